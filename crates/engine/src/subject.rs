@@ -35,6 +35,8 @@ pub struct Subject {
     pub base: String,
     /// The branch with the change.
     pub head: String,
+    /// The change comes from a fork, so its own markers count for nothing.
+    pub from_fork: bool,
     /// The changed files.
     pub change: Arc<Change>,
     /// The lines added, where the subject's source states another total than that of the files.

@@ -56,6 +56,17 @@ impl fmt::Display for Severity {
     }
 }
 
+/// The credential that a finding is about.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Secret {
+    /// Tells it from other credentials, and cannot give it away.
+    pub digest: String,
+    /// The commit that added it, or `index`, if today's text no longer has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found_in: Option<String>,
+}
+
 /// Something that a step has to say about the code.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -90,6 +101,9 @@ pub struct Finding {
     /// The code that a model quoted for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<String>,
+    /// Set if it is about a leaked credential.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret: Option<Secret>,
     /// The request that should have checked it failed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unverified: bool,
@@ -135,6 +149,7 @@ impl Finding {
             replacement: None,
             replaces: None,
             evidence: None,
+            secret: None,
             unverified: false,
             anchor: None,
             check_name: None,

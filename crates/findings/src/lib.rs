@@ -20,7 +20,7 @@ mod wording;
 
 pub use coverage::{Coverage, Covered, FileCoverage, SkippedFor};
 pub use extract::{Extracted, extract, extract_with_rule};
-pub use finding::{Dropped, Finding, Severity, bullet_list, tally};
+pub use finding::{Dropped, Finding, Secret, Severity, bullet_list, tally};
 pub use fix::{NotFixed, apply_fixes, digest_of_lines, overwrite};
 pub use format::{Format, RenderOptions, UnknownFormat};
 pub use identity::{Origin, identify};
