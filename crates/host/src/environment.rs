@@ -24,8 +24,8 @@ const PROVIDER_KEYS: [&str; 11] = [
     "OPENAI_API_KEY",
     "PROBE_API_KEY",
 ];
-/// Endings of names that are masked but not hidden, as configurations put such keys into requests.
-const MASKED_SUFFIXES: [&str; 3] = ["_API_KEY", "_SECRET_KEY", "_ACCESS_KEY"];
+/// Where Visor is given the private key of a GitHub App.
+const APP_KEY_VARIABLES: [&str; 2] = ["GITHUB_APP_PRIVATE_KEY", "INPUT_PRIVATE_KEY"];
 /// Not a secret itself, but it tells a template where to find one.
 const CREDENTIALS_PATH: &str = "GOOGLE_APPLICATION_CREDENTIALS";
 
@@ -112,6 +112,15 @@ impl Environment {
         self.iter().filter(|(name, _)| !is_dropped(name)).collect()
     }
 
+    /// A copy without the private key of Visor's GitHub App, under whatever name. A token lasts an hour,
+    /// but the key makes new ones for every repository that has the App.
+    pub fn without_app_key(&self) -> Self {
+        let is_key = |name: &str| APP_KEY_VARIABLES.contains(&canonical(name).as_str());
+        let keys: Vec<_> = self.iter().filter(|(name, _)| is_key(name)).map(|(_, key)| key.trim()).collect();
+        let is_copy = |name: &str| self.non_empty(name).is_some_and(|value| keys.contains(&value));
+        self.without(|name| is_key(name) || is_copy(name))
+    }
+
     /// Replaces `${{ env.NAME }}`, `${NAME}` and `$NAME` in one pass, so a `$` inside a value stays text.
     /// An unset name expands to nothing, except in the bare form, which may be ordinary text.
     pub fn expand(&self, text: &str) -> String {
@@ -164,10 +173,7 @@ impl Environment {
 
     /// Whether a variable of this name holds a credential.
     pub fn is_secret_name(name: &str) -> bool {
-        // The underscore lets a bare `TOKEN` or `API_KEY` count.
-        let name = format!("_{}", canonical(name));
-        PROVIDER_KEYS.contains(&&name[1..])
-            || HIDDEN_SUFFIXES.iter().chain(&MASKED_SUFFIXES).any(|suffix| name.ends_with(suffix))
+        PROVIDER_KEYS.contains(&canonical(name).as_str()) || crate::secret_names::is_secret_name(name)
     }
 }
 

@@ -1,14 +1,18 @@
 //! Child processes, the environment, secret masking and file sources.
 
+mod dotenv;
 mod environment;
 mod files;
 mod folder;
 mod paths;
 mod process;
 mod process_group;
+mod secret_names;
 mod secrets;
 mod server;
+mod url_passwords;
 
+pub use dotenv::{Dotenv, is_dotenv};
 pub use environment::Environment;
 pub use files::{FileError, FileSource, MemoryFiles, join_path};
 pub use folder::Folder;

@@ -5,13 +5,17 @@ use std::fmt;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use crate::Environment;
+use crate::secret_names::holds_secret;
+use crate::{Environment, url_passwords};
 
 const MASK: &str = "***";
 /// Masking shorter values, such as `true` or `test`, would garble ordinary text.
 const SHORTEST_SECRET: usize = 8;
+/// A mix of letters and digits is rarer in ordinary text, so it may be shorter.
+const SHORTEST_MIXED_SECRET: usize = 6;
 
 /// A credential, which `Debug` does not show.
 #[derive(Clone, PartialEq, Eq)]
@@ -35,13 +39,17 @@ impl fmt::Debug for Secret {
     }
 }
 
-/// Replaces secrets by `***`. Clones share one list, so a token made late is masked everywhere.
+/// Replaces known secrets, and the passwords of URLs, by `***`.
+///
+/// Clones share one list, so a token made late is masked everywhere.
 #[derive(Clone, Default)]
 pub struct Masker(Arc<RwLock<Known>>);
 
 #[derive(Default)]
 struct Known {
     secrets: Vec<String>,
+    /// What stands in for each of them.
+    masks: Vec<&'static str>,
     searcher: Option<AhoCorasick>,
 }
 
@@ -55,19 +63,33 @@ impl Masker {
 
     /// Also masks the credentials in `env`.
     pub fn add_environment(&self, env: &Environment) {
-        env.iter()
-            .filter(|(name, _)| Environment::is_secret_name(name))
-            .for_each(|(_, value)| self.add(value));
+        let mut found = Vec::new();
+        for (name, value) in env.iter() {
+            if holds_secret(name, value) {
+                found.extend(maskable_lines(value));
+            }
+            for password in url_passwords::in_value(value) {
+                found.extend(maskable_lines(password));
+                found.extend(maskable_lines(&percent_decode_str(password).decode_utf8_lossy()));
+                // In its place in a URL, even a short one cannot be mistaken for other text.
+                found.push((format!(":{password}@"), ":***@"));
+            }
+        }
+        self.learn(found);
     }
 
-    /// Also masks `secret`. The lines of a key are masked one by one, as programs indent and escape them.
+    /// Also masks `secret`.
     pub fn add(&self, secret: &str) {
+        self.learn(maskable_lines(secret));
+    }
+
+    fn learn(&self, secrets: Vec<(String, &'static str)>) {
         let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
         let before = known.secrets.len();
-        for line in secret.lines().map(str::trim) {
-            let is_armour = line.starts_with("-----") && line.trim_matches('-').find('-').is_none();
-            if line.len() >= SHORTEST_SECRET && !is_armour && !known.secrets.iter().any(|s| s == line) {
-                known.secrets.push(line.to_owned());
+        for (secret, mask) in secrets {
+            if !known.secrets.contains(&secret) {
+                known.secrets.push(secret);
+                known.masks.push(mask);
             }
         }
         if known.secrets.len() > before {
@@ -77,15 +99,19 @@ impl Masker {
         }
     }
 
-    /// `text` without any known secret.
+    /// `text` without any known secret, or the password of any URL.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        match &known.searcher {
-            Some(searcher) if searcher.is_match(text) => {
-                Cow::Owned(searcher.replace_all(text, &vec![MASK; known.secrets.len()]))
-            }
+        let text = match &known.searcher {
+            Some(searcher) if searcher.is_match(text) => Cow::Owned(searcher.replace_all(text, &known.masks)),
             _ => Cow::Borrowed(text),
+        };
+        let (mut masked, mut copied) = (String::new(), 0);
+        for password in url_passwords::in_text(&text) {
+            masked.extend([&text[copied..password.start], MASK]);
+            copied = password.end;
         }
+        if copied == 0 { text } else { Cow::Owned(masked + &text[copied..]) }
     }
 
     /// Masks `text` in place.
@@ -113,6 +139,16 @@ impl Masker {
     }
 }
 
+/// The lines of `secret`, each with its mask. Programs indent and escape a key, so it is not sought whole.
+fn maskable_lines(secret: &str) -> Vec<(String, &'static str)> {
+    let is_maskable = |line: &&str| {
+        let is_armour = line.starts_with("-----") && line.trim_matches('-').find('-').is_none();
+        let is_mixed = line.contains(|c: char| c.is_ascii_digit()) && line.contains(char::is_alphabetic);
+        !is_armour && line.len() >= if is_mixed { SHORTEST_MIXED_SECRET } else { SHORTEST_SECRET }
+    };
+    secret.lines().map(str::trim).filter(is_maskable).map(|line| (line.to_owned(), MASK)).collect()
+}
+
 impl fmt::Debug for Masker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Masker").finish_non_exhaustive()
@@ -130,6 +166,70 @@ mod tests {
         let env =
             Environment::from_iter([("GH_TOKEN", "abcdefgh12"), ("HOME", "/home/user"), ("A_TOKEN", "true")]);
         assert_eq!(Masker::for_environment(&env).mask("abcdefgh12 /home/user true"), "*** /home/user true");
+    }
+
+    fn masked(name: &str, value: &str, text: &str) -> String {
+        Masker::for_environment(&Environment::from_iter([(name, value)])).mask(text).into_owned()
+    }
+
+    #[test]
+    fn the_usual_names_of_secrets_are_known() {
+        let names = "DB_PASS JWT_KEY PGPASSWORD MYSQL_PWD npm_config__authToken npm_config_//host/:_auth \
+            SENTRY_DSN GH_PAT GPG_PASSPHRASE apiKey API_KEY_2 AWS_BEARER_TOKEN_BEDROCK";
+        for name in names.split(' ') {
+            assert_eq!(masked(name, "plainletters", "a plainletters"), "a ***", "{name}");
+        }
+        for name in ["STRIPE_KEY", "SECRET_KEY_BASE", "TOKEN_PROD", "HASH_SALT", "SLACK_WEBHOOK_URL"] {
+            assert_eq!(masked(name, "q8Zr3LmV0pXa", "q8Zr3LmV0pXa"), "***", "{name}");
+        }
+        assert_eq!(masked("DB_PASS", "k7wq2z", "k7wq2z"), "***");
+    }
+
+    #[test]
+    fn harmless_values_stay_readable() {
+        for (name, value) in [
+            ("PWD", "/tmp/q8Zr3LmV0pXa"),
+            ("GIT_ASKPASS", "ask-the-user"),
+            ("SSH_AUTH_SOCK", "/tmp/ssh-q8Zr3LmV0pXa/agent"),
+            ("SSH_KEY", "/home/mia/.ssh/id_rsa"),
+            ("TOKEN_URL", "https://id.example/q8Zr3LmV0pXa"),
+            ("TABLE_KEY", "created_at"),
+            ("CACHE_KEY", "linux-9f3c71e0a85d"),
+            ("MAX_TOKENS", "10000000"),
+            ("DB_PASS", "postgres"),
+            ("USE_AUTH", "disabled"),
+            ("GIT_CONFIG_KEY_0", "safe.directory"),
+            ("REGISTRY", "https://npm.example:8443/packages/@scope"),
+            ("REMOTE", "ssh://git@git.example/a"),
+        ] {
+            assert_eq!(masked(name, value, value), value, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_password_inside_a_variable_is_masked_wherever_it_appears() {
+        for (value, text, expected) in [
+            ("pg://app:s%40fe-words@db/a", "s%40fe-words s@fe-words", "*** ***"),
+            ("pg://app:un/esc@ped#@db/a", "pg://app:un/esc@ped#@db/a", "pg://app:***@db/a"),
+            ("redis://:abc@cache", "abc redis://:abc@cache", "abc redis://:***@cache"),
+            ("https://q8Zr3LmV0pXa@host/a", "q8Zr3LmV0pXa", "***"),
+            (
+                "jdbc:pg://db/a?user=application&password=plainletters",
+                "application plainletters",
+                "application ***",
+            ),
+            ("Server=db;Pwd=plainletters;", "plainletters", "***"),
+        ] {
+            assert_eq!(masked("STORE", value, text), expected, "{value}");
+        }
+    }
+
+    #[test]
+    fn the_password_of_any_url_is_masked_and_a_template_is_not() {
+        let masker = Masker::default();
+        assert_eq!(masker.mask("a://é:k7wq2z@h, 'b://:P@ss@h/x'"), "a://é:***@h, 'b://:***@h/x'");
+        let harmless = "a://u:${PW}@h a://u:%s@h a://u:password@h a://u:PASSWORD@h a://h:80/a@b a://h:80,b@c";
+        assert_eq!(masker.mask(harmless), harmless);
     }
 
     #[test]

@@ -1,0 +1,168 @@
+//! Files of environment variables, such as `.env`: their names, and what they set.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use crate::Environment;
+
+/// A word in a name such as `.env.example`, which says that the file holds no real values.
+const TEMPLATE_WORDS: [&str; 8] =
+    ["defaults", "dist", "example", "examples", "sample", "schema", "template", "tpl"];
+
+/// Whether `path` is named like a file of real settings: `.env`, `.env.local`, `prod.env` and the like.
+pub fn is_dotenv(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
+    let has_name = name.ends_with(".env")
+        || [".env.", ".env-", ".env_", ".env~", ".envrc", ".flaskenv", ".dev.vars"]
+            .iter()
+            .any(|start| name.starts_with(start));
+    has_name && !name.split(['.', '-', '_']).any(|word| TEMPLATE_WORDS.contains(&word))
+}
+
+/// What a `.env` file sets.
+#[derive(Default)]
+pub struct Dotenv {
+    /// The variables. Of two lines for one name, the later counts.
+    pub variables: BTreeMap<String, String>,
+    /// Each line that could not be read as written, by its number. No message quotes the file.
+    pub problems: Vec<(usize, &'static str)>,
+}
+
+impl Dotenv {
+    /// Reads `text`, in which references mean the variables of `env`, or else earlier lines.
+    /// A mistake costs only its own line.
+    pub fn parse(text: &str, env: &Environment) -> Self {
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let lines: Vec<&str> = text.lines().collect();
+        let mut file = Self::default();
+        let mut next = 0;
+        while let Some(line) = lines.get(next).map(|line| line.trim_start()) {
+            next += 1;
+            if line.is_empty() || line.starts_with('#') {
+                continue;
+            }
+            let number = next;
+            let entry = assignment(line).ok_or("is ignored; write NAME=value");
+            match entry.and_then(|(name, rest)| Ok((name, written_value(rest, &lines[next..])?))) {
+                Ok((name, (quote, written))) => {
+                    next += written.matches('\n').count();
+                    let value = file.expanded(&written, quote, env, number);
+                    file.variables.insert(name.to_owned(), value);
+                }
+                Err(problem) => file.problems.push((number, problem)),
+            }
+        }
+        file
+    }
+
+    /// The value with its references replaced and, between double quotes, its escapes.
+    fn expanded(&mut self, written: &str, quote: Option<char>, env: &Environment, line: usize) -> String {
+        if matches!(quote, Some('\'' | '`')) {
+            return written.to_owned();
+        }
+        let (mut value, mut rest, mut has_unknown) = (String::new(), written, false);
+        while let Some(at) = rest.find(['$', '\\']) {
+            value += &rest[..at];
+            rest = &rest[at..];
+            let (text, length) = match (rest.as_bytes(), reference(rest)) {
+                ([b'\\', b'$', ..], _) => ("$", 2),
+                ([b'\\', b'n', ..], _) if quote.is_some() => ("\n", 2),
+                ([b'\\', b'"' | b'\\', ..], _) if quote.is_some() => (&rest[1..2], 2),
+                (_, Some(Reference { name, default, length })) => {
+                    let known = env.get(name).or(self.variables.get(name).map(String::as_str));
+                    let known = known.filter(|value| !value.is_empty() || default.is_none()).or(default);
+                    // The `$word` in a password was never meant as a reference.
+                    let is_meant = rest.starts_with("${") || !name.contains(char::is_lowercase);
+                    has_unknown |= known.is_none() && is_meant;
+                    (known.unwrap_or(&rest[..length]), length)
+                }
+                _ => (&rest[..1], 1),
+            };
+            value += text;
+            rest = &rest[length..];
+        }
+        if has_unknown {
+            let problem = "refers to a variable that is not set, so the `$` is kept as text; \
+                           set the variable, or put the value in single quotes";
+            self.problems.push((line, problem));
+        }
+        value + rest
+    }
+}
+
+/// The name that `line` sets, and what follows the `=`.
+fn assignment(line: &str) -> Option<(&str, &str)> {
+    let (name, rest) = line.split_once('=')?;
+    let name = name.trim();
+    let name =
+        name.strip_prefix("export").filter(|rest| rest.starts_with([' ', '\t'])).unwrap_or(name).trim();
+    let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
+    is_name.then_some((name, rest))
+}
+
+/// The quote around the value that starts in `rest`, and the value without it or a comment.
+fn written_value(rest: &str, later_lines: &[&str]) -> Result<(Option<char>, String), &'static str> {
+    let start = rest.trim_start();
+    let (quote, value) = match start.chars().next() {
+        Some(quote @ ('"' | '\'' | '`')) => (Some(quote), quoted(&start[1..], quote, later_lines)?),
+        Some('“' | '‘' | '„') => {
+            return Err("is ignored, since its quotes are curly; use straight ones");
+        }
+        _ => {
+            let comment = rest.match_indices('#').find(|(at, _)| rest[..*at].ends_with([' ', '\t']));
+            (None, rest[..comment.map_or(rest.len(), |(at, _)| at)].trim().to_owned())
+        }
+    };
+    if value.contains(['\0', char::REPLACEMENT_CHARACTER]) {
+        return Err("is ignored, since it is not valid text; save the file as UTF-8");
+    }
+    Ok((quote, value))
+}
+
+/// The text up to the closing quote, which may be on a later line.
+fn quoted(first_line: &str, quote: char, later_lines: &[&str]) -> Result<String, &'static str> {
+    // A forgotten quote must not swallow the next variable. The last line of a key may end in `=`.
+    let sets_variable = |line: &str| {
+        assignment(line).is_some_and(|(_, value)| !value.trim().trim_matches(['=', quote]).is_empty())
+    };
+    let later_lines = later_lines.iter().copied().take_while(|line| !sets_variable(line));
+    let mut value = String::new();
+    for line in std::iter::once(first_line).chain(later_lines) {
+        let mut is_escaped = false;
+        for (at, letter) in line.char_indices() {
+            if letter == quote && !is_escaped {
+                let after = line[at + 1..].trim_start();
+                if !after.is_empty() && !after.starts_with('#') {
+                    return Err("is ignored, since text follows its closing quote; \
+                                put the whole value in quotes of a kind that it does not contain");
+                }
+                return Ok(value + &line[..at]);
+            }
+            is_escaped = quote == '"' && letter == '\\' && !is_escaped;
+        }
+        value.extend([line, "\n"]);
+    }
+    Err("is ignored, since its quote is not closed")
+}
+
+/// `$NAME`, `${NAME}` or `${NAME:-default}`.
+struct Reference<'a> {
+    name: &'a str,
+    default: Option<&'a str>,
+    /// The bytes that it takes.
+    length: usize,
+}
+
+fn reference(text: &str) -> Option<Reference<'_>> {
+    if let Some(braced) = text.strip_prefix("${") {
+        let (inside, _) = braced.split_once('}')?;
+        let (name, default) = inside.split_once(":-").map_or((inside, None), |(name, it)| (name, Some(it)));
+        return Some(Reference { name, default, length: inside.len() + "${}".len() });
+    }
+    let name = text.strip_prefix('$')?.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()?;
+    let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic());
+    is_name.then_some(Reference { name, default: None, length: name.len() + 1 })
+}
