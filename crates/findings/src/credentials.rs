@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use sha2::{Digest, Sha256};
 use visor_host::Masker;
 
 /// A kind of credential.
@@ -29,6 +30,8 @@ const fn kind(id: &'static str, name: &'static str, pattern: &'static str) -> Ki
 const SHORTEST_CREDENTIAL: usize = 20;
 
 static TOKENS: &[Kind] = &[
+    // An installation token: the App's id, then a JWT. It comes first, since the next pattern may match its start.
+    kind("github-token", "GitHub token", r"ghs_([\w-]{8,}\.[\w-]{8,}\.[\w-]{16,}|\d+_[\w.-]{30,}[\w-])"),
     kind("github-token", "GitHub token", r"gh[pousr]_([A-Za-z0-9]{36,})"),
     kind("github-token", "GitHub token", r"github_pat_([A-Za-z0-9_]{70,})"),
     kind("aws-access-key", "AWS access key", r"A[KS]IA([A-Z0-9]{16})\b"),
@@ -79,6 +82,16 @@ pub struct Credential {
     pub range: Range<usize>,
     /// The bytes to hide: one range for a token, one a line for a private key.
     hidden: Vec<Range<usize>>,
+}
+
+impl Credential {
+    /// Twelve hexadecimal digits that tell it from other credentials, wherever it stands and however it
+    /// is quoted. `text` is what it was found in. Findings' ids follow from them, so they must not change.
+    pub fn digest(&self, text: &str) -> String {
+        let parts = self.hidden.iter().map(|range| &text[range.clone()]);
+        let hash = parts.fold(Sha256::new_with_prefix("visor/secret/1"), Digest::chain_update).finalize();
+        hash[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+    }
 }
 
 /// The credentials in `text`, in order. Placeholders and vendors' documented examples are left out.

@@ -20,6 +20,8 @@ fn every_kind_of_token_is_found_and_hidden() {
     for (id, token) in [
         ("github-token", format!("ghp_{}", random(36))),
         ("github-token", format!("github_pat_{}_{}", random(22), random(59))),
+        ("github-token", format!("ghs_4242_eyJ{}.{}-_{}.{}", random(33), random(90), random(70), random(86))),
+        ("github-token", format!("ghs_{}", random(36))),
         ("aws-access-key", format!("AKIA{}", random(16).to_uppercase())),
         ("bedrock-key", format!("ABSKQmVkcm9ja0FQSUtleS{}==", random(108))),
         ("google-api-key", format!("AIza{}", random(35))),
