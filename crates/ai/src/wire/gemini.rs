@@ -20,6 +20,10 @@ impl Format for Gemini {
 
     fn encode(&self, request: &Request) -> Value {
         let mut body = json!({ "systemInstruction": { "parts": [{ "text": request.system }] } });
+        // Otherwise a paid project keeps every request in its logs.
+        if request.hints {
+            body["store"] = false.into();
+        }
         if !request.tools.is_empty() {
             let declarations = request.tools.iter().map(|tool| {
                 json!({
