@@ -1,7 +1,8 @@
 # Gives pull requests from forks the AI review, for which their own workflows get no key.
 #
-# This starts when the workflow named "Visor" (quick-start.yml) has run for a fork. The config comes from
-# the default branch. The fork's files are only read, and steps that run programs are skipped.
+# This starts when the workflow named "Visor" (quick-start.yml) has run for a fork, so not while that
+# awaits approval. The config comes from the default branch. The fork's files are only read, and steps that
+# run programs are skipped.
 name: Visor for forks
 
 on:
@@ -23,7 +24,8 @@ jobs:
   review:
     if: >-
       github.event.workflow_run.event == 'pull_request' &&
-      github.event.workflow_run.head_repository.full_name != github.repository
+      github.event.workflow_run.head_repository.full_name != github.repository &&
+      github.event.workflow_run.conclusion != 'action_required'
     runs-on: ubuntu-latest
     steps:
       # The default branch. Never check out the fork here: this job has secrets.

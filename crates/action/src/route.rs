@@ -42,7 +42,12 @@ pub(crate) fn route(event: &Event, auto_review: bool) -> Result<Request<'_>, Str
             _ => other_action(),
         },
         Subject::WorkflowRun(_) if matches!(action, "requested" | "in_progress") => other_action(),
-        Subject::WorkflowRun(run) => Ok(Request::ReviewHeadOf(run)),
+        Subject::WorkflowRun(run) => match run.conclusion.as_deref() {
+            None | Some("success" | "failure" | "neutral" | "timed_out") => Ok(Request::ReviewHeadOf(run)),
+            // Anyone can cause such a run, so it must cost nothing until a maintainer has let it go ahead.
+            Some("action_required") => Err("the workflow run still awaits approval".to_owned()),
+            Some(other) => Err(format!("the workflow run ended as `{other}`")),
+        },
         Subject::MergeGroup(group) if action != "destroyed" => Ok(Request::MergeQueue(group)),
         Subject::Issue(issue) if action == "opened" => Ok(Request::Triage(issue)),
         Subject::Comment(_, comment) if action == "created" && is_visors(comment) => {

@@ -71,6 +71,8 @@ pub struct WorkflowRun {
     pub head_branch: Option<String>,
     /// The repository of that branch.
     pub head_repository: Option<Repository>,
+    /// How it ended, such as `success`. One that awaits approval has ended with `action_required`.
+    pub conclusion: Option<String>,
 }
 
 /// An entry of the merge queue.
