@@ -6,11 +6,20 @@ use visor_host::{Environment, Secret};
 /// `env` with `token` where `gh` and `git` look for one.
 pub(crate) fn signed_in(env: &Environment, server_url: &str, token: &Secret) -> Environment {
     let host = server_url.split_once("://").map_or(server_url, |(_, host)| host);
+    let is_given = ["INPUT_GITHUB-TOKEN", "INPUT_GITHUB_TOKEN", "GITHUB_TOKEN"]
+        .iter()
+        .any(|name| env.non_empty(name) == Some(token.expose()));
     let mut env = env
+        .without_app_key()
         .without(|name| name.starts_with("INPUT_") && Environment::is_secret_name(name))
         .with(["GITHUB_TOKEN", "GH_TOKEN"].map(|name| (name, token.expose())));
     if host != "github.com" {
         env = env.with([("GH_ENTERPRISE_TOKEN", token.expose()), ("GH_HOST", host)]);
+    }
+    // `actions/checkout` leaves its token in a header, which git sends without asking any helper. An App's
+    // token must displace it. The job's own must not, since the checkout may have been given a stronger one.
+    if !is_given {
+        env = env.with_git_settings([(format!("http.{server_url}/.extraheader"), "")]);
     }
     let (helper, rewrite) =
         (format!("credential.{server_url}.helper"), format!("url.{server_url}/.insteadOf"));
@@ -45,5 +54,18 @@ mod tests {
         let printed = visor_host::text(&output.stdout);
         assert!(printed.starts_with("Mia\n") && printed.contains("host=git.example\n"), "{printed}");
         assert_eq!(printed.matches("password=token").count(), 1, "{printed}");
+    }
+
+    #[tokio::test]
+    async fn only_an_apps_token_displaces_the_header_that_the_checkout_left() {
+        let path = Environment::from_process().without(|name| name != "PATH");
+        let job = path.with([("INPUT_GITHUB-TOKEN", "job")]);
+        let job = job.with_git_settings([("http.https://git.example/.extraheader", "checkout")]);
+        for (token, header) in [("app", "\n"), ("job", "checkout\n")] {
+            let env = signed_in(&job, "https://git.example", &Secret::new(token));
+            let git = Process::shell("git config --get-urlmatch http.extraheader https://git.example/a/b");
+            let output = git.env(env).run(&CancellationToken::new()).await.unwrap();
+            assert_eq!(visor_host::text(&output.stdout), header);
+        }
     }
 }

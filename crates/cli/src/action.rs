@@ -73,5 +73,6 @@ pub async fn with_app_token(env: Environment, flags: &GithubFlags, process: &Pro
             tracing::warn!("steps get no GitHub token, since signing in failed: {cause}");
             env
         });
-    env.without(|name| ["GITHUB_APP_PRIVATE_KEY", "INPUT_PRIVATE-KEY"].contains(&name))
+    // A key that came as a flag may be in a variable of any name too.
+    env.with(flags.github_private_key.iter().map(|key| ("INPUT_PRIVATE-KEY", key))).without_app_key()
 }

@@ -85,9 +85,8 @@ pub(crate) fn signed_out(env: &Environment, found: Option<&Secret>) -> Environme
         ["GIT_ASKPASS", "SSH_ASKPASS", "SSH_AUTH_SOCK", "GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS"]
             .contains(&name)
             || ["GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_"].iter().any(|prefix| name.starts_with(prefix))
-            || name == "GITHUB_APP_PRIVATE_KEY"
     };
-    without_tokens(env, found)
+    without_tokens(&env.without_app_key(), found)
         .without(|name| signs_in(name) || GIT_LOCATION_VARIABLES.contains(&name))
         .with([("GH_CONFIG_DIR", "/nonexistent"), ("GIT_TERMINAL_PROMPT", "0")])
         .with_git_settings([("credential.helper", "")])
