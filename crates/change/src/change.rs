@@ -52,6 +52,12 @@ impl Patch {
         }
     }
 
+    /// Whether git gave no readable lines for what may still be text. Attributes can make it call any file
+    /// binary, and can make it print UTF-16 byte by byte.
+    pub fn may_hide_text(&self) -> bool {
+        *self == Self::Binary || self.text().is_some_and(|text| text.contains('\0'))
+    }
+
     pub(crate) fn too_large() -> Self {
         Self::Unavailable(format!("the file is larger than {} MB", visor_host::OUTPUT_LIMIT >> 20))
     }
@@ -87,13 +93,10 @@ impl ChangedFile {
 
     /// A new file with this content.
     pub fn added(path: impl Into<String>, content: &[u8]) -> Self {
-        let (path, mut text) = (path.into(), visor_host::text(content));
-        if text.bytes().take(8000).any(|byte| byte == 0) {
-            match crate::source_file::text(&path, content) {
-                Some(source) => text = source,
-                None => return Self::new(path, FileStatus::Added, Patch::Binary),
-            }
-        }
+        let path = path.into();
+        let Some(text) = crate::source_file::text(&path, content) else {
+            return Self::new(path, FileStatus::Added, Patch::Binary);
+        };
         let mut patch = String::new();
         if !text.is_empty() {
             // Writing to a string cannot fail.

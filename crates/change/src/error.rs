@@ -15,6 +15,11 @@ pub enum ChangeError {
          (in GitHub Actions, check out with `fetch-depth: 0`), or give the change with --diff"
     )]
     Shallow { base: String, head: String },
+    #[error(
+        "this shallow clone lacks the commits before {0}; run `git fetch --unshallow` \
+         (in GitHub Actions, check out with `fetch-depth: 0`)"
+    )]
+    CutOff(String),
     #[error("`{head}` and `{base}` have no commit in common; name another base with --base")]
     Unrelated { base: String, head: String },
     #[error(

@@ -7,6 +7,7 @@ mod error;
 mod hunk;
 mod new_side;
 mod parse;
+mod private_files;
 mod repository;
 mod source_file;
 mod workspace;
@@ -14,8 +15,10 @@ mod workspace;
 pub use change::{Change, ChangedFile, FileStatus, Patch};
 pub use error::ChangeError;
 pub use hunk::{Hunk, Line, LineKind};
+pub use private_files::PrivateFiles;
 pub use repository::{
-    CommitSummary, GIT_LOCATION_VARIABLES, LocalChange, Release, Repository, trust_any_owner,
+    CommitSummary, GIT_LOCATION_VARIABLES, History, LocalChange, Release, Repository, Revision,
+    trust_any_owner,
 };
 pub use source_file::is_source_name;
 pub use workspace::{Workspace, WorkspaceOptions};

@@ -3,6 +3,7 @@
 mod base;
 mod commit_files;
 mod diff;
+mod history;
 pub(crate) mod program;
 mod release;
 mod renames;
@@ -13,9 +14,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use git2::{ErrorCode, Oid};
-use visor_host::FileSource;
+use visor_host::{FileSource, Folder, MemoryFiles};
 
 use self::commit_files::CommitFiles;
+pub use self::history::{History, Revision};
 pub use self::program::GIT_LOCATION_VARIABLES;
 pub use self::release::{CommitSummary, Release};
 use crate::{Change, ChangeError};
@@ -34,6 +36,8 @@ pub struct LocalChange {
     pub base: String,
     /// The branch's name, or `HEAD` when none is checked out.
     pub head: String,
+    /// The commits since the base, and the index.
+    pub history: History,
 }
 
 /// Lets this process open repositories that another user owns, as a container's mounted checkout is.
@@ -89,6 +93,29 @@ impl Repository {
         Some(visor_host::text(commit.author().name_bytes()))
     }
 
+    /// The addresses of its remotes.
+    pub fn remote_urls(&self) -> Vec<String> {
+        let mut urls = Vec::new();
+        let read = self.open().and_then(|git| {
+            let config = git.config()?;
+            let entries = config.entries(Some(r"^remote\..*\.url$"))?;
+            Ok(entries.for_each(|entry| urls.push(visor_host::text(entry.value_bytes())))?)
+        });
+        read.map(|()| urls).unwrap_or_default()
+    }
+
+    /// Whether the index has a file at `path`, which starts at the top of the working tree.
+    pub fn tracks(&self, path: &str) -> Result<bool, ChangeError> {
+        let git = self.open()?;
+        let Some(index) = usable(&git, git.index())? else {
+            let pathspec = format!(":(literal){path}");
+            return Ok(!program::run(&self.root, &["ls-files", "--", &pathspec], &[])?.is_empty());
+        };
+        // A file in conflict is at the later stages only.
+        let inside = visor_host::join_path("", path)?;
+        Ok(!inside.is_empty() && (0..=3).any(|stage| index.get_path(Path::new(&inside), stage).is_some()))
+    }
+
     /// Whether the commit is here, so that it can be read without a fetch.
     pub fn has_commit(&self, revision: &str) -> bool {
         self.open().is_ok_and(|git| resolve(&git, revision).is_ok())
@@ -103,25 +130,60 @@ impl Repository {
         let base = base::choose(&git, base, &head)?;
         let in_process =
             if is_sparse(&git) { None } else { usable(&git, diff::working_tree(&git, base.commit))? };
-        let mut change =
-            in_process.map_or_else(|| program::working_tree(&git, &self.root, base.commit), Ok)?;
+        let mut change = in_process.map_or_else(|| self.working_tree_by_program(&git, base.commit), Ok)?;
         change.omitted = base.caveat;
-        Ok(LocalChange { change, base: base.name, head })
+        let history = History {
+            repository: self.clone(),
+            head: git.refname_to_id("HEAD").ok(),
+            base: base.commit,
+            includes_index: true,
+        };
+        Ok(LocalChange { change, base: base.name, head, history })
+    }
+
+    fn working_tree_by_program(
+        &self,
+        git: &git2::Repository,
+        base: Option<Oid>,
+    ) -> Result<Change, ChangeError> {
+        let mut change = program::working_tree(git, &self.root, base)?;
+        diff::reveal_text(&mut change, &*self.files_at_or_none(base)?, &Folder::new(&self.root))?;
+        Ok(change)
     }
 
     /// What `head` changed since its merge base with `base`, as a pull request shows it.
     pub fn between(&self, base: &str, head: &str) -> Result<Change, ChangeError> {
         let git = self.open()?;
-        let to = resolve(&git, head)?;
-        let from = base::merge_base(&git, (base, resolve(&git, base)?), (head, to))?;
-        usable(&git, diff::commits(&git, from, to))?
-            .map_or_else(|| program::commits(&self.root, from, to), Ok)
+        let (from, to) = (self.merge_base(base, head)?, resolve(&git, head)?);
+        let from_id = resolve(&git, &from)?;
+        match usable(&git, diff::commits(&git, from_id, to))? {
+            Some(change) => Ok(change),
+            None => self.with_text_revealed(program::commits(&self.root, from_id, to)?, &from, head),
+        }
     }
 
-    /// The difference between two commits, which needs no history between them.
-    pub fn diff(&self, from: &str, to: &str) -> Result<Change, ChangeError> {
+    /// The id of the commit where `head` left `base`.
+    pub fn merge_base(&self, base: &str, head: &str) -> Result<String, ChangeError> {
         let git = self.open()?;
-        Ok(diff::commits(&git, resolve(&git, from)?, resolve(&git, to)?)?)
+        Ok(base::merge_base(&git, (base, resolve(&git, base)?), (head, resolve(&git, head)?))?.to_string())
+    }
+
+    /// The commits of `head` that `base` lacks.
+    pub fn history(&self, base: &str, head: &str) -> Result<History, ChangeError> {
+        let git = self.open()?;
+        let (base, head) = (Some(resolve(&git, base)?), Some(resolve(&git, head)?));
+        Ok(History { repository: self.clone(), head, base, includes_index: false })
+    }
+
+    /// `change`, which the `git` program printed for two commits, with the lines of every text file.
+    pub fn with_text_revealed(
+        &self,
+        mut change: Change,
+        from: &str,
+        to: &str,
+    ) -> Result<Change, ChangeError> {
+        diff::reveal_text(&mut change, &*self.files_at(from)?, &*self.files_at(to)?)?;
+        Ok(change)
     }
 
     /// The files of a commit, read from git's objects without checking them out.
@@ -129,6 +191,13 @@ impl Repository {
         let git = self.open()?;
         let tree = git.find_commit(resolve(&git, revision)?)?.tree_id();
         Ok(Arc::new(CommitFiles::new(git, self.root.clone(), tree)))
+    }
+
+    fn files_at_or_none(&self, commit: Option<Oid>) -> Result<Arc<dyn FileSource>, ChangeError> {
+        match commit {
+            Some(commit) => self.files_at(&commit.to_string()),
+            None => Ok(Arc::new(MemoryFiles::default())),
+        }
     }
 
     /// The id of the commit that [`Repository::local_change`] compares with; nothing before the first commit.

@@ -1,4 +1,5 @@
-//! Source files that git takes for binary, as it does for one stray NUL, which most interpreters accept.
+//! Text files that git takes for binary: for their attributes, for being UTF-16, or for one stray NUL,
+//! which most interpreters accept.
 
 use std::path::Path;
 
@@ -14,12 +15,22 @@ pub fn is_source_name(path: &str) -> bool {
     EXTENSIONS.split(' ').any(has_extension) || NAMES.iter().any(|name| path.ends_with(name))
 }
 
-/// The text of a source file or script, with each NUL made visible. `None` if it is more than a little data.
+/// How much of a file git looks at to tell whether it is binary.
+pub(crate) const SNIFFED_BYTES: usize = 8000;
+
+/// Whether the start of `content` is no text, in UTF-8 or in the encoding that it names.
+pub(crate) fn starts_as_binary(content: &[u8]) -> bool {
+    text("", &content[..content.len().min(SNIFFED_BYTES)]).is_none()
+}
+
+/// The text of a file, with each NUL made visible. `None` if it has NULs and is more than a little data.
 pub(crate) fn text(path: &str, content: &[u8]) -> Option<String> {
-    if !content.is_empty() && !is_source_name(path) && !content.starts_with(b"#!") {
-        return None;
-    }
     let text = visor_host::text(content);
-    let unreadable = text.matches(['\0', char::REPLACEMENT_CHARACTER]).count();
-    (unreadable <= 8 + text.len() / 100).then(|| text.replace('\0', "␀"))
+    if !text.contains('\0') {
+        return Some(text);
+    }
+    let is_unreadable = |c: char| c == char::REPLACEMENT_CHARACTER || (c.is_control() && !c.is_whitespace());
+    let is_source = is_source_name(path) || content.starts_with(b"#!");
+    let allowed = if is_source { 8 } else { 0 } + text.len() / 20;
+    (text.matches(is_unreadable).count() <= allowed).then(|| text.replace('\0', "␀"))
 }

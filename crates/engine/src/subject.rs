@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use visor_change::Change;
+use visor_change::{Change, ChangedFile, History};
 
 use crate::Comment;
 
@@ -39,6 +39,10 @@ pub struct Subject {
     pub from_fork: bool,
     /// The changed files.
     pub change: Arc<Change>,
+    /// The user's own `.env` files, which would be part of the change but must never reach a model.
+    pub private_files: Vec<ChangedFile>,
+    /// The commits that made the change, or why they cannot be had. `None` if there are none to look at.
+    pub history: Option<Result<History, String>>,
     /// The lines added, where the subject's source states another total than that of the files.
     pub stated_additions: Option<u64>,
     /// The same for the lines removed.

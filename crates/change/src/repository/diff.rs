@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::io::Read;
 use std::path::Path;
 
 use git2::{Delta, Diff, DiffDelta, DiffFile, DiffOptions, Error, ErrorClass, FileMode, Oid, Repository};
-use visor_host::OUTPUT_LIMIT;
+use visor_host::{FileError, FileSource, OUTPUT_LIMIT};
 
 use super::renames::{self, Candidate};
 use crate::{Change, ChangedFile, FileStatus, Patch, source_file};
@@ -84,16 +85,26 @@ impl Files {
             let (old, new) = (delta.old_file(), delta.new_file());
             let path = String::from_utf8_lossy(new.path_bytes().unwrap_or_default()).into_owned();
             let (text, lines) = match text {
-                Patch::Binary => read_as_source(git, &path, &delta)?.unwrap_or((text, lines)),
+                _ if text.may_hide_text() => {
+                    let content =
+                        |side: &DiffFile| if side.exists() { content(git, side) } else { Some(Vec::new()) };
+                    match content(&old).zip(content(&new)) {
+                        Some((old, new)) => as_text(&path, &old, &new)?,
+                        None => (Patch::Unavailable("it cannot be read".to_owned()), Vec::new()),
+                    }
+                }
+                _ if text == Patch::too_large()
+                    && starts_as_binary(git, if new.exists() { &new } else { &old }) =>
+                {
+                    (Patch::Binary, lines)
+                }
                 _ => (text, lines),
             };
-            let candidate = |status, side: &DiffFile| {
-                let content = if text == Patch::Binary { binary_content(git, side) } else { lines };
-                Candidate { file: ChangedFile::new(&path, status, text.clone()), content }
-            };
+            let candidate =
+                |status| Candidate { file: ChangedFile::new(&path, status, text.clone()), content: lines };
             match delta.status() {
-                Delta::Added | Delta::Untracked => self.added.push(candidate(FileStatus::Added, &new)),
-                Delta::Deleted => self.removed.push(candidate(FileStatus::Removed, &old)),
+                Delta::Added | Delta::Untracked => self.added.push(candidate(FileStatus::Added)),
+                Delta::Deleted => self.removed.push(candidate(FileStatus::Removed)),
                 // It was changed in the index, and changed back on disk.
                 _ if old.id() == new.id()
                     && old.mode() == new.mode()
@@ -116,7 +127,7 @@ impl Files {
                         None,
                         &new.content,
                         None,
-                        Some(&mut options()),
+                        Some(options().force_text(true)),
                     )?)?
                     .0
                 }
@@ -159,20 +170,42 @@ fn read(patch: &mut git2::Patch) -> Result<(Patch, Vec<u8>), Error> {
     Ok((Patch::Text(visor_host::text(text.strip_suffix(b"\n").unwrap_or(&text))), changed))
 }
 
-/// The same for a file that git takes for binary, if it is source code.
-fn read_as_source(
-    git: &Repository,
-    path: &str,
-    delta: &DiffDelta,
-) -> Result<Option<(Patch, Vec<u8>)>, Error> {
-    let content = |side: DiffFile| if side.exists() { binary_content(git, &side) } else { Vec::new() };
-    let (old, new) = (content(delta.old_file()), content(delta.new_file()));
-    let texts = source_file::text(path, &old).zip(source_file::text(path, &new));
-    let Some((old, new)) = texts.filter(|(old, new)| !old.is_empty() || !new.is_empty()) else {
-        return Ok(None);
+/// The same, judged by the content alone. If that is not text, the second value is the content itself.
+fn as_text(path: &str, old: &[u8], new: &[u8]) -> Result<(Patch, Vec<u8>), Error> {
+    let Some(new_text) = source_file::text(path, new) else { return Ok((Patch::Binary, new.to_vec())) };
+    let old_text = match source_file::text(path, old) {
+        Some(text) => text,
+        None if new.is_empty() => return Ok((Patch::Binary, old.to_vec())),
+        // Text that replaces a binary file is all new.
+        None => String::new(),
     };
-    read(&mut git2::Patch::from_buffers(old.as_bytes(), None, new.as_bytes(), None, Some(&mut options()))?)
-        .map(Some)
+    let (old, new) = (old_text.as_bytes(), new_text.as_bytes());
+    read(&mut git2::Patch::from_buffers(old, None, new, None, Some(options().force_text(true)))?)
+}
+
+/// Gives their lines to the text files of `change` that the `git` program called binary.
+pub(super) fn reveal_text(
+    change: &mut Change,
+    old: &dyn FileSource,
+    new: &dyn FileSource,
+) -> Result<(), Error> {
+    for file in change.files.iter_mut().filter(|file| file.patch.may_hide_text()) {
+        let content = |files: &dyn FileSource, path: &str, absent_if| {
+            if file.status == absent_if { Ok(Vec::new()) } else { files.read(path) }
+        };
+        let before = content(old, file.old_path.as_ref().unwrap_or(&file.path), FileStatus::Added);
+        let patch = match (before, content(new, &file.path, FileStatus::Removed)) {
+            (Ok(before), Ok(after)) => as_text(&file.path, &before, &after)?.0,
+            // What git calls binary and is this large is almost surely so.
+            (Err(FileError::TooLarge { .. }), _) | (_, Err(FileError::TooLarge { .. })) => Patch::Binary,
+            (Err(error), _) | (_, Err(error)) => Patch::Unavailable(error.to_string()),
+        };
+        *file = ChangedFile {
+            old_path: file.old_path.take(),
+            ..ChangedFile::new(&file.path, file.status, patch)
+        };
+    }
+    Ok(())
 }
 
 /// One file that is locked away, or still being written, does not stop the review of the others.
@@ -185,8 +218,26 @@ fn unreadable(git: &Repository, side: &DiffFile, error: &Error) -> Patch {
     Patch::Unavailable(error.message().to_owned())
 }
 
-/// Only rename detection wants it, so a file that cannot be read is just never taken for renamed.
-fn binary_content(git: &Repository, side: &DiffFile) -> Vec<u8> {
-    let stored = git.find_blob(side.id()).ok().map(|blob| blob.content().to_vec());
-    stored.or_else(|| fs::read(git.workdir()?.join(side.path()?)).ok()).unwrap_or_default()
+/// One side's content, from git's objects or else from the working tree. That of a link is where it
+/// leads, and never what is there.
+fn content(git: &Repository, side: &DiffFile) -> Option<Vec<u8>> {
+    if let Ok(blob) = git.find_blob(side.id()) {
+        return Some(blob.content().to_vec());
+    }
+    let path = || Some(git.workdir()?.join(side.path()?));
+    match side.mode() {
+        FileMode::Commit => Some(format!("Subproject commit {}\n", side.id()).into_bytes()),
+        FileMode::Link => Some(visor_host::path_to_git(&fs::read_link(path()?).ok()?)),
+        _ => fs::read(path()?).ok(),
+    }
+}
+
+fn starts_as_binary(git: &Repository, side: &DiffFile) -> bool {
+    let on_disk = || {
+        let (file, mut start) = (fs::File::open(git.workdir()?.join(side.path()?)).ok()?, Vec::new());
+        file.take(source_file::SNIFFED_BYTES as u64).read_to_end(&mut start).ok()?;
+        Some(source_file::starts_as_binary(&start))
+    };
+    let stored = git.find_blob(side.id()).ok().map(|blob| source_file::starts_as_binary(blob.content()));
+    stored.or_else(on_disk).unwrap_or(false)
 }

@@ -55,13 +55,35 @@ pub(super) fn working_tree(git: &Repository, root: &Path, base: Option<Oid>) -> 
         ("GIT_ALTERNATE_OBJECT_DIRECTORIES", &real_objects),
     ];
     run(root, &["add", "--all", "--intent-to-add", "--sparse"], &env)?;
-    let base = match base {
-        Some(commit) => commit.to_string(),
-        None => visor_host::text(&run(root, &["hash-object", "-t", "tree", "--stdin"], &[])?),
-    };
-    Change::parse_diff(&run(
-        root,
-        &[&["diff-index"], &PATCH_FLAGS[..], &[base.trim(), "--"]].concat(),
-        &env[..1],
-    )?)
+    let base = tree_name(root, base)?;
+    Change::parse_diff(&run(root, &[&["diff-index"], &PATCH_FLAGS[..], &[&base, "--"]].concat(), &env[..1])?)
+}
+
+/// The id of a commit or a tree; without one, that of the empty tree.
+pub(super) fn tree_name(root: &Path, id: Option<Oid>) -> Result<String, ChangeError> {
+    let empty = || run(root, &["hash-object", "-t", "tree", "--stdin"], &[]);
+    Ok(match id {
+        Some(id) => id.to_string(),
+        None => visor_host::text(&empty()?).trim().to_owned(),
+    })
+}
+
+/// In a partial clone, fetches the files of the commits after `base` together. Reading them would fetch
+/// them one by one, and also reports any failure, so none is reported here.
+pub(super) fn fetch_missing(git: &Repository, root: &Path, head: Oid, base: Option<Oid>) {
+    /// Keeps a command line within the limit on Windows.
+    const IDS_PER_FETCH: usize = 500;
+    const FETCH: &str = "-c fetch.negotiationAlgorithm=noop fetch --quiet --no-tags --no-write-fetch-head \
+        --no-recurse-submodules --no-auto-gc --filter=blob:none origin";
+
+    if !git.config().and_then(|config| config.get_bool("remote.origin.promisor")).unwrap_or(false) {
+        return;
+    }
+    let range = base.map_or(head.to_string(), |base| format!("{base}..{head}"));
+    let objects = run(root, &["rev-list", "--objects", "--missing=print", &range], &[]).unwrap_or_default();
+    let objects = visor_host::text(&objects);
+    let missing: Vec<_> = objects.lines().filter_map(|line| line.strip_prefix('?')).collect();
+    for ids in missing.chunks(IDS_PER_FETCH) {
+        let _ = run(root, &FETCH.split(' ').chain(ids.iter().copied()).collect::<Vec<_>>(), &[]);
+    }
 }

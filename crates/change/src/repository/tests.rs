@@ -115,8 +115,12 @@ fn three_thousand_edited_files_are_all_found_renamed() {
 fn a_file_past_the_limit_is_listed_without_its_lines() {
     let repo = Repo::new();
     for size in [65 << 20, 1 << 32] {
-        fs::File::create(repo.path().join("huge")).unwrap().set_len(size).unwrap();
-        assert_eq!(open(&repo).local_change(None).unwrap().change.files[0].patch, Patch::too_large());
+        for (start, expected) in [("text\n".repeat(2000), Patch::too_large()), (String::new(), Patch::Binary)]
+        {
+            repo.write("huge", start);
+            fs::File::options().write(true).open(repo.path().join("huge")).unwrap().set_len(size).unwrap();
+            assert_eq!(open(&repo).local_change(None).unwrap().change.files[0].patch, expected);
+        }
     }
 }
 

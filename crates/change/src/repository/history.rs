@@ -1,0 +1,199 @@
+//! The steps by which a branch got to where it is: its commits, and what is staged for the next one.
+//!
+//! A change compares only the two ends, but whatever a commit once held is pushed with it.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use git2::{Commit, FileMode, ObjectType, Oid, Sort};
+use visor_host::{FileSource, OUTPUT_LIMIT};
+
+use super::{Repository, program, usable};
+use crate::{ChangeError, source_file};
+
+/// The commits of a branch that its base lacks. Nothing is read until it is asked for.
+#[derive(Debug, Clone)]
+pub struct History {
+    pub(super) repository: Repository,
+    /// Nothing before the first commit.
+    pub(super) head: Option<Oid>,
+    pub(super) base: Option<Oid>,
+    pub(super) includes_index: bool,
+}
+
+/// What one commit, or the index, did to the files.
+pub struct Revision<'a> {
+    /// The commit's id, or `None` for the index.
+    pub commit: Option<String>,
+    written: Vec<(String, Oid)>,
+    replaced: Vec<Oid>,
+    git: &'a git2::Repository,
+    root: &'a Path,
+}
+
+/// A path whose content differs between two trees.
+struct Difference {
+    path: String,
+    old: Option<Oid>,
+    new: Option<Oid>,
+}
+
+impl History {
+    /// Whether every commit is here, as it may not be in a shallow clone.
+    pub fn is_complete(&self) -> bool {
+        self.repository.open().and_then(|git| self.commits(&git)).is_ok()
+    }
+
+    /// The files before the first of the commits.
+    pub fn base_files(&self) -> Result<Arc<dyn FileSource>, ChangeError> {
+        self.repository.files_at_or_none(self.base)
+    }
+
+    /// Calls `visit` for each commit, oldest first, and then for the index.
+    pub fn for_each(
+        &self,
+        mut visit: impl FnMut(&Revision) -> Result<(), ChangeError>,
+    ) -> Result<(), ChangeError> {
+        let (git, root) = (&self.repository.open()?, self.repository.root());
+        let commits = self.commits(git)?;
+        if let Some(head) = self.head.filter(|_| !commits.is_empty()) {
+            program::fetch_missing(git, root, head, self.base);
+        }
+        for id in commits {
+            let commit = git.find_commit(id)?;
+            let mut parents: Vec<_> = commit.parents().map(|parent| Some(parent.tree_id())).collect();
+            parents.resize(parents.len().max(1), None);
+            let compare = |parent| match usable(git, between_trees(git, parent, commit.tree_id()))? {
+                Some(differences) => Ok(differences),
+                None => ask_git(root, "diff-tree", parent, &commit.tree_id().to_string()),
+            };
+            let by_parent = parents.into_iter().map(compare).collect::<Result<_, ChangeError>>()?;
+            visit(&Revision::new(Some(id.to_string()), by_parent, git, root))?;
+        }
+        if self.includes_index {
+            let tree = self.head.map(|head| git.find_commit(head).map(|it| it.tree_id())).transpose()?;
+            let staged = usable(git, staged(git, tree))?;
+            let staged = staged.map_or_else(|| ask_git(root, "diff-index", tree, "--cached"), Ok)?;
+            visit(&Revision::new(None, vec![staged], git, root))?;
+        }
+        Ok(())
+    }
+
+    fn commits(&self, git: &git2::Repository) -> Result<Vec<Oid>, ChangeError> {
+        let mut walk = git.revwalk()?;
+        walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
+        self.head.into_iter().try_for_each(|head| walk.push(head))?;
+        self.base.into_iter().try_for_each(|base| walk.hide(base))?;
+        let whole = |id: Result<Oid, git2::Error>| {
+            let commit = git.find_commit(id?)?;
+            if is_cut_off(&commit) {
+                Err(ChangeError::CutOff(commit.id().to_string()))
+            } else {
+                Ok(commit.id())
+            }
+        };
+        walk.map(whole).collect()
+    }
+}
+
+/// A shallow clone hides a commit's parents from everything but its raw text.
+fn is_cut_off(commit: &Commit) -> bool {
+    let mut header = commit.raw_header_bytes().split(|byte| *byte == b'\n');
+    commit.parent_count() == 0 && header.any(|line| line.starts_with(b"parent "))
+}
+
+impl<'a> Revision<'a> {
+    fn new(
+        commit: Option<String>,
+        by_parent: Vec<Vec<Difference>>,
+        git: &'a git2::Repository,
+        root: &'a Path,
+    ) -> Self {
+        let replaced: HashSet<Oid> = by_parent.iter().flatten().filter_map(|it| it.old).collect();
+        // A merge did not write a file that it took unchanged from one of its parents.
+        let parents = by_parent.len();
+        let mut times_new: BTreeMap<(String, Oid), usize> = BTreeMap::new();
+        for file in by_parent.into_iter().flatten().filter_map(|it| Some((it.path, it.new?))) {
+            *times_new.entry(file).or_default() += 1;
+        }
+        let written = times_new.into_iter().filter(|(_, times)| *times == parents).map(|(file, _)| file);
+        Self { commit, written: written.collect(), replaced: replaced.into_iter().collect(), git, root }
+    }
+
+    /// The path and the new content of each file that it added or changed.
+    pub fn written(&self) -> impl Iterator<Item = Result<(&str, Vec<u8>), ChangeError>> {
+        self.written.iter().map(|(path, id)| Ok((path.as_str(), self.content(*id)?)))
+    }
+
+    /// The old content of each file that it changed or removed.
+    pub fn replaced(&self) -> impl Iterator<Item = Result<Vec<u8>, ChangeError>> {
+        self.replaced.iter().map(|id| self.content(*id))
+    }
+
+    /// A very large binary file counts as empty.
+    fn content(&self, id: Oid) -> Result<Vec<u8>, ChangeError> {
+        let copy = |content: &[u8]| {
+            let is_left_out = content.len() > OUTPUT_LIMIT && source_file::starts_as_binary(content);
+            if is_left_out { Vec::new() } else { content.to_vec() }
+        };
+        match usable(self.git, self.git.find_blob(id))? {
+            Some(blob) => Ok(copy(blob.content())),
+            None => Ok(copy(&program::run(self.root, &["cat-file", "blob", &id.to_string()], &[])?)),
+        }
+    }
+}
+
+/// libgit2's own comparison also enters the folders that are equal, so each commit would cost the whole tree.
+fn between_trees(git: &git2::Repository, old: Option<Oid>, new: Oid) -> Result<Vec<Difference>, git2::Error> {
+    let mut differences = Vec::new();
+    let mut pending = vec![(String::new(), [old, Some(new)])];
+    while let Some((dir, trees)) = pending.pop() {
+        let mut entries: BTreeMap<(Vec<u8>, bool), [Option<Oid>; 2]> = BTreeMap::new();
+        for (side, tree) in trees.into_iter().enumerate().filter_map(|(side, tree)| Some((side, tree?))) {
+            for entry in git.find_tree(tree)?.iter().filter(|it| it.kind() != Some(ObjectType::Commit)) {
+                let key = (entry.name_bytes().to_vec(), entry.kind() == Some(ObjectType::Tree));
+                entries.entry(key).or_default()[side] = Some(entry.id());
+            }
+        }
+        for ((name, is_folder), [old, new]) in entries.into_iter().filter(|(_, [old, new])| old != new) {
+            let path = format!("{dir}{}", String::from_utf8_lossy(&name));
+            if is_folder {
+                pending.push((path + "/", [old, new]));
+            } else {
+                differences.push(Difference { path, old, new });
+            }
+        }
+    }
+    Ok(differences)
+}
+
+fn staged(git: &git2::Repository, tree: Option<Oid>) -> Result<Vec<Difference>, git2::Error> {
+    let tree = tree.map(|id| git.find_tree(id)).transpose()?;
+    let diff = git.diff_tree_to_index(tree.as_ref(), None, None)?;
+    let blob =
+        |side: git2::DiffFile| Some(side.id()).filter(|id| !id.is_zero() && side.mode() != FileMode::Commit);
+    let difference = |delta: git2::DiffDelta| Difference {
+        path: String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned(),
+        old: blob(delta.old_file()),
+        new: blob(delta.new_file()),
+    };
+    Ok(diff.deltas().map(difference).collect())
+}
+
+/// Compares the tree `old` with `new` by `diff-tree` or `diff-index`, where libgit2 cannot.
+fn ask_git(root: &Path, command: &str, old: Option<Oid>, new: &str) -> Result<Vec<Difference>, ChangeError> {
+    let old = program::tree_name(root, old)?;
+    let printed = program::run(root, &[command, "-r", "--raw", "-z", "--no-renames", &old, new], &[])?;
+    let printed = String::from_utf8_lossy(&printed);
+    let fields: Vec<&str> = printed.split('\0').collect();
+    let blob =
+        |mode: &str, id: &str| id.parse().ok().filter(|id: &Oid| !id.is_zero() && !mode.ends_with("160000"));
+    let difference = |pair: &[&str]| match pair[0].split(' ').collect::<Vec<_>>()[..] {
+        [old_mode, new_mode, old, new, _status] => {
+            Some(Difference { path: pair[1].to_owned(), old: blob(old_mode, old), new: blob(new_mode, new) })
+        }
+        _ => None,
+    };
+    Ok(fields.chunks_exact(2).filter_map(difference).collect())
+}
