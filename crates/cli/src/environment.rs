@@ -1,33 +1,45 @@
 //! The variables that `.env` and flags add to the process's own.
 
-use std::fs;
+use std::{fs, io};
 
 use visor::Environment;
+use visor_change::{ChangeError, Repository};
+use visor_host::Dotenv;
 
 use crate::args::{RunFlags, WorkspaceFlags};
+
+const DOTENV: &str = ".env";
 
 /// Adds what `.env` in the current directory sets and `env` does not. Also returns what it could not read.
 pub fn with_dotenv(env: Environment) -> (Environment, Vec<String>) {
     // No such file is the usual case, and a directory of that name is a Python environment.
-    let Ok(bytes) = fs::read(".env") else { return (env, Vec::new()) };
-    let text = visor_host::text(&bytes).replace("\r\n", "\n");
-    let (mut pairs, mut problems) = (Vec::new(), Vec::new());
-    for entry in dotenvy::from_read_iter(text.as_bytes()) {
-        match entry {
-            Ok(pair) => pairs.push(pair),
-            // The error quotes the line, which may hold a secret.
-            Err(dotenvy::Error::LineParse(line, _)) => {
-                let start = text.find(line.trim()).unwrap_or_default();
-                let number = text[..start].matches('\n').count() + 1;
-                problems.push(format!(
-                    ".env:{number} is ignored; write NAME=value, and quote a value that has spaces"
-                ));
-            }
-            Err(error) => problems.push(format!(".env: {error}")),
-        }
+    if !fs::metadata(DOTENV).is_ok_and(|found| !found.is_dir()) {
+        return (env, Vec::new());
     }
-    pairs.retain(|(name, _)| env.get(name).is_none());
-    (env.with(pairs), problems)
+    let text = match read_own_dotenv() {
+        Ok(text) => text,
+        Err(reason) => return (env, vec![format!("{DOTENV} is not read, since {reason}")]),
+    };
+    let Dotenv { mut variables, problems } = Dotenv::parse(&text, &env);
+    variables.retain(|name, _| env.get(name).is_none());
+    let problems = problems.iter().map(|(line, problem)| format!("{DOTENV}:{line} {problem}"));
+    (env.with(variables), problems.collect())
+}
+
+/// A tracked `.env` comes with the code under review, and could send the user's keys to any address.
+fn read_own_dotenv() -> Result<String, String> {
+    let unreadable = |error: io::Error| format!("it cannot be opened: {error}");
+    let dir = visor_host::real_path(".").map_err(unreadable)?;
+    let is_tracked = || -> Result<bool, ChangeError> {
+        let Some(repository) = Repository::discover(&dir)? else { return Ok(false) };
+        let inside = dir.strip_prefix(repository.root()).unwrap_or(&dir);
+        repository.tracks(&visor_host::slashed(&inside.join(DOTENV)))
+    };
+    match is_tracked() {
+        Ok(false) => fs::read(DOTENV).map(|bytes| visor_host::text(&bytes)).map_err(unreadable),
+        Ok(true) => Err("git tracks it; if it is your own, run `git rm --cached .env` and ignore it".into()),
+        Err(error) => Err(format!("git cannot say whether it tracks it: {error}")),
+    }
 }
 
 /// `env` with the workspace flags in place of their variables.

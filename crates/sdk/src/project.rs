@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use visor_change::{Change, Repository, Workspace};
+use visor_change::{Change, PrivateFiles, Repository, Workspace};
 use visor_config::{Event, Loader};
 use visor_engine::{LazySubject, Place, Plan, Run, Subject, SubjectKind};
 use visor_findings::count;
@@ -65,11 +65,11 @@ impl Project {
     /// Fails if `change` names a revision that cannot be compared with.
     pub fn run(&self, plan: Plan, change: LocalChange) -> Result<Run, String> {
         let disk: Arc<dyn FileSource> = Arc::new(Folder::new(self.root()));
-        let mut code = disk.clone();
+        let mut code = self.private_files().hide_in(disk.clone());
         let base = self.base_files(&change);
         let subject = match change {
             LocalChange::Given(change) => {
-                code = change.new_side(disk.clone());
+                code = change.new_side(code);
                 self.describe(change, "", &self.branch()).into()
             }
             LocalChange::Since(base) => self.compare(Some(&base))?.into(),
@@ -118,18 +118,25 @@ impl Project {
         })))
     }
 
+    fn private_files(&self) -> PrivateFiles {
+        PrivateFiles::of(self.repository.clone().ok())
+    }
+
     fn branch(&self) -> String {
         self.repository.as_ref().ok().and_then(Repository::branch).unwrap_or_default()
     }
 
     fn compare(&self, base: Option<&str>) -> Result<Subject, String> {
-        let local = self.repository.clone()?.local_change(base).map_err(|error| error.to_string())?;
-        Ok(self.describe(local.change, &local.base, &local.head))
+        let mut local = self.repository.clone()?.local_change(base).map_err(|error| error.to_string())?;
+        let private_files = self.private_files().take_from(&mut local.change);
+        let history = Some(Ok(local.history));
+        Ok(Subject { private_files, history, ..self.describe(local.change, &local.base, &local.head) })
     }
 
     fn whole_tree(&self, files: &dyn FileSource) -> Result<Subject, String> {
-        let change = Change::whole_tree(files).map_err(|error| error.to_string())?;
-        Ok(Subject { kind: SubjectKind::Tree, ..self.describe(change, "", &self.branch()) })
+        let mut change = Change::whole_tree(files).map_err(|error| error.to_string())?;
+        let private_files = self.private_files().take_from(&mut change);
+        Ok(Subject { kind: SubjectKind::Tree, private_files, ..self.describe(change, "", &self.branch()) })
     }
 
     /// The stand-in pull request of a local change.

@@ -10,7 +10,7 @@ use grep_searcher::Searcher;
 use grep_searcher::sinks::Lossy;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use visor_host::FileSource;
+use visor_host::{FileSource, is_dotenv};
 
 use super::{ToolHost, ToolSpec, is_allowed};
 
@@ -28,7 +28,7 @@ const NAMES: [&[&str]; 3] = [&["search"], &["read", "extract"], &["list", "listF
 pub type Redactor = Arc<dyn Fn(&str) -> String + Send + Sync>;
 
 /// Read-only tools over a [`FileSource`]. Only files that the source lists can be read, so ignored ones
-/// cannot.
+/// cannot. Nor can `.env` and the like, which people often forget to ignore.
 pub struct RepositoryTools {
     repository: Arc<Repository>,
     offered: Vec<&'static str>,
@@ -172,7 +172,10 @@ impl Repository {
     }
 
     fn paths(&self) -> Result<&BTreeSet<String>, String> {
-        let list = || self.files.list().map(BTreeSet::from_iter).map_err(|error| error.to_string());
+        let list = || {
+            let paths = self.files.list().map_err(|error| error.to_string())?;
+            Ok(paths.into_iter().filter(|path| !is_dotenv(path)).collect())
+        };
         self.paths.get_or_init(list).as_ref().map_err(String::clone)
     }
 
