@@ -1,8 +1,10 @@
-//! The `scan` step: checks the added lines for mistakes that need no model to recognise.
+//! The `scan` step: checks the added lines for mistakes that need no model to recognise, and the
+//! branch's commits for credentials.
 
 mod conflicts;
 mod detector;
 mod direction;
+mod history;
 mod rules;
 mod secrets;
 #[cfg(test)]
@@ -12,8 +14,10 @@ mod workflow;
 
 use async_trait::async_trait;
 use visor_config::StepKind;
-use visor_engine::{Job, Provider, StepError, StepOutput};
+use visor_engine::{Failure, Job, Provider, StepError, StepOutput, Subject};
+use visor_host::FileSource;
 
+use self::detector::Scanned;
 use self::rules::UserRule;
 
 /// Finds leaked credentials, conflict markers, hidden direction characters, script injection in
@@ -28,10 +32,33 @@ impl Provider for Scan {
         };
         let rules: Result<Vec<_>, _> = step.rules.iter().map(UserRule::compile).collect();
         let rules = rules.map_err(|problem| job.broken("rules", &problem))?;
-        let (change, code) = (job.change_to_review().await?, job.code().clone());
-        let findings = tokio::task::spawn_blocking(move || detector::scan(&change, &*code, &rules))
+        // Commits that undo each other leave no change, and may still hold a credential.
+        let no_change = match job.change_to_review().await {
+            Ok(_) => None,
+            Err(skipped @ StepError::Skipped(_)) => Some(skipped),
+            Err(failed) => return Err(failed),
+        };
+        let (subject, code) = (job.subject().await.clone(), job.code().clone());
+        let Scanned { findings, gaps } = tokio::task::spawn_blocking(move || scan(&subject, &*code, &rules))
             .await
             .map_err(|error| StepError::execution("scan/execution_error", error.to_string()))?;
-        Ok(StepOutput { findings, ..StepOutput::default() })
+        let output = StepOutput { findings, ..StepOutput::default() };
+        if !gaps.is_empty() {
+            let message = format!("The scan is incomplete. {}", gaps.join(" "));
+            return Err(StepError::with_output(Failure::execution("scan/not-scanned", message), output));
+        }
+        no_change.filter(|_| output.findings.is_empty()).map_or(Ok(output), Err)
     }
+}
+
+fn scan(subject: &Subject, code: &dyn FileSource, rules: &[UserRule]) -> Scanned {
+    let mut scanned = detector::scan(subject.change.files.iter().chain(&subject.private_files), code, rules);
+    scanned.gaps.extend(subject.change.omitted.clone());
+    let unread = match &subject.history {
+        Some(Ok(commits)) => history::check(commits, &mut scanned.findings).err().map(|it| it.to_string()),
+        Some(Err(cause)) => Some(cause.clone()),
+        None => None,
+    };
+    scanned.gaps.extend(unread.map(|cause| format!("The branch's earlier commits were not read: {cause}.")));
+    scanned
 }

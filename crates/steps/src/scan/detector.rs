@@ -2,25 +2,43 @@
 
 use std::borrow::Cow;
 
-use visor_change::{Change, ChangedFile, FileStatus, Patch};
+use visor_change::{ChangedFile, FileStatus, Patch, is_source_name};
 use visor_findings::{Finding, Severity};
 use visor_host::FileSource;
 
 use super::rules::UserRule;
 use super::{conflicts, direction, secrets, workflow};
 
-/// Git calls a UTF-16 file binary, and Windows tools save these kinds that way.
-const TEXT_EXTENSIONS: &[&str] =
-    &["config", "csv", "env", "ini", "json", "key", "log", "pem", "ps1", "sql", "txt", "xml", "yaml", "yml"];
 const MAX_UNSCANNED_NAMED: usize = 10;
 
-pub(super) fn scan(change: &Change, code: &dyn FileSource, rules: &[UserRule]) -> Vec<Finding> {
+pub(super) struct Scanned {
+    pub findings: Vec<Finding>,
+    /// Sentences on what should have been scanned, and was not.
+    pub gaps: Vec<String>,
+}
+
+pub(super) fn scan<'a>(
+    files: impl IntoIterator<Item = &'a ChangedFile>,
+    code: &dyn FileSource,
+    rules: &[UserRule],
+) -> Scanned {
     let mut findings = Vec::new();
     let mut unscanned = Vec::new();
-    for file in change.files.iter().filter(|file| file.status != FileStatus::Removed) {
+    for file in files.into_iter().filter(|file| file.status != FileStatus::Removed) {
         let file = with_lines(file, code);
         if let Patch::Unavailable(cause) = &file.patch {
             unscanned.push(format!("{} ({cause})", file.path));
+            continue;
+        }
+        if file.patch.may_hide_text() {
+            match code.read(&file.path) {
+                Ok(content) => findings.extend(secrets::check_whole(&file, &content)),
+                Err(error) if is_source_name(&file.path) => {
+                    unscanned.push(format!("{} ({error})", file.path))
+                }
+                // A diff that was not applied only names its images, and a video may be too large to read.
+                Err(_) => {}
+            }
             continue;
         }
         let mut found = secrets::check(&file);
@@ -31,20 +49,13 @@ pub(super) fn scan(change: &Change, code: &dyn FileSource, rules: &[UserRule]) -
         found.sort_by_key(|finding| finding.line);
         findings.append(&mut found);
     }
-    let partial = change.omitted.iter().map(|what| format!("Part of the change was not scanned. {what}"));
-    let gaps = not_scanned(&unscanned).into_iter().chain(partial);
-    findings.extend(gaps.map(|message| Finding::system("not-scanned", Severity::Warning, message)));
-    findings
+    Scanned { findings, gaps: not_scanned(&unscanned).into_iter().collect() }
 }
 
 /// Every line of a new file is added, so the file itself can stand in for a missing patch.
 fn with_lines<'a>(file: &'a ChangedFile, code: &dyn FileSource) -> Cow<'a, ChangedFile> {
-    let worth_reading = match file.patch {
-        Patch::Text(_) => false,
-        Patch::Binary => has_extension(file, TEXT_EXTENSIONS),
-        Patch::Unavailable(_) => true,
-    };
-    let content = (worth_reading && file.status == FileStatus::Added).then(|| code.read(&file.path).ok());
+    let lacks_lines = file.patch.text().is_none() && file.status == FileStatus::Added;
+    let content = lacks_lines.then(|| code.read(&file.path).ok());
     content.flatten().map_or(Cow::Borrowed(file), |bytes| Cow::Owned(ChangedFile::added(&file.path, &bytes)))
 }
 
@@ -54,7 +65,7 @@ fn not_scanned(files: &[String]) -> Option<String> {
         0 => String::new(),
         more => format!(", and {more} more"),
     };
-    Some(format!("Not scanned, because the changed lines are unknown: {}{others}.", named.join(", ")))
+    Some(format!("The changed lines of these files are unknown: {}{others}.", named.join(", ")))
 }
 
 /// A finding in the category `security`.

@@ -1,8 +1,10 @@
-//! Reports credentials on added lines, without quoting them.
+//! Reports credentials, without quoting them.
+
+use std::collections::HashSet;
 
 use visor_change::{ChangedFile, Hunk, LineKind};
 use visor_findings::credentials::{self, Credential, Kind};
-use visor_findings::{Finding, Severity};
+use visor_findings::{Finding, Secret, Severity};
 
 use super::detector::security_finding;
 
@@ -16,23 +18,50 @@ const MAX_NAME_BYTES: usize = 80;
 const FIREBASE_FILES: &[&str] =
     &["google-services.json", "GoogleService-Info.plist", "firebase_options.dart"];
 
-struct Leak {
-    line: u32,
-    kind: &'static Kind,
-    /// The code around it says that it is for tests.
-    in_test_code: bool,
+/// A credential that is worth reporting.
+pub(super) struct Leak {
+    pub line: u32,
+    pub kind: &'static Kind,
+    pub severity: Severity,
+    pub digest: String,
 }
 
+/// The credentials on the file's added lines.
 pub(super) fn check(file: &ChangedFile) -> Vec<Finding> {
-    let is_firebase = FIREBASE_FILES.iter().any(|name| file.path.ends_with(name));
-    let mut leaks: Vec<_> = file.hunks().iter().flat_map(leaks).collect();
-    leaks.retain(|leak| !(is_firebase && leak.kind.id == "google-api-key"));
-    leaks.dedup_by_key(|leak| (leak.line, leak.kind));
-    leaks.iter().map(|leak| finding(file, leak)).collect()
+    let mut leaks: Vec<_> = file.hunks().iter().flat_map(|hunk| leaks_in_hunk(&file.path, hunk)).collect();
+    leaks.dedup_by(|a, b| (a.line, &a.digest) == (b.line, &b.digest));
+    leaks.into_iter().map(|leak| finding(file, leak)).collect()
+}
+
+/// The credentials anywhere in a file whose patch has no lines. The findings have none either, so no
+/// excerpt shows a credential in an encoding that redaction does not know.
+pub(super) fn check_whole(file: &ChangedFile, content: &[u8]) -> Vec<Finding> {
+    let mut seen = HashSet::new();
+    let leaks =
+        leaks_in_file(&file.path, content).into_iter().filter(|leak| seen.insert(leak.digest.clone()));
+    leaks.map(|leak| finding(file, Leak { line: 0, ..leak })).collect()
+}
+
+/// The credentials in any content, text or not.
+pub(super) fn leaks_in_file(path: &str, content: &[u8]) -> Vec<Leak> {
+    let search = |text: &str| {
+        let tests_start = text.find(RUST_TESTS);
+        let (mut line, mut counted) = (1, 0);
+        let with_line = |credential: Credential| {
+            line += text[counted..credential.range.start].matches('\n').count() as u32;
+            counted = credential.range.start;
+            leak(path, text, tests_start, &credential, line)
+        };
+        credentials::find(text).into_iter().filter_map(with_line).collect::<Vec<_>>()
+    };
+    let text = visor_host::text(content);
+    let found = search(&text);
+    // UTF-16 without a byte order mark reads as ASCII with a NUL beside each letter.
+    if found.is_empty() && text.contains('\0') { search(&text.replace('\0', "")) } else { found }
 }
 
 /// Searches context too, since a private key's new body may sit under its old header.
-fn leaks(hunk: &Hunk) -> Vec<Leak> {
+fn leaks_in_hunk(path: &str, hunk: &Hunk) -> Vec<Leak> {
     let mut text = String::new();
     let mut added = Vec::new();
     for (number, line) in hunk.lines.iter().filter_map(|line| Some((line.new?, line))) {
@@ -42,14 +71,32 @@ fn leaks(hunk: &Hunk) -> Vec<Leak> {
         text.extend([line.text, "\n"]);
     }
     let tests_start = if hunk.header.contains("@@ mod test") { Some(0) } else { text.find(RUST_TESTS) };
-    let on_added_line = |Credential { kind, range, .. }| {
+    let on_added_line = |credential: Credential| {
+        let range = &credential.range;
         let (line, bytes) = added.get(added.partition_point(|(_, bytes)| bytes.end <= range.start))?;
-        let before = &text[text.ceil_char_boundary(range.start.saturating_sub(MAX_NAME_BYTES))..range.start];
-        let in_test_code = tests_start.is_some_and(|start| start < range.start)
-            || before.rsplit('\n').next().is_some_and(has_test_word);
-        (bytes.start < range.end).then_some(Leak { line: *line, kind, in_test_code })
+        leak(path, &text, tests_start, &credential, *line).filter(|_| bytes.start < range.end)
     };
     credentials::find(&text).into_iter().filter_map(on_added_line).collect()
+}
+
+/// Anyone can make a private key for a test. A token was issued by a service, so it is real wherever it is.
+fn leak(
+    path: &str,
+    text: &str,
+    tests_start: Option<usize>,
+    credential: &Credential,
+    line: u32,
+) -> Option<Leak> {
+    let (kind, start) = (credential.kind, credential.range.start);
+    if kind.id == "google-api-key" && FIREBASE_FILES.iter().any(|name| path.ends_with(name)) {
+        return None;
+    }
+    let before = &text[text.ceil_char_boundary(start.saturating_sub(MAX_NAME_BYTES))..start];
+    let is_for_tests = has_test_word(path)
+        || tests_start.is_some_and(|tests| tests < start)
+        || before.rsplit('\n').next().is_some_and(has_test_word);
+    let severity = if kind.id == "private-key" && is_for_tests { Severity::Info } else { Severity::Critical };
+    Some(Leak { line, kind, severity, digest: credential.digest(text) })
 }
 
 fn has_test_word(text: &str) -> bool {
@@ -57,15 +104,18 @@ fn has_test_word(text: &str) -> bool {
     words.any(|word| TEST_WORDS.iter().any(|test| word.eq_ignore_ascii_case(test)))
 }
 
-/// Anyone can make a private key for a test. A token was issued by a service, so it is real wherever it is.
-fn finding(file: &ChangedFile, &Leak { line, kind, in_test_code }: &Leak) -> Finding {
-    if kind.id == "private-key" && (in_test_code || has_test_word(&file.path)) {
-        let message = "This private key is committed among tests or examples.".to_owned();
-        let advice = "Make sure that it protects nothing real.";
-        return security_finding(file, line, (kind.id, Severity::Info), message, advice);
-    }
-    let message = format!("This {} is exposed to everyone who can read the repository.", kind.name);
-    let advice = "Revoke it, since it stays in the history once pushed. Read the new one from the environment \
-                  or a secret store.";
-    security_finding(file, line, (kind.id, Severity::Critical), message, advice)
+fn finding(file: &ChangedFile, Leak { line, kind, severity, digest }: Leak) -> Finding {
+    let (message, advice) = match severity {
+        Severity::Info => (
+            "This private key is committed among tests or examples.".to_owned(),
+            "Make sure that it protects nothing real.",
+        ),
+        _ => (
+            format!("This {} is exposed to everyone who can read the repository.", kind.name),
+            "Revoke it, since it stays in the history once pushed. Read the new one from the environment \
+             or a secret store.",
+        ),
+    };
+    let secret = Some(Secret { digest, found_in: None });
+    Finding { secret, ..security_finding(file, line, (kind.id, severity), message, advice) }
 }

@@ -1,6 +1,6 @@
 //! What `scan` reports and, as much, what it leaves alone.
 
-use visor_change::{Change, ChangedFile, FileStatus, Patch};
+use visor_change::{ChangedFile, FileStatus, Patch};
 use visor_config::ScanRule;
 use visor_findings::Finding;
 use visor_host::MemoryFiles;
@@ -26,7 +26,8 @@ fn brief(findings: Vec<Finding>) -> Vec<String> {
 
 fn scan_file(file: ChangedFile, on_disk: impl Into<Vec<u8>>) -> Vec<String> {
     let code = MemoryFiles::from([(file.path.clone(), on_disk)]);
-    brief(scan(&Change { files: vec![file], omitted: None }, &code, &[]))
+    let scanned = scan([&file], &code, &[]);
+    [brief(scanned.findings), scanned.gaps].concat()
 }
 
 fn new_file(path: &str, text: &str) -> Vec<String> {
@@ -151,7 +152,10 @@ fn an_expression_is_untrusted_only_if_the_text_reaches_its_result() {
 fn a_file_without_a_patch_is_read_whole_or_named() {
     let without = |status| ChangedFile::new("big.js", status, Patch::Unavailable("too large".into()));
     assert_eq!(scan_file(without(FileStatus::Added), token()), ["1 critical github-token"]);
-    assert_eq!(scan_file(without(FileStatus::Modified), token()), ["0 warning not-scanned"]);
+    assert_eq!(
+        scan_file(without(FileStatus::Modified), token()),
+        ["The changed lines of these files are unknown: big.js (too large)."]
+    );
     let utf16: Vec<u8> = format!("\u{feff}A={}", token()).encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(
         scan_file(ChangedFile::new(".env", FileStatus::Added, Patch::Binary), utf16),
@@ -163,7 +167,6 @@ fn a_file_without_a_patch_is_read_whole_or_named() {
 fn a_users_rule_applies_to_its_paths() {
     let files = ["a.js", "src/b.js", "src/deep/c.js", "src/d.ts"]
         .map(|path| ChangedFile::added(path, b"debugger;\r\n"));
-    let change = Change { files: files.into(), omitted: None };
     let matched = |paths: &[&str]| -> Vec<String> {
         let paths = paths.iter().map(|path| path.to_string()).collect();
         let rule = ScanRule {
@@ -173,7 +176,7 @@ fn a_users_rule_applies_to_its_paths() {
             message: None,
             severity: Default::default(),
         };
-        let findings = scan(&change, &MemoryFiles::default(), &[UserRule::compile(&rule).unwrap()]);
+        let findings = scan(&files, &MemoryFiles::default(), &[UserRule::compile(&rule).unwrap()]).findings;
         findings.into_iter().map(|finding| finding.file).collect()
     };
     assert_eq!(matched(&[]).len(), 4);
