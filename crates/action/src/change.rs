@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use visor_change::{Change, ChangedFile, FileStatus, Patch};
-use visor_github::{Client, DiffEntry, MAX_COMPARED_FILES, MAX_PULL_FILES, PullRequest};
+use visor_change::{Change, ChangedFile, FileStatus, History, Patch};
+use visor_github::{Client, DiffEntry, ErrorKind, MAX_COMPARED_FILES, MAX_PULL_FILES, PullRequest};
 
 use crate::checkout::Checkout;
-use crate::error::{Doing, Error};
+use crate::error::Error;
 
 /// A pull request's change.
 pub(crate) async fn of_pull(
@@ -14,21 +14,23 @@ pub(crate) async fn of_pull(
     checkout: &Checkout,
     pull: &PullRequest,
 ) -> Result<Change, Error> {
-    let entries = client.pull_request_files(pull.issue.number).await.doing("list the changed files")?;
+    let (base, head) = (&pull.base.sha, &pull.head.sha);
+    let entries = match client.pull_request_files(pull.issue.number).await {
+        Ok(entries) => entries,
+        Err(error) => {
+            return instead_of("list the changed files", error, from_git(client, checkout, base, head)).await;
+        }
+    };
     // The list is of the newest commit, which may have been pushed while this job waited for a runner.
-    if client.pull_request(pull.issue.number).await.is_ok_and(|now| now.head.sha != pull.head.sha) {
-        return between(client, checkout, &pull.base.sha, &pull.head.sha).await;
+    if client.pull_request(pull.issue.number).await.is_ok_and(|now| now.head.sha != *head) {
+        return between(client, checkout, base, head).await;
     }
     let is_cut = entries.len() >= MAX_PULL_FILES && pull.changed_files.is_none_or(|all| all > entries.len());
     let listed = Listed::new(entries, is_cut);
     if listed.is_complete() {
         return Ok(listed.change);
     }
-    let from_git = match client.compare(&pull.base.sha, &pull.head.sha).await {
-        Ok(comparison) => checkout.diff(&comparison.merge_base, &pull.head.sha).await,
-        Err(error) => Err(error.to_string()),
-    };
-    Ok(listed.completed_by(from_git))
+    Ok(listed.completed_by(from_git(client, checkout, base, head).await))
 }
 
 /// What `head` changed since it left `base`.
@@ -38,13 +40,59 @@ pub(crate) async fn between(
     base: &str,
     head: &str,
 ) -> Result<Change, Error> {
-    let comparison = client.compare(base, head).await.doing("compare the commits")?;
+    let comparison = match client.compare(base, head).await {
+        Ok(comparison) => comparison,
+        Err(error) => {
+            let from_git = async { checkout.diff(&checkout.merge_base(base, head).await?, head).await };
+            return instead_of("compare the commits", error, from_git).await;
+        }
+    };
     let is_cut = comparison.files.len() >= MAX_COMPARED_FILES;
     let listed = Listed::new(comparison.files, is_cut);
     if listed.is_complete() {
         return Ok(listed.change);
     }
     Ok(listed.completed_by(checkout.diff(&comparison.merge_base, head).await))
+}
+
+/// The change as git sees it. Asking GitHub for the merge base saves fetching the history.
+async fn from_git(client: &Client, checkout: &Checkout, base: &str, head: &str) -> Result<Change, String> {
+    let merge_base = match client.compare(base, head).await {
+        Ok(comparison) => comparison.merge_base,
+        Err(_) => checkout.merge_base(base, head).await?,
+    };
+    checkout.diff(&merge_base, head).await
+}
+
+/// Turns to git after a request that GitHub could not answer, as happens for very large changes.
+/// A refusal is different: it is a mistake in the setup, which the user must hear of.
+async fn instead_of(
+    doing: &'static str,
+    source: visor_github::Error,
+    from_git: impl Future<Output = Result<Change, String>>,
+) -> Result<Change, Error> {
+    if !matches!(source.kind, ErrorKind::Unavailable | ErrorKind::Invalid | ErrorKind::TooLarge) {
+        return Err(Error::Github { doing, source });
+    }
+    tracing::info!("git works out the change, since GitHub could not {doing}: {source}");
+    from_git
+        .await
+        .map_err(|cause| Error::Setup(format!("could not {doing}: {source}; nor could git: {cause}")))
+}
+
+/// The commits that `head` made since it left `base`. `None` if it is one, which the change shows whole.
+pub(crate) async fn history(
+    client: &Client,
+    checkout: &Checkout,
+    base: &str,
+    head: &str,
+) -> Result<Option<History>, String> {
+    let merge_base = match client.compare(base, head).await {
+        Ok(comparison) if matches!(comparison.commits, Some(0 | 1)) => return Ok(None),
+        Ok(comparison) => comparison.merge_base,
+        Err(_) => checkout.merge_base(base, head).await?,
+    };
+    checkout.history(&merge_base, head).await.map(Some)
 }
 
 /// The paths that differ between `earlier` and `head`, provided that `head` descends from it.
@@ -129,8 +177,8 @@ fn file(entry: DiffEntry) -> ChangedFile {
         _ => FileStatus::Modified,
     };
     // No patch and no counts can mean binary, empty, renamed or very large. Only git can tell which.
-    let patch =
-        entry.patch.map_or_else(|| Patch::Unavailable("GitHub has no patch for it".into()), Patch::Text);
+    let patch = entry.patch.map(Patch::Text).filter(|patch| !patch.may_hide_text());
+    let patch = patch.unwrap_or_else(|| Patch::Unavailable("GitHub has no patch for it".into()));
     ChangedFile {
         path: entry.filename,
         old_path: entry.previous_filename.filter(|_| status == FileStatus::Renamed),

@@ -8,13 +8,16 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
-use visor_change::{Change, GIT_LOCATION_VARIABLES, Patch, Repository};
+use visor_change::{Change, ChangeError, GIT_LOCATION_VARIABLES, History, Repository};
 use visor_github::{Client, CommitFiles};
 use visor_host::{Ending, Environment, FileSource, OUTPUT_LIMIT, Process};
 
 use crate::job::Job;
 
 const GIT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+/// By how many commits a shallow clone is deepened, in turn, until it has a whole branch. Most need
+/// the first step only.
+const DEEPENING: [u32; 6] = [16, 64, 256, 1024, 16_384, 1_000_000];
 
 /// What the workflow checked out, which may be nothing.
 pub(crate) struct Checkout {
@@ -84,16 +87,70 @@ impl Checkout {
         if repository.has_commit(commit) {
             return Ok(repository);
         }
+        // A depth would make a full clone shallow.
+        let depth = (self.is_shallow().await? || self.scratch.is_some()).then_some("--depth=1");
+        self.fetch(depth, &[commit]).await?;
+        Ok(repository)
+    }
+
+    /// The commits of `head` that `base` lacks, once all of them are here.
+    pub async fn history(&self, base: &str, head: &str) -> Result<History, String> {
+        self.with_commit(base).await?;
+        let repository = self.with_commit(head).await?;
+        let history = repository.history(base, head).map_err(|error| error.to_string())?;
+        for commits in DEEPENING {
+            if history.is_complete() || !self.is_shallow().await? {
+                break;
+            }
+            self.fetch(Some(&format!("--deepen={commits}")), &[base, head]).await?;
+        }
+        Ok(history)
+    }
+
+    /// The commit where `head` left `base`, which may be the name of a branch.
+    pub async fn merge_base(&self, base: &str, head: &str) -> Result<String, String> {
+        let base = &self.commit_of(base).await?;
+        self.with_commit(base).await?;
+        let repository = self.with_commit(head).await?;
+        for commits in DEEPENING {
+            if !matches!(repository.merge_base(base, head), Err(ChangeError::Shallow { .. })) {
+                break;
+            }
+            self.fetch(Some(&format!("--deepen={commits}")), &[base, head]).await?;
+        }
+        repository.merge_base(base, head).map_err(|error| error.to_string())
+    }
+
+    /// `revision` if it is a commit's id, and else the commit that GitHub has on the branch of that name.
+    async fn commit_of(&self, revision: &str) -> Result<String, String> {
+        if revision.len() >= 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Ok(revision.to_owned());
+        }
+        let listed = self.ask_remote(&["ls-remote"], &[&format!("refs/heads/{revision}")]).await?;
+        let commit = visor_host::text(&listed).split_whitespace().next().map(str::to_owned);
+        commit.ok_or_else(|| format!("there is no branch `{revision}`"))
+    }
+
+    async fn is_shallow(&self) -> Result<bool, String> {
+        Ok(self.git(&["rev-parse", "--is-shallow-repository"]).await?.starts_with(b"true"))
+    }
+
+    async fn fetch(&self, depth: Option<&str>, commits: &[&str]) -> Result<(), String> {
         let mut fetch =
             vec!["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
-        // A depth would make a full clone shallow.
-        let is_shallow = self.git(&["rev-parse", "--is-shallow-repository"]).await?.starts_with(b"true");
-        fetch.extend((is_shallow || self.scratch.is_some()).then_some("--depth=1"));
-        let from = async |remote| self.git(&[fetch.as_slice(), &[remote, commit]].concat()).await;
-        if self.scratch.is_some() || from("origin").await.is_err() {
-            from(&self.remote_url).await?;
+        fetch.extend(depth);
+        self.ask_remote(&fetch, commits).await.map(drop)
+    }
+
+    /// Runs `command` on the checkout's own remote, and failing that on the repository's address.
+    async fn ask_remote(&self, command: &[&str], wanted: &[&str]) -> Result<Vec<u8>, String> {
+        let ask = async |remote| self.git(&[command, &[remote], wanted].concat()).await;
+        if self.scratch.is_none()
+            && let Ok(output) = ask("origin").await
+        {
+            return Ok(output);
         }
-        Ok(repository)
+        ask(&self.remote_url).await
     }
 
     /// A commit's files, as data: from git's objects if it was `fetched`, or else from the API.
@@ -112,13 +169,9 @@ impl Checkout {
         let diff =
             ["diff-tree", "-r", "--patch", "--find-renames", "--no-ext-diff", "--no-textconv", from, to];
         let change = Change::parse_diff(&self.git(&diff).await?).map_err(|error| error.to_string())?;
-        if change.files.iter().all(|file| file.patch != Patch::Binary) {
-            return Ok(change);
-        }
-        // Unlike git's, our own comparison reads a source file that has a stray NUL.
         let (from, to) = (from.to_owned(), to.to_owned());
-        let own = tokio::task::spawn_blocking(move || repository.diff(&from, &to)).await;
-        Ok(own.ok().and_then(Result::ok).unwrap_or(change))
+        let revealed = tokio::task::spawn_blocking(move || repository.with_text_revealed(change, &from, &to));
+        revealed.await.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
     }
 
     async fn git(&self, args: &[&str]) -> Result<Vec<u8>, String> {

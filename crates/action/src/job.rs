@@ -1,5 +1,7 @@
 //! What the runner tells a job: where GitHub is, which repository, and which event.
 
+pub(crate) mod checkout_dir;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -20,6 +22,9 @@ pub(crate) struct Job {
     pub repository: RepoName,
     pub event: Event,
     pub payload: Arc<Value>,
+    /// `GITHUB_WORKSPACE`.
+    pub runner_workspace: PathBuf,
+    /// The folder in it that holds the repository's checkout; the same folder if none does.
     pub workspace: PathBuf,
     /// The commit that GitHub ran the workflow for, which is never a pull request's head.
     pub sha: Option<String>,
@@ -56,11 +61,16 @@ impl Job {
         let run = env.non_empty("GITHUB_RUN_ID");
         let repository = repository(env, home)?;
         let is_home = repository.to_string().eq_ignore_ascii_case(home);
+        let sha = env.non_empty("GITHUB_SHA").filter(|_| is_home);
+        let commits: Vec<_> =
+            sha.into_iter().chain(payload["pull_request"]["head"]["sha"].as_str()).collect();
+        let runner_workspace = PathBuf::from(env.non_empty("GITHUB_WORKSPACE").unwrap_or("."));
         Ok(Self {
+            workspace: checkout_dir::find(&runner_workspace, &repository, &commits),
+            runner_workspace,
             graphql_url: env.non_empty("GITHUB_GRAPHQL_URL").map(String::from),
             repository,
-            workspace: env.non_empty("GITHUB_WORKSPACE").unwrap_or(".").into(),
-            sha: env.non_empty("GITHUB_SHA").filter(|_| is_home).map(String::from),
+            sha: sha.map(String::from),
             ref_name: env.non_empty("GITHUB_REF_NAME").map(String::from),
             is_on_branch: env.get("GITHUB_REF").is_some_and(|name| name.starts_with("refs/heads/")),
             run_id: format!("{}-{started}", run.unwrap_or("local")),

@@ -1,7 +1,7 @@
 //! What a run is about: the thread, the commit and the change that an event points to.
 
-use visor_change::Change;
-use visor_config::Event as Trigger;
+use visor_change::{Change, History};
+use visor_config::{Config, Event as Trigger};
 use visor_github::event::{MergeGroup, WorkflowRun};
 use visor_github::{Comment, Issue, PullRequest, Reactable};
 
@@ -129,17 +129,29 @@ impl Occasion {
     /// The change to review. That of a whole tree is read later, and only if a step asks.
     pub async fn change(&self, session: &Session<'_>) -> Result<Change, Error> {
         let (client, checkout) = (&session.client, &session.checkout);
+        match (self.pull(), self.ends(session)) {
+            (Some(pull), _) => change::of_pull(client, checkout, pull).await,
+            (None, Some((base, head))) => change::between(client, checkout, &base, head).await,
+            (None, None) => Ok(Change::default()),
+        }
+    }
+
+    /// The commits that made the change. They are fetched only if `config` may have a step that reads them.
+    pub async fn history(&self, session: &Session<'_>, config: &Config) -> Option<Result<History, String>> {
+        config.steps.values().find(|step| matches!(step.kind.type_name(), "scan" | "workflow"))?;
+        let (base, head) = self.ends(session)?;
+        change::history(&session.client, &session.checkout, &base, head).await.transpose()
+    }
+
+    /// The commit or branch that the change is to be merged into, and its own commit.
+    fn ends(&self, session: &Session) -> Option<(String, &str)> {
         let (base, head) = self.branches(session);
-        match (&self.topic, &self.commit) {
-            (Topic::Pull(pull), _) => change::of_pull(client, checkout, pull).await,
-            (Topic::MergeQueue(group), _) => {
-                change::between(client, checkout, &group.base_sha, &group.head_sha).await
-            }
+        match &self.topic {
+            Topic::Pull(pull) => Some((pull.base.sha.clone(), &pull.head.sha)),
+            Topic::MergeQueue(group) => Some((group.base_sha.clone(), &group.head_sha)),
             // The checks land on the branch's head, where `skipped` would satisfy its pull request.
-            (Topic::Ref, Some(commit)) if session.job.is_on_branch && base != head => {
-                change::between(client, checkout, &base, commit).await
-            }
-            _ => Ok(Change::default()),
+            Topic::Ref if session.job.is_on_branch && base != head => Some((base, self.commit.as_ref()?)),
+            _ => None,
         }
     }
 }

@@ -14,6 +14,8 @@ pub const MAX_COMPARED_FILES: usize = 300;
 pub struct Comparison {
     /// The commit that the difference starts from.
     pub merge_base: String,
+    /// How many commits the head has after that one.
+    pub commits: Option<u64>,
     /// At most [`MAX_COMPARED_FILES`] files.
     pub files: Vec<DiffEntry>,
 }
@@ -51,13 +53,18 @@ impl Client {
         #[derive(Deserialize)]
         struct Reply {
             merge_base_commit: Commit,
+            total_commits: Option<u64>,
             #[serde(default)]
             files: Vec<DiffEntry>,
         }
 
         let range = format!("{}...{}", encode_segment(base), encode_segment(head));
         let reply: Reply = self.get(self.path(format!("compare/{range}?per_page=1"))).await?;
-        Ok(Comparison { merge_base: reply.merge_base_commit.sha, files: reply.files })
+        Ok(Comparison {
+            merge_base: reply.merge_base_commit.sha,
+            commits: reply.total_commits,
+            files: reply.files,
+        })
     }
 
     /// What a person may do in the repository.

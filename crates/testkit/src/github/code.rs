@@ -85,7 +85,12 @@ pub(super) fn compare(state: &State, call: &Call) -> Answer {
     let mut files = changed_files(&state.git, base, head);
     files.truncate(MAX_COMPARED_FILES);
     let merge_base = json!({ "sha": String::from_utf8_lossy(&merge_base).trim() });
-    Ok(Reply::json(200, &json!({ "merge_base_commit": merge_base, "files": files })))
+    let commits = git(&state.git, &["rev-list", &format!("{base}..{head}")]).ok_or_else(Reply::not_found)?;
+    let commits = String::from_utf8_lossy(&commits).lines().count();
+    Ok(Reply::json(
+        200,
+        &json!({ "merge_base_commit": merge_base, "total_commits": commits, "files": files }),
+    ))
 }
 
 pub(super) fn tree(state: &State, call: &Call) -> Answer {
