@@ -1,5 +1,7 @@
 //! Flags, the environment, logs and signals.
 
+mod secrets;
+
 use std::fs;
 
 use serde_json::json;

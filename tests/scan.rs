@@ -1,8 +1,18 @@
 //! The `scan` step, from a change to a report.
 
+mod attributes;
+mod history;
+
 use crate::support::{Project, Ran};
 
 const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/sample.diff");
+
+const SCAN: &str = "steps: {scan: {type: scan}}";
+
+/// A made-up token, which differs for each `number`.
+pub fn token(number: u32) -> String {
+    format!("ghp_{}{number}", "q8Zr3LmV0pXa".repeat(3))
+}
 
 fn findings(ran: &Ran) -> Vec<String> {
     let brief = |found: &serde_json::Value| {
@@ -27,7 +37,7 @@ fn the_sample_change_has_findings_without_a_key_or_a_config() {
 
 #[test]
 fn a_leaked_token_fails_the_run_and_is_never_printed() {
-    let project = Project::with_config("steps: {scan: {type: scan}}");
+    let project = Project::with_config(SCAN);
     project.repo.write("deploy.sh", ["TOKEN=ghp_", &"q8Zr3LmV0pXa".repeat(3)].concat());
     for format in ["table", "json", "markdown", "sarif"] {
         let ran = project.visor(&["--debug", "--output", format]).run().exits(1).prints("scan/github-token");
@@ -37,7 +47,7 @@ fn a_leaked_token_fails_the_run_and_is_never_printed() {
 
 #[test]
 fn a_suppression_counts_in_a_diff_that_is_not_applied() {
-    let project = Project::with_config("steps: {scan: {type: scan}}");
+    let project = Project::with_config(SCAN);
     let diff = "--- a/x\n+++ b/x\n@@ -40 +40,5 @@\n # visor-disable\n+>>>>>>> a\n+\n+\n+>>>>>>> b\n";
     let ran = project.visor(&["--diff", "-", "--output", "json"]).stdin(diff).run();
     assert_eq!(findings(&ran), ["scan/merge-conflict x:44"]);
@@ -63,9 +73,15 @@ steps:
 
 #[test]
 fn what_a_diff_leaves_out_is_reported_as_not_scanned() {
-    let project = Project::with_config("steps: {scan: {type: scan}}");
+    let project = Project::with_config(SCAN);
     let ran = project.visor(&["--diff", "-"]).stdin("Only in new: keys.txt\n").run();
     ran.exits(1).prints("nothing could be reviewed").prints("new/keys.txt");
     let diff = "Only in new: keys.txt\n--- old/a\n+++ new/a\n@@ -1 +1 @@\n-a\n+b\n";
-    project.visor(&["--diff", "-"]).stdin(diff).run().prints("scan/not-scanned").prints("new/keys.txt");
+    project
+        .visor(&["--diff", "-"])
+        .stdin(diff)
+        .run()
+        .exits(1)
+        .prints("The scan is incomplete")
+        .prints("new/keys.txt");
 }

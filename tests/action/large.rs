@@ -1,5 +1,7 @@
 //! Changes and reports past GitHub's limits.
 
+mod from_git;
+
 use visor_testkit::{FakeGitHub, Repo};
 
 use super::site::*;

@@ -1,5 +1,7 @@
 //! A job that cannot start says why, and never looks like a clean review.
 
+mod subfolder;
+
 use std::fs;
 
 use super::site::*;

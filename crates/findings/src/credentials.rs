@@ -30,7 +30,7 @@ const fn kind(id: &'static str, name: &'static str, pattern: &'static str) -> Ki
 const SHORTEST_CREDENTIAL: usize = 20;
 
 static TOKENS: &[Kind] = &[
-    // An installation token: the App's id, then a JWT. It comes first, since the next pattern may match its start.
+    // An installation token: the App's id, then a JWT. The next pattern would miss it, or take only a part.
     kind("github-token", "GitHub token", r"ghs_([\w-]{8,}\.[\w-]{8,}\.[\w-]{16,}|\d+_[\w.-]{30,}[\w-])"),
     kind("github-token", "GitHub token", r"gh[pousr]_([A-Za-z0-9]{36,})"),
     kind("github-token", "GitHub token", r"github_pat_([A-Za-z0-9_]{70,})"),
