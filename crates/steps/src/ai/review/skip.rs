@@ -53,10 +53,16 @@ pub(super) struct Skips {
     /// The `linguist-generated` lines of the base's attributes: a folder, a pattern in it, and its value.
     /// The last that matches counts.
     attributes: Vec<(String, GlobMatcher, bool)>,
+    from_fork: bool,
 }
 
 impl Skips {
-    pub fn new(ignore: &[String], base: &Base, paths: &[&str]) -> Result<Self, globset::Error> {
+    pub fn new(
+        ignore: &[String],
+        base: &Base,
+        paths: &[&str],
+        from_fork: bool,
+    ) -> Result<Self, globset::Error> {
         let ignored = PathSet::new(ignore)?;
         let mut attributes = Vec::new();
         for folder in folders_of(paths) {
@@ -68,14 +74,12 @@ impl Skips {
                 Some((folder.to_owned(), matcher(&anchored(pattern)).ok()?, value))
             }));
         }
-        Ok(Self { ignored, attributes })
+        Ok(Self { ignored, attributes, from_fork })
     }
 
     /// Why `file` is left out, as far as its name and its patch tell.
     pub fn reason(&self, file: &ChangedFile) -> Option<SkippedFor> {
         let name = file.path.rsplit('/').next().unwrap_or_default();
-        let looks_generated =
-            || GENERATED_ENDINGS.iter().any(|ending| name.ends_with(ending)) || patch_has_header(file);
         let is_source = file.status != FileStatus::Removed && is_source_name(&file.path);
         if self.ignored.contains(&file.path) {
             Some(SkippedFor::Ignored)
@@ -83,9 +87,21 @@ impl Skips {
             Some(SkippedFor::Binary)
         } else if LOCK_FILES.contains(&name) {
             Some(SkippedFor::LockFile)
+        } else if let Some(is_generated) = self.attribute(&file.path) {
+            is_generated.then_some(SkippedFor::Generated)
+        } else if GENERATED_ENDINGS.iter().any(|ending| name.ends_with(ending)) {
+            Some(SkippedFor::Generated)
+        } else if self.may_count_header(file) && patch_has_header(file) {
+            let is_new = file.status == FileStatus::Added;
+            Some(if is_new { SkippedFor::MarkedGenerated } else { SkippedFor::Generated })
         } else {
-            self.attribute(&file.path).unwrap_or_else(looks_generated).then_some(SkippedFor::Generated)
+            None
         }
+    }
+
+    /// A fork cannot bring a header to a path, neither in a new file nor by moving one that has it.
+    fn may_count_header(&self, file: &ChangedFile) -> bool {
+        !(self.from_fork && matches!(file.status, FileStatus::Added | FileStatus::Renamed))
     }
 
     /// Whether `text`, which is `file` after the change, has a header that the change did not bring there.
@@ -93,7 +109,9 @@ impl Skips {
         let mut header =
             text.lines().zip(1..=HEADER_LINES).filter(|(line, _)| GENERATED_HEADER.is_match(line));
         let is_untouched = |number| file.hunks().first().is_some_and(|hunk| hunk.new_start > number);
-        header.any(|(_, number)| is_untouched(number)) && self.attribute(&file.path).is_none()
+        self.may_count_header(file)
+            && header.any(|(_, number)| is_untouched(number))
+            && self.attribute(&file.path).is_none()
     }
 
     fn attribute(&self, path: &str) -> Option<bool> {
