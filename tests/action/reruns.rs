@@ -76,7 +76,7 @@ fn a_stray_nul_hides_no_source_and_skipped_files_are_named() {
     });
     site.opening().succeeds();
     assert!(site.model.requests().iter().any(|it| it.shows("eval(first)") && it.shows("eval(second)")));
-    let named = ["Generated: `auth.py`", "Binary: `logo.png`"];
+    let named = ["Marked as generated: `auth.py`", "Binary: `logo.png`"];
     assert_has(&site.check("Visor: ask").summary, &named);
     assert_has(&site.replies(PULL)[0].body, &named);
     assert_eq!(site.conclusion("ask"), "success");

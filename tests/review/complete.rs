@@ -140,11 +140,12 @@ fn skipped_files_are_listed_with_their_reasons_and_a_change_cannot_mark_old_code
     }
     let model = reviewer(Vec::new());
     let step = run(&project, &model, &[]).exits(0).step("review");
-    let listed = ["reviewed", "generated", "lock_file", "ignored", "binary"]
+    let listed = ["reviewed", "generated", "marked_generated", "lock_file", "ignored", "binary"]
         .map(|word| covered(&step, word).join(" "));
     let expected = [
         ".gitattributes api/own.gen.ts auth.py",
-        "api/v1/a.gen.ts new_pb.py old_pb.py",
+        "api/v1/a.gen.ts old_pb.py",
+        "new_pb.py",
         "web/yarn.lock",
         "ui/a.snap vendor/a/b.c",
         "logo.png",
@@ -176,6 +177,6 @@ fn a_mention_of_a_generated_mark_and_an_exception_to_ignore_are_reviewed() {
         project.repo.write(path, format!("{text}\n"));
     }
     let step = run(&project, &reviewer(Vec::new()), &[]).exits(0).step("review");
-    assert_eq!(covered(&step, "generated"), ["made.cs", "made.go", "made.rs"]);
+    assert_eq!(covered(&step, "marked_generated"), ["made.cs", "made.go", "made.rs"]);
     assert_eq!(covered(&step, "ignored"), ["vendor/theirs.py"]);
 }

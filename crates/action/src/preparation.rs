@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use visor::{wants_workspace, workspace_options};
-use visor_change::{Change, Repository, Workspace};
+use visor_change::{Change, History, Repository, Workspace};
 use visor_config::Config;
 use visor_engine::{
     Author, LazySubject, MissingKey, Place, Plan, Programs, Run, Subject, SubjectKind, Trigger,
@@ -37,9 +37,10 @@ pub(crate) async fn prepare(
     };
     let change = Arc::new(occasion.change(session).await?);
     let comments = conversation::read(session, occasion).await;
+    let history = occasion.history(session, plan.config()).await;
     let run = Run {
         trigger: trigger(session, occasion),
-        subject: subject(session, occasion, change.clone(), &comments, code.clone()),
+        subject: subject(session, occasion, change.clone(), history, &comments, code.clone()),
         prior: prior::recall(session, occasion, &plan, &change, &comments).await,
         base: base_files(session, occasion, &plan).await,
         programs: programs(session, occasion, plan.config(), fetched.cloned()).await,
@@ -89,6 +90,7 @@ fn subject(
     session: &Session<'_>,
     occasion: &Occasion,
     change: Arc<Change>,
+    history: Option<Result<History, String>>,
     comments: &[Comment],
     code: Arc<dyn FileSource>,
 ) -> LazySubject {
@@ -97,6 +99,8 @@ fn subject(
         title: head.clone(),
         author: session.job.event.sender.login.clone(),
         change,
+        history,
+        from_fork: occasion.pull().is_some_and(|pull| pull.is_from_fork()),
         comments: conversation::history(occasion, comments),
         base,
         head,

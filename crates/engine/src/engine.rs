@@ -78,6 +78,7 @@ impl Engine {
         let audience = Audience::gather(reporters);
         audience.broadcast.send(&RunEvent::Started { steps: planned_steps(&run.plan) });
         self.masker.add_environment(&run.env);
+        let run = Run { env: run.env.without_app_key(), ..run };
         let shared = Arc::new(Shared::new(self.clone(), run, audience.broadcast.clone()));
         let session = Arc::new(Session::top(shared.clone()));
 

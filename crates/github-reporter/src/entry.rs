@@ -254,6 +254,7 @@ fn describe_coverage(coverage: &Coverage) -> String {
         coverage.summary(),
         list("Not reviewed", &Covered::is_gap),
         skipped("Generated", SkippedFor::Generated),
+        skipped("Marked as generated", SkippedFor::MarkedGenerated),
         skipped("Binary", SkippedFor::Binary),
     ]
     .concat()

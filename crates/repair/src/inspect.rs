@@ -50,8 +50,14 @@ impl Sides {
         let is_open = pull.issue.state == "open";
         let before = if is_open || !repository.has_commit(&pull.base.sha) { tip } else { &pull.base.sha };
         let change = repository.between(before, "HEAD").map_err(Error::failed)?;
+        let history = Some(repository.history(before, "HEAD").map_err(|error| error.to_string()));
         Ok(Self {
-            subject: Subject { change: Arc::new(change), ..topic.subject() },
+            subject: Subject {
+                change: Arc::new(change),
+                history,
+                from_fork: pull.is_from_fork(),
+                ..topic.subject()
+            },
             head: repository.files_at("HEAD").map_err(Error::failed)?,
             base: repository.files_at(tip).map_err(Error::failed)?,
         })

@@ -99,7 +99,12 @@ impl Review<'_> {
         };
         let skipped = self.change.files.iter().zip(statuses).filter(|(file, status)| {
             file.status != FileStatus::Removed
-                && matches!(status, Covered::Skipped { reason: SkippedFor::Binary | SkippedFor::Generated })
+                && matches!(
+                    status,
+                    Covered::Skipped {
+                        reason: SkippedFor::Binary | SkippedFor::Generated | SkippedFor::MarkedGenerated
+                    }
+                )
         });
         let skipped: HashSet<_> = skipped.map(|(file, _)| &file.path).collect();
         let is_found = |old: &Finding| found.iter().any(|it| (&it.file, it.line) == (&old.file, old.line));
@@ -142,6 +147,7 @@ impl Review<'_> {
         let job = self.asker.job;
         let sources = Sources {
             change: self.change.clone(),
+            from_fork: job.subject().await.from_fork,
             code: job.code().clone(),
             base: job.base().cloned(),
             settings: self.step.review.clone(),

@@ -26,7 +26,7 @@ pub(super) fn check(request: &ModelRequest) -> Verdict {
     let body = &request.body;
     let (history, known) = match request.api {
         ModelApi::Anthropic => ("messages", "model max_tokens system tools tool_choice output_config"),
-        ModelApi::Gemini => ("contents", "systemInstruction tools toolConfig generationConfig"),
+        ModelApi::Gemini => ("contents", "systemInstruction tools toolConfig generationConfig store"),
         ModelApi::Responses => {
             ("input", "model instructions tools tool_choice text store include max_output_tokens")
         }

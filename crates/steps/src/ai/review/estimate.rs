@@ -55,6 +55,7 @@ fn contexts(run: &Run, step: &Step, ai: &AiStep, overhead: usize) -> Result<Vec<
     subject.unreadable.clone().map_or(Ok(()), Err)?;
     let sources = Sources {
         change: subject.change.clone(),
+        from_fork: subject.from_fork,
         code: run.code.clone(),
         base: run.base.clone(),
         settings: ai.review.clone(),

@@ -24,6 +24,7 @@ const MAX_REMOTE_READS: usize = 50;
 /// What a review is made from.
 pub(super) struct Sources {
     pub change: Arc<Change>,
+    pub from_fork: bool,
     pub code: Arc<dyn FileSource>,
     pub base: Option<Arc<dyn FileSource>>,
     pub settings: Review,
@@ -45,7 +46,7 @@ impl Sources {
     pub fn prepare(&self) -> Result<Material, globset::Error> {
         let base = Base::new(self.base.as_ref());
         let paths: Vec<&str> = self.change.files.iter().map(|file| file.path.as_str()).collect();
-        let skips = Skips::new(&self.settings.ignore, &base, &paths)?;
+        let skips = Skips::new(&self.settings.ignore, &base, &paths, self.from_fork)?;
         let mut material = Material::default();
         if self.settings.guidance {
             material.guidance = Guidance::load(&base, &paths, &self.redact);
