@@ -11,6 +11,7 @@ mod secret_names;
 mod secrets;
 mod server;
 mod url_passwords;
+mod user;
 
 pub use dotenv::{Dotenv, is_dotenv};
 pub use environment::Environment;
@@ -20,6 +21,7 @@ pub use paths::{link, path_from_git, path_to_git, real_path, slashed};
 pub use process::{Ending, Process, ProcessError, ProcessOutput, SHELL};
 pub use secrets::{Masker, Secret};
 pub use server::Server;
+pub use user::own_id_if_foreign;
 
 /// The most bytes that are accepted from one command, response or file.
 pub const OUTPUT_LIMIT: usize = 64 * 1024 * 1024;

@@ -55,7 +55,8 @@ pub struct ProcessOutput {
     pub stderr: Vec<u8>,
 }
 
-/// A process to run in a process group of its own. It sees only the environment that it is given.
+/// A process to run in a process group of its own. It sees only the environment that it is given,
+/// and ends with this process, even if this one is killed.
 #[derive(Debug, Default)]
 pub struct Process {
     program: OsString,
@@ -78,9 +79,7 @@ impl Process {
         Self { program: name.into(), args: args.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
-    /// Makes every process that is started from now on die with this one, even if this one is killed.
-    ///
-    /// On Unix that takes one idle `sh`. On Windows it is always so.
+    /// Starts the idle `sh` that ends all processes if this one is killed, which the first process does too.
     pub fn prevent_orphans() -> io::Result<()> {
         #[cfg(unix)]
         crate::process_group::watchdog::start()?;
@@ -241,6 +240,12 @@ mod tests {
         let output = run(stubborn.timeout(Duration::from_secs(1))).await;
         assert_eq!(output.ending, Ending::TimedOut);
         assert_ends(&output.stdout).await;
+    }
+
+    #[tokio::test]
+    async fn a_timeout_ends_a_child_that_made_a_group_of_its_own() {
+        let apart = Process::shell("timeout 600 sleep 600 & echo $!; wait");
+        assert_ends(&run(apart.timeout(Duration::from_secs(1))).await.stdout).await;
     }
 
     #[tokio::test]

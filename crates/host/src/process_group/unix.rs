@@ -1,11 +1,11 @@
 //! A group is a process group, which is signalled.
 
-use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
+use std::{fs, io};
 
-use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+use rustix::process::{Pid, Signal, getpgid, kill_process_group, test_kill_process_group};
 use tokio::process::{Child, Command};
 
 use super::watchdog;
@@ -19,6 +19,7 @@ pub(crate) struct ProcessGroup(Option<Pid>);
 impl ProcessGroup {
     /// Starts `command` as the leader of a new group.
     pub(crate) fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
+        watchdog::start()?;
         let child = command.process_group(0).spawn()?;
         let group = Self(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
         if let Some(id) = group.0 {
@@ -29,16 +30,18 @@ impl ProcessGroup {
 
     /// Asks the group to end, kills it after a grace period, and reaps its leader.
     pub(crate) async fn terminate(self, leader: &mut Child) {
-        self.signal(Signal::TERM);
+        let others = self.0.map(groups_below).unwrap_or_default();
+        let groups = || others.iter().chain([&self]);
+        groups().for_each(|group| group.signal(Signal::TERM));
         let emptied = async {
             let _ = leader.wait().await;
-            while self.0.is_some_and(|id| test_kill_process_group(id).is_ok()) {
+            while groups().filter_map(|group| group.0).any(|id| test_kill_process_group(id).is_ok()) {
                 tokio::time::sleep(POLL).await;
             }
         };
         // Running out of grace is what the kill below is for.
         let _ = tokio::time::timeout(GRACE, emptied).await;
-        drop(self);
+        drop((self, others));
         let _ = leader.wait().await;
     }
 
@@ -58,6 +61,23 @@ impl Drop for ProcessGroup {
         }
         self.signal(Signal::KILL);
     }
+}
+
+/// The groups that descendants of `leader` have made for themselves, as `timeout` does. It needs Linux's `/proc`.
+fn groups_below(leader: Pid) -> Vec<ProcessGroup> {
+    let (mut groups, mut pending) = (Vec::new(), vec![leader]);
+    while let Some(process) = pending.pop() {
+        if process != leader && getpgid(Some(process)) == Ok(process) {
+            groups.push(ProcessGroup(Some(process)));
+        }
+        // A process that has just ended has no children to list.
+        let threads = fs::read_dir(format!("/proc/{}/task", process.as_raw_nonzero()));
+        for thread in threads.into_iter().flatten().flatten() {
+            let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+            pending.extend(children.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)));
+        }
+    }
+    groups
 }
 
 /// For a signal, 128 plus its number, as shells report it.

@@ -10,6 +10,8 @@ use rustix::process::Pid;
 use crate::SHELL;
 
 /// Its input ends when this process does, for whatever reason. Service managers signal it along with us.
+///
+/// Programs such as `timeout` make a group of their own. Where `/proc` lists children, those are found too.
 const SCRIPT: &str = r#"trap '' HUP INT TERM
 live=' '
 while read -r change id; do
@@ -18,12 +20,29 @@ while read -r change id; do
     -*" $id "*) live="${live%% $id *} ${live#* $id }" ;;
   esac
 done
-for id in $live; do kill -s KILL -- "-$id"; done"#;
+end() {
+  for list in /proc/"$1"/task/*/children; do
+    children=
+    read -r children < "$list"
+    for child in $children; do end "$child"; done
+  done
+  kill -s KILL -- "-$1"
+}
+for id in $live; do end "$id"; done"#;
 
 static INPUT: OnceLock<ChildStdin> = OnceLock::new();
 
+/// Starts the watchdog, unless it runs already.
 pub(crate) fn start() -> io::Result<()> {
-    let input = command().spawn()?.stdin.ok_or(io::ErrorKind::BrokenPipe)?;
+    if INPUT.get().is_some() {
+        return Ok(());
+    }
+    let unstarted = |cause| {
+        io::Error::other(format!(
+            "{SHELL}, which ends programs if Visor is killed, cannot be started: {cause}"
+        ))
+    };
+    let input = command().spawn().map_err(unstarted)?.stdin.ok_or(io::ErrorKind::BrokenPipe)?;
     // A second watchdog loses its input at once, and ends.
     let _ = INPUT.set(input);
     Ok(())
@@ -39,7 +58,8 @@ pub(super) fn forget(group: Pid) {
 
 fn command() -> Command {
     let mut command = Command::new(SHELL);
-    command.args(["-c", SCRIPT, "visor-watchdog"]).env_clear().current_dir("/").process_group(0);
+    // Its command line does not name Visor, so that killing Visor by name leaves it to do its work.
+    command.args(["-c", SCRIPT, "watchdog"]).env_clear().current_dir("/").process_group(0);
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
     command
 }
