@@ -1,5 +1,7 @@
 //! Which change a run reviews, and where its programs run.
 
+mod workspace;
+
 use serde_json::{Value, json};
 
 use crate::support::{Project, Ran};

@@ -43,6 +43,9 @@ fn the_default_config_passes_on_a_fork_and_says_that_no_model_looked() {
     assert_eq!([site.conclusion("scan"), site.conclusion("security")], ["success", "neutral"]);
 }
 
+/// What the tests' own steps need in order to leave a trace, since a fork's programs get only what is named.
+const TRACING: &str = r#"SHARED: "${SHARED}", TRACE: "${TRACE}""#;
+
 /// A fork that brings its own config, prompt and `.env`.
 fn meddling_fork(steps: &str) -> Site {
     let site = Site::on(FakeGitHub::start(), steps);
@@ -83,7 +86,8 @@ fn a_job_with_secrets_neither_checks_a_fork_out_nor_starts_claude() {
 #[test]
 fn with_the_fork_checked_out_the_config_and_its_files_still_come_from_the_base() {
     let site = meddling_fork(
-        &(linter("lint", "") + "  ask: { type: ai, schema: code-review, prompt: ./prompt.liquid }"),
+        &(linter("lint", &format!("env: {{ {TRACING} }}"))
+            + "  ask: { type: ai, schema: code-review, prompt: ./prompt.liquid }"),
     );
     let head = site.github.head(PULL);
     site.job(site.github.pull_request_target(PULL, "opened")).checking_out(&head).succeeds().ran(&["lint"]);
@@ -92,14 +96,27 @@ fn with_the_fork_checked_out_the_config_and_its_files_still_come_from_the_base()
 }
 
 #[test]
-fn a_forks_programs_get_only_the_secrets_that_their_step_names() {
-    let named = r#"env: { MODEL: "${OPENAI_API_KEY}" }"#;
-    let dump = |name, keys| linter_after(&format!(r#"env > "$SHARED/{name}.env""#), name, keys);
-    let site = meddling_fork(&(dump("plain", "") + &dump("trusted", named)));
-    site.job(site.github.pull_request_target(PULL, "opened"))
-        .checking_out(&site.github.head(PULL))
+fn a_forks_programs_get_only_harmless_variables_and_those_that_their_step_names() {
+    let dump = |name, named| {
+        linter_after(
+            &format!(r#"env > "$SHARED/{name}.env""#),
+            name,
+            &format!("env: {{ {TRACING}, {named} }}"),
+        )
+    };
+    let site = meddling_fork(&(dump("plain", "") + &dump("trusted", r#"MODEL: "${OPENAI_API_KEY}""#)));
+    let job = site.job(site.github.pull_request_target(PULL, "opened")).checking_out(&site.github.head(PULL));
+    let secrets = ["DEPLOY", "PGPASSWORD", "npm_config__authToken", "GITHUB_PAT", "MYSQL_ROOT", "LC_KEY"];
+    secrets
+        .into_iter()
+        .fold(job, |job, name| job.env(name, "made-up"))
+        .env("PIP_INDEX_URL", "https://me:made-up@pypi.example.invalid")
+        .env("JAVA_HOME", "/opt/java")
+        .env("LANG", "C.UTF-8")
         .succeeds();
-    assert_lacks(&site.read_shared("plain.env"), &[FakeGitHub::JOB_TOKEN, FakeModel::KEY, "FROM_FORK"]);
+    let plain = site.read_shared("plain.env");
+    assert_lacks(&plain, &[FakeGitHub::JOB_TOKEN, FakeModel::KEY, "FROM_FORK", "made-up", "GITHUB_OUTPUT"]);
+    assert_has(&plain, &["JAVA_HOME=/opt/java", "LANG=C.UTF-8", "CI=true", "GITHUB_SHA="]);
     assert_has(&site.read_shared("trusted.env"), &[&format!("MODEL={}", FakeModel::KEY)]);
     assert_lacks(&site.read_shared("trusted.env"), &[FakeGitHub::JOB_TOKEN]);
 }

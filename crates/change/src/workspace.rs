@@ -3,9 +3,13 @@
 //! It is a repository of its own that borrows the user's objects, rather than a `git worktree`, which
 //! would share the user's branches and leave an entry in their `.git`.
 
+mod allowance;
+mod files;
 mod git_dir;
+mod links;
 mod mirror;
 mod owned_dir;
+mod rebuildable;
 #[cfg(test)]
 mod tests;
 
@@ -13,7 +17,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub(crate) use self::mirror::copy_file;
+pub(crate) use self::files::copy_file;
 use self::mirror::{Mirror, Scope};
 use self::owned_dir::OwnedDir;
 use crate::error::failed_to;
@@ -38,22 +42,25 @@ pub struct Workspace {
     root: OwnedDir,
     project: PathBuf,
     working_dir: PathBuf,
-    /// The files as they were made; nothing when the project is only a link.
-    original: Option<Stamps>,
+    /// The files as they were made.
+    original: Stamps,
+    too_large: Vec<PathBuf>,
 }
 
 /// Each file's size, mode and time of modification.
 type Stamps = HashMap<PathBuf, (u64, fs::Permissions, Option<std::time::SystemTime>)>;
 
 impl Workspace {
-    /// Copies the working tree around `start_dir` as it is. Outside a repository, links to the directory.
+    /// Copies the working tree around `start_dir` as it is, or outside a repository that directory.
     pub fn create(start_dir: impl AsRef<Path>, options: &WorkspaceOptions) -> Result<Self, ChangeError> {
         let start_dir = start_dir.as_ref();
         let start_dir = visor_host::real_path(start_dir).map_err(failed_to("open", start_dir))?;
         let Some(repository) = Repository::discover(&start_dir)? else {
-            let workspace = Self::empty(&start_dir, options)?;
-            visor_host::link(&start_dir, &workspace.project)
-                .map_err(failed_to("create", &workspace.project))?;
+            let mut workspace = Self::empty(&start_dir, options)?;
+            let mut mirror = Mirror::new(&start_dir, &workspace.project, workspace.root.path());
+            mirror.plain_folder()?;
+            workspace.too_large = mirror.finish()?;
+            workspace.original = stamps(&workspace.project);
             return Ok(workspace);
         };
         let mut workspace = Self::empty(repository.root(), options)?;
@@ -68,7 +75,7 @@ impl Workspace {
         Ok(workspace)
     }
 
-    /// Checks out `revision` instead of the working tree, with the same links to what git ignores.
+    /// Checks out `revision` instead of the working tree, and adds what git ignores.
     pub fn at_commit(
         repository: &Repository,
         revision: &str,
@@ -90,25 +97,30 @@ impl Workspace {
         Ok(workspace)
     }
 
-    /// Removes the workspace that a process made with `options` before it died, unless it is to be kept.
-    ///
-    /// The name must be one that nothing else can have.
-    pub fn remove_leftover(options: &WorkspaceOptions) {
-        OwnedDir::remove_leftover(&options.base, &one_component(&options.name), options.keep);
+    /// Removes the workspaces in `base` whose processes died. Those in use, and those to be kept, stay.
+    pub fn remove_leftovers(base: &Path) {
+        OwnedDir::remove_leftovers(base);
     }
 
     fn empty(source: &Path, options: &WorkspaceOptions) -> Result<Self, ChangeError> {
+        Self::remove_leftovers(&options.base);
         let root = OwnedDir::create(&options.base, &one_component(&options.name), options.keep)?;
         let own_name = source.file_name().unwrap_or_default().to_string_lossy();
         let project = root.path().join(one_component(options.project.as_deref().unwrap_or(&own_name)));
-        Ok(Self { root, working_dir: project.clone(), project, original: None })
+        Ok(Self {
+            root,
+            working_dir: project.clone(),
+            project,
+            original: Stamps::new(),
+            too_large: Vec::new(),
+        })
     }
 
     fn mirror(&mut self, repository: &Repository, start_dir: &Path, scope: Scope) -> Result<(), ChangeError> {
-        let mirror =
-            Mirror { from: repository.root(), to: &self.project, start_dir, workspace: self.root(), scope };
-        mirror.run(&repository.open()?)?;
-        self.original = Some(stamps(&self.project));
+        let mut mirror = Mirror::new(repository.root(), &self.project, self.root.path());
+        mirror.working_tree(&repository.open()?, start_dir, scope)?;
+        self.too_large = mirror.finish()?;
+        self.original = stamps(&self.project);
         Ok(())
     }
 
@@ -127,10 +139,14 @@ impl Workspace {
         &self.working_dir
     }
 
+    /// The ignored files and folders, and the links out of the project, that were too large to be copied.
+    pub fn too_large(&self) -> &[PathBuf] {
+        &self.too_large
+    }
+
     /// The files that were changed, made or deleted in the copy, apart from those that git ignores.
     pub fn edited_files(&self) -> Vec<String> {
-        let Some(original) = &self.original else { return Vec::new() };
-        let now = stamps(&self.project);
+        let (original, now) = (&self.original, stamps(&self.project));
         let edited: BTreeSet<_> =
             original.keys().chain(now.keys()).filter(|path| original.get(*path) != now.get(*path)).collect();
         // A step may have deleted the copy's `.git`; then nothing counts as ignored.

@@ -1,9 +1,11 @@
 //! Where steps run programs, and whether they may.
 
+mod allowlist;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use visor_change::Workspace;
+use visor_change::{GIT_LOCATION_VARIABLES, Workspace};
 use visor_host::Environment;
 
 use crate::session::Shared;
@@ -15,7 +17,7 @@ pub struct Programs {
     /// The directory in which the run was started.
     pub start_dir: PathBuf,
     pub place: Place,
-    /// Programs get no credential that their step's `env` does not name, as they run a stranger's code.
+    /// Programs run a stranger's code, so they get only harmless variables and what their step's `env` names.
     pub withhold_secrets: bool,
 }
 
@@ -34,7 +36,7 @@ pub type MakeWorkspace = Arc<dyn Fn() -> Result<Workspace, String> + Send + Sync
 pub enum Place {
     /// In the start directory.
     InPlace,
-    /// In a copy of the start directory, made on first need; if that fails, in place with a warning.
+    /// In a copy of the start directory, made on first need; if it cannot be made, steps fail.
     Isolated(MakeWorkspace),
     /// In a workspace that holds other code than the start directory; if it cannot be made, steps fail.
     Elsewhere(MakeWorkspace),
@@ -68,17 +70,13 @@ impl Site {
 
     /// Lets go of the workspace, and says what became of it and of the edits in it.
     fn leave(self) -> Option<String> {
-        const SHOWN: usize = 3;
         let workspace = self.workspace?;
         let (project, edited) = (workspace.project().to_owned(), workspace.edited_files());
         drop(workspace);
         if project.exists() {
             return Some(format!("The workspace is kept at {}.", project.display()));
         }
-        let mut names = edited.iter().take(SHOWN).cloned().collect::<Vec<_>>().join(", ");
-        if edited.len() > SHOWN {
-            names += &format!(" and {} more", edited.len() - SHOWN);
-        }
+        let names = first_few(&edited);
         (!edited.is_empty()).then(|| {
             format!(
                 "Steps ran in a copy of the project, and their edits to {names} were discarded. \
@@ -96,14 +94,9 @@ impl Shared {
             (Some(made), _) => made.clone(),
             (None, Place::Forbidden(reason)) => return Err(SkipReason::Unavailable(reason.clone()).into()),
             (None, Place::InPlace) => Ok(self.in_place()),
-            (None, Place::Elsewhere(make)) => self.isolated(make).await,
-            (None, Place::Isolated(make)) => self.isolated(make).await.or_else(|problem| {
-                self.log(
-                    None,
-                    LogLevel::Warn,
-                    &format!("No workspace could be made, so steps run in place: {problem}"),
-                );
-                Ok(self.in_place())
+            (None, Place::Elsewhere(make)) => self.isolated(make).await.map_err(|cause| unmade(&cause, "")),
+            (None, Place::Isolated(make)) => self.isolated(make).await.map_err(|cause| {
+                unmade(&cause, ", or set `workspace.enabled: false` to let steps work on your own files")
             }),
         };
         site.insert(made).clone().map_err(|problem| StepError::execution("workspace/error", problem))
@@ -117,6 +110,16 @@ impl Shared {
         let make = make.clone();
         let workspace =
             tokio::task::spawn_blocking(move || make()).await.map_err(|panic| panic.to_string())??;
+        if !workspace.too_large().is_empty() {
+            let names: Vec<_> = workspace.too_large().iter().map(|path| visor_host::slashed(path)).collect();
+            let text = format!(
+                "The workspace lacks what was too large to copy: {}. A step that needs it can name your own \
+                 files, under $VISOR_ORIGINAL_WORKDIR.",
+                first_few(&names)
+            );
+            self.log(None, LogLevel::Warn, &text);
+            self.note(&text);
+        }
         Ok(Arc::new(Site::new(&self.run.programs.start_dir, Some(workspace))))
     }
 
@@ -137,12 +140,15 @@ impl Job {
     pub async fn program_setting(&self) -> Result<(PathBuf, Environment), StepError> {
         let shared = &self.session.shared;
         let site = shared.site().await?;
-        let env = if shared.run.programs.withhold_secrets {
-            let harmless = shared.run.env.without(grants_access);
-            self.session.overlay_env(&harmless, self.id.step)
+        let mut env = if shared.run.programs.withhold_secrets {
+            self.session.overlay_env(&allowlist::harmless(&shared.run.env), self.id.step)
         } else {
             self.env().clone()
         };
+        if site.workspace.is_some() {
+            // A git hook sets these, and they would point git in the workspace at the user's repository.
+            env = env.without(|name| GIT_LOCATION_VARIABLES.contains(&name));
+        }
         Ok((site.working_dir.clone(), env.with(site.variables.iter().cloned())))
     }
 
@@ -175,7 +181,17 @@ impl Job {
     }
 }
 
-/// Whether a variable lets a program act as the job: a credential, or git settings that carry one.
-fn grants_access(name: &str) -> bool {
-    Environment::is_secret_name(name) || name.starts_with("GIT_CONFIG_")
+fn unmade(cause: &str, other_remedy: &str) -> String {
+    format!(
+        "the step did not run, as no workspace could be made: {cause}. Name a folder that is writable and \
+         has room in `workspace.base_path` or VISOR_WORKSPACE_PATH{other_remedy}"
+    )
+}
+
+fn first_few(names: &[String]) -> String {
+    const SHOWN: usize = 3;
+    match names.split_at_checked(SHOWN) {
+        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
 }

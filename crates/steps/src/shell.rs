@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use visor_change::GIT_LOCATION_VARIABLES;
 use visor_engine::{Failure, FailureKind, Job, StepError};
 use visor_expr::Context;
 use visor_host::{Ending, Environment, Process, ProcessOutput, text};
@@ -56,11 +55,7 @@ pub(crate) async fn setting(
     key: &str,
     asked: Option<&str>,
 ) -> Result<(PathBuf, Environment), StepError> {
-    let (mut dir, mut env) = job.program_setting().await?;
-    if env.get("VISOR_WORKSPACE_ROOT").is_some() {
-        // A git hook sets these, and they would point git in the workspace at the user's repository.
-        env = env.without(|name| GIT_LOCATION_VARIABLES.contains(&name));
-    }
+    let (mut dir, env) = job.program_setting().await?;
     if let Some(asked) = asked {
         dir.push(asked.trim());
         if !dir.is_dir() {

@@ -1,8 +1,8 @@
 //! Gives a workspace a `.git` with the user's history, branches and settings, but none of their files.
 
 use std::fs;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::Path;
 
 use git2::{Config, ErrorCode, Repository};
 use visor_host::{path_from_git, path_to_git};
@@ -10,6 +10,7 @@ use visor_host::{path_from_git, path_to_git};
 use super::copy_file;
 use crate::ChangeError;
 use crate::error::failed_to;
+use crate::repository::program;
 
 /// Settings that would tie the copy to the original's directories or storage.
 const DROPPED_SETTINGS: [&str; 4] = ["core.worktree", "core.bare", "core.fsmonitor", "extensions.refStorage"];
@@ -55,20 +56,13 @@ pub(super) fn copy_index(source: &Repository, project: &Path) -> Result<(), Chan
     copy_present(source.path(), &project.join(".git"), &names)
 }
 
-/// Makes git ignore links to ignored directories, which a pattern such as `target/` does not match.
-pub(super) fn exclude(project: &Path, links: &[PathBuf]) -> Result<(), ChangeError> {
-    let mut patterns = Vec::new();
-    for link in links {
-        patterns.extend(b"\n/");
-        for byte in path_to_git(link) {
-            patterns.extend(b"\\*?[ ".contains(&byte).then_some(b'\\'));
-            patterns.push(if byte == b'\n' { b'?' } else { byte });
-        }
+/// Makes git overlook that a tracked link has a new target, so that it neither commits nor restores it.
+pub(super) fn overlook(project: &Path, link: &Path) {
+    let args = ["update-index", "--skip-worktree", "--", &link.to_string_lossy()];
+    // Without the `git` program no step can notice the difference.
+    if let Err(error) = program::run(project, &args, &[]) {
+        tracing::debug!("{} shows as modified in the workspace: {error}", link.display());
     }
-    patterns.push(b'\n');
-    let path = project.join(".git/info/exclude");
-    let file = fs::OpenOptions::new().create(true).append(true).open(&path);
-    file.and_then(|mut file| file.write_all(&patterns)).map_err(failed_to("write", &path))
 }
 
 fn copy_refs(source: &Repository, dir: &Path) -> Result<(), ChangeError> {

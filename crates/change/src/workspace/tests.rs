@@ -85,12 +85,28 @@ fn a_workspace_inside_the_repository_neither_copies_itself_nor_litters() {
 }
 
 #[test]
-fn outside_a_repository_it_is_a_link() {
-    let (dir, base) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-    let workspace = Workspace::create(dir.path(), &options(base.path())).unwrap();
-    fs::write(workspace.working_dir().join("made"), "").unwrap();
-    drop(workspace);
-    assert!(dir.path().join("made").exists());
+fn a_tracked_link_that_had_to_be_redirected_is_no_change_to_git() {
+    let (repo, base) = busy_repo();
+    std::os::unix::fs::symlink(repo.path().join("src"), repo.path().join("absolute")).unwrap();
+    repo.commit("Add a link");
+    let workspace = Workspace::create(repo.path(), &options(base.path())).unwrap();
+    assert_eq!(fs::read_link(workspace.project().join("absolute")).unwrap(), workspace.project().join("src"));
+    assert_eq!(Repo::git_in(workspace.project(), &["status", "--short"]), "");
+}
+
+#[test]
+fn only_folders_that_a_tool_can_fill_again_are_shared() {
+    let (repo, base) = busy_repo();
+    repo.write(".gitignore", "target/\nvendor/\nenv/\nnode_modules/\n");
+    repo.write("target/CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n");
+    repo.write(".venv/pyvenv.cfg", "").write(".venv/.gitignore", "*\n").write("env/pyvenv.cfg", "");
+    let shared = ["node_modules/x", "target/debug", ".venv/lib"];
+    let copied = ["src/target/results", "vendor/patched", "env/notes"];
+    shared.iter().chain(&copied).for_each(|dir| _ = repo.write(&format!("{dir}/file"), ""));
+    let workspace = Workspace::create(repo.path(), &options(base.path())).unwrap();
+    let is_shared =
+        |dir| !workspace.project().join(dir).canonicalize().unwrap().starts_with(workspace.root());
+    assert_eq!((shared.map(is_shared), copied.map(is_shared)), ([true; 3], [false; 3]));
 }
 
 #[test]

@@ -34,7 +34,9 @@ pub(super) struct Attempt {
 impl Attempt {
     pub(super) async fn make(self) {
         let id = &self.claim.id;
-        self.pipeline.remove_leftovers(&self.claim).await;
+        if self.claim.crashes() > 0 {
+            self.pipeline.remove_leftovers().await;
+        }
         let ending = match self.claim.crashes() {
             crashes @ CRASHES_BEFORE_GIVING_UP.. => Some(Ending {
                 status: RunStatus::Abandoned,

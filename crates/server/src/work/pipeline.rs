@@ -22,7 +22,7 @@ pub struct Pipeline {
     pub masker: Masker,
     /// The value of `TZ`: the zone of schedules for which the configuration names none.
     pub zone: Option<String>,
-    /// Where workspaces go. Each is named after its run and attempt, so that it can be found after a crash.
+    /// Where workspaces go. Each is named after its run and attempt, so that one which is kept can be found.
     pub workspaces: WorkspaceOptions,
     /// Gives a plan its files, variables and workspace. Its trigger and inputs are set afterwards.
     pub prepare: Arc<dyn Fn(Plan) -> Result<Run, String> + Send + Sync>,
@@ -44,26 +44,21 @@ impl Pipeline {
         (!result.interrupted).then(|| self.ending(&result))
     }
 
-    /// Removes the workspaces that earlier attempts at the run left on this machine.
-    pub(super) async fn remove_leftovers(&self, claim: &Claim) {
-        for attempt in 1..=claim.attempts {
-            let options = self.workspace_of(claim, attempt);
-            // A panic has been reported already.
-            _ = tokio::task::spawn_blocking(move || Workspace::remove_leftover(&options)).await;
-        }
+    /// Removes the workspaces that dead processes left on this machine, even if this run will need none.
+    pub(super) async fn remove_leftovers(&self) {
+        let base = self.workspaces.base.clone();
+        // A panic has been reported already.
+        _ = tokio::task::spawn_blocking(move || Workspace::remove_leftovers(&base)).await;
     }
 
     fn with_named_workspace(&self, mut run: Run, claim: &Claim) -> Run {
         if let Place::Isolated(make) = &mut run.programs.place {
+            let name = format!("{}-{}", claim.id, claim.attempts + 1);
             let (dir, options) =
-                (run.programs.start_dir.clone(), self.workspace_of(claim, claim.attempts + 1));
+                (run.programs.start_dir.clone(), WorkspaceOptions { name, ..self.workspaces.clone() });
             *make = Arc::new(move || Workspace::create(&dir, &options).map_err(|error| error.to_string()));
         }
         run
-    }
-
-    fn workspace_of(&self, claim: &Claim, attempt: i64) -> WorkspaceOptions {
-        WorkspaceOptions { name: format!("{}-{attempt}", claim.id), ..self.workspaces.clone() }
     }
 
     fn run_of_delivery(&self, claim: &Claim) -> Result<Run, String> {

@@ -1,0 +1,81 @@
+//! Limits what a workspace copies besides the code, so that a folder of data cannot stall every run.
+
+use std::fs;
+use std::path::Path;
+
+use super::files::{LARGE_FILE, can_share_blocks, size_on_disk};
+use super::rebuildable::is_rebuildable;
+
+const MAX_BYTES: u64 = 1 << 30;
+const MAX_FILES: u64 = 50_000;
+/// The limits, for messages.
+pub(super) const LIMITS: &str = "1 GB or 50,000 files";
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Cost {
+    bytes: u64,
+    files: u64,
+}
+
+/// What may still be copied.
+pub(super) struct Allowance<'a> {
+    left: Cost,
+    workspace: &'a Path,
+}
+
+impl<'a> Allowance<'a> {
+    /// For the workspace whose root is `workspace`. Half of its disk's free room is left to the steps.
+    pub(super) fn new(workspace: &'a Path) -> Self {
+        let free = cfg_select! {
+            unix => { rustix::fs::statvfs(workspace).map_or(u64::MAX, |it| it.f_bavail.saturating_mul(it.f_frsize)) }
+            windows => { u64::MAX }
+        };
+        Self { left: Cost { bytes: MAX_BYTES.min(free / 2), files: MAX_FILES }, workspace }
+    }
+
+    /// What a copy of `source` would cost, or `None` as soon as that proves to be more than is left.
+    pub(super) fn measure(&self, source: &Path) -> Option<Cost> {
+        let (mut cost, mut shares_blocks) = (Cost::default(), None);
+        let mut pending = vec![source.to_owned()];
+        while let Some(path) = pending.pop() {
+            // What cannot be read will not be copied either.
+            let Ok(file) = fs::symlink_metadata(&path) else { continue };
+            cost.files += 1;
+            if file.is_file() {
+                let is_free = file.len() > LARGE_FILE
+                    && *shares_blocks.get_or_insert_with(|| can_share_blocks(&path, self.workspace));
+                cost.bytes += if is_free { 0 } else { size_on_disk(&file) };
+            } else if file.is_dir() && (path == source || self.is_copied(&path)) {
+                let entries = fs::read_dir(&path).into_iter().flatten().flatten();
+                let entries = entries.filter(|entry| entry.file_name() != ".git");
+                pending.extend(entries.map(|entry| entry.path()).take(MAX_FILES as usize));
+            }
+            if !self.covers(Cost { files: cost.files + pending.len() as u64, ..cost }) {
+                return None;
+            }
+        }
+        Some(cost)
+    }
+
+    /// Deducts `cost`, and returns whether that much was left.
+    pub(super) fn spend(&mut self, cost: Cost) -> bool {
+        let is_covered = self.covers(cost);
+        if is_covered {
+            self.left = Cost { bytes: self.left.bytes - cost.bytes, files: self.left.files - cost.files };
+        }
+        is_covered
+    }
+
+    fn is_copied(&self, dir: &Path) -> bool {
+        !holds_workspaces(dir, self.workspace) && !is_rebuildable(dir)
+    }
+
+    fn covers(&self, cost: Cost) -> bool {
+        cost.bytes <= self.left.bytes && cost.files <= self.left.files
+    }
+}
+
+/// Whether `dir` is the workspace, or the base that it shares with others. Both may lie inside the project.
+pub(super) fn holds_workspaces(dir: &Path, workspace: &Path) -> bool {
+    dir == workspace || Some(dir) == workspace.parent()
+}
