@@ -1,5 +1,7 @@
 //! The `command` step, and the workspace that it runs in.
 
+mod memory;
+
 use std::fs;
 
 use serde_json::{Value, json};

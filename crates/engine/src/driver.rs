@@ -47,7 +47,9 @@ pub(crate) async fn drive(session: &Arc<Session>, cancel: &CancellationToken) ->
     let mut interrupted = cancel.is_cancelled();
     let mut input = if interrupted { Input::Cancel } else { Input::Begin };
     loop {
-        scheduler.advance(input).into_iter().for_each(|effect| driver.apply(effect));
+        for effect in scheduler.advance(input) {
+            driver.apply(effect).await;
+        }
         if scheduler.is_done() {
             return interrupted;
         }
@@ -58,7 +60,7 @@ pub(crate) async fn drive(session: &Arc<Session>, cancel: &CancellationToken) ->
                 Input::Cancel
             }
             done = driver.work.join_next() => match done {
-                Some(Ok(done)) => driver.take_in(done),
+                Some(Ok(done)) => driver.take_in(done).await,
                 // Tasks catch their own panics, so the runtime itself is shutting down.
                 _ => return true,
             },
@@ -77,10 +79,10 @@ fn options(session: &Session) -> Options {
 }
 
 impl Driver {
-    fn apply(&mut self, effect: Effect) {
+    async fn apply(&mut self, effect: Effect) {
         match effect {
             Effect::Start(task) => self.start(task),
-            Effect::Conclude { step, ending, items } => self.conclude(step, &ending, items.as_deref()),
+            Effect::Conclude { step, ending, items } => self.conclude(step, &ending, items.as_deref()).await,
             Effect::Record { step, outcome } => self.session.record(step, outcome),
             Effect::Amend { step, failure } => self.session.amend(step, failure),
             Effect::Route { job, hook, invocation, jumps } => {
@@ -115,7 +117,7 @@ impl Driver {
         });
     }
 
-    fn take_in(&mut self, done: Done) -> Input {
+    async fn take_in(&mut self, done: Done) -> Input {
         match done {
             Done::Executed(job, executed) => {
                 let Executed { result, ending, inner } = *executed;
@@ -127,26 +129,26 @@ impl Driver {
                 Input::Finished(job, ending)
             }
             Done::Routed(step, hook, routes) => {
-                self.save_memory(step);
+                self.save_memory(step).await;
                 Input::Routed(step, hook, routes)
             }
             Done::Woke(step) => Input::Woke(step),
         }
     }
 
-    fn conclude(&mut self, step: StepId, ending: &Ending, items: Option<&[Ending]>) {
+    async fn conclude(&mut self, step: StepId, ending: &Ending, items: Option<&[Ending]>) {
         self.starts.remove(&step);
         let inner = self.inner_outputs.remove(&step).unwrap_or_default();
         match items {
             Some(items) => self.session.conclude_mapped(step, ending, items),
             None => self.session.conclude_whole(step, inner),
         }
-        self.save_memory(step);
+        self.save_memory(step).await;
     }
 
     /// Saving once a step, not once a change, keeps a long list of items from rewriting the file for each.
-    fn save_memory(&self, step: StepId) {
-        if let Err(problem) = self.session.memory.save() {
+    async fn save_memory(&self, step: StepId) {
+        if let Err(problem) = self.session.memory.save(&self.cancel).await {
             self.session.amend(step, Failure::execution("memory/error", problem));
         }
     }

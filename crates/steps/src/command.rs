@@ -108,6 +108,7 @@ async fn transform(job: &Job, text: &str, parsed: Value) -> Result<Option<Value>
         return Ok(Some(transformed.unwrap_or_else(|| Arc::unwrap_or_clone(parsed))));
     };
     let context = with_parsed_outputs(job.context()).with("output", stdout::hybrid(text, parsed.clone()));
+    let _turn = job.memory().turn_for(code, job.cancellation()).await;
     Ok(match job.eval("transform_js", code, &context).await? {
         Some(Value::String(returned)) if returned == text => Some(Value::clone(&parsed)),
         other => other,

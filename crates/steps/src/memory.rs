@@ -14,6 +14,7 @@ impl Provider for Memory {
         let StepKind::Memory(step) = &job.step().kind else { return Err(crate::wrong_type(job)) };
         let (memory, namespace) = (job.memory(), step.namespace.as_deref());
         let key = step.key.as_deref().unwrap_or_default();
+        let _turn = memory.turn(job.cancellation()).await;
         let output = match step.operation {
             MemoryOperation::Get => memory.get(key, namespace),
             MemoryOperation::Set => {

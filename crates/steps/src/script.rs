@@ -19,9 +19,10 @@ impl Provider for Script {
         let context = job.context_with_secrets().with("memory", job.memory_in(step.namespace.clone()));
         let functions = Functions::new(job, step, &context).await?;
         let (context, calls) = functions.added_to(context);
+        let turn = job.memory().turn_for(&step.content, job.cancellation()).await;
         let evaluated = tokio::select! {
             evaluated = job.eval("content", &step.content, &context) => evaluated,
-            Some(reason) = functions.serve(calls) => return Err(reason.into()),
+            Some(reason) = functions.serve(calls, turn) => return Err(reason.into()),
         };
         match evaluated {
             Ok(Some(value)) if job.step().is_code_review() && !job.step().for_each => {

@@ -17,23 +17,31 @@ type Error = Box<dyn std::error::Error>;
 pub(super) struct MemoryFile {
     path: PathBuf,
     format: MemoryFormat,
+    /// What the file held when this run last read or wrote it.
+    known: Option<Vec<u8>>,
     /// The file could not be understood, so it must be kept before it is replaced.
     damaged: bool,
 }
 
 impl MemoryFile {
     pub(super) fn new(path: PathBuf, format: MemoryFormat) -> Self {
-        Self { path, format, damaged: false }
+        Self { path, format, known: None, damaged: false }
     }
 
-    pub(super) fn load(&mut self) -> Result<Namespaces, String> {
+    /// The file's values, or `None` if it is missing or has not changed since this run last saw it.
+    ///
+    /// It compares bytes, since two quick saves of a counter can have the same size, time and inode.
+    pub(super) fn load(&mut self) -> Result<Option<Namespaces>, String> {
         let parsed = match fs::read(&self.path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Namespaces::new()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error.into()),
-            Ok(bytes) => parse(&visor_host::text(&bytes), self.format),
+            Ok(bytes) if self.known.as_ref() == Some(&bytes) => Ok(None),
+            Ok(bytes) => {
+                parse(&visor_host::text(&bytes), self.format).inspect(|_| self.known = Some(bytes)).map(Some)
+            }
         };
+        self.damaged = parsed.is_err();
         parsed.map_err(|error| {
-            self.damaged = true;
             let (path, aside) = (self.path.display(), self.aside());
             format!(
                 "Memory starts empty, as {path} cannot be read: {error}. A save first moves it to {}.",
@@ -59,7 +67,9 @@ impl MemoryFile {
                 MemoryFormat::Json => serde_json::to_vec_pretty(namespaces)?,
                 MemoryFormat::Csv => to_csv(namespaces)?,
             };
-            Ok(replace(&self.path, &bytes)?)
+            replace(&self.path, &bytes)?;
+            self.known = Some(bytes);
+            Ok(())
         };
         save().map_err(|error| format!("cannot save memory to {}: {error}", self.path.display()))
     }
@@ -183,6 +193,6 @@ mod tests {
         let stored = namespaces(json!({"default": {"k": 1}}));
         file.save(&stored).unwrap();
         assert_eq!(fs::read_to_string(dir.path().join("memory.json.damaged")).unwrap(), "{\"half");
-        assert_eq!(file.load().unwrap(), stored);
+        assert_eq!(MemoryFile::new(path, MemoryFormat::Json).load().unwrap(), Some(stored));
     }
 }

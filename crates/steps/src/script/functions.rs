@@ -96,14 +96,24 @@ impl<'a> Functions<'a> {
     }
 
     /// Answers calls, until one needs something that this run may not do.
-    pub(super) async fn serve(&self, mut calls: mpsc::UnboundedReceiver<Call>) -> Option<SkipReason> {
+    ///
+    /// The script gives up its turn at the memory during each call, which may be slow, or may start a
+    /// workflow that needs the same file.
+    pub(super) async fn serve(
+        &self,
+        mut calls: mpsc::UnboundedReceiver<Call>,
+        first_turn: Option<Box<dyn Send>>,
+    ) -> Option<SkipReason> {
+        let mut turn = first_turn;
         loop {
             let call = calls.recv().await?;
+            drop(turn);
             let value = match self.answer(&call.function, &call.arguments).await {
                 Ok(value) => value,
                 Err(StepError::Skipped(reason)) => return Some(reason),
                 Err(error) => format!("ERROR: {}", explanation(error)).into(),
             };
+            turn = self.job.memory().turn_for(&self.step.content, self.job.cancellation()).await;
             // A script that has been stopped wants no answer.
             let _ = call.reply.send(value);
         }
