@@ -96,3 +96,19 @@ fn a_secret_is_never_replaced_by_its_mask() {
     project.visor(&["--fix"]).env("API_TOKEN", "correct-horse").run().logs("it holds a masked secret");
     assert_eq!(project.repo.read("a"), code.replace("old", "new"));
 }
+
+#[test]
+fn tabs_are_never_mixed_with_spaces_but_a_whole_file_may_be_converted() {
+    let code = "def f():\n\ta\n\tb\n";
+    let fixes = [
+        fix("part", [2, 2], "    a"),
+        fix("only", [2, 2], "    cc -Wall"),
+        fix("whole", [2, 2], "    a"),
+        fix("whole", [3, 3], "    b"),
+    ];
+    let project = project("", &fixes);
+    project.repo.write("part", code).write("whole", code).write("only", "all:\n\tcc\n");
+    project.run(&["--fix"]).exits(0);
+    let expected = [code, "all:\n\tcc\n", "def f():\n    a\n    b\n"];
+    assert_eq!(["part", "only", "whole"].map(|file| project.repo.read(file)), expected);
+}

@@ -1,5 +1,8 @@
 //! Linters' reports as findings: real tools, and commands that misbehave.
 
+mod breakdown;
+mod unsafe_fixes;
+
 use std::fs::File;
 use std::process::Command;
 
@@ -54,11 +57,6 @@ fn a_report_that_is_cut_short_fails_the_step_with_its_line() {
     let ran = project(r#"printf '{\n"runs": ['"#, "sarif").run(&[]).exits(1);
     let error = "cannot read the output as `findings.format: sarif`: line 2: the JSON is cut short";
     assert_eq!(ran.step("lint")["error"], error);
-}
-
-#[test]
-fn a_report_that_went_to_a_file_does_not_pass_in_silence() {
-    project("echo '[]' > report.json", "eslint").run(&[]).exits(0).logs("the command printed no report");
 }
 
 #[test]
@@ -172,15 +170,6 @@ fn shellcheck_is_read_in_three_formats() {
         change(&project, "a.sh", old, &format!("{old}echo $2\n"));
         assert_eq!(found(&project.run(&["--fix"]).exits(0)), [format!("a.sh:4 lint/{rule}")]);
         assert_eq!(project.repo.read("a.sh").ends_with("echo $1\n\necho \"$2\"\n"), format == "diff");
-    }
-}
-
-#[test]
-fn output_in_another_format_is_noted_in_the_report_and_an_all_clear_is_not() {
-    for (said, is_noted) in [("a.c(1,1): error C1: odd", true), ("All checks passed!", false), ("", false)] {
-        let project = project(&format!("echo '{said}'"), "gcc");
-        let report = project.visor(&["--output", "markdown"]).run().exits(0).stdout;
-        assert_eq!(report.contains("The step lint found nothing, but no line"), is_noted, "{report}");
     }
 }
 

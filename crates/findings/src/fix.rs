@@ -1,5 +1,7 @@
 //! Writes findings' replacements into the user's files.
 
+pub(crate) mod indentation;
+
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
@@ -25,6 +27,8 @@ pub enum NotFixed {
     Overlap,
     #[error("it holds a masked secret")]
     Masked,
+    #[error("it would mix tabs with spaces")]
+    Indentation,
     #[error("the file is outside the repository")]
     Outside,
     #[error("the file is reached through a link")]
@@ -77,7 +81,14 @@ fn fix_file(root: &Path, path: &str, findings: &[&Finding]) -> Result<Vec<Result
         is_unicode: str::from_utf8(&body).is_ok(),
         fixes: BTreeMap::new(),
     };
-    let results = findings.iter().map(|finding| patch.add(finding)).collect();
+    let mut results: Vec<_> = findings.iter().map(|finding| patch.add(finding)).collect();
+    let accepted: Vec<_> = (0..findings.len()).filter(|at| results[*at].is_ok()).collect();
+    for position in
+        indentation::mixing(&String::from_utf8_lossy(&body), accepted.iter().map(|at| findings[*at]))
+    {
+        patch.fixes.remove(&(findings[accepted[position]].line as usize - 1));
+        results[accepted[position]] = Err(NotFixed::Indentation);
+    }
     let fixed = patch.applied();
     if fixed != body {
         overwrite(&root.join(&path), &encoding.encode(fixed))

@@ -10,20 +10,25 @@ mod gcc;
 mod json;
 mod paths;
 mod rdjson;
+mod safety;
 mod sarif;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use visor_change::Change;
 
 use self::edit::{Edit, Source};
 pub use self::filter::Filter;
 use self::filter::{Scope, Visibility};
+pub use self::gcc::without_escapes;
 pub use self::paths::Site;
 use self::paths::{Paths, Place};
+pub use self::safety::UnratedFix;
+use self::safety::{RuffRatings, Safety};
+use crate::fix::indentation;
 use crate::{Finding, Severity};
 
 /// How a tool prints its report.
@@ -48,8 +53,18 @@ pub struct Unreadable {
 }
 
 /// A report as the tool wrote it.
-#[derive(Debug)]
-pub struct Report(Vec<Diagnostic>);
+#[derive(Debug, Default)]
+pub struct Report {
+    diagnostics: Vec<Diagnostic>,
+    /// Why the tool stopped short, by its own account.
+    failure: Option<String>,
+}
+
+impl From<Vec<Diagnostic>> for Report {
+    fn from(diagnostics: Vec<Diagnostic>) -> Self {
+        Self { diagnostics, failure: None }
+    }
+}
 
 /// The part of a report that concerns the change.
 #[derive(Debug, Default)]
@@ -61,6 +76,24 @@ pub struct Selection {
     pub undecided: usize,
     /// The paths of removed findings that name no file of the repository.
     pub unknown_paths: Vec<String>,
+    /// The severity of the gravest of those.
+    pub gravest_unknown: Option<Severity>,
+    /// The severity of the gravest removed finding in a file of the repository.
+    pub gravest_filtered: Option<Severity>,
+    /// Why the tool did not check the change, if its report says so.
+    pub failure: Option<String>,
+    /// The fixes that `findings` lack until [`Selection::add_fixes_rated_safe`] is called.
+    pub unrated: Vec<UnratedFix>,
+}
+
+/// How much a tool left unchecked because of the error that it reports.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Unchecked {
+    Nothing,
+    /// The error's file, as after a syntax error.
+    File,
+    /// Whatever was still to come, as after a missing header.
+    Rest,
 }
 
 /// One entry of a report.
@@ -70,6 +103,8 @@ struct Diagnostic {
     column: u32,
     /// Edits of the finding's file, to be made together.
     fix: Vec<Edit>,
+    safety: Safety,
+    unchecked: Unchecked,
     /// A directory at or below the one that its path starts from, if the report names one.
     base: Option<PathBuf>,
     /// It is about the gap before the next line, and so concerns that line too.
@@ -84,7 +119,23 @@ impl Diagnostic {
             "" => Finding::system(rule, severity, message),
             _ => Finding::new(file, line, rule, severity, message),
         };
-        Self { finding, column, fix: Vec::new(), base: None, borders_next: false }
+        let is_syntax_error = ["invalid-syntax", "syntax-error", "E999"].contains(&rule);
+        let unchecked = if is_syntax_error { Unchecked::File } else { Unchecked::Nothing };
+        Self {
+            finding,
+            column,
+            fix: Vec::new(),
+            safety: Safety::Safe,
+            unchecked,
+            base: None,
+            borders_next: false,
+        }
+    }
+
+    /// The error with its place, as the reason for a failure.
+    fn as_reason(&self) -> String {
+        let place = self.finding.location().map(|place| place + ": ").unwrap_or_default();
+        place + self.finding.message.lines().next().unwrap_or_default()
     }
 
     /// Takes a position that the range stops before.
@@ -98,27 +149,27 @@ impl Diagnostic {
 impl Report {
     /// Reads a tool's output. Only the `gcc` format looks at standard error.
     pub fn read(format: Format, stdout: &str, stderr: &str) -> Result<Self, Unreadable> {
-        let mut diagnostics = match format {
+        let mut report: Self = match format {
             Format::Sarif => sarif::read(stdout)?,
             Format::Checkstyle => checkstyle::read(stdout)?,
-            Format::Rdjson => rdjson::read(stdout)?,
-            Format::Rdjsonl => rdjson::read_lines(stdout)?,
-            Format::Eslint => eslint::read(stdout)?,
+            Format::Rdjson => rdjson::read(stdout)?.into(),
+            Format::Rdjsonl => rdjson::read_lines(stdout)?.into(),
+            Format::Eslint => eslint::read(stdout)?.into(),
             Format::Cargo => cargo::read(stdout)?,
-            Format::Gcc => [stdout, stderr].into_iter().flat_map(gcc::read).collect(),
-            Format::Diff => diff::read(stdout)?,
+            Format::Gcc => [stdout, stderr].into_iter().flat_map(gcc::read).collect::<Vec<_>>().into(),
+            Format::Diff => diff::read(stdout)?.into(),
         };
         // Compilers repeat themselves for each target that a file is part of.
         let mut seen = HashSet::new();
-        diagnostics.retain(|Diagnostic { finding: it, column, .. }| {
+        report.diagnostics.retain(|Diagnostic { finding: it, column, .. }| {
             seen.insert((it.file.clone(), it.line, *column, it.rule_id.clone(), it.message.clone()))
         });
-        Ok(Self(diagnostics))
+        Ok(report)
     }
 
     /// Whether the tool found nothing.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.diagnostics.is_empty()
     }
 
     /// Maps paths to the repository, filters, and turns fixes into replacements. It reads files, and so blocks.
@@ -127,35 +178,84 @@ impl Report {
     pub fn select(self, site: &Site, filter: Filter, change: Option<&Change>) -> Selection {
         let mut paths = Paths::new(site);
         let mut scope = Scope::new(filter, change);
-        let mut selection = Selection::default();
+        let mut selection = Selection { failure: self.failure, ..Selection::default() };
         let mut kept = Vec::new();
-        for mut diagnostic in self.0 {
+        for mut diagnostic in self.diagnostics {
             let place = paths.find(&diagnostic.finding, diagnostic.base.as_deref());
             diagnostic.finding.file = place.path().to_owned();
-            match scope.judge(&diagnostic) {
-                Visibility::Hidden => {
-                    selection.filtered += 1;
-                    selection.unknown_paths.extend(place.unknown());
-                    continue;
+            let visibility = match (scope.judge(&diagnostic), &place) {
+                (Visibility::Hidden, Place::Unknown(path)) if scope.may_be_changed(path) => {
+                    Visibility::Undecided
                 }
-                Visibility::Undecided => selection.undecided += 1,
-                Visibility::Shown => {}
+                (visibility, _) => visibility,
+            };
+            let is_hidden = matches!(visibility, Visibility::Hidden);
+            let stops_the_check = match diagnostic.unchecked {
+                Unchecked::Nothing => false,
+                // A file that is refused as a whole has a fault in the tool's settings, and not in its code.
+                Unchecked::File => diagnostic.finding.line == 0 && !is_hidden,
+                Unchecked::Rest => true,
+            };
+            if stops_the_check {
+                selection.failure.get_or_insert_with(|| diagnostic.as_reason());
             }
-            if !matches!(place, Place::Known(_)) {
+            if is_hidden {
+                selection.count_filtered(diagnostic.finding.severity, place);
+                continue;
+            }
+            selection.undecided += usize::from(matches!(visibility, Visibility::Undecided));
+            if !matches!(place, Place::Known(_)) || diagnostic.safety == Safety::Unsafe {
                 diagnostic.fix.clear();
             }
             kept.push(diagnostic);
         }
         kept.sort_by(|a, b| (&a.finding.file, a.finding.line).cmp(&(&b.finding.file, b.finding.line)));
-        for of_file in kept.chunk_by_mut(|a, b| a.finding.file == b.finding.file) {
-            let has_fixes = of_file.iter().any(|diagnostic| !diagnostic.fix.is_empty());
-            if let Some(source) = has_fixes.then(|| paths.read(&of_file[0].finding.file)).flatten() {
-                let source = Source::new(&source);
-                of_file.iter_mut().for_each(|one| _ = source.suggest(&mut one.finding, &one.fix));
+        for of_file in kept.chunk_by(|a, b| a.finding.file == b.finding.file) {
+            let has_fixes = of_file.iter().any(|it| !it.fix.is_empty() || it.finding.replacement.is_some());
+            selection
+                .add(of_file, has_fixes.then(|| paths.read(&of_file[0].finding.file)).flatten().as_deref());
+        }
+        selection
+    }
+}
+
+impl Selection {
+    /// Adds those of the unrated fixes that are safe by `ratings`, Ruff's JSON about the files below `root`.
+    pub fn add_fixes_rated_safe(&mut self, ratings: &str, root: &Path) {
+        let ratings = RuffRatings::read(ratings);
+        for fix in self.unrated.drain(..).filter(|fix| ratings.allows(fix, root)) {
+            self.findings[fix.position] = fix.finding;
+        }
+    }
+
+    fn count_filtered(&mut self, severity: Severity, place: Place) {
+        let unknown = place.unknown();
+        let gravest = if unknown.is_some() { &mut self.gravest_unknown } else { &mut self.gravest_filtered };
+        *gravest = Some(severity).max(*gravest);
+        self.filtered += 1;
+        self.unknown_paths.extend(unknown);
+    }
+
+    /// Adds the findings of one file, with the fixes that fit its `text`.
+    fn add(&mut self, diagnostics: &[Diagnostic], text: Option<&str>) {
+        let mut fixed: Vec<_> = diagnostics.iter().map(|diagnostic| diagnostic.finding.clone()).collect();
+        if let Some(text) = text {
+            let source = Source::new(text);
+            fixed.iter_mut().zip(diagnostics).for_each(|(finding, it)| _ = source.suggest(finding, &it.fix));
+            indentation::mixing(text, &fixed).into_iter().for_each(|at| fixed[at].replacement = None);
+        }
+        for (finding, diagnostic) in fixed.into_iter().zip(diagnostics) {
+            if diagnostic.safety == Safety::AskRuff && finding.replacement.is_some() {
+                self.unrated.push(UnratedFix {
+                    position: self.findings.len(),
+                    column: diagnostic.column,
+                    finding,
+                });
+                self.findings.push(diagnostic.finding.clone());
+            } else {
+                self.findings.push(finding);
             }
         }
-        selection.findings = kept.into_iter().map(|diagnostic| diagnostic.finding).collect();
-        selection
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::edit::{Edit, Position, Unit};
-use super::{Diagnostic, Unreadable, json};
+use super::{Diagnostic, Report, Unchecked, Unreadable, json};
 use crate::Severity;
 
 #[derive(Deserialize)]
@@ -13,6 +13,7 @@ struct Record {
     reason: Option<String>,
     manifest_path: Option<PathBuf>,
     message: Option<Message>,
+    success: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -50,19 +51,29 @@ struct Expansion {
     span: Span,
 }
 
-pub(super) fn read(text: &str) -> Result<Vec<Diagnostic>, Unreadable> {
+pub(super) fn read(text: &str) -> Result<Report, Unreadable> {
     let records = json::documents::<Record>(text, |text| text.starts_with("{\"") || text.starts_with("{\n"))?;
     // Even a clean build prints one, and without the flag its warnings would go unseen.
     if records.iter().all(|record| record.reason.is_none()) {
         let cause = "there is no message from Cargo; pass `--message-format json`".to_owned();
         return Err(Unreadable { line: 1, cause });
     }
-    Ok(records.iter().filter_map(diagnostic).collect())
+    let diagnostics: Vec<_> = records.iter().filter_map(diagnostic).collect();
+    // A lint that is denied fails the build too, and then the code was checked.
+    let is_unexplained = records.iter().any(|record| record.success == Some(false))
+        && diagnostics.iter().all(|diagnostic| diagnostic.finding.severity < Severity::Error);
+    let failure = is_unexplained.then(|| {
+        let error =
+            records.iter().filter_map(|it| it.message.as_ref()).find(|it| it.level.starts_with("error"));
+        let cause = error.map_or("a build script or a dependency may be broken", |error| &error.message);
+        format!("Cargo's build failed: {cause}")
+    });
+    Ok(Report { diagnostics, failure })
 }
 
 fn diagnostic(record: &Record) -> Option<Diagnostic> {
     let message = record.message.as_ref()?;
-    // A message without a place is a tally, or a failure of the build itself, which the exit code tells.
+    // A message without a place is a tally, or a failure of the build itself, which `build-finished` tells.
     let primary = message.spans.iter().find(|span| span.is_primary)?;
     let mut span = primary;
     while let Some(call) = span.expansion.as_ref().filter(|_| span.is_foreign()) {
@@ -81,6 +92,11 @@ fn diagnostic(record: &Record) -> Option<Diagnostic> {
         &text,
     )
     .until((span.line_end, span.column_end));
+    // Lints run only on code that compiles. They have names, and the compiler's errors have numbers or nothing.
+    let is_lint = message.code.as_ref().is_some_and(|it| !it.code.starts_with('E'));
+    if level == "error" && !is_lint {
+        diagnostic.unchecked = Unchecked::Rest;
+    }
     diagnostic.base = record.manifest_path.as_deref().and_then(Path::parent).map(Path::to_owned);
 
     let helps = || message.children.iter().filter(|child| child.level == "help");

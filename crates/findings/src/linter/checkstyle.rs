@@ -2,18 +2,18 @@
 
 use roxmltree::{Document, Node};
 
-use super::{Diagnostic, Unreadable, line_of};
+use super::{Diagnostic, Report, Unreadable, line_of};
 use crate::Severity;
 
 const OPENING: &str = "<checkstyle";
 const CLOSING: &str = "</checkstyle>";
 
-pub(super) fn read(text: &str) -> Result<Vec<Diagnostic>, Unreadable> {
+pub(super) fn read(text: &str) -> Result<Report, Unreadable> {
     if !text.contains(OPENING) && !text.trim().is_empty() {
         let cause = "there is no `<checkstyle>` element".to_owned();
         return Err(Unreadable { line: line_of(text, text.trim_start()), cause });
     }
-    let mut diagnostics = Vec::new();
+    let (mut diagnostics, mut failure) = (Vec::new(), None);
     let mut rest = text;
     // Tools print a banner before the document or a tally after it, and `xargs` makes them print several.
     while let Some(start) = rest.find(OPENING) {
@@ -27,9 +27,13 @@ pub(super) fn read(text: &str) -> Result<Vec<Diagnostic>, Unreadable> {
             let errors = file.children().filter(|node| node.has_tag_name("error"));
             diagnostics.extend(errors.filter_map(|error| diagnostic(file, error)));
         }
+        if let Some(exception) = document.descendants().find(|node| node.has_tag_name("exception")) {
+            let first_line = exception.text().unwrap_or_default().trim().lines().next();
+            failure = Some(first_line.unwrap_or("it reports an exception").to_owned());
+        }
         rest = &rest[end..];
     }
-    Ok(diagnostics)
+    Ok(Report { diagnostics, failure })
 }
 
 fn unreadable(error: &roxmltree::Error, text: &str, document: &str) -> Unreadable {

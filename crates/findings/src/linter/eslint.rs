@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::edit::{Edit, Position, Unit};
-use super::{Diagnostic, Unreadable, json};
+use super::{Diagnostic, Unchecked, Unreadable, json};
 use crate::Severity;
 
 #[derive(Deserialize)]
@@ -19,6 +19,7 @@ struct Message {
     rule_id: Option<String>,
     severity: u8,
     message: String,
+    fatal: Option<bool>,
     #[serde(default, deserialize_with = "json::position")]
     line: u32,
     #[serde(default, deserialize_with = "json::position")]
@@ -62,6 +63,14 @@ fn diagnostic(path: &str, it: Message) -> Diagnostic {
     let mut diagnostic =
         Diagnostic::new(path, start, it.rule_id.as_deref().unwrap_or("eslint"), severity, &it.message)
             .until((it.end_line, it.end_column));
+    if it.fatal == Some(true) {
+        diagnostic.unchecked = Unchecked::File;
+    }
+    // A missing rule that the settings name is reported at the file's first character, and one that a comment
+    // names at that comment.
+    if it.message.starts_with("Definition for rule ") && it.line <= 1 && it.end_column <= 2 {
+        diagnostic.unchecked = Unchecked::Rest;
+    }
     diagnostic.finding.suggestion = it.suggestions.into_iter().flatten().next().map(|first| first.desc);
     let offset = |units: i64| Some(Position::Offset(units.try_into().ok()?, Unit::Utf16));
     let edit =

@@ -1,10 +1,12 @@
 //! Decides which of a linter's findings concern the change.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use visor_change::{Change, ChangedFile, LineKind, Patch};
 
-use super::Diagnostic;
+use super::{Diagnostic, Unchecked};
 
 /// Which findings to keep. One that spans lines is kept if any of them counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,7 +49,8 @@ impl<'a> Scope<'a> {
         let Some((file, lines)) = self.files.get_mut(finding.file.as_str()) else {
             return if self.lists_every_file { Visibility::Hidden } else { Visibility::Undecided };
         };
-        if self.filter == Filter::File || finding.line == 0 {
+        // An error that kept the changed lines from being checked concerns them, wherever in the file it is.
+        if self.filter == Filter::File || finding.line == 0 || diagnostic.unchecked != Unchecked::Nothing {
             return Visibility::Shown;
         }
         if !matches!(file.patch, Patch::Text(_)) {
@@ -62,7 +65,30 @@ impl<'a> Scope<'a> {
         let last = finding.last_line().saturating_add(diagnostic.borders_next.into());
         match lines.get(lines.partition_point(|&line| line < finding.line)) {
             Some(&line) if line <= last => Visibility::Shown,
+            _ if missing_name(&finding.message).is_some_and(|name| removes(file, name)) => Visibility::Shown,
             _ => Visibility::Hidden,
         }
     }
+
+    /// Whether `path`, which names no one file of the repository, may be short for a changed one.
+    pub(super) fn may_be_changed(&self, path: &str) -> bool {
+        self.files.keys().any(|file| file.strip_suffix(path).is_some_and(|above| above.ends_with('/')))
+    }
+}
+
+/// The name that `message` says is not defined. Deleting a definition breaks lines that did not change.
+fn missing_name(message: &str) -> Option<&str> {
+    static UNDEFINED: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        let says_so = r"(?i-u)undefined|undeclared|not (?:defined|declared)|cannot find|unresolved";
+        [says_so, r#"(?:[`'"‘]|undefined: )([A-Za-z_$][0-9A-Za-z_$]*)"#]
+            .map(|pattern| Regex::new(pattern).expect("the pattern is a constant"))
+    });
+    let [says_so, name] = &*UNDEFINED;
+    Some(name.captures(says_so.is_match(message).then_some(message)?)?.get(1)?.as_str())
+}
+
+fn removes(file: &ChangedFile, name: &str) -> bool {
+    let mut removed = file.patch.text().unwrap_or_default().lines().filter(|line| line.starts_with('-'));
+    removed
+        .any(|line| line.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c)).any(|word| word == name))
 }

@@ -1,10 +1,11 @@
 //! `file:line:column: message`, among whatever else a compiler or a linter prints.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Diagnostic;
+use super::{Diagnostic, Unchecked};
 use crate::Severity;
 
 /// A template error can have hundreds of notes.
@@ -19,27 +20,43 @@ static ESCAPES: LazyLock<Regex> =
     LazyLock::new(|| regex(r"\x1b\[[0-9;]*[A-Za-z]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b\(B"));
 static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"(?x)^(?<file>(?:[A-Za-z]:[\\/])?[^:\s][^:]*):(?<line>[0-9]+)(?::(?<column>[0-9]+):?|:)(?<gap>\s+)
+        r"(?x)^(?<file>(?:file://)?(?:/?[A-Za-z]:[\\/])?[^:\s][^:]*):(?<line>[0-9]+)(?::(?<column>[0-9]+):?|:)(?<gap>\s+)
         (?:(?<level>(?i-u:fatal\x20error|fatal|error|warning|note|info|style|remark)):\s*)?(?<text>\S.*)",
     )
 });
+/// The level before the path, as sbt, Maven, Checkstyle and Kotlin print it.
+static LEADING_LEVEL: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"^(?i-u:\[(error|warn|warning|info)\]|(error|warning|e|w):)\s+|^(ERROR|WARN|WARNING)\s+")
+});
+/// Maven's `A.java:[2,11]`.
+static BRACKETED_PLACE: LazyLock<Regex> = LazyLock::new(|| regex(r"^([^\[]+):\[([0-9]+),([0-9]+)\]"));
 /// What only looks like an entry: the chain of includes, and a time of day.
 static NOT_A_FILE: LazyLock<Regex> =
     LazyLock::new(|| regex(r"^In file included from |(?:^|[ \[]|[0-9]T)[0-9]{1,2}$"));
 /// As in `… [-Wunused]`, `F401 …` and `… (errcheck)`.
 static RULES: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-    [r" +\[([A-Za-z-][!-Z^-~]+)\]$", r"^([A-Z]{1,5}[0-9]{3,4}):? (?:\[\*\] )?", r" \(([a-z][a-z0-9-]{2,})\)$"]
-        .map(regex)
+    [
+        r" +\[([A-Za-z-][!-Z^-~]+)\]$",
+        r"^([A-Z]{1,5}[0-9]{3,4}):? (?:\[\*\] )?",
+        r" \(([a-z][a-z0-9-]{2,}|[A-Z]{1,5}[0-9]{3,4})\)$",
+    ]
+    .map(regex)
 });
+
+/// `text` without the escape codes of a terminal.
+pub fn without_escapes(text: &str) -> Cow<'_, str> {
+    ESCAPES.replace_all(text, "")
+}
 
 pub(super) fn read(text: &str) -> Vec<Diagnostic> {
     let mut diagnostics: Vec<Diagnostic> = Vec::new();
-    for line in ESCAPES.replace_all(text, "").split(['\r', '\n']) {
-        let Some(entry) = ENTRY.captures(line.trim_end()).filter(|it| !NOT_A_FILE.is_match(&it["file"]))
-        else {
+    for line in without_escapes(text).split(['\r', '\n']) {
+        let (leading_level, line) = split_leading_level(line.trim_end());
+        let line = BRACKETED_PLACE.replace(line, "$1:$2:$3:");
+        let Some(entry) = ENTRY.captures(&line).filter(|it| !NOT_A_FILE.is_match(&it["file"])) else {
             continue;
         };
-        let level = entry.name("level").map_or(String::new(), |level| level.as_str().to_lowercase());
+        let level = entry.name("level").map_or(leading_level, |level| level.as_str()).to_lowercase();
         let (rule, message) = split_rule(&entry["text"]);
         // GCC indents the steps that led to an error, such as `required from here`.
         if level.is_empty() && rule.is_empty() && entry["gap"].len() > 2 {
@@ -55,15 +72,25 @@ pub(super) fn read(text: &str) -> Vec<Diagnostic> {
             continue;
         }
         let severity = match level.as_str() {
-            "error" | "fatal" | "fatal error" => Severity::Error,
-            "" | "warning" => Severity::Warning,
+            "e" | "error" | "fatal" | "fatal error" => Severity::Error,
+            "" | "w" | "warn" | "warning" => Severity::Warning,
             _ => Severity::Info,
         };
         let number = |name| entry.name(name).and_then(|digits| digits.as_str().parse().ok()).unwrap_or(0);
         let start = (number("line"), number("column"));
-        diagnostics.push(Diagnostic::new(&entry["file"], start, rule, severity, &message));
+        let mut diagnostic = Diagnostic::new(&entry["file"], start, rule, severity, &message);
+        if level.starts_with("fatal") {
+            diagnostic.unchecked = Unchecked::Rest;
+        }
+        diagnostics.push(diagnostic);
     }
     diagnostics
+}
+
+fn split_leading_level(line: &str) -> (&str, &str) {
+    let Some(found) = LEADING_LEVEL.captures(line) else { return ("", line) };
+    let level = found.iter().skip(1).flatten().next().map_or("", |level| level.as_str());
+    (level, &line[found.get_match().end()..])
 }
 
 fn split_rule(text: &str) -> (&str, String) {

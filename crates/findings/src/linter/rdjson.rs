@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::edit::{Edit, Position, Unit};
+use super::safety::Safety;
 use super::{Diagnostic, Unreadable, json};
 use crate::Severity;
 
@@ -28,6 +29,8 @@ struct Entry {
     #[serde(default)]
     code: Value,
     suggestions: Option<Vec<Suggestion>>,
+    #[serde(default)]
+    original_output: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -68,6 +71,8 @@ struct Suggestion {
     range: Range,
     #[serde(deserialize_with = "json::or_default")]
     text: String,
+    #[serde(flatten)]
+    other: Value,
 }
 
 pub(super) fn read(text: &str) -> Result<Vec<Diagnostic>, Unreadable> {
@@ -103,6 +108,15 @@ fn diagnostic(entry: Entry, document: &Document) -> Diagnostic {
     let is_ruff =
         tool == "ruff" || entry.code["url"].as_str().is_some_and(|url| url.contains("/ruff/rules/"));
     let unit = if is_ruff { Unit::Char } else { Unit::Byte };
+    // Converters pass on the tool's own entry. ESLint's has a `fix` if that is safe, and else only `suggestions`.
+    let original: Value =
+        entry.original_output.as_str().and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
+    let remarks = entry.suggestions.iter().flatten().map(|suggestion| &suggestion.other);
+    diagnostic.safety = if original["suggestions"].is_array() && original["fix"].is_null() {
+        Safety::Unsafe
+    } else {
+        Safety::of(if is_ruff { "ruff" } else { tool }, remarks.chain([&original["fix"]]))
+    };
     diagnostic.fix = entry.suggestions.into_iter().flatten().map(|it| edit(it, unit)).collect();
     diagnostic
 }
@@ -116,7 +130,7 @@ fn severity(value: &Value) -> Option<Severity> {
     }
 }
 
-fn edit(Suggestion { range: Range { start, end }, text }: Suggestion, unit: Unit) -> Edit {
+fn edit(Suggestion { range: Range { start, end }, text, .. }: Suggestion, unit: Unit) -> Edit {
     let end = match end.unwrap_or(start) {
         Point { line, column: 0 } if text.is_empty() || text.ends_with('\n') => {
             Position::At(line.saturating_add(1), 1, unit)

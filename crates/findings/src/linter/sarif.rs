@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::edit::{Edit, Position, Unit};
 use super::paths::from_uri;
-use super::{Diagnostic, Unreadable, json};
+use super::safety::Safety;
+use super::{Diagnostic, Report, Unreadable, json};
 use crate::Severity;
 use crate::extract::number;
 
@@ -26,14 +27,15 @@ struct Run<'a> {
     rules: HashMap<&'a str, &'a Value>,
 }
 
-pub(super) fn read(text: &str) -> Result<Vec<Diagnostic>, Unreadable> {
-    let mut diagnostics = Vec::new();
+pub(super) fn read(text: &str) -> Result<Report, Unreadable> {
+    let (mut diagnostics, mut failure) = (Vec::new(), None);
     for json in json::documents::<Log>(text, json::opens_object)?.iter().flat_map(|log| &log.runs) {
-        let failed = list(&json["invocations"]).iter().find(|one| one["executionSuccessful"] == false);
-        if let Some(invocation) = failed.filter(|_| list(&json["results"]).is_empty()) {
-            let said = invocation["toolExecutionNotifications"][0]["message"]["text"].as_str();
-            let cause = format!("the tool says that it failed: {}", said.unwrap_or("it gives no reason"));
-            return Err(Unreadable { line: 1, cause });
+        if let Some(said) = list(&json["invocations"]).iter().find_map(failure_of) {
+            let cause = format!("the tool says that it failed: {said}");
+            if list(&json["results"]).is_empty() {
+                return Err(Unreadable { line: 1, cause });
+            }
+            failure = Some(cause);
         }
         let components = [&json["tool"]["driver"]].into_iter().chain(list(&json["tool"]["extensions"]));
         let rules = components.flat_map(|component| list(&component["rules"]));
@@ -41,7 +43,20 @@ pub(super) fn read(text: &str) -> Result<Vec<Diagnostic>, Unreadable> {
         let open = list(&json["results"]).iter().filter(|result| is_open(result));
         diagnostics.extend(open.map(|result| run.diagnostic(result)));
     }
-    Ok(diagnostics)
+    Ok(Report { diagnostics, failure })
+}
+
+/// Why an invocation failed, if it did.
+fn failure_of(invocation: &Value) -> Option<&str> {
+    let kinds = ["toolExecutionNotifications", "toolConfigurationNotifications"];
+    let notifications = || kinds.iter().flat_map(|kind| list(&invocation[kind]));
+    let error = notifications().find(|notification| notification["level"] == "error");
+    // An error of execution alone does not count, since tools report one for any file that they cannot parse.
+    let is_misconfigured = list(&invocation[kinds[1]]).iter().any(|it| it["level"] == "error");
+    (invocation["executionSuccessful"] == false || is_misconfigured).then(|| {
+        let said = error.or(notifications().next()).and_then(|it| it["message"]["text"].as_str());
+        said.unwrap_or("it gives no reason")
+    })
 }
 
 fn list(value: &Value) -> &[Value] {
@@ -89,6 +104,8 @@ impl Run<'_> {
         }
         let fix = &result["fixes"][0];
         diagnostic.finding.suggestion = fix["description"]["text"].as_str().map(str::to_owned);
+        let tool = self.json["tool"]["driver"]["name"].as_str().unwrap_or_default();
+        diagnostic.safety = Safety::of(tool, [fix, &fix["properties"], &result["properties"]]);
         if let [change] = list(&fix["artifactChanges"])
             && self.path(&change["artifactLocation"]) == path
         {

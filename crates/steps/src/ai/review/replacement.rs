@@ -2,8 +2,25 @@
 
 use super::quote::{Quote, squeezed};
 
-/// What takes the place of the lines `old`, given `new` for `evidence`. `None` if its extent is in doubt.
+/// What takes the place of the lines `old`, given `new` for `evidence`. `None` if its extent or its
+/// indentation is in doubt.
 pub(super) fn of_whole_lines(old: &str, evidence: &str, new: &str) -> Option<String> {
+    extended(old, evidence, new).filter(|new| !mixes_indentation(old, new))
+}
+
+/// Whether `new` indents with tabs where `old` has only spaces, or the reverse. How deep the model meant its
+/// lines to be is then unknown. A fix that changes nothing but the spacing is about just that.
+fn mixes_indentation(old: &str, new: &str) -> bool {
+    let has = |code: &str, blank: char| {
+        code.lines()
+            .filter(|line| !line.trim_start().starts_with('*'))
+            .any(|line| indent(line).contains(blank))
+    };
+    let brings = |blank, other| has(new, blank) && !has(old, blank) && (has(old, other) || has(new, other));
+    (brings('\t', ' ') || brings(' ', '\t')) && squeezed(old) != squeezed(new)
+}
+
+fn extended(old: &str, evidence: &str, new: &str) -> Option<String> {
     let around = Quote::readings(evidence).iter().find_map(|quote| quote.surroundings_in(old));
     let Some((before, after)) = around else { return indented(old, evidence, new) };
     let bare = squeezed(new);
@@ -71,6 +88,19 @@ mod tests {
         }
         for doubtful in ["price * max(qty,0) + tax", "sum = cost(qty)", "price *\nqty * 2"] {
             assert_eq!(fixed(doubtful), None, "{doubtful}");
+        }
+    }
+
+    #[test]
+    fn tabs_and_spaces_are_never_mixed() {
+        for (old, new, is_kept) in [
+            ("\tcc a.c", "    cc -Wall a.c", false),
+            ("    cc a.c", "\tcc -Wall a.c", false),
+            ("\tcc a.c", "if x:\n    cc a.c", false),
+            ("\tcc a.c", "\t/*\n\t * Why\n\t */\n\tcc a.c", true),
+            ("    cc a.c", "\tcc a.c", true),
+        ] {
+            assert_eq!(of_whole_lines(old, "cc a.c", new).is_some(), is_kept, "{old:?} to {new:?}");
         }
     }
 
