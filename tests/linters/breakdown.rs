@@ -53,8 +53,8 @@ fn a_linter_that_broke_down_fails_with_the_cause() {
         ("gcc", format!("{OLD}; exit 2"), "only warnings outside the change"),
         ("gcc", "echo 'b.c:1:1: fatal error: no b.h'; exit 1".to_owned(), "b.c:1: no b.h"),
         ("gcc", "echo '/opt/lint/main.js:9: bad option'; exit 1".to_owned(), "does not have"),
-        ("gcc", "echo 'a.c(2,1): error C1: odd'; echo Done".to_owned(), "neither in"),
-        ("gcc", "echo 'Your licence has expired'".to_owned(), "neither in"),
+        ("gcc", "echo 'a.c(2,1): error C1: odd'; echo Done".to_owned(), "no all-clear"),
+        ("gcc", "echo 'Your licence has expired'".to_owned(), "no all-clear"),
         ("diff", "echo 'error: cannot parse a.c' >&2".to_owned(), "cannot parse"),
         ("eslint", "echo '[]' > report.json".to_owned(), "printed no report"),
         (

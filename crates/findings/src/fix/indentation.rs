@@ -42,7 +42,7 @@ struct Restyling<'a> {
 ///
 /// A formatter may convert a whole file in many fixes. That is sound only if all of them are made, so if one
 /// fix that changes the indentation would mix, all such fixes are refused.
-pub(crate) fn mixing<'a>(text: &str, findings: impl IntoIterator<Item = &'a Finding>) -> Vec<usize> {
+pub fn mixing<'a>(text: &str, findings: impl IntoIterator<Item = &'a Finding>) -> Vec<usize> {
     let lines: Vec<_> = text.lines().collect();
     let restyling = |(position, finding): (usize, &'a Finding)| {
         let range = (finding.line as usize).checked_sub(1)?..finding.last_line() as usize;

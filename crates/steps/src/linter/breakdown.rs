@@ -174,7 +174,7 @@ impl Ended<'_> {
             || stdout.lines().any(|line| ALL_CLEAR.is_match(line))
             || BUILD_TOOL.is_match(self.command);
         (self.format == LinterFormat::Gcc && (has_other_format || !is_clear)).then_some(
-            "the command's output is neither in `findings.format: gcc` nor an all-clear; \
+            "no line of the command's output fits `findings.format`, and it is no all-clear; \
              check the linter's options, or make it quiet",
         )
     }
