@@ -77,6 +77,8 @@ inputs:
     deprecationMessage: Use `checks`.
 
 outputs:
+  verdict:
+    description: What Visor says about the change, as `passed`, `failed`, `incomplete` or `skipped`.
   total-issues:
     description: The number of findings.
   issues-found:

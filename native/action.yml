@@ -75,6 +75,9 @@ inputs:
     deprecationMessage: Use `checks`.
 
 outputs:
+  verdict:
+    description: What Visor says about the change, as `passed`, `failed`, `incomplete` or `skipped`.
+    value: ${{ steps.visor.outputs.verdict }}
   total-issues:
     description: The number of findings.
     value: ${{ steps.visor.outputs.total-issues }}

@@ -183,18 +183,3 @@ fn debug_shows_the_exchange_without_the_key() {
     assert!(debug["prompt"].as_str().unwrap().contains("Find defects."));
     assert!(!ran.stdout.contains(FakeModel::KEY) && !ran.stderr.contains(FakeModel::KEY));
 }
-
-#[test]
-fn a_server_that_silently_shortens_the_request_draws_a_warning() {
-    let (project, model) = (changed(REVIEW), FakeModel::start());
-    project.repo.write("long.py", "total += price(item)\n".repeat(2000));
-    for (tokens, is_warned) in [(2048, true), (20_000, false)] {
-        let choice = json!({ "finish_reason": "stop", "message": { "content": r#"{"issues": []}"# } });
-        let body = json!({ "choices": [choice], "usage": { "prompt_tokens": tokens } });
-        model.reply(ModelReply::Raw(200, body.to_string()));
-        assert_eq!(
-            run(&project, &model, &["--no-cache"]).stderr.contains("probably dropped part"),
-            is_warned
-        );
-    }
-}

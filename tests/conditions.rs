@@ -200,12 +200,6 @@ fn inside_a_workflow_the_permission_helpers_read_its_event() {
 }
 
 #[test]
-fn a_fail_if_that_throws_is_named_in_the_report() {
-    let project = Project::with_config("steps: {a: {type: noop, fail_if: memory.clear()}}");
-    project.visor(&[]).run().exits(0).prints("`fail_if` of `a` counted as false");
-}
-
-#[test]
 fn a_step_that_lacks_a_key_stops_only_the_run_that_reaches_it() {
     let project = Project::with_config("steps: {a: {type: noop}, b: {type: script, on: [pr_closed]}}");
     project.run(&["--event", "manual"]).exits(0);

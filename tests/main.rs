@@ -45,4 +45,5 @@ mod tools;
 mod utcp;
 mod validate;
 mod variants;
+mod verdict;
 mod web_server;

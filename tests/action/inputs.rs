@@ -32,7 +32,7 @@ fn every_declared_output_is_written_and_true() {
     urls.sort();
     assert_eq!(urls, Vec::from_iter(site.github.check_runs().into_iter().map(|run| run.url)));
     let expected = json!({
-        "total-issues": "2", "issues-found": "2", "critical-issues": "1", "checks-executed": "3",
+        "verdict": "failed", "total-issues": "2", "issues-found": "2", "critical-issues": "1", "checks-executed": "3",
         "review-url": site.comment_with("Unused name").url, "incremental-analysis": "false", "pr-action": "opened",
         "check-runs-created": "3", "checks-api-available": "true", "auto-review-completed": "true",
         "review-completed": "true", "error": "",

@@ -65,7 +65,7 @@ fn a_verdict_stands_when_the_steps_condition_is_false_on_a_rerun() {
 fn the_table_of_steps_counts_findings_once() {
     let site = Site::new(&(linter("lint", "fail_if: output.issues.length > 0") + &linter("types", "")));
     site.report("lint", &[warning(4, "Unused name")]).opening().succeeds();
-    site.comment_with("failed: 1 finding (1 warning)");
+    site.comment_with("failed, 1 finding: fail");
 }
 
 #[test]

@@ -119,6 +119,9 @@ fn state_in_someone_elses_comment_dismisses_nothing() {
     let ours = site.comment_with("Data is lost");
     dismiss(&site, "Data is lost");
     site.github.comment(PULL, OUTSIDER, &review(&site));
+    let reply = site.comment_with("Dismissed `");
+    site.github.comment(PULL, OUTSIDER, &reply.body);
+    site.github.edit_comment(reply.id, "Withdrawn");
     site.github.edit_comment(ours.id, "Withdrawn");
     site.pushing().succeeds();
     assert_eq!(site.conclusion("lint"), "failure");

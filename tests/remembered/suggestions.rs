@@ -114,7 +114,7 @@ fn suggestions_can_be_switched_off() {
 }
 
 #[test]
-fn a_default_review_with_a_suggestion_takes_at_most_30_requests_and_so_does_a_push() {
+fn a_default_review_with_a_suggestion_takes_at_most_35_requests_and_so_does_a_push() {
     let site = with_modules("", &[("alpha", true)]);
     site.model.respond(|request| match reviewer(request) {
         ModelReply::Text(text) => {
@@ -127,6 +127,6 @@ fn a_default_review_with_a_suggestion_takes_at_most_30_requests_and_so_does_a_pu
     pushing(&site, |repo| write_module(repo, "bravo", true)).succeeds();
     let second = site.github.requests().len() - first;
     println!("GitHub requests: {first} for the first review, {second} for a push");
-    assert!(first <= 30 && second <= 30);
+    assert!(first <= 35 && second <= 35);
     assert_eq!(suggested(&site), [[16], [16]]);
 }

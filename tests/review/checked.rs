@@ -31,15 +31,15 @@ fn invented_files_and_quotes_are_dropped_and_a_wrong_line_is_corrected() {
 }
 
 #[test]
-fn only_a_disproof_with_a_reason_drops_a_finding_and_the_verifier_starts_afresh() {
+fn only_a_disproof_with_a_reason_and_a_quote_drops_a_finding_and_the_verifier_starts_afresh() {
     let model = FakeModel::start();
     model.reply(ModelReply::call("read", json!({ "path": "src/refund.py" })));
     model
         .reply(json!({ "issues": (1..=4).map(|line| issue("src/pay.py", line, "pass")).collect::<Value>() }));
     model.reply(json!({ "verdicts": [
-        { "claim": 1, "reason": "Line 2 handles it.", "disproved": true },
+        { "claim": 1, "reason": "Line 2 handles it.", "evidence": "40 +charge(twice)", "disproved": true },
         { "claim": 2, "reason": "It holds.", "disproved": false },
-        { "claim": 3, "reason": " ", "disproved": true },
+        { "claim": 3, "reason": " ", "evidence": "charge(twice)", "disproved": true },
     ]}));
     let step = run(&changed(REVIEW), &model, &[]).exits(0).step("review");
     assert_eq!(reasons(&step), ["Disproved: Line 2 handles it."]);

@@ -90,11 +90,16 @@ pub(crate) fn explanation(session: &Session, text: &str) -> String {
 }
 
 /// The same id as the steps' reply to this event would have, so that a second try replaces it.
-fn reply_id(occasion: &Occasion) -> String {
+pub(crate) fn reply_id(occasion: &Occasion) -> String {
     visor_github_reporter::reply_id(&occasion.key())
 }
 
-async fn reply(session: &Session<'_>, thread: &Issue, id: &str, text: String) -> Result<(), Error> {
+pub(crate) async fn reply(
+    session: &Session<'_>,
+    thread: &Issue,
+    id: &str,
+    text: String,
+) -> Result<(), Error> {
     let text = session.host.masker.mask(&text).into_owned();
     let listed = session.client.comments(thread.number).await.doing("read the comments")?;
     let posted = session.client.put_comment(thread.number, &listed, id, |_| Some(text.clone())).await;
@@ -115,11 +120,13 @@ pub(crate) async fn react(session: &Session<'_>, target: Reactable, reaction: Re
 }
 
 /// The thread as it is now. The payload's count of comments is of no use, since a job can be run again.
-pub(crate) async fn read(session: &Session<'_>, occasion: &Occasion) -> Vec<Comment> {
-    let Some(thread) = occasion.thread() else { return Vec::new() };
-    session.client.comments(thread.number).await.unwrap_or_else(|error| {
+pub(crate) async fn read(
+    session: &Session<'_>,
+    occasion: &Occasion,
+) -> Result<Vec<Comment>, visor_github::Error> {
+    let Some(thread) = occasion.thread() else { return Ok(Vec::new()) };
+    session.client.comments(thread.number).await.inspect_err(|error| {
         session.host.console.warning(&format!("Steps do not see the earlier comments and reviews: {error}"));
-        Vec::new()
     })
 }
 

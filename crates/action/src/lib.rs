@@ -15,6 +15,7 @@ mod local_sign_in;
 mod occasion;
 mod outcome;
 mod outputs;
+mod own_config;
 #[cfg(unix)]
 mod ownership;
 mod preparation;

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use visor_engine::{FailureKind, Outcome, RunResult, SkipReason};
-use visor_findings::{Format, RenderOptions, Severity};
+use visor_engine::{FailureKind, RunResult, StepResult};
+use visor_findings::{Format, RenderOptions, Severity, Shortfall, tally};
 use visor_github::WithheldWrite;
 use visor_github_reporter::Publication;
 use visor_host::FileSource;
@@ -34,9 +34,11 @@ pub(crate) fn report(
     publication.problems.iter().for_each(|problem| console.warning(problem));
     outputs.summary.clone_from(&publication.summary);
 
-    let ran = result.steps.iter().filter(|step| matches!(step.outcome, Outcome::Passed | Outcome::Failed(_)));
+    let ran = result.steps.iter().filter(|step| step.has_run());
     let check_urls: &[String] = if inputs.publish { &publication.check_urls } else { &[] };
     let is_automatic = occasion.pull().is_some() && occasion.comment().is_none();
+    outputs.set("verdict", publication.verdict.as_str());
+    outputs.set("incremental-analysis", result.steps.iter().any(|step| step.is_incremental));
     outputs.set("total-issues", result.findings().count());
     outputs.set("issues-found", result.findings().count());
     outputs.set("critical-issues", critical_count(result));
@@ -67,7 +69,8 @@ pub(crate) fn report(
 }
 
 fn critical_count(result: &RunResult) -> usize {
-    result.steps.iter().flat_map(|step| step.issues()).filter(|it| it.severity == Severity::Critical).count()
+    let problems = result.steps.iter().flat_map(|step| &step.problems);
+    result.findings().chain(problems).filter(|it| it.severity == Severity::Critical).count()
 }
 
 /// Check runs carry the verdict. The job fails only where they cannot, or where an input asks.
@@ -87,7 +90,12 @@ pub(crate) fn judge(
         reasons.push(format!("`fail-on-api-error` is set: {}", publication.problems.join(" ")));
     }
     for step in publication.unreported_failures.iter().filter_map(|name| result.step(name)) {
-        let cause = step.outcome.detail().unwrap_or_default();
+        let gap = step.completeness.gap().map(|(_, cause)| cause.to_owned());
+        let cause = step
+            .outcome
+            .detail()
+            .or(gap)
+            .unwrap_or_else(|| format!("it has {}", tally(step.open_findings())));
         reasons.push(format!("`{}` did not pass, and no check run says so: {cause}", step.name));
     }
     if inputs.fail_on_critical && critical_count(result) > 0 {
@@ -96,15 +104,13 @@ pub(crate) fn judge(
             critical_count(result)
         ));
     }
-    let lacks_answer = |outcome: &Outcome| match outcome {
-        Outcome::Failed(failure) => failure.kind == FailureKind::Model,
-        Outcome::Skipped(SkipReason::NoModelKey) => trust != Trust::NoSecrets,
-        _ => false,
+    let lacks_answer = |step: &StepResult| match step.outcome.failure() {
+        Some(failure) => failure.kind == FailureKind::Model,
+        None => step.completeness.has(Shortfall::NoKey) && trust != Trust::NoSecrets,
     };
-    if let Some(step) =
-        result.steps.iter().find(|step| inputs.fail_on_api_error && lacks_answer(&step.outcome))
-    {
-        let cause = step.outcome.detail().unwrap_or_default();
+    if let Some(step) = result.steps.iter().find(|step| inputs.fail_on_api_error && lacks_answer(step)) {
+        let gap = step.completeness.gap().map(|(_, cause)| cause.to_owned());
+        let cause = step.outcome.detail().or(gap).unwrap_or_default();
         reasons.push(format!(
             "`fail-on-api-error` is set, and `{}` got no answer from a model: {cause}",
             step.name
@@ -126,7 +132,7 @@ pub(crate) fn print_withheld(console: &Console, writes: &[WithheldWrite]) {
 mod tests {
     use std::sync::Arc;
 
-    use visor_engine::{Failure, StepResult};
+    use visor_engine::{Failure, Outcome, SkipReason};
     use visor_findings::Finding;
     use visor_host::Environment;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::OpenOptions;
 use std::io::Write;
 
-use visor_findings::{credentials, markdown};
+use visor_findings::{Verdict, credentials, markdown};
 use visor_github::event::{Event, Subject};
 use visor_host::{Environment, Masker};
 
@@ -13,7 +13,8 @@ use crate::error::Error;
 const MAX_ERROR_CHARS: usize = 8000;
 
 /// Every output, with the value that it has when no step ran.
-const DECLARED: [(&str, &str); 17] = [
+const DECLARED: [(&str, &str); 18] = [
+    ("verdict", "skipped"),
     ("total-issues", "0"),
     ("issues-found", "0"),
     ("critical-issues", "0"),
@@ -69,6 +70,10 @@ impl Outputs {
         self.summary =
             format!("### ❌ The job failed\n\n{}\n\n{}", markdown::fenced(&cause, "text"), self.summary);
         self.set("error", cause);
+        // A job that broke off has not found the change good.
+        if self.values["verdict"] == Verdict::Skipped.as_str() {
+            self.set("verdict", Verdict::Incomplete.as_str());
+        }
     }
 
     /// Appends to the runner's files, where it names any. The result says what could not be written.

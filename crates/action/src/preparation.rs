@@ -6,26 +6,28 @@ use visor::{wants_workspace, workspace_options};
 use visor_change::{Change, History, Repository, Workspace};
 use visor_config::Config;
 use visor_engine::{
-    Author, LazySubject, MissingKey, Place, Plan, Programs, Run, Subject, SubjectKind, Trigger,
+    Author, LazySubject, MissingKey, Place, Plan, Programs, Run, Subject, SubjectKind, TrialMerge, Trigger,
 };
 use visor_github::Comment;
+use visor_github_reporter::Target;
 use visor_host::{FileSource, Folder};
 
 use crate::error::Error;
 use crate::occasion::{Occasion, Topic};
 use crate::session::Session;
+use crate::target::target;
 use crate::trust::{Site, Trust};
 use crate::{conversation, prior};
 
 const FORK_NOT_RUN: &str = "it runs programs, and Visor does not run a fork's code in a job that has secrets";
 
-/// The run, and its change.
+/// The run, and where its results go.
 pub(crate) async fn prepare(
     session: &Session<'_>,
     occasion: &Occasion,
     plan: Plan,
     files: Arc<dyn FileSource>,
-) -> Result<(Run, Arc<Change>), Error> {
+) -> Result<(Run, Target), Error> {
     let (job, inputs, checkout) = (session.job, session.inputs, &session.checkout);
     let fetched = match &occasion.commit {
         Some(commit) => checkout.with_commit(commit).await,
@@ -38,12 +40,22 @@ pub(crate) async fn prepare(
     let change = Arc::new(occasion.change(session).await?);
     let comments = conversation::read(session, occasion).await;
     let history = occasion.history(session, plan.config()).await;
+    let target = Target { change: change.clone(), ..target(session, occasion, plan.config()) };
+    let programs = programs(session, occasion, plan.config(), fetched.clone().cloned()).await;
     let run = Run {
         trigger: trigger(session, occasion),
-        subject: subject(session, occasion, change.clone(), history, &comments, code.clone()),
-        prior: prior::recall(session, occasion, &plan, &change, &comments).await,
+        subject: subject(
+            session,
+            occasion,
+            change.clone(),
+            history,
+            comments.as_deref().unwrap_or_default(),
+            code.clone(),
+        ),
+        prior: prior::recall(session, occasion, &plan, &target, &comments, code.clone()).await,
         base: base_files(session, occasion, &plan).await,
-        programs: programs(session, occasion, plan.config(), fetched.cloned()).await,
+        trial_merge: trial_merge(session, occasion, &programs, &code, &change),
+        programs,
         files,
         code,
         max_parallelism: inputs.max_parallelism,
@@ -53,12 +65,28 @@ pub(crate) async fn prepare(
         debug: inputs.debug,
         ..Run::new(plan, &job.workspace, session.step_env.clone())
     };
-    Ok((run, change))
+    Ok((run, target))
+}
+
+/// Set if programs run in a checkout that is not the head itself, as `actions/checkout` makes it by default.
+fn trial_merge(
+    session: &Session,
+    occasion: &Occasion,
+    programs: &Programs,
+    head: &Arc<dyn FileSource>,
+    change: &Arc<Change>,
+) -> Option<Arc<TrialMerge>> {
+    let (pull, checked_out) = (occasion.pull()?, session.checkout.head()?);
+    if checked_out == pull.head.sha || !matches!(programs.place, Place::InPlace | Place::Isolated(_)) {
+        return None;
+    }
+    let merged = Arc::new(Folder::new(&programs.start_dir));
+    Some(Arc::new(TrialMerge::new(head.clone(), merged, change.clone())))
 }
 
 /// The files that the change is to be merged into, if a step will look for guidance there.
 async fn base_files(session: &Session<'_>, occasion: &Occasion, plan: &Plan) -> Option<Arc<dyn FileSource>> {
-    plan.steps().find(|step| step.is_about_change() || step.kind.type_name() == "workflow")?;
+    plan.may_review().then_some(())?;
     let commit = match &occasion.topic {
         Topic::Pull(pull) => &pull.base.sha,
         Topic::MergeQueue(group) => &group.base_sha,

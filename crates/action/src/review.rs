@@ -15,9 +15,9 @@ use crate::outputs::Outputs;
 use crate::preparation::prepare;
 use crate::selection::Selector;
 use crate::session::Session;
-use crate::target::target;
+use crate::target::publisher;
 use crate::trust::Trust;
-use crate::{conversation, outcome};
+use crate::{conversation, outcome, own_config};
 
 /// Steps to run, and on what.
 pub(crate) struct Assignment {
@@ -56,26 +56,30 @@ pub(crate) async fn carry_out(
 async fn run(session: &Session<'_>, assignment: Assignment, outputs: &mut Outputs) -> Result<bool, Error> {
     let Assignment { occasion, plan, config_files, mut caveats } = assignment;
     let host = session.host;
-    let (run, change) = match host.unless_cancelled(prepare(session, &occasion, plan, config_files)).await {
+    let (run, target) = match host.unless_cancelled(prepare(session, &occasion, plan, config_files)).await {
         Ok(prepared) => prepared,
         Err(Error::Cancelled) => return Err(Error::Cancelled),
         Err(error) => return Err(conversation::apologise(session, &occasion, error).await),
     };
-    caveats.extend(change.omitted.iter().map(|text| host.masker.mask(text).into_owned()));
+    let (config, code) = (run.plan.config().clone(), run.code.clone());
+    let own_config = own_config::notice(&occasion, &config, &target.change);
+    caveats.extend(target.change.omitted.iter().map(|text| host.masker.mask(text).into_owned()));
+    caveats.extend(own_config.clone());
     caveats.iter().for_each(|caveat| host.console.warning(caveat));
 
-    let (config, code) = (run.plan.config().clone(), run.code.clone());
     let left_out = left_out(session, &occasion, &run.plan);
     let runs_programs = !matches!(run.programs.place, Place::Forbidden(_));
-    let target = Target { change, caveats, left_out, runs_programs, ..target(session, &occasion, &config) };
-    outputs.set("incremental-analysis", run.prior.steps.values().any(|step| step.since.is_some()));
+    let target = Target { caveats, left_out, runs_programs, ..target };
     let (reporter, publication) =
-        GithubReporter::new(session.client.clone(), target, &config, host.cancel.clone());
+        GithubReporter::new(publisher(session, target, config), host.cancel.clone());
     let reporters: Vec<Box<dyn Reporter>> = vec![Box::new(LogReporter), Box::new(reporter)];
     let result = engine(session, &occasion).run(run, reporters, host.cancel).await;
     let publication = publication.await.map_err(|_| {
         Error::Verdict(format!("the results could not be published: {}", result.report_errors.join("; ")))
     })?;
+    if let Some(notice) = own_config.filter(|_| !publication.has_review_comment && !result.interrupted) {
+        own_config::announce(session, &occasion, &notice).await;
+    }
     outcome::report(session, &occasion, &result, &publication, &*code, outputs)?;
     outcome::judge(session.inputs, occasion.trust, &result, &publication)?;
     let broke =

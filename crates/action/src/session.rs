@@ -1,6 +1,7 @@
 //! The course of a job, from its event to the plan that it runs.
 
 use tokio_util::sync::CancellationToken;
+use visor_config::{Config, Event};
 use visor_expr::Evaluator;
 use visor_github::{Client, RetryPolicy, Settings};
 use visor_host::{Environment, Masker};
@@ -15,7 +16,7 @@ use crate::outputs::Outputs;
 use crate::review::Assignment;
 use crate::route::{Request, route};
 use crate::selection::Selector;
-use crate::{config, conversation, outcome, review, step_env};
+use crate::{config, conversation, outcome, own_config, review, step_env};
 
 const NO_CREDENTIALS: &str =
     "no credentials: set `github-token` or GITHUB_TOKEN, or `app-id` and `private-key`";
@@ -100,6 +101,23 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// A pull request whose own configuration leaves no step to run must not go by in silence.
+    async fn flag_emptied_config(
+        &self,
+        occasion: &Occasion,
+        config: &Config,
+        event: Event,
+    ) -> Result<(), Error> {
+        if occasion.pull().is_some()
+            && event != Event::PrClosed
+            && let Some(notice) = own_config::notice(occasion, config, &occasion.change(self).await?)
+        {
+            self.host.console.warning(&notice);
+            own_config::announce(self, occasion, &notice).await;
+        }
+        Ok(())
+    }
+
     /// The steps to run, or why there are none.
     async fn assign(&self, request: Request<'_>) -> Result<Result<Assignment, String>, Error> {
         let Some(occasion) = Occasion::resolve(self, request).await? else {
@@ -123,6 +141,7 @@ impl<'a> Session<'a> {
                 );
                 if plan.steps().next().is_none() {
                     plan.notes().iter().for_each(|note| self.host.console.text(note));
+                    self.flag_emptied_config(&occasion, plan.config(), *trigger).await?;
                     return Ok(Err(format!("none is selected for `{trigger}`")));
                 }
                 plan

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use visor_config::Config;
-use visor_github_reporter::{CheckNaming, Conversation, Target};
+use visor_github_reporter::{CheckNaming, Conversation, Publisher, Target};
 
 use crate::occasion::{Cause, Occasion, Topic};
 use crate::prior;
@@ -12,6 +12,12 @@ use crate::session::Session;
 use crate::trust::Trust;
 
 const DEFAULT_CHECK_PREFIX: &str = "Visor";
+
+/// What writes to `target` on behalf of the job.
+pub(crate) fn publisher(session: &Session, target: Target, config: Arc<Config>) -> Publisher {
+    let (evaluator, masker) = (session.host.evaluator.clone(), session.host.masker.clone());
+    Publisher { client: session.client.clone(), target, config, evaluator, masker }
+}
 
 /// Where results go, with nothing yet known of the change.
 pub(crate) fn target(session: &Session, occasion: &Occasion, config: &Config) -> Target {

@@ -25,6 +25,8 @@ const LONGEST_WARM_UP: Duration = Duration::from_secs(20);
 pub(crate) type WarmUp = OwnedRwLockWriteGuard<()>;
 
 pub(crate) struct Account {
+    /// The account of the run or workflow that this workflow runs within. It is charged too.
+    outer: Option<Arc<Self>>,
     budget: Budget,
     prices: HashMap<String, Price>,
     balance: watch::Sender<Balance>,
@@ -44,11 +46,14 @@ pub(crate) struct Reservation<'a> {
     account: &'a Account,
     expected: Usage,
     spent: Usage,
+    /// The same request's share of each outer budget.
+    outer: Vec<Self>,
 }
 
 impl Account {
     pub fn new(config: &Config) -> Self {
         Self {
+            outer: None,
             budget: config.budget,
             prices: config.prices.clone().into_iter().collect(),
             balance: watch::Sender::default(),
@@ -57,13 +62,32 @@ impl Account {
         }
     }
 
-    pub fn price(&self, model: &str) -> Option<Price> {
-        self.prices.get(model).copied().or_else(|| list_price(model))
+    pub fn within(outer: Arc<Self>, workflow: &Config) -> Self {
+        Self { outer: Some(outer), ..Self::new(workflow) }
     }
 
-    /// Sets aside what a request of `bytes` will cost. Requests in flight may turn out cheaper than
-    /// expected, so it waits for them before it refuses.
+    /// This account, and then each that it lies within.
+    fn and_outer(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |account| account.outer.as_deref())
+    }
+
+    /// The prices of the run win over those of a workflow, whose author does not know what its user pays.
+    pub fn price(&self, model: &str) -> Option<Price> {
+        let stated = self.and_outer().filter_map(|account| account.prices.get(model));
+        stated.last().copied().or_else(|| list_price(model))
+    }
+
+    /// Sets aside, in every budget, what a request of `bytes` will cost.
     pub async fn reserve(&self, bytes: usize, price: Option<Price>) -> Result<Reservation<'_>, Cause> {
+        let mut reservation = self.reserve_own(bytes, price).await?;
+        for account in self.and_outer().skip(1) {
+            reservation.outer.push(account.reserve_own(bytes, price).await?);
+        }
+        Ok(reservation)
+    }
+
+    /// Requests in flight may turn out cheaper than expected, so it waits for them before it refuses.
+    async fn reserve_own(&self, bytes: usize, price: Option<Price>) -> Result<Reservation<'_>, Cause> {
         if price.is_none() && self.budget.usd.is_some() && self.budget.tokens.is_none() {
             self.unpriced_warning.call_once(|| {
                 tracing::warn!(
@@ -97,6 +121,7 @@ impl Account {
                         account: self,
                         expected,
                         spent: Usage::default(),
+                        outer: Vec::new(),
                     });
                 }
                 None => _ = changes.changed().await,
@@ -107,7 +132,8 @@ impl Account {
     fn passed_limit(&self, total: Usage) -> Option<String> {
         let tokens = self.budget.tokens.filter(|limit| total.tokens() > *limit);
         let usd = self.budget.usd.filter(|limit| total.cost_usd.is_some_and(|cost| cost > *limit));
-        tokens.map(|limit| format!("{limit} tokens")).or(usd.map(|limit| format!("${limit}")))
+        let limit = tokens.map(|limit| format!("{limit} tokens")).or(usd.map(|limit| format!("${limit}")))?;
+        Some(format!("the {}'s budget of {limit}", if self.outer.is_some() { "workflow" } else { "run" }))
     }
 
     /// Requests that start together all miss the provider's cache. So the first with a prefix goes alone,
@@ -136,7 +162,8 @@ impl Account {
 
     /// Closes the gate of a new prefix, or gives that of a known one.
     fn gate(&self, prefix: u64) -> Result<Option<WarmUp>, Arc<RwLock<()>>> {
-        match self.prefixes.lock().unwrap_or_else(PoisonError::into_inner).entry(prefix) {
+        let run = self.and_outer().last().unwrap_or(self);
+        match run.prefixes.lock().unwrap_or_else(PoisonError::into_inner).entry(prefix) {
             Entry::Occupied(known) => Err(known.get().clone()),
             Entry::Vacant(new) => Ok(new.insert(Arc::default()).clone().try_write_owned().ok()),
         }
@@ -147,6 +174,7 @@ impl Reservation<'_> {
     /// Charges what the provider counted, or the estimate if it counted nothing.
     pub fn settle(mut self, usage: Usage) {
         self.spent = if usage.tokens() == 0 { self.expected } else { usage };
+        self.outer.drain(..).for_each(|outer| outer.settle(usage));
     }
 }
 

@@ -71,7 +71,7 @@ impl Models {
         conversation: &mut Conversation,
         activity: &mut Activity,
     ) -> Result<Answer, AiError> {
-        if question.route.targets.is_empty() && question.route.agent.is_none() {
+        if question.route.is_mock() {
             return Ok(mock::answer(question.schema, conversation, activity));
         }
         let now = Instant::now();

@@ -63,8 +63,11 @@ pub enum Cause {
     /// The request is more than the model takes.
     #[error("the request is too long for the model: {0}")]
     TooLong(String),
-    /// The request would take the run past this limit, so it was not sent.
-    #[error("the run's budget of {0} does not cover another request")]
+    /// The server counted so few tokens that it must have dropped part of the request.
+    #[error("the server cut the request to {counted} tokens, so the model did not see all of it")]
+    Shortened { counted: u64 },
+    /// The request would take the run or a workflow past this limit, so it was not sent.
+    #[error("{0} does not cover another request")]
     Budget(String),
     /// The reply passed the size limit.
     #[error("the response is over the limit of 64 MB")]
@@ -116,6 +119,12 @@ impl Failure {
             Cause::Malformed(_) | Cause::TooLarge => {
                 return format!(
                     "Try again, and check that {address}, if it is set, leads to this provider's API"
+                );
+            }
+            Cause::Shortened { counted } => {
+                return format!(
+                    "Raise the server's context size (OLLAMA_CONTEXT_LENGTH for Ollama), or set \
+ `ai.max_input_tokens` to at most {counted}"
                 );
             }
             Cause::Status { status: 429, .. } => {

@@ -19,6 +19,7 @@ mod retry;
 mod route;
 mod schema;
 mod session;
+mod shortened;
 mod sigv4;
 mod size;
 mod span;

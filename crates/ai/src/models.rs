@@ -14,8 +14,8 @@ use crate::route::Target;
 use crate::size::BYTES_PER_TOKEN;
 use crate::span::RequestSpan;
 use crate::transport::{self, Rejection};
-use crate::wire::{Api, Request};
-use crate::{Activity, AiError, Cause, Conversation, Failure, Question, ToolSpec, retry};
+use crate::wire::Request;
+use crate::{Activity, AiError, Cause, Conversation, Failure, Question, ToolSpec, retry, shortened};
 
 /// The way to every model: one connection pool, and one limit on simultaneous requests.
 #[derive(Clone)]
@@ -37,6 +37,11 @@ impl Models {
     /// The same way for one run, whose clones share the `budget` and the `prices` of `config`.
     pub fn for_run(&self, config: &Config) -> Self {
         Self { account: Arc::new(Account::new(config)), ..self.clone() }
+    }
+
+    /// The same way for a child workflow, which is held to the `budget` of `workflow` as well as to this one.
+    pub fn for_workflow(&self, workflow: &Config) -> Self {
+        Self { account: Arc::new(Account::within(self.account.clone(), workflow)), ..self.clone() }
     }
 
     fn client(&self) -> Result<&Client, AiError> {
@@ -172,6 +177,7 @@ impl<'a> Caller<'a> {
         if reply.calls.is_empty() && reply.text.trim().is_empty() {
             return Err(Cause::Empty.into());
         }
+        activity.lacked_tools |= !self.features.tools && !self.tools.is_empty();
         activity.model = reply.model.unwrap_or_else(|| target.model.clone());
         tracing::debug!(
             provider = activity.provider,
@@ -205,6 +211,7 @@ impl<'a> Caller<'a> {
         self.bytes_sent = bytes_sent;
         activity.usage.requests += 1;
         let span = RequestSpan::begin(target.provider.profile().name, &target.model);
+        let fewest_tokens = shortened::fewest_tokens(&body);
         let posted = transport::post(client, target, body.into_bytes()).await;
         let body = posted.inspect_err(|rejection| span.failed(&rejection.cause))?;
         let mut usage = target.api.format().usage(&body);
@@ -212,20 +219,9 @@ impl<'a> Caller<'a> {
         span.used(usage);
         reservation.settle(usage);
         activity.usage += usage;
-        if target.api == Api::Chat && seems_shortened(bytes_sent, usage.input_tokens) {
-            tracing::warn!(
-                "{} counted only {} tokens in a request of {bytes_sent} bytes, so its server probably \
-                 dropped part of it. Raise the server's context size (OLLAMA_CONTEXT_LENGTH for Ollama).",
-                target.model,
-                usage.input_tokens
-            );
+        if shortened::was_cut(usage.input_tokens, bytes_sent, fewest_tokens) {
+            return Err(Cause::Shortened { counted: usage.input_tokens }.into());
         }
         Ok(body)
     }
-}
-
-/// Some local servers cut a request to their context size without a word; their token count gives them away.
-/// Text takes about 4 bytes a token, and no context is smaller than 1,000 tokens.
-fn seems_shortened(bytes_sent: usize, tokens_counted: u64) -> bool {
-    tokens_counted >= 1000 && bytes_sent as u64 / tokens_counted >= 10
 }

@@ -133,6 +133,17 @@ impl Route {
         (!self.targets.is_empty()).then(|| self.targets.iter().map(name).collect())
     }
 
+    /// Whether the mock answers, which asks nobody.
+    pub fn is_mock(&self) -> bool {
+        self.targets.is_empty() && self.agent.is_none()
+    }
+
+    /// Who may answer, whether models, a program or the mock. It holds no credentials.
+    pub fn describe(&self) -> String {
+        let agent = self.agent.as_ref().map(|agent| format!("{:?} {:?}", agent.program, agent.model));
+        self.identity().or(agent).unwrap_or_else(|| MOCK.to_owned())
+    }
+
     /// Whether a program answers, which runs tools of its own.
     pub fn is_program(&self) -> bool {
         self.agent.is_some()

@@ -58,6 +58,8 @@ pub struct Activity {
     pub usage: Usage,
     /// The tool calls that were run.
     pub tool_calls: Vec<ToolCall>,
+    /// A reply was made without the tools on offer, which the server refused.
+    pub lacked_tools: bool,
     /// The failures that a retry, a fallback or a correction followed.
     pub setbacks: Vec<String>,
     /// The exit code of a program that failed.
@@ -73,6 +75,7 @@ impl Activity {
         self.duration += other.duration;
         self.usage += other.usage;
         self.tool_calls.extend(other.tool_calls);
+        self.lacked_tools |= other.lacked_tools;
         self.setbacks.extend(other.setbacks);
         self.exit_code = other.exit_code.or(self.exit_code);
     }

@@ -10,7 +10,6 @@ use visor::{
     Change, Format, LocalChange, LogReporter, Report, Roots, RunBuilder, RunResult, Selection, Source,
     TagFilter, Visor,
 };
-use visor_findings::Status;
 
 use crate::args::{ChangeFlags, RunFlags, SelectionFlags};
 use crate::author::author;
@@ -153,7 +152,7 @@ fn report(result: &RunResult, roots: &Roots) -> Report {
     let mut report = result.report();
     if let Roots::Named(names) = roots {
         report.steps.retain(|step| {
-            names.contains(&step.name) || !step.issues.is_empty() || step.status == Status::Cancelled
+            names.contains(&step.name) || !step.issues.is_empty() || !step.completeness.is_empty()
         });
     }
     report

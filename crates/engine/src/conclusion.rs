@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
+use visor_config::Step;
 use visor_expr::Data;
-use visor_findings::Coverage;
+use visor_findings::{Completeness, Finding, Shortfall, Verdict};
 
 use crate::context::visible_output;
 use crate::execution::problem_of;
@@ -13,18 +14,57 @@ use crate::graph::StepId;
 use crate::journal::{Entry, Items};
 use crate::scheduler::Ending;
 use crate::session::Session;
-use crate::{Failure, Outcome, RunEvent, StepResult};
+use crate::sum::Sum;
+use crate::{Failure, MissingKey, Outcome, Place, RunEvent, StepResult};
 
 impl Session {
-    fn bare_result(&self, step: StepId, outcome: Outcome) -> StepResult {
+    /// The result of a step or item that has nothing but an outcome.
+    pub(crate) fn bare_result(&self, step: StepId, outcome: Outcome) -> StepResult {
         let step = &self.plan.config().steps[step];
-        StepResult::bare(&step.name, step.group(), outcome)
+        let mut result = StepResult::bare(&step.name, step.group(), outcome);
+        self.excuse(step, &mut result.completeness);
+        result
+    }
+
+    /// Takes back the shortfalls that, for this step in this run, leave nothing unjudged.
+    fn excuse(&self, step: &Step, completeness: &mut Completeness) {
+        if completeness.is_empty() {
+            return;
+        }
+        let run = &self.shared.run;
+        if !step.judges_change(run.plan.config()) {
+            completeness.remove(Shortfall::ConditionThrew);
+            if step.is_plumbing() {
+                for shortfall in
+                    [Shortfall::Blocked, Shortfall::Unseen, Shortfall::NoKey, Shortfall::Forbidden]
+                {
+                    completeness.remove(shortfall);
+                }
+            }
+        }
+        // Elsewhere a step is unavailable only because there is nothing for it to act on.
+        if !matches!(run.programs.place, Place::Forbidden(_)) {
+            completeness.remove(Shortfall::Forbidden);
+        }
+        if run.missing_key == MissingKey::SkipBuiltIn
+            && let Some(cause) = completeness.remove(Shortfall::NoKey)
+        {
+            completeness.add(Shortfall::OptionalKey, cause);
+        }
     }
 
     /// Records a step that ends without any execution.
     pub(crate) fn record(&self, step: StepId, outcome: Outcome) {
-        let result = Arc::new(self.bare_result(step, outcome));
+        let result = self.settled(step, Arc::new(self.bare_result(step, outcome)));
         self.publish(step, Entry::new(result, Items::None, IndexMap::new()), Vec::new());
+    }
+
+    /// `result` with what only the step as a whole has: its earlier findings, and the cost of all its runs.
+    fn settled(&self, step: StepId, result: Arc<StepResult>) -> Arc<StepResult> {
+        let mut result = Arc::unwrap_or_clone(result);
+        result.usage = self.journal.usage(step);
+        self.hold_earlier_findings(step, &mut result);
+        Arc::new(result)
     }
 
     /// Records a step that is not mapped.
@@ -36,8 +76,8 @@ impl Session {
             }
             _ => Items::None,
         };
-        let entry = Entry::new(result, items, inner);
-        let mut history: Vec<_> = has_run(&entry.result).then(|| entry.visible.clone()).into_iter().collect();
+        let entry = Entry::new(self.settled(step, result), items, inner);
+        let mut history: Vec<_> = entry.result.has_run().then(|| entry.visible.clone()).into_iter().collect();
         if let Items::Yielded(items) = &entry.items {
             history.extend(items.iter().cloned());
         }
@@ -51,7 +91,7 @@ impl Session {
         let mut history = Vec::new();
         let mut item_result = |(index, ending): (usize, &Ending)| {
             if let Some(result) = fresh.remove(&index) {
-                history.extend(has_run(&result).then(|| visible_output(&result)));
+                history.extend(result.has_run().then(|| visible_output(&result)));
                 return result;
             }
             match earlier.as_ref().map(|entry| &entry.items) {
@@ -66,7 +106,7 @@ impl Session {
         let items: Vec<_> = endings.iter().enumerate().map(&mut item_result).collect();
         let result =
             StepResult { tolerated: ending.tolerated, ..self.bare_result(step, ending.outcome.clone()) };
-        let result = Arc::new(aggregate(result, &items));
+        let result = self.settled(step, Arc::new(aggregate(result, &items)));
         self.publish(step, Entry::new(result, Items::Mapped(items), IndexMap::new()), history);
     }
 
@@ -74,7 +114,13 @@ impl Session {
     pub(crate) fn amend(&self, step: StepId, failure: Failure) {
         let Some(entry) = self.journal.latest(step) else { return };
         let mut result = StepResult::clone(&entry.result);
-        result.problems.push(problem_of(&self.plan.config().steps[step], &failure));
+        result
+            .problems
+            .push(Finding { is_outcome: true, ..problem_of(&self.plan.config().steps[step], &failure) });
+        if !failure.kind.is_verdict() {
+            result.completeness.add(Shortfall::Broke, &failure.message);
+        }
+        result.rejected_by = None;
         result.tolerated = false;
         result.outcome = Outcome::Failed(match result.outcome {
             Outcome::Failed(first) => {
@@ -92,20 +138,39 @@ impl Session {
     }
 }
 
-fn has_run(result: &StepResult) -> bool {
-    matches!(result.outcome, Outcome::Passed | Outcome::Failed(_))
-}
-
-fn aggregate(mut whole: StepResult, items: &[Arc<StepResult>]) -> StepResult {
+fn aggregate(whole: StepResult, items: &[Arc<StepResult>]) -> StepResult {
+    let Sum { findings, held, mut resolved, suppressed, dropped, coverage, mut completeness, usage } =
+        Sum::of(items);
+    if items.iter().any(|item| item.verdict() != Verdict::Skipped) {
+        completeness.remove(Shortfall::EmptyWorkflow);
+    }
+    // The item that would have found an earlier finding again may be the one that fell short.
+    if completeness.iter().any(|(shortfall, _)| shortfall.leaves_count_unknown()) {
+        resolved.clear();
+    }
     let contents: Vec<_> =
         items.iter().map(|item| item.content.as_str()).filter(|text| !text.is_empty()).collect();
-    whole.content = contents.join("\n");
-    whole.output = Some(Arc::new(items.iter().map(|item| listed_output(item)).collect()));
-    whole.coverage = Coverage::combined(items.iter().flat_map(|item| &item.coverage));
+    let mut whole = StepResult {
+        content: contents.join("\n"),
+        output: Some(Arc::new(items.iter().map(|item| listed_output(item)).collect())),
+        findings,
+        held,
+        resolved,
+        suppressed,
+        dropped,
+        coverage,
+        completeness,
+        usage,
+        ..whole
+    };
+    // The step's outcome tells of one item's failure, and stands for the items that failed just so.
+    let rule = whole.outcome.failure().map(|failure| &failure.rule);
+    let told = items.iter().filter_map(|item| item.outcome.failure()).find(|it| Some(&it.rule) == rule);
     for item in items {
-        whole.dropped.extend(item.dropped.iter().cloned());
-        whole.findings.extend(item.findings.iter().cloned());
-        whole.problems.extend(item.problems.iter().cloned());
+        let is_told = item.outcome.failure() == told;
+        let problems =
+            item.problems.iter().map(|it| Finding { is_outcome: it.is_outcome && is_told, ..it.clone() });
+        whole.problems.extend(problems);
         whole.duration += item.duration;
         add_up(&mut whole.extra, &item.extra);
     }
@@ -126,7 +191,7 @@ fn listed_output(item: &StepResult) -> Value {
     }
 }
 
-/// Sums counts such as tokens; of anything else, the first item's value stands.
+/// Sums counts such as `filtered`; of anything else, the first item's value stands.
 fn add_up(total: &mut Map<String, Value>, item: &Map<String, Value>) {
     for (key, value) in item {
         match (total.get_mut(key), value) {

@@ -8,7 +8,7 @@ use futures::future::join_all;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 use visor_expr::Evaluator;
-use visor_findings::ChangeSummary;
+use visor_findings::{ChangeSummary, Suppressed};
 use visor_host::Masker;
 
 use crate::reporter::Audience;
@@ -109,7 +109,8 @@ fn notes_of(session: &Session) -> Vec<String> {
     let mut notes = shared.run.plan.notes();
     notes.extend(shared.run.subject.loaded().and_then(|subject| subject.change.omitted.clone()));
     notes.extend(shared.notes.lock().unwrap_or_else(PoisonError::into_inner).drain(..));
-    notes.extend(session.journal.suppression_note());
+    let results = session.journal.results();
+    notes.extend(Suppressed::note(results.iter().flat_map(|result| &result.suppressed)));
     if shared.release.get().is_some_and(|release| release["incomplete"] == true) {
         notes.push(
             "The clone is shallow, so `release` lacks commits. Check out with `fetch-depth: 0`.".into(),

@@ -21,8 +21,8 @@ use crate::graph::StepId;
 use crate::scheduler::{Invocation, JobId, Scope};
 use crate::session::Session;
 use crate::{
-    Failure, LogLevel, Memory, MissingKey, Provider, SkipReason, StepError, Subject, ToolHost, Trigger,
-    context,
+    Caller, Failure, LogLevel, Memory, MissingKey, Provider, SkipReason, StepError, StepOutput, Subject,
+    ToolHost, Trigger, context,
 };
 
 /// One execution of a step: a plain run, an item, a retry or a hook. Cloning is cheap.
@@ -37,6 +37,8 @@ pub struct Job {
     pub(crate) winds_down: Arc<AtomicBool>,
     /// How many bytes its snippets have logged.
     pub(crate) logged: Arc<AtomicUsize>,
+    /// A snippet has asked for a permission level that does not exist.
+    pub(crate) named_unknown_level: Arc<AtomicBool>,
     /// The parallelism slot that its provider runs in.
     pub(crate) slot: Weak<Slot>,
 }
@@ -56,6 +58,7 @@ impl Job {
             cancel,
             winds_down: Arc::default(),
             logged: Arc::default(),
+            named_unknown_level: Arc::default(),
             slot: Weak::new(),
         }
     }
@@ -82,7 +85,22 @@ impl Job {
 
     /// The step's name, after those of the `workflow` steps that it runs within.
     pub fn full_name(&self) -> String {
-        format!("{}{}", self.session.prefix, self.step().name)
+        self.session.full_name(self.step())
+    }
+
+    /// The calls of child workflows that the step runs within, the outermost first.
+    pub fn callers(&self) -> &[Caller] {
+        &self.session.callers
+    }
+
+    /// Adds to the step's usage what a workflow or step cost that it called for its data alone.
+    pub fn charge_for(&self, called: &Result<StepOutput, StepError>) {
+        let usage = match called {
+            Ok(output) => output.usage,
+            Err(StepError::Failed { partial, .. }) => partial.usage,
+            Err(StepError::Skipped(_)) => None,
+        };
+        self.session.journal.charge(self.id.step, usage);
     }
 
     /// The configuration or workflow that the step belongs to.
@@ -155,7 +173,7 @@ impl Job {
         Ok(subject.change.clone())
     }
 
-    /// What earlier runs found, and what people dismissed. Its steps go by [`Job::full_name`].
+    /// What earlier runs of the top workflow's steps found, and what people dismissed.
     pub fn prior(&self) -> &PriorReview {
         &self.session.shared.run.prior
     }

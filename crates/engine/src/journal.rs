@@ -1,11 +1,12 @@
 //! The record of what ran, from which `outputs`, histories and results are derived.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
+
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use indexmap::IndexMap;
 use visor_expr::Data;
+use visor_findings::UsageTotal;
 
 use crate::StepResult;
 use crate::context::visible_output;
@@ -41,6 +42,8 @@ pub(crate) enum Items {
 struct Page {
     latest: Option<Arc<Entry>>,
     history: Vec<Data>,
+    /// What the step has cost so far. A retry replaces a result, but not its bill.
+    usage: Option<UsageTotal>,
     /// The results of the executions that the next entry will be made of.
     executions: HashMap<usize, Arc<StepResult>>,
 }
@@ -49,13 +52,12 @@ struct Page {
 pub(crate) struct Journal {
     pages: RwLock<Vec<Page>>,
     history_limit: Option<usize>,
-    suppressed: AtomicUsize,
 }
 
 impl Journal {
     pub(crate) fn new(steps: usize, history_limit: Option<usize>) -> Self {
         let pages = RwLock::new((0..steps).map(|_| Page::default()).collect());
-        Self { pages, history_limit, suppressed: AtomicUsize::new(0) }
+        Self { pages, history_limit }
     }
 
     fn read(&self) -> RwLockReadGuard<'_, Vec<Page>> {
@@ -68,7 +70,21 @@ impl Journal {
 
     /// Keeps an execution's result aside. No other step or item sees it until the entry is written.
     pub(crate) fn hold(&self, step: StepId, position: usize, result: StepResult) {
+        self.charge(step, result.usage);
         self.write()[step].executions.insert(position, Arc::new(result));
+    }
+
+    /// Adds to what the step has cost.
+    pub(crate) fn charge(&self, step: StepId, usage: Option<UsageTotal>) {
+        if let Some(usage) = usage {
+            let page = &mut self.write()[step];
+            page.usage = UsageTotal::sum(page.usage.into_iter().chain([usage]));
+        }
+    }
+
+    /// What the step has cost so far.
+    pub(crate) fn usage(&self, step: StepId) -> Option<UsageTotal> {
+        self.read()[step].usage
     }
 
     /// Takes what `hold` kept, by position.
@@ -99,18 +115,16 @@ impl Journal {
 
     /// Each step's latest result, in file order.
     pub(crate) fn results(&self) -> Vec<Arc<StepResult>> {
-        self.read().iter().filter_map(|page| Some(page.latest.as_ref()?.result.clone())).collect()
-    }
-
-    pub(crate) fn count_suppressed(&self, count: usize) {
-        self.suppressed.fetch_add(count, Ordering::Relaxed);
-    }
-
-    pub(crate) fn suppression_note(&self) -> Option<String> {
-        match self.suppressed.load(Ordering::Relaxed) {
-            0 => None,
-            1 => Some("1 finding was suppressed by a visor-disable marker.".to_owned()),
-            count => Some(format!("{count} findings were suppressed by visor-disable markers.")),
-        }
+        let result = |page: &Page| {
+            let result = &page.latest.as_ref()?.result;
+            // A hook may have asked a model after its step had ended.
+            let is_current = result.usage == page.usage;
+            Some(if is_current {
+                result.clone()
+            } else {
+                Arc::new(StepResult { usage: page.usage, ..StepResult::clone(result) })
+            })
+        };
+        self.read().iter().filter_map(result).collect()
     }
 }

@@ -6,6 +6,7 @@
 mod conclusion;
 mod context;
 mod driver;
+mod earlier;
 mod embedded;
 mod engine;
 mod execution;
@@ -25,6 +26,8 @@ mod session;
 mod spans;
 mod sub_run;
 mod subject;
+mod sum;
+mod trial_merge;
 mod trigger;
 mod workplace;
 
@@ -41,7 +44,9 @@ pub use provider::{Provider, StepError, StepOutput, ToolHost};
 pub use reporter::{LogLevel, PlannedStep, ReportError, Reporter, RunEvent};
 pub use result::{RunResult, StepResult};
 pub use run::{MissingKey, Run};
+pub use session::Caller;
 pub use subject::{LazySubject, Subject, SubjectKind};
 pub use tokio_util::sync::CancellationToken;
+pub use trial_merge::TrialMerge;
 pub use trigger::{Author, Comment, Delivery, Trigger};
 pub use workplace::{MakeWorkspace, Place, Programs};

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use visor_findings::{Completeness, Shortfall};
+
 /// How a step, or one item of it, ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Outcome {
@@ -30,6 +32,26 @@ impl Outcome {
             Self::Skipped(SkipReason::Dependency { cause, .. }) => cause,
             _ => self,
         }
+    }
+
+    /// How a step that ended in this way fell short of judging the change.
+    pub(crate) fn completeness(&self) -> Completeness {
+        let shortfall = match (self, self.root_cause()) {
+            (Self::Failed(failure), _) if !failure.kind.is_verdict() => Shortfall::Broke,
+            (Self::Passed | Self::Failed(_), _) => return Completeness::default(),
+            (_, Self::Cancelled(_)) => Shortfall::Cancelled,
+            (_, Self::Passed | Self::Failed(_)) => Shortfall::Blocked,
+            (_, Self::Skipped(reason)) => match reason {
+                SkipReason::NoModelKey => Shortfall::NoKey,
+                SkipReason::Unavailable(_) => Shortfall::Forbidden,
+                SkipReason::Incomplete { shortfall, .. } => *shortfall,
+                SkipReason::If { error: Some(_), .. } | SkipReason::Assume { error: Some(_), .. } => {
+                    Shortfall::ConditionThrew
+                }
+                _ => return Completeness::default(),
+            },
+        };
+        Completeness::lacking(shortfall, self.detail().unwrap_or_default())
     }
 
     /// Why the step did not pass, in words.
@@ -86,6 +108,8 @@ pub enum FailureKind {
     GlobalFailIf,
     /// A condition with `halt_execution` holds.
     Halt,
+    /// A rule of a child workflow rejected the result of one of its steps.
+    Workflow,
     /// The step has used up `max_runs`.
     MaxRuns,
     /// A route was refused for `routing.max_loops`.
@@ -95,7 +119,15 @@ pub enum FailureKind {
 impl FailureKind {
     /// Whether the step did its work, and a rule of the configuration then rejected the result.
     pub fn is_verdict(self) -> bool {
-        matches!(self, Self::FailIf | Self::Contract | Self::Condition | Self::GlobalFailIf | Self::Halt)
+        matches!(
+            self,
+            Self::FailIf
+                | Self::Contract
+                | Self::Condition
+                | Self::GlobalFailIf
+                | Self::Halt
+                | Self::Workflow
+        )
     }
 
     pub(crate) fn blocks_dependents(self) -> bool {
@@ -126,6 +158,8 @@ pub enum SkipReason {
     NoChange,
     /// It needs a model, and no key is set.
     NoModelKey,
+    /// Part of its work was not done, for this `cause`.
+    Incomplete { shortfall: Shortfall, cause: String },
     /// It cannot run here, for the reason given.
     Unavailable(String),
 }
@@ -141,6 +175,7 @@ impl SkipReason {
             Self::Jump { .. } => "goto",
             Self::NoChange => "no_change",
             Self::NoModelKey => "no_model_key",
+            Self::Incomplete { .. } => "incomplete",
             Self::Unavailable(_) => "unavailable",
         }
     }
@@ -164,7 +199,10 @@ impl fmt::Display for SkipReason {
             Self::If { condition, error } => unmet("if", condition, error),
             Self::Assume { condition, error } => unmet("assume", condition, error),
             Self::Dependency { origin, cause } => match &**cause {
-                Outcome::Skipped(reason) => write!(f, "it needs `{origin}`, which was skipped: {reason}"),
+                Outcome::Skipped(Self::Incomplete { cause, .. }) => {
+ write!(f, "it needs `{origin}`, which is incomplete: {cause}")
+ }
+ Outcome::Skipped(reason) => write!(f, "it needs `{origin}`, which was skipped: {reason}"),
                 Outcome::Cancelled(_) => write!(f, "it needs `{origin}`, which was cancelled"),
                 Outcome::Passed | Outcome::Failed(_) => write!(f, "it needs `{origin}`, which failed"),
             },
@@ -174,7 +212,7 @@ impl fmt::Display for SkipReason {
             Self::NoModelKey => f.write_str(
                 "no model key is set; set GOOGLE_API_KEY, ANTHROPIC_API_KEY, OPENAI_API_KEY or AWS credentials",
             ),
-            Self::Unavailable(reason) => f.write_str(reason),
+            Self::Incomplete { cause: reason, .. } | Self::Unavailable(reason) => f.write_str(reason),
         }
     }
 }

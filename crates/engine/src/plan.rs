@@ -212,6 +212,17 @@ impl Plan {
             && !self.graph.descendants(step, |s| self.selected.contains(&s)).into_iter().any(is_chosen)
     }
 
+    /// Whether a step may come to review the change: a selected one, one in a child workflow, or one that a
+    /// hook or a tool starts.
+    pub fn may_review(&self) -> bool {
+        let top = &*self.config;
+        let reviews = |step: &Step| step.or_step_within(top, Step::is_about_change);
+        let has_hooks = |step: &Step| step.on_init.is_some() || step.routes().next().is_some();
+        self.steps().any(reviews)
+            || (self.steps().any(has_hooks) && top.steps.values().any(reviews))
+            || top.workflows.values().any(|workflow| workflow.steps.values().any(reviews))
+    }
+
     /// The configuration that was planned.
     pub fn config(&self) -> &Arc<Config> {
         &self.config

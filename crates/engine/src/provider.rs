@@ -1,12 +1,13 @@
 //! The seam between the engine and the step types.
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 use visor_expr::Data;
-use visor_findings::{Coverage, Dropped, Finding};
+use visor_findings::{Completeness, Coverage, Dropped, Finding, Resolution, Suppressed, UsageTotal};
 
 use crate::{Failure, Job, SkipReason};
 
@@ -53,7 +54,6 @@ pub struct StepOutput {
     /// What the step yielded before findings were taken out of it, if that is not `output`. Contracts judge it.
     pub whole: Option<Value>,
     /// Findings. The engine prefixes their rule ids and applies suppressions.
-    /// One that comes from [`Job::prior`] is to be returned as it is, with its id.
     pub findings: Vec<Finding>,
     /// The findings' paths start at the repository's root, wherever the step's program ran.
     pub paths_from_root: bool,
@@ -61,9 +61,22 @@ pub struct StepOutput {
     pub dropped: Vec<Dropped>,
     /// Which changed files it reviewed.
     pub coverage: Option<Coverage>,
+    /// How it fell short of judging the whole change. A failure need not be repeated here.
+    pub completeness: Completeness,
+    /// What its models were asked for.
+    pub usage: Option<UsageTotal>,
+    /// The ids of the [`Job::earlier_findings`] that end unless they are among `findings`. Without this
+    /// list, a step that ran to its end has ended all but leaked secrets.
+    pub resolved: Option<BTreeMap<String, Resolution>>,
+    /// What markers hid from the steps of a child workflow.
+    pub suppressed: Vec<Suppressed>,
+    /// Stands for the models that reviewed, if a later review may build on this one.
+    pub reviewer: Option<String>,
+    /// Whether it read only the files that have changed since its last review.
+    pub is_incremental: bool,
     /// Text for people, used when there is neither a template nor a finding.
     pub content: Option<String>,
-    /// Further fields of the JSON result, such as `usage` and `debug`.
+    /// Further fields of the JSON result, such as `debug`.
     pub extra: Map<String, Value>,
     /// The outputs of inner steps, which dependents read as `outputs['<step>.<inner>']`.
     pub inner: Vec<(String, Data)>,

@@ -1,11 +1,15 @@
 //! What a run gives back.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
 use visor_findings::credentials::without_secrets;
-use visor_findings::{ChangeSummary, Coverage, Dropped, Finding, Report, Severity, Status, StepReport};
+use visor_findings::{
+    ChangeSummary, Completeness, Coverage, Dropped, Finding, OpenFinding, Report, Resolution, Shortfall,
+    Status, StepReport, Suppressed, UsageTotal, Verdict,
+};
 use visor_host::Masker;
 
 use crate::{CancelReason, Outcome, SkipReason};
@@ -27,6 +31,22 @@ pub struct StepResult {
     pub content: String,
     /// What the step found in the code, less what markers suppress.
     pub findings: Vec<Finding>,
+    /// Its findings of earlier runs that stay open, and that its conditions did not get to see.
+    pub held: Vec<OpenFinding>,
+    /// The ids of its earlier findings that this run has ended.
+    pub resolved: BTreeMap<String, Resolution>,
+    /// The findings that markers hide.
+    pub suppressed: Vec<Suppressed>,
+    /// How it fell short of judging the whole change.
+    pub completeness: Completeness,
+    /// What its models were asked for, in all its attempts, items, hooks and child workflows.
+    pub usage: Option<UsageTotal>,
+    /// Stands for the models that reviewed, if a later review may build on this one.
+    pub reviewer: Option<String>,
+    /// Whether it built on its last review, and read only the files that have changed since.
+    pub is_incremental: bool,
+    /// The `fail_if` that failed it, in words and without the count of findings.
+    pub rejected_by: Option<String>,
     /// The findings that were rejected or dismissed.
     pub dropped: Vec<Dropped>,
     /// Which changed files it reviewed.
@@ -35,7 +55,7 @@ pub struct StepResult {
     pub problems: Vec<Finding>,
     /// How long it took; for a mapped step, the sum of its items.
     pub duration: Duration,
-    /// Further fields of the JSON result, such as `usage`.
+    /// Further fields of the JSON result, such as `debug`.
     pub extra: Map<String, Value>,
 }
 
@@ -45,11 +65,19 @@ impl StepResult {
         Self {
             name: name.to_owned(),
             group: group.to_owned(),
+            completeness: outcome.completeness(),
             outcome,
             tolerated: false,
             output: None,
             content: String::new(),
             findings: Vec::new(),
+            held: Vec::new(),
+            resolved: BTreeMap::new(),
+            suppressed: Vec::new(),
+            usage: None,
+            reviewer: None,
+            is_incremental: false,
+            rejected_by: None,
             dropped: Vec::new(),
             coverage: None,
             problems: Vec::new(),
@@ -61,6 +89,28 @@ impl StepResult {
     /// Findings and problems together, as JSON output and expressions list them.
     pub fn issues(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().chain(&self.problems)
+    }
+
+    /// Its findings, and those of earlier runs that stay open.
+    pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().chain(self.held.iter().map(|open| &open.finding))
+    }
+
+    /// What the result says about the change.
+    pub fn verdict(&self) -> Verdict {
+        let is_empty_workflow = self.completeness.has(Shortfall::EmptyWorkflow);
+        let of_outcome = match &self.outcome {
+            Outcome::Failed(_) if !self.tolerated => Verdict::Failed,
+            Outcome::Passed if is_empty_workflow => Verdict::Skipped,
+            Outcome::Passed | Outcome::Failed(_) => Verdict::Passed,
+            Outcome::Skipped(_) | Outcome::Cancelled(_) => Verdict::Skipped,
+        };
+        of_outcome.with_completeness(&self.completeness).with_findings(self.issues(), &self.held)
+    }
+
+    /// Whether it got to run, however that ended.
+    pub fn has_run(&self) -> bool {
+        matches!(self.outcome, Outcome::Passed | Outcome::Failed(_))
     }
 
     /// What dependents see: the output or, if there is none, the issues and the content.
@@ -86,12 +136,15 @@ impl StepResult {
             name: self.name.clone(),
             group: self.group.clone(),
             status,
+            verdict: self.verdict(),
+            completeness: self.completeness.clone(),
+            usage: self.usage,
             tolerated: self.tolerated,
             skip_reason: skip_reason.map(str::to_owned),
             detail: self.outcome.detail(),
             content: self.content.clone(),
             output: self.output.clone(),
-            issues: self.issues().cloned().collect(),
+            issues: self.open_findings().chain(&self.problems).cloned().collect(),
             dropped: self.dropped.clone(),
             coverage: self.coverage.clone(),
             duration: self.duration,
@@ -106,6 +159,7 @@ impl StepResult {
         hide(&mut copy.content);
         mask_outcome(&mut copy.outcome, &hide);
         copy.findings.iter_mut().chain(&mut copy.problems).flat_map(Finding::texts_mut).for_each(hide);
+        copy.completeness.texts_mut().chain(&mut copy.rejected_by).for_each(hide);
         copy.coverage.iter_mut().flat_map(Coverage::texts_mut).for_each(hide);
         copy.dropped.iter_mut().flat_map(Dropped::texts_mut).for_each(hide);
         let values = copy.output.iter_mut().map(Arc::make_mut).chain(copy.extra.values_mut());
@@ -121,7 +175,9 @@ fn mask_outcome(outcome: &mut Outcome, hide: &impl Fn(&mut String)) {
             error.iter_mut().for_each(hide);
         }
         Outcome::Skipped(SkipReason::Dependency { cause, .. }) => mask_outcome(cause, hide),
-        Outcome::Skipped(SkipReason::Unavailable(reason)) => hide(reason),
+        Outcome::Skipped(SkipReason::Unavailable(reason) | SkipReason::Incomplete { cause: reason, .. }) => {
+            hide(reason)
+        }
         Outcome::Passed | Outcome::Skipped(_) | Outcome::Cancelled(_) => {}
     }
 }
@@ -152,23 +208,26 @@ impl RunResult {
         self.steps.iter().find(|step| step.name == name).map(|step| &**step)
     }
 
-    /// What every step found in the code.
+    /// What every step found in the code, and what stays open of earlier runs.
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.steps.iter().flat_map(|step| &step.findings)
+        self.steps.iter().flat_map(|step| step.open_findings())
     }
 
-    /// Whether the run went to its end with no untolerated failure and no critical finding.
+    /// What the run says about the change: the worst of its steps' verdicts.
+    pub fn verdict(&self) -> Verdict {
+        let cut_short = self.interrupted.then_some(Verdict::Incomplete);
+        Verdict::worst(self.steps.iter().map(|step| step.verdict()).chain(cut_short))
+    }
+
+    /// Whether the verdict lets the change through.
     pub fn passed(&self) -> bool {
-        let is_critical = |issue: &Finding| issue.severity == Severity::Critical;
-        !self.interrupted && !self.steps.iter().any(|step| step.fails_run() || step.issues().any(is_critical))
+        self.verdict().is_passing()
     }
 
     /// Whether every step that was meant to do its work did, whatever it found.
     pub fn is_complete(&self) -> bool {
-        let is_missing = |step: &Arc<StepResult>| match step.outcome.root_cause() {
-            Outcome::Failed(failure) => !failure.kind.is_verdict() && !step.tolerated,
-            Outcome::Cancelled(_) | Outcome::Skipped(SkipReason::NoModelKey) => true,
-            Outcome::Passed | Outcome::Skipped(_) => false,
+        let is_missing = |step: &Arc<StepResult>| {
+            step.completeness.has_gap() || step.completeness.has(Shortfall::OptionalKey)
         };
         !self.interrupted && !self.steps.iter().any(is_missing)
     }
@@ -176,6 +235,7 @@ impl RunResult {
     /// The results as the output formats read them.
     pub fn report(&self) -> Report {
         Report {
+            verdict: self.verdict(),
             steps: self.steps.iter().map(|step| step.report()).collect(),
             change: self.change.clone(),
             notes: self.notes.clone(),

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use visor_findings::PriorReview;
 use visor_host::{Environment, FileSource, Folder};
 
-use crate::{LazySubject, Plan, Programs, Subject, Trigger};
+use crate::{LazySubject, Plan, Programs, Subject, TrialMerge, Trigger};
 
 /// The input of a run. Start from [`Run::new`] and replace what differs.
 pub struct Run {
@@ -34,6 +34,8 @@ pub struct Run {
     pub cache: Option<PathBuf>,
     /// Where steps run programs, if they may.
     pub programs: Programs,
+    /// Set if programs see a merge of `code` into its base, whose line numbers may differ.
+    pub trial_merge: Option<Arc<TrialMerge>>,
     /// The inputs of a configuration that is itself a workflow.
     pub inputs: Map<String, Value>,
     /// Further variables of every template and snippet. They hide built-in ones of the same name.
@@ -69,6 +71,7 @@ impl Run {
             base: None,
             cache: None,
             programs: Programs::in_place(directory),
+            trial_merge: None,
             inputs: Map::new(),
             variables: Map::new(),
             max_parallelism: None,

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use indexmap::IndexSet;
 use serde_json::{Map, Value};
 use tokio::sync::{Mutex, Semaphore};
+use visor_config::{Config, Step};
 use visor_findings::credentials::without_secrets;
 use visor_host::Environment;
 
@@ -75,6 +76,17 @@ impl Shared {
     }
 }
 
+/// A step's call of a child workflow.
+#[derive(Debug, Clone)]
+pub struct Caller {
+    /// The name of the calling step.
+    pub step: String,
+    /// The [`Job::run_id`](crate::Job::run_id) of the child's steps.
+    pub run_id: u64,
+    /// The child workflow.
+    pub workflow: Arc<Config>,
+}
+
 /// One run of one workflow: the top configuration, or a child that a step called.
 pub(crate) struct Session {
     pub(crate) id: u64,
@@ -83,10 +95,8 @@ pub(crate) struct Session {
     pub(crate) journal: Journal,
     pub(crate) memory: Memory,
     pub(crate) inputs: Arc<Value>,
-    /// The names of the calling steps, each followed by a dot.
-    pub(crate) prefix: String,
-    /// How many workflows are above this one.
-    pub(crate) depth: u32,
+    /// The steps that this workflow runs within, the outermost first.
+    pub(crate) callers: Vec<Caller>,
     /// The time limit of steps that set none.
     pub(crate) default_timeout: Option<Duration>,
     pub(crate) base_env: Environment,
@@ -115,8 +125,7 @@ impl Session {
             journal: Journal::new(config.steps.len(), history_limit.filter(|&limit| limit > 0)),
             memory,
             inputs: Arc::new(inputs.into()),
-            prefix: String::new(),
-            depth: 0,
+            callers: Vec::new(),
             default_timeout: None,
             base_env: shared.run.env.clone(),
             step_envs: vec![OnceLock::new(); config.steps.len()],
@@ -125,13 +134,19 @@ impl Session {
         }
     }
 
+    /// The step's name, after those of the steps that it runs within.
+    pub(crate) fn full_name(&self, step: &Step) -> String {
+        let callers = self.callers.iter().map(|caller| caller.step.as_str());
+        callers.chain([step.name.as_str()]).collect::<Vec<_>>().join(".")
+    }
+
     pub(crate) fn provider(&self, step: StepId) -> Option<&Arc<dyn Provider>> {
         self.shared.engine.providers.get(self.plan.config().steps[step].kind.type_name())
     }
 
     /// Sends an event about a step. Reporters know the top workflow's steps only.
     pub(crate) fn announce(&self, event: impl FnOnce() -> RunEvent) {
-        if self.depth == 0 {
+        if self.callers.is_empty() {
             self.shared.broadcast.send(&event());
         }
     }

@@ -1,5 +1,6 @@
 //! Runs a child workflow on behalf of a step. The child has a journal and a memory of its own.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -7,19 +8,20 @@ use futures::future::BoxFuture;
 use serde_json::{Map, Value, json};
 use visor_config::Config;
 use visor_expr::{Context, Data};
-use visor_findings::Coverage;
+use visor_findings::{Resolution, Shortfall, Verdict};
 
 use crate::execution::without_slot;
 use crate::scheduler::{Invocation, JobId, Scope};
 use crate::session::Session;
+use crate::sum::Sum;
 use crate::{
-    EventFilter, Failure, Job, LogLevel, Plan, Roots, Selection, StepError, StepOutput, context, driver,
-    schema,
+    Caller, EventFilter, Failure, FailureKind, Job, LogLevel, Plan, Roots, Selection, SkipReason, StepError,
+    StepOutput, StepResult, context, driver, schema,
 };
 
 impl Job {
     /// Runs `workflow` with `inputs`. It yields the workflow's outputs and its steps' findings, and
-    /// fails if one of them does.
+    /// fails if one of them does. What they miss and cost, the step misses and costs.
     pub fn run_workflow<'a>(
         &'a self,
         workflow: &'a Arc<Config>,
@@ -31,30 +33,72 @@ impl Job {
                 return Err(failure("the workflow was cancelled".to_owned()).into());
             }
             let results = child.journal.results();
-            let yielded = StepOutput {
-                output: Some(self.workflow_output(&child).await?),
-                findings: results.iter().flat_map(|result| result.findings.iter().cloned()).collect(),
-                dropped: results.iter().flat_map(|result| result.dropped.iter().cloned()).collect(),
-                coverage: Coverage::combined(results.iter().flat_map(|result| &result.coverage)),
-                inner: results
-                    .iter()
-                    .map(|result| (result.name.clone(), context::visible_output(result)))
-                    .collect(),
-                ..StepOutput::default()
-            };
-            let Some(failed) = results.iter().find(|result| result.fails_run()) else { return Ok(yielded) };
-            let cause = failed.outcome.detail().unwrap_or_default();
-            Err(StepError::with_output(
-                failure(format!("its step `{}` failed: {cause}", failed.name)),
-                yielded,
-            ))
+            if let Some(reason) = reason_for_not_running(&results) {
+                return Err(reason.into());
+            }
+            let mut yielded = self.sum_of_child(&child, &results);
+            match self.workflow_output(&child).await {
+                Ok(output) => yielded.output = Some(output),
+                Err(failure) => return Err(StepError::with_output(failure, yielded)),
+            }
+            match self.failure_among(&results) {
+                Some(failure) => Err(StepError::with_output(failure, yielded)),
+                None => Ok(yielded),
+            }
         }
         .boxed()
     }
 
+    fn sum_of_child(&self, child: &Session, results: &[Arc<StepResult>]) -> StepOutput {
+        let Sum { findings, held, resolved, suppressed, dropped, coverage, mut completeness, usage } =
+            Sum::of(results);
+        // A workflow within this one may have been empty, while others of its steps ran.
+        completeness.remove(Shortfall::EmptyWorkflow);
+        if results.iter().all(|result| result.verdict() == Verdict::Skipped) {
+            completeness.add(Shortfall::EmptyWorkflow, "none of the workflow's steps was meant to run");
+        }
+
+        // What no inner step answers for comes from a step that the workflow no longer has.
+        let answered: HashSet<_> =
+            held.iter().chain(&child.findings_of_absent_steps()).map(|open| open.id().to_owned()).collect();
+        let earlier = self.earlier_findings();
+        let orphans = earlier.iter().filter(|open| !answered.contains(open.id()));
+        let orphans = orphans.map(|open| (open.id().to_owned(), Resolution::Waived));
+        StepOutput {
+            findings,
+            paths_from_root: true,
+            resolved: Some(orphans.chain(resolved).collect()),
+            suppressed,
+            dropped,
+            coverage,
+            completeness,
+            usage,
+            inner: results
+                .iter()
+                .map(|result| (result.name.clone(), context::visible_output(result)))
+                .collect(),
+            ..StepOutput::default()
+        }
+    }
+
+    /// The failure of an inner step as this step's. One that broke counts before one that was rejected.
+    fn failure_among(&self, results: &[Arc<StepResult>]) -> Option<Failure> {
+        let failed = results.iter().filter(|result| result.fails_run());
+        let failures = failed.filter_map(|result| Some((&result.name, result.outcome.failure()?)));
+        let (name, inner) = failures.min_by_key(|(_, failure)| failure.kind.is_verdict())?;
+        let own = failure(format!("its step `{name}` failed: {}", inner.message));
+        Some(match inner.kind {
+            FailureKind::Model => Failure { kind: FailureKind::Model, ..own },
+            kind if kind.is_verdict() => {
+                Failure::new(FailureKind::Workflow, format!("{}/{}", self.step().name, own.rule), own.message)
+            }
+            _ => own,
+        })
+    }
+
     fn child_session(&self, workflow: &Arc<Config>, inputs: Map<String, Value>) -> Result<Session, Failure> {
         let deepest = self.top_config().limits.max_workflow_depth;
-        if self.session.depth >= deepest {
+        if self.session.callers.len() >= deepest as usize {
             return Err(failure(format!(
                 "workflows nest deeper than `limits.max_workflow_depth` ({deepest})"
             )));
@@ -63,8 +107,12 @@ impl Job {
         let selection = Selection { roots: Roots::All, event, tags: None };
         let plan = Plan::new(workflow.clone(), &selection).map_err(|error| failure(error.to_string()))?;
         let mut child = Session::new(self.session.shared.clone(), plan, complete_inputs(workflow, inputs)?);
-        child.prefix = format!("{}.", self.full_name());
-        child.depth = self.session.depth + 1;
+        child.callers = self.session.callers.clone();
+        child.callers.push(Caller {
+            step: self.step().name.clone(),
+            run_id: child.id,
+            workflow: workflow.clone(),
+        });
         child.default_timeout = self.step().timeout.or(self.session.default_timeout);
         child.base_env = self.env().clone();
         Ok(child)
@@ -91,6 +139,15 @@ impl Job {
         }
         Ok(outputs.into())
     }
+}
+
+/// Why the calling step is skipped: no inner step ran, although one was meant to.
+fn reason_for_not_running(results: &[Arc<StepResult>]) -> Option<SkipReason> {
+    if results.iter().any(|result| result.has_run()) {
+        return None;
+    }
+    let missed = results.iter().find(|result| !result.completeness.is_empty())?;
+    Some(SkipReason::after(&missed.name, &missed.outcome))
 }
 
 fn failure(message: String) -> Failure {

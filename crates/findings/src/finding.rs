@@ -122,6 +122,9 @@ pub struct Finding {
     /// That step's `template`, as written. The engine sets it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub template: Option<Value>,
+    /// It is no finding about the code, but the failure that the step's outcome also tells of.
+    #[serde(skip)]
+    pub is_outcome: bool,
     /// Milliseconds since the Unix epoch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timestamp: Option<i64>,
@@ -156,6 +159,7 @@ impl Finding {
             group: None,
             schema: None,
             template: None,
+            is_outcome: false,
             timestamp: None,
         }
     }
@@ -173,6 +177,16 @@ impl Finding {
     /// Whether it names both a file and a line.
     pub fn is_located(&self) -> bool {
         self.has_file() && self.line > 0
+    }
+
+    /// The commit, or `index`, that has its line, if that is not the code under review.
+    pub fn found_in(&self) -> Option<&str> {
+        self.secret.as_ref()?.found_in.as_deref()
+    }
+
+    /// Whether it points at a line of the code under review.
+    pub fn is_in_code(&self) -> bool {
+        self.is_located() && self.found_in().is_none()
     }
 
     /// The last line that it covers, which is never before the first.
@@ -204,9 +218,16 @@ pub struct Dropped {
     pub finding: Finding,
     /// Why, in words.
     pub reason: String,
+    /// A person ended it. The others failed a check against the code.
+    #[serde(skip)]
+    pub is_dismissed: bool,
 }
 
 impl Dropped {
+    /// A finding that failed a check against the code.
+    pub fn rejected(finding: Finding, reason: impl Into<String>) -> Self {
+        Self { finding, reason: reason.into(), is_dismissed: false }
+    }
     /// Every text that came from outside, and so may hold a secret.
     pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
         self.finding.texts_mut().chain([&mut self.reason])

@@ -3,10 +3,10 @@
 mod json;
 mod markdown;
 mod sarif;
+mod summary;
 mod table;
 #[cfg(test)]
 mod tests;
-mod verdict;
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -98,6 +98,7 @@ impl Report {
             step.issues.iter_mut().flat_map(Finding::texts_mut).for_each(clean);
             step.coverage.iter_mut().flat_map(Coverage::texts_mut).for_each(clean);
             step.dropped.iter_mut().flat_map(Dropped::texts_mut).for_each(clean);
+            step.completeness.texts_mut().for_each(clean);
             if with_data {
                 step.output.iter_mut().map(Arc::make_mut).chain(step.extra.values_mut()).for_each(clean_data);
             }

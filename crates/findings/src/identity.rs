@@ -1,20 +1,27 @@
-//! Gives findings the ids by which they are known from run to run, and drops the dismissed ones.
+//! Gives findings the ids by which they are known from run to run.
 //!
 //! An id is made from the step, the file, the text of the line and the kind of problem. Where earlier
 //! findings are remembered, the same problem inherits its id, and no other problem may take it.
 
 mod anchor;
+mod dismissals;
+mod quoted;
+mod revision;
 #[cfg(test)]
 mod tests;
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
+use visor_change::Change;
 use visor_host::{FileSource, Masker};
 
 use self::anchor::{Anchor, Outline, digest};
+pub use self::dismissals::Dismissals;
+use self::quoted::Tokens;
+pub use self::revision::Revision;
 use crate::wording::Gist;
-use crate::{Dismissal, Dropped, Finding, PriorReview};
+use crate::{Finding, OpenFinding, PriorReview};
 
 /// The step whose findings are to be identified, and what it looked at.
 pub struct Origin<'a> {
@@ -22,6 +29,8 @@ pub struct Origin<'a> {
     /// A model makes up its rule ids, so they may differ from run to run.
     pub is_model: bool,
     pub code: &'a dyn FileSource,
+    /// The change, in which a model may have quoted removed lines.
+    pub change: Option<&'a Change>,
     pub masker: &'a Masker,
     pub prior: &'a PriorReview,
 }
@@ -38,6 +47,7 @@ struct Newcomer {
 pub fn identify(findings: &mut [Finding], origin: &Origin) {
     let mut newcomers = anchor_all(findings, origin);
     inherit(findings, &newcomers, origin);
+    inherit_by_substance(findings, origin);
     newcomers.retain(|new| findings[new.index].id.is_none());
 
     let mut taken: HashSet<String> =
@@ -73,9 +83,13 @@ fn anchor_all(findings: &mut [Finding], origin: &Origin) -> Vec<Newcomer> {
     for of_file in order.chunk_by(|&a, &b| findings[a].file == findings[b].file) {
         let first = &findings[of_file[0]];
         let text = first.has_file().then(|| origin.code.read_text(&first.file).ok()).flatten();
-        let outline = Outline::of(&text.unwrap_or_default(), origin.masker);
+        let text = text.unwrap_or_default();
+        let outline = Outline::of(&text, origin.masker);
+        let tokens = origin.is_model.then(|| Tokens::of(&text, origin.masker));
         newcomers.extend(of_file.iter().map(|&index| {
-            let (anchor, twin) = outline.anchor(&findings[index], origin);
+            let finding = &findings[index];
+            let (mut anchor, twin) = outline.anchor(finding, origin);
+            anchor.basis = tokens.as_ref().map(|tokens| quoted::basis(finding, tokens, &outline, origin));
             Newcomer { index, anchor, twin }
         }));
     }
@@ -124,6 +138,37 @@ fn inherit(findings: &mut [Finding], newcomers: &[Newcomer], origin: &Origin) {
     }
 }
 
+/// Lends the ids that are left to problems whose line differs: a secret wherever it now is, and what a
+/// model reports again on edited or overlapping lines.
+fn inherit_by_substance(findings: &mut [Finding], origin: &Origin) {
+    let step = digest(&[origin.step]);
+    let mut lent: HashSet<String> = findings.iter().filter_map(|finding| finding.id.clone()).collect();
+    let is_own = |old: &Finding| Anchor::of(old).is_some_and(|anchor| anchor.step == step);
+
+    let mut secrets: HashMap<&str, Vec<&Finding>> = HashMap::new();
+    for old in origin.prior.findings() {
+        if let Some(secret) = old.secret.as_ref().filter(|_| is_own(old)) {
+            secrets.entry(&secret.digest).or_default().push(old);
+        }
+    }
+    let open = origin.prior.open().filter(|open| origin.is_model && is_own(&open.finding));
+    let open: Vec<_> = open.map(|open| (open, Gist::of(&open.finding))).collect();
+
+    for finding in findings.iter_mut().filter(|finding| finding.id.is_none()) {
+        let same_secret = finding.secret.as_ref().and_then(|secret| secrets.get(&*secret.digest));
+        let mut alike: Vec<&Finding> = same_secret.cloned().unwrap_or_default();
+        let gist = Gist::of(finding);
+        for (open, theirs) in open.iter().filter(|(open, _)| open.finding.file == finding.file) {
+            let overlaps =
+                open.finding.line <= finding.last_line() && finding.line <= open.finding.last_line();
+            if (overlaps || !open.is_unchanged) && gist.agrees_with(theirs) {
+                alike.push(&open.finding);
+            }
+        }
+        finding.id = alike.into_iter().filter_map(|old| old.id.clone()).find(|id| lent.insert(id.clone()));
+    }
+}
+
 fn by_code<'a, T>(
     findings: impl Iterator<Item = (&'a Finding, T)>,
 ) -> HashMap<String, Vec<(Anchor, Gist, T)>> {
@@ -136,36 +181,28 @@ fn by_code<'a, T>(
     known
 }
 
-impl PriorReview {
-    fn findings(&self) -> impl Iterator<Item = &Finding> {
-        let dismissed = self.dismissed.iter().map(|dismissal| &dismissal.finding);
-        dismissed.chain(self.steps.values().flat_map(|step| &step.findings))
+impl Finding {
+    /// Whether it stays open when a later run does not report it. A model may simply forget a problem, and
+    /// a secret that was pushed has leaked; any other tool finds again what is still there.
+    pub fn needs_evidence_to_end(&self) -> bool {
+        let is_models = self.evidence.is_some() || Anchor::of(self).is_some_and(|it| it.basis.is_some());
+        is_models || self.secret.is_some()
     }
 
-    /// Splits identified findings into the open and the dismissed.
-    ///
-    /// What other steps say of a dismissed problem goes with it, since the two were shown as one.
-    pub fn dismiss(&self, findings: Vec<Finding>) -> (Vec<Finding>, Vec<Dropped>) {
-        let by_id: HashMap<&str, &Dismissal> =
-            self.dismissed.iter().filter_map(|one| Some((one.finding.id.as_deref()?, one))).collect();
-        let by_code = by_code(self.dismissed.iter().map(|one| (&one.finding, one)));
-        let of_other_step = |finding: &Finding| {
-            let anchor = Anchor::of(finding).filter(Anchor::has_code)?;
-            let (candidates, gist) = (by_code.get(&anchor.code)?, Gist::of(finding));
-            let same = candidates.iter().find(|(place, theirs, _)| {
-                place.step != anchor.step && place.is_same_place(&anchor) && gist.agrees_with(theirs)
-            });
-            same.map(|(.., dismissal)| *dismissal)
-        };
-        let (mut open, mut dropped) = (Vec::new(), Vec::new());
-        for finding in findings {
-            let own = finding.id.as_deref().and_then(|id| by_id.get(id).copied());
-            match own.or_else(|| of_other_step(&finding)).map(|dismissal| &dismissal.reason) {
-                Some(Some(why)) => dropped.push(Dropped { finding, reason: format!("dismissed: {why}") }),
-                Some(None) => dropped.push(Dropped { finding, reason: "dismissed".to_owned() }),
-                None => open.push(finding),
-            }
-        }
-        (open, dropped)
+    /// Whether the step with this full name found it, and not a workflow that merely called that step.
+    pub fn was_found_by(&self, step: &str) -> bool {
+        Anchor::of(self).is_some_and(|anchor| anchor.step == digest(&[step]))
+    }
+}
+
+impl PriorReview {
+    /// The open findings of all steps.
+    pub fn open(&self) -> impl Iterator<Item = &OpenFinding> {
+        self.steps.values().flat_map(|step| &step.open)
+    }
+
+    fn findings(&self) -> impl Iterator<Item = &Finding> {
+        let dismissed = self.dismissed.iter().map(|dismissal| &dismissal.finding);
+        dismissed.chain(self.open().map(|open| &open.finding))
     }
 }

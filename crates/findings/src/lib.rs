@@ -1,5 +1,6 @@
 //! What steps find in code: the one [`Finding`], how it is read, known again and fixed, and the output formats.
 
+mod completeness;
 mod coverage;
 pub mod credentials;
 mod extract;
@@ -15,18 +16,22 @@ mod report;
 mod source;
 mod suppress;
 mod usage;
+mod verdict;
 mod visible;
 mod wording;
 
+pub use completeness::{Completeness, Shortfall};
 pub use coverage::{Coverage, Covered, FileCoverage, SkippedFor};
 pub use extract::{Extracted, extract, extract_with_rule};
 pub use finding::{Dropped, Finding, Secret, Severity, bullet_list, tally};
+pub use fix::indentation::mixing as mixing_indentation;
 pub use fix::{NotFixed, apply_fixes, digest_of_lines, overwrite};
 pub use format::{Format, RenderOptions, UnknownFormat};
-pub use identity::{Origin, identify};
+pub use identity::{Dismissals, Origin, Revision, identify};
 pub use merge::{Merged, merge};
-pub use prior::{Dismissal, PriorReview, PriorStep};
+pub use prior::{Dismissal, OpenFinding, PriorReview, PriorStep, Resolution};
 pub use report::{ChangeSummary, Report, Status, StepReport, count};
-pub use suppress::suppress;
+pub use suppress::{Suppressed, Suppressor};
 pub use usage::UsageTotal;
+pub use verdict::Verdict;
 pub use visible::{is_bidi_control, visible};

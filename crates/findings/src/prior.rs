@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use visor_change::Change;
 
-use crate::Finding;
+use crate::{Finding, Suppressed};
 
 /// What is remembered of a pull request's earlier reviews.
 ///
@@ -17,6 +17,8 @@ pub struct PriorReview {
     pub dismissed: Vec<Dismissal>,
     /// By the step's name.
     pub steps: BTreeMap<String, PriorStep>,
+    /// Why the earlier reviews could not be read. Their findings may then be open without anyone knowing.
+    pub unreadable: Option<String>,
 }
 
 /// A finding that a person has ended for good.
@@ -30,12 +32,48 @@ pub struct Dismissal {
 /// One step's last result.
 #[derive(Debug, Clone, Default)]
 pub struct PriorStep {
-    /// They lend their ids to the same problems. A provider may also return them as they are.
-    pub findings: Vec<Finding>,
+    /// Its findings that nothing has ended. They lend their ids to the same problems.
+    pub open: Vec<OpenFinding>,
+    /// The findings that markers hid from it.
+    pub suppressed: Vec<Suppressed>,
+    /// Stands for the models that made its last complete review. Others start afresh.
+    pub reviewer: Option<String>,
     /// The step's data, such as the overview.
     pub output: Option<Value>,
     /// The commit that it last reviewed completely.
     pub commit: String,
     /// What has changed since that commit. Without it, everything is to be reviewed again.
     pub since: Option<Arc<Change>>,
+}
+
+/// A finding of an earlier run that nothing has ended. Comments store it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OpenFinding {
+    /// The commit that its lines refer to.
+    pub commit: String,
+    /// What was found.
+    pub finding: Finding,
+    /// Its step failed for it, and so does not pass while it is open.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub blocks: bool,
+    /// Its code is as it was when it was found, and its lines are those of the commit under review.
+    #[serde(skip)]
+    pub is_unchanged: bool,
+}
+
+impl OpenFinding {
+    /// The finding's id. Every finding that is remembered has one.
+    pub fn id(&self) -> &str {
+        self.finding.id.as_deref().unwrap_or_default()
+    }
+}
+
+/// How a run ended an earlier finding.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resolution {
+    /// The step looked again, and the problem is gone.
+    Fixed,
+    /// A marker hides it, or its file is no longer the step's concern.
+    Waived,
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use crate::{Coverage, Dropped, Finding, Merged, Severity, merge};
+use crate::{Completeness, Coverage, Dropped, Finding, Merged, UsageTotal, Verdict, merge};
 
 /// How a step ended.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -42,6 +42,12 @@ pub struct StepReport {
     pub group: String,
     /// How it ended.
     pub status: Status,
+    /// What that, and its open findings, mean for the change.
+    pub verdict: Verdict,
+    /// How it fell short of judging the whole change.
+    pub completeness: Completeness,
+    /// What its models were asked for.
+    pub usage: Option<UsageTotal>,
     /// The step failed, and the config says that the run passes all the same.
     pub tolerated: bool,
     /// A code such as `if_condition`.
@@ -52,7 +58,7 @@ pub struct StepReport {
     pub content: String,
     /// The data that it yielded.
     pub output: Option<Arc<Value>>,
-    /// Its findings, and its failures at `system:0`.
+    /// Its open findings, those of earlier runs included, and its failures at `system:0`.
     pub issues: Vec<Finding>,
     /// The findings that were rejected or dismissed.
     pub dropped: Vec<Dropped>,
@@ -60,7 +66,7 @@ pub struct StepReport {
     pub coverage: Option<Coverage>,
     /// How long it took.
     pub duration: Duration,
-    /// Further fields of the step's JSON result, such as `usage` and `debug`.
+    /// Further fields of the step's JSON result, such as `debug`.
     pub extra: Map<String, Value>,
 }
 
@@ -84,6 +90,8 @@ pub struct ChangeSummary {
 /// The results of a run.
 #[derive(Debug, Clone, Default)]
 pub struct Report {
+    /// What the run as a whole says about the change.
+    pub verdict: Verdict,
     /// Each step's latest result.
     pub steps: Vec<StepReport>,
     /// The change, if a step reviewed it.
@@ -107,10 +115,9 @@ impl Report {
         if self.keep_duplicates { findings.map(Merged::from).collect() } else { merge(findings) }
     }
 
-    /// Whether a finding is critical, or a step failed without being tolerated.
-    pub fn failed(&self) -> bool {
-        self.steps.iter().any(|step| step.status == Status::Failed && !step.tolerated)
-            || self.findings().any(|finding| finding.severity == Severity::Critical)
+    /// How the steps together fell short of judging the whole change.
+    pub fn completeness(&self) -> Completeness {
+        self.steps.iter().map(|step| &step.completeness).collect()
     }
 }
 

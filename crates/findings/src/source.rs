@@ -26,7 +26,7 @@ impl<'a> SourceLines<'a> {
 
     /// Up to `limit` numbered lines of the finding; none if they are unknown or blank.
     pub(crate) fn of(&mut self, finding: &Finding, limit: usize) -> Vec<(u32, String)> {
-        if !finding.is_located() {
+        if !finding.is_in_code() {
             return Vec::new();
         }
         let lines = self.files.entry(finding.file.clone()).or_insert_with(|| read(self.code, &finding.file));

@@ -1,57 +1,128 @@
 //! Drops the findings that `visor-disable` comments in the code ask to drop.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
+use serde::{Deserialize, Serialize};
+use visor_change::{Change, ChangedFile, Patch};
 use visor_host::FileSource;
 
 use crate::Finding;
 
 const MARKER: &str = "visor-disable";
 const FILE_MARKER: &str = "visor-disable-file";
-const FILE_MARKER_LINES: usize = 5;
+const FILE_MARKER_LINES: u32 = 5;
 /// How many lines a marker covers on either side of its own.
-const REACH: usize = 2;
+const REACH: u32 = 2;
+const MAX_NAMED_FILES: usize = 5;
 
-/// Returns the findings that no marker covers, and how many were dropped.
-///
-/// A finding without a line, or in a file that cannot be read, is kept.
-pub fn suppress(mut findings: Vec<Finding>, code: &dyn FileSource) -> (Vec<Finding>, usize) {
-    let before = findings.len();
-    let mut files: HashMap<String, Markers> = HashMap::new();
-    findings.retain(|finding| {
-        if !finding.is_located() {
-            return true;
+/// A finding that a marker hides.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Suppressed {
+    /// The file with the marker.
+    pub file: String,
+    /// The change under review adds the marker.
+    pub is_marker_new: bool,
+}
+
+impl Suppressed {
+    /// Says how many findings are hidden, and names the files where the change itself hides some.
+    pub fn note<'a>(suppressed: impl IntoIterator<Item = &'a Self>) -> Option<String> {
+        let suppressed: Vec<_> = suppressed.into_iter().collect();
+        let hidden = match suppressed.len() {
+            0 => return None,
+            1 => "1 finding was suppressed by a visor-disable marker.".to_owned(),
+            count => format!("{count} findings were suppressed by visor-disable markers."),
+        };
+        let files: BTreeSet<_> =
+            suppressed.iter().filter(|it| it.is_marker_new).map(|it| it.file.as_str()).collect();
+        let named =
+            files.iter().take(MAX_NAMED_FILES).map(|file| format!("`{file}`")).collect::<Vec<_>>().join(", ");
+        Some(match files.len() {
+            0 => hidden,
+            1..=MAX_NAMED_FILES => format!("{hidden} This change adds such a marker to {named}."),
+            all => format!(
+                "{hidden} This change adds such a marker to {named} and {} more.",
+                all - MAX_NAMED_FILES
+            ),
+        })
+    }
+}
+
+/// Reads the markers of each file once.
+pub struct Suppressor<'a> {
+    code: &'a dyn FileSource,
+    /// Called only for a file that has a marker, since a local change is costly to load.
+    change: &'a dyn Fn() -> &'a Change,
+    /// The markers that a fork's change adds count for nothing. Called as rarely as `change`.
+    is_fork: &'a dyn Fn() -> bool,
+    files: HashMap<String, FileMarkers>,
+}
+
+impl<'a> Suppressor<'a> {
+    pub fn new(
+        code: &'a dyn FileSource,
+        change: &'a dyn Fn() -> &'a Change,
+        is_fork: &'a dyn Fn() -> bool,
+    ) -> Self {
+        Self { code, change, is_fork, files: HashMap::new() }
+    }
+
+    /// What hides `finding`, if anything does. One without a line, or in an unreadable file, is never hidden.
+    pub fn check(&mut self, finding: &Finding) -> Option<Suppressed> {
+        if !finding.is_in_code() {
+            return None;
         }
-        let read = || code.read_text(&finding.file).map(|text| Markers::find(&text)).unwrap_or_default();
-        !files.entry(finding.file.clone()).or_insert_with(read).cover(finding.line as usize)
-    });
-    let dropped = before - findings.len();
-    (findings, dropped)
+        let Self { code, change, .. } = *self;
+        let read = || FileMarkers::read(&finding.file, code, change);
+        let markers = self.files.entry(finding.file.clone()).or_insert_with(read);
+        let is_marker_new = !markers.old.cover(finding.line);
+        let is_hidden = !is_marker_new || (markers.new.cover(finding.line) && !(self.is_fork)());
+        is_hidden.then(|| Suppressed { file: finding.file.clone(), is_marker_new })
+    }
+}
+
+/// The markers of one file: those that it had, and those that the change adds.
+#[derive(Default)]
+struct FileMarkers {
+    old: Markers,
+    new: Markers,
+}
+
+impl FileMarkers {
+    fn read<'a>(path: &str, code: &dyn FileSource, change: &dyn Fn() -> &'a Change) -> Self {
+        let text = code.read_text(path).unwrap_or_default().to_ascii_lowercase();
+        let mut markers = Self::default();
+        if !text.contains(MARKER) {
+            return markers;
+        }
+        let change = change();
+        let changed = change.files.iter().find(|file| file.path == path);
+        let added: HashSet<_> =
+            changed.into_iter().flat_map(ChangedFile::added_lines).map(|(number, _)| number).collect();
+        // Where the changed lines are unknown, any marker may be the change's own.
+        let is_unknown =
+            changed.map_or(change.omitted.is_some(), |file| !matches!(file.patch, Patch::Text(_)));
+        for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| line.contains(MARKER)) {
+            let kind =
+                if is_unknown || added.contains(&number) { &mut markers.new } else { &mut markers.old };
+            kind.whole_file |= number <= FILE_MARKER_LINES && line.contains(FILE_MARKER);
+            kind.lines.push(number);
+        }
+        markers
+    }
 }
 
 #[derive(Default)]
 struct Markers {
     whole_file: bool,
     /// Ascending line numbers.
-    lines: Vec<usize>,
+    lines: Vec<u32>,
 }
 
 impl Markers {
-    fn find(text: &str) -> Self {
-        let text = text.to_ascii_lowercase();
-        Self {
-            whole_file: text.lines().take(FILE_MARKER_LINES).any(|line| line.contains(FILE_MARKER)),
-            lines: (1..)
-                .zip(text.lines())
-                .filter(|(_, line)| line.contains(MARKER))
-                .map(|(n, _)| n)
-                .collect(),
-        }
-    }
-
-    fn cover(&self, line: usize) -> bool {
-        let nearest = self.lines.partition_point(|marker| marker + REACH < line);
-        self.whole_file || self.lines.get(nearest).is_some_and(|marker| *marker <= line + REACH)
+    fn cover(&self, line: u32) -> bool {
+        let nearest = self.lines.partition_point(|marker| marker.saturating_add(REACH) < line);
+        self.whole_file || self.lines.get(nearest).is_some_and(|marker| *marker <= line.saturating_add(REACH))
     }
 }
 
@@ -63,8 +134,12 @@ mod tests {
     use crate::Severity;
 
     fn kept(text: &str, file: &str, lines: impl Iterator<Item = u32>) -> Vec<u32> {
-        let findings = lines.map(|line| Finding::new(file, line, "r", Severity::Error, "m")).collect();
-        suppress(findings, &MemoryFiles::from([("a", text)])).0.iter().map(|kept| kept.line).collect()
+        let (code, change) = (MemoryFiles::from([("a", text)]), Change::default());
+        let change = || &change;
+        let mut suppressor = Suppressor::new(&code, &change, &|| false);
+        lines
+            .filter(|&line| suppressor.check(&Finding::new(file, line, "r", Severity::Error, "m")).is_none())
+            .collect()
     }
 
     #[test]

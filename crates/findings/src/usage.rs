@@ -1,7 +1,6 @@
-//! What models were asked for, added up from the `usage` of step results.
+//! What models were asked for, and what it cost.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
 use crate::report::count;
 
@@ -20,11 +19,6 @@ pub struct UsageTotal {
 }
 
 impl UsageTotal {
-    /// Reads `usage` from the further fields of a step's result.
-    pub fn of_step(extra: &Map<String, Value>) -> Option<Self> {
-        Self::deserialize(extra.get("usage")?).ok()
-    }
-
     /// The sum, unless there is nothing to add up.
     pub fn sum(parts: impl IntoIterator<Item = Self>) -> Option<Self> {
         let cost = |part: &Self| part.cost_usd.or((part.input_tokens == 0).then_some(0.0));

@@ -11,7 +11,10 @@ const MAX_TEXT_BYTES: usize = 64_000;
 
 /// An annotation for each finding that names a file, the gravest of each step first.
 pub(crate) fn annotations(entries: &[Entry]) -> Vec<Annotation> {
-    let findings = entries.iter().flat_map(|entry| &entry.findings);
+    // The lines of a finding from another commit would point at the wrong code.
+    let findings =
+        entries.iter().flat_map(|entry| entry.open_findings().filter(|(commit, _)| *commit == entry.commit));
+    let findings = findings.map(|(_, finding)| finding);
     findings.filter(|finding| finding.has_file()).map(annotation).collect()
 }
 
@@ -23,7 +26,7 @@ fn annotation(finding: &Finding) -> Annotation {
         [Some(finding.category.as_str()), finding.unverified.then_some("unverified"), finding.id.as_deref()];
     let labels: Vec<_> = labels.into_iter().flatten().collect();
     // GitHub stores line numbers as signed 32-bit integers.
-    let line = |number: u32| number.clamp(1, i32::MAX.unsigned_abs());
+    let line = |number: u32| if finding.is_in_code() { number.clamp(1, i32::MAX.unsigned_abs()) } else { 1 };
     Annotation {
         path: finding.file.clone(),
         start_line: line(finding.line),

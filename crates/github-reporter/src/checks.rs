@@ -49,8 +49,8 @@ pub(crate) struct Check {
     conclusion: Conclusion,
     title: String,
     summary: String,
-    /// How its step ended, if that may leave the verdict to an earlier check run of this name.
-    defers: Option<Ending>,
+    /// Its step's result, if that may leave the verdict to an earlier check run of this name.
+    defers: Option<Entry>,
     sent: usize,
 }
 
@@ -177,14 +177,15 @@ impl Checks {
         let style = &PrComment { collapse: false, ..PrComment::default() };
         let notes = if entries.iter().any(Entry::is_review) { &self.target.caveats[..] } else { &[] };
         let page = Page { style, notes, always_judge: true, ..Page::new(subject, entries, &self.target) };
-        let state = match self.naming.per_step {
-            true => String::new(),
-            false => format!("\n\n{}", State { steps: entries.to_vec(), ..State::default() }.line()),
-        };
+        let state = State { steps: entries.to_vec(), pull: self.target.commented_pull(), ..State::default() };
+        let state = format!("\n\n{}", state.line());
         let current: Vec<_> = entries.iter().filter(|it| it.commit == self.target.commit).cloned().collect();
         let unsent = annotations(&current);
         let state = state + &rivals::digest_line(&unsent);
-        let ending = entries.first().filter(|_| self.naming.per_step).map(|entry| entry.ending);
+        let has_no_verdict = |entry: &&Entry| {
+            let is_unrun = matches!(entry.ending, Ending::Unavailable | Ending::Skipped);
+            self.naming.per_step && is_unrun && entry.finding_count() == 0
+        };
         Check {
             steps: entries.iter().map(|entry| entry.step.clone()).collect(),
             run: None,
@@ -194,7 +195,7 @@ impl Checks {
             conclusion: conclusion_of(entries),
             title: check_title(entries),
             summary: page.render(MAX_SUMMARY_BYTES - state.len()) + &state,
-            defers: ending.filter(|ending| matches!(ending, Ending::Unavailable | Ending::Skipped)),
+            defers: entries.first().filter(has_no_verdict).cloned(),
             sent: 0,
         }
     }
@@ -293,15 +294,38 @@ impl Checks {
         Some(())
     }
 
-    /// Rewrites the verdict of the check runs that stand for any of `steps`, given all of the commit's `entries`.
-    pub async fn correct(&self, entries: &[Entry], steps: &HashSet<&str>) -> Result<(), Error> {
-        let single = entries.chunks(1).filter(|entry| steps.contains(entry[0].step.as_str()));
-        let single = single.map(|entry| (entry[0].step.as_str(), entry));
-        for (subject, entries) in single.chain((!self.naming.per_step).then_some((WHOLE_RUN, entries))) {
-            let Some(run) = self.earlier(subject).await? else { continue };
-            let is_undecidable = subject == WHOLE_RUN && entries.iter().any(|it| it.beside_unlisted_failure);
-            if !is_undecidable {
-                self.client.update_check_run(run.id, self.draft(subject, entries).result(0), 0).await?;
+    /// Rewrites the newest of the commit's `runs` of each name where the comments' `states` know better.
+    pub async fn correct(mut self, runs: &[CheckRun], states: Vec<&State>) -> Result<(), Error> {
+        let noted = states.iter().find(|state| state.commit == self.target.commit && !state.notes.is_empty());
+        self.target.caveats = noted.map(|state| state.notes.clone()).unwrap_or_default();
+        let known: Vec<_> = states.iter().flat_map(|state| &state.steps).collect();
+        let steps =
+            known.iter().filter(|entry| entry.commit == self.target.commit).map(|it| it.step.as_str());
+
+        for subject in steps.chain([WHOLE_RUN]).collect::<Vec<_>>() {
+            let name = self.identity(subject).name;
+            // One that is still pending has a job, which will come here too.
+            let Some(run) = runs.iter().rfind(|run| run.name == name && rivals::is_ours(run)) else {
+                continue;
+            };
+            let Some(shown) = run.result() else { continue };
+            let stored = rivals::stored_results(run);
+            let better = |own: &Entry| {
+                let known = known
+                    .iter()
+                    .find(|it| it.step == own.step && it.commit == own.commit && it.started >= own.started);
+                known.map_or_else(|| own.clone(), |&entry| entry.clone())
+            };
+            let entries: Vec<_> = match stored.is_empty() {
+                true => {
+                    known.iter().filter(|entry| entry.step == subject).map(|&entry| entry.clone()).collect()
+                }
+                false => stored.iter().map(better).collect(),
+            };
+            let has_same_findings =
+                stored.iter().map(Entry::finding_count).eq(entries.iter().map(Entry::finding_count));
+            if !entries.is_empty() && (conclusion_of(&entries) != shown.conclusion || !has_same_findings) {
+                self.client.update_check_run(run.id, self.draft(subject, &entries).result(0), 0).await?;
             }
         }
         Ok(())
@@ -313,14 +337,15 @@ impl Checks {
         let is_newer = |run: &CheckRun| rivals::is_newer(run, &self.target);
         let last =
             runs.into_iter().filter(|it| is_newer(it) || it.conclusion().is_some()).max_by_key(|it| it.id);
-        Ok(last.filter(|run| is_newer(run) || check.defers.is_some_and(|it| rivals::outlasts(run, it))))
+        Ok(last
+            .filter(|run| is_newer(run) || check.defers.as_ref().is_some_and(|it| rivals::outlasts(run, it))))
     }
 
     /// A step that did not run must not turn a red check grey, though its new check run hides that one.
     async fn repeat_earlier_verdict(&self, check: &mut Check) {
-        let Some(ending) = check.defers else { return };
+        let Some(entry) = &check.defers else { return };
         let earlier = self.earlier(&check.subject).await.ok().flatten();
-        if let Some(result) = earlier.filter(|run| rivals::outlasts(run, ending)).and_then(CheckRun::result) {
+        if let Some(result) = earlier.filter(|run| rivals::outlasts(run, entry)).and_then(CheckRun::result) {
             (check.conclusion, check.title, check.summary) =
                 (result.conclusion, result.title.to_owned(), result.summary.to_owned());
         }

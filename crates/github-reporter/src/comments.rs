@@ -1,22 +1,43 @@
 //! Comments: one for each group, edited in place, and one reply for each question.
 
 use indexmap::IndexMap;
-use visor_github::{Client, Comment, Error, MAX_COMMENT_BYTES, RepoName, marker};
+use visor_github::{Comment, Error, MAX_COMMENT_BYTES, RepoName, marker};
 
 use crate::ending::Ending;
 use crate::entry::Entry;
-use crate::merge::Update;
+use crate::memory::Remembered;
 use crate::page::Page;
+use crate::publisher::{OwnResults, Reconciled};
 use crate::stored::State;
 use crate::target::Roles;
-use crate::{Conversation, Target, stored};
+use crate::{Conversation, Memory, Publisher, Target};
 
 /// The marker id of the comment that answers the event called `occasion`.
 pub fn reply_id(occasion: &str) -> String {
     format!("visor-thread-dynamic-{occasion}")
 }
 
-/// The group of the comment with this marker id, in either of the forms that [`Commenter`] writes to.
+/// The marker id of a new comment for `group`.
+pub(crate) fn group_id(group: &str, target: &Target, number: u64) -> String {
+    format!("visor-thread-{group}-{}#{number}", target.repository)
+}
+
+/// The comment to write for `group`. One with the TypeScript Visor's oldest marker serves if there is no other.
+pub(crate) fn current<'a>(
+    memory: &'a Memory,
+    group: &str,
+    target: &Target,
+    number: u64,
+) -> Option<&'a Remembered> {
+    let id = group_id(group, target, number);
+    memory
+        .comments
+        .iter()
+        .filter(|comment| comment.group == group)
+        .min_by_key(|comment| comment.marker_id != id)
+}
+
+/// The group of the comment with this marker id, in either of its forms.
 pub(crate) fn group_of<'a>(id: &'a str, repository: &RepoName, number: u64) -> Option<&'a str> {
     let current =
         id.strip_prefix("visor-thread-").and_then(|it| it.strip_suffix(&format!("-{repository}#{number}")));
@@ -34,10 +55,28 @@ pub(crate) struct Posted {
     pub outcome: Result<Option<Comment>, Error>,
 }
 
+impl Posted {
+    fn new(group: Option<String>, entries: &[Entry], outcome: Result<Option<Comment>, Error>) -> Self {
+        let steps = entries.iter().map(|entry| entry.step.clone()).collect();
+        Self { group, steps, is_review: entries.iter().any(Entry::is_review), outcome }
+    }
+}
+
+/// What became of a run's comments.
+#[derive(Default)]
+pub(crate) struct Commented {
+    pub posted: Vec<Posted>,
+    /// What the groups' comments now know, those of other runs included.
+    pub states: Vec<State>,
+    /// A newer commit has made this run's results out of date.
+    pub superseded: bool,
+    /// Why a check run could not be brought into line with the comments.
+    pub check_error: Option<Error>,
+}
+
 /// Writes a run's comments.
 pub(crate) struct Commenter<'a> {
-    pub client: &'a Client,
-    pub target: &'a Target,
+    pub publisher: &'a Publisher,
     pub conversation: &'a Conversation,
     pub roles: &'a Roles,
     /// What was not reviewed or not published.
@@ -45,29 +84,39 @@ pub(crate) struct Commenter<'a> {
 }
 
 impl Commenter<'_> {
-    /// The second result says whether a newer commit made this run's results out of date.
-    pub async fn publish(&self, entries: &[Entry]) -> (Vec<Posted>, bool) {
-        let groups = self.groups(entries);
+    pub async fn publish(&self, entries: &[Entry]) -> Commented {
+        let mut groups = self.groups(entries);
+        let mut commented = Commented::default();
         if groups.is_empty() {
-            return (Vec::new(), false);
+            return commented;
         }
-        let listed = self.client.comments(self.conversation.number).await;
-        let superseded = groups.keys().any(Option::is_some) && self.is_superseded().await;
-        let mut posted = Vec::new();
-        for (group, entries) in groups {
-            let outcome = match (&listed, &group) {
-                (Err(error), _) => Err(error.clone()),
-                (Ok(listed), None) => self.reply(listed, &entries).await,
-                (Ok(listed), Some(group)) => {
-                    let (target, roles) = (self.target, self.roles);
-                    self.update(listed, Update { group, entries: &entries, target, roles, superseded }).await
-                }
+        let listed = self.publisher.client.comments(self.conversation.number).await;
+        if let Some(entries) = groups.shift_remove(&None) {
+            let outcome = match &listed {
+                Ok(listed) => self.reply(listed, &entries).await,
+                Err(error) => Err(error.clone()),
             };
-            let is_review = entries.iter().any(Entry::is_review);
-            let steps = entries.into_iter().map(|entry| entry.step).collect();
-            posted.push(Posted { group, steps, is_review, outcome });
+            commented.posted.push(Posted::new(None, &entries, outcome));
         }
-        (posted, superseded)
+        if groups.is_empty() {
+            return commented;
+        }
+
+        let by_group = groups.into_iter().filter_map(|(group, entries)| Some((group?, entries))).collect();
+        let own = OwnResults { by_group, notes: self.notes.to_vec() };
+        let done = match listed {
+            Ok(listed) => self.publisher.reconcile(self.conversation.number, listed, &own).await,
+            Err(error) => Err(error),
+        };
+        for (group, entries) in &own.by_group {
+            let outcome = done
+                .as_ref()
+                .map_err(Error::clone)
+                .and_then(|done| done.comments.get(group).cloned().unwrap_or(Ok(None)));
+            commented.posted.push(Posted::new(Some(group.clone()), entries, outcome));
+        }
+        let Reconciled { states, superseded, check_error, .. } = done.unwrap_or_default();
+        Commented { states: states.into_values().collect(), superseded, check_error, ..commented }
     }
 
     /// In the order of reading: the reply, which may announce the others, then summaries, then reviews.
@@ -87,55 +136,28 @@ impl Commenter<'_> {
         groups
     }
 
-    /// When the head cannot be read, the runs' start times alone decide.
-    async fn is_superseded(&self) -> bool {
-        let pull = self.client.pull_request(self.conversation.number).await;
-        pull.is_ok_and(|pull| pull.head.sha != self.target.commit)
-    }
-
     async fn reply(&self, listed: &[Comment], entries: &[Entry]) -> Result<Option<Comment>, Error> {
         // Whoever opens an issue asked for nothing, and need not hear that the repository has no key.
         let unasked = !self.conversation.asked && !entries.iter().any(Entry::is_news);
         if unasked || entries.iter().all(|entry| entry.ending == Ending::Blocked) {
             return Ok(None);
         }
+        let Publisher { client, target, .. } = self.publisher;
         let id = reply_id(&self.conversation.occasion);
         // Why a model failed is for the maintainers, and whoever reads a reply may be anyone.
         let (unanswered, entries): (Vec<_>, Vec<_>) = entries.iter().cloned().partition(|it| it.unanswered);
-        let apology = match &self.target.job_url {
+        let apology = match &target.job_url {
             _ if unanswered.is_empty() => String::new(),
             Some(url) => format!("Visor could not answer. [The job]({url}) says why.\n\n"),
             None => "Visor could not answer. The job's log says why.\n\n".to_owned(),
         };
         let text = match unanswered.is_empty() || entries.iter().any(Entry::is_news) {
-            true => Page::new("Visor", &entries, self.target).render(room_beside(&id) - apology.len()),
+            true => Page::new("Visor", &entries, target).render(room_beside(&id) - apology.len()),
             false => String::new(),
         };
         let text = (apology + &text).trim_end().to_owned();
-        self.client.put_comment(self.conversation.number, listed, &id, |_| Some(text.clone())).await
+        client.put_comment(self.conversation.number, listed, &id, |_| Some(text.clone())).await
     }
-
-    async fn update(&self, listed: &[Comment], update: Update<'_>) -> Result<Option<Comment>, Error> {
-        let (group, number) = (update.group, self.conversation.number);
-        let mut id = format!("visor-thread-{group}-{}#{number}", self.target.repository);
-        let oldest_form = format!("pr-review-{number}-{group}");
-        if !self.client.own_comments(listed, &oldest_form).await?.is_empty()
-            && self.client.own_comments(listed, &id).await?.is_empty()
-        {
-            id = oldest_form;
-        }
-        let compose = |body: Option<&str>| compose(&update, self.notes, body, room_beside(&id));
-        self.client.put_comment(number, listed, &id, compose).await
-    }
-}
-
-/// The text of a group's comment in at most `limit` bytes, given what it was; `None` to leave it be.
-pub(crate) fn compose(update: &Update, notes: &[String], body: Option<&str>, limit: usize) -> Option<String> {
-    let state = update.apply(&body.map(stored::read).unwrap_or_default())?;
-    if body.is_none() && !state.steps.iter().any(Entry::is_news) {
-        return None;
-    }
-    Some(render(&State { notes: notes.to_vec(), ..state }, update.group, update.target, limit))
 }
 
 /// The text of a group's comment that shows and stores `state`.

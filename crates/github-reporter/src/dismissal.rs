@@ -1,151 +1,142 @@
-//! Ends a finding at a person's word, and corrects the comments and check runs that had it.
+//! Ends a finding at a person's word, and judges its step again without it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use visor_config::Config;
 use visor_engine::{Outcome, StepResult, passes_conditions};
-use visor_expr::Evaluator;
-use visor_findings::{Dismissal, Finding, PriorReview, Severity, bullet_list, markdown, tally};
-use visor_github::{Client, Conclusion, Error, marker};
+use visor_findings::{Dismissal, Dismissals, Finding, Severity, Verdict, bullet_list, markdown};
 
-use crate::checks::Checks;
-use crate::comments::{render, room_beside};
 use crate::ending::Ending;
 use crate::entry::{Entry, shorten};
 use crate::problems::problems;
-use crate::{Memory, Target};
+use crate::stored::{self, State};
+use crate::{Memory, Publisher};
 
 /// Enough to know a finding again when it is put in other words.
 const MAX_TEXT_BYTES: usize = 200;
 
-/// What came of a dismissal.
+/// A dismissal, and what it will lead to.
 #[derive(Debug)]
-pub struct Dismissed {
-    /// The steps that had reported it and have failed all the same.
+pub struct Decision {
+    /// The hidden line that records it. It takes effect once a reply of ours ends with this.
+    pub record: String,
+    /// The steps that had reported the finding and have failed all the same.
     pub still_failing: Vec<String>,
     /// The steps that did not run because another had failed.
     pub blocked: Vec<String>,
-    /// Why a check run could not be corrected.
-    pub check_error: Option<Error>,
 }
 
-/// Dismisses findings on one pull request.
-pub struct Dismisser<'a> {
-    /// The connection.
-    pub client: &'a Client,
-    /// Evaluates the conditions that failed a step.
-    pub evaluator: &'a Evaluator,
-    /// The config with those conditions.
-    pub config: &'a Config,
-    /// Where the review was published.
-    pub target: &'a Target,
-}
-
-impl Dismisser<'_> {
-    /// `None` if no comment knows `id`. A second call records nothing, but corrects what the first could not.
-    pub async fn dismiss(
+impl Publisher {
+    /// What it means to dismiss `id` in the reply called `reply_id`; `None` if no comment knows that id.
+    pub async fn decide(
         &self,
-        mut memory: Memory,
+        memory: &Memory,
+        reply_id: &str,
         id: &str,
         reason: Option<&str>,
-    ) -> Result<Option<Dismissed>, Error> {
-        let open = memory.entries().flat_map(|entry| entry.open_findings().map(|(_, finding)| finding));
-        let ended = memory.0.iter().flat_map(|it| &it.state.dismissed).map(|it| &it.finding);
-        let dismissed =
-            open.chain(ended).filter(|it| it.id.as_deref() == Some(id)).map(|it| record(it, None));
-        let decision = PriorReview { dismissed: dismissed.collect(), ..PriorReview::default() };
-        for comment in &mut memory.0 {
-            let (state, group) = (&mut comment.state, &comment.group);
-            // What other steps said of the problem would otherwise take its place.
-            let problems = problems(&state.steps, self.target);
-            // In another group's comment the same problem has another id.
-            let named = problems
-                .iter()
-                .filter(|problem| !decision.dismiss(problem.reports.all().cloned().collect()).1.is_empty());
-            let reports: Vec<_> = named.flat_map(|problem| problem.reports.all()).cloned().collect();
-            if reports.is_empty() {
-                continue;
-            }
-            for entry in &mut state.steps {
-                self.remove_from(entry, &reports).await;
-            }
-            state.dismissed.extend(reports.iter().map(|finding| record(finding, reason)));
-            let target = Target { commit: state.commit.clone(), ..self.target.clone() };
-            let text = render(state, group, &target, room_beside(&comment.marker_id));
-            self.client.update_comment(comment.comment_id, &marker::wrap(&comment.marker_id, &text)).await?;
+    ) -> Option<Decision> {
+        // A job that is run again must not dismiss what the finding has become since.
+        let earlier = memory.decisions.iter().find(|(marker_id, _)| marker_id == reply_id);
+        let dismissed = match earlier {
+            Some((_, dismissed)) => dismissed.clone(),
+            None => self.reports_of(memory, id)?.iter().map(|finding| record(finding, reason)).collect(),
+        };
+
+        let steps: HashSet<_> = dismissed.iter().filter_map(|it| it.finding.check_name.as_deref()).collect();
+        let all = [memory.dismissed(), dismissed.clone()].concat();
+        let mut still_failing = Vec::new();
+        for mut entry in
+            memory.entries().filter(|entry| steps.contains(entry.step.as_str())).cloned().collect::<Vec<_>>()
+        {
+            self.remove_dismissed(&mut entry, &all).await;
+            still_failing.extend((entry.verdict() == Verdict::Failed).then_some(entry.step));
         }
-        Ok(self.correct_checks(&memory, id).await)
+        let blocked = memory.entries().filter(|entry| entry.ending == Ending::Blocked);
+        Some(Decision {
+            record: stored::dismissal_line(&dismissed),
+            still_failing,
+            blocked: blocked.map(|entry| entry.step.clone()).collect(),
+        })
     }
 
-    async fn remove_from(&self, entry: &mut Entry, reports: &[Finding]) {
-        let counted = |entry: &Entry| tally(entry.findings.iter().filter(|it| it.id.is_some()));
-        let before = counted(entry);
-        entry.forget(&reports.iter().filter_map(|it| it.id.as_deref()).collect::<HashSet<_>>());
-        if counted(entry) == before {
+    /// The finding called `id`, and what other steps said of its problem, which would otherwise take its place.
+    fn reports_of(&self, memory: &Memory, id: &str) -> Option<Vec<Finding>> {
+        let has_id = |finding: &&Finding| finding.id.as_deref() == Some(id);
+        let mut open = memory.entries().flat_map(|entry| entry.open_findings().map(|(_, finding)| finding));
+        let Some(named) = open.find(has_id) else {
+            let ended = memory.dismissed();
+            return Some(vec![ended.iter().map(|it| &it.finding).rfind(has_id)?.clone()]);
+        };
+        // In another group's comment the same problem has another id.
+        let decision = [record(named, None)];
+        let decision = Dismissals::new(&decision);
+        let mut reports = Vec::new();
+        for problem in memory.comments.iter().flat_map(|comment| problems(&comment.state.steps, &self.target))
+        {
+            if problem.reports.all().any(|report| decision.covering(report).is_some()) {
+                reports.extend(
+                    problem.reports.all().filter(|report| report.severity <= named.severity).cloned(),
+                );
+            }
+        }
+        Some(reports)
+    }
+
+    /// Takes the `dismissed` findings out of a comment's state, which then counts them.
+    pub(crate) async fn apply_dismissals(&self, state: &mut State, dismissed: &[Dismissal]) {
+        let key = |dismissal: &Dismissal| (dismissal.finding.id.clone(), dismissal.finding.severity);
+        let mut known: HashSet<_> = state.dismissed.iter().map(key).collect();
+        for dismissal in dismissed {
+            let is_here =
+                state.steps.iter().any(|entry| dismissal.finding.check_name.as_ref() == Some(&entry.step));
+            if is_here && known.insert(key(dismissal)) {
+                state.dismissed.push(dismissal.clone());
+            }
+        }
+        for entry in &mut state.steps {
+            self.remove_dismissed(entry, dismissed).await;
+        }
+    }
+
+    pub(crate) async fn remove_dismissed(&self, entry: &mut Entry, dismissed: &[Dismissal]) {
+        let was_blocked = entry.held.iter().any(|held| held.blocks);
+        let removed = entry.forget(&Dismissals::new(dismissed));
+        if removed.is_empty() {
             return;
         }
-        // The reason that a `fail_if` gives begins with the count of findings.
-        if let Some(reason) = entry.detail.strip_prefix(&format!("{before}; ")) {
-            entry.detail = reason.to_owned();
-        }
         // A template cannot be rendered again, and would go on showing the finding.
-        if reports.iter().any(|it| entry.content.contains(markdown::prose(&it.message).trim())) {
+        if removed.iter().any(|it| entry.content.contains(markdown::prose(&it.message).trim())) {
             entry.content.clear();
         }
-        if self.passes_now(entry).await == Some(true) {
+        // Another config's conditions say nothing about that run.
+        let is_same_config = entry.rejected.as_ref().is_some_and(|it| it.config == self.config.fingerprint);
+        if is_same_config && self.passes(entry, entry.findings.clone()).await == Some(true) {
             // Those without an id are the conditions that held.
             entry.findings.retain(|finding| finding.id.is_some() || finding.severity < Severity::Error);
             entry.pass();
         }
+        // The step may have failed for its lesser findings too.
+        let held: Vec<_> = entry.held.iter().map(|held| held.finding.clone()).collect();
+        let gravest = held.iter().map(|finding| finding.severity).max();
+        if was_blocked && gravest.is_some() && self.passes(entry, held).await == Some(false) {
+            entry.held.iter_mut().for_each(|held| held.blocks |= Some(held.finding.severity) == gravest);
+        }
     }
 
-    /// `None` if the step did not fail by its conditions alone, or they cannot be judged any more.
-    async fn passes_now(&self, entry: &Entry) -> Option<bool> {
-        let (rejected, step) = (entry.rejected.as_ref()?, self.config.steps.get(&entry.step)?);
+    /// Whether the step's conditions accept `findings`; `None` if they need what only a run knows.
+    async fn passes(&self, entry: &Entry, findings: Vec<Finding>) -> Option<bool> {
+        let step = self.config.steps.get(&entry.step)?;
         let (group, schema) = (step.group.clone(), step.schema.as_ref().map(|schema| schema.name.clone()));
-        let findings = entry.findings.iter().filter(|finding| finding.id.is_some());
-        let findings: Vec<_> = findings
-            .map(|it| Finding { group: group.clone(), schema: schema.clone(), ..it.clone() })
-            .collect();
+        let findings = findings.into_iter().filter(|finding| finding.id.is_some());
+        let findings: Vec<_> =
+            findings.map(|it| Finding { group: group.clone(), schema: schema.clone(), ..it }).collect();
         let result = StepResult {
-            output: rejected.output.clone().map(Arc::new),
+            output: entry.rejected.as_ref().and_then(|rejected| rejected.output.clone()).map(Arc::new),
             content: if entry.content.is_empty() { bullet_list(&findings) } else { entry.content.clone() },
             findings,
             ..StepResult::bare(&step.name, step.group(), Outcome::Passed)
         };
-        // Another config's conditions say nothing about that run.
-        let is_same_config = rejected.config == self.config.fingerprint;
-        passes_conditions(self.evaluator, self.config, step, &result).await.filter(|_| is_same_config)
-    }
-
-    async fn correct_checks(&self, memory: &Memory, id: &str) -> Option<Dismissed> {
-        let dismissed = || memory.0.iter().flat_map(|it| &it.state.dismissed).map(|it| &it.finding);
-        let finding = dismissed().find(|finding| finding.id.as_deref() == Some(id))?;
-        let alike = dismissed().filter(|it| (&it.file, it.line) == (&finding.file, finding.line));
-        let steps: HashSet<_> = alike.filter_map(|it| it.check_name.as_deref()).collect();
-        let affected = || memory.entries().filter(|entry| steps.contains(entry.step.as_str()));
-
-        let mut check_error = None;
-        for commit in affected().map(|entry| &entry.commit).collect::<BTreeSet<_>>() {
-            let Some(naming) = self.target.checks.clone() else { break };
-            let entries: Vec<_> = memory.entries().filter(|it| it.commit == *commit).cloned().collect();
-            let caveats =
-                memory.0.iter().map(|it| &it.state).find(|it| it.commit == *commit && !it.notes.is_empty());
-            let caveats = caveats.map(|state| state.notes.clone()).unwrap_or_default();
-            let target = Target { commit: commit.clone(), caveats, ..self.target.clone() };
-            let corrected = Checks::new(self.client.clone(), target, naming).correct(&entries, &steps).await;
-            check_error = check_error.or(corrected.err());
-        }
-        let name = |entry: &Entry| entry.step.clone();
-        Some(Dismissed {
-            still_failing: affected()
-                .filter(|it| it.ending.conclusion() == Conclusion::Failure)
-                .map(name)
-                .collect(),
-            blocked: memory.entries().filter(|entry| entry.ending == Ending::Blocked).map(name).collect(),
-            check_error,
-        })
+        passes_conditions(&self.evaluator, &self.config, step, &result).await
     }
 }
 

@@ -1,10 +1,9 @@
 //! What a step's outcome means on a pull request, and so for its check run.
 
 use serde::{Deserialize, Serialize};
-use visor_engine::{Outcome, SkipReason, StepResult};
+use visor_engine::StepResult;
+use visor_findings::{Shortfall, Verdict};
 use visor_github::Conclusion;
-
-use crate::target::Role;
 
 /// How a step ended, as far as a reader of the pull request cares.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,7 +12,7 @@ pub(crate) enum Ending {
     #[default]
     Passed,
     Failed,
-    /// It found no fault in what it saw, which was not all of the change.
+    /// It did not judge all of the change, and found no fault in what it saw.
     Incomplete,
     /// It failed, and the config allows that.
     Tolerated,
@@ -33,17 +32,35 @@ pub(crate) enum Ending {
 }
 
 impl Ending {
-    pub fn of(step: &StepResult, role: &Role, secrets_withheld: bool) -> Self {
-        match (&step.outcome, step.outcome.root_cause()) {
-            (Outcome::Passed, _) => Self::Passed,
-            (Outcome::Failed(_), _) if step.tolerated => Self::Tolerated,
-            (Outcome::Failed(_), _) => Self::Failed,
-            (_, Outcome::Cancelled(_)) => Self::Cancelled,
-            (_, Outcome::Passed | Outcome::Failed(_)) => Self::Blocked,
-            (_, Outcome::Skipped(SkipReason::NoModelKey)) if secrets_withheld => Self::KeyWithheld,
-            (_, Outcome::Skipped(SkipReason::NoModelKey)) => Self::NeedsKey,
-            (_, Outcome::Skipped(SkipReason::Unavailable(_))) if !role.quiet => Self::Unavailable,
-            (_, Outcome::Skipped(_)) => Self::Skipped,
+    pub fn of(step: &StepResult, secrets_withheld: bool) -> Self {
+        if step.fails_run() {
+            return Self::Failed;
+        }
+        match step.completeness.gap().map(|(shortfall, _)| shortfall) {
+            Some(Shortfall::Cancelled) => Self::Cancelled,
+            Some(Shortfall::Blocked) => Self::Blocked,
+            Some(Shortfall::NoKey) if secrets_withheld => Self::KeyWithheld,
+            Some(Shortfall::NoKey) => Self::NeedsKey,
+            Some(Shortfall::Forbidden) => Self::Unavailable,
+            Some(_) => Self::Incomplete,
+            None if step.tolerated || step.completeness.has(Shortfall::Tolerated) => Self::Tolerated,
+            None if !step.has_run() || step.completeness.has(Shortfall::EmptyWorkflow) => Self::Skipped,
+            None => Self::Passed,
+        }
+    }
+
+    /// What it says about the change, before the step's open findings are taken into account.
+    pub fn verdict(self) -> Verdict {
+        match self {
+            Self::Failed => Verdict::Failed,
+            Self::Passed | Self::Tolerated => Verdict::Passed,
+            Self::Skipped | Self::Unknown => Verdict::Skipped,
+            Self::Incomplete
+            | Self::Blocked
+            | Self::NeedsKey
+            | Self::KeyWithheld
+            | Self::Unavailable
+            | Self::Cancelled => Verdict::Incomplete,
         }
     }
 
@@ -61,14 +78,6 @@ impl Ending {
 
     /// Whether the step should have run to its end and did not.
     pub fn is_gap(self) -> bool {
-        matches!(
-            self,
-            Self::Incomplete
-                | Self::Blocked
-                | Self::NeedsKey
-                | Self::KeyWithheld
-                | Self::Unavailable
-                | Self::Cancelled
-        )
+        self.verdict() == Verdict::Incomplete
     }
 }

@@ -1,34 +1,40 @@
 //! One step's result as it is published, with the meaning of its ending settled.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use visor_engine::FailureKind::{Condition, FailIf, GlobalFailIf};
 use visor_engine::{Outcome, StepResult};
 use visor_findings::{
-    Coverage, Covered, Finding, Severity, SkippedFor, UsageTotal, bullet_list, credentials, markdown,
+    Completeness, Coverage, Covered, Finding, OpenFinding, Resolution, Severity, Shortfall, SkippedFor,
+    Suppressed, UsageTotal, Verdict, bullet_list, credentials, markdown,
 };
 use visor_github::Conclusion;
 
 use crate::Target;
 use crate::ending::Ending;
-use crate::history::{Baseline, Held, digest_of_paths};
+use crate::history::{Baseline, digest_of_paths};
 use crate::target::Role;
 
 const MAX_DETAIL_BYTES: usize = 4000;
+const MAX_CAUSE_BYTES: usize = 300;
 const MAX_NAMED_FILES: usize = 5;
 const PART_NOT_SEEN: &str = "part of the change was not reviewed";
 /// No page has room for more.
 const MAX_CONTENT_BYTES: usize = 512 * 1024;
 
+/// What several steps say about the change, while those in `awaited` have yet to see it.
+pub(crate) fn verdict_of(entries: &[Entry], awaited: &[String]) -> Verdict {
+    Verdict::worst(entries.iter().map(Entry::verdict).chain(awaited.first().map(|_| Verdict::Incomplete)))
+}
+
 /// The conclusion of a check run that stands for several steps: the worst of theirs.
 pub(crate) fn conclusion_of(entries: &[Entry]) -> Conclusion {
     use Conclusion::{ActionRequired, Cancelled, Failure, Neutral, Skipped, Success};
 
-    let reached = |wanted: &Conclusion| entries.iter().any(|entry| entry.ending.conclusion() == *wanted);
+    let reached = |wanted: &Conclusion| entries.iter().any(|entry| entry.conclusion() == *wanted);
     [Failure, Cancelled, ActionRequired, Neutral, Success].into_iter().find(reached).unwrap_or(Skipped)
 }
 
@@ -57,21 +63,28 @@ pub(crate) struct Entry {
     /// Which files it reviewed, in words.
     pub coverage: Option<String>,
     pub usage: Option<UsageTotal>,
-    pub held: Vec<Held>,
+    /// How it fell short of judging the whole change.
+    pub completeness: Completeness,
+    /// The findings of other runs that stay open, and that its conditions did not get to see.
+    pub held: Vec<OpenFinding>,
+    /// The earlier findings that runs on this commit have ended, by id.
+    pub resolved: BTreeMap<String, Resolution>,
+    /// How many of a model's findings failed a check against the code.
+    pub dropped: usize,
+    pub suppressed: Vec<Suppressed>,
     pub baseline: Option<Baseline>,
     /// Set when nothing but its conditions failed it.
     pub rejected: Option<Rejected>,
-    /// A step of its run did not pass, and no comment has that step.
-    pub beside_unlisted_failure: bool,
+
     /// It asked a model, and broke before it had an answer.
     #[serde(skip)]
     pub unanswered: bool,
     /// Safe Markdown. A comment shows it, and so need not store it.
     #[serde(skip)]
     pub content: String,
-    /// What became of each file in this run.
+    /// The ids of the held findings that its run never knew of, and whose code has yet to be looked for.
     #[serde(skip)]
-    pub covered: Arc<HashMap<String, Covered>>,
+    pub unplaced: Vec<String>,
 }
 
 /// What it takes, beside the findings, to judge a step's conditions again.
@@ -86,9 +99,10 @@ pub(crate) struct Rejected {
 impl Entry {
     /// The engine has masked `step`, before anything here could escape or cut a secret.
     pub fn new(step: &StepResult, role: &Role, target: &Target) -> Self {
-        let detail = step.outcome.detail().unwrap_or_default();
-        let further_problems =
-            step.problems.iter().filter(|problem| !detail.contains(problem.message.trim()));
+        let gap = step.completeness.iter().find(|(shortfall, _)| shortfall.leaves_count_unknown());
+        let detail = step.rejected_by.clone().or_else(|| step.outcome.detail());
+        let detail = detail.or_else(|| gap.map(|(_, cause)| cause.to_owned())).unwrap_or_default();
+        let further_problems = step.problems.iter().filter(|problem| !problem.is_outcome);
         let copy = |finding: &Finding| Finding {
             file: finding.file.trim_start_matches("./").to_owned(),
             suggestion: finding.suggestion.clone().filter(|text| !text.trim().is_empty()),
@@ -107,14 +121,14 @@ impl Entry {
         let content = if repeats { "" } else { step.content.trim() };
         let failure = step.outcome.failure().map(|failure| failure.kind);
         let worked = step.outcome == Outcome::Passed || failure.is_some_and(|kind| kind.is_verdict());
-        let saw_all = step.coverage.as_ref().is_none_or(Coverage::is_complete)
-            && !(role.reads_change && target.change.omitted.is_some());
+        let saw_all = !step.completeness.has_gap() && !step.completeness.has(Shortfall::Tolerated);
         // The result of a `forEach` is a list, and each of its items was run and judged alone.
         let is_single = !step.output.as_deref().is_some_and(Value::is_array);
-        let covered = step.coverage.iter().flat_map(|coverage| &coverage.files);
-        let mut entry = Self {
+        let mut completeness = step.completeness.clone();
+        completeness.texts_mut().for_each(|cause| *cause = shorten(cause, MAX_CAUSE_BYTES));
+        Self {
             step: step.name.clone(),
-            ending: Ending::of(step, role, target.secrets_withheld),
+            ending: Ending::of(step, target.secrets_withheld),
             detail: shorten(detail.trim(), MAX_DETAIL_BYTES),
             commit: target.commit.clone(),
             started: target.started,
@@ -125,33 +139,54 @@ impl Entry {
             complete: worked && saw_all,
             unanswered: role.asks_model && failure.is_some() && !worked,
             coverage: step.coverage.as_ref().map(describe_coverage),
-            usage: UsageTotal::of_step(&step.extra),
+            usage: step.usage,
+            completeness,
+            held: step.held.clone(),
+            resolved: step.resolved.clone(),
+            dropped: step.dropped.iter().filter(|dropped| !dropped.is_dismissed).count(),
+            suppressed: step.suppressed.clone(),
             baseline: (role.incremental && worked && saw_all && is_single).then(|| Baseline {
                 commit: target.commit.clone(),
                 settings: target.settings.clone(),
                 paths: digest_of_paths(&target.change),
                 output: output_to_store(step),
-                findings: None,
+                reviewer: step.reviewer.clone(),
             }),
             rejected: (matches!(failure, Some(FailIf | GlobalFailIf | Condition))
                 && is_single
                 && !step.findings.is_empty())
             .then(|| Rejected { config: target.config.clone(), output: output_to_store(step) }),
             content: markdown::prose(&shorten(content, MAX_CONTENT_BYTES)),
-            covered: Arc::new(covered.map(|it| (it.file.clone(), it.status.clone())).collect()),
             ..Self::default()
-        };
-        if entry.ending == Ending::Passed {
-            entry.pass();
         }
-        entry
     }
 
-    /// Records that nothing failed it, which is a success only if it saw everything.
+    /// What it says about the change.
+    pub fn verdict(&self) -> Verdict {
+        // The findings that are kept only as a count were the least severe, but may all be critical.
+        let omitted = if self.omitted[severity_index(Severity::Critical)] > 0 {
+            Verdict::Failed
+        } else {
+            Verdict::Skipped
+        };
+        self.ending.verdict().max(omitted).with_findings(&self.findings, &self.held)
+    }
+
+    /// The conclusion of its check run.
+    pub fn conclusion(&self) -> Conclusion {
+        match self.verdict() {
+            Verdict::Failed => Conclusion::Failure,
+            Verdict::Passed if self.completeness.has(Shortfall::OwnPrompt) => Conclusion::Neutral,
+            _ => self.ending.conclusion(),
+        }
+    }
+
+    /// Records that nothing fails it any more, which is a success only if it saw everything.
     pub fn pass(&mut self) {
+        let gap = self.completeness.gap().map_or(PART_NOT_SEEN, |(_, cause)| cause);
         (self.ending, self.detail) = match self.complete {
             true => (Ending::Passed, String::new()),
-            false => (Ending::Incomplete, PART_NOT_SEEN.to_owned()),
+            false => (Ending::Incomplete, gap.to_owned()),
         };
         (self.failed_by_findings, self.rejected) = (false, None);
     }
@@ -161,10 +196,12 @@ impl Entry {
         self.commit != commit && !self.commit.is_empty() && self.ending != Ending::Skipped
     }
 
-    /// Whether `earlier` stands, since this says nothing about the commit and that one does.
+    /// True if this run skipped the step or could not run it, and `earlier` is about the same commit.
+    /// The earlier result is then kept.
     pub fn yields_to(&self, earlier: &Self) -> bool {
         let is_verdict = matches!(earlier.ending, Ending::Passed | Ending::Failed | Ending::Incomplete);
         earlier.commit == self.commit
+            && self.findings.is_empty()
             && (self.ending == Ending::Unavailable || (self.ending == Ending::Skipped && is_verdict))
     }
 
@@ -193,6 +230,7 @@ impl Entry {
         self.finding_count() > 0
             || !self.content.is_empty()
             || self.ending == Ending::Failed
+            || self.suppressed.iter().any(|it| it.is_marker_new)
             || (self.reviews && self.ending != Ending::Skipped)
     }
 
@@ -203,8 +241,7 @@ impl Entry {
             omitted[severity_index(finding.severity)] += 1;
         }
         let held = self.held.iter().take(limit.saturating_sub(self.findings.len()));
-        let held =
-            held.map(|it| Held { commit: it.commit.clone(), finding: abridge(&it.finding, text_bytes) });
+        let held = held.map(|it| OpenFinding { finding: abridge(&it.finding, text_bytes), ..it.clone() });
         Self {
             step: self.step.clone(),
             detail: shorten(&self.detail, text_bytes),
@@ -217,7 +254,10 @@ impl Entry {
             baseline: None,
             rejected: None,
             content: self.content.clone(),
-            covered: Arc::default(),
+            completeness: self.completeness.clone(),
+            resolved: self.resolved.clone().into_iter().take(limit).collect(),
+            suppressed: self.suppressed.iter().take(limit).cloned().collect(),
+            unplaced: Vec::new(),
             ..*self
         }
     }
@@ -230,12 +270,21 @@ pub(crate) fn abridge(finding: &Finding, text_bytes: usize) -> Finding {
         suggestion: finding.suggestion.as_deref().map(|text| shorten(text, text_bytes)),
         // Half a fix is worse than none.
         replacement: finding.replacement.clone().filter(|code| code.len() <= text_bytes),
-        evidence: None,
+        // The start of a quote still tells whether its code is there.
+        evidence: finding.evidence.as_deref().map(|quote| whole_words(quote, text_bytes).to_owned()),
         file: shorten(&finding.file, text_bytes.max(1024)),
         rule_id: shorten(&finding.rule_id, 200),
         category: shorten(&finding.category, 100),
         ..finding.clone()
     }
+}
+
+/// At most `limit` bytes of `text`, with no word cut in two.
+fn whole_words(text: &str, limit: usize) -> &str {
+    if text.len() <= limit {
+        return text;
+    }
+    text[..text.floor_char_boundary(limit)].trim_end_matches(|c: char| c.is_alphanumeric() || c == '_')
 }
 
 /// Names the files that a pull request's author could otherwise keep from the review unnoticed.

@@ -1,23 +1,15 @@
-//! What a step's result inherits from its earlier one: unconfirmed findings, and the last complete review.
+//! What a step's result takes over from the step's other results: open findings, and the last complete review.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use visor_change::Change;
-use visor_findings::{Covered, Finding};
+use visor_findings::{Dismissals, Finding, OpenFinding, Resolution};
 
 use crate::ending::Ending;
 use crate::entry::Entry;
-
-/// An earlier finding that its step has not been able to confirm or rule out since.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Held {
-    /// The commit that its lines refer to.
-    pub commit: String,
-    pub finding: Finding,
-}
 
 /// A step's last complete review, on which the next one may build.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -29,8 +21,8 @@ pub(crate) struct Baseline {
     /// [`digest_of_paths`] of the change that it reviewed.
     pub paths: String,
     pub output: Option<Value>,
-    /// `None` while they are the entry's own.
-    pub findings: Option<Vec<Finding>>,
+    /// Stands for the models that made it.
+    pub reviewer: Option<String>,
 }
 
 /// Differs when a file joins or leaves the change.
@@ -40,58 +32,86 @@ pub(crate) fn digest_of_paths(change: &Change) -> String {
     Sha256::digest(paths.join("\0")).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// What it means that a step no longer reports a finding.
-enum Absence {
-    Fixed,
-    /// The step did not get to look.
-    Unconfirmed,
-    /// The file is no longer the step's concern.
-    OutOfScope,
-}
-
 impl Entry {
-    /// Takes over what still counts of `earlier`, and returns the ids of its findings that were fixed.
-    pub fn follow<'a>(&mut self, earlier: &'a Self, change: &Change) -> Vec<&'a str> {
-        if self.baseline.is_none() {
-            self.baseline = earlier.baseline.clone().map(|mut baseline| {
-                baseline.findings.get_or_insert_with(|| earlier.findings.clone());
-                baseline
-            });
-        }
-        let present: HashSet<_> = self.findings.iter().filter_map(|finding| finding.id.clone()).collect();
-        let mut fixed = Vec::new();
-        for (commit, finding) in earlier.open_findings() {
-            let Some(id) = finding.id.as_deref().filter(|id| !present.contains(*id)) else { continue };
-            match self.absence_in(&finding.file, change) {
-                // On the same code, only the reviewer has changed its mind.
-                Absence::Fixed if commit != self.commit => fixed.push(id),
-                Absence::Unconfirmed => {
-                    self.held.push(Held { commit: commit.to_owned(), finding: finding.clone() });
-                }
-                Absence::Fixed | Absence::OutOfScope => {}
-            }
-        }
-        fixed
+    /// Its findings about the code, as a later run takes them over. If it failed, its gravest are why.
+    pub fn open(&self) -> Vec<OpenFinding> {
+        let own = || self.findings.iter().filter(|finding| finding.id.is_some());
+        let blocking = own().map(|finding| finding.severity).max().filter(|_| self.ending == Ending::Failed);
+        let open = |finding: &Finding| OpenFinding {
+            commit: self.commit.clone(),
+            finding: finding.clone(),
+            blocks: Some(finding.severity) == blocking,
+            is_unchanged: false,
+        };
+        own().map(open).chain(self.held.iter().cloned()).collect()
     }
 
-    fn absence_in(&self, file: &str, change: &Change) -> Absence {
-        match self.covered.get(file) {
-            Some(Covered::Reviewed) => Absence::Fixed,
-            Some(status) if status.is_gap() => Absence::Unconfirmed,
-            Some(_) => Absence::OutOfScope,
-            None if self.complete => Absence::Fixed,
-            None if self.ending == Ending::Skipped && change.files.iter().all(|it| it.path != file) => {
-                Absence::OutOfScope
-            }
-            None => Absence::Unconfirmed,
-        }
+    /// Whether it has a finding that no later run can be relied on to find again.
+    pub fn has_lasting_findings(&self) -> bool {
+        self.findings.iter().any(Finding::needs_evidence_to_end)
     }
 
-    /// Removes the findings with these ids, wherever it keeps them.
-    pub fn forget(&mut self, ids: &HashSet<&str>) {
-        let stays = |finding: &Finding| finding.id.as_deref().is_none_or(|id| !ids.contains(id));
-        self.findings.retain(stays);
-        self.held.retain(|held| stays(&held.finding));
-        self.baseline.iter_mut().flat_map(|it| &mut it.findings).for_each(|findings| findings.retain(stays));
+    /// Takes the place of `earlier`, and returns the ids of its findings that were fixed.
+    pub fn follow(&mut self, earlier: &Self) -> Vec<String> {
+        self.baseline = self.baseline.take().or_else(|| earlier.baseline.clone());
+        if earlier.commit == self.commit {
+            self.resolved = earlier.resolved.clone().into_iter().chain(self.resolved.clone()).collect();
+        }
+        // A tool that looked at everything would have found its own findings again.
+        let is_complete = self.complete;
+        let (unconfirmed, others): (Vec<_>, Vec<_>) =
+            earlier.open().into_iter().partition(|open| !is_complete || open.finding.needs_evidence_to_end());
+        self.keep_open(unconfirmed.clone());
+
+        let is_fixed = |open: &OpenFinding, unless_said: bool| match self.resolved.get(open.id()) {
+            Some(resolution) => *resolution == Resolution::Fixed,
+            None => unless_said,
+        };
+        let fixed = (unconfirmed.iter().filter(|open| is_fixed(open, false)))
+            .chain(others.iter().filter(|open| is_fixed(open, true)));
+        // On the same commit, only the tool has changed its mind.
+        fixed.filter(|open| open.commit != self.commit).map(|open| open.id().to_owned()).collect()
+    }
+
+    /// Keeps what a slower or older run has found, and this one may simply have missed.
+    /// Returns whether there was any such finding.
+    pub fn adopt(&mut self, other: &Self) -> bool {
+        let mut open = other.open();
+        open.retain(|open| open.finding.needs_evidence_to_end());
+        self.keep_open(open)
+    }
+
+    fn keep_open(&mut self, mut findings: Vec<OpenFinding>) -> bool {
+        let known: HashMap<_, _> = self.open().into_iter().map(|open| (open.id().to_owned(), open)).collect();
+        findings.retain(|open| match (known.get(open.id()), self.resolved.get(open.id())) {
+            (Some(own), _) => {
+                let is_graver = open.finding.severity > own.finding.severity;
+                is_graver && open.commit == self.commit && open.finding.needs_evidence_to_end()
+            }
+            (None, Some(Resolution::Waived)) => false,
+            // Another run has found it again on this very commit.
+            (None, Some(Resolution::Fixed)) => {
+                open.commit == self.commit && open.finding.needs_evidence_to_end()
+            }
+            (None, None) => true,
+        });
+        for open in &findings {
+            if known.contains_key(open.id()) {
+                self.findings.retain(|finding| finding.id != open.finding.id);
+                self.held.retain(|held| held.id() != open.id());
+            }
+            self.unplaced.extend((open.commit != self.commit).then(|| open.id().to_owned()));
+        }
+        let has_gained = !findings.is_empty();
+        self.held.extend(findings);
+        has_gained
+    }
+
+    /// Removes the findings that are dismissed, and returns them.
+    pub fn forget(&mut self, dismissals: &Dismissals) -> Vec<Finding> {
+        let is_dismissed = |finding: &Finding| dismissals.covering(finding).is_some();
+        let own = self.findings.extract_if(.., |finding| is_dismissed(finding));
+        own.chain(self.held.extract_if(.., |held| is_dismissed(&held.finding)).map(|held| held.finding))
+            .collect()
     }
 }

@@ -4,22 +4,30 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use visor_change::Change;
-use visor_findings::{Finding, PriorReview, PriorStep};
-use visor_github::{Client, Comment, Error, marker};
+use visor_findings::{Dismissal, PriorReview, PriorStep};
+use visor_github::{CheckRun, Client, Comment, Error, marker};
 
 use crate::comments::group_of;
+use crate::ending::Ending;
 use crate::entry::Entry;
 use crate::history::digest_of_paths;
 use crate::stored::{self, State};
+use crate::{Target, reply_id};
 
-/// The state in each group's comment.
+/// What our comments on a pull request remember.
 #[derive(Default)]
-pub struct Memory(pub(crate) Vec<Remembered>);
+pub struct Memory {
+    /// Each group's comment.
+    pub(crate) comments: Vec<Remembered>,
+    /// What the replies to `/visor dismiss` record, by the marker id of each, oldest first.
+    pub(crate) decisions: Vec<(String, Vec<Dismissal>)>,
+}
 
+#[derive(Default)]
 pub(crate) struct Remembered {
-    pub comment_id: u64,
     pub marker_id: String,
     pub group: String,
+    pub body: String,
     pub state: State,
 }
 
@@ -29,23 +37,52 @@ pub type Touched = HashMap<String, HashSet<String>>;
 impl Memory {
     /// `listed` is the conversation of pull request `number`. Only what we wrote ourselves counts.
     pub async fn read(client: &Client, number: u64, listed: &[Comment]) -> Result<Self, Error> {
-        let name = |comment: &Comment| {
-            let id = marker::id_of(&comment.body).filter(|id| marker::names(&comment.body, id))?;
-            Some((id.to_owned(), group_of(id, client.repository(), number)?.to_owned()))
+        let named = |comment: &Comment| {
+            marker::id_of(&comment.body).filter(|id| marker::names(&comment.body, id)).map(str::to_owned)
         };
-        let ours = client.written_by_us(listed.iter().filter(|it| name(it).is_some()).collect()).await?;
-        let remembered = ours.into_iter().filter_map(|comment| {
-            let (marker_id, group) = name(comment)?;
-            Some(Remembered { comment_id: comment.id, marker_id, group, state: stored::read(&comment.body) })
-        });
-        // Of two comments with one marker, only the older is kept up to date.
-        let mut seen = HashSet::new();
-        Ok(Self(remembered.filter(|it| seen.insert(it.marker_id.clone())).collect()))
+        let group = |id: &str| group_of(id, client.repository(), number).map(str::to_owned);
+        let decision = |id: &str, comment: &Comment| {
+            stored::read_dismissals(&comment.body).filter(|_| id.starts_with(&reply_id("")))
+        };
+        let has_state = |comment: &&Comment| {
+            named(comment).is_some_and(|id| group(&id).is_some() || decision(&id, comment).is_some())
+        };
+
+        let (mut memory, mut seen) = (Self::default(), HashSet::new());
+        for comment in client.written_by_us(listed.iter().filter(has_state).collect()).await? {
+            // Of two comments with one marker, only the older is kept up to date.
+            let Some(marker_id) = named(comment).filter(|id| seen.insert(id.clone())) else { continue };
+            if let Some(dismissed) = decision(&marker_id, comment) {
+                memory.decisions.push((marker_id, dismissed));
+            } else if let Some(group) = group(&marker_id) {
+                let (body, state) = (comment.body.clone(), stored::read(&comment.body));
+                memory.comments.push(Remembered { marker_id, group, body, state });
+            }
+        }
+        Ok(memory)
+    }
+
+    /// Adds what the check `runs` of `target`'s commit have, in case their job could not write its comment.
+    pub fn add_check_runs(&mut self, runs: &[CheckRun], target: &Target) {
+        for entry in results_in(runs, target) {
+            let has_step = |comment: &Remembered| comment.state.steps.iter().any(|it| it.step == entry.step);
+            let place = self.comments.iter().position(has_step).unwrap_or_else(|| {
+                self.comments.push(Remembered::default());
+                self.comments.len() - 1
+            });
+            self.comments[place].state.restore(&[entry], target);
+        }
+    }
+
+    /// Every dismissal, wherever it is recorded. One may be there twice.
+    pub(crate) fn dismissed(&self) -> Vec<Dismissal> {
+        let in_comments = self.comments.iter().flat_map(|comment| &comment.state.dismissed);
+        in_comments.chain(self.decisions.iter().flat_map(|(_, dismissed)| dismissed)).cloned().collect()
     }
 
     /// The newest result of each step, since one that changed its group is in two comments.
     pub(crate) fn entries(&self) -> impl Iterator<Item = &Entry> {
-        let mut entries: Vec<_> = self.0.iter().flat_map(|comment| &comment.state.steps).collect();
+        let mut entries: Vec<_> = self.comments.iter().flat_map(|comment| &comment.state.steps).collect();
         entries.sort_by_key(|entry| entry.started);
         entries.into_iter().map(|entry| (&entry.step, entry)).collect::<BTreeMap<_, _>>().into_values()
     }
@@ -56,47 +93,66 @@ impl Memory {
         baselines.filter(|it| it.settings == settings).map(|it| it.commit.as_str()).collect()
     }
 
-    /// What a review of `change` starts from. A step whose commit is not in `touched` reviews everything.
-    pub fn prior(&self, settings: &str, change: &Change, touched: &Touched) -> PriorReview {
+    /// What a review of `target`'s change starts from. A step whose commit is not in `touched` reviews everything.
+    pub fn prior(&self, target: &Target, touched: &Touched) -> PriorReview {
         let step = |entry: &Entry| {
-            let step = increment(entry, settings, change, touched).unwrap_or_else(|| PriorStep {
-                findings: entry.open_findings().map(|(_, finding)| finding.clone()).collect(),
-                ..PriorStep::default()
-            });
-            (entry.step.clone(), PriorStep { findings: with_ids(step.findings), ..step })
+            let mut step = increment(entry, target, touched).unwrap_or_default();
+            step.open = entry.open();
+            for open in &mut step.open {
+                let is_untouched =
+                    |paths: &HashSet<String>| open.finding.has_file() && !paths.contains(&open.finding.file);
+                open.is_unchanged = touched.get(&open.commit).is_some_and(is_untouched);
+            }
+            (entry.step.clone(), step)
         };
         PriorReview {
-            dismissed: self.0.iter().flat_map(|comment| comment.state.dismissed.iter().cloned()).collect(),
+            dismissed: self.dismissed(),
             steps: self.entries().map(step).collect(),
+            unreadable: None,
         }
     }
 }
 
-/// The others are about the run, as when a failure condition held.
-fn with_ids(mut findings: Vec<Finding>) -> Vec<Finding> {
-    findings.retain(|finding| finding.id.is_some());
-    findings
+/// The results that the check `runs` store for `target`'s pull request and commit, oldest first.
+pub(crate) fn results_in(runs: &[CheckRun], target: &Target) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for run in runs {
+        let state = run.result().map(|result| stored::read(result.summary)).unwrap_or_default();
+        if state.pull.is_some() && state.pull == target.commented_pull() {
+            let linked = |entry| Entry {
+                check_url: Some(run.html_url.clone()).filter(|url| !url.is_empty()),
+                ..entry
+            };
+            entries.extend(state.steps.into_iter().map(linked));
+        }
+    }
+    // A cancelled step's gap would only replace a result that is still the best there is.
+    entries.retain(|entry| entry.commit == target.commit && entry.ending != Ending::Cancelled);
+    entries.sort_by_key(|entry| entry.started);
+    entries
 }
 
-fn increment(entry: &Entry, settings: &str, change: &Change, touched: &Touched) -> Option<PriorStep> {
-    let baseline = entry.baseline.as_ref().filter(|baseline| baseline.settings == settings)?;
+/// The step's last complete review and what has changed since, if the next may build on it.
+fn increment(entry: &Entry, target: &Target, touched: &Touched) -> Option<PriorStep> {
+    let baseline = entry.baseline.as_ref().filter(|baseline| baseline.settings == target.settings)?;
     let touched = touched.get(&baseline.commit)?;
     // Files are taken as the pull request has them, so that a merge of its base brings in no line.
-    let files: Vec<_> = change.files.iter().filter(|file| touched.contains(&file.path)).cloned().collect();
+    let files: Vec<_> =
+        target.change.files.iter().filter(|file| touched.contains(&file.path)).cloned().collect();
     // A file was reverted or the base has moved, which an empty increment would not tell.
-    if files.is_empty() && baseline.paths != digest_of_paths(change) {
+    if files.is_empty() && baseline.paths != digest_of_paths(&target.change) {
         return None;
     }
-    let mut findings = baseline.findings.as_ref().unwrap_or(&entry.findings).clone();
     // Only a look at the whole can tell whether a finding about no file still holds.
-    if !files.is_empty() && findings.iter().any(|it| it.id.is_some() && !it.has_file()) {
+    if !files.is_empty() && entry.open().iter().any(|open| !open.finding.has_file()) {
         return None;
     }
-    findings.retain(|it| !touched.contains(&it.file) || files.iter().any(|file| file.path == it.file));
     Some(PriorStep {
-        findings,
+        suppressed: entry.suppressed.clone(),
+        reviewer: baseline.reviewer.clone(),
         output: baseline.output.clone(),
         commit: baseline.commit.clone(),
-        since: Some(Arc::new(Change { files, omitted: None })),
+        since: Some(Arc::new(Change { files, ..Change::default() })),
+        ..PriorStep::default()
     })
 }

@@ -23,22 +23,19 @@ impl Update<'_> {
     pub fn apply(&self, before: &State) -> Option<State> {
         let (mut state, mut changed, mut fixed) = (before.clone(), false, HashSet::new());
         for fresh in self.entries {
-            let earlier = before.steps.iter().find(|entry| entry.step == fresh.step);
-            if self.replaces(fresh, earlier) {
-                let mut entry = fresh.clone();
-                fixed.extend(earlier.into_iter().flat_map(|it| entry.follow(it, &self.target.change)));
-                // A finding may have been dismissed while this run was under way.
-                entry.forget(&before.dismissed_ids());
-                changed |= earlier.is_some() || entry.is_worth_listing() || before.steps.is_empty();
-                state.steps.retain(|entry| entry.step != fresh.step);
-                state.steps.extend(entry.is_worth_listing().then_some(entry));
+            let earlier = state.steps.iter_mut().find(|entry| entry.step == fresh.step);
+            if self.replaces(fresh, earlier.as_deref()) {
+                changed |= earlier.is_some() || fresh.is_worth_listing() || before.steps.is_empty();
+                fixed.extend(state.replace(fresh.clone()));
+            } else if let Some(earlier) = earlier {
+                changed |= earlier.adopt(fresh);
             }
         }
         let position = |entry: &Entry| self.roles.position_in(self.group, &entry.step);
         if !self.superseded {
             // A step that this config lacks is either deleted or another job's, which will write it again.
             state.steps.retain(|entry| position(entry).is_some() || entry.commit == self.target.commit);
-            self.count_progress(before, &mut state, &fixed);
+            state.count_progress(before, &fixed, self.target);
             state.awaited = self.awaited(&state);
         } else if state.commit.is_empty() {
             state.commit.clone_from(&self.target.commit);
@@ -60,29 +57,67 @@ impl Update<'_> {
         stale.map(|entry| &entry.step).chain(unlisted).filter(is_due).cloned().collect()
     }
 
-    /// The counts are those of a commit, however many runs it takes to review it.
-    fn count_progress(&self, before: &State, state: &mut State, fixed: &HashSet<&str>) {
-        if state.commit != self.target.commit {
-            (state.commit, state.new, state.fixed) = (self.target.commit.clone(), BTreeSet::new(), 0);
+    fn replaces(&self, fresh: &Entry, earlier: Option<&Entry>) -> bool {
+        match earlier {
+            // The newer commit's run reports these steps, unless a push does not start them. It may miss
+            // what this run has found, though.
+            None if self.superseded => {
+                !self.roles.get(&fresh.step).follows_pushes || fresh.has_lasting_findings()
+            }
+            Some(_) if self.superseded => false,
+            Some(earlier) => earlier.started <= fresh.started && !fresh.yields_to(earlier),
+            None => true,
         }
-        let (known, open) = (before.open_ids(), state.open_ids());
+    }
+}
+
+impl State {
+    /// Takes in the results on `target`'s commit that check runs have and this comment lacks, because
+    /// their write to it failed or was written over.
+    pub(crate) fn restore(&mut self, entries: &[Entry], target: &Target) {
+        let (before, mut fixed, mut is_news) = (self.clone(), HashSet::new(), false);
+        for entry in entries {
+            match self.steps.iter_mut().find(|known| known.step == entry.step) {
+                Some(known) if known.started >= entry.started || entry.yields_to(known) => {
+                    _ = known.adopt(entry)
+                }
+                None if !entry.is_worth_listing() => {}
+                _ => {
+                    fixed.extend(self.replace(entry.clone()));
+                    self.awaited.retain(|step| *step != entry.step);
+                    is_news = true;
+                }
+            }
+        }
+        if is_news {
+            self.count_progress(&before, &fixed, target);
+        }
+    }
+
+    /// Makes `entry` its step's result, and returns the ids of the findings that it has fixed.
+    fn replace(&mut self, mut entry: Entry) -> Vec<String> {
+        let place = self.steps.iter().position(|earlier| earlier.step == entry.step);
+        let fixed = place.map(|place| entry.follow(&self.steps.remove(place))).unwrap_or_default();
+        if entry.is_worth_listing() {
+            self.steps.insert(place.unwrap_or(self.steps.len()), entry);
+        }
+        fixed
+    }
+
+    /// The counts are those of a commit, however many runs it takes to review it.
+    fn count_progress(&mut self, before: &Self, fixed: &HashSet<String>, target: &Target) {
+        if self.commit != target.commit {
+            (self.commit, self.new, self.fixed) = (target.commit.clone(), BTreeSet::new(), 0);
+        }
+        let (known, open) = (before.open_ids(), self.open_ids());
         let is_fixed = |problem: &&Problem| {
             problem.ids().any(|id| fixed.contains(id)) && !problem.ids().any(|id| open.contains(id))
         };
-        let newly_fixed = problems(&before.steps, self.target).iter().filter(is_fixed).count();
+        let newly_fixed = problems(&before.steps, target).iter().filter(is_fixed).count();
         // Where findings were kept only as a count, an unknown id may be one of them.
         let was_cut = |step: &str| before.steps.iter().any(|it| it.step == step && it.omitted != [0; 4]);
-        let findings = state.steps.iter().filter(|entry| !was_cut(&entry.step)).flat_map(|it| &it.findings);
-        state.new.extend(findings.filter_map(|it| it.id.clone()).filter(|id| !known.contains(id.as_str())));
-        state.fixed += newly_fixed;
-    }
-
-    fn replaces(&self, fresh: &Entry, earlier: Option<&Entry>) -> bool {
-        match earlier {
-            // The newer commit's run reports these steps, unless a push does not start them.
-            _ if self.superseded => earlier.is_none() && !self.roles.get(&fresh.step).follows_pushes,
-            Some(earlier) if earlier.started > fresh.started => false,
-            _ => earlier.is_none_or(|earlier| !fresh.yields_to(earlier)),
-        }
+        let findings = self.steps.iter().filter(|entry| !was_cut(&entry.step)).flat_map(|it| &it.findings);
+        self.new.extend(findings.filter_map(|it| it.id.clone()).filter(|id| !known.contains(id.as_str())));
+        self.fixed += newly_fixed;
     }
 }

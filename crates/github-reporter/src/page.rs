@@ -10,10 +10,10 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use serde::Serialize;
 use visor_config::PrComment;
-use visor_findings::markdown;
+use visor_findings::{Suppressed, markdown};
 
 use self::findings::Listing;
-use self::verdict::{Gap, StepRow, Verdict};
+use self::verdict::{Gap, Heading, StepRow};
 use crate::Target;
 use crate::ending::Ending;
 use crate::entry::{Entry, shorten};
@@ -76,7 +76,7 @@ pub(crate) struct Page<'a> {
 
 #[derive(Serialize)]
 struct View {
-    verdict: Option<Verdict>,
+    verdict: Option<Heading>,
     progress: Option<String>,
     gaps: Vec<Gap>,
     notes: Vec<String>,
@@ -126,14 +126,16 @@ impl<'a> Page<'a> {
             || self.entries.iter().all(|entry| entry.content.is_empty());
         let listed = if judged && self.entries.len() > 1 { self.entries } else { &[] };
         let view = View {
-            verdict: judged.then(|| Verdict::of(self, listing.counts)),
+            verdict: judged.then(|| Heading::of(self, listing.counts)),
             progress: self.history.and_then(|state| accounts::progress(state, self.target)),
             gaps: Gap::all(self, room),
             notes: self
                 .notes
                 .iter()
+                .cloned()
+                .chain(Suppressed::note(self.entries.iter().flat_map(|entry| &entry.suppressed)))
                 .take(room.rows)
-                .map(|note| markdown::inline(&shorten(note, 1000)))
+                .map(|note| markdown::inline(&shorten(&note, 1000)))
                 .chain(verdict::not_on_this_commit(self, room).filter(|_| judged))
                 .collect(),
             listing,

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use visor_findings::Verdict;
 use visor_github::{Annotation, Conclusion, Error};
 
 use crate::Target;
@@ -13,6 +14,10 @@ use crate::entry::Entry;
 /// What reached GitHub, and what is left for the job itself to show.
 #[derive(Debug, Default)]
 pub struct Publication {
+    /// What the run and the comments together say about the change.
+    pub verdict: Verdict,
+    /// Whether a comment shows a review, and so the caveats of the run.
+    pub has_review_comment: bool,
     /// The comment with the review, else any that was written.
     pub comment_url: Option<String>,
     /// The address of each check run.
@@ -49,7 +54,7 @@ pub(crate) fn account(entries: &[Entry], checks: &[Check], posted: &[Posted]) ->
         }
     };
     let unreported = |entry: &&Entry| {
-        entry.ending.conclusion() == Conclusion::Failure
+        entry.conclusion() == Conclusion::Failure
             && entry.is_worth_listing()
             && !checked.contains(&entry.step)
     };
@@ -57,6 +62,7 @@ pub(crate) fn account(entries: &[Entry], checks: &[Check], posted: &[Posted]) ->
         entries.iter().filter(|entry| !planned.contains(&entry.step)).cloned().collect();
     let written = posted.iter().filter_map(|it| Some((it.is_review, it.outcome.as_ref().ok()?.as_ref()?)));
     Publication {
+        has_review_comment: written.clone().any(|(is_review, _)| is_review),
         comment_url: written.min_by_key(|(is_review, _)| !is_review).map(|(_, it)| it.html_url.clone()),
         check_urls: checks.iter().filter_map(|check| Some(check.run.as_ref()?.html_url.clone())).collect(),
         unreported_failures: entries.iter().filter(unreported).map(|entry| entry.step.clone()).collect(),

@@ -5,26 +5,26 @@ use std::collections::HashSet;
 use async_trait::async_trait;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
-use visor_config::{Config, PrComment};
+use visor_config::PrComment;
 use visor_engine::{ReportError, Reporter, RunEvent, RunResult, StepResult};
-use visor_github::{Client, Conclusion};
+use visor_findings::{Dismissals, Verdict};
 
 use crate::checks::{Check, Checks};
-use crate::comments::{Commenter, Posted};
+use crate::comments::{Commented, Commenter, Posted};
 use crate::ending::Ending;
 use crate::entry::Entry;
 use crate::page::Page;
 use crate::publication::{account, check_problems, comment_problems};
+use crate::stored::State;
 use crate::target::Roles;
-use crate::{Memory, Publication, Target, stored, suggestions};
+use crate::{Memory, Publication, Publisher, suggestions};
 
 /// GitHub drops a step summary of more than 1 MiB.
 const MAX_STEP_SUMMARY_BYTES: usize = 1_000_000;
 
 /// Publishes one run.
 pub struct GithubReporter {
-    client: Client,
-    target: Target,
+    publisher: Publisher,
     roles: Roles,
     cancel: CancellationToken,
     checks: Option<Checks>,
@@ -36,25 +36,21 @@ pub struct GithubReporter {
 impl GithubReporter {
     /// A reporter, and where its account arrives when the run has ended.
     ///
-    /// Once `cancel` fires, it concludes the check runs in a hurry and leaves the comments alone.
-    pub fn new(
-        client: Client,
-        target: Target,
-        config: &Config,
-        cancel: CancellationToken,
-    ) -> (Self, oneshot::Receiver<Publication>) {
+    /// Once `cancel` fires, it concludes the check runs in a hurry, and comments only on what would else be lost.
+    pub fn new(publisher: Publisher, cancel: CancellationToken) -> (Self, oneshot::Receiver<Publication>) {
         let (sender, receiver) = oneshot::channel();
+        let Publisher { client, target, config, .. } = &publisher;
         let checks = target.checks.clone().map(|naming| Checks::new(client.clone(), target.clone(), naming));
         let (roles, run_once, publication) = (Roles::of(config), HashSet::new(), Some(sender));
-        (Self { client, target, roles, cancel, checks, run_once, publication }, receiver)
+        (Self { publisher, roles, cancel, checks, run_once, publication }, receiver)
     }
 
     fn entry(&self, step: &StepResult) -> Entry {
-        Entry::new(step, &self.roles.get(&step.name), &self.target)
+        Entry::new(step, &self.roles.get(&step.name), &self.publisher.target)
     }
 
     fn has_check(&self, entry: &Entry) -> bool {
-        let failed = matches!(entry.ending, Ending::Failed | Ending::Tolerated);
+        let failed = matches!(entry.ending, Ending::Failed | Ending::Incomplete | Ending::Tolerated);
         !self.roles.get(&entry.step).converses && (!entry.quiet || failed || entry.finding_count() > 0)
     }
 
@@ -62,7 +58,7 @@ impl GithubReporter {
     async fn conclude_checks(&mut self, entries: &mut [Entry]) -> Vec<Check> {
         let Some(checks) = self.checks.take() else { return Vec::new() };
         let mut with_check: Vec<_> = entries.iter().filter(|entry| self.has_check(entry)).cloned().collect();
-        with_check.extend(self.results_of_left_out().await.unwrap_or_default());
+        with_check.extend(self.results_of_other_steps(entries).await.unwrap_or_default());
         let checks = checks.conclude(&with_check, &self.cancel).await;
         for entry in entries {
             let run =
@@ -72,70 +68,94 @@ impl GithubReporter {
         checks
     }
 
-    /// What the steps that could not be run said last, for which one check run for all must still answer.
-    async fn results_of_left_out(&self) -> Option<Vec<Entry>> {
-        let Target { left_out, checks, conversation, .. } = &self.target;
-        checks.as_ref().filter(|naming| !naming.per_step && !left_out.is_empty())?;
-        let number = conversation.as_ref()?.number;
-        let listed = self.client.comments(number).await.ok()?;
-        let memory = Memory::read(&self.client, number, &listed).await.ok()?;
-        Some(memory.entries().filter(|entry| left_out.contains(&entry.step)).cloned().collect())
-    }
-
-    /// Whether it keeps a check run for all steps from passing, though it may be in no comment.
-    fn is_unlisted_failure(&self, entry: &Entry) -> bool {
-        self.has_check(entry)
-            && !matches!(entry.ending.conclusion(), Conclusion::Success | Conclusion::Skipped)
-            && !(entry.is_news() && self.roles.get(&entry.step).group.is_some())
+    /// The last results of steps outside this run, for which a single check run for all steps must still
+    /// answer: those that a push is due to run, and those whose findings still block the change.
+    async fn results_of_other_steps(&self, own: &[Entry]) -> Option<Vec<Entry>> {
+        let Publisher { client, target, config, .. } = &self.publisher;
+        target.checks.as_ref().filter(|naming| !naming.per_step)?;
+        let number = target.commented_pull()?;
+        let memory = Memory::read(client, number, &client.comments(number).await.ok()?).await.ok()?;
+        let counts = |entry: &&Entry| {
+            let blocks = entry.verdict() == Verdict::Failed && entry.finding_count() > 0;
+            own.iter().all(|own| own.step != entry.step)
+                && (target.left_out.contains(&entry.step)
+                    || (blocks && config.steps.contains_key(&entry.step)))
+        };
+        Some(memory.entries().filter(counts).cloned().collect())
     }
 
     /// Offers the fixes that the groups' comments show. The result says why that failed.
-    async fn suggest(&self, entries: &[Entry], posted: &[Posted]) -> Option<String> {
-        let mut shown = Vec::new();
-        for posted in posted.iter().filter(|posted| posted.group.is_some()) {
-            let Ok(Some(comment)) = &posted.outcome else { continue };
-            let state = stored::read(&comment.body);
-            let suggests = |it: &&Entry| posted.steps.contains(&it.step) && self.roles.get(&it.step).suggests;
-            for mut entry in entries.iter().filter(suggests).cloned() {
-                entry.forget(&state.dismissed_ids());
-                shown.push(entry);
-            }
-        }
-        let number = self.target.conversation.as_ref()?.number;
-        let error = suggestions::publish(&self.client, &self.target, number, &shown).await.err()?;
+    async fn suggest(&self, entries: &[Entry], commented: &Commented) -> Option<String> {
+        let Publisher { client, target, .. } = &self.publisher;
+        let is_shown = |entry: &Entry| {
+            let has_it = |posted: &&Posted| posted.group.is_some() && posted.steps.contains(&entry.step);
+            commented.posted.iter().find(has_it).is_some_and(|posted| matches!(posted.outcome, Ok(Some(_))))
+        };
+        let mut shown = entries.to_vec();
+        shown.retain(|entry| self.roles.get(&entry.step).suggests && is_shown(entry));
+        let dismissed: Vec<_> = commented.states.iter().flat_map(|state| state.dismissed.clone()).collect();
+        shown.iter_mut().for_each(|entry| drop(entry.forget(&Dismissals::new(&dismissed))));
+
+        let number = target.conversation.as_ref()?.number;
+        let error = suggestions::publish(client, target, number, &shown).await.err()?;
         Some(format!("The fixes could not be posted as suggestions ({error}). The comment shows them."))
     }
 
     async fn publish(&mut self, result: &RunResult) -> Publication {
         let mut entries: Vec<_> = result.steps.iter().map(|step| self.entry(step)).collect();
-        let beside_unlisted_failure = entries.iter().any(|entry| self.is_unlisted_failure(entry));
-        entries.iter_mut().for_each(|entry| entry.beside_unlisted_failure = beside_unlisted_failure);
         let checks = self.conclude_checks(&mut entries).await;
-        let Self { client, target, roles, .. } = &*self;
+        let (publisher, roles, target) = (&self.publisher, &self.roles, &self.publisher.target);
         let mut problems = check_problems(&checks, target);
 
-        // A cancelled run's gaps would only replace results that are still the best there are.
-        let (posted, superseded) = match target.conversation.as_ref().filter(|_| !result.interrupted) {
-            Some(conversation) => {
-                let notes = &[&target.caveats[..], &problems].concat();
-                Commenter { client, target, conversation, roles, notes }.publish(&entries).await
-            }
-            None => (Vec::new(), false),
-        };
-        problems.extend(comment_problems(&posted, target));
-        if !superseded {
-            problems.extend(self.suggest(&entries, &posted).await);
+        // A cancelled run's gaps would only replace results that are still the best there are. What it has
+        // found must not be lost, though.
+        let mut to_comment = entries.clone();
+        to_comment.retain(|entry| !result.interrupted || entry.has_lasting_findings());
+        let mut commented = Commented::default();
+        if let Some(conversation) = &target.conversation {
+            let notes = &[&target.caveats[..], &problems].concat();
+            commented = Commenter { publisher, conversation, roles, notes }.publish(&to_comment).await;
+        }
+        problems.extend(comment_problems(&commented.posted, target));
+        if let Some(error) = commented.check_error.as_ref().filter(|error| !error.is_refusal()) {
+            problems.push(format!("The check runs could not be compared with the comments ({error})."));
+        }
+        if !commented.superseded && !result.interrupted {
+            problems.extend(self.suggest(&entries, &commented).await);
         }
 
-        let mut notes = [&target.caveats[..], &problems, &result.notes].concat();
+        // While the run went on, a finding may have been dismissed, or found by another job.
+        for entry in &mut entries {
+            let mut known = commented.states.iter().flat_map(|state| &state.steps);
+            if let Some(known) = known.find(|it| it.step == entry.step && it.started == entry.started) {
+                entry.clone_from(known);
+            }
+        }
+        let verdicts = entries.iter().map(Entry::verdict).chain(commented.states.iter().map(State::verdict));
+        let verdict = Verdict::worst(verdicts.chain(result.interrupted.then_some(Verdict::Incomplete)));
+        let summary = self.summary(&entries, result, &problems, commented.superseded);
+        Publication { verdict, problems, summary, ..account(&entries, &checks, &commented.posted) }
+    }
+
+    /// The whole run as Markdown, for the job's own page.
+    fn summary(
+        &self,
+        entries: &[Entry],
+        result: &RunResult,
+        problems: &[String],
+        superseded: bool,
+    ) -> String {
+        let target = &self.publisher.target;
+        let mut notes = [&target.caveats[..], problems, &result.notes].concat();
         if superseded {
             notes.push("The pull request has a newer commit, so its comments were left to that run.".into());
         }
-        let listed: Vec<_> = entries.iter().filter(|entry| entry.is_worth_listing()).cloned().collect();
+        // The run's own notes already tell of suppressed findings.
+        let listed = entries.iter().filter(|entry| entry.is_worth_listing());
+        let listed: Vec<_> = listed.map(|entry| Entry { suppressed: Vec::new(), ..entry.clone() }).collect();
         let style = &PrComment::default();
         let page = Page { style, notes: &notes, always_judge: true, ..Page::new("Visor", &listed, target) };
-        let summary = page.render(MAX_STEP_SUMMARY_BYTES);
-        Publication { problems, summary, ..account(&entries, &checks, &posted) }
+        page.render(MAX_STEP_SUMMARY_BYTES)
     }
 }
 
@@ -146,7 +166,10 @@ impl Reporter for GithubReporter {
             _ if self.cancel.is_cancelled() => {}
             RunEvent::Started { steps } => {
                 self.run_once = steps.iter().filter(|it| !it.may_repeat).map(|it| it.name.clone()).collect();
-                let Some(checks) = self.checks.as_mut().filter(|_| self.target.runs_programs) else { return };
+                let Some(checks) = self.checks.as_mut().filter(|_| self.publisher.target.runs_programs)
+                else {
+                    return;
+                };
                 for step in steps {
                     let role = self.roles.get(&step.name);
                     if !role.quiet && !role.converses && !self.cancel.is_cancelled() {

@@ -7,7 +7,7 @@ use visor_github::{Annotation, CheckRun, Conclusion, PlacedAnnotation};
 
 use crate::ending::Ending;
 use crate::entry::Entry;
-use crate::page::check_title;
+
 use crate::{Target, stored};
 
 const EXTERNAL_ID_PREFIX: &str = "visor:";
@@ -29,17 +29,23 @@ pub(crate) fn is_newer(run: &CheckRun, target: &Target) -> bool {
     started().is_some_and(|started| started > target.started)
 }
 
-/// Whether it stands when its step has since ended in this way. See [`Entry::yields_to`].
-pub(crate) fn outlasts(run: &CheckRun, ending: Ending) -> bool {
-    let blocked = check_title(&[Entry { ending: Ending::Blocked, ..Entry::default() }]);
-    run.result().is_some_and(|result| match ending {
-        Ending::Unavailable => true,
-        Ending::Skipped => {
-            matches!(result.conclusion, Conclusion::Success | Conclusion::Failure)
-                && !result.title.starts_with(&blocked)
-        }
-        _ => false,
-    })
+/// Whether `run` stands although its step has since ended as `entry`. See [`Entry::yields_to`].
+pub(crate) fn outlasts(run: &CheckRun, entry: &Entry) -> bool {
+    let Some(result) = run.result() else { return false };
+    let is_verdict = matches!(result.conclusion, Conclusion::Success | Conclusion::Failure);
+    // A check run that stores no result is known by its conclusion alone.
+    let by_conclusion = || {
+        let ending = if is_verdict { Ending::Passed } else { Ending::Unknown };
+        Entry { commit: entry.commit.clone(), ending, ..Entry::default() }
+    };
+    entry.yields_to(&stored_results(run).into_iter().next().unwrap_or_else(by_conclusion))
+}
+
+/// The results that the summary of `run` stores.
+pub(crate) fn stored_results(run: &CheckRun) -> Vec<Entry> {
+    let mut entries = run.result().map(|result| stored::read(result.summary).steps).unwrap_or_default();
+    entries.retain(|entry| !entry.commit.is_empty());
+    entries
 }
 
 /// A hidden last line for a summary, which saves an identical run from listing the annotations.
@@ -59,8 +65,7 @@ pub(crate) fn has_just(run: &CheckRun, annotations: &[Annotation]) -> bool {
 pub(crate) fn combine(runs: &[CheckRun], own: &[Entry]) -> Vec<Entry> {
     let mut runs: Vec<_> = runs.iter().filter(|run| is_ours(run)).collect();
     runs.sort_by_key(|run| run.id);
-    let stored = runs.iter().filter_map(|run| run.result()).flat_map(|it| stored::read(it.summary).steps);
-    let mut all: Vec<_> = stored.filter(|it| !it.commit.is_empty()).chain(own.iter().cloned()).collect();
+    let mut all: Vec<_> = runs.into_iter().flat_map(stored_results).chain(own.iter().cloned()).collect();
     all.sort_by_key(|entry| entry.started);
     let mut by_step: IndexMap<String, Entry> = IndexMap::new();
     for entry in all {

@@ -8,15 +8,18 @@ use std::iter::successors;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use visor_findings::{Dismissal, markdown};
+use visor_findings::{Dismissal, Verdict, markdown};
 
 use crate::ending::Ending;
-use crate::entry::{Entry, abridge, shorten};
+use crate::entry::{Entry, abridge, shorten, verdict_of};
 
 /// The line holds JSON, deflated, in Base64. A reader ignores versions that it does not know.
 const STATE_PREFIX: &str = "<!-- visor:state:v1:";
+/// The same form, for the findings that one command dismissed.
+const DISMISSAL_PREFIX: &str = "<!-- visor:dismissal:v1:";
 const SECTION_PREFIX: &str = "<!-- visor:section=";
 const SECTION_END_PREFIX: &str = "<!-- visor:section-end";
 const MARKER_END: &str = " -->";
@@ -44,6 +47,9 @@ pub struct State {
     pub(crate) notes: Vec<String>,
     /// The steps that a push runs, and that have no result on that commit.
     pub(crate) awaited: Vec<String>,
+    /// In a check run: the pull request whose comment is to have these results too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) pull: Option<u64>,
 }
 
 impl State {
@@ -51,8 +57,9 @@ impl State {
         self.steps.iter().flat_map(Entry::open_findings).filter_map(|(_, it)| it.id.as_deref()).collect()
     }
 
-    pub(crate) fn dismissed_ids(&self) -> HashSet<&str> {
-        self.dismissed.iter().filter_map(|it| it.finding.id.as_deref()).collect()
+    /// What the comment says about the change.
+    pub(crate) fn verdict(&self) -> Verdict {
+        verdict_of(&self.steps, &self.awaited)
     }
 
     /// Whether we could have written it: counts are added up, and links are published as they are.
@@ -66,7 +73,8 @@ impl State {
         let (commit, dismissed) = (self.commit.clone(), self.dismissed.clone());
         let notes = self.notes.iter().map(|note| shorten(note, 1000)).collect();
         let (awaited, fixed) = (self.awaited.clone(), self.fixed);
-        let mut state = Self { steps, dismissed, commit, notes, awaited, fixed, new: BTreeSet::new() };
+        let mut state =
+            Self { steps, dismissed, commit, notes, awaited, fixed, new: BTreeSet::new(), pull: self.pull };
         state.new = state.open_ids().into_iter().filter_map(|id| self.new.get(id).cloned()).collect();
         state
     }
@@ -75,8 +83,7 @@ impl State {
         let json = serde_json::to_vec(self).ok().filter(|it| it.len() <= MAX_INFLATED_BYTES)?;
         // A step's output can be nested deeper than JSON is read, which would lose the whole state.
         serde_json::from_slice::<Self>(&json).ok()?;
-        let packed = BASE64_STANDARD.encode(miniz_oxide::deflate::compress_to_vec(&json, 6));
-        Some(format!("{STATE_PREFIX}{packed}{MARKER_END}")).filter(|line| line.len() <= MAX_STATE_BYTES)
+        Some(hidden_line(STATE_PREFIX, &json)).filter(|line| line.len() <= MAX_STATE_BYTES)
     }
 
     /// The hidden line. A review can be had again but a person's decision cannot, so dismissals go last.
@@ -121,10 +128,30 @@ pub fn read(body: &str) -> State {
 }
 
 fn read_state(body: &str) -> Option<State> {
-    let line = body.lines().rev().find_map(|line| line.strip_prefix(STATE_PREFIX))?;
+    read_hidden_line(STATE_PREFIX, body).filter(State::is_plausible)
+}
+
+/// The hidden line with which the reply to `/visor dismiss` keeps the decision. No other job writes that
+/// reply, so none can write over it.
+pub(crate) fn dismissal_line(dismissed: &[Dismissal]) -> String {
+    hidden_line(DISMISSAL_PREFIX, json!(dismissed).to_string().as_bytes())
+}
+
+/// What such a reply has dismissed.
+pub(crate) fn read_dismissals(body: &str) -> Option<Vec<Dismissal>> {
+    read_hidden_line(DISMISSAL_PREFIX, body)
+}
+
+fn hidden_line(prefix: &str, json: &[u8]) -> String {
+    let packed = BASE64_STANDARD.encode(miniz_oxide::deflate::compress_to_vec(json, 6));
+    format!("{prefix}{packed}{MARKER_END}")
+}
+
+fn read_hidden_line<T: DeserializeOwned>(prefix: &str, body: &str) -> Option<T> {
+    let line = body.lines().rev().find_map(|line| line.strip_prefix(prefix))?;
     let packed = BASE64_STANDARD.decode(line.strip_suffix(MARKER_END)?).ok()?;
     let json = miniz_oxide::inflate::decompress_to_vec_with_limit(&packed, MAX_INFLATED_BYTES).ok()?;
-    serde_json::from_slice(&json).ok().filter(State::is_plausible)
+    serde_json::from_slice(&json).ok()
 }
 
 fn sections(body: &str) -> impl Iterator<Item = (String, &str)> {

@@ -91,7 +91,7 @@ fn draft<'a>(problem: &Problem<'a>, change: &Change) -> Option<Suggestion<'a>> {
 fn suggestion_block(finding: &Finding, change: &Change) -> Option<String> {
     let code = finding.replacement.as_deref()?.replace("\r\n", "\n");
     let current = lines_in_one_hunk(finding, change)?;
-    // A linter runs on GitHub's trial merge, whose lines need not be the head's.
+    // A linter sees GitHub's trial merge, in which the base may have changed these very lines.
     let is_elsewhere = finding.replaces != Some(digest_of_lines(current.iter().copied()));
     let is_masked = MASKS.iter().any(|mask| code.contains(mask));
     if is_elsewhere || is_masked || code.len() > MAX_CODE_BYTES || code.lines().eq(current) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use visor_change::Change;
-use visor_config::{Config, Event, LinterFilter, PrComment, Step, StepKind};
+use visor_config::{Config, Event, PrComment, Step, StepKind};
 use visor_github::RepoName;
 
 /// The group whose comment answers one event, where others are edited in place.
@@ -77,6 +77,11 @@ pub struct CheckNaming {
 }
 
 impl Target {
+    /// The pull request on which groups have comments, if there is one.
+    pub fn commented_pull(&self) -> Option<u64> {
+        self.conversation.as_ref().filter(|it| it.is_pull_request && it.group_comments).map(|it| it.number)
+    }
+
     pub(crate) fn web_url(&self) -> String {
         format!("{}/{}", self.server_url.trim_end_matches('/'), self.repository)
     }
@@ -99,8 +104,7 @@ pub(crate) struct Role {
     pub converses: bool,
     /// A push runs it again.
     pub follows_pushes: bool,
-    /// Its verdict is worth only as much as was seen of the change.
-    pub reads_change: bool,
+
     /// It can build on its last complete review.
     pub incremental: bool,
     /// Its fixes are posted as suggestions.
@@ -116,12 +120,10 @@ impl Roles {
         let role = |step: &Step| {
             let runs_on = |event| step.on.as_ref().is_none_or(|on| on.contains(&event));
             let replies = replying.contains(step.name.as_str());
-            let reviews = step.is_code_review() || step.kind.type_name() == "scan";
-            let lints_change = matches!(&step.kind, StepKind::Command(command)
-                if command.findings.is_some_and(|findings| findings.filter != LinterFilter::All));
+            let is_reviewer = |step: &Step| step.is_code_review() || matches!(step.kind, StepKind::Scan(_));
+            let reviews = step.or_step_within(config, is_reviewer);
             let review = step.kind.ai().map(|ai| &ai.review);
             Role {
-                reads_change: reviews || step.is_about_change() || lints_change,
                 incremental: step.is_about_change()
                     && review.is_some_and(|review| review.incremental)
                     && !step.shares_session(config),
@@ -129,8 +131,8 @@ impl Roles {
                 group: (!replies).then(|| step.group.as_deref().unwrap_or(DEFAULT_GROUP).to_owned()),
                 reviews,
                 asks_model: step.kind.ai().is_some(),
-                quiet: matches!(step.kind.type_name(), "log" | "noop" | "memory" | "github"),
-                content_repeats_findings: reviews && step.template.is_none(),
+                quiet: step.is_plumbing(),
+                content_repeats_findings: is_reviewer(step) && step.template.is_none(),
                 converses: replies && !runs_on(Event::PrOpened) && !runs_on(Event::PrUpdated),
                 follows_pushes: runs_on(Event::PrUpdated),
             }

@@ -10,7 +10,7 @@ use visor_findings::{Finding, Severity};
 use visor_github::Conclusion;
 
 use crate::annotations::annotations;
-use crate::comments::compose;
+use crate::comments::render;
 use crate::entry::{Entry, conclusion_of};
 use crate::merge::Update;
 use crate::page::check_title;
@@ -77,7 +77,10 @@ impl Run {
         let (entries, roles) = (&self.entries(steps), &Roles::of(&config()));
         let update =
             Update { group: "review", entries, target: &self.target, roles, superseded: self.superseded };
-        compose(&update, &self.notes, before, LIMIT)
+        let state = update.apply(&before.map(stored::read).unwrap_or_default())?;
+        let state = stored::State { notes: self.notes.clone(), ..state };
+        let is_needed = before.is_some() || state.steps.iter().any(Entry::is_news);
+        is_needed.then(|| render(&state, "review", &self.target, LIMIT))
     }
 
     fn comment(&self, steps: &[StepResult]) -> String {
@@ -106,7 +109,7 @@ fn says(name: &str, content: &str) -> StepResult {
 }
 
 fn failed(name: &str, detail: &str) -> StepResult {
-    let problems = vec![Finding::system("error", Severity::Error, detail)];
+    let problems = vec![Finding { is_outcome: true, ..Finding::system("error", Severity::Error, detail) }];
     StepResult {
         problems,
         ..StepResult::bare(name, name, Outcome::Failed(Failure::execution("error", detail)))
@@ -189,7 +192,7 @@ fn conclusions_never_let_a_step_that_should_have_run_satisfy_a_required_check() 
     let conclusion = |run: &Run, step| conclusion_of(&run.entries(&[step]));
     let cancelled = StepResult::bare("lint", "", Outcome::Cancelled(CancelReason::Interrupted));
     let critical = found("lint", vec![finding(Severity::Critical, 1, "x")]);
-    assert_eq!(conclusion(&run(), critical), Conclusion::Success, "only fail_if fails a check");
+    assert_eq!(conclusion(&run(), critical), Conclusion::Failure);
     assert_eq!(conclusion(&run(), failed("lint", "x")), Conclusion::Failure);
     assert_eq!(
         conclusion(&run(), StepResult { tolerated: true, ..failed("lint", "x") }),
@@ -295,7 +298,7 @@ fn a_huge_report_fits_keeps_the_gravest_and_counts_the_rest() {
     let rerun = run().edit(Some(&comment), &[says("types", "")]).unwrap();
     for comment in [comment, rerun] {
         assert!(comment.len() <= LIMIT + 2, "{} bytes", comment.len());
-        assert!(comment.starts_with("### ⚠️ Review: 1 critical issue and 600 warnings"));
+        assert!(comment.starts_with("### ❌ Review: failed, with 1 critical issue and 600 warnings"));
         assert!(
             comment.contains("Gravest") && comment.contains("no room here") && comment.contains("Shortened")
         );

@@ -153,6 +153,11 @@ impl CheckRun {
         Some(CheckResult { conclusion: self.conclusion()?, title, summary, annotations: &[] })
     }
 
+    /// The login of the App that wrote it.
+    fn author(&self) -> Option<String> {
+        Some(bot_login(self.app.as_ref()?.slug.as_deref()?))
+    }
+
     /// How many annotations it has.
     pub fn annotation_count(&self) -> usize {
         self.output.annotations_count
@@ -198,6 +203,17 @@ impl Client {
     /// A commit's check runs, without those that a later one of their name and suite has replaced.
     pub async fn latest_check_runs(&self, commit: &str) -> Result<Vec<CheckRun>, Error> {
         self.check_runs(commit, "filter=latest").await
+    }
+
+    /// Every check run of a commit that we wrote ourselves, oldest first.
+    pub async fn own_check_runs(&self, commit: &str) -> Result<Vec<CheckRun>, Error> {
+        let mut runs = self.check_runs(commit, "filter=all").await?;
+        if !runs.is_empty() {
+            let login = self.login().await?;
+            runs.retain(|run| run.author().is_some_and(|author| author.eq_ignore_ascii_case(&login)));
+        }
+        runs.sort_by_key(|run| run.id);
+        Ok(runs)
     }
 
     async fn check_runs(&self, commit: &str, query: &str) -> Result<Vec<CheckRun>, Error> {
@@ -250,8 +266,8 @@ impl Client {
     }
 
     fn learn_author_of(&self, run: &CheckRun) {
-        if let Some(slug) = run.app.as_ref().and_then(|app| app.slug.as_deref()) {
-            self.learn_login(&bot_login(slug));
+        if let Some(author) = run.author() {
+            self.learn_login(&author);
         }
     }
 }

@@ -59,7 +59,7 @@ impl Client {
     }
 
     /// Deletes a comment, unless it is gone already.
-    async fn delete_comment(&self, id: u64) -> Result<(), Error> {
+    pub async fn delete_comment(&self, id: u64) -> Result<(), Error> {
         self.delete(self.path(format!("issues/comments/{id}"))).await
     }
 

@@ -61,7 +61,8 @@ pub use visor_engine::{
 };
 pub use visor_expr::{Context, Data, Evaluator, run_worker};
 pub use visor_findings::{
-    ChangeSummary, Coverage, Dropped, Finding, Format, RenderOptions, Report, Severity, Status, StepReport,
+    ChangeSummary, Completeness, Coverage, Dropped, Finding, Format, OpenFinding, RenderOptions, Report,
+    Severity, Shortfall, Status, StepReport, UsageTotal, Verdict,
 };
 pub use visor_host::{Environment, FileError, FileSource, Masker};
 use visor_steps::{Ai, Log, Noop, Scan, Script, Tools, Workflow};

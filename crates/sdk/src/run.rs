@@ -122,7 +122,7 @@ impl RunBuilder {
     }
 
     /// Whether steps see the text of the change, and not only its file names. By default they do if a step
-    /// has the `code-review` or `overview` schema, or a [`change`](Self::change) is given.
+    /// with the `code-review` or `overview` schema may run, or a [`change`](Self::change) is given.
     pub fn code_context(self, is_shown: impl Into<Option<bool>>) -> Self {
         Self { code_context: is_shown.into(), ..self }
     }
@@ -249,8 +249,7 @@ impl RunBuilder {
     pub fn prepare(self) -> Result<PreparedRun, Error> {
         let plan = Plan::new(self.config, &self.selection)?;
         let names_change = !matches!(self.change, LocalChange::Usual);
-        let code_context =
-            self.code_context.unwrap_or(names_change || plan.steps().any(Step::is_about_change));
+        let code_context = self.code_context.unwrap_or(names_change || plan.may_review());
         let run = Run {
             trigger: self.trigger,
             cache: self.visor.cache,

@@ -22,11 +22,11 @@ use visor_ai::{AiError, Cause, Conversation, Models, Question, Redactor, Route, 
 use visor_change::Change;
 use visor_config::{AiStep, SessionMode, StepKind};
 use visor_engine::{Failure, FailureKind, Job, MissingKey, Provider, SkipReason, StepError, StepOutput};
-use visor_findings::credentials;
+use visor_findings::{Shortfall, credentials};
 
 use self::asker::{Asker, RunState, Turn};
 use self::cache::Cache;
-use self::review::Review;
+use self::review::{Earlier, Review};
 pub use self::review::{Estimate, estimate};
 use self::settings::Settings;
 use self::tools::Tools;
@@ -34,6 +34,9 @@ use crate::lock;
 
 /// Lets our own timeout, whose message names the model, come before the engine's.
 const TIMEOUT_MARGIN: Duration = Duration::from_secs(2);
+
+const NO_CODE_CONTEXT: &str = "the model saw the names of the changed files and not their diff, since code \
+ context is off. Leave out --disable-code-context";
 
 /// Runs `ai` and `claude-code` steps.
 #[derive(Default)]
@@ -53,11 +56,6 @@ impl Provider for Ai {
         let started = Instant::now();
         let is_review = job.step().is_about_change() && settings.shows_subject;
         let change = if is_review { job.change_to_review().await? } else { Arc::default() };
-        if is_review && !job.has_code_context() {
-            job.note(
-                "Code context is off, so the model saw the names of the changed files and not their diff.",
-            );
-        }
         let uses_pipeline = is_review && job.has_code_context() && settings.schema.is_some();
         let route = agent::route(job, step, &settings).await?.map_or_else(|| route(job, &settings), Ok)?;
         let redact = redactor(job);
@@ -84,10 +82,18 @@ impl Provider for Ai {
         let asker = Asker::new(job, question, redact, self.run_state(job), may_cache);
         let task = Task { asker: &asker, step, settings: &settings, change: &change, uses_pipeline };
         let mut result = task.perform().await;
-        match &mut result {
-            Ok(output) => output.extra = asker.finish(),
-            Err(StepError::Failed { partial, .. }) => partial.extra = asker.finish(),
-            Err(StepError::Skipped(_)) => {}
+        let output = match &mut result {
+            Ok(output) => output,
+            Err(StepError::Failed { partial, .. }) => partial,
+            Err(StepError::Skipped(_)) => return result,
+        };
+        asker.finish(output);
+        if is_review && job.step().is_code_review() && !job.has_code_context() {
+            output.completeness.add(Shortfall::Unseen, NO_CODE_CONTEXT);
+        }
+        if job.step().is_code_review() {
+            // Whatever went wrong, nothing shows that an earlier finding is fixed unless the review says so.
+            output.resolved.get_or_insert_default();
         }
         result
     }
@@ -123,6 +129,7 @@ impl Ai {
             let mut models = lock(&self.models);
             Arc::new(RunState {
                 models: models.entry(limit).or_insert_with(|| Models::new(limit)).for_run(job.top_config()),
+                workflows: Mutex::default(),
                 sessions: Default::default(),
                 cache: job.cache().map(Cache::within),
                 asked: Mutex::default(),
@@ -159,7 +166,8 @@ impl Task<'_> {
             conversation.set_system(&system);
         }
         let system = &conversation.system().to_owned();
-        let review = Review { asker, change, step, system, request };
+        let earlier = &Earlier::of(asker);
+        let review = Review { asker, change, step, system, request, earlier };
         if self.uses_pipeline && source.is_none() {
             let (output, conversation) = review.run().await?;
             if let Some(conversation) = conversation {
@@ -172,7 +180,8 @@ impl Task<'_> {
         if source.is_none() && settings.shows_subject {
             context = Some(subject::context(job, job.subject().await, &asker.redact).into());
         }
-        let turn = Turn { context: context.as_ref(), request, schema: None };
+        let with_earlier = &format!("{request}{}", earlier.section(asker, |_| true));
+        let turn = Turn { context: context.as_ref(), request: with_earlier, schema: None };
         let reply = asker.ask(&mut conversation, turn).await.map_err(|error| failure(&error))?;
         let context = conversation.shared().cloned();
         let session = match appending {

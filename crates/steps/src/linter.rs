@@ -33,7 +33,10 @@ pub(crate) async fn output(
     let needs_change = settings.filter != LinterFilter::All && !report.is_empty();
     let subject = if needs_change { Some(job.subject().await) } else { None };
     let unreadable = subject.and_then(|subject| subject.unreadable.as_deref());
-    let change = subject.filter(|_| unreadable.is_none()).map(|subject| subject.change.clone());
+    let change = match subject.filter(|_| unreadable.is_none()) {
+        Some(subject) => Some(job.as_programs_see(subject.change.clone()).await),
+        None => None,
+    };
     let (mut dir, env) = job.program_setting().await?;
     if let Some(liquid) = &step.working_directory {
         dir.push(job.render("working_directory", liquid, &job.context()).await?.trim());

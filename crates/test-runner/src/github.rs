@@ -7,9 +7,10 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use visor::{CancellationToken, Config};
+use visor::{Evaluator, Masker};
 use visor_engine::SubjectKind;
 use visor_github::{ACTIONS_BOT, Client, OperationError, RepoName, Responder, ThreadOperations};
-use visor_github_reporter::{CheckNaming, Conversation, GithubReporter, Publication, Target};
+use visor_github_reporter::{CheckNaming, Conversation, GithubReporter, Publication, Publisher, Target};
 
 use crate::fixture::{OWNER, REPOSITORY, Scene};
 use crate::record::lock;
@@ -130,8 +131,9 @@ impl Recorder {
     /// The real reporter, publishing a run of `config` here. It fails unless the receiver outlives the run.
     pub fn reporter(
         self: &Arc<Self>,
-        config: &Config,
+        config: &Arc<Config>,
         scene: &Scene,
+        evaluator: &Evaluator,
         cancel: &CancellationToken,
     ) -> (GithubReporter, tokio::sync::oneshot::Receiver<Publication>) {
         let mut state = lock(&self.state);
@@ -166,7 +168,10 @@ impl Recorder {
             runs_programs: true,
             secrets_withheld: false,
         };
-        GithubReporter::new(Client::answered_by(self.clone(), repository), target, config, cancel.clone())
+        let (client, masker) = (Client::answered_by(self.clone(), repository), Masker::default());
+        let publisher =
+            Publisher { client, target, config: config.clone(), evaluator: evaluator.clone(), masker };
+        GithubReporter::new(publisher, cancel.clone())
     }
 }
 

@@ -53,8 +53,9 @@ impl Setting<'_> {
         }
         let is_about_pull = matches!(scene.event, Event::PrOpened | Event::PrUpdated | Event::PrClosed);
         let publishes = suite.defaults.publishes_on_github() && (is_about_pull || !stage.is_in_flow());
-        let (reporter, _publication) =
-            publishes.then(|| github.reporter(config, scene, &runner.cancel)).unzip();
+        let (reporter, _publication) = publishes
+            .then(|| github.reporter(run.plan.config(), scene, &runner.evaluator, &runner.cancel))
+            .unzip();
         reporters.extend(reporter.map(|reporter| Box::new(reporter) as _));
 
         let result = engine.run(run, reporters, &runner.cancel).await;

@@ -21,7 +21,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::sync::oneshot;
 
 pub use self::events::WorkflowEvent;
-pub use self::faults::{Fault, Requests};
+pub use self::faults::{Fault, Hold, Requests};
 pub use self::reviews::{LineComment, Review};
 pub use self::routes::Operation;
 pub use self::state::{Annotation, CheckRun, Comment, Exchange, Rules};
@@ -133,6 +133,16 @@ impl FakeGitHub {
         self.state().faults.add(requests, fault);
     }
 
+    /// Keeps the next request of this kind from taking effect, until what this returns is dropped.
+    pub fn hold(&self, operation: Operation) -> Hold {
+        self.state().faults.hold(operation)
+    }
+
+    /// Lets all requests through again.
+    pub fn recover(&self) {
+        self.state().faults = Default::default();
+    }
+
     /// Opens an issue, and returns its number.
     pub fn open_issue(&self, author: &str, title: &str, body: &str) -> u64 {
         let mut state = self.state();
@@ -154,17 +164,18 @@ impl FakeGitHub {
     pub fn push(&self, number: u64, edit: impl FnOnce(&Repo)) {
         let repo = &self.repo;
         let base = repo.git(&["rev-parse", "main"]);
+        let before = repo.git(&["rev-parse", &Pull::branch(number)]);
         repo.git(&["switch", "--quiet", &Pull::branch(number)]);
         edit(repo);
         let head = repo.commit("Work on the change");
         repo.git(&["switch", "--quiet", "main"]);
-        let merge =
-            repo.git(&["commit-tree", &format!("{head}^{{tree}}"), "-p", &base, "-p", &head, "-m", "Merge"]);
+        let tree = repo.git(&["merge-tree", "--write-tree", &base, &head]);
+        let merge = repo.git(&["commit-tree", &tree, "-p", &base, "-p", &head, "-m", "Merge"]);
         repo.git(&["update-ref", &format!("refs/pull/{number}/merge"), &merge]);
         repo.git(&["update-ref", &format!("refs/pull/{number}/head"), &head]);
         let files = code::changed_files(repo.path(), &base, &head);
         self.state().threads.get_mut(&number).expect("an open pull request").pull =
-            Some(Pull { base, head, merge, files });
+            Some(Pull { base, before, head, merge, files });
     }
 
     /// The commit at the head of a pull request.

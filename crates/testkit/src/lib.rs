@@ -4,8 +4,8 @@ mod database;
 pub use database::Database;
 mod github;
 pub use github::{
-    Annotation, CheckRun, Comment, Exchange, FakeGitHub, Fault, LineComment, Operation, Requests, Review,
-    Rules, WorkflowEvent,
+    Annotation, CheckRun, Comment, Exchange, FakeGitHub, Fault, Hold, LineComment, Operation, Requests,
+    Review, Rules, WorkflowEvent,
 };
 mod model;
 pub use model::{FakeModel, ModelApi, ModelReply, ModelRequest};

@@ -40,6 +40,7 @@ impl Builder<'_> {
             note.help("add `version: \"1.0\"`".to_owned());
         }
         config.workflows = self.finish_workflows();
+        config.source_files = self.opener.used.iter().cloned().collect();
         config.fingerprint =
             self.fingerprint.finalize_reset().iter().map(|byte| format!("{byte:02x}")).collect();
         config

@@ -55,6 +55,14 @@ pub(super) fn note_unknown(draft: &Draft, path: &KeyPath, expected: &[&str], not
                 notes.warning(site, format!("`{key}` is unsupported in this version and has no effect"));
             note.help((!consequence.is_empty()).then(|| consequence.to_owned()));
         }
+    } else if let Some(gating) = gating_key_meant(block, key, expected) {
+        let help = match expected.contains(&gating) {
+            true => slip_in(key).unwrap_or_else(|| format!("did you mean `{gating}`?")),
+            false => format!("`{gating}` is a key of the step itself; check its indentation"),
+        };
+        notes
+            .error(site, format!("unknown key `{key}`; to ignore it could let a bad change pass"))
+            .help(help);
     } else if !(block.is_empty() && holds_anchors(key)) {
         let place = if block.is_empty() { String::new() } else { format!(" in `{}`", block.join(".")) };
         let names = expected.iter().copied().filter(|name| !name.starts_with('$'));
@@ -62,6 +70,36 @@ pub(super) fn note_unknown(draft: &Draft, path: &KeyPath, expected: &[&str], not
             .warning(site, format!("unknown key `{key}`{place}"))
             .help(slip_in(key).or_else(|| suggest::did_you_mean(key, names)));
     }
+}
+
+/// The keys that decide whether a step runs, what it looks for, and whether it fails.
+const GATING_KEYS: [&str; 10] = [
+    "fail_if",
+    "failure_conditions",
+    "halt_execution",
+    "guarantee",
+    "assume",
+    "if",
+    "depends_on",
+    "findings",
+    "schema",
+    "steps",
+];
+
+/// The gating key that the unknown `key` in `block` was surely meant to be.
+fn gating_key_meant(block: &[&str], key: &str, expected: &[&str]) -> Option<&'static str> {
+    // Without a space after its colon, a key takes in its value.
+    let name = key.split(':').next().unwrap_or(key).to_lowercase();
+    let name: String = name.chars().filter(char::is_ascii_alphanumeric).collect();
+    let name = if matches!(&*name, "failon" | "failwhen") { "failif" } else { &name };
+    let is_meant = |gating: &&str| {
+        let is_misplaced = block.first() == Some(&"steps") && matches!(*gating, "fail_if" | "guarantee");
+        let slips = (gating.len() + 1) / 6;
+        (expected.contains(gating) || is_misplaced)
+            && name.len().abs_diff(gating.len()) <= slips + 1
+            && strsim::osa_distance(name, &gating.replace('_', "")) <= slips
+    };
+    GATING_KEYS.into_iter().find(is_meant).filter(|_| !(block.is_empty() && holds_anchors(key)))
 }
 
 /// The remedy for a key that YAML did not split off where its author meant it to.

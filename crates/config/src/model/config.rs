@@ -45,6 +45,9 @@ pub struct Config {
     /// Comments and layout do not count. Only the top configuration has one.
     #[serde(skip)]
     pub fingerprint: String,
+    /// The files that it was made from, with its prompts, templates, schemas and workflows.
+    #[serde(skip)]
+    pub source_files: Vec<String>,
     /// How many steps run at once.
     #[serde(deserialize_with = "value::positive")]
     #[schemars(range(min = 1))]
@@ -113,6 +116,7 @@ impl Default for Config {
             budget: Budget::default(),
             prices: IndexMap::new(),
             fingerprint: String::new(),
+            source_files: Vec::new(),
             max_parallelism: 3,
             max_ai_concurrency: None,
             fail_fast: false,

@@ -1,5 +1,7 @@
 //! The keys that every step has, whatever its type.
 
+use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -142,6 +144,39 @@ impl Step {
     /// Whether the step has `schema: code-review` or `schema: overview`, and so is about the whole change.
     pub fn is_about_change(&self) -> bool {
         self.schema.as_ref().is_some_and(|schema| schema.is_code_review() || schema.name == "overview")
+    }
+
+    /// Whether the step only serves other steps or tells of their results, and has no say on the change.
+    pub fn is_plumbing(&self) -> bool {
+        matches!(self.kind.type_name(), "log" | "noop" | "memory" | "github")
+    }
+
+    /// Whether the step is there to judge the change: a reviewer, a linter, a step with its own `fail_if`,
+    /// or a workflow of `top` that has one of these.
+    pub fn judges_change(&self, top: &Config) -> bool {
+        self.or_step_within(top, |step| {
+            let is_linter = matches!(&step.kind, StepKind::Command(command) if command.findings.is_some());
+            is_linter
+                || step.is_code_review()
+                || matches!(step.kind, StepKind::Scan(_))
+                || step.fail_if.is_some()
+        })
+    }
+
+    /// Whether `test` holds for the step, or for a step of a workflow that it runs, however deeply nested.
+    pub fn or_step_within(&self, top: &Config, test: impl Fn(&Self) -> bool) -> bool {
+        let (mut pending, mut seen) = (vec![self], HashSet::new());
+        while let Some(step) = pending.pop() {
+            if test(step) {
+                return true;
+            }
+            if let StepKind::Workflow(call) = &step.kind
+                && let Some(workflow) = call.resolve(top).filter(|it| seen.insert(Arc::as_ptr(it)))
+            {
+                pending.extend(workflow.steps.values());
+            }
+        }
+        false
     }
 
     /// The name of the step's schema; empty if it has none.

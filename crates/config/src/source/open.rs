@@ -1,6 +1,10 @@
 //! Opens the files that a configuration names, and follows `extends`.
 
-use std::{collections::HashMap, path::Path, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::Path,
+    sync::Arc,
+};
 
 use serde_json::Value;
 use url::Url;
@@ -39,6 +43,8 @@ pub(crate) enum OpenError {
 pub(crate) struct Opener<'a> {
     loader: &'a Loader,
     downloads: HashMap<Url, Result<Arc<Document>, OpenError>>,
+    /// The names of the files that the load has used.
+    pub used: BTreeSet<String>,
     files_used: usize,
     bytes_used: usize,
     /// Whether a limit of the load has been reported, after which nothing more is parsed.
@@ -47,7 +53,14 @@ pub(crate) struct Opener<'a> {
 
 impl<'a> Opener<'a> {
     pub fn new(loader: &'a Loader) -> Self {
-        Self { loader, downloads: HashMap::new(), files_used: 0, bytes_used: 0, is_spent: false }
+        Self {
+            loader,
+            downloads: HashMap::new(),
+            used: BTreeSet::new(),
+            files_used: 0,
+            bytes_used: 0,
+            is_spent: false,
+        }
     }
 
     pub fn custom_types(&self) -> impl Iterator<Item = &'a str> + use<'a> {
@@ -175,6 +188,9 @@ impl<'a> Opener<'a> {
 
     /// Counts one more use of a file's text against the limit of the load.
     pub fn spend_text(&mut self, document: &Document) -> Result<(), OpenError> {
+        if matches!(document.place, Place::Folder { .. }) {
+            self.used.insert(document.name.clone());
+        }
         self.bytes_used += document.text.len();
         if self.bytes_used > limits::TOTAL_BYTES {
             let megabytes = limits::TOTAL_BYTES >> 20;

@@ -41,14 +41,14 @@ fn keys_that_do_nothing_draw_a_warning() {
 slack: {}
 tools: {t: {exec: x, outputSchema: {}}}
 steps:
-  a: {type: noop, dependson: b, triggers: ['*.rs'], on_fail: {goto: nowhere}}
+  a: {type: noop, fan_out: all, triggers: ['*.rs'], on_fail: {goto: nowhere}}
   b: {prompt: p, timeout: 60, ai: {enableTasks: true, debug: false, modle: m}}
   c: {type: http_input, endpoint: e, criticality: policy, on: slack_message, schema: code-reveiw}",
     )
     .assert_validate_says(&[
         "Warning visor.yaml:3:1: `slack` is unsupported in this version and has no effect",
         "Warning visor.yaml:4:22: `outputSchema` is unsupported",
-        "Warning visor.yaml:6:19: unknown key `dependson` in `steps.a`; did you mean `depends_on`?",
+        "Warning visor.yaml:6:19: unknown key `fan_out` in `steps.a`; did you mean `fanout`?",
         "Warning visor.yaml:6:33: `triggers` is unsupported",
         "Warning visor.yaml:6:69: unknown step `nowhere` in `steps.a.on_fail.goto`",
         "Warning visor.yaml:7:27: `steps.b.timeout` is in milliseconds, so this allows only 60 ms; for 60 seconds, write 60000",

@@ -19,7 +19,7 @@ use visor_host::Environment;
 pub use self::afterwards::passes_conditions;
 pub(crate) use self::memory::functions as memory_functions;
 pub(crate) use self::outputs::{issue_list, visible_output, whole_results, yielded_output};
-pub(crate) use self::permissions::UNKNOWN_LEVEL;
+
 pub(crate) use self::subject::SubjectData;
 pub(crate) use self::verdict::{after_step, before_step, for_routing, merged_output};
 use crate::{Job, LogLevel};

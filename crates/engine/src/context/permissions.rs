@@ -1,6 +1,7 @@
 //! The helpers and filters that ask about the author's standing in the repository.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use serde_json::Value;
 use visor_expr::{Data, Filter};
@@ -14,9 +15,6 @@ pub(super) const NAMES: [&str; 6] =
     ["hasMinPermission", "isOwner", "isMember", "isCollaborator", "isContributor", "isFirstTimer"];
 const FILTER_NAMES: [&str; 6] =
     ["has_min_permission", "is_owner", "is_member", "is_collaborator", "is_contributor", "is_first_timer"];
-/// Marks a misspelt level. Unlike other exceptions it fails the step, or a typo would switch a guard off.
-pub(crate) const UNKNOWN_LEVEL: &str = "is not a permission level";
-
 fn rank(association: &str) -> Option<usize> {
     LEVELS.iter().position(|level| level.eq_ignore_ascii_case(association.trim()))
 }
@@ -31,8 +29,9 @@ fn author_rank(job: &Job) -> Option<usize> {
 
 fn answer(helper: &str, author: Option<usize>, arguments: &[Value]) -> Result<Value, String> {
     let at_least = |level: &str| {
-        let needed = rank(level)
-            .ok_or_else(|| format!("`{level}` {UNKNOWN_LEVEL}; use one of {}", LEVELS.join(", ")))?;
+        let needed = rank(level).ok_or_else(|| {
+            format!("`{level}` is not a permission level; use one of {}", LEVELS.join(", "))
+        })?;
         Ok(author.is_some_and(|author| author <= needed).into())
     };
     match helper {
@@ -45,7 +44,12 @@ fn answer(helper: &str, author: Option<usize>, arguments: &[Value]) -> Result<Va
 pub(super) fn helper(job: &Job, name: &str) -> Option<Data> {
     let name = NAMES.into_iter().find(|known| *known == name)?;
     let author = author_rank(job);
-    Some(Data::function(move |arguments| answer(name, author, arguments).map(Some)))
+    let named_unknown_level = job.named_unknown_level.clone();
+    Some(Data::function(move |arguments| {
+        answer(name, author, arguments)
+            .map(Some)
+            .inspect_err(|_| named_unknown_level.store(true, Ordering::Relaxed))
+    }))
 }
 
 pub(super) fn filter(job: &Job, name: &str) -> Option<Filter> {

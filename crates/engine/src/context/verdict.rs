@@ -19,10 +19,16 @@ pub(super) fn counts<'a>(findings: impl Iterator<Item = &'a Finding>) -> Map<Str
     ISSUE_COUNTS.into_iter().map(String::from).zip(counts.map(Value::from)).collect()
 }
 
-/// The findings of every other step that has ended.
+/// The open findings of every other step: of this run where the step has ended, and else of earlier runs.
 pub(super) fn counts_so_far(job: &Job) -> Map<String, Value> {
     let results = job.session.journal.results();
-    counts(results.iter().filter(|result| result.name != job.step().name).flat_map(|result| &result.findings))
+    let others = results.iter().filter(|result| result.name != job.step().name);
+    let mut absent = job.session.findings_of_absent_steps();
+    // A step that is still to run may yet end its earlier findings.
+    absent.retain(|open| {
+        job.session.plan.steps().all(|step| open.finding.check_name.as_ref() != Some(&step.name))
+    });
+    counts(others.flat_map(|result| result.open_findings()).chain(absent.iter().map(|open| &open.finding)))
 }
 
 pub(super) fn metadata(job: &Job, mut fields: Map<String, Value>) -> Data {

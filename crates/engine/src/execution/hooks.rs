@@ -11,7 +11,7 @@ use super::conditions::{holds, steer};
 use super::invoke;
 use crate::graph::StepId;
 use crate::scheduler::{Hook, Routes};
-use crate::{Failure, Job, LogLevel, StepError, context};
+use crate::{Failure, Job, LogLevel, StepError, StepOutput, context};
 
 const MOST_ON_INIT_ENTRIES: usize = 50;
 
@@ -51,10 +51,14 @@ async fn arguments(job: &Job, entry: &RunEntry, context: &Context) -> Result<Map
 /// Runs a step's provider, a tool or a workflow on the spot, outside the scheduler.
 async fn call(job: &Job, key: &str, target: &RunTarget, args: Map<String, Value>) -> Result<Data, Failure> {
     let unknown = |kind: &str| job.broken(key, &format!("there is no {kind} named `{}`", target.name()));
+    let output_of = |called: Result<StepOutput, StepError>| {
+        job.charge_for(&called);
+        called.map(context::yielded_output)
+    };
     let called = match target {
         RunTarget::Step(name) => {
             let step = job.config().steps.get_index_of(name).ok_or_else(|| unknown("step"))?;
-            invoke::provider(&job.for_step(step, args)).await.map(context::yielded_output)
+            output_of(invoke::provider(&job.for_step(step, args)).await)
         }
         RunTarget::Tool(name) => {
             let host = job.session.shared.engine.tools.as_ref().ok_or_else(|| unknown("tool"))?;
@@ -62,7 +66,7 @@ async fn call(job: &Job, key: &str, target: &RunTarget, args: Map<String, Value>
         }
         RunTarget::Workflow(id) => {
             let workflow = job.top_config().workflows.get(id).ok_or_else(|| unknown("workflow"))?;
-            job.run_workflow(workflow, args).await.map(context::yielded_output)
+            output_of(job.run_workflow(workflow, args).await)
         }
     };
     called.map_err(|error| {

@@ -66,12 +66,13 @@ pub(crate) struct Executed {
 
 impl Executed {
     fn unrun(job: &Job, outcome: Outcome) -> Self {
-        let result = StepResult::bare(&job.step().name, job.step().group(), outcome.clone());
-        Self { result, ending: outcome.into(), inner: IndexMap::new() }
+        let result = job.session.bare_result(job.id.step, outcome.clone());
+        let ending = Ending { completeness: result.completeness.clone(), ..outcome.into() };
+        Self { result, ending, inner: IndexMap::new() }
     }
 
     pub(crate) fn failed(job: &Job, failure: Failure) -> Self {
-        verdict::Verdict::of_failure(job, failure).finish()
+        verdict::Judgement::of_failure(job, failure).finish()
     }
 }
 

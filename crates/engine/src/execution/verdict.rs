@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::Value;
-use visor_config::{FailureCondition, SchemaDefinition, Step};
+use visor_config::{FailureCondition, SchemaDefinition, Step, StepKind};
 use visor_expr::{Context, Data};
-use visor_findings::{Finding, Severity, bullet_list, tally};
+use visor_findings::{Completeness, Finding, Severity, Shortfall, bullet_list, tally};
 
-use super::conditions::{holds, steer};
-use super::{Executed, placement};
+use super::Executed;
+use super::conditions::{holds, rejects, steer};
+use super::placement::{self, Found};
 use crate::outcome::one_line;
 use crate::scheduler::Ending;
 use crate::{Failure, FailureKind, Job, LogLevel, Outcome, StepOutput, StepResult, context, schema};
 
 /// A result while it is being judged.
-pub(super) struct Verdict<'a> {
+pub(super) struct Judgement<'a> {
     job: &'a Job,
     result: StepResult,
     /// What contracts judge in place of the output.
@@ -28,7 +29,6 @@ pub(super) struct Verdict<'a> {
 
 /// Turns what the provider yielded, and its `failure` if it had one, into the execution's result.
 pub(super) async fn judge(job: &Job, yielded: StepOutput, failure: Option<Failure>) -> Executed {
-    let mut verdict = Verdict::new(job);
     let StepOutput {
         output,
         whole,
@@ -36,37 +36,69 @@ pub(super) async fn judge(job: &Job, yielded: StepOutput, failure: Option<Failur
         paths_from_root,
         mut dropped,
         coverage,
+        mut completeness,
+        usage,
+        resolved,
+        mut suppressed,
+        reviewer,
+        is_incremental,
         content,
         extra,
         inner,
     } = yielded;
     let prefix = format!("{}/", job.step().name);
     for finding in findings.iter_mut().chain(dropped.iter_mut().map(|dropped| &mut dropped.finding)) {
-        let is_carried_forward = finding.id.is_some() && finding.rule_id.starts_with(&prefix);
-        if !is_carried_forward {
-            finding.rule_id.insert_str(0, &prefix);
-        }
+        finding.rule_id.insert_str(0, &prefix);
+    }
+    note_what_was_unseen(job, &mut completeness);
+    let has_worked = failure.is_none();
+    let has_seen_all = has_worked && !completeness.has_gap();
+    let mut placed = placement::place(job, Found { findings, paths_from_root, resolved, has_seen_all }).await;
+    dropped.append(&mut placed.dismissed);
+    suppressed.append(&mut placed.suppressed);
+    for finding in placed.findings.iter_mut().chain(dropped.iter_mut().map(|dropped| &mut dropped.finding)) {
         stamp(finding, job.step());
     }
-    let (open, dismissed) = placement::place(job, findings, paths_from_root).await;
-    dropped.extend(dismissed);
-    verdict.result.findings = open;
-    verdict.result.output = output.map(Arc::new);
-    verdict.whole = whole.map(Arc::new);
-    verdict.result.dropped = dropped;
-    verdict.result.coverage = coverage;
-    verdict.result.extra = extra;
-    verdict.inner = inner.into_iter().collect();
-    verdict.failures.extend(failure);
 
-    let has_worked = verdict.failures.is_empty();
-    if let Err(failure) = verdict.assess(content, has_worked).await {
-        verdict.failures.push(failure);
+    let mut judgement = Judgement::new(job);
+    judgement.result = StepResult {
+        output: output.map(Arc::new),
+        findings: placed.findings,
+        resolved: placed.resolved,
+        suppressed,
+        dropped,
+        coverage,
+        completeness,
+        usage,
+        reviewer,
+        is_incremental,
+        extra,
+        ..judgement.result
+    };
+    judgement.whole = whole.map(Arc::new);
+    judgement.inner = inner.into_iter().collect();
+    judgement.failures.extend(failure);
+    if let Err(failure) = judgement.assess(content, has_worked).await {
+        judgement.failures.push(failure);
     }
-    verdict.finish()
+    judgement.finish()
 }
 
-impl<'a> Verdict<'a> {
+/// A step that reads the change cannot vouch for files, or for earlier findings, that it never got.
+fn note_what_was_unseen(job: &Job, completeness: &mut Completeness) {
+    let (step, run) = (job.step(), &job.session.shared.run);
+    if !(matches!(step.kind, StepKind::Scan(_)) || (step.kind.ai().is_some() && step.is_about_change())) {
+        return;
+    }
+    if let Some(omitted) = run.subject.loaded().and_then(|subject| subject.change.omitted.as_ref()) {
+        completeness.add(Shortfall::Unseen, format!("part of the change was not reviewed. {omitted}"));
+    }
+    if let Some(cause) = &run.prior.unreadable {
+        completeness.add(Shortfall::Unseen, format!("its earlier findings could not be read: {cause}"));
+    }
+}
+
+impl<'a> Judgement<'a> {
     fn new(job: &'a Job) -> Self {
         let result = StepResult::bare(&job.step().name, job.step().group(), Outcome::Passed);
         Self { job, result, whole: None, failures: Vec::new(), condition_met: false, inner: IndexMap::new() }
@@ -200,13 +232,20 @@ impl<'a> Verdict<'a> {
         code: &str,
         context: &Context,
     ) -> Result<(), Failure> {
-        if holds(self.job, "fail_if", code, context).await? {
-            let whose = if kind == FailureKind::GlobalFailIf { "the top-level " } else { "" };
+        // The top-level condition meets the outputs of all kinds of steps, and so may throw on some.
+        let is_top_level = kind == FailureKind::GlobalFailIf;
+        let is_met = match is_top_level {
+            true => holds(self.job, "fail_if", code, context).await?,
+            false => rejects(self.job, "fail_if", code, context).await?,
+        };
+        if is_met {
+            let whose = if is_top_level { "the top-level " } else { "" };
             let comment = code.trim_start().strip_prefix("//").and_then(|rest| rest.lines().next());
             let why = match comment.map(str::trim) {
                 None | Some("") => format!("{whose}`fail_if: {}` holds", one_line(code)),
                 Some(comment) => format!("{comment} (`fail_if`)"),
             };
+            self.result.rejected_by.get_or_insert_with(|| why.clone());
             let message = match &self.result.findings[..] {
                 [] => why,
                 findings => format!("{}; {why}", tally(findings)),
@@ -222,7 +261,14 @@ impl<'a> Verdict<'a> {
         context: &Context,
     ) -> Result<(), Failure> {
         let key = format!("failure_conditions.{}", condition.name);
-        if !holds(self.job, &key, &condition.condition, context).await? {
+        let is_copy = |other: &FailureCondition| {
+            (&other.name, &other.condition) == (&condition.name, &condition.condition)
+        };
+        let is_met = match self.job.config().failure_conditions.iter().any(is_copy) {
+            true => holds(self.job, &key, &condition.condition, context).await?,
+            false => rejects(self.job, &key, &condition.condition, context).await?,
+        };
+        if !is_met {
             return Ok(());
         }
         self.condition_met = true;
@@ -258,7 +304,20 @@ impl<'a> Verdict<'a> {
         result.tolerated = step.continue_on_failure
             && !failures.is_empty()
             && failures.iter().all(|failure| failure.kind.can_be_tolerated());
-        result.problems.extend(failures.iter().map(|failure| problem_of(step, failure)));
+        for failure in &failures {
+            let is_outcome = result.outcome.failure() == Some(failure);
+            result.problems.push(Finding { is_outcome, ..problem_of(step, failure) });
+        }
+        let kind = result.outcome.failure().map(|failure| failure.kind);
+        result
+            .rejected_by
+            .take_if(|_| !matches!(kind, Some(FailureKind::FailIf | FailureKind::GlobalFailIf)));
+        if let Some(breakdown) = failures.iter().find(|failure| !failure.kind.is_verdict()) {
+            result.completeness.add(Shortfall::Broke, &breakdown.message);
+        }
+        if step.continue_on_failure && (result.tolerated || failures.is_empty()) {
+            tolerate(&mut result.completeness);
+        }
 
         let mut items = None;
         match result.output.as_mut().filter(|_| job.item().is_none()).map(Arc::make_mut) {
@@ -271,9 +330,18 @@ impl<'a> Verdict<'a> {
         }
         let takes_on_fail =
             condition_met || failures.iter().any(|failure| failure.kind != FailureKind::GlobalFailIf);
-        let ending =
-            Ending { outcome: result.outcome.clone(), tolerated: result.tolerated, takes_on_fail, items };
+        let (outcome, completeness) = (result.outcome.clone(), result.completeness.clone());
+        let ending = Ending { outcome, tolerated: result.tolerated, completeness, takes_on_fail, items };
         Executed { result, ending, inner }
+    }
+}
+
+/// A step that may fail outright without failing the run may also do only part of its work.
+fn tolerate(completeness: &mut Completeness) {
+    for shortfall in [Shortfall::Broke, Shortfall::Unseen, Shortfall::Blocked, Shortfall::Cancelled] {
+        if let Some(cause) = completeness.remove(shortfall) {
+            completeness.add(Shortfall::Tolerated, cause);
+        }
     }
 }
 

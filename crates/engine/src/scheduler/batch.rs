@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use visor_findings::Shortfall;
+
 use super::node::{Activity, Finish, List, Request, Settled};
 use super::{Effect, Ending, Hook, Invocation, JobId, Obstacle, Scheduler, Scope, Task};
 use crate::graph::StepId;
@@ -137,7 +139,11 @@ impl Scheduler {
             true => (Hook::Fail, &self.step(step).on_fail),
             false => (Hook::Success, &self.step(step).on_success),
         };
-        let (has_route, has_finish) = (route.is_some(), self.step(step).on_finish.is_some());
+        // A workflow that left out a step which was meant to run has not succeeded.
+        let is_unearned = hook == Hook::Success
+            && batch.over.is_none()
+            && ending.lack(Shortfall::stops_dependents).is_some();
+        let (has_route, has_finish) = (route.is_some() && !is_unearned, self.step(step).on_finish.is_some());
         let inputs_version = self.inputs_version(step);
         let node = &mut self.nodes[step];
         let Request { invocation, handles, .. } = batch.request;
@@ -193,6 +199,7 @@ fn combine(items: &[Ending]) -> Ending {
     Ending {
         tolerated: outcome.failure().is_some() && failed().all(|(_, item)| item.tolerated),
         takes_on_fail: items.iter().any(|item| item.takes_on_fail),
+        completeness: items.iter().map(|item| &item.completeness).collect(),
         items: None,
         outcome,
     }

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use visor_config::Fanout;
+use visor_findings::Shortfall;
 
-use super::Scheduler;
 use super::node::{List, Request};
+use super::{Ending, Scheduler};
 use crate::graph::StepId;
 use crate::{Outcome, Plan, SkipReason};
 
@@ -109,19 +110,21 @@ impl Scheduler {
             | Outcome::Cancelled(_) => false,
             Outcome::Skipped(_) => lenient,
         };
-        let outcome = match (&last.list, item) {
-            (Some(List::Mapped { endings, .. }), Some(item)) => &endings.get(item)?.outcome,
-            (Some(List::Mapped { endings, .. }), None)
-                if endings.iter().any(|item| satisfies(&item.outcome)) =>
-            {
+        let obstacle = |ending: &Ending| match satisfies(&ending.outcome) {
+            true => ending.lack(Shortfall::stops_dependents).filter(|_| !lenient),
+            false => Some(ending.outcome.clone()),
+        };
+        let ending = match (&last.list, item) {
+            (Some(List::Mapped { endings, .. }), Some(item)) => endings.get(item)?,
+            (Some(List::Mapped { endings, .. }), None) if endings.iter().any(|it| obstacle(it).is_none()) => {
                 return None;
             }
-            _ => &last.ending.outcome,
+            _ => &last.ending,
         };
-        (!satisfies(outcome)).then(|| SkipReason::after(&self.step(dependency).name, outcome))
+        obstacle(ending).map(|outcome| SkipReason::after(&self.step(dependency).name, &outcome))
     }
 
-    /// A count of findings means nothing if a step that should have contributed to it failed.
+    /// A count of findings means nothing if a step that should have contributed to it did not.
     fn incomplete_count(&self, step: StepId) -> Option<SkipReason> {
         if !self.step(step).counts_run_issues {
             return None;
@@ -129,14 +132,24 @@ impl Scheduler {
         let implied =
             self.nodes[step].waits_for.iter().copied().filter(|_| counts_whole_run(&self.plan, step));
         implied.chain(self.plan.graph.dependencies(step)).find_map(|other| {
-            let outcome = &self.nodes[other].last.as_ref()?.ending.outcome;
-            let is_missing = match outcome.root_cause() {
+            let ending = &self.nodes[other].last.as_ref()?.ending;
+            let is_missing = match ending.outcome.root_cause() {
                 Outcome::Failed(failure) => failure.kind.blocks_dependents(),
                 Outcome::Cancelled(_)
                 | Outcome::Skipped(SkipReason::NoModelKey | SkipReason::Unavailable(_)) => true,
+                Outcome::Skipped(
+                    SkipReason::If { error: Some(_), .. }
+                    | SkipReason::Assume { error: Some(_), .. }
+                    | SkipReason::Incomplete { .. },
+                ) => !self.step(other).is_plumbing(),
                 Outcome::Passed | Outcome::Skipped(_) => false,
             };
-            is_missing.then(|| SkipReason::after(&self.step(other).name, outcome))
+            let cause = if is_missing {
+                ending.outcome.clone()
+            } else {
+                ending.lack(Shortfall::leaves_count_unknown)?
+            };
+            Some(SkipReason::after(&self.step(other).name, &cause))
         })
     }
 }

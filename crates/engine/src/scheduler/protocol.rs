@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use visor_config::Event;
+use visor_findings::{Completeness, Shortfall};
 
 use crate::graph::StepId;
 use crate::{CancelReason, Failure, Outcome, SkipReason};
@@ -67,6 +68,8 @@ pub(crate) enum Obstacle {
 pub(crate) struct Ending {
     pub(crate) outcome: Outcome,
     pub(crate) tolerated: bool,
+    /// How it fell short, which it may have done although it passed.
+    pub(crate) completeness: Completeness,
     /// Whether `on_fail` applies, which does not follow from the outcome alone.
     pub(crate) takes_on_fail: bool,
     /// The length of the list that a `forEach` step yielded.
@@ -75,7 +78,16 @@ pub(crate) struct Ending {
 
 impl From<Outcome> for Ending {
     fn from(outcome: Outcome) -> Self {
-        Self { takes_on_fail: outcome.failure().is_some(), outcome, tolerated: false, items: None }
+        let takes_on_fail = outcome.failure().is_some();
+        Self { takes_on_fail, outcome, tolerated: false, completeness: Completeness::default(), items: None }
+    }
+}
+
+impl Ending {
+    /// The first shortfall that `matters`, as the outcome that a dependent is skipped for.
+    pub(crate) fn lack(&self, matters: fn(Shortfall) -> bool) -> Option<Outcome> {
+        let (shortfall, cause) = self.completeness.iter().find(|(shortfall, _)| matters(*shortfall))?;
+        Some(Outcome::Skipped(SkipReason::Incomplete { shortfall, cause: cause.to_owned() }))
     }
 }
 

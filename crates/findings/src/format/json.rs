@@ -19,6 +19,9 @@ fn step_result(step: &StepReport) -> Value {
     if let Some(output) = &step.output {
         result["output"] = Value::clone(output);
     }
+    if let Some(usage) = step.usage {
+        result["usage"] = json!(usage);
+    }
     for (key, value) in &step.extra {
         result[key] = value.clone();
     }
@@ -30,6 +33,10 @@ fn step_result(step: &StepReport) -> Value {
         result["coverage"] = json!(coverage);
     }
     result["status"] = json!(step.status.as_str());
+    result["verdict"] = json!(step.verdict.as_str());
+    if !step.completeness.is_empty() {
+        result["shortfalls"] = json!(step.completeness);
+    }
     if step.tolerated {
         result["tolerated"] = json!(true);
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::RenderOptions;
-use super::verdict::{Verdict, change_size, labels, steps_with_content};
+use super::summary::{Summary, change_size, labels, steps_with_content};
 use crate::markdown::{cell, code, fenced, inline, prose, text};
 use crate::source::SourceLines;
 use crate::{Merged, Report};
@@ -14,13 +14,13 @@ const MAX_SOURCE_LINES: usize = 6;
 const MAX_SOURCE_COLUMNS: usize = 300;
 
 pub(super) fn render(report: &Report, options: &RenderOptions) -> String {
-    let verdict = Verdict::of(report);
+    let summary = Summary::of(report);
     let mut blocks = vec!["# Visor Analysis Results".to_owned(), "## Summary".to_owned()];
-    blocks.push(format!("**{}**: {}", verdict.outcome.as_str(), verdict.summary));
-    blocks.extend((!verdict.accounts.is_empty()).then(|| text(&verdict.accounts.join(" "))));
-    if !verdict.unfinished.is_empty() {
-        let rows = verdict.unfinished.iter().map(|group| {
-            format!("\n| {} | {} | {} |", cell(&group.names.join(", ")), group.label(), cell(group.cause))
+    blocks.push(format!("**{}**: {}", summary.word, summary.line));
+    blocks.extend((!summary.accounts.is_empty()).then(|| text(&summary.accounts.join(" "))));
+    if !summary.unfinished.is_empty() {
+        let rows = summary.unfinished.iter().map(|group| {
+            format!("\n| {} | {} | {} |", cell(&group.names.join(", ")), group.label, cell(group.cause))
         });
         blocks.push(format!("| Step | Status | Cause |\n|---|---|---|{}", rows.collect::<String>()));
     }
@@ -38,7 +38,7 @@ pub(super) fn render(report: &Report, options: &RenderOptions) -> String {
     }
 
     let mut source = SourceLines::new(options.code, options.masker);
-    for (category, findings) in by_category(&verdict.findings) {
+    for (category, findings) in by_category(&summary.findings) {
         blocks.push(format!("## {} Issues ({} found)", text(&capitalised(category)), findings.len()));
         for (index, finding) in findings.iter().enumerate() {
             if index == SHOWN_PER_CATEGORY {
@@ -50,11 +50,7 @@ pub(super) fn render(report: &Report, options: &RenderOptions) -> String {
             blocks.push("</details>".to_owned());
         }
     }
-    if verdict.findings.is_empty()
-        && verdict.unfinished.is_empty()
-        && !verdict.has_gaps
-        && !report.steps.is_empty()
-    {
+    if summary.is_clean {
         blocks.push("## No Issues Found".to_owned());
     }
     blocks.join("\n\n") + "\n"

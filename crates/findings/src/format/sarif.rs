@@ -10,8 +10,8 @@ use serde_sarif::sarif::{
     ReportingDescriptor, ResultLevel, Run, Sarif, Tool, ToolComponent,
 };
 
-use super::verdict::{Verdict, own_findings};
-use crate::{Finding, Report, Severity, Status};
+use super::summary::{Summary, own_findings};
+use crate::{Finding, Report, Severity, Shortfall};
 
 const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
 const MAX_RULE_ID_CHARS: usize = 255;
@@ -147,21 +147,20 @@ fn invocation(report: &Report) -> Invocation {
     let notify = |level: ResultLevel, text: &str| {
         Notification::builder().level(json!(level)).message(message(text)).build()
     };
-    let verdict = Verdict::of(report);
-    let steps = verdict.unfinished.iter().map(|group| {
-        let failed = group.status == Status::Failed && !group.tolerated;
-        let level = if failed { ResultLevel::Error } else { ResultLevel::Warning };
-        notify(level, &format!("{} {}: {}", group.names.join(", "), group.label(), group.cause))
+    let summary = Summary::of(report);
+    let steps = summary.unfinished.iter().map(|group| {
+        let level = if group.is_failure { ResultLevel::Error } else { ResultLevel::Warning };
+        notify(level, &format!("{} {}: {}", group.names.join(", "), group.label, group.cause))
     });
     let unlocated = report.steps.iter().flat_map(own_findings).filter(|finding| !finding.has_file());
     let unlocated = unlocated
         .map(|finding| notify(level(finding.severity), &format!("{}: {}", finding.rule_id, finding.message)));
-    let notes = report.notes.iter().chain(&verdict.accounts).map(|note| notify(ResultLevel::Note, note));
+    let notes = report.notes.iter().chain(&summary.accounts).map(|note| notify(ResultLevel::Note, note));
+    // The field tells whether the tool worked, whatever it found. A step that a finding kept from running
+    // is no fault of the tool.
+    let is_breakdown = |shortfall: Shortfall| shortfall.is_gap() && shortfall != Shortfall::Blocked;
     Invocation::builder()
-        .execution_successful(
-            !verdict.has_gaps
-                && verdict.unfinished.iter().all(|g| g.status == Status::Skipped || g.tolerated),
-        )
+        .execution_successful(!report.completeness().iter().any(|(shortfall, _)| is_breakdown(shortfall)))
         .tool_execution_notifications(steps.chain(unlocated).chain(notes).collect::<Vec<_>>())
         .build()
 }

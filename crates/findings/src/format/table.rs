@@ -4,10 +4,10 @@ use anstyle::{AnsiColor, Style};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::RenderOptions;
-use super::verdict::{Outcome, Verdict, change_size, labels, steps_with_content};
+use super::summary::{Summary, change_size, labels, steps_with_content};
 use crate::report::count;
 use crate::source::SourceLines;
-use crate::{Merged, Report, Severity, Status, visible};
+use crate::{Merged, Report, Severity, Verdict, visible};
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -34,12 +34,12 @@ pub(super) fn render(report: &Report, options: &RenderOptions) -> String {
         page.paragraphs(&step.content, "  ");
         page.lines.push(String::new());
     }
-    let verdict = Verdict::of(report);
+    let summary = Summary::of(report);
     let mut source = SourceLines::new(options.code, options.masker);
-    for shown in &verdict.findings {
+    for shown in &summary.findings {
         page.finding(shown, &source.of(shown.finding, MAX_SOURCE_LINES));
     }
-    page.verdict(&verdict, &report.notes);
+    page.summary(&summary, report);
     page.lines.join("\n") + "\n"
 }
 
@@ -83,29 +83,29 @@ impl Page<'_> {
         self.lines.push(String::new());
     }
 
-    fn verdict(&mut self, verdict: &Verdict, notes: &[String]) {
-        for group in &verdict.unfinished {
-            let style = if group.status == Status::Failed && !group.tolerated { RED } else { YELLOW };
+    fn summary(&mut self, summary: &Summary, report: &Report) {
+        for group in &summary.unfinished {
+            let style = if group.is_failure { RED } else { YELLOW };
             self.lines.push(format!(
                 "{}  {}",
-                paint(style, group.label()),
+                paint(style, group.label),
                 paint(BOLD, &group.names.join(", "))
             ));
             self.paragraphs(group.cause, "  ");
         }
-        for note in notes {
+        for note in &report.notes {
             self.paragraphs(&format!("Note: {note}"), "");
         }
         if self.lines.last().is_some_and(|line| !line.is_empty()) {
             self.lines.push(String::new());
         }
-        self.paragraphs(&verdict.accounts.join(" "), "");
-        let style = match verdict.outcome {
-            Outcome::Passed if verdict.unfinished.is_empty() && verdict.findings.is_empty() => GREEN,
-            Outcome::Passed | Outcome::Incomplete => YELLOW,
-            Outcome::Failed => RED,
+        self.paragraphs(&summary.accounts.join(" "), "");
+        let style = match report.verdict {
+            Verdict::Failed => RED,
+            _ if summary.is_clean => GREEN,
+            _ => YELLOW,
         };
-        self.lines.push(format!("{}: {}", paint(style, verdict.outcome.as_str()), verdict.summary));
+        self.lines.push(format!("{}: {}", paint(style, summary.word), summary.line));
     }
 
     fn paragraphs(&mut self, text: &str, indent: &str) {

@@ -6,14 +6,30 @@ use serde_json::json;
 use visor_host::MemoryFiles;
 
 use super::*;
-use crate::{ChangeSummary, Covered, Severity, SkippedFor, Status, StepReport};
+use crate::{
+    ChangeSummary, Completeness, Covered, Severity, Shortfall, SkippedFor, Status, StepReport, Verdict,
+};
 
 const FORMATS: [Format; 4] = [Format::Table, Format::Json, Format::Markdown, Format::Sarif];
 const CODE: &str = "fn main() {\n    query(name);\n}\n";
 
 fn step(name: &str, status: Status, detail: &str) -> StepReport {
     let detail = Some(detail.to_owned()).filter(|detail| !detail.is_empty());
-    StepReport { name: name.into(), group: "review".into(), status, detail, ..StepReport::default() }
+    let (verdict, completeness) = match status {
+        Status::Passed => (Verdict::Passed, Completeness::default()),
+        Status::Failed => (Verdict::Failed, Completeness::lacking(Shortfall::Broke, "")),
+        Status::Skipped => (Verdict::Skipped, Completeness::default()),
+        Status::Cancelled => (Verdict::Incomplete, Completeness::lacking(Shortfall::Cancelled, "")),
+    };
+    StepReport {
+        name: name.into(),
+        group: "review".into(),
+        status,
+        verdict,
+        completeness,
+        detail,
+        ..StepReport::default()
+    }
 }
 
 fn report_of(issues: Vec<Finding>) -> Report {
@@ -25,7 +41,10 @@ fn full_report() -> Report {
     finding.suggestion = Some("Bind it.".into());
     finding.replacement = Some("    query(bind(name));\n".into());
     let mut report = report_of(vec![finding]);
-    let failure = Finding::system("test/execution_error", Severity::Error, "exit status 2");
+    let failure = Finding {
+        is_outcome: true,
+        ..Finding::system("test/execution_error", Severity::Error, "exit status 2")
+    };
     report.steps.extend([
         StepReport { content: "Adds a query.".into(), ..step("overview", Status::Passed, "") },
         StepReport { issues: vec![failure], ..step("test", Status::Failed, "exit status 2") },
@@ -44,6 +63,8 @@ fn render(report: &Report, format: Format, code: &str) -> String {
     let code = MemoryFiles::from([("src/a b.rs", code)]);
     let options = RenderOptions { code: &code, masker: &masker, width: 80, max_cell: 200, max_code_lines: 9 };
     let styles = regex::Regex::new("\x1b\\[[0-9;]*m").unwrap();
+    let report =
+        Report { verdict: Verdict::worst(report.steps.iter().map(|step| step.verdict)), ..report.clone() };
     styles.replace_all(&report.render(format, &options), "").into_owned()
 }
 
@@ -82,7 +103,7 @@ fn a_run_that_reviewed_nothing_does_not_look_clean() {
     let report = Report { steps: vec![step("ai", Status::Skipped, "No key.")], ..Report::default() };
     for format in [Format::Table, Format::Markdown] {
         let shown = render(&report, format, "");
-        assert!(shown.contains("Incomplete") && shown.contains("No key."), "{shown}");
+        assert!(shown.contains("Skipped") && shown.contains("No key."), "{shown}");
         assert!(!shown.contains("No Issues") && !shown.contains("no findings"), "{shown}");
     }
 }
@@ -119,7 +140,7 @@ fn json_groups_steps_and_says_how_each_ended() {
     assert_eq!(steps[0]["issues"][0]["ruleId"], "lint/sql");
     assert_eq!((&steps[2]["status"], &steps[2]["error"]), (&json!("failed"), &json!("exit status 2")));
     let skipped = json!({"checkName": "style", "content": "", "group": "review", "issues": [],
-        "status": "skipped", "skipMessage": "No model key is set.", "durationMs": 0});
+        "status": "skipped", "verdict": "skipped", "skipMessage": "No model key is set.", "durationMs": 0});
     assert_eq!(steps[4], skipped);
     assert_eq!(render(&Report::default(), Format::Json, ""), "{}\n");
 }
@@ -174,10 +195,12 @@ fn a_review_with_gaps_says_so_with_what_it_dropped_and_cost() {
     let step = &mut report.steps[0];
     step.coverage = Some(Coverage::from_iter([("a", Covered::Reviewed), ("b", lock), ("c", failed)]));
     let finding = Finding::new("z", 1, "r", Severity::Error, "m");
-    step.dropped.push(Dropped { finding, reason: "no such file".into() });
+    step.dropped.push(Dropped::rejected(finding, "no such file"));
     let usage = json!({"requests": 2, "inputTokens": 12_040, "outputTokens": 7, "costUsd": 0.031});
-    step.extra.insert("usage".into(), usage);
-    let expected = "Reviewed 1 of 3 files; skipped 1 (1 lock file); 1 failed. c failed: HTTP 500. \
+    step.usage = serde_json::from_value(usage).ok();
+    (step.verdict, step.completeness) =
+        (Verdict::Incomplete, Completeness::lacking(Shortfall::Unseen, "Cut."));
+    let expected = "incomplete  lint   Cut.  Reviewed 1 of 3 files; skipped 1 (1 lock file); 1 failed. c failed: HTTP 500. \
         Dropped 1 finding; the JSON output says why. \
         Used 12,040 input tokens and 7 output tokens in 2 requests, about $0.03. Incomplete: no findings in";
     let table = render(&report, Format::Table, "").replace('\n', " ");

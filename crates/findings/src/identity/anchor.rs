@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use indexmap::IndexMap;
 use sha2::{Digest, Sha256};
@@ -36,6 +37,37 @@ pub(super) struct Anchor {
     surroundings: [String; 3],
     /// The code that a model quoted; empty if it quoted none.
     quote: String,
+    /// For a model's finding, the code that must change before it can count as fixed.
+    pub basis: Option<Basis>,
+}
+
+/// The code that a model's finding rests on.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) enum Basis {
+    /// Its `evidence`, which stands on its lines.
+    Quote,
+    /// Its `evidence`, which the change removes.
+    RemovedQuote,
+    /// Its whole lines, which have this digest.
+    Lines(String),
+}
+
+impl Basis {
+    fn read(text: String) -> Self {
+        match text.as_str() {
+            "q" => Self::Quote,
+            "r" => Self::RemovedQuote,
+            _ => Self::Lines(text),
+        }
+    }
+
+    fn as_str(&self) -> &str {
+        match self {
+            Self::Quote => "q",
+            Self::RemovedQuote => "r",
+            Self::Lines(digest) => digest,
+        }
+    }
 }
 
 impl Anchor {
@@ -43,7 +75,18 @@ impl Anchor {
         let mut parts = finding.anchor.as_deref()?.split('.').map(str::to_owned);
         let place: Vec<_> = parts.by_ref().take(6).collect();
         let [step, code, rank, surroundings @ ..] = <[String; 6]>::try_from(place).ok()?;
-        Some(Self { step, code, rank, surroundings, quote: parts.next().unwrap_or_default() })
+        let quote = parts.next().unwrap_or_default();
+        Some(Self { step, code, rank, surroundings, quote, basis: parts.next().map(Basis::read) })
+    }
+
+    /// How many lines of its file had the same text.
+    pub(super) fn copies(&self) -> usize {
+        self.rank.split_once("of").and_then(|(_, copies)| copies.parse().ok()).unwrap_or(0)
+    }
+
+    /// The same finding's anchor, now that it is at `place`.
+    pub(super) fn moved_to(self, place: Self) -> Self {
+        Self { step: self.step, quote: self.quote, basis: self.basis, ..place }
     }
 
     pub(super) fn has_quote_of(&self, other: &Self) -> bool {
@@ -68,7 +111,11 @@ impl Anchor {
 impl fmt::Display for Anchor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}.{}.{}", self.step, self.code, self.rank, self.surroundings.join("."))?;
-        if self.quote.is_empty() { Ok(()) } else { write!(f, ".{}", self.quote) }
+        match &self.basis {
+            Some(basis) => write!(f, ".{}.{}", self.quote, basis.as_str()),
+            None if self.quote.is_empty() => Ok(()),
+            None => write!(f, ".{}", self.quote),
+        }
     }
 }
 
@@ -127,26 +174,57 @@ impl Outline {
         self.copies.get_index(line.text).map_or("", |(text, _)| text)
     }
 
-    /// The finding's anchor, and what tells its line from identical lines above it.
-    pub(super) fn anchor(&self, finding: &Finding, origin: &Origin) -> (Anchor, String) {
-        let step = digest(&[origin.step]);
-        let Some(line) = (finding.line as usize).checked_sub(1).and_then(|index| self.lines.get(index))
-        else {
-            let about = if finding.has_file() { finding.evidence.as_ref() } else { Some(&finding.message) };
-            let about = bare(&credentials::redact(about.map_or("", String::as_str)), origin.masker);
-            let code = digest(&[&finding.file, "", &about]);
-            return (Anchor { step, code, ..Anchor::default() }, String::new());
-        };
+    fn line(&self, number: u32) -> Option<&Line> {
+        self.lines.get((number as usize).checked_sub(1)?)
+    }
+
+    /// The numbers of the lines of `file` that have the `code` of an anchor.
+    pub(super) fn lines_with(&self, file: &str, code: &str) -> Vec<u32> {
+        let wanted = self.copies.keys().position(|text| digest(&[file, text]) == code);
+        let numbered = (1..).zip(&self.lines);
+        numbered.filter(|(_, line)| Some(line.text) == wanted).map(|(number, _)| number).collect()
+    }
+
+    /// Stands for the text of these lines.
+    pub(super) fn digest_of(&self, lines: RangeInclusive<u32>) -> String {
+        let texts: Vec<_> = lines.map_while(|number| Some(self.text_of(self.line(number)?))).collect();
+        digest(&texts)
+    }
+
+    /// The part of an anchor that tells where a line of `file` is.
+    pub(super) fn place(&self, file: &str, number: u32) -> Option<Anchor> {
+        let line = self.line(number)?;
         let surroundings = line.surroundings.map(|index| {
             digest(&[index.map_or("", |index| self.text_of(&self.lines[index]))])[..NEIGHBOUR_DIGITS]
                 .to_owned()
         });
-        let twin = if line.nth.0 > 1 { format!("{}.{}", surroundings[0], line.nth.1) } else { String::new() };
         let rank = format!("{}of{}", line.nth.0, self.copies[line.text]);
+        Some(Anchor { code: digest(&[file, self.text_of(line)]), rank, surroundings, ..Anchor::default() })
+    }
+
+    /// The finding's anchor, and what tells its line from identical lines above it.
+    pub(super) fn anchor(&self, finding: &Finding, origin: &Origin) -> (Anchor, String) {
+        let step = digest(&[origin.step]);
+        let without_line = |about: &str| {
+            let code = digest(&[&finding.file, "", about]);
+            (Anchor { step: step.clone(), code, ..Anchor::default() }, String::new())
+        };
+        if let Some(secret) = finding.secret.as_ref().filter(|secret| secret.found_in.is_some()) {
+            return without_line(&secret.digest);
+        }
+        let Some((line, place)) = self.line(finding.line).zip(self.place(&finding.file, finding.line)) else {
+            let about = if finding.has_file() { finding.evidence.as_ref() } else { Some(&finding.message) };
+            return without_line(&bare(
+                &credentials::redact(about.map_or("", String::as_str)),
+                origin.masker,
+            ));
+        };
+        let twin =
+            if line.nth.0 > 1 { format!("{}.{}", place.surroundings[0], line.nth.1) } else { String::new() };
         let quote = finding.evidence.as_ref().map_or_else(String::new, |quote| {
             digest(&[&bare(&credentials::redact(quote), origin.masker)])[..NEIGHBOUR_DIGITS].to_owned()
         });
-        (Anchor { step, code: digest(&[&finding.file, self.text_of(line)]), rank, surroundings, quote }, twin)
+        (Anchor { step, quote, ..place }, twin)
     }
 }
 

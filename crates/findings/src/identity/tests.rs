@@ -3,7 +3,7 @@
 use visor_host::MemoryFiles;
 
 use super::*;
-use crate::{Severity, merge};
+use crate::{Dismissal, Severity, merge};
 
 const CODE: &str = "def find(name):\n    db.run('select ' + name)\n";
 const INJECTION: (&str, &str) = ("sql-injection", "The name is concatenated into SQL.");
@@ -16,7 +16,14 @@ fn at(line: u32, (rule, message): (&str, &str)) -> Finding {
 
 fn run(step: &str, code: &str, mut findings: Vec<Finding>, prior: &PriorReview) -> Vec<Finding> {
     let code = MemoryFiles::from([("a.py", code)]);
-    let origin = Origin { step, is_model: step != "lint", code: &code, masker: &Masker::default(), prior };
+    let origin = Origin {
+        step,
+        is_model: step != "lint",
+        code: &code,
+        change: None,
+        masker: &Masker::default(),
+        prior,
+    };
     identify(&mut findings, &origin);
     findings.iter_mut().for_each(|finding| finding.check_name = Some(step.to_owned()));
     findings

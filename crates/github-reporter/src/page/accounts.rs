@@ -1,7 +1,7 @@
 //! The figures on a page: what changed since the last commit, what was covered, and what it cost.
 
 use indexmap::IndexMap;
-use visor_findings::{UsageTotal, markdown};
+use visor_findings::{UsageTotal, count, markdown};
 
 use super::Room;
 use crate::Target;
@@ -28,7 +28,7 @@ pub(super) fn progress(state: &State, target: &Target) -> Option<String> {
     }
 }
 
-/// A sentence for each distinct coverage, then one for what models were asked. Safe Markdown.
+/// A sentence for each distinct coverage, then what was dropped and what models were asked. Safe Markdown.
 pub(super) fn coverage_and_usage(entries: &[Entry], room: Room) -> Vec<String> {
     let mut steps_by_coverage: IndexMap<&str, Vec<&str>> = IndexMap::new();
     for entry in entries {
@@ -44,5 +44,18 @@ pub(super) fn coverage_and_usage(entries: &[Entry], room: Room) -> Vec<String> {
         }
     };
     let usage = UsageTotal::sum(entries.iter().filter_map(|entry| entry.usage));
-    steps_by_coverage.iter().take(room.rows).map(sentence).chain(usage.map(|it| it.summary())).collect()
+    let dropped: usize = entries.iter().map(|entry| entry.dropped).sum();
+    let dropped = (dropped > 0).then(|| {
+        format!(
+            "Dropped {} that the code does not bear out; the job's JSON report says why.",
+            count(dropped, "finding")
+        )
+    });
+    steps_by_coverage
+        .iter()
+        .take(room.rows)
+        .map(sentence)
+        .chain(dropped)
+        .chain(usage.map(|it| it.summary()))
+        .collect()
 }

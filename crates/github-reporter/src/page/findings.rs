@@ -101,7 +101,13 @@ impl Listing {
             let own = found.iter().filter(|found| found.steps().next() == Some(&entry.step));
             let issues: Vec<_> = own.map(|it| abridge(it.reports.finding, room.text_bytes)).collect();
             let (name, group) = (entry.step.clone(), page.subject.to_owned());
-            (!issues.is_empty()).then(|| StepReport { name, group, issues, ..StepReport::default() })
+            (!issues.is_empty()).then(|| StepReport {
+                name,
+                group,
+                issues,
+                verdict: entry.verdict(),
+                ..StepReport::default()
+            })
         };
         let report = Report { steps: page.entries.iter().filter_map(step).collect(), ..Report::default() };
         let (code, masker) = (&MemoryFiles::default(), &Masker::default());
@@ -161,8 +167,9 @@ fn item(page: &Page, found: &Problem, room: Room) -> Item {
     source.extend((!rule.is_empty()).then(|| markdown::text(&shorten(rule, 100))));
     source.extend(finding.id.as_deref().map(|id| markdown::cell_code(&shorten(id, 100))));
     source.extend(found.reports.all().all(|it| it.unverified).then(|| "unverified".to_owned()));
-    if found.commit != page.target.commit {
-        source.push(format!("at {}", commit_link(page.target, found.commit)));
+    let commit = finding.found_in().unwrap_or(found.commit);
+    if commit != page.target.commit {
+        source.push(format!("at {}", commit_link(page.target, commit)));
     }
     let language = finding.file.rsplit_once('.').map_or("", |(_, extension)| extension);
     // These two would be drawn or applied, where the fix is only to be read.
@@ -171,7 +178,7 @@ fn item(page: &Page, found: &Problem, room: Room) -> Item {
     let removal = (finding.replacement.as_deref() == Some("")).then_some("Remove it.");
     Item {
         icon: None,
-        location: location(page, finding, found.commit),
+        location: location(page, finding, commit),
         message: sentence(&finding.message),
         source: source.join(" · "),
         suggestion: finding.suggestion.as_deref().or(removal).map(sentence),

@@ -2,28 +2,28 @@
 
 use indexmap::IndexMap;
 use serde::Serialize;
-use visor_findings::{count, markdown};
+use visor_findings::{Completeness, Shortfall, Verdict, count, markdown};
 
 use super::findings::{Counts, tally};
 use super::{Page, Room, commit_link};
 use crate::Target;
 use crate::ending::Ending;
-use crate::entry::{Entry, severity_index, shorten};
+use crate::entry::{Entry, severity_index, shorten, verdict_of};
 
 const MAX_NAMES: usize = 10;
 const KEY_WITHHELD: &str = "GitHub gives no secrets, and so no model key, to pull requests from forks and \
     from Dependabot. A maintainer can comment `/review` to run it.";
 
 #[derive(Serialize)]
-pub(super) struct Verdict {
+pub(super) struct Heading {
     icon: &'static str,
     subject: String,
     headline: String,
 }
 
-impl Verdict {
+impl Heading {
     pub fn of(page: &Page, counts: Counts) -> Self {
-        let (icon, headline) = judge(page.entries, counts, !page.awaited.is_empty());
+        let (icon, headline) = judge(page.entries, counts, page.awaited);
         Self { icon, subject: markdown::text(&capitalise(&shorten(page.subject, 200))), headline }
     }
 }
@@ -31,15 +31,15 @@ impl Verdict {
 /// The line beside a check's name.
 pub(crate) fn check_title(entries: &[Entry]) -> String {
     let mut counts = Counts::default();
-    for finding in entries.iter().flat_map(|entry| &entry.findings) {
+    for (_, finding) in entries.iter().flat_map(Entry::open_findings) {
         counts[severity_index(finding.severity)] += 1;
     }
     let title = match entries {
-        [only] if only.findings.is_empty() && !matches!(only.ending, Ending::Passed | Ending::Incomplete) => {
+        [only] if only.finding_count() == 0 && only.ending != Ending::Passed => {
             let cause = only.detail.lines().next().map(|line| format!(": {line}")).unwrap_or_default();
             shorten(&format!("{}{cause}", describe(only.ending).1), 200)
         }
-        _ => judge(entries, counts, false).1,
+        _ => judge(entries, counts, &[]).1,
     };
     capitalise(&title)
 }
@@ -73,30 +73,33 @@ fn capitalise(text: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
-fn judge(entries: &[Entry], counts: Counts, awaits_steps: bool) -> (&'static str, String) {
+fn judge(entries: &[Entry], counts: Counts, awaited: &[String]) -> (&'static str, String) {
     let any = |test: fn(Ending) -> bool| entries.iter().any(|entry| test(entry.ending));
     let found = counts.iter().any(|number| *number > 0).then(|| tally(counts));
     let with_findings = |state: &str| match &found {
         Some(found) => format!("{state}, with {found}"),
         None => state.to_owned(),
     };
-    if any(|ending| ending == Ending::Failed) {
-        ("❌", with_findings("failed"))
-    } else if awaits_steps || any(|ending| ending.is_gap()) {
-        ("⚠️", with_findings("incomplete"))
-    } else if let Some(found) = found {
-        (if counts[0] + counts[1] + counts[2] > 0 { "⚠️" } else { "✅" }, found)
-    } else if any(|ending| ending == Ending::Tolerated) {
-        ("⚠️", "passed, with failures that the config allows".to_owned())
-    } else if any(|ending| ending == Ending::Unknown) {
-        ("ℹ️", "no new findings".to_owned())
-    } else if entries.iter().any(|entry| entry.reviews && entry.ending == Ending::Passed) {
-        ("✅", "no findings".to_owned())
-    } else if any(|ending| ending == Ending::Passed) {
-        ("✅", "passed".to_owned())
-    } else {
-        ("ℹ️", "nothing to report".to_owned())
-    }
+    let mut completeness: Completeness = entries.iter().map(|entry| &entry.completeness).collect();
+    // The lines below the heading tell of a tolerated failure.
+    completeness.remove(Shortfall::Tolerated);
+    let reservations = completeness.reservations();
+
+    let (icon, headline) = match (verdict_of(entries, awaited), found.clone()) {
+        (Verdict::Failed, _) => return ("❌", with_findings("failed")),
+        (Verdict::Incomplete, _) => return ("⚠️", with_findings("incomplete")),
+        (_, Some(found)) => (if counts[0] + counts[1] + counts[2] > 0 { "⚠️" } else { "✅" }, found),
+        _ if any(|ending| ending == Ending::Tolerated) => {
+            ("⚠️", "passed, with failures that the config allows".to_owned())
+        }
+        _ if any(|ending| ending == Ending::Unknown) => ("ℹ️", "no new findings".to_owned()),
+        _ if entries.iter().any(|entry| entry.reviews && entry.ending == Ending::Passed) => {
+            ("✅", "no findings".to_owned())
+        }
+        (Verdict::Passed, None) => ("✅", "passed".to_owned()),
+        (Verdict::Skipped, None) => ("ℹ️", "nothing to report".to_owned()),
+    };
+    (if icon == "✅" && !reservations.is_empty() { "ℹ️" } else { icon }, headline + &reservations)
 }
 
 fn describe(ending: Ending) -> (&'static str, &'static str) {
@@ -178,11 +181,13 @@ pub(super) struct StepRow {
 impl StepRow {
     pub fn of(entry: &Entry, target: &Target) -> Self {
         let name = markdown::cell(&shorten(&entry.step, 200));
-        let (icon, what) = describe(entry.ending);
+        let (icon, what) = match (entry.verdict(), entry.ending) {
+            (Verdict::Failed, Ending::Passed) => describe(Ending::Failed),
+            (Verdict::Failed, ending) => ("❌", describe(ending).1),
+            (_, ending) => describe(ending),
+        };
         let mut result = format!("{icon} {what}");
-        // The reason that a `fail_if` gives begins with the count of findings.
-        let is_counted = entry.failed_by_findings && entry.detail.starts_with(|c: char| c.is_ascii_digit());
-        if entry.finding_count() > 0 && !is_counted {
+        if entry.finding_count() > 0 {
             result += &format!(", {}", count(entry.finding_count(), "finding"));
         }
         if is_explained_in_table(entry) && !entry.detail.is_empty() {

@@ -25,9 +25,11 @@ fn noisy_findings(count: u32) -> Vec<Finding> {
 fn prior_after(comment: &str, settings: &str) -> PriorReview {
     let state = stored::read(comment);
     let touched = Touched::from([(state.commit.clone(), HashSet::from(["src/other.py".to_owned()]))]);
-    let memory = Memory(vec![Remembered { comment_id: 1, marker_id: "".into(), group: "".into(), state }]);
+    let memory =
+        Memory { comments: vec![Remembered { state, ..Remembered::default() }], decisions: Vec::new() };
     let files = ["src/app.py", "src/other.py"].map(|path| ChangedFile::added(path, b"one\n"));
-    memory.prior(settings, &Change { files: files.into(), omitted: None }, &touched)
+    let change = Change { files: files.into(), ..Change::default() }.into();
+    memory.prior(&Target { settings: settings.to_owned(), change, ..run().target }, &touched)
 }
 
 #[test]
@@ -35,7 +37,7 @@ fn a_review_is_built_on_only_if_all_of_it_was_stored() {
     let after = |count| {
         let step =
             prior_after(&run().comment(&[found("lint", noisy_findings(count))]), "").steps["lint"].clone();
-        (step.findings.len(), step.since.map(|since| since.files.len()))
+        (step.open.len(), step.since.map(|since| since.files.len()))
     };
     assert_eq!(after(50), (50, Some(1)));
     assert_eq!(after(400), (100, None));
@@ -56,16 +58,9 @@ fn dismissals_outlast_all_else_and_then_the_oldest_go_first() {
     let overfull = stored_with(400);
     assert_eq!((overfull.dismissed.len(), overfull.steps.len()), (400, 0));
     let cut = stored_with(2000);
-    assert!(cut.dismissed.len() > 400 && cut.dismissed_ids().contains("000007d0"));
-}
-
-#[test]
-fn a_finding_dismissed_while_a_run_was_under_way_does_not_come_back() {
-    let findings = noisy_findings(1);
-    let dismissed = vec![Dismissal { finding: findings[0].clone(), reason: None }];
-    let before = State { dismissed, ..State::default() }.line();
-    let after = run().edit(Some(&before), &[found("lint", findings)]).unwrap();
-    assert!(after.contains("no findings") && after.contains("1 dismissed"), "{after}");
+    assert!(
+        cut.dismissed.len() > 400 && cut.dismissed.last().unwrap().finding.id.as_deref() == Some("000007d0")
+    );
 }
 
 #[test]
@@ -74,9 +69,9 @@ fn a_comment_with_state_of_version_1_still_opens() {
     let state = stored::read(comment);
     let prior = prior_after(comment, &state.steps[0].baseline.as_ref().unwrap().settings);
     let ask = &prior.steps["ask"];
-    let messages: Vec<_> = ask.findings.iter().map(|finding| finding.message.as_str()).collect();
+    let messages: Vec<_> = ask.open.iter().map(|open| open.finding.message.as_str()).collect();
     assert_eq!(messages, ["The input of bravo is run unchecked"]);
-    assert!(ask.since.is_some() && ask.findings[0].id.is_some() && ask.findings[0].anchor.is_some());
+    assert!(ask.since.is_some() && ask.open[0].blocks && ask.open[0].finding.anchor.is_some());
     assert_eq!(prior.dismissed[0].finding.location().unwrap(), "src/alpha.py:16");
     assert_eq!(prior.dismissed[0].reason.as_deref(), Some("by design"));
     assert!(state.steps[0].rejected.is_some() && state.steps[0].usage.is_some());

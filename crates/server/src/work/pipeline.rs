@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 use visor::{
     Author, Config, Engine, Event, Format, LogReporter, Masker, Plan, RenderOptions, Run, RunResult,
+    StepResult,
 };
 use visor_change::{Workspace, WorkspaceOptions};
 use visor_engine::{Delivery, Place};
@@ -104,9 +105,13 @@ impl Pipeline {
         if result.passed() {
             return Ending { status: RunStatus::Passed, error: None, result: document };
         }
-        let failed = result.steps.iter().filter(|step| step.fails_run());
-        let cause =
-            failed.filter_map(|step| Some(format!("{}: {}", step.name, step.outcome.detail()?))).next();
+        let cause = |step: &Arc<StepResult>| {
+            let gap = step.completeness.gap().map(|(_, cause)| cause.to_owned());
+            Some(format!("{}: {}", step.name, step.outcome.detail().filter(|_| step.fails_run()).or(gap)?))
+        };
+        let mut steps = result.steps.clone();
+        steps.sort_by_key(|step| !step.fails_run());
+        let cause = steps.iter().find_map(cause);
         Ending { result: document, ..Ending::failed(cause.as_deref().unwrap_or("a finding is critical")) }
     }
 }

@@ -1,16 +1,17 @@
 //! Puts a step's questions to its model, or answers them from the cache, and records what that took.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use async_trait::async_trait;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 use visor_ai::{
     Activity, AiError, Answer, AnswerSchema, Conversation, Models, Question, Redactor, ToolHost, ToolSpec,
-    sent_size,
+    Usage, sent_size,
 };
-use visor_engine::{Job, LogLevel};
+use visor_engine::{Job, LogLevel, StepOutput};
+use visor_findings::{Shortfall, UsageTotal};
 
 use super::cache::{Cache, Entry, Lookup, digest};
 use super::sessions::Sessions;
@@ -20,10 +21,22 @@ use crate::lock;
 /// What the `ai` steps of one run share.
 pub(super) struct RunState {
     pub models: Models,
+    /// The way to the models for each call of a child workflow, by its run id.
+    pub workflows: Mutex<HashMap<u64, Models>>,
     pub sessions: Sessions,
     pub cache: Option<Cache>,
     /// The cache keys of the run so far. One that comes again belongs to a retry or a loop.
     pub asked: Mutex<HashSet<String>>,
+}
+
+impl RunState {
+    /// The way to the models within the budgets of the run and of every workflow around `job`.
+    fn models_for(&self, job: &Job) -> Models {
+        let mut workflows = lock(&self.workflows);
+        job.callers().iter().fold(self.models.clone(), |outer, caller| {
+            workflows.entry(caller.run_id).or_insert_with(|| outer.for_workflow(&caller.workflow)).clone()
+        })
+    }
 }
 
 pub(super) struct Asker<'a> {
@@ -105,7 +118,9 @@ impl<'a> Asker<'a> {
             ..self.question
         };
         let mut activity = Activity::default();
-        let answered = self.run.models.ask(&question, conversation, &mut activity).await;
+        let answered = self.run.models_for(self.job).ask(&question, conversation, &mut activity).await;
+        // The key stands for a request with tools, and a later run may get the better answer.
+        let cached = cached.filter(|_| !activity.lacked_tools);
         self.record().activity.absorb(activity);
         let answer = answered?;
         let calls = recorder.map(|recorder| std::mem::take(&mut *lock(&recorder.calls)));
@@ -171,13 +186,30 @@ impl<'a> Asker<'a> {
         specs.iter().map(|spec| json!([spec.name, spec.description, spec.parameters]).to_string()).collect()
     }
 
-    /// `usage`, and `debug` if it was asked for. A failed step has them too.
-    pub fn finish(&self) -> Map<String, Value> {
+    /// Stands for the models that may answer.
+    pub fn reviewer(&self) -> String {
+        digest(&[&self.question.route.describe()])[..16].to_owned()
+    }
+
+    /// Adds to `output` what the answers took and what they lacked. A failed step has that too.
+    pub fn finish(&self, output: &mut StepOutput) {
         let Record { activity, reused, prompts, replies } = std::mem::take(&mut *self.record());
         if reused > 0 {
             self.job.log(LogLevel::Info, "Replies came from the cache. To ask again, use --no-cache.");
         }
-        let mut extra = Map::from_iter([("usage".to_owned(), json!(activity.usage))]);
+        let Usage { requests, input_tokens, cached_tokens, output_tokens, cost_usd, .. } = activity.usage;
+        output.usage = Some(UsageTotal { requests, input_tokens, cached_tokens, output_tokens, cost_usd });
+        let route = self.question.route;
+        if route.is_mock() {
+            output.completeness.add(Shortfall::Mock, "the provider or the model is `mock`");
+        } else if self.job.step().is_code_review() && activity.lacked_tools {
+            output.completeness.add(Shortfall::NoTools, "the model's server does not accept tools");
+            output.reviewer = None;
+        } else if self.job.step().is_code_review() && self.question.tools.is_none() && !route.is_program() {
+            output.completeness.add(Shortfall::NoTools, "the step's tools are switched off");
+        }
+
+        let extra = &mut output.extra;
         extra.extend(activity.exit_code.map(|code| ("exitCode".to_owned(), json!(code))));
         if self.job.debug() {
             let calls = activity.tool_calls.iter();
@@ -193,7 +225,6 @@ impl<'a> Asker<'a> {
             });
             extra.insert("debug".to_owned(), debug);
         }
-        extra
     }
 
     fn record(&self) -> MutexGuard<'_, Record> {

@@ -5,6 +5,7 @@
 
 mod anchor;
 mod base;
+mod earlier;
 pub(super) mod enclosing;
 mod estimate;
 mod material;
@@ -20,12 +21,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use visor_ai::{AiError, Cause, Conversation};
-use visor_change::{Change, FileStatus};
+use visor_change::Change;
 use visor_config::AiStep;
 use visor_engine::{Failure, FailureKind, StepError, StepOutput};
-use visor_findings::{Coverage, Covered, Finding, PriorStep, SkippedFor};
+use visor_findings::{Coverage, Covered, PriorStep, Shortfall, SkippedFor};
 
-use self::anchor::Seen;
+pub(super) use self::earlier::Earlier;
 pub use self::estimate::{Estimate, estimate};
 use self::material::{Material, Sources};
 use self::parts::Piece;
@@ -49,15 +50,19 @@ pub(super) struct Review<'a> {
     pub step: &'a AiStep,
     pub system: &'a str,
     pub request: &'a str,
+    pub earlier: &'a Earlier,
 }
 
 impl Review<'_> {
     /// The step's result, and its conversation if one held the whole change.
     pub async fn run(&self) -> Result<(StepOutput, Option<Conversation>), StepError> {
-        let touched = self.prior().and_then(|prior| prior.since.as_deref()).map(touched_paths);
+        let since = self.prior().and_then(|prior| prior.since.as_deref());
+        let touched =
+            since.map(|since| touched_paths(since).chain(self.earlier.files()).collect::<HashSet<_>>());
         let material = self.material(touched.clone()).await?;
         let is_code_review = self.asker.job.step().is_code_review();
-        let is_unchanged = touched.is_some() && material.pieces.is_empty();
+        let is_incremental = touched.is_some();
+        let is_unchanged = is_incremental && material.pieces.is_empty();
         let has_nothing_to_ask = is_unchanged || (is_code_review && !material.has_code());
         let Material { pieces, statuses, guidance } = material;
         let requests = self.requests(guidance).await;
@@ -78,56 +83,48 @@ impl Review<'_> {
             let answer = visor_ai::Answer { text: earlier.to_string(), json: Some(earlier) };
             output = result::output(self.asker.job, answer, self.asker.question.schema);
         }
-        if let (Some(prior), Some(touched), true) = (self.prior(), &touched, is_code_review) {
-            let untouched = prior
-                .findings
-                .iter()
-                .filter(|it| (it.has_file() || touched.is_empty()) && !touched.contains(&it.file));
-            output.findings.extend(untouched.cloned());
+        if let Some((prior, touched)) = self.prior().zip(touched) {
+            output
+                .suppressed
+                .extend(prior.suppressed.iter().filter(|it| !touched.contains(&it.file)).cloned());
         }
-        output.findings.extend(self.of_skipped_files(&tally.statuses, &output.findings).await);
+        (output.reviewer, output.is_incremental) = (Some(self.asker.reviewer()), is_incremental);
         Ok((self.conclude(output, tally)?, conversation))
     }
 
-    /// The earlier findings, other than those `found` again, in files that have since become binary or
-    /// generated. Nothing says that they were fixed.
-    async fn of_skipped_files(&self, statuses: &[Covered], found: &[Finding]) -> Vec<Finding> {
-        let job = self.asker.job;
-        let prior = job.prior().steps.get(&job.full_name());
-        let Some(prior) = prior.filter(|_| job.step().is_code_review() && job.item().is_none()) else {
-            return Vec::new();
-        };
-        let skipped = self.change.files.iter().zip(statuses).filter(|(file, status)| {
-            file.status != FileStatus::Removed
-                && matches!(
-                    status,
-                    Covered::Skipped {
-                        reason: SkippedFor::Binary | SkippedFor::Generated | SkippedFor::MarkedGenerated
-                    }
-                )
-        });
-        let skipped: HashSet<_> = skipped.map(|(file, _)| &file.path).collect();
-        let is_found = |old: &Finding| found.iter().any(|it| (&it.file, it.line) == (&old.file, old.line));
-        let unread = prior.findings.iter().filter(|it| skipped.contains(&it.file) && !is_found(it));
-        let unread = unread.map(|it| Finding { replacement: None, ..it.clone() }).collect();
-        // Their lines may have moved.
-        let (change, code, redact) = (self.change.clone(), job.code().clone(), self.asker.redact.clone());
-        let seen = Seen { change, code, redact, files: Vec::new(), texts: Vec::new() };
-        let (placed, lost) = blocking(move || seen.anchor(unread)).await;
-        placed.into_iter().chain(lost.into_iter().map(|it| it.finding)).collect()
-    }
-
-    /// The result of a step that was answered in one conversation, which it continued or which is without
+    /// The result of a review that had one request, because it continued a conversation or goes without
     /// the change.
     pub async fn of_reply(&self, reply: Reply, context: Option<&Arc<str>>) -> Result<StepOutput, StepError> {
+        let job = self.asker.job;
         let requests = self.requests(base::Guidance::default()).await;
         let turn = Turn { context, request: self.request, schema: None };
         let files = (0..self.change.files.len()).collect();
-        let output = findings_of(vec![requests.check(reply, turn, files).await]);
-        if context.is_none() || self.change.files.is_empty() || !self.asker.job.has_code_context() {
+        let mut output = findings_of(vec![requests.check(reply, turn, files).await]);
+        if !job.has_code_context() && context.is_some() {
             return Ok(output);
         }
-        self.conclude(output, Tally { statuses: self.material(None).await?.statuses, ..Tally::default() })
+        if context.is_some() && !self.change.files.is_empty() {
+            let statuses = self.material(None).await?.statuses;
+            return self.conclude(output, Tally { statuses, ..Tally::default() });
+        }
+        if context.is_none() && !self.request_holds(&job.subject().await.change) {
+            let cause = "`ai.skip_code_context` is set, and the prompt does not hold the change";
+            output.completeness.add(Shortfall::OwnPrompt, cause);
+        }
+        output.resolved = Some(self.earlier.resolved(&Change::default(), &[]));
+        Ok(output)
+    }
+
+    /// Whether the prompt itself shows some file's added lines. A change that adds none has nothing to show.
+    fn request_holds(&self, change: &Change) -> bool {
+        let longest_lines = change.files.iter().filter_map(|file| {
+            file.added_lines()
+                .map(|(_, line)| line.trim())
+                .filter(|line| !line.is_empty())
+                .max_by_key(|line| line.len())
+        });
+        let longest_lines: Vec<_> = longest_lines.collect();
+        longest_lines.is_empty() || longest_lines.iter().any(|line| self.request.contains(line))
     }
 
     /// The step's last result, if only what changed since then is to be reviewed. A retry, an item and a
@@ -138,8 +135,9 @@ impl Review<'_> {
             job.attempt() == 1 && job.item().is_none() && !job.step().shares_session(job.config());
         job.prior().steps.get(&job.full_name()).filter(|prior| {
             let is_known = prior.since.as_ref().is_some_and(|since| since.omitted.is_none());
+            let is_same_reviewer = prior.reviewer == Some(self.asker.reviewer());
             let has_result = job.step().is_code_review() || prior.output.is_some();
-            self.step.review.incremental && is_plain_run && is_known && has_result
+            self.step.review.incremental && is_plain_run && is_known && is_same_reviewer && has_result
         })
     }
 
@@ -158,9 +156,18 @@ impl Review<'_> {
     }
 
     async fn requests(&self, guidance: base::Guidance) -> Requests<'_> {
-        let Self { asker, change, step, system, .. } = *self;
+        let Self { asker, change, step, system, earlier, .. } = *self;
         let (subject, settings) = (asker.job.subject().await, &step.review);
-        Requests { asker, subject, change, settings, system, guidance, failures_in_a_row: Default::default() }
+        Requests {
+            asker,
+            subject,
+            change,
+            settings,
+            system,
+            guidance,
+            earlier,
+            failures_in_a_row: Default::default(),
+        }
     }
 
     fn with_earlier_answer(&self) -> String {
@@ -204,6 +211,18 @@ impl Review<'_> {
 
     /// Adds the coverage. A review with gaps fails, and keeps what it found.
     fn conclude(&self, mut output: StepOutput, tally: Tally) -> Result<StepOutput, StepError> {
+        if self.asker.job.step().is_code_review() {
+            output.resolved = Some(self.earlier.resolved(self.change, &tally.statuses));
+            if tally
+                .statuses
+                .iter()
+                .all(|status| matches!(status, Covered::Skipped { .. }) && !status.is_gap())
+            {
+                output
+                    .completeness
+                    .add(Shortfall::NothingToRead, "every changed file is of a kind that is left out");
+            }
+        }
         let coverage: Coverage =
             self.change.files.iter().map(|file| &file.path).zip(tally.statuses).collect();
         let gap = coverage.files.iter().find_map(|file| match &file.status {
@@ -280,8 +299,8 @@ fn findings_of(answers: Vec<Answered>) -> StepOutput {
     output
 }
 
-fn touched_paths(change: &Change) -> HashSet<String> {
-    change.files.iter().flat_map(|file| file.old_path.iter().chain([&file.path])).cloned().collect()
+fn touched_paths(change: &Change) -> impl Iterator<Item = String> {
+    change.files.iter().flat_map(|file| file.old_path.iter().chain([&file.path])).cloned()
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

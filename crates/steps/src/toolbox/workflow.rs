@@ -56,7 +56,9 @@ impl Callable for WorkflowTool {
 
     async fn call(&self, mut args: Map<String, Value>, job: &Job) -> Result<Value, StepError> {
         args.extend(self.fixed.clone());
-        let yielded = job.run_workflow(&self.workflow, args).await?;
+        let called = job.run_workflow(&self.workflow, args).await;
+        job.charge_for(&called);
+        let yielded = called?;
         let mut output = yielded.output.unwrap_or_default();
         if let Some(fields) = output.as_object_mut().filter(|_| !yielded.findings.is_empty()) {
             fields.entry("issues").or_insert_with(|| json!(yielded.findings));

@@ -96,7 +96,7 @@ pub(super) fn create_pull(state: &mut State, call: &Call, login: &str) -> Answer
     require(head != base, "No commits between the branches")?;
     require(state.threads.values().all(|thread| thread.source != source), "A pull request already exists")?;
     let number = state.threads.len() as u64 + 1;
-    let pull = Some(Pull { base, merge: head.clone(), head, files: Vec::new() });
+    let pull = Some(Pull { before: base.clone(), base, merge: head.clone(), head, files: Vec::new() });
     let (author, title, body) = (login.to_owned(), title.to_owned(), body.to_owned());
     state.threads.insert(number, Thread { number, author, title, body, pull, source, ..Thread::default() });
     Ok(Reply::json(201, &json!(views::pull(state, number))))

@@ -48,7 +48,11 @@ impl FakeGitHub {
     /// `pull_request_target`, which runs for the default branch.
     pub fn pull_request_target(&self, number: u64, action: &str) -> WorkflowEvent {
         let author = self.state().threads[&number].author.clone();
-        let payload = json!({ "action": action, "number": number, "pull_request": self.pull_view(number) });
+        let mut payload =
+            json!({ "action": action, "number": number, "pull_request": self.pull_view(number) });
+        if action == "synchronize" {
+            payload["before"] = json!(self.state().pull(number).expect("a pull request").before);
+        }
         self.on_main("pull_request_target", &author, payload)
     }
 

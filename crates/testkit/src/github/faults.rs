@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use tokio::sync::watch;
+
 use super::Operation;
 use super::routes::Reply;
 use super::state::epoch_seconds;
@@ -32,8 +34,26 @@ pub enum Requests {
     Every(Operation),
 }
 
+/// A request that is kept waiting, as by a slow network.
+pub struct Hold(watch::Sender<bool>);
+
+impl Hold {
+    /// Whether the request has been sent.
+    pub fn has_arrived(&self) -> bool {
+        *self.0.borrow()
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.0.send_replace(false);
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Faults {
+    /// Each says whether its request is waiting.
+    holds: Vec<(Operation, watch::Sender<bool>)>,
     planned: Vec<(Requests, Fault)>,
     /// The request that was told to wait, and until when.
     waiting: Option<(String, Instant)>,
@@ -42,6 +62,20 @@ pub(super) struct Faults {
 impl Faults {
     pub fn add(&mut self, requests: Requests, fault: Fault) {
         self.planned.push((requests, fault));
+    }
+
+    pub fn hold(&mut self, operation: Operation) -> Hold {
+        let is_waiting = watch::Sender::new(false);
+        self.holds.push((operation, is_waiting.clone()));
+        Hold(is_waiting)
+    }
+
+    /// If a request of this kind is to be held: what turns false when it may go on.
+    pub fn take_hold(&mut self, operation: Operation) -> Option<watch::Receiver<bool>> {
+        let index = self.holds.iter().position(|(held, _)| *held == operation)?;
+        let (_, is_waiting) = self.holds.remove(index);
+        is_waiting.send_replace(true);
+        Some(is_waiting.subscribe())
     }
 
     pub fn take(&mut self, position: usize, operation: Operation) -> Option<Fault> {

@@ -42,6 +42,14 @@ async fn handle(
     if uri.path().starts_with(&format!("/{}.git/", FakeGitHub::REPOSITORY)) {
         return StatusCode::NOT_FOUND.into_response();
     }
+    let hold = {
+        let mut state = lock(&state);
+        routes::find(&state, &method, uri.path()).and_then(|(operation, _)| state.faults.take_hold(operation))
+    };
+    if let Some(mut is_waiting) = hold {
+        // An error means that the test has let go of the request too.
+        _ = is_waiting.wait_for(|is_waiting| !is_waiting).await;
+    }
     let mut state = lock(&state);
     let Some((operation, arguments)) = routes::find(&state, &method, uri.path()) else {
         state.violations.push(format!("{method} {uri}: no such route"));

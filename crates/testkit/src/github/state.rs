@@ -108,6 +108,8 @@ pub(super) struct Thread {
 
 pub(super) struct Pull {
     pub base: String,
+    /// The head before the last push.
+    pub before: String,
     pub head: String,
     /// GitHub's trial merge.
     pub merge: String,

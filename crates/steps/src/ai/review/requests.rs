@@ -4,13 +4,14 @@ use std::sync::{Arc, Mutex};
 
 use futures::{StreamExt, stream};
 use visor_ai::{AiError, Answer, BYTES_PER_TOKEN, Cause, Conversation, sent_size};
-use visor_change::{Change, ChangedFile};
+use visor_change::{Change, ChangedFile, FileStatus};
 use visor_config::Review;
 use visor_engine::{Failure, Subject};
 use visor_findings::{Dropped, Finding};
 
 use super::anchor::Seen;
 use super::base::Guidance;
+use super::earlier::Earlier;
 use super::parts::{self, Part, Piece};
 use super::{blocking, reply, verify};
 use crate::ai::asker::{Asker, Reply, Turn};
@@ -29,6 +30,7 @@ pub(super) struct Requests<'a> {
     pub settings: &'a Review,
     pub system: &'a str,
     pub guidance: Guidance,
+    pub earlier: &'a Earlier,
     pub failures_in_a_row: Mutex<Vec<Arc<AiError>>>,
 }
 
@@ -52,7 +54,8 @@ impl Requests<'_> {
         if !self.settings.split {
             return Ok(vec![Part { pieces, room: usize::MAX }]);
         }
-        let overhead = self.asker.overhead() + sent_size(self.system) + sent_size(request);
+        let earlier = sent_size(&self.earlier.section(self.asker, |_| true));
+        let overhead = self.asker.overhead() + sent_size(self.system) + sent_size(request) + earlier;
         let room = parts::context_room(self.asker.question.max_input_bytes(), overhead).ok_or_else(|| {
             let problem = format!(
                 "the prompt, the schema and the tools take about {} tokens, which leaves no room for the \
@@ -81,6 +84,14 @@ impl Requests<'_> {
         subject::context_of(self.asker.job, self.subject, &view, &self.asker.redact).into()
     }
 
+    /// The earlier findings in these files, and those whose file is gone, as their code may have moved here.
+    fn earlier_findings_for(&self, files: &[usize]) -> String {
+        self.earlier.section(self.asker, |path| {
+            let is_there = |file: &ChangedFile| file.path == path && file.status != FileStatus::Removed;
+            self.change.files.iter().position(is_there).is_none_or(|index| files.contains(&index))
+        })
+    }
+
     /// Puts `request` to each of `parts`. The results are in their order.
     pub async fn ask(&self, parts: Vec<Part>, request: &str) -> Vec<Ended> {
         let is_whole = parts.len() == 1;
@@ -104,7 +115,10 @@ impl Requests<'_> {
             }
             let (context, mut conversation) = (self.context(&part, true), Conversation::new(self.system));
             let turn = Turn { context: Some(&context), request, schema: None };
-            let result = match self.asker.ask(&mut conversation, turn).await {
+            // The earlier findings quote code that is gone, so they are no part of what quotes are checked against.
+            let with_earlier = &format!("{request}{}", self.earlier_findings_for(&files));
+            let result = match self.asker.ask(&mut conversation, Turn { request: with_earlier, ..turn }).await
+            {
                 Ok(reply) => {
                     lock(&self.failures_in_a_row).clear();
                     let answered = self.check(reply, turn, files.clone()).await;
@@ -136,17 +150,19 @@ impl Requests<'_> {
         if let Some(json) = answer.json.as_ref().filter(|_| job.step().is_code_review()) {
             findings = reply::findings(json, self.change);
         }
+        let (change, code, redact) = (self.change.clone(), job.code().clone(), self.asker.redact.clone());
+        let seen = Seen { change, code, redact, files, texts: Vec::new() };
         if self.settings.anchor && !findings.is_empty() {
             texts.extend(turn.context.map(|context| context.to_string()));
             texts.push(turn.request.to_owned());
-            let (change, code, redact) = (self.change.clone(), job.code().clone(), self.asker.redact.clone());
-            let seen = Seen { change, code, redact, files, texts };
+            let seen = Seen { texts, ..seen.clone() };
             (findings, dropped) = blocking(move || seen.anchor(findings)).await;
         }
         // With no context, the code came in the prompt or not at all, and the verifier would not see it.
         if self.settings.verify && turn.context.is_some() {
             let disproved;
-            (findings, disproved) = verify::verify(self.asker, self.system, turn.context, findings).await;
+            (findings, disproved) =
+                verify::verify(self.asker, self.system, turn.context, &seen, findings).await;
             dropped.extend(disproved);
         }
         Answered { answer, findings, dropped, conversation: None }

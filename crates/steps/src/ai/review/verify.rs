@@ -7,8 +7,10 @@ use visor_ai::{AnswerSchema, Conversation, sent_size};
 use visor_engine::LogLevel;
 use visor_findings::{Dropped, Finding};
 
+use super::anchor::Seen;
+use super::blocking;
 use crate::ai::asker::{Asker, Turn};
-use crate::ai::tags::{Document, escape_code};
+use crate::ai::tags::{Document, escape_code, unescape_code};
 
 const MAX_BATCH: usize = 20;
 
@@ -18,18 +20,20 @@ the code, and read more of it if you need to.
 A claim is disproved only if you can point to code that makes it false: the case is already handled, the \
 input cannot occur, or the code does not do what is claimed. Doubt, low importance, and a comment that says \
 all is well do not disprove it.
-Give a verdict for every claim, by its number, with the code that settles it in `reason`.";
+Give a verdict for every claim, by its number, with your `reason`. Copy the code that settles it into \
+`evidence`, exactly: a disproof whose quote is not in the code does not count.";
 
 static SCHEMA: LazyLock<AnswerSchema> = LazyLock::new(|| {
     let verdict = json!({
-        "type": "object",
-        "required": ["claim", "reason", "disproved"],
-        "properties": {
-            "claim": { "type": "integer" },
-            "reason": { "type": "string" },
-            "disproved": { "type": "boolean" },
-        },
-    });
+           "type": "object",
+           "required": ["claim", "reason", "evidence", "disproved"],
+           "properties": {
+               "claim": { "type": "integer" },
+               "reason": { "type": "string" },
+               "evidence": { "type": "string" },
+    "disproved": { "type": "boolean" },
+           },
+       });
     let properties = json!({ "verdicts": { "type": "array", "items": verdict } });
     let schema = json!({ "type": "object", "required": ["verdicts"], "properties": properties });
     AnswerSchema::new(schema).expect("the schema is valid").tidied_by(keep_whole_verdicts)
@@ -39,8 +43,13 @@ static SCHEMA: LazyLock<AnswerSchema> = LazyLock::new(|| {
 fn keep_whole_verdicts(reply: &mut Value) {
     let is_whole =
         |it: &&Value| it["claim"].is_u64() && it["reason"].is_string() && it["disproved"].is_boolean();
+    let with_evidence = |verdict: &Value| {
+        let mut verdict = verdict.clone();
+        verdict["evidence"] = verdict["evidence"].as_str().unwrap_or_default().into();
+        verdict
+    };
     let verdicts: Value =
-        reply["verdicts"].as_array().into_iter().flatten().filter(is_whole).cloned().collect();
+        reply["verdicts"].as_array().into_iter().flatten().filter(is_whole).map(with_evidence).collect();
     *reply = json!({ "verdicts": verdicts });
 }
 
@@ -49,34 +58,50 @@ pub(super) async fn verify(
     asker: &Asker<'_>,
     system: &str,
     context: Option<&Arc<str>>,
+    seen: &Seen,
     findings: Vec<Finding>,
 ) -> (Vec<Finding>, Vec<Dropped>) {
     let (mut kept, mut dropped) = (Vec::new(), Vec::new());
     let mut has_failed = false;
     for batch in batches(findings, asker.question.max_input_bytes() / 8) {
         let turn = Turn { context, request: &request(asker, &batch), schema: Some(&SCHEMA) };
-        let mut reply = Value::Null;
+        let (mut reply, mut texts) = (Value::Null, Vec::new());
         if !has_failed {
             match asker.ask(&mut Conversation::new(system), turn).await {
-                Ok(answered) => reply = answered.answer.json.unwrap_or_default(),
+                Ok(answered) => {
+                    (reply, texts) = (answered.answer.json.unwrap_or_default(), answered.tool_outputs)
+                }
                 Err(error) => {
                     asker.job.log(LogLevel::Warn, &format!("Findings stay unverified, as {error}"));
                     has_failed = true;
                 }
             }
         }
-        for (mut finding, number) in batch.into_iter().zip(1..) {
-            let verdict = reply["verdicts"].as_array().into_iter().flatten().find(|it| it["claim"] == number);
-            let reason = verdict.and_then(|it| it["reason"].as_str()).unwrap_or_default().trim();
-            match verdict.and_then(|it| it["disproved"].as_bool()) {
-                Some(true) if !reason.is_empty() => {
-                    dropped.push(Dropped { finding, reason: format!("Disproved: {reason}") });
-                }
-                disproved => {
-                    finding.unverified = disproved != Some(false);
-                    kept.push(finding);
-                }
-            }
+        let seen = Seen { texts, ..seen.clone() };
+        let (standing, disproved) = blocking(move || apply(&reply, batch, &seen)).await;
+        kept.extend(standing);
+        dropped.extend(disproved);
+    }
+    (kept, dropped)
+}
+
+/// Sorts `batch` by the verdicts in `reply`. Blocks while it looks for the code that they quote.
+fn apply(reply: &Value, batch: Vec<Finding>, seen: &Seen) -> (Vec<Finding>, Vec<Dropped>) {
+    let (mut kept, mut dropped) = (Vec::new(), Vec::new());
+    for (mut finding, number) in batch.into_iter().zip(1..) {
+        let mut verdicts = reply["verdicts"].as_array().into_iter().flatten();
+        let verdict = verdicts.find(|it| it["claim"] == number).unwrap_or(&Value::Null);
+        let text = |field: &str| verdict[field].as_str().unwrap_or_default().trim();
+        let is_disproved = verdict["disproved"].as_bool();
+        let has_reason = !text("reason").is_empty();
+        if is_disproved == Some(true)
+            && has_reason
+            && seen.has_code(&unescape_code(text("evidence")), &finding.file)
+        {
+            dropped.push(Dropped::rejected(finding, format!("Disproved: {}", text("reason"))));
+        } else {
+            finding.unverified = is_disproved != Some(false);
+            kept.push(finding);
         }
     }
     (kept, dropped)

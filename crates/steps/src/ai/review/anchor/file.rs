@@ -56,6 +56,16 @@ impl File {
         quote.is_within(&[self.new.text(), self.patch.text()])
     }
 
+    /// Whether each line of `quote` is in the file as it now is.
+    pub fn still_has(&self, quote: &Quote) -> bool {
+        quote.is_within(&[self.new.text(), self.patch_new.text()])
+    }
+
+    /// Whether `quote` reaches to the end of one of the file's lines, so that what followed it was no code.
+    pub fn ends_line_with(&self, quote: &Quote) -> bool {
+        self.new.ends_line_with(quote) || self.patch.ends_line_with(quote)
+    }
+
     /// Whether the line is known not to exist.
     pub fn lacks_line(&self, number: u32) -> bool {
         self.is_read && number != 1 && !self.new.has_line(number) && !self.patch.has_line(number)
@@ -87,6 +97,7 @@ impl File {
         if is_gone || (is_moved && end - start != last - first) {
             finding.replacement = None;
         }
+        finding.evidence = Some(quote.text().to_owned());
         self.check_extent(finding);
         true
     }

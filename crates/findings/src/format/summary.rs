@@ -1,0 +1,163 @@
+//! What the formats that people read have in common: the findings in order, and the closing lines.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use crate::report::count;
+use crate::{
+    ChangeSummary, Coverage, Covered, Finding, Merged, Report, Shortfall, Status, StepReport, UsageTotal,
+    Verdict, tally,
+};
+
+/// Steps that did not pass, for one and the same cause.
+pub(super) struct Unfinished<'a> {
+    pub label: &'static str,
+    /// Whether they fail the run.
+    pub is_failure: bool,
+    pub names: Vec<&'a str>,
+    pub cause: &'a str,
+}
+
+/// A report as people read it.
+pub(super) struct Summary<'a> {
+    /// Such as `Passed`.
+    pub word: &'static str,
+    /// Every step passed with nothing to report or to reserve.
+    pub is_clean: bool,
+    /// The gravest first, then by place.
+    pub findings: Vec<Merged<'a>>,
+    pub unfinished: Vec<Unfinished<'a>>,
+    /// Sentences on coverage, dropped findings and usage.
+    pub accounts: Vec<String>,
+    /// Such as `2 findings (1 error, 1 info). 3 steps: 2 passed, 1 skipped. Took 1.2 s.`
+    pub line: String,
+}
+
+impl<'a> Summary<'a> {
+    pub(super) fn of(report: &'a Report) -> Self {
+        let mut findings = report.shown(report.steps.iter().flat_map(own_findings));
+        findings
+            .sort_by_key(|&Merged { finding, .. }| (Reverse(finding.severity), &finding.file, finding.line));
+        let (completeness, unfinished) = (report.completeness(), unfinished(&report.steps));
+        let coverage = Coverage::combined(report.steps.iter().flat_map(|step| &step.coverage));
+
+        let ran = report.steps.iter().any(|step| matches!(step.status, Status::Passed | Status::Failed));
+        let found = if !findings.is_empty() {
+            tally(findings.iter().map(|shown| shown.finding))
+        } else if !ran {
+            "no step ran to its end".to_owned()
+        } else if completeness.has(Shortfall::Unseen) || coverage.as_ref().is_some_and(|it| !it.is_complete())
+        {
+            "no findings in what was reviewed".to_owned()
+        } else if unfinished.is_empty() {
+            "no findings".to_owned()
+        } else {
+            "no findings from the steps that finished".to_owned()
+        };
+        let (steps, time) = (step_counts(&report.steps), elapsed(report.duration));
+        Self {
+            word: match report.verdict {
+                Verdict::Skipped => "Skipped",
+                Verdict::Passed => "Passed",
+                Verdict::Incomplete => "Incomplete",
+                Verdict::Failed => "Failed",
+            },
+            is_clean: report.verdict == Verdict::Passed
+                && findings.is_empty()
+                && unfinished.is_empty()
+                && completeness.is_empty(),
+            line: format!("{found}{}. {steps}. Took {time}.", completeness.reservations()),
+            accounts: accounts(report, coverage.as_ref()),
+            findings,
+            unfinished,
+        }
+    }
+}
+
+/// A step's findings, less the one that only repeats why it failed.
+pub(super) fn own_findings(step: &StepReport) -> impl Iterator<Item = &Finding> {
+    step.issues.iter().filter(|finding| !finding.is_outcome)
+}
+
+/// What is shown beside a finding's rule: its id, and that it is unverified.
+pub(super) fn labels(finding: &Finding) -> impl Iterator<Item = &str> {
+    finding.id.as_deref().into_iter().chain(finding.unverified.then_some("unverified"))
+}
+
+/// The steps whose content says something that no finding does.
+pub(super) fn steps_with_content(report: &Report) -> impl Iterator<Item = &StepReport> {
+    report.steps.iter().filter(|step| step.issues.is_empty() && !step.content.trim().is_empty())
+}
+
+/// Such as `3 files, +40 -2`.
+pub(super) fn change_size(change: &ChangeSummary) -> String {
+    format!("{}, +{} -{}", count(change.files, "file"), change.additions, change.deletions)
+}
+
+const STEP_LABELS: [&str; 5] = ["passed", "failed", "incomplete", "cancelled", "skipped"];
+
+/// One of [`STEP_LABELS`].
+fn label(step: &StepReport) -> &'static str {
+    match (step.status, step.verdict) {
+        (Status::Passed, verdict) => verdict.as_str(),
+        (status, _) => status.as_str(),
+    }
+}
+
+fn unfinished(steps: &[StepReport]) -> Vec<Unfinished<'_>> {
+    let mut groups: Vec<Unfinished> = Vec::new();
+    for wanted in &STEP_LABELS[1..] {
+        for step in steps.iter().filter(|step| label(step) == *wanted) {
+            let cause = match step.status {
+                Status::Passed => step.completeness.gap().map(|(_, cause)| cause),
+                _ => Some(step.detail.as_deref().or(step.skip_reason.as_deref()).unwrap_or_default()),
+            };
+            // A step that fails for a critical finding alone is explained by that finding.
+            let Some(cause) = cause.map(str::trim) else { continue };
+            let is_tolerated = step.tolerated && step.status == Status::Failed;
+            let label = if is_tolerated { "failed (tolerated)" } else { wanted };
+            let is_failure = step.verdict == Verdict::Failed;
+            match groups.iter_mut().find(|group| (group.label, group.cause) == (label, cause)) {
+                Some(group) => group.names.push(&step.name),
+                None => groups.push(Unfinished { label, is_failure, names: vec![&step.name], cause }),
+            }
+        }
+    }
+    groups
+}
+
+fn step_counts(steps: &[StepReport]) -> String {
+    if steps.is_empty() {
+        return "No step was selected".to_owned();
+    }
+    let counts =
+        STEP_LABELS.map(|wanted| (steps.iter().filter(|step| label(step) == wanted).count(), wanted));
+    let present = counts.iter().filter(|(number, _)| *number > 0);
+    let parts: Vec<_> = present.map(|(number, label)| format!("{number} {label}")).collect();
+    format!("{}: {}", count(steps.len(), "step"), parts.join(", "))
+}
+
+/// What the reviews covered, set aside and cost.
+fn accounts(report: &Report, coverage: Option<&Coverage>) -> Vec<String> {
+    let mut sentences = Vec::from_iter(coverage.map(Coverage::summary));
+    let mut files = coverage.into_iter().flat_map(|coverage| &coverage.files);
+    sentences.extend(files.find_map(|file| match &file.status {
+        Covered::Failed { cause } => Some(format!("{} failed: {}.", file.file, cause.trim_end_matches('.'))),
+        _ => None,
+    }));
+    let dropped: usize = report.steps.iter().map(|step| step.dropped.len()).sum();
+    sentences.extend(
+        (dropped > 0).then(|| format!("Dropped {}; the JSON output says why.", count(dropped, "finding"))),
+    );
+    let usage = UsageTotal::sum(report.steps.iter().filter_map(|step| step.usage));
+    sentences.extend(usage.map(|usage| usage.summary()));
+    sentences
+}
+
+fn elapsed(duration: Duration) -> String {
+    match duration.as_secs() {
+        0 => format!("{} ms", duration.as_millis()),
+        1..60 => format!("{:.1} s", duration.as_secs_f64()),
+        seconds => format!("{} min {} s", seconds / 60, seconds % 60),
+    }
+}

@@ -1,0 +1,61 @@
+//! Tells which findings a person's dismissal covers.
+
+use std::collections::HashMap;
+
+use super::anchor::Anchor;
+use super::by_code;
+use crate::wording::Gist;
+use crate::{Dismissal, Dropped, Finding, PriorReview};
+
+impl PriorReview {
+    /// Splits identified findings into the open and the dismissed.
+    pub fn dismiss(&self, findings: Vec<Finding>) -> (Vec<Finding>, Vec<Dropped>) {
+        let dismissals = Dismissals::new(&self.dismissed);
+        let (mut open, mut dropped) = (Vec::new(), Vec::new());
+        for finding in findings {
+            let reason = match dismissals.covering(&finding).map(|dismissal| &dismissal.reason) {
+                Some(Some(why)) => format!("dismissed: {why}"),
+                Some(None) => "dismissed".to_owned(),
+                None => {
+                    open.push(finding);
+                    continue;
+                }
+            };
+            dropped.push(Dropped { finding, reason, is_dismissed: true });
+        }
+        (open, dropped)
+    }
+}
+
+/// Dismissals, arranged to tell quickly whether one covers a finding.
+pub struct Dismissals<'a> {
+    by_id: HashMap<&'a str, Vec<&'a Dismissal>>,
+    by_code: HashMap<String, Vec<(Anchor, Gist, &'a Dismissal)>>,
+}
+
+impl<'a> Dismissals<'a> {
+    pub fn new(dismissed: &'a [Dismissal]) -> Self {
+        let mut by_id: HashMap<_, Vec<_>> = HashMap::new();
+        for dismissal in dismissed {
+            if let Some(id) = dismissal.finding.id.as_deref() {
+                by_id.entry(id).or_default().push(dismissal);
+            }
+        }
+        Self { by_id, by_code: by_code(dismissed.iter().map(|one| (&one.finding, one))) }
+    }
+
+    /// The dismissal of `finding`, or of another step's report of its problem, since the two were shown as
+    /// one. A person who accepts a warning has not accepted an error, so none covers a graver finding.
+    pub fn covering(&self, finding: &Finding) -> Option<&'a Dismissal> {
+        let is_grave_enough = |dismissal: &&Dismissal| dismissal.finding.severity >= finding.severity;
+        let own = finding.id.as_deref().and_then(|id| self.by_id.get(id));
+        own.into_iter().flatten().copied().find(is_grave_enough).or_else(|| {
+            let anchor = Anchor::of(finding).filter(Anchor::has_code)?;
+            let (candidates, gist) = (self.by_code.get(&anchor.code)?, Gist::of(finding));
+            let same = candidates.iter().filter(|(place, theirs, _)| {
+                place.step != anchor.step && place.is_same_place(&anchor) && gist.agrees_with(theirs)
+            });
+            same.map(|(.., dismissal)| *dismissal).find(is_grave_enough)
+        })
+    }
+}
