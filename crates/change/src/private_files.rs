@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use visor_host::{FileError, FileSource, is_dotenv};
+use visor_host::{FileError, FileSource, Folder, is_dotenv};
 
 use crate::{Change, ChangedFile, FileStatus, Patch, Repository};
 
-/// The `.env` files, and the like, that are not committed. Staging one does not count, since
-/// `git add --all` takes it along unnoticed.
+/// The `.env` files, and the like, that are not committed as they stand. Staging one does not count,
+/// since `git add --all` takes it along unnoticed.
 #[derive(Debug, Clone)]
 pub struct PrivateFiles(Option<Repository>);
 
@@ -18,11 +18,11 @@ impl PrivateFiles {
     }
 
     fn contains(&self, path: &str) -> bool {
-        let is_shared = |repository: &Repository| {
-            repository.files_at("HEAD").is_ok_and(|files| files.real_path(path).is_ok())
-                && repository.tracks(path).unwrap_or(false)
-        };
-        is_dotenv(path) && !self.0.as_ref().is_some_and(is_shared)
+        is_dotenv(path) && !self.0.as_ref().is_some_and(|repository| is_as_committed(repository, path))
+    }
+
+    fn is_tracked(&self, path: &str) -> bool {
+        self.0.as_ref().is_some_and(|repository| repository.tracks(path).unwrap_or(false))
     }
 
     /// Takes them out of `change`. The committed file that one replaces stays as removed, without its lines.
@@ -30,7 +30,9 @@ impl PrivateFiles {
         let private: Vec<_> = change.files.extract_if(.., |file| self.contains(&file.path)).collect();
         for file in private.iter().filter(|file| file.status != FileStatus::Added) {
             let path = file.old_path.as_ref().unwrap_or(&file.path);
-            change.files.push(ChangedFile::new(path, FileStatus::Removed, Patch::Text(String::new())));
+            if !self.is_tracked(path) {
+                change.files.push(ChangedFile::new(path, FileStatus::Removed, Patch::Text(String::new())));
+            }
         }
         private
     }
@@ -39,6 +41,15 @@ impl PrivateFiles {
     pub fn hide_in(self, files: Arc<dyn FileSource>) -> Arc<dyn FileSource> {
         Arc::new(Without { private: self, files })
     }
+}
+
+/// Whether git tracks the file, and the user has typed nothing into it since the last commit.
+fn is_as_committed(repository: &Repository, path: &str) -> bool {
+    let committed = repository.files_at("HEAD").ok().and_then(|files| files.read_text(path).ok());
+    let on_disk = Folder::new(repository.root()).read_text(path).ok();
+    let is_unedited =
+        committed.is_some_and(|committed| on_disk.is_none_or(|text| text.lines().eq(committed.lines())));
+    is_unedited && repository.tracks(path).unwrap_or(false)
 }
 
 struct Without {
