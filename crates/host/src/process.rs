@@ -79,13 +79,6 @@ impl Process {
         Self { program: name.into(), args: args.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
-    /// Starts the idle `sh` that ends all processes if this one is killed, which the first process does too.
-    pub fn prevent_orphans() -> io::Result<()> {
-        #[cfg(unix)]
-        crate::process_group::watchdog::start()?;
-        Ok(())
-    }
-
     /// Sets the working directory.
     pub fn dir(self, dir: impl Into<PathBuf>) -> Self {
         Self { dir: Some(dir.into()), ..self }

@@ -93,9 +93,9 @@ impl Project {
             dir: self.loader().dir,
             ..Run::new(plan, &self.dir, self.env.clone())
         };
+        let (dir, options) = (self.dir.clone(), workspace_options(run.plan.config(), &self.env, &self.dir));
+        Workspace::remove_leftovers(&options.base);
         if wants_workspace(run.plan.config(), &self.env, true) {
-            let (dir, options) =
-                (self.dir.clone(), workspace_options(run.plan.config(), &self.env, &self.dir));
             let make = move || Workspace::create(&dir, &options).map_err(|error| error.to_string());
             run.programs.place = Place::Isolated(Arc::new(make));
         }

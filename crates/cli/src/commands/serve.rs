@@ -66,11 +66,6 @@ pub async fn run(flags: Flags, process: &Process, signals: &Watch) -> anyhow::Re
     info!("serving {origin}; runs are stored in {location}");
 
     signals.begin()?;
-    if let Err(error) = visor_host::Process::prevent_orphans() {
-        warn!(
-            "if the server is killed, its steps' programs will go on, since `sh` cannot be started: {error}"
-        );
-    }
     if let Some(listener) = listener.as_ref().filter(|_| address.port == Some(0)) {
         output::print(io::stdout(), &format!("{}\n", listener.url()))?;
     }
