@@ -79,7 +79,7 @@ fn what_is_too_large_is_left_out_and_named_but_holes_and_dependencies_cost_nothi
     project.repo.write(".gitignore", "*\n").write(".env", "");
     File::create(top.join("image")).unwrap().set_len(8 << 30).unwrap();
     for dir in ["corpus", "node_modules/many"] {
-        project.repo.write(&format!("{dir}/0"), "");
+        project.repo.write(format!("{dir}/0"), "");
         (1..=50_000)
             .for_each(|n| fs::hard_link(top.join(dir).join("0"), top.join(format!("{dir}/{n}"))).unwrap());
     }

@@ -47,7 +47,7 @@ fn overlapping_runs_lose_no_update() {
         ("csv", "namespace,key,value,type\ndefault,stale 1,1,number\ndefault,stale 2,1,number\n"),
     ] {
         let project = project(format, steps);
-        project.repo.write(&format!("m.{format}"), before).commit("Remember");
+        project.repo.write(format!("m.{format}"), before).commit("Remember");
         let runs = [(); RUNS].map(|()| project.visor(&[]).spawn());
         wait_until(|| fs::read(project.scratch("trace")).unwrap().len() == RUNS);
         fs::write(project.scratch("trace.go"), "").unwrap();

@@ -37,7 +37,11 @@ fn a_review_in_a_child_workflow_or_behind_a_hook_is_shown_the_diff() {
 
 #[test]
 fn a_review_of_file_names_alone_is_incomplete_and_opens_no_gate() {
-    let ran = in_terms(&changed(&format!("{REVIEW}{GATE}")), &silent_model(), &["--disable-code-context"]);
+    let assuming = GATE.replace("approve: {", "assume: {").replace("if:", "assume:");
+    let dependent =
+        GATE.replace("approve: {", "follow: {").replace("if: totalIssues === 0", "depends_on: review");
+    let project = changed(&format!("{REVIEW}{GATE}{assuming}{dependent}"));
+    let ran = in_terms(&project, &silent_model(), &["--disable-code-context"]);
     ran.exits(1).prints("Incomplete: ").prints("--disable-code-context").traces(&[]);
 }
 
@@ -108,6 +112,7 @@ fn a_near_miss_of_a_gating_key_is_an_error() {
         ("guarantees: x", "guarantee"),
         ("depends-on: b", "depends_on"),
         ("finding: gcc", "findings"),
+        ("schema: code_review", "code-review"),
         ("failure_conditions: {c: {condition: x, halt-execution: true}}", "halt_execution"),
     ] {
         with(keys).visor(&[]).run().exits(1).logs(&format!("did you mean `{meant}`?"));

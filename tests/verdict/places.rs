@@ -88,3 +88,11 @@ fn another_model_starts_the_review_afresh() {
     }
     assert_eq!(site.opening().env("MODEL_NAME", "small").succeeds().outputs["incremental-analysis"], "false");
 }
+
+#[test]
+fn a_review_without_a_key_fails_the_job_if_no_check_run_can_say_so() {
+    let site = Site::new(AI_STEP);
+    site.opening().without_model_key().input("create-check", "false").fails("no model key");
+    site.opening().without_model_key().succeeds();
+    assert_eq!(site.conclusion("ask"), "action_required");
+}

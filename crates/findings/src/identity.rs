@@ -141,9 +141,7 @@ fn inherit(findings: &mut [Finding], newcomers: &[Newcomer], origin: &Origin) {
 /// Lends the ids that are left to problems whose line differs: a secret wherever it now is, and what a
 /// model reports again on edited or overlapping lines.
 fn inherit_by_substance(findings: &mut [Finding], origin: &Origin) {
-    let step = digest(&[origin.step]);
-    let mut lent: HashSet<String> = findings.iter().filter_map(|finding| finding.id.clone()).collect();
-    let is_own = |old: &Finding| Anchor::of(old).is_some_and(|anchor| anchor.step == step);
+    let is_own = |old: &Finding| old.was_found_by(origin.step);
 
     let mut secrets: HashMap<&str, Vec<&Finding>> = HashMap::new();
     for old in origin.prior.findings() {
@@ -154,6 +152,10 @@ fn inherit_by_substance(findings: &mut [Finding], origin: &Origin) {
     let open = origin.prior.open().filter(|open| origin.is_model && is_own(&open.finding));
     let open: Vec<_> = open.map(|open| (open, Gist::of(&open.finding))).collect();
 
+    if open.is_empty() && secrets.is_empty() {
+        return;
+    }
+    let mut lent: HashSet<String> = findings.iter().filter_map(|finding| finding.id.clone()).collect();
     for finding in findings.iter_mut().filter(|finding| finding.id.is_none()) {
         let same_secret = finding.secret.as_ref().and_then(|secret| secrets.get(&*secret.digest));
         let mut alike: Vec<&Finding> = same_secret.cloned().unwrap_or_default();

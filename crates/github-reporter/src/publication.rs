@@ -54,7 +54,8 @@ pub(crate) fn account(entries: &[Entry], checks: &[Check], posted: &[Posted]) ->
         }
     };
     let unreported = |entry: &&Entry| {
-        entry.conclusion() == Conclusion::Failure
+        let conclusion = entry.conclusion();
+        (conclusion == Conclusion::Failure || (conclusion == Conclusion::ActionRequired && entry.reviews))
             && entry.is_worth_listing()
             && !checked.contains(&entry.step)
     };

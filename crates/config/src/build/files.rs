@@ -165,7 +165,11 @@ impl Builder<'_> {
                         "schema `{name}` is not built in and `{path}` does not exist, so the output is not checked"
                     );
                     let help = suggest::did_you_mean(name, builtin::SCHEMAS.iter().map(|schema| schema.name));
-                    self.notes.warning(site.clone(), message).help(help);
+                    // A reviewer that answers in free text reports no finding, and so always passes.
+                    match suggest::is_slip_of(name, "code-review") {
+                        true => self.notes.error(site.clone(), message).help(help),
+                        false => self.notes.warning(site.clone(), message).help(help),
+                    };
                 }
                 SchemaDefinition::None
             }

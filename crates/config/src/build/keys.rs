@@ -89,15 +89,11 @@ const GATING_KEYS: [&str; 10] = [
 /// The gating key that the unknown `key` in `block` was surely meant to be.
 fn gating_key_meant(block: &[&str], key: &str, expected: &[&str]) -> Option<&'static str> {
     // Without a space after its colon, a key takes in its value.
-    let name = key.split(':').next().unwrap_or(key).to_lowercase();
-    let name: String = name.chars().filter(char::is_ascii_alphanumeric).collect();
-    let name = if matches!(&*name, "failon" | "failwhen") { "failif" } else { &name };
+    let name = key.split(':').next().unwrap_or(key);
+    let name = if matches!(name, "fail_on" | "fail-on" | "fail_when") { "fail_if" } else { name };
     let is_meant = |gating: &&str| {
         let is_misplaced = block.first() == Some(&"steps") && matches!(*gating, "fail_if" | "guarantee");
-        let slips = (gating.len() + 1) / 6;
-        (expected.contains(gating) || is_misplaced)
-            && name.len().abs_diff(gating.len()) <= slips + 1
-            && strsim::osa_distance(name, &gating.replace('_', "")) <= slips
+        (expected.contains(gating) || is_misplaced) && suggest::is_slip_of(name, gating)
     };
     GATING_KEYS.into_iter().find(is_meant).filter(|_| !(block.is_empty() && holds_anchors(key)))
 }

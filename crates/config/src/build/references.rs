@@ -24,7 +24,8 @@ pub(super) fn resolve(draft: &Draft, config: &mut Config) {
 
         let step = &mut config.steps[at];
         step.reads_outputs_of = names.into_iter().collect();
-        let mut words = step.condition.iter().flat_map(|code| code.split(|c: char| !is_word(c) && c != '.'));
+        let conditions = step.condition.iter().chain(&step.assume);
+        let mut words = conditions.flat_map(|code| code.split(|c: char| !is_word(c) && c != '.'));
         step.counts_run_issues =
             words.any(|word| ISSUE_COUNTS.contains(&word.trim_start_matches("metadata.")));
     }

@@ -43,7 +43,7 @@ tools: {t: {exec: x, outputSchema: {}}}
 steps:
   a: {type: noop, fan_out: all, triggers: ['*.rs'], on_fail: {goto: nowhere}}
   b: {prompt: p, timeout: 60, ai: {enableTasks: true, debug: false, modle: m}}
-  c: {type: http_input, endpoint: e, criticality: policy, on: slack_message, schema: code-reveiw}",
+  c: {type: http_input, endpoint: e, criticality: policy, on: slack_message, schema: overveiw}",
     )
     .assert_validate_says(&[
         "Warning visor.yaml:3:1: `slack` is unsupported in this version and has no effect",
@@ -55,7 +55,7 @@ steps:
         "Warning visor.yaml:7:36: `enableTasks` is unsupported",
         "Warning visor.yaml:7:69: unknown key `modle` in `steps.b.ai`; did you mean `model`?",
         "Warning visor.yaml:8:63: the event `slack_message` is unsupported",
-        "Warning visor.yaml:8:86: schema `code-reveiw` is not built in",
+        "Warning visor.yaml:8:86: schema `overveiw` is not built in",
     ]);
 }
 

@@ -80,6 +80,8 @@ fn place_within(job: &Job, roots: &[PathBuf], found: Found, earlier: &[OpenFindi
         match findings.iter_mut().find(|finding| finding.id == earlier.id) {
             // On the same code, a milder opinion is no more evidence than silence is.
             Some(again) if is_model && again.severity < earlier.severity => *again = earlier,
+            // Code scanning closes an alert and opens another when its rule changes.
+            Some(again) if is_model => again.rule_id = earlier.rule_id,
             Some(_) => {}
             None => findings.push(earlier),
         }

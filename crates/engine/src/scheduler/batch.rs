@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use visor_findings::Shortfall;
-
 use super::node::{Activity, Finish, List, Request, Settled};
 use super::{Effect, Ending, Hook, Invocation, JobId, Obstacle, Scheduler, Scope, Task};
 use crate::graph::StepId;
@@ -139,10 +137,9 @@ impl Scheduler {
             true => (Hook::Fail, &self.step(step).on_fail),
             false => (Hook::Success, &self.step(step).on_success),
         };
-        // A workflow that left out a step which was meant to run has not succeeded.
-        let is_unearned = hook == Hook::Success
-            && batch.over.is_none()
-            && ending.lack(Shortfall::stops_dependents).is_some();
+
+        let is_unearned =
+            hook == Hook::Success && batch.over.is_none() && self.unearned(step, &ending).is_some();
         let (has_route, has_finish) = (route.is_some() && !is_unearned, self.step(step).on_finish.is_some());
         let inputs_version = self.inputs_version(step);
         let node = &mut self.nodes[step];

@@ -111,7 +111,7 @@ impl Scheduler {
             Outcome::Skipped(_) => lenient,
         };
         let obstacle = |ending: &Ending| match satisfies(&ending.outcome) {
-            true => ending.lack(Shortfall::stops_dependents).filter(|_| !lenient),
+            true => self.unearned(dependency, ending).filter(|_| !lenient),
             false => Some(ending.outcome.clone()),
         };
         let ending = match (&last.list, item) {
@@ -122,6 +122,15 @@ impl Scheduler {
             _ => &last.ending,
         };
         obstacle(ending).map(|outcome| SkipReason::after(&self.step(dependency).name, &outcome))
+    }
+
+    /// Why nothing may build on `step` although it did not fail: it left out an inner step that was meant to
+    /// run, or was to judge the change and saw only part of it.
+    pub(super) fn unearned(&self, step: StepId, ending: &Ending) -> Option<Outcome> {
+        let is_partial_judge = || self.step(step).judges_change(self.plan.config());
+        ending.lack(|shortfall| {
+            shortfall.stops_dependents() || (shortfall == Shortfall::Unseen && is_partial_judge())
+        })
     }
 
     /// A count of findings means nothing if a step that should have contributed to it did not.

@@ -85,7 +85,7 @@ impl From<Outcome> for Ending {
 
 impl Ending {
     /// The first shortfall that `matters`, as the outcome that a dependent is skipped for.
-    pub(crate) fn lack(&self, matters: fn(Shortfall) -> bool) -> Option<Outcome> {
+    pub(crate) fn lack(&self, matters: impl Fn(Shortfall) -> bool) -> Option<Outcome> {
         let (shortfall, cause) = self.completeness.iter().find(|(shortfall, _)| matters(*shortfall))?;
         Some(Outcome::Skipped(SkipReason::Incomplete { shortfall, cause: cause.to_owned() }))
     }

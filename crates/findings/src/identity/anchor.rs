@@ -178,11 +178,13 @@ impl Outline {
         self.lines.get((number as usize).checked_sub(1)?)
     }
 
-    /// The numbers of the lines of `file` that have the `code` of an anchor.
-    pub(super) fn lines_with(&self, file: &str, code: &str) -> Vec<u32> {
-        let wanted = self.copies.keys().position(|text| digest(&[file, text]) == code);
-        let numbered = (1..).zip(&self.lines);
-        numbered.filter(|(_, line)| Some(line.text) == wanted).map(|(number, _)| number).collect()
+    /// The numbers of its lines by the `code` that their anchors have, if the file is called `file`.
+    pub(super) fn lines_by_code(&self, file: &str) -> HashMap<String, Vec<u32>> {
+        let mut by_text = vec![Vec::new(); self.copies.len()];
+        for (number, line) in (1..).zip(&self.lines) {
+            by_text[line.text].push(number);
+        }
+        self.copies.keys().map(|text| digest(&[file, text])).zip(by_text).collect()
     }
 
     /// Stands for the text of these lines.

@@ -1,5 +1,6 @@
 //! Looks in a later commit for the code of earlier findings.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -25,6 +26,18 @@ pub struct Revision<'a> {
 struct File {
     outline: Outline,
     tokens: Tokens,
+    /// See [`Outline::lines_by_code`]. An anchor's code depends on the name that the file had at the time.
+    lines_by_name: RefCell<HashMap<String, HashMap<String, Vec<u32>>>>,
+}
+
+impl File {
+    /// The lines that read as the first line of the finding did.
+    fn lines_like(&self, finding: &Finding, anchor: &Anchor) -> Vec<u32> {
+        let mut by_name = self.lines_by_name.borrow_mut();
+        let by_code =
+            by_name.entry(finding.file.clone()).or_insert_with(|| self.outline.lines_by_code(&finding.file));
+        by_code.get(&anchor.code).cloned().unwrap_or_default()
+    }
 }
 
 type Files = HashMap<String, Result<Rc<File>, FileError>>;
@@ -55,6 +68,8 @@ impl Revision<'_> {
         let search = Search { finding, anchor: &anchor, quote: quote.as_ref() };
         let (path, file, line) = match self.read(&finding.file, files) {
             Ok(file) => (finding.file.as_str(), file.clone(), search.line_in(&file)?),
+            // Any other tool finds its problem again by itself, under whatever name.
+            Err(FileError::NotFound { .. }) if !finding.needs_evidence_to_end() => return None,
             Err(FileError::NotFound { .. }) => self.under_new_name(&search, files)?,
             // Nothing shows that the code of an unreadable file has changed.
             Err(_) => return Some(moved),
@@ -88,6 +103,7 @@ impl Revision<'_> {
             Ok(Rc::new(File {
                 outline: Outline::of(&text, self.masker),
                 tokens: Tokens::of(&text, self.masker),
+                lines_by_name: RefCell::default(),
             }))
         };
         files.entry(path.to_owned()).or_insert_with(read).clone()
@@ -105,7 +121,7 @@ impl Search<'_> {
     /// Where the finding now starts in `file`, if its code is there.
     fn line_in(&self, file: &File) -> Option<u32> {
         let extent = self.finding.last_line() - self.finding.line;
-        let first_lines = file.outline.lines_with(&self.finding.file, &self.anchor.code);
+        let first_lines = file.lines_like(self.finding, self.anchor);
         let quoted = self.quote.map(|quote| file.tokens.find(quote)).unwrap_or_default();
         let has_code = |&first: &u32| {
             let lines = first..=first.saturating_add(extent);
