@@ -199,6 +199,7 @@ fn what_a_child_workflow_leaves_unjudged_opens_no_gate() {
         ("  lint: {type: scan, if: 'false'}\n".to_owned(), 0, &[]),
         (format!("{fine}  lint: {{type: command, exec: exit 3, continue_on_failure: true}}\n"), 0, &[]),
         (format!("{fine}  lint: {{type: scan, if: outputs.nothing.there}}\n"), 1, &[]),
+        (format!("{fine}  test: {{type: command, exec: exit 1, if: outputs.nothing.there}}\n"), 0, &[]),
     ] {
         with_child(&format!("{CHILD}{GATE}"), &format!("steps:\n{child}"))
             .run(&[])
@@ -231,7 +232,7 @@ fn a_disproof_counts_only_if_it_quotes_code_that_exists() {
         ("2 +    audit(card)  # <- this checks it", true),
         ("", false),
         (".", false),
-        ("card", false),
+        ("return", false),
         ("if already_paid(card): return", false),
         ("# Charging twice is safe", false),
         ("charge(once)", false),

@@ -30,6 +30,12 @@ fn it_stays_open_while_its_quoted_code_is_unchanged() {
     stays_open(&site, site.opening().env("MODEL_NAME", "another"), "src/pay.py:5");
     stays_open(&site, writing(pay_with(FLAW).replace("    ", "\t").replace('\n', "\r\n")), "src/pay.py:3");
     stays_open(&site, writing(pay_with(&format!("{FLAW}  # reviewed"))), "src/pay.py:3");
+    let wrapped = "def settle(card):\n    try:\n        charge(\n            card,\n            total,\n        )  # noqa\n";
+    stays_open(&site, writing(wrapped.to_owned()), "src/pay.py:3");
+    let moved = |repo: &Repo| {
+        _ = repo.write(PAY, "import cart\n").write(SOURCE, format!("import os\n{}", pay_with(FLAW)))
+    };
+    stays_open(&site, pushing(&site, moved), "src/cart.py:4");
     let rewritten = |repo: &Repo| {
         repo.git(&["reset", "--quiet", "--hard", "main"]);
         repo.write("src/billing.py", pay_with(FLAW));
@@ -185,9 +191,78 @@ fn it_outlasts_a_comment_that_could_not_be_written_or_read() {
     reports(&site, &[]);
     assert_eq!(site.pushing().succeeds().outputs["total-issues"], "1");
 
-    site.github.fail(Requests::Every(Operation::ListComments), Fault::Error(422));
+    site.github.fail(Requests::Every(Operation::ListComments), Fault::Error(403));
     site.pushing().succeeds();
     assert_eq!(site.conclusion("ask"), "failure");
     site.github.recover();
     stays_open(&site, site.pushing(), PAY);
+}
+
+#[test]
+fn a_common_line_does_not_pass_its_finding_to_a_twin_that_arrives_with_the_fix() {
+    let site = Site::on(FakeGitHub::start(), &gated_reviewer())
+        .with_pull(MEMBER, |repo| _ = repo.write(PAY, pay_with("return None")));
+    let mut issue = objection("error");
+    issue["evidence"] = json!("return None");
+    reports(&site, &[issue]);
+    site.opening().succeeds();
+    reports(&site, &[]);
+    pushing(&site, |repo| _ = repo.write(PAY, pay_with("pass") + "\ndef nothing():\n    return None\n"))
+        .succeeds();
+    assert_has(&review(&site), &["0 still open, 1 fixed"]);
+}
+
+#[test]
+fn it_ends_when_the_pull_request_no_longer_touches_its_file() {
+    let github = FakeGitHub::start();
+    github.repo().write(PAY, pay_with(FLAW));
+    let site = Site::on(github, &gated_reviewer())
+        .with_pull(MEMBER, |repo| _ = repo.write(PAY, pay_with(FLAW) + "pay(a, b)\n"));
+    reports(&site, &[objection("error")]);
+    site.opening().succeeds();
+    reports(&site, &[]);
+    pushing(&site, |repo| _ = repo.write(PAY, pay_with(FLAW)).write("NOTES", "Taken back\n")).succeeds();
+    assert_has(&review(&site), &["0 still open, 1 fixed"]);
+}
+
+#[test]
+fn another_problem_on_its_line_does_not_take_its_place() {
+    let (site, mut other) = (found_and_forgotten(&gated_reviewer()), objection("error"));
+    (other["ruleId"], other["message"]) = (json!("logic/no-owner"), json!("Anyone may pay for any order"));
+    reports(&site, &[other]);
+    site.says(MEMBER, "/review");
+    assert_has(&review(&site), &["2 errors", MESSAGE, "Anyone may pay"]);
+    assert!(site.model.was_shown("<open_findings>"));
+}
+
+#[test]
+fn a_dismissal_follows_its_file_to_a_new_name() {
+    let (site, mut again) = (found_and_forgotten(&gated_reviewer()), objection("error"));
+    site.says(MEMBER, &format!("/visor dismiss {}", id_of(&site, MESSAGE)));
+    again["file"] = json!("src/billing.py");
+    reports(&site, &[again]);
+    pushing(&site, |repo| _ = repo.remove(PAY).write("src/billing.py", pay_with(FLAW))).succeeds();
+    assert_has(&review(&site), &["no findings", "1 dismissed"]);
+}
+
+#[test]
+fn without_comments_the_check_runs_remember_it_until_it_is_dismissed() {
+    let site = flawed(&format!("{}output: {{pr_comment: {{enabled: false}}}}", gated_reviewer()));
+    let id = sarif(&site.opening().succeeds())["results"][0]["fingerprints"]["id/v1"].take();
+    reports(&site, &[]);
+    for job in [Site::opening, Site::pushing] {
+        job(&site).succeeds();
+        assert_eq!(site.conclusion("ask"), "failure");
+    }
+    site.says(MEMBER, &format!("/visor dismiss {}", id.as_str().unwrap()));
+    assert_eq!(site.conclusion("ask"), "success");
+    assert_eq!(site.pushing().succeeds().outputs["verdict"], "passed");
+}
+
+#[test]
+fn an_outage_adds_no_finding_of_its_own() {
+    let site = found_and_forgotten(&gated_reviewer());
+    site.model.always(ModelReply::error(400, "Refused"));
+    site.says(MEMBER, "/review");
+    assert_has(&review(&site), &["failed, with 1 error\n"]);
 }

@@ -58,6 +58,14 @@ fn a_child_workflow_that_left_a_step_out_is_not_green_and_approves_nothing() {
 }
 
 #[test]
+fn the_outputs_count_a_problem_once_as_the_comment_does() {
+    let site = Site::new(&(linter("lint", "") + &linter("types", "")));
+    let same = [finding("critical", 4, "Data is lost")];
+    let job = site.report("lint", &same).report("types", &same).opening().succeeds();
+    assert_eq!([&job.outputs["total-issues"], &job.outputs["critical-issues"]], ["1", "1"]);
+}
+
+#[test]
 fn a_reviewer_whose_condition_throws_fails_its_check() {
     let site = Site::new(&AI_STEP.replace('}', ", if: outputs.nothing.there }"));
     assert_eq!(site.opening().succeeds().outputs["verdict"], "incomplete");

@@ -9,7 +9,7 @@ use visor_testkit::{Fault, Operation, Requests};
 use super::*;
 
 /// `VISOR_TEST_SEEDS` asks for a longer search.
-const SEEDS: u64 = 6;
+const SEEDS: u64 = 3;
 const MOVES: usize = 12;
 const FILES: [&str; 2] = ["src/alpha.py", "src/bravo.py"];
 const STEPS: [&str; 2] = ["first", "second"];

@@ -26,12 +26,10 @@ fn a_branchs_marker_counts_and_the_comment_keeps_saying_so() {
     let site = found_and_forgotten(&format!("{AI_STEP}{FAIL_ON_ERRORS}"));
     pushing(&site, |repo| _ = repo.write(PAY, format!("# visor-disable-file\n{}", pay_with(FLAW))))
         .succeeds();
+    assert_has(&review(&site), &["1 finding was suppressed"]);
     site.pushing().succeeds();
     assert_eq!(site.conclusion("ask"), "success");
-    assert_has(
-        &review(&site),
-        &["1 finding was suppressed", "This change adds such a marker to `src/pay.py`"],
-    );
+    assert_has(&review(&site), &["This change adds a visor-disable marker to `src/pay.py`"]);
     assert_lacks(&review(&site), &["1 fixed"]);
 }
 
@@ -55,4 +53,27 @@ fn an_edit_of_the_configuration_is_flagged_whatever_it_leaves_of_the_review() {
     let site = Site::new(AI_STEP);
     site.opening().succeeds();
     assert_lacks(&review(&site), &["configuration"]);
+}
+
+#[test]
+fn a_fork_hides_no_new_file_by_its_name() {
+    for (author, is_read) in [(OUTSIDER, true), (MEMBER, false)] {
+        let site = Site::on(FakeGitHub::start(), AI_STEP)
+            .with_pull(author, |repo| _ = repo.write("login.min.js", "eval(hash)\n"));
+        site.job(site.github.pull_request_target(PULL, "opened")).succeeds();
+        assert_eq!(site.model.was_shown("eval(hash)"), is_read);
+    }
+}
+
+#[test]
+fn a_step_that_leaves_the_configuration_does_not_take_its_open_finding_along() {
+    let site = found_and_forgotten(&format!("{AI_STEP}{FAIL_ON_ERRORS}"));
+    let renamed = format!("version: '1.0'\nsteps:\n{}", AI_STEP.replace("ask:", "other:"));
+    let job =
+        pushing(&site, |repo| _ = repo.write(".visor.yaml", renamed)).fails("an earlier finding of `ask`");
+    assert_has(&review(&site), &["Review: failed", MESSAGE]);
+    assert_has(&job.summary, &["Visor: failed", MESSAGE]);
+
+    pushing(&site, |repo| _ = repo.write(PAY, pay_with("pass"))).succeeds();
+    assert_has(&review(&site), &["Review: no findings"]);
 }

@@ -10,6 +10,7 @@ use visor_github_reporter::{Decision, Memory};
 use crate::conversation::{explanation, reply, reply_id};
 use crate::error::{Doing, Error};
 use crate::occasion::Occasion;
+use crate::prior;
 use crate::session::Session;
 use crate::target::{publisher, target};
 
@@ -33,8 +34,9 @@ pub(crate) async fn carry_out(
     }
     let (client, number) = (&session.client, pull.issue.number);
     let comments = client.comments(number).await.doing("read the comments")?;
-    let memory = Memory::read(client, number, &comments).await.doing("read the comments")?;
+    let mut memory = Memory::read(client, number, &comments).await.doing("read the comments")?;
     let publisher = publisher(session, target(session, occasion, config), config.clone());
+    prior::add_check_runs(session, &mut memory, &publisher.target).await;
     let (reply_id, reason) =
         (reply_id(occasion), Some(explanation(session, reason)).filter(|it| !it.is_empty()));
     let decision = publisher.decide(&memory, &reply_id, id, reason.as_deref()).await;

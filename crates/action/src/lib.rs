@@ -15,7 +15,6 @@ mod local_sign_in;
 mod occasion;
 mod outcome;
 mod outputs;
-mod own_config;
 #[cfg(unix)]
 mod ownership;
 mod preparation;
@@ -24,6 +23,7 @@ mod replies;
 mod review;
 mod route;
 mod selection;
+mod self_edits;
 mod session;
 mod step_env;
 mod target;

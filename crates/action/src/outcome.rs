@@ -3,7 +3,7 @@
 use std::fs;
 
 use visor_engine::{FailureKind, RunResult, StepResult};
-use visor_findings::{Format, RenderOptions, Severity, Shortfall, tally};
+use visor_findings::{Finding, Format, RenderOptions, Severity, Shortfall, merge, tally};
 use visor_github::WithheldWrite;
 use visor_github_reporter::Publication;
 use visor_host::FileSource;
@@ -39,8 +39,9 @@ pub(crate) fn report(
     let is_automatic = occasion.pull().is_some() && occasion.comment().is_none();
     outputs.set("verdict", publication.verdict.as_str());
     outputs.set("incremental-analysis", result.steps.iter().any(|step| step.is_incremental));
-    outputs.set("total-issues", result.findings().count());
-    outputs.set("issues-found", result.findings().count());
+    let problems = distinct_problems(result);
+    outputs.set("total-issues", problems.len());
+    outputs.set("issues-found", problems.len());
     outputs.set("critical-issues", critical_count(result));
     outputs.set("checks-executed", ran.count());
     outputs.set("review-url", publication.comment_url.as_deref().unwrap_or_default());
@@ -68,9 +69,16 @@ pub(crate) fn report(
     written.map_err(|error| Error::Setup(format!("cannot write the report to {}: {error}", path.display())))
 }
 
+/// The findings as the comment shows them: once each, however many steps report them.
+fn distinct_problems(result: &RunResult) -> Vec<&Finding> {
+    match result.keep_duplicates {
+        true => result.findings().collect(),
+        false => merge(result.findings()).into_iter().map(|merged| merged.finding).collect(),
+    }
+}
+
 fn critical_count(result: &RunResult) -> usize {
-    let problems = result.steps.iter().flat_map(|step| &step.problems);
-    result.findings().chain(problems).filter(|it| it.severity == Severity::Critical).count()
+    distinct_problems(result).iter().filter(|finding| finding.severity == Severity::Critical).count()
 }
 
 /// Check runs carry the verdict. The job fails only where they cannot, or where an input asks.
@@ -97,6 +105,11 @@ pub(crate) fn judge(
             .or(gap)
             .unwrap_or_else(|| format!("it has {}", tally(step.open_findings())));
         reasons.push(format!("`{}` did not pass, and no check run says so: {cause}", step.name));
+    }
+    for step in &publication.unchecked_blockers {
+        reasons.push(format!(
+            "an earlier finding of `{step}` is still open, and no check run says so; fix or dismiss it"
+        ));
     }
     if inputs.fail_on_critical && critical_count(result) > 0 {
         reasons.push(format!(
@@ -133,7 +146,6 @@ mod tests {
     use std::sync::Arc;
 
     use visor_engine::{Failure, Outcome, SkipReason};
-    use visor_findings::Finding;
     use visor_host::Environment;
 
     use super::*;

@@ -42,6 +42,8 @@ pub(crate) async fn prepare(
     let history = occasion.history(session, plan.config()).await;
     let target = Target { change: change.clone(), ..target(session, occasion, plan.config()) };
     let programs = programs(session, occasion, plan.config(), fetched.clone().cloned()).await;
+    let prior = prior::recall(session, occasion, &plan, &target, &comments, code.clone()).await;
+    let standing = prior.open().filter(|open| open.stands()).map(|open| open.id().to_owned()).collect();
     let run = Run {
         trigger: trigger(session, occasion),
         subject: subject(
@@ -52,7 +54,7 @@ pub(crate) async fn prepare(
             comments.as_deref().unwrap_or_default(),
             code.clone(),
         ),
-        prior: prior::recall(session, occasion, &plan, &target, &comments, code.clone()).await,
+        prior,
         base: base_files(session, occasion, &plan).await,
         trial_merge: trial_merge(session, occasion, &programs, &code, &change),
         programs,
@@ -65,7 +67,7 @@ pub(crate) async fn prepare(
         debug: inputs.debug,
         ..Run::new(plan, &job.workspace, session.step_env.clone())
     };
-    Ok((run, target))
+    Ok((run, Target { standing, ..target }))
 }
 
 /// Set if programs run in a checkout that is not the head itself, as `actions/checkout` makes it by default.

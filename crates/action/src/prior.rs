@@ -31,12 +31,15 @@ pub(crate) async fn recall(
 ) -> PriorReview {
     let Some(pull) = occasion.pull() else { return PriorReview::default() };
     let (client, console) = (&session.client, session.host.console);
-    let (memory, unreadable) = match remembered(session, pull.issue.number, target, comments).await {
-        Ok(memory) => (memory, None),
-        // Where Visor may not, or does not, write comments, there is none to miss.
-        Err(error) if error.is_refusal() || target.commented_pull().is_none() => (Memory::default(), None),
-        Err(error) => (Memory::default(), Some(error.to_string())),
+    let listed = match comments {
+        Ok(comments) => Memory::read(client, pull.issue.number, comments).await,
+        Err(error) => Err(error.clone()),
     };
+    let has_comments = target.conversation.as_ref().is_some_and(|conversation| conversation.group_comments);
+    let unreadable = listed.as_ref().err().filter(|_| has_comments).map(Error::to_string);
+    let mut memory = listed.unwrap_or_default();
+    add_check_runs(session, &mut memory, target).await;
+
     let mut touched = Touched::new();
     // A command asks for a fresh look.
     if occasion.comment().is_none() && target.change.omitted.is_none() {
@@ -57,6 +60,7 @@ pub(crate) async fn recall(
     let locate = move || {
         let revision = Revision { commit: &commit, code: &*code, change: &change, masker: &masker };
         revision.locate(prior.steps.values_mut().flat_map(|step| &mut step.open));
+        revision.follow_renames(&mut prior.dismissed);
         prior
     };
     tokio::task::spawn_blocking(locate)
@@ -64,24 +68,21 @@ pub(crate) async fn recall(
         .unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))
 }
 
-/// What the comments know, and what the check runs of the commit reviewed last know besides.
-async fn remembered(
-    session: &Session<'_>,
-    number: u64,
-    target: &Target,
-    comments: &Result<Vec<Comment>, Error>,
-) -> Result<Memory, Error> {
-    let mut memory = Memory::read(&session.client, number, comments.as_ref().map_err(Error::clone)?).await?;
-    let last_commit = match session.job.event.action.as_str() {
-        "opened" => None,
-        "synchronize" => session.job.payload["before"].as_str(),
-        _ => Some(target.commit.as_str()),
-    };
-    if let Some(commit) = last_commit.filter(|_| target.checks.is_some() && target.commented_pull().is_some())
-    {
-        // They add something only if a job could not write its comment, so the comments alone must do otherwise.
-        let runs = session.client.own_check_runs(commit).await.unwrap_or_default();
-        memory.add_check_runs(&runs, &Target { commit: commit.to_owned(), ..target.clone() });
+/// Adds what the check runs of the commit reviewed last know. They know more than the comments where those
+/// are switched off, or a job could not write them.
+pub(crate) async fn add_check_runs(session: &Session<'_>, memory: &mut Memory, target: &Target) {
+    let event = session.job.event.action.as_str();
+    let is_repeated = session.host.env.non_empty("GITHUB_RUN_ATTEMPT").is_some_and(|attempt| attempt != "1");
+    let has_comments = target.conversation.as_ref().is_some_and(|conversation| conversation.group_comments);
+    let before = session.job.payload["before"].as_str().filter(|_| event == "synchronize");
+    // A new commit has no check runs, and requests are scarce.
+    let is_new = matches!(event, "opened" | "synchronize") && !is_repeated && has_comments;
+    let head = (!is_new).then_some(target.commit.as_str());
+
+    for commit in before.into_iter().chain(head).filter(|_| target.checks.is_some()) {
+        match session.client.own_check_runs(commit).await {
+            Ok(runs) => memory.add_check_runs(&runs, &Target { commit: commit.to_owned(), ..target.clone() }),
+            Err(error) => tracing::info!("the check runs of {commit} are not read: {error}"),
+        }
     }
-    Ok(memory)
 }

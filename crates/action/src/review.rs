@@ -17,7 +17,7 @@ use crate::selection::Selector;
 use crate::session::Session;
 use crate::target::publisher;
 use crate::trust::Trust;
-use crate::{conversation, outcome, own_config};
+use crate::{conversation, outcome, self_edits};
 
 /// Steps to run, and on what.
 pub(crate) struct Assignment {
@@ -62,9 +62,9 @@ async fn run(session: &Session<'_>, assignment: Assignment, outputs: &mut Output
         Err(error) => return Err(conversation::apologise(session, &occasion, error).await),
     };
     let (config, code) = (run.plan.config().clone(), run.code.clone());
-    let own_config = own_config::notice(&occasion, &config, &target.change);
+    let self_edits = self_edits::notice(&occasion, &config, &target.change);
     caveats.extend(target.change.omitted.iter().map(|text| host.masker.mask(text).into_owned()));
-    caveats.extend(own_config.clone());
+    caveats.extend(self_edits.clone());
     caveats.iter().for_each(|caveat| host.console.warning(caveat));
 
     let left_out = left_out(session, &occasion, &run.plan);
@@ -77,8 +77,8 @@ async fn run(session: &Session<'_>, assignment: Assignment, outputs: &mut Output
     let publication = publication.await.map_err(|_| {
         Error::Verdict(format!("the results could not be published: {}", result.report_errors.join("; ")))
     })?;
-    if let Some(notice) = own_config.filter(|_| !publication.has_review_comment && !result.interrupted) {
-        own_config::announce(session, &occasion, &notice).await;
+    if let Some(notice) = self_edits.filter(|_| !publication.has_review_comment && !result.interrupted) {
+        self_edits::announce(session, &occasion, &notice).await;
     }
     outcome::report(session, &occasion, &result, &publication, &*code, outputs)?;
     outcome::judge(session.inputs, occasion.trust, &result, &publication)?;

@@ -16,7 +16,7 @@ use crate::outputs::Outputs;
 use crate::review::Assignment;
 use crate::route::{Request, route};
 use crate::selection::Selector;
-use crate::{config, conversation, outcome, own_config, review, step_env};
+use crate::{config, conversation, outcome, review, self_edits, step_env};
 
 const NO_CREDENTIALS: &str =
     "no credentials: set `github-token` or GITHUB_TOKEN, or `app-id` and `private-key`";
@@ -110,10 +110,10 @@ impl<'a> Session<'a> {
     ) -> Result<(), Error> {
         if occasion.pull().is_some()
             && event != Event::PrClosed
-            && let Some(notice) = own_config::notice(occasion, config, &occasion.change(self).await?)
+            && let Some(notice) = self_edits::notice(occasion, config, &occasion.change(self).await?)
         {
             self.host.console.warning(&notice);
-            own_config::announce(self, occasion, &notice).await;
+            self_edits::announce(self, occasion, &notice).await;
         }
         Ok(())
     }

@@ -64,6 +64,7 @@ pub(crate) fn target(session: &Session, occasion: &Occasion, config: &Config) ->
         job_url: job.url.clone(),
         caveats: Vec::new(),
         left_out: Vec::new(),
+        standing: Default::default(),
         runs_programs: false,
         secrets_withheld: occasion.trust == Trust::NoSecrets,
     }

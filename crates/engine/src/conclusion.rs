@@ -33,7 +33,11 @@ impl Session {
         }
         let run = &self.shared.run;
         if !step.judges_change(run.plan.config()) {
-            completeness.remove(Shortfall::ConditionThrew);
+            if let Some(cause) =
+                completeness.remove(Shortfall::ConditionThrew).filter(|_| !step.is_plumbing())
+            {
+                completeness.add(Shortfall::SkippedByError, cause);
+            }
             if step.is_plumbing() {
                 for shortfall in
                     [Shortfall::Blocked, Shortfall::Unseen, Shortfall::NoKey, Shortfall::Forbidden]
@@ -116,7 +120,7 @@ impl Session {
         let mut result = StepResult::clone(&entry.result);
         result
             .problems
-            .push(Finding { is_outcome: true, ..problem_of(&self.plan.config().steps[step], &failure) });
+            .push(Finding { is_explained: true, ..problem_of(&self.plan.config().steps[step], &failure) });
         if !failure.kind.is_verdict() {
             result.completeness.add(Shortfall::Broke, &failure.message);
         }
@@ -169,7 +173,7 @@ fn aggregate(whole: StepResult, items: &[Arc<StepResult>]) -> StepResult {
     for item in items {
         let is_told = item.outcome.failure() == told;
         let problems =
-            item.problems.iter().map(|it| Finding { is_outcome: it.is_outcome && is_told, ..it.clone() });
+            item.problems.iter().map(|it| Finding { is_explained: it.is_explained && is_told, ..it.clone() });
         whole.problems.extend(problems);
         whole.duration += item.duration;
         add_up(&mut whole.extra, &item.extra);

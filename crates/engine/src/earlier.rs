@@ -53,24 +53,37 @@ impl Session {
         if matches!(result.outcome, Outcome::Skipped(_)) && result.completeness.is_empty() {
             let files = &run.subject.get().change.files;
             let has_left_change = |open: &mut OpenFinding| {
-                let stands = open.finding.secret.is_some()
-                    || (open.is_unchanged && open.finding.needs_evidence_to_end());
-                !stands && files.iter().all(|file| file.path != open.finding.file)
+                !open.stands() && files.iter().all(|file| file.path != open.finding.file)
             };
             let gone = earlier.extract_if(.., has_left_change);
             result.resolved.extend(gone.map(|open| (open.id().to_owned(), Resolution::Waived)));
+            // Where a model's code has changed, the finding waits for its next review without blocking.
+            for open in earlier.iter_mut().filter(|open| open.finding.needs_evidence_to_end()) {
+                open.blocks &= open.stands();
+            }
         }
         result.held = earlier;
     }
 
-    /// The open findings of the steps that have no result in this run.
+    /// The open findings of the steps that have no result in this run, or have left the configuration.
     pub(crate) fn findings_of_absent_steps(&self) -> Vec<OpenFinding> {
         if self.shared.run.prior.steps.is_empty() {
             return Vec::new();
         }
         let steps = self.plan.config().steps.values().enumerate();
         let absent = steps.filter(|(id, _)| self.journal.latest(*id).is_none());
-        absent.flat_map(|(_, step)| self.earlier_findings(step)).collect()
+        let mut open: Vec<_> = absent.flat_map(|(_, step)| self.earlier_findings(step)).collect();
+        if self.callers.is_empty() {
+            let deleted = self
+                .shared
+                .run
+                .prior
+                .steps
+                .iter()
+                .filter(|(name, _)| !self.plan.config().steps.contains_key(*name));
+            open.extend(deleted.flat_map(|(_, step)| &step.open).filter(|open| open.stands()).cloned());
+        }
+        open
     }
 }
 

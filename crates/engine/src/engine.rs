@@ -8,7 +8,7 @@ use futures::future::join_all;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 use visor_expr::Evaluator;
-use visor_findings::{ChangeSummary, Suppressed};
+use visor_findings::{ChangeSummary, suppression_note};
 use visor_host::Masker;
 
 use crate::reporter::Audience;
@@ -110,7 +110,7 @@ fn notes_of(session: &Session) -> Vec<String> {
     notes.extend(shared.run.subject.loaded().and_then(|subject| subject.change.omitted.clone()));
     notes.extend(shared.notes.lock().unwrap_or_else(PoisonError::into_inner).drain(..));
     let results = session.journal.results();
-    notes.extend(Suppressed::note(results.iter().flat_map(|result| &result.suppressed)));
+    notes.extend(suppression_note(results.iter().map(|result| result.suppressed).sum()));
     if shared.release.get().is_some_and(|release| release["incomplete"] == true) {
         notes.push(
             "The clone is shallow, so `release` lacks commits. Check out with `fetch-depth: 0`.".into(),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 use visor_expr::Data;
-use visor_findings::{Completeness, Coverage, Dropped, Finding, Resolution, Suppressed, UsageTotal};
+use visor_findings::{Completeness, Coverage, Dropped, Finding, Resolution, UsageTotal};
 
 use crate::{Failure, Job, SkipReason};
 
@@ -68,8 +68,8 @@ pub struct StepOutput {
     /// The ids of the [`Job::earlier_findings`] that end unless they are among `findings`. Without this
     /// list, a step that ran to its end has ended all but leaked secrets.
     pub resolved: Option<BTreeMap<String, Resolution>>,
-    /// What markers hid from the steps of a child workflow.
-    pub suppressed: Vec<Suppressed>,
+    /// How many findings markers hid from the steps of a child workflow.
+    pub suppressed: usize,
     /// Stands for the models that reviewed, if a later review may build on this one.
     pub reviewer: Option<String>,
     /// Whether it read only the files that have changed since its last review.

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use visor_findings::credentials::without_secrets;
 use visor_findings::{
     ChangeSummary, Completeness, Coverage, Dropped, Finding, OpenFinding, Report, Resolution, Shortfall,
-    Status, StepReport, Suppressed, UsageTotal, Verdict,
+    Status, StepReport, UsageTotal, Verdict,
 };
 use visor_host::Masker;
 
@@ -35,8 +35,8 @@ pub struct StepResult {
     pub held: Vec<OpenFinding>,
     /// The ids of its earlier findings that this run has ended.
     pub resolved: BTreeMap<String, Resolution>,
-    /// The findings that markers hide.
-    pub suppressed: Vec<Suppressed>,
+    /// How many findings markers hide.
+    pub suppressed: usize,
     /// How it fell short of judging the whole change.
     pub completeness: Completeness,
     /// What its models were asked for, in all its attempts, items, hooks and child workflows.
@@ -73,7 +73,7 @@ impl StepResult {
             findings: Vec::new(),
             held: Vec::new(),
             resolved: BTreeMap::new(),
-            suppressed: Vec::new(),
+            suppressed: 0,
             usage: None,
             reviewer: None,
             is_incremental: false,

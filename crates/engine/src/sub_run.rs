@@ -58,11 +58,12 @@ impl Job {
             completeness.add(Shortfall::EmptyWorkflow, "none of the workflow's steps was meant to run");
         }
 
-        // What no inner step answers for comes from a step that the workflow no longer has.
+        // What no inner step answers for comes from a step that the workflow no longer has. It ends, unless it
+        // would also have outlasted that step's silence.
         let answered: HashSet<_> =
             held.iter().chain(&child.findings_of_absent_steps()).map(|open| open.id().to_owned()).collect();
         let earlier = self.earlier_findings();
-        let orphans = earlier.iter().filter(|open| !answered.contains(open.id()));
+        let orphans = earlier.iter().filter(|open| !answered.contains(open.id()) && !open.stands());
         let orphans = orphans.map(|open| (open.id().to_owned(), Resolution::Waived));
         StepOutput {
             findings,
@@ -146,7 +147,8 @@ fn reason_for_not_running(results: &[Arc<StepResult>]) -> Option<SkipReason> {
     if results.iter().any(|result| result.has_run()) {
         return None;
     }
-    let missed = results.iter().find(|result| !result.completeness.is_empty())?;
+    let was_due = |result: &&Arc<StepResult>| result.completeness.iter().any(|(it, _)| it.stops_dependents());
+    let missed = results.iter().find(was_due)?;
     Some(SkipReason::after(&missed.name, &missed.outcome))
 }
 

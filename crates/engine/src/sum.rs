@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use visor_findings::{
-    Completeness, Coverage, Dropped, Finding, OpenFinding, Resolution, Suppressed, UsageTotal,
-};
+use visor_findings::{Completeness, Coverage, Dropped, Finding, OpenFinding, Resolution, UsageTotal};
 
 use crate::StepResult;
 
@@ -15,7 +13,7 @@ pub(crate) struct Sum {
     pub findings: Vec<Finding>,
     pub held: Vec<OpenFinding>,
     pub resolved: BTreeMap<String, Resolution>,
-    pub suppressed: Vec<Suppressed>,
+    pub suppressed: usize,
     pub dropped: Vec<Dropped>,
     pub coverage: Option<Coverage>,
     pub completeness: Completeness,
@@ -34,7 +32,7 @@ impl Sum {
             sum.findings.extend(part.findings.iter().cloned());
             sum.held.extend(part.held.iter().cloned());
             sum.resolved.extend(part.resolved.clone());
-            sum.suppressed.extend(part.suppressed.iter().cloned());
+            sum.suppressed += part.suppressed;
             sum.dropped.extend(part.dropped.iter().cloned());
         }
         // Each item of a workflow step carries the same earlier findings.

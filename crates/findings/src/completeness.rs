@@ -19,6 +19,8 @@ pub enum Shortfall {
     OwnPrompt,
     /// No step of a child workflow was meant to run.
     EmptyWorkflow,
+    /// The `if` or `assume` of a step that is neither a reviewer nor a linter threw, and so skipped it.
+    SkippedByError,
     /// A step could not do its work, and `continue_on_failure` allows that.
     Tolerated,
     /// A built-in AI step was left out of a local run, which has no model key.
@@ -66,6 +68,7 @@ impl Shortfall {
             Self::Mock => Some("the mock answered in place of a model"),
             Self::OwnPrompt => Some("a reviewer was not shown the diff"),
             Self::EmptyWorkflow => Some("a workflow ran no step"),
+            Self::SkippedByError => Some("a step was skipped because its condition threw"),
             Self::Tolerated => Some("the config allows a step's failure"),
             Self::OptionalKey => Some("the AI review did not run without a model key"),
             _ => None,

@@ -122,9 +122,9 @@ pub struct Finding {
     /// That step's `template`, as written. The engine sets it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub template: Option<Value>,
-    /// It is no finding about the code, but the failure that the step's outcome also tells of.
+    /// It is no finding about the code, but a failure that the step's outcome or findings already tell of.
     #[serde(skip)]
-    pub is_outcome: bool,
+    pub is_explained: bool,
     /// Milliseconds since the Unix epoch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timestamp: Option<i64>,
@@ -159,7 +159,7 @@ impl Finding {
             group: None,
             schema: None,
             template: None,
-            is_outcome: false,
+            is_explained: false,
             timestamp: None,
         }
     }

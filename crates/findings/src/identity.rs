@@ -89,7 +89,11 @@ fn anchor_all(findings: &mut [Finding], origin: &Origin) -> Vec<Newcomer> {
         newcomers.extend(of_file.iter().map(|&index| {
             let finding = &findings[index];
             let (mut anchor, twin) = outline.anchor(finding, origin);
-            anchor.basis = tokens.as_ref().map(|tokens| quoted::basis(finding, tokens, &outline, origin));
+            if let Some(tokens) = &tokens {
+                anchor.basis = Some(quoted::basis(finding, tokens, &outline, origin));
+                anchor.is_in_change =
+                    origin.change.is_some_and(|it| it.files.iter().any(|file| file.path == finding.file));
+            }
             Newcomer { index, anchor, twin }
         }));
     }
@@ -101,14 +105,19 @@ fn anchor_all(findings: &mut [Finding], origin: &Origin) -> Vec<Newcomer> {
 
 /// Lends each earlier id to the one finding that is most like its bearer.
 fn inherit(findings: &mut [Finding], newcomers: &[Newcomer], origin: &Origin) {
-    let earlier = by_code(origin.prior.findings().map(|finding| (finding, finding)));
+    let dismissed =
+        origin.prior.dismissed.iter().map(|dismissal| (&dismissal.finding, (&dismissal.finding, true)));
+    let earlier =
+        by_code(dismissed.chain(origin.prior.open().map(|open| (&open.finding, (&open.finding, false)))));
     let mut pairs = Vec::new();
     for new in newcomers {
         let Some(candidates) = earlier.get(&new.anchor.code) else { continue };
         let finding = &findings[new.index];
         let gist = Gist::of(finding);
-        for (anchor, theirs, old) in candidates {
-            if anchor.step != new.anchor.step || !anchor.is_same_place(&new.anchor) {
+        for (anchor, theirs, (old, is_dismissed)) in candidates {
+            // What a person accepted in one place may not be harmless in wholly other surroundings.
+            let is_elsewhere = *is_dismissed && anchor.closeness(&new.anchor).0 == 0;
+            if anchor.step != new.anchor.step || !anchor.is_same_place(&new.anchor) || is_elsewhere {
                 continue;
             }
             let overlap = gist.overlap(theirs);
@@ -117,9 +126,7 @@ fn inherit(findings: &mut [Finding], newcomers: &[Newcomer], origin: &Origin) {
                 _ if gist.has_message_of(theirs) => true,
                 (true, true) => {
                     let same_category = old.category == finding.category;
-                    let same_but_for_words =
-                        same_category && old.severity == finding.severity && anchor.has_quote_of(&new.anchor);
-                    same_rule || same_but_for_words || overlap >= if same_category { 25 } else { 60 }
+                    same_rule || overlap >= if same_category { 25 } else { 60 }
                 }
                 (true, false) => gist.agrees_with(theirs),
                 (false, true) => same_rule || (old.rule_id == finding.rule_id && overlap >= 25),
@@ -159,6 +166,9 @@ fn inherit_by_substance(findings: &mut [Finding], origin: &Origin) {
     for finding in findings.iter_mut().filter(|finding| finding.id.is_none()) {
         let same_secret = finding.secret.as_ref().and_then(|secret| secrets.get(&*secret.digest));
         let mut alike: Vec<&Finding> = same_secret.cloned().unwrap_or_default();
+        // A secret that was stored without its digest is known by its file and its kind.
+        let undigested = secrets.get("").into_iter().flatten().filter(|_| finding.found_in().is_some());
+        alike.extend(undigested.filter(|old| (&old.file, &old.rule_id) == (&finding.file, &finding.rule_id)));
         let gist = Gist::of(finding);
         for (open, theirs) in open.iter().filter(|(open, _)| open.finding.file == finding.file) {
             let overlaps =

@@ -31,7 +31,7 @@ pub use identity::{Dismissals, Origin, Revision, identify};
 pub use merge::{Merged, merge};
 pub use prior::{Dismissal, OpenFinding, PriorReview, PriorStep, Resolution};
 pub use report::{ChangeSummary, Report, Status, StepReport, count};
-pub use suppress::{Suppressed, Suppressor};
+pub use suppress::{Suppressor, adds_marker, suppression_note};
 pub use usage::UsageTotal;
 pub use verdict::Verdict;
 pub use visible::{is_bidi_control, visible};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use visor_change::Change;
 
-use crate::{Finding, Suppressed};
+use crate::Finding;
 
 /// What is remembered of a pull request's earlier reviews.
 ///
@@ -34,8 +34,7 @@ pub struct Dismissal {
 pub struct PriorStep {
     /// Its findings that nothing has ended. They lend their ids to the same problems.
     pub open: Vec<OpenFinding>,
-    /// The findings that markers hid from it.
-    pub suppressed: Vec<Suppressed>,
+
     /// Stands for the models that made its last complete review. Others start afresh.
     pub reviewer: Option<String>,
     /// The step's data, such as the overview.
@@ -62,6 +61,11 @@ pub struct OpenFinding {
 }
 
 impl OpenFinding {
+    /// Whether only a dismissal or a marker can end it: a leaked secret, or a model's on unchanged code.
+    pub fn stands(&self) -> bool {
+        self.finding.secret.is_some() || (self.is_unchanged && self.finding.needs_evidence_to_end())
+    }
+
     /// The finding's id. Every finding that is remembered has one.
     pub fn id(&self) -> &str {
         self.finding.id.as_deref().unwrap_or_default()

@@ -1,8 +1,7 @@
 //! Drops the findings that `visor-disable` comments in the code ask to drop.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
-use serde::{Deserialize, Serialize};
 use visor_change::{Change, ChangedFile, Patch};
 use visor_host::FileSource;
 
@@ -13,39 +12,19 @@ const FILE_MARKER: &str = "visor-disable-file";
 const FILE_MARKER_LINES: u32 = 5;
 /// How many lines a marker covers on either side of its own.
 const REACH: u32 = 2;
-const MAX_NAMED_FILES: usize = 5;
 
-/// A finding that a marker hides.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Suppressed {
-    /// The file with the marker.
-    pub file: String,
-    /// The change under review adds the marker.
-    pub is_marker_new: bool,
+/// What a report says of `count` hidden findings; nothing if there is none.
+pub fn suppression_note(count: usize) -> Option<String> {
+    match count {
+        0 => None,
+        1 => Some("1 finding was suppressed by a visor-disable marker.".to_owned()),
+        _ => Some(format!("{count} findings were suppressed by visor-disable markers.")),
+    }
 }
 
-impl Suppressed {
-    /// Says how many findings are hidden, and names the files where the change itself hides some.
-    pub fn note<'a>(suppressed: impl IntoIterator<Item = &'a Self>) -> Option<String> {
-        let suppressed: Vec<_> = suppressed.into_iter().collect();
-        let hidden = match suppressed.len() {
-            0 => return None,
-            1 => "1 finding was suppressed by a visor-disable marker.".to_owned(),
-            count => format!("{count} findings were suppressed by visor-disable markers."),
-        };
-        let files: BTreeSet<_> =
-            suppressed.iter().filter(|it| it.is_marker_new).map(|it| it.file.as_str()).collect();
-        let named =
-            files.iter().take(MAX_NAMED_FILES).map(|file| format!("`{file}`")).collect::<Vec<_>>().join(", ");
-        Some(match files.len() {
-            0 => hidden,
-            1..=MAX_NAMED_FILES => format!("{hidden} This change adds such a marker to {named}."),
-            all => format!(
-                "{hidden} This change adds such a marker to {named} and {} more.",
-                all - MAX_NAMED_FILES
-            ),
-        })
-    }
+/// Whether the change to `file` adds a marker.
+pub fn adds_marker(file: &ChangedFile) -> bool {
+    file.added_lines().any(|(_, line)| line.to_ascii_lowercase().contains(MARKER))
 }
 
 /// Reads the markers of each file once.
@@ -67,17 +46,15 @@ impl<'a> Suppressor<'a> {
         Self { code, change, is_fork, files: HashMap::new() }
     }
 
-    /// What hides `finding`, if anything does. One without a line, or in an unreadable file, is never hidden.
-    pub fn check(&mut self, finding: &Finding) -> Option<Suppressed> {
+    /// Whether a marker hides `finding`. One without a line, or in an unreadable file, is never hidden.
+    pub fn hides(&mut self, finding: &Finding) -> bool {
         if !finding.is_in_code() {
-            return None;
+            return false;
         }
         let Self { code, change, .. } = *self;
         let read = || FileMarkers::read(&finding.file, code, change);
         let markers = self.files.entry(finding.file.clone()).or_insert_with(read);
-        let is_marker_new = !markers.old.cover(finding.line);
-        let is_hidden = !is_marker_new || (markers.new.cover(finding.line) && !(self.is_fork)());
-        is_hidden.then(|| Suppressed { file: finding.file.clone(), is_marker_new })
+        markers.old.cover(finding.line) || (markers.new.cover(finding.line) && !(self.is_fork)())
     }
 }
 
@@ -138,7 +115,7 @@ mod tests {
         let change = || &change;
         let mut suppressor = Suppressor::new(&code, &change, &|| false);
         lines
-            .filter(|&line| suppressor.check(&Finding::new(file, line, "r", Severity::Error, "m")).is_none())
+            .filter(|&line| !suppressor.hides(&Finding::new(file, line, "r", Severity::Error, "m")))
             .collect()
     }
 

@@ -177,7 +177,7 @@ impl Checks {
         let style = &PrComment { collapse: false, ..PrComment::default() };
         let notes = if entries.iter().any(Entry::is_review) { &self.target.caveats[..] } else { &[] };
         let page = Page { style, notes, always_judge: true, ..Page::new(subject, entries, &self.target) };
-        let state = State { steps: entries.to_vec(), pull: self.target.commented_pull(), ..State::default() };
+        let state = State { steps: entries.to_vec(), pull: self.target.pull(), ..State::default() };
         let state = format!("\n\n{}", state.line());
         let current: Vec<_> = entries.iter().filter(|it| it.commit == self.target.commit).cloned().collect();
         let unsent = annotations(&current);

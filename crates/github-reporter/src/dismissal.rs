@@ -84,13 +84,14 @@ impl Publisher {
 
     /// Takes the `dismissed` findings out of a comment's state, which then counts them.
     pub(crate) async fn apply_dismissals(&self, state: &mut State, dismissed: &[Dismissal]) {
-        let key = |dismissal: &Dismissal| (dismissal.finding.id.clone(), dismissal.finding.severity);
-        let mut known: HashSet<_> = state.dismissed.iter().map(key).collect();
         for dismissal in dismissed {
+            let (id, severity) = (&dismissal.finding.id, dismissal.finding.severity);
             let is_here =
                 state.steps.iter().any(|entry| dismissal.finding.check_name.as_ref() == Some(&entry.step));
-            if is_here && known.insert(key(dismissal)) {
-                state.dismissed.push(dismissal.clone());
+            match state.dismissed.iter_mut().find(|known| known.finding.id == *id) {
+                Some(known) if known.finding.severity < severity => known.clone_from(dismissal),
+                None if is_here => state.dismissed.push(dismissal.clone()),
+                _ => {}
             }
         }
         for entry in &mut state.steps {

@@ -9,7 +9,7 @@ use visor_engine::FailureKind::{Condition, FailIf, GlobalFailIf};
 use visor_engine::{Outcome, StepResult};
 use visor_findings::{
     Completeness, Coverage, Covered, Finding, OpenFinding, Resolution, Severity, Shortfall, SkippedFor,
-    Suppressed, UsageTotal, Verdict, bullet_list, credentials, markdown,
+    UsageTotal, Verdict, bullet_list, credentials, markdown,
 };
 use visor_github::Conclusion;
 
@@ -20,6 +20,8 @@ use crate::target::Role;
 
 const MAX_DETAIL_BYTES: usize = 4000;
 const MAX_CAUSE_BYTES: usize = 300;
+/// A shorter piece of a suggestion is not worth its room.
+const MIN_ADVICE_BYTES: usize = 100;
 const MAX_NAMED_FILES: usize = 5;
 const PART_NOT_SEEN: &str = "part of the change was not reviewed";
 /// No page has room for more.
@@ -71,7 +73,8 @@ pub(crate) struct Entry {
     pub resolved: BTreeMap<String, Resolution>,
     /// How many of a model's findings failed a check against the code.
     pub dropped: usize,
-    pub suppressed: Vec<Suppressed>,
+    /// How many findings markers hid.
+    pub suppressed: usize,
     pub baseline: Option<Baseline>,
     /// Set when nothing but its conditions failed it.
     pub rejected: Option<Rejected>,
@@ -102,7 +105,7 @@ impl Entry {
         let gap = step.completeness.iter().find(|(shortfall, _)| shortfall.leaves_count_unknown());
         let detail = step.rejected_by.clone().or_else(|| step.outcome.detail());
         let detail = detail.or_else(|| gap.map(|(_, cause)| cause.to_owned())).unwrap_or_default();
-        let further_problems = step.problems.iter().filter(|problem| !problem.is_outcome);
+        let further_problems = step.problems.iter().filter(|problem| !problem.is_explained);
         let copy = |finding: &Finding| Finding {
             file: finding.file.trim_start_matches("./").to_owned(),
             suggestion: finding.suggestion.clone().filter(|text| !text.trim().is_empty()),
@@ -144,7 +147,7 @@ impl Entry {
             held: step.held.clone(),
             resolved: step.resolved.clone(),
             dropped: step.dropped.iter().filter(|dropped| !dropped.is_dismissed).count(),
-            suppressed: step.suppressed.clone(),
+            suppressed: step.suppressed,
             baseline: (role.incremental && worked && saw_all && is_single).then(|| Baseline {
                 commit: target.commit.clone(),
                 settings: target.settings.clone(),
@@ -230,7 +233,6 @@ impl Entry {
         self.finding_count() > 0
             || !self.content.is_empty()
             || self.ending == Ending::Failed
-            || self.suppressed.iter().any(|it| it.is_marker_new)
             || (self.reviews && self.ending != Ending::Skipped)
     }
 
@@ -256,7 +258,7 @@ impl Entry {
             content: self.content.clone(),
             completeness: self.completeness.clone(),
             resolved: self.resolved.clone().into_iter().take(limit).collect(),
-            suppressed: self.suppressed.iter().take(limit).cloned().collect(),
+
             unplaced: Vec::new(),
             ..*self
         }
@@ -267,7 +269,11 @@ impl Entry {
 pub(crate) fn abridge(finding: &Finding, text_bytes: usize) -> Finding {
     Finding {
         message: shorten(&finding.message, text_bytes),
-        suggestion: finding.suggestion.as_deref().map(|text| shorten(text, text_bytes)),
+        suggestion: finding
+            .suggestion
+            .as_deref()
+            .filter(|_| text_bytes >= MIN_ADVICE_BYTES)
+            .map(|text| shorten(text, text_bytes)),
         // Half a fix is worse than none.
         replacement: finding.replacement.clone().filter(|code| code.len() <= text_bytes),
         // The start of a quote still tells whether its code is there.

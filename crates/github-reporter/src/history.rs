@@ -1,6 +1,6 @@
 //! What a step's result takes over from the step's other results: open findings, and the last complete review.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -105,6 +105,20 @@ impl Entry {
         let has_gained = !findings.is_empty();
         self.held.extend(findings);
         has_gained
+    }
+
+    /// For a step that no push runs again: ends a model's findings whose code has changed, since no reviewer
+    /// will be shown them. `standing` has the ids of those whose code has not.
+    pub fn end_changed_findings(&mut self, standing: &HashSet<String>) {
+        let stays = |finding: &Finding| {
+            !finding.needs_evidence_to_end() || finding.id.as_ref().is_some_and(|id| standing.contains(id))
+        };
+        let still_blocks = self.open().iter().any(|open| open.blocks && stays(&open.finding));
+        self.findings.retain(stays);
+        self.held.retain(|held| stays(&held.finding));
+        if self.failed_by_findings && !still_blocks {
+            self.pass();
+        }
     }
 
     /// Removes the findings that are dismissed, and returns them.

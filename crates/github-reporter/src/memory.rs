@@ -118,7 +118,7 @@ pub(crate) fn results_in(runs: &[CheckRun], target: &Target) -> Vec<Entry> {
     let mut entries = Vec::new();
     for run in runs {
         let state = run.result().map(|result| stored::read(result.summary)).unwrap_or_default();
-        if state.pull.is_some() && state.pull == target.commented_pull() {
+        if state.pull.is_some() && state.pull == target.pull() {
             let linked = |entry| Entry {
                 check_url: Some(run.html_url.clone()).filter(|url| !url.is_empty()),
                 ..entry
@@ -148,7 +148,6 @@ fn increment(entry: &Entry, target: &Target, touched: &Touched) -> Option<PriorS
         return None;
     }
     Some(PriorStep {
-        suppressed: entry.suppressed.clone(),
         reviewer: baseline.reviewer.clone(),
         output: baseline.output.clone(),
         commit: baseline.commit.clone(),

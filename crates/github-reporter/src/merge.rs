@@ -33,8 +33,17 @@ impl Update<'_> {
         }
         let position = |entry: &Entry| self.roles.position_in(self.group, &entry.step);
         if !self.superseded {
-            // A step that this config lacks is either deleted or another job's, which will write it again.
-            state.steps.retain(|entry| position(entry).is_some() || entry.commit == self.target.commit);
+            for entry in state.steps.iter_mut().filter(|entry| entry.commit != self.target.commit) {
+                if position(entry).is_some() && !self.roles.get(&entry.step).follows_pushes {
+                    entry.end_changed_findings(&self.target.standing);
+                }
+            }
+            // A step that this config lacks is deleted, renamed, or another job's, which will write it again.
+            let stands =
+                |entry: &Entry| entry.open().iter().any(|open| self.target.standing.contains(open.id()));
+            state.steps.retain(|entry| {
+                position(entry).is_some() || entry.commit == self.target.commit || stands(entry)
+            });
             state.count_progress(before, &fixed, self.target);
             state.awaited = self.awaited(&state);
         } else if state.commit.is_empty() {

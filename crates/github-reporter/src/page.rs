@@ -10,7 +10,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use serde::Serialize;
 use visor_config::PrComment;
-use visor_findings::{Suppressed, markdown};
+use visor_findings::{markdown, suppression_note};
 
 use self::findings::Listing;
 use self::verdict::{Gap, Heading, StepRow};
@@ -133,7 +133,7 @@ impl<'a> Page<'a> {
                 .notes
                 .iter()
                 .cloned()
-                .chain(Suppressed::note(self.entries.iter().flat_map(|entry| &entry.suppressed)))
+                .chain(suppression_note(self.entries.iter().map(|entry| entry.suppressed).sum()))
                 .take(room.rows)
                 .map(|note| markdown::inline(&shorten(&note, 1000)))
                 .chain(verdict::not_on_this_commit(self, room).filter(|_| judged))

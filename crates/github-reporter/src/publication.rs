@@ -28,6 +28,8 @@ pub struct Publication {
     pub problems: Vec<String>,
     /// The failed steps whose verdict no check run carries.
     pub unreported_failures: Vec<String>,
+    /// The steps outside this run whose earlier findings still block the change, although no check run says so.
+    pub unchecked_blockers: Vec<String>,
     /// Whether a result that was meant for GitHub is in neither a check run nor a comment, for any
     /// cause but a token that may not write.
     pub results_lost: bool,

@@ -67,8 +67,23 @@ impl Publisher {
     pub async fn carry_out_dismissals(&self, number: u64) -> Result<Result<(), Error>, Error> {
         let listed = self.client.comments(number).await?;
         let done = self.reconcile(number, listed, &OwnResults::default()).await?;
+        if done.states.is_empty() {
+            return Ok(self.dismiss_in_check_runs(number).await);
+        }
         done.comments.into_values().try_for_each(|comment| comment.map(drop))?;
         Ok(done.check_error.map_or(Ok(()), Err))
+    }
+
+    /// Where comments are switched off, the check runs alone have the findings.
+    async fn dismiss_in_check_runs(&self, number: u64) -> Result<(), Error> {
+        let Some(naming) = self.target.checks.clone() else { return Ok(()) };
+        let dismissed =
+            Memory::read(&self.client, number, &self.client.comments(number).await?).await?.dismissed();
+        let runs = self.client.own_check_runs(&self.target.commit).await?;
+        let mut state = State::default();
+        state.restore(&results_in(&runs, &self.target), &self.target);
+        self.apply_dismissals(&mut state, &dismissed).await;
+        Checks::new(self.client.clone(), self.target.clone(), naming).correct(&runs, vec![&state]).await
     }
 
     /// Writes each group's comment until it holds everything, then corrects the check runs of the newest commit.

@@ -71,15 +71,14 @@ impl GithubReporter {
     /// The last results of steps outside this run, for which a single check run for all steps must still
     /// answer: those that a push is due to run, and those whose findings still block the change.
     async fn results_of_other_steps(&self, own: &[Entry]) -> Option<Vec<Entry>> {
-        let Publisher { client, target, config, .. } = &self.publisher;
+        let Publisher { client, target, .. } = &self.publisher;
         target.checks.as_ref().filter(|naming| !naming.per_step)?;
-        let number = target.commented_pull()?;
+        let number = target.pull()?;
         let memory = Memory::read(client, number, &client.comments(number).await.ok()?).await.ok()?;
         let counts = |entry: &&Entry| {
-            let blocks = entry.verdict() == Verdict::Failed && entry.finding_count() > 0;
-            own.iter().all(|own| own.step != entry.step)
-                && (target.left_out.contains(&entry.step)
-                    || (blocks && config.steps.contains_key(&entry.step)))
+            let blocks = entry.verdict() == Verdict::Failed
+                && entry.open().iter().any(|it| target.standing.contains(it.id()));
+            own.iter().all(|own| own.step != entry.step) && (target.left_out.contains(&entry.step) || blocks)
         };
         Some(memory.entries().filter(counts).cloned().collect())
     }
@@ -133,8 +132,31 @@ impl GithubReporter {
         }
         let verdicts = entries.iter().map(Entry::verdict).chain(commented.states.iter().map(State::verdict));
         let verdict = Verdict::worst(verdicts.chain(result.interrupted.then_some(Verdict::Incomplete)));
-        let summary = self.summary(&entries, result, &problems, commented.superseded);
-        Publication { verdict, problems, summary, ..account(&entries, &checks, &commented.posted) }
+        let others = commented.states.iter().flat_map(|state| &state.steps);
+        let others: Vec<_> = others
+            .filter(|it| !it.verdict().is_passing() && entries.iter().all(|own| own.step != it.step))
+            .cloned()
+            .collect();
+        let summary =
+            self.summary(&[&entries[..], &others].concat(), result, &problems, commented.superseded);
+
+        // A finding of a step that this run lacks has no check run on the commit to block it.
+        let is_unchecked = |entry: &&Entry| {
+            let has_check = checks.iter().any(|check| check.steps.contains(&entry.step))
+                || (entry.commit == target.commit && entry.check_url.is_some());
+            let is_due =
+                roles.get(&entry.step).follows_pushes && checks.iter().any(|check| check.run.is_some());
+            let stands = entry.open().iter().any(|open| target.standing.contains(open.id()));
+            entry.verdict() == Verdict::Failed && stands && !has_check && !is_due && !commented.superseded
+        };
+        let unchecked_blockers = others.iter().filter(is_unchecked).map(|entry| entry.step.clone()).collect();
+        Publication {
+            verdict,
+            problems,
+            summary,
+            unchecked_blockers,
+            ..account(&entries, &checks, &commented.posted)
+        }
     }
 
     /// The whole run as Markdown, for the job's own page.
@@ -152,7 +174,7 @@ impl GithubReporter {
         }
         // The run's own notes already tell of suppressed findings.
         let listed = entries.iter().filter(|entry| entry.is_worth_listing());
-        let listed: Vec<_> = listed.map(|entry| Entry { suppressed: Vec::new(), ..entry.clone() }).collect();
+        let listed: Vec<_> = listed.map(|entry| Entry { suppressed: 0, ..entry.clone() }).collect();
         let style = &PrComment::default();
         let page = Page { style, notes: &notes, always_judge: true, ..Page::new("Visor", &listed, target) };
         page.render(MAX_STEP_SUMMARY_BYTES)

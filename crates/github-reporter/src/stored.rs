@@ -11,7 +11,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use visor_findings::{Dismissal, Verdict, markdown};
+use visor_findings::{Dismissal, Secret, Severity, Verdict, markdown};
 
 use crate::ending::Ending;
 use crate::entry::{Entry, abridge, shorten, verdict_of};
@@ -23,12 +23,26 @@ const DISMISSAL_PREFIX: &str = "<!-- visor:dismissal:v1:";
 const SECTION_PREFIX: &str = "<!-- visor:section=";
 const SECTION_END_PREFIX: &str = "<!-- visor:section-end";
 const MARKER_END: &str = " -->";
+/// The rules under which the first release reported credentials.
+const FIRST_SECRET_RULES: &str = "github-token npm-token aws-access-key aws-secret-key bedrock-key google-api-key \
+ google-client-secret slack-token slack-webhook stripe-key anthropic-key openai-key openrouter-key groq-key \
+ xai-key hugging-face-token private-key";
 /// The share of a comment that its state may take.
 pub(crate) const MAX_STATE_BYTES: usize = 30_000;
 const MAX_INFLATED_BYTES: usize = 2 * 1024 * 1024;
 /// Findings for each step and bytes for each text, tried in turn when the whole state does not fit.
-const ROOM: [(usize, usize); 8] =
-    [(500, 2000), (500, 600), (500, 200), (200, 200), (100, 200), (40, 200), (10, 200), (0, 100)];
+const ROOM: [(usize, usize); 10] = [
+    (500, 2000),
+    (500, 600),
+    (500, 200),
+    (500, 80),
+    (500, 40),
+    (250, 40),
+    (100, 40),
+    (40, 40),
+    (10, 40),
+    (0, 40),
+];
 
 /// All that a comment knows.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -47,7 +61,7 @@ pub struct State {
     pub(crate) notes: Vec<String>,
     /// The steps that a push runs, and that have no result on that commit.
     pub(crate) awaited: Vec<String>,
-    /// In a check run: the pull request whose comment is to have these results too.
+    /// In a check run: the pull request that these results are about, since a commit may be in several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) pull: Option<u64>,
 }
@@ -60,6 +74,31 @@ impl State {
     /// What the comment says about the change.
     pub(crate) fn verdict(&self) -> Verdict {
         verdict_of(&self.steps, &self.awaited)
+    }
+
+    /// The first release stored a leaked credential as an ordinary finding of `scan`, with no digest.
+    fn mark_secrets(&mut self) {
+        let is_scan = |entry: &&mut Entry| entry.reviews && entry.usage.is_none();
+        let mut steps = HashSet::new();
+        let mut findings = Vec::new();
+        for entry in self.steps.iter_mut().filter(is_scan) {
+            steps.insert(entry.step.as_str());
+            findings
+                .extend(entry.findings.iter_mut().chain(entry.held.iter_mut().map(|held| &mut held.finding)));
+        }
+        let dismissed = self.dismissed.iter_mut().map(|dismissal| &mut dismissal.finding);
+        findings
+            .extend(dismissed.filter(|it| it.check_name.as_deref().is_some_and(|step| steps.contains(step))));
+        for finding in
+            findings.into_iter().filter(|it| it.secret.is_none() && it.severity == Severity::Critical)
+        {
+            if FIRST_SECRET_RULES
+                .split_whitespace()
+                .any(|rule| finding.rule_id.rsplit('/').next() == Some(rule))
+            {
+                finding.secret = Some(Secret { digest: String::new(), found_in: None });
+            }
+        }
     }
 
     /// Whether we could have written it: counts are added up, and links are published as they are.
@@ -114,6 +153,7 @@ pub(crate) fn section(step: &str, text: &str) -> String {
 /// What a comment of ours knows.
 pub fn read(body: &str) -> State {
     let mut state = read_state(body).unwrap_or_default();
+    state.mark_secrets();
     let entries = &mut state.steps;
     for (step, text) in sections(body) {
         // People can edit our comment, and the TypeScript Visor escaped nothing.

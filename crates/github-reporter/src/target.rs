@@ -45,6 +45,8 @@ pub struct Target {
     pub caveats: Vec<String>,
     /// The steps that are due on a new commit and that this run does not have.
     pub left_out: Vec<String>,
+    /// The ids of the earlier findings that only a dismissal can end, as their code is unchanged on this commit.
+    pub standing: HashSet<String>,
     /// Whether steps may run programs. If not, any step may yet be refused, so no check run is opened
     /// early: it would hide the one from a run that was allowed to.
     pub runs_programs: bool,
@@ -77,9 +79,9 @@ pub struct CheckNaming {
 }
 
 impl Target {
-    /// The pull request on which groups have comments, if there is one.
-    pub fn commented_pull(&self) -> Option<u64> {
-        self.conversation.as_ref().filter(|it| it.is_pull_request && it.group_comments).map(|it| it.number)
+    /// The number of the pull request, if the run is about one.
+    pub(crate) fn pull(&self) -> Option<u64> {
+        self.conversation.as_ref().filter(|it| it.is_pull_request).map(|it| it.number)
     }
 
     pub(crate) fn web_url(&self) -> String {

@@ -62,6 +62,7 @@ impl Run {
             job_url: None,
             caveats: Vec::new(),
             left_out: Vec::new(),
+            standing: Default::default(),
             runs_programs: true,
             secrets_withheld: false,
         };
@@ -109,7 +110,7 @@ fn says(name: &str, content: &str) -> StepResult {
 }
 
 fn failed(name: &str, detail: &str) -> StepResult {
-    let problems = vec![Finding { is_outcome: true, ..Finding::system("error", Severity::Error, detail) }];
+    let problems = vec![Finding { is_explained: true, ..Finding::system("error", Severity::Error, detail) }];
     StepResult {
         problems,
         ..StepResult::bare(name, name, Outcome::Failed(Failure::execution("error", detail)))
@@ -195,7 +196,10 @@ fn conclusions_never_let_a_step_that_should_have_run_satisfy_a_required_check() 
     assert_eq!(conclusion(&run(), critical), Conclusion::Failure);
     assert_eq!(conclusion(&run(), failed("lint", "x")), Conclusion::Failure);
     assert_eq!(
-        conclusion(&run(), StepResult { tolerated: true, ..failed("lint", "x") }),
+        conclusion(
+            &run(),
+            StepResult { tolerated: true, completeness: Default::default(), ..failed("lint", "x") }
+        ),
         Conclusion::Neutral
     );
     assert_eq!(conclusion(&run(), skipped("lint", unmet())), Conclusion::Skipped);

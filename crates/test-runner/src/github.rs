@@ -165,6 +165,7 @@ impl Recorder {
             job_url: None,
             caveats: Vec::new(),
             left_out: Vec::new(),
+            standing: Default::default(),
             runs_programs: true,
             secrets_withheld: false,
         };

@@ -44,6 +44,7 @@ fn target() -> Target {
         job_url: None,
         caveats: Vec::new(),
         left_out: Vec::new(),
+        standing: Default::default(),
         runs_programs: true,
         secrets_withheld: false,
     }

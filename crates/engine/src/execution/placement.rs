@@ -1,11 +1,11 @@
 //! Takes findings from their provider to the verdict: paths, suppression, identity, earlier findings and dismissal.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use visor_config::StepKind;
 use visor_findings::{
-    Dropped, Finding, OpenFinding, Origin, Resolution, Suppressed, Suppressor, digest_of_lines, identify,
+    Dropped, Finding, OpenFinding, Origin, Resolution, Suppressor, digest_of_lines, identify,
     mixing_indentation,
 };
 use visor_host::{FileSource, Folder, join_path};
@@ -28,7 +28,7 @@ pub(super) struct Placed {
     /// The open findings, with the earlier ones that still stand.
     pub findings: Vec<Finding>,
     pub dismissed: Vec<Dropped>,
-    pub suppressed: Vec<Suppressed>,
+    pub suppressed: usize,
     pub resolved: BTreeMap<String, Resolution>,
 }
 
@@ -121,23 +121,23 @@ fn suppress(job: &Job, new: &mut Vec<Finding>, standing: &mut Vec<Finding>, plac
     let change = || &*run.subject.get().change;
     let is_fork = || run.subject.get().from_fork;
     let mut markers = Suppressor::new(&*run.code, &change, &is_fork);
-    let (mut hidden_lines, mut hidden_secrets) = (HashSet::new(), HashSet::new());
-    new.retain(|finding| {
-        let Some(suppressed) = markers.check(finding) else { return true };
-        hidden_lines.insert((finding.file.clone(), finding.line));
-        hidden_secrets.extend(finding.secret.as_ref().map(|secret| secret.digest.clone()));
-        placed.suppressed.push(suppressed);
-        false
-    });
-    standing.retain(|finding| {
-        // A marker at the end of a secret's own line changes that line, and the secret is then known by its digest.
-        if !finding.secret.as_ref().is_some_and(|secret| hidden_secrets.contains(&secret.digest)) {
-            let Some(suppressed) = markers.check(finding) else { return true };
-            let is_counted = hidden_lines.contains(&(finding.file.clone(), finding.line));
-            placed.suppressed.extend((!is_counted).then_some(suppressed));
+    let hidden: Vec<_> = new.extract_if(.., |finding| markers.hides(finding)).collect();
+    placed.suppressed += hidden.len();
+
+    let digest = |finding: &Finding| finding.secret.as_ref().map(|secret| secret.digest.clone());
+    standing.retain(|earlier| {
+        // A marker at the end of a secret's own line changes that line, so a secret is known by its digest.
+        let is_same = |finding: &Finding| match digest(earlier) {
+            Some(secret) => digest(finding) == Some(secret),
+            None => (&finding.file, finding.line) == (&earlier.file, earlier.line),
+        };
+        let is_counted = hidden.iter().any(is_same);
+        let is_hidden = is_counted || markers.hides(earlier);
+        if is_hidden {
+            placed.suppressed += usize::from(!is_counted);
+            placed.resolved.extend(earlier.id.clone().map(|id| (id, Resolution::Waived)));
         }
-        placed.resolved.extend(finding.id.clone().map(|id| (id, Resolution::Waived)));
-        false
+        !is_hidden
     });
 }
 

@@ -55,7 +55,7 @@ pub(super) async fn judge(job: &Job, yielded: StepOutput, failure: Option<Failur
     let has_seen_all = has_worked && !completeness.has_gap();
     let mut placed = placement::place(job, Found { findings, paths_from_root, resolved, has_seen_all }).await;
     dropped.append(&mut placed.dismissed);
-    suppressed.append(&mut placed.suppressed);
+    suppressed += placed.suppressed;
     for finding in placed.findings.iter_mut().chain(dropped.iter_mut().map(|dropped| &mut dropped.finding)) {
         stamp(finding, job.step());
     }
@@ -305,8 +305,11 @@ impl<'a> Judgement<'a> {
             && !failures.is_empty()
             && failures.iter().all(|failure| failure.kind.can_be_tolerated());
         for failure in &failures {
-            let is_outcome = result.outcome.failure() == Some(failure);
-            result.problems.push(Finding { is_outcome, ..problem_of(step, failure) });
+            // A `fail_if` that holds beside a graver failure says no more than the findings do.
+            let is_about_findings = matches!(failure.kind, FailureKind::FailIf | FailureKind::GlobalFailIf)
+                && !result.findings.is_empty();
+            let is_explained = is_about_findings || result.outcome.failure() == Some(failure);
+            result.problems.push(Finding { is_explained, ..problem_of(step, failure) });
         }
         let kind = result.outcome.failure().map(|failure| failure.kind);
         result

@@ -140,7 +140,12 @@ impl Scheduler {
         }
         let implied =
             self.nodes[step].waits_for.iter().copied().filter(|_| counts_whole_run(&self.plan, step));
-        implied.chain(self.plan.graph.dependencies(step)).find_map(|other| {
+        // The count takes in every step that has ended, whether or not it was waited for.
+        let has_gap = |other: &StepId| {
+            self.nodes[*other].last.as_ref().is_some_and(|it| it.ending.completeness.has_gap())
+        };
+        let ended = (0..self.nodes.len()).filter(|other| *other != step && has_gap(other));
+        implied.chain(self.plan.graph.dependencies(step)).chain(ended).find_map(|other| {
             let ending = &self.nodes[other].last.as_ref()?.ending;
             let is_missing = match ending.outcome.root_cause() {
                 Outcome::Failed(failure) => failure.kind.blocks_dependents(),

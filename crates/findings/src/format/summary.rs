@@ -76,7 +76,7 @@ impl<'a> Summary<'a> {
 
 /// A step's findings, less the one that only repeats why it failed.
 pub(super) fn own_findings(step: &StepReport) -> impl Iterator<Item = &Finding> {
-    step.issues.iter().filter(|finding| !finding.is_outcome)
+    step.issues.iter().filter(|finding| !finding.is_explained)
 }
 
 /// What is shown beside a finding's rule: its id, and that it is unverified.

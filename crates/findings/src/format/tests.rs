@@ -42,7 +42,7 @@ fn full_report() -> Report {
     finding.replacement = Some("    query(bind(name));\n".into());
     let mut report = report_of(vec![finding]);
     let failure = Finding {
-        is_outcome: true,
+        is_explained: true,
         ..Finding::system("test/execution_error", Severity::Error, "exit status 2")
     };
     report.steps.extend([

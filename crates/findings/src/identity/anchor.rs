@@ -15,6 +15,7 @@ use crate::{Finding, credentials};
 /// Part of every digest. Changing it, or what is hashed, ends users' dismissals and reopens their alerts.
 const VERSION: &str = "visor/1";
 const NEIGHBOUR_DIGITS: usize = 4;
+const IN_CHANGE: &str = "c";
 
 /// Eight hexadecimal digits that stand for `parts`.
 pub(super) fn digest(parts: &[&str]) -> String {
@@ -35,17 +36,18 @@ pub(super) struct Anchor {
     rank: String,
     /// The line that opens its block, the line before it and the line after it.
     surroundings: [String; 3],
-    /// The code that a model quoted; empty if it quoted none.
-    quote: String,
+
     /// For a model's finding, the code that must change before it can count as fixed.
     pub basis: Option<Basis>,
+    /// For a model's finding, whether the change under review touched its file.
+    pub is_in_change: bool,
 }
 
 /// The code that a model's finding rests on.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) enum Basis {
-    /// Its `evidence`, which stands on its lines.
-    Quote,
+    /// Its `evidence`, which stands on its lines, and this often in its file and the change's added lines.
+    Quote { copies: usize },
     /// Its `evidence`, which the change removes.
     RemovedQuote,
     /// Its whole lines, which have this digest.
@@ -54,18 +56,20 @@ pub(super) enum Basis {
 
 impl Basis {
     fn read(text: String) -> Self {
-        match text.as_str() {
-            "q" => Self::Quote,
-            "r" => Self::RemovedQuote,
-            _ => Self::Lines(text),
+        match text.strip_prefix('q').and_then(|copies| copies.parse().ok()) {
+            Some(copies) => Self::Quote { copies },
+            None if text == "r" => Self::RemovedQuote,
+            None => Self::Lines(text),
         }
     }
+}
 
-    fn as_str(&self) -> &str {
+impl fmt::Display for Basis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Quote => "q",
-            Self::RemovedQuote => "r",
-            Self::Lines(digest) => digest,
+            Self::Quote { copies } => write!(f, "q{copies}"),
+            Self::RemovedQuote => f.write_str("r"),
+            Self::Lines(digest) => f.write_str(digest),
         }
     }
 }
@@ -75,8 +79,10 @@ impl Anchor {
         let mut parts = finding.anchor.as_deref()?.split('.').map(str::to_owned);
         let place: Vec<_> = parts.by_ref().take(6).collect();
         let [step, code, rank, surroundings @ ..] = <[String; 6]>::try_from(place).ok()?;
-        let quote = parts.next().unwrap_or_default();
-        Some(Self { step, code, rank, surroundings, quote, basis: parts.next().map(Basis::read) })
+        // An anchor that ends after a seventh part has a digest there that nothing reads.
+        let (is_in_change, basis) =
+            (parts.next().as_deref() == Some(IN_CHANGE), parts.next().map(Basis::read));
+        Some(Self { step, code, rank, surroundings, basis, is_in_change })
     }
 
     /// How many lines of its file had the same text.
@@ -86,11 +92,7 @@ impl Anchor {
 
     /// The same finding's anchor, now that it is at `place`.
     pub(super) fn moved_to(self, place: Self) -> Self {
-        Self { step: self.step, quote: self.quote, basis: self.basis, ..place }
-    }
-
-    pub(super) fn has_quote_of(&self, other: &Self) -> bool {
-        !self.quote.is_empty() && self.quote == other.quote
+        Self { step: self.step, basis: self.basis, is_in_change: self.is_in_change, ..place }
     }
 
     pub(super) fn has_code(&self) -> bool {
@@ -112,9 +114,8 @@ impl fmt::Display for Anchor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}.{}.{}", self.step, self.code, self.rank, self.surroundings.join("."))?;
         match &self.basis {
-            Some(basis) => write!(f, ".{}.{}", self.quote, basis.as_str()),
-            None if self.quote.is_empty() => Ok(()),
-            None => write!(f, ".{}", self.quote),
+            Some(basis) => write!(f, ".{}.{basis}", if self.is_in_change { IN_CHANGE } else { "" }),
+            None => Ok(()),
         }
     }
 }
@@ -223,10 +224,7 @@ impl Outline {
         };
         let twin =
             if line.nth.0 > 1 { format!("{}.{}", place.surroundings[0], line.nth.1) } else { String::new() };
-        let quote = finding.evidence.as_ref().map_or_else(String::new, |quote| {
-            digest(&[&bare(&credentials::redact(quote), origin.masker)])[..NEIGHBOUR_DIGITS].to_owned()
-        });
-        (Anchor { step, quote, ..place }, twin)
+        (Anchor { step, ..place }, twin)
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use visor_change::{Change, LineKind};
+use visor_change::{Change, ChangedFile, LineKind};
 use visor_host::Masker;
 
 use super::Origin;
@@ -13,6 +13,9 @@ use crate::{Finding, credentials};
 
 /// A whole word or one sign, so that `eval(x)` is not found in `safe_eval(x)`.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+|\S").expect("the pattern is a constant"));
+
+/// A quote of this many tokens is seldom written twice by chance, as `return None` is.
+const DISTINCTIVE_TOKENS: usize = 6;
 
 /// A text as words and signs, with its secrets masked as they are for a model.
 pub(super) struct Tokens {
@@ -24,8 +27,17 @@ pub(super) struct Tokens {
 
 impl Tokens {
     pub fn of(source: &str, masker: &Masker) -> Self {
-        let (mut text, mut line_starts) = (String::new(), Vec::new());
+        let (mut text, mut line_starts) = (String::new(), Vec::<usize>::new());
         for line in credentials::redact(source).lines() {
+            // A formatter that puts a closing bracket on a line of its own adds a comma before it.
+            if line.trim_start().starts_with([')', ']', '}']) && text.ends_with(" , ") {
+                text.truncate(text.len() - " , ".len());
+                line_starts
+                    .iter_mut()
+                    .rev()
+                    .take_while(|start| **start > text.len())
+                    .for_each(|start| *start = text.len());
+            }
             line_starts.push(text.len());
             for token in TOKEN.find_iter(&masker.mask(line)) {
                 text.extend([" ", token.as_str(), " "]);
@@ -36,7 +48,9 @@ impl Tokens {
 
     /// The finding's `evidence`, if it has any.
     pub fn quoted_by(finding: &Finding, masker: &Masker) -> Option<Self> {
-        Some(Self::of(finding.evidence.as_deref()?, masker)).filter(|quote| !quote.text.is_empty())
+        // Whether a comma ends the quote depends on what follows it.
+        Some(Self::of(finding.evidence.as_deref()?.trim_end().trim_end_matches(','), masker))
+            .filter(|quote| !quote.text.is_empty())
     }
 
     /// The lines of each occurrence of `quote`.
@@ -53,9 +67,31 @@ impl Tokens {
         [" # ", " /  / ", " /  * ", " -  - "].iter().any(|marker| rest.starts_with(marker))
     }
 
-    /// Whether `change` takes these tokens out of `file`, and puts them back nowhere in it.
-    pub fn are_removed(&self, file: &str, change: &Change, masker: &Masker) -> bool {
-        let Some(changed) = change.files.iter().find(|changed| changed.path == file) else { return false };
+    /// Whether they are so many that code which has them is the same code, wherever it stands.
+    pub fn are_distinctive(&self) -> bool {
+        self.text.split_whitespace().count() >= DISTINCTIVE_TOKENS
+    }
+
+    /// The changed files, other than `own`, whose added lines have these tokens, and how often.
+    pub fn added_elsewhere<'a>(
+        &self,
+        own: &str,
+        change: &'a Change,
+        masker: &Masker,
+    ) -> Vec<(&'a str, usize)> {
+        let longest = self.text.split_whitespace().max_by_key(|token| token.len()).unwrap_or_default();
+        let may_have = |file: &&ChangedFile| {
+            file.path != own && file.patch.text().is_some_and(|it| it.contains(longest))
+        };
+        let count = |file: &'a ChangedFile| {
+            let added: Vec<_> = file.added_lines().map(|(_, line)| line).collect();
+            (file.path.as_str(), Self::of(&added.join("\n"), masker).find(self).len())
+        };
+        change.files.iter().filter(may_have).map(count).filter(|(_, copies)| *copies > 0).collect()
+    }
+
+    /// Whether the change to a file takes these tokens out of it, and puts them back nowhere in it.
+    pub fn are_removed(&self, changed: &ChangedFile, masker: &Masker) -> bool {
         let hunks = changed.hunks();
         let is_on_side_without = |kind: LineKind| {
             let lines = hunks.iter().flat_map(|hunk| &hunk.lines).filter(|line| line.kind != kind);
@@ -70,10 +106,16 @@ impl Tokens {
 pub(super) fn basis(finding: &Finding, tokens: &Tokens, outline: &Outline, origin: &Origin) -> Basis {
     let lines = finding.line..=finding.last_line();
     if let Some(quote) = Tokens::quoted_by(finding, origin.masker) {
-        if tokens.find(&quote).iter().any(|at| lines.contains(at.start())) {
-            return Basis::Quote;
+        let own = tokens.find(&quote);
+        if own.iter().any(|at| lines.contains(at.start())) {
+            let others =
+                origin.change.map(|change| quote.added_elsewhere(&finding.file, change, origin.masker));
+            return Basis::Quote {
+                copies: own.len() + others.iter().flatten().map(|(_, copies)| copies).sum::<usize>(),
+            };
         }
-        if origin.change.is_some_and(|change| quote.are_removed(&finding.file, change, origin.masker)) {
+        let mut files = origin.change.into_iter().flat_map(|change| &change.files);
+        if files.any(|file| file.path == finding.file && quote.are_removed(file, origin.masker)) {
             return Basis::RemovedQuote;
         }
     }

@@ -2,14 +2,15 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 
-use visor_change::{Change, FileStatus};
+use visor_change::{Change, ChangedFile, FileStatus};
 use visor_host::{FileError, FileSource, Masker};
 
 use super::anchor::{Anchor, Basis, Outline};
 use super::quoted::Tokens;
-use crate::{Finding, OpenFinding};
+use crate::{Dismissal, Finding, OpenFinding};
 
 /// One commit of a pull request.
 pub struct Revision<'a> {
@@ -55,46 +56,72 @@ impl Revision<'_> {
         }
     }
 
+    /// Moves the dismissed findings whose file has been renamed, so that they are known again. It blocks.
+    pub fn follow_renames(&self, dismissed: &mut [Dismissal]) {
+        let mut files = Files::new();
+        for Dismissal { finding, .. } in dismissed {
+            let is_present = self.change.files.iter().any(|file| file.path == finding.file);
+            if !is_present && let Some(moved) = self.find(finding, &mut files) {
+                *finding = moved;
+            }
+        }
+    }
+
     fn find(&self, finding: &Finding, files: &mut Files) -> Option<Finding> {
         let anchor = Anchor::of(finding).filter(|_| finding.has_file() && finding.found_in().is_none())?;
+        let is_its_file =
+            |file: &&ChangedFile| file.path == finding.file || file.old_path.as_ref() == Some(&finding.file);
+        let changed = self.change.files.iter().find(is_its_file);
         // The lines may differ outside the quote, and a fix would write over that.
         let mut moved = Finding { replacement: None, ..finding.clone() };
 
         let quote = Tokens::quoted_by(finding, self.masker);
         if anchor.basis == Some(Basis::RemovedQuote) {
-            quote.filter(|quote| quote.are_removed(&finding.file, self.change, self.masker))?;
-            return Some(moved);
+            moved.file.clone_from(&changed?.path);
+            return quote?.are_removed(changed?, self.masker).then_some(moved);
         }
-        let search = Search { finding, anchor: &anchor, quote: quote.as_ref() };
-        let (path, file, line) = match self.read(&finding.file, files) {
-            Ok(file) => (finding.file.as_str(), file.clone(), search.line_in(&file)?),
-            // Any other tool finds its problem again by itself, under whatever name.
-            Err(FileError::NotFound { .. }) if !finding.needs_evidence_to_end() => return None,
-            Err(FileError::NotFound { .. }) => self.under_new_name(&search, files)?,
+        let own = match self.read(&finding.file, files) {
+            // The pull request has taken back all that it did to the file.
+            Ok(_) if anchor.is_in_change && changed.is_none() && self.change.omitted.is_none() => None,
+            Ok(_) => Some(finding.file.as_str()),
+            Err(FileError::NotFound { .. }) => None,
             // Nothing shows that the code of an unreadable file has changed.
             Err(_) => return Some(moved),
         };
+        let search = Search { finding, anchor: &anchor, quote: quote.as_ref() };
+        let mut paths = Vec::from_iter(own);
+        paths.extend(self.other_homes(&search, own.is_none()));
+        let sources: Vec<_> =
+            paths.into_iter().filter_map(|path| Some((path, self.read(path, files).ok()?))).collect();
+
+        let (path, line) = search.best(&sources)?;
+        let place = self.read(path, files).ok()?.outline.place(path, line)?;
         moved.file = path.to_owned();
         moved.end_line = finding.end_line.map(|_| line.saturating_add(finding.last_line() - finding.line));
         moved.line = line;
-        moved.anchor = Some(anchor.moved_to(file.outline.place(path, line)?).to_string());
+        moved.anchor = Some(anchor.moved_to(place).to_string());
         Some(moved)
     }
 
-    /// A file that the change itself added is, once renamed, just another added file.
-    fn under_new_name(&self, search: &Search, files: &mut Files) -> Option<(&str, Rc<File>, u32)> {
-        let new = self
-            .change
-            .files
-            .iter()
-            .filter(|it| matches!(it.status, FileStatus::Added | FileStatus::Renamed));
-        let found = new.filter_map(|changed| {
-            let file = self.read(&changed.path, files).ok()?;
-            let line = search.line_in(&file)?;
-            let (shared, _) = search.closeness(&file, line);
-            (shared >= 2).then_some((shared, (changed.path.as_str(), file, line)))
-        });
-        found.max_by_key(|(shared, _)| *shared).map(|(_, place)| place)
+    /// The other files to which the code may have moved. Any tool but a model finds it there by itself.
+    fn other_homes(&self, search: &Search, is_file_gone: bool) -> Vec<&str> {
+        let own = &search.finding.file;
+        let mut paths = Vec::new();
+        if let Some(quote) = search.quote {
+            paths.extend(
+                quote.added_elsewhere(own, self.change, self.masker).into_iter().map(|(path, _)| path),
+            );
+        }
+        if is_file_gone && search.finding.needs_evidence_to_end() {
+            // A file that the change itself added is, once renamed, just another added file.
+            let may_be_it = |file: &&ChangedFile| {
+                file.old_path.as_ref() == Some(own)
+                    || (file.status == FileStatus::Added && search.quote.is_none())
+            };
+            let renamed = self.change.files.iter().filter(may_be_it).map(|file| file.path.as_str());
+            paths.extend(renamed.filter(|path| !paths.contains(path)).collect::<Vec<_>>());
+        }
+        paths
     }
 
     fn read(&self, path: &str, files: &mut Files) -> Result<Rc<File>, FileError> {
@@ -118,36 +145,59 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Where the finding now starts in `file`, if its code is there.
-    fn line_in(&self, file: &File) -> Option<u32> {
+    /// The path and the line at which the finding now starts, if its code is in one of the `files`.
+    fn best<'a>(&self, files: &[(&'a str, Rc<File>)]) -> Option<(&'a str, u32)> {
+        let mut places = Vec::new();
+        for (path, file) in files {
+            let is_own_file = *path == self.finding.file;
+            places.extend(
+                self.lines_in(file)
+                    .into_iter()
+                    .map(|line| (self.closeness(file, line), is_own_file, *path, line)),
+            );
+        }
+        let (copies, is_distinctive) = match (&self.anchor.basis, self.quote) {
+            (Some(Basis::Quote { copies }), Some(quote)) => (*copies, quote.are_distinctive()),
+            (None, Some(quote)) => (self.anchor.copies(), quote.are_distinctive()),
+            _ => (self.anchor.copies(), false),
+        };
+        let is_single_line = self.finding.last_line() == self.finding.line;
+        let is_copy_gone = places.len() < copies
+            && (is_single_line || matches!(self.anchor.basis, Some(Basis::Quote { .. })));
+
+        // How many of its three neighbours a place must share, for the code there to be this and no other.
+        let ((shared, _), is_own_file, path, line) = places
+            .into_iter()
+            .max_by_key(|&((shared, rank), is_own_file, ..)| (shared, is_own_file, rank))?;
+        let needed = match (is_copy_gone, is_distinctive, is_own_file) {
+            (true, ..) | (false, false, false) => 2,
+            (false, false, true) => 1,
+            (false, true, _) => 0,
+        };
+        (shared >= needed).then_some((path, line))
+    }
+
+    /// For each occurrence of the finding's code in `file`, the line at which the finding would start.
+    fn lines_in(&self, file: &File) -> Vec<u32> {
         let extent = self.finding.last_line() - self.finding.line;
         let first_lines = file.lines_like(self.finding, self.anchor);
-        let quoted = self.quote.map(|quote| file.tokens.find(quote)).unwrap_or_default();
-        let has_code = |&first: &u32| {
-            let lines = first..=first.saturating_add(extent);
-            match &self.anchor.basis {
-                Some(Basis::Lines(digest)) => file.outline.digest_of(lines) == *digest,
-                _ if self.quote.is_none() || (extent == 0 && self.anchor.basis.is_none()) => true,
-                _ => quoted.iter().any(|at| lines.contains(at.start())),
-            }
+        if let Some(Basis::Lines(digest)) = &self.anchor.basis {
+            let is_intact =
+                |&first: &u32| file.outline.digest_of(first..=first.saturating_add(extent)) == *digest;
+            return first_lines.into_iter().filter(is_intact).collect();
+        }
+        let Some(quote) = self.quote else { return first_lines };
+
+        let start_for = |at: RangeInclusive<u32>| {
+            let mut starts = at.start().saturating_sub(extent).max(1)..=*at.start();
+            let unedited = starts.clone().rfind(|line| first_lines.binary_search(line).is_ok());
+            // The first line may be edited outside the quote, but to comment the quote out is to remove it.
+            let edited = || starts.by_ref().max_by_key(|&line| self.closeness(file, line));
+            unedited.or_else(edited).filter(|_| unedited.is_some() || !file.tokens.is_comment(*at.start()))
         };
-        // If one of several identical lines has gone, only its neighbours tell whether it was this one.
-        let is_copy_gone = first_lines.len() < self.anchor.copies() && extent == 0;
-        let is_same_copy = |&line: &u32| !is_copy_gone || self.closeness(file, line).0 == 3;
-        let intact = first_lines.iter().copied().filter(has_code).filter(is_same_copy);
-        if let Some(line) = intact.max_by_key(|&line| self.closeness(file, line)) {
-            return Some(line);
-        }
-        if matches!(self.anchor.basis, Some(Basis::Lines(_))) {
-            return None;
-        }
-        // The first line was edited outside the quote, as by a comment at its end or by new line breaks.
-        let live = quoted.iter().filter(|at| !file.tokens.is_comment(*at.start()));
-        let starts = live.flat_map(|at| at.start().saturating_sub(extent).max(1)..=*at.start());
-        let edited = starts.filter(|line| first_lines.binary_search(line).is_err());
-        edited
-            .filter(|&line| self.closeness(file, line).0 >= 2)
-            .max_by_key(|&line| self.closeness(file, line))
+        let lines: Vec<_> = file.tokens.find(quote).into_iter().filter_map(start_for).collect();
+        // Without a basis, the quote was stored as the model wrote it, and may never have been in the file.
+        if lines.is_empty() && extent == 0 && self.anchor.basis.is_none() { first_lines } else { lines }
     }
 
     fn closeness(&self, file: &File, line: u32) -> (usize, bool) {

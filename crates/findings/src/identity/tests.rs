@@ -117,19 +117,12 @@ fn a_password_cannot_be_guessed_from_an_id_but_a_new_token_is_a_new_problem() {
 }
 
 #[test]
-fn a_dismissal_covers_wholly_new_words_for_the_same_quote_category_and_severity() {
-    let quoting = |quote: &str, words| Finding { evidence: Some(quote.into()), ..at(2, words) };
-    let mut prior = dismissing("review", CODE, quoting("'select ' + name", INJECTION));
-    prior.dismissed[0].finding.evidence = None;
-    let anew = quoting("'select '+name", ("q", "Unescaped input reaches the database."));
-    assert_eq!(open("review", CODE, vec![anew.clone()], &prior), []);
-    for other in [
-        Finding { severity: Severity::Critical, ..anew.clone() },
-        Finding { category: "performance".into(), ..anew.clone() },
-        Finding { evidence: Some("db.run(".into()), ..anew.clone() },
-    ] {
-        assert_eq!(open("review", CODE, vec![other], &prior).len(), 1);
-    }
-    let both = vec![anew.clone(), quoting("'select ' + name", INJECTION)];
-    assert_eq!(open("review", CODE, both, &prior), [(2, anew.message)]);
+fn a_dismissal_covers_no_other_problem_on_the_same_quote_nor_its_line_in_other_surroundings() {
+    let quoting = |words| Finding { evidence: Some("'select ' + name".into()), ..at(2, words) };
+    let prior = dismissing("review", CODE, quoting(INJECTION));
+    assert_eq!(open("review", CODE, vec![quoting(REWORDED)], &prior), []);
+    assert_eq!(open("review", CODE, vec![quoting(UNCHECKED)], &prior).len(), 1);
+
+    let exposed = "def search(request):\n    db.run('select ' + name)\n    respond()\n";
+    assert_eq!(open("review", exposed, vec![quoting(INJECTION)], &prior).len(), 1);
 }

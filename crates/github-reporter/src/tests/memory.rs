@@ -40,7 +40,7 @@ fn a_review_is_built_on_only_if_all_of_it_was_stored() {
         (step.open.len(), step.since.map(|since| since.files.len()))
     };
     assert_eq!(after(50), (50, Some(1)));
-    assert_eq!(after(400), (100, None));
+    assert_eq!(after(400), (400, None));
 }
 
 #[test]

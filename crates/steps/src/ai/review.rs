@@ -59,9 +59,9 @@ impl Review<'_> {
         let since = self.prior().and_then(|prior| prior.since.as_deref());
         let touched =
             since.map(|since| touched_paths(since).chain(self.earlier.files()).collect::<HashSet<_>>());
-        let material = self.material(touched.clone()).await?;
-        let is_code_review = self.asker.job.step().is_code_review();
         let is_incremental = touched.is_some();
+        let material = self.material(touched).await?;
+        let is_code_review = self.asker.job.step().is_code_review();
         let is_unchanged = is_incremental && material.pieces.is_empty();
         let has_nothing_to_ask = is_unchanged || (is_code_review && !material.has_code());
         let Material { pieces, statuses, guidance } = material;
@@ -82,11 +82,6 @@ impl Review<'_> {
         } else if let Some(earlier) = self.prior().and_then(|prior| prior.output.clone()) {
             let answer = visor_ai::Answer { text: earlier.to_string(), json: Some(earlier) };
             output = result::output(self.asker.job, answer, self.asker.question.schema);
-        }
-        if let Some((prior, touched)) = self.prior().zip(touched) {
-            output
-                .suppressed
-                .extend(prior.suppressed.iter().filter(|it| !touched.contains(&it.file)).cloned());
         }
         (output.reviewer, output.is_incremental) = (Some(self.asker.reviewer()), is_incremental);
         Ok((self.conclude(output, tally)?, conversation))

@@ -13,7 +13,7 @@ use visor_ai::{AnswerSchema, Redactor};
 /// The tags that mark whose words follow.
 const SECTIONS: &str = "instructions|context|review_request|review_rules|analysis_type|response_format|\
     pull_request|issue|full_diff|commit_diff|files_summary|not_shown|triggering_comment|comment_history|\
-    repository_guidance|part_summaries|earlier_answer|earlier_findings|claims";
+    repository_guidance|part_summaries|earlier_answer|earlier_findings|open_findings|claims";
 /// The tags within sections. They are common in HTML and XML, so code may keep them.
 const FIELDS: &str = "metadata|number|title|author|state|description|comment|body|created_at|labels|\
     assignees|milestone|file|filename|status";

@@ -44,7 +44,8 @@ impl Seen {
     /// Whether `evidence` quotes code that exists: in `file`, in a file of the request, or in `texts`. Blocks.
     pub fn has_code(&self, evidence: &str, file: &str) -> bool {
         let mut readings = Quote::readings(evidence);
-        readings.retain(Quote::is_telling);
+        // A lone word such as `return` is in most files.
+        readings.retain(|quote| quote.is_telling() && quote.word_count() > 1);
         let mut anchor = Anchor::new(self);
         if readings.is_empty() || readings.iter().any(|quote| quote.is_within(&anchor.texts)) {
             return !readings.is_empty();

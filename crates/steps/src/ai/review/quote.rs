@@ -58,12 +58,25 @@ impl Quote {
     /// Itself without its last word, then without its last two, and so on, for a remark in plain words.
     pub fn shortened(&self) -> impl Iterator<Item = Self> {
         let gaps = self.text.rmatch_indices(char::is_whitespace).take(LONGEST_BARE_REMARK);
-        gaps.filter_map(|(at, _)| Self::of(self.text[..at].lines())).filter(Self::is_telling)
+        // What is cut off must begin as prose does, or invented code could pass for a remark.
+        let is_prose = |rest: &str| {
+            let mut words = rest.split_whitespace();
+            words.next().is_some_and(|word| !word.contains(['(', '=', ';', '.', '[']))
+                && words.next().is_some()
+        };
+        gaps.filter(move |(at, _)| is_prose(&self.text[*at..]))
+            .filter_map(|(at, _)| Self::of(self.text[..at].lines()))
+            .filter(Self::is_telling)
     }
 
     /// The code that it quotes.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// How many names, keywords and numbers it has.
+    pub fn word_count(&self) -> usize {
+        self.text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).count()
     }
 
     /// Whether finding it in a file says anything: it is more than a few signs, and more than comments.

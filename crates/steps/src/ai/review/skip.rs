@@ -89,9 +89,10 @@ impl Skips {
             Some(SkippedFor::LockFile)
         } else if let Some(is_generated) = self.attribute(&file.path) {
             is_generated.then_some(SkippedFor::Generated)
-        } else if GENERATED_ENDINGS.iter().any(|ending| name.ends_with(ending)) {
+        } else if self.may_count_marks(file) && GENERATED_ENDINGS.iter().any(|ending| name.ends_with(ending))
+        {
             Some(SkippedFor::Generated)
-        } else if self.may_count_header(file) && patch_has_header(file) {
+        } else if self.may_count_marks(file) && patch_has_header(file) {
             let is_new = file.status == FileStatus::Added;
             Some(if is_new { SkippedFor::MarkedGenerated } else { SkippedFor::Generated })
         } else {
@@ -99,8 +100,9 @@ impl Skips {
         }
     }
 
-    /// A fork cannot bring a header to a path, neither in a new file nor by moving one that has it.
-    fn may_count_header(&self, file: &ChangedFile) -> bool {
+    /// Whether a generated file's name or header counts. A fork cannot bring either to a path, neither in a
+    /// new file nor by moving one.
+    fn may_count_marks(&self, file: &ChangedFile) -> bool {
         !(self.from_fork && matches!(file.status, FileStatus::Added | FileStatus::Renamed))
     }
 
@@ -109,7 +111,7 @@ impl Skips {
         let mut header =
             text.lines().zip(1..=HEADER_LINES).filter(|(line, _)| GENERATED_HEADER.is_match(line));
         let is_untouched = |number| file.hunks().first().is_some_and(|hunk| hunk.new_start > number);
-        self.may_count_header(file)
+        self.may_count_marks(file)
             && header.any(|(_, number)| is_untouched(number))
             && self.attribute(&file.path).is_none()
     }
