@@ -1,10 +1,12 @@
 //! What the database holds, and for how long.
 
+use visor_testkit::Database;
+
 use super::{ending, serve, sqlite, trace};
 use crate::serve::server::Server;
 use crate::support::{Project, wait_until};
 
-/// The configuration under which `version-1.sql` was dumped.
+/// Has the endpoint, the schedule and the step names that the dumps of version 1 refer to.
 const OF_VERSION_1: &str = r#"
 workspace: {enabled: false}
 http_server: {retention_days: 36500}
@@ -14,19 +16,45 @@ steps:
   yearly: {type: command, schedule: '0 0 1 1 *', exec: echo yearly >> "$TRACE"}
 "#;
 
+/// Three years in seconds. The dumps' times are moved back by it, so that on any clock their server is long
+/// dead and their schedule has missed a firing.
+const AGE: u64 = 3 * 365 * 24 * 60 * 60;
+
 #[test]
 fn database_of_version_1_opens_whole() {
     let project = Project::with_config(OF_VERSION_1);
     let database = sqlite(&project);
     database.execute(include_str!("version-1.sql"));
-    let server = serve(&project, &database);
+    database.execute(&format!(
+        "UPDATE Jobs SET run_at = run_at - {AGE}, lock_at = lock_at - {AGE};
+         UPDATE Workers SET last_seen = last_seen - {AGE}"
+    ));
+    assert_opens_whole(&project, &database);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn postgres_database_of_version_1_opens_whole() {
+    let (project, database) = (Project::with_config(OF_VERSION_1), Database::postgres());
+    database.execute(include_str!("version-1-postgres.sql"));
+    database.execute(&format!(
+        "UPDATE apalis.jobs SET run_at = run_at - interval '{AGE} s', lock_at = lock_at - interval '{AGE} s';
+         UPDATE apalis.workers SET last_seen = last_seen - interval '{AGE} s'"
+    ));
+    assert_opens_whole(&project, &database);
+}
+
+fn assert_opens_whole(project: &Project, database: &Database) {
+    database.execute(&format!("UPDATE visor_schedules SET fired_at = fired_at - {AGE}000"));
+    let server = serve(project, database);
 
     let repeat = |key| server.post("/hook", &[("Idempotency-Key", key)], r#"{"name": "repeat"}"#).id();
     assert_eq!(server.finished(&repeat("finished"), &[])["result"]["note"][0]["output"], "finished");
+    assert_eq!(server.finished(&repeat("failed"), &[])["error"], "note: exited with code 1");
     assert_eq!(ending(&server, &repeat("queued")), ("passed".into(), 1));
     assert_eq!(ending(&server, &repeat("interrupted")), ("passed".into(), 2));
     wait_until(|| database.count("event = 'schedule' AND status = 'passed'") == 1);
-    let mut ran = trace(&project);
+    let mut ran = trace(project);
     ran.sort();
     assert_eq!(ran, ["interrupted", "queued", "yearly"]);
 }

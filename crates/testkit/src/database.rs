@@ -27,8 +27,17 @@ impl Database {
         Self { url: format!("{}/{name}", cluster.url.rsplit_once('/').unwrap().0) }
     }
 
+    /// Runs any number of statements.
     pub fn execute(&self, sql: &str) {
-        self.numbers(sql);
+        if !self.url.starts_with("postgres") {
+            self.numbers(sql);
+            return;
+        }
+        // PostgreSQL takes only one statement in a prepared query.
+        let script = async {
+            sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut PgConnection::connect(&self.url).await?).await
+        };
+        Builder::new_current_thread().enable_all().build().unwrap().block_on(script).unwrap();
     }
 
     /// The first column of what `sql` selects.
