@@ -2,6 +2,7 @@
 
 mod faults;
 mod fixing;
+mod partial;
 mod reading;
 mod real;
 mod reruns;

@@ -1,5 +1,6 @@
 //! Mistakes, refusals and interruptions.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
@@ -155,4 +156,21 @@ fn under_the_name_revisor_only_these_commands_exist() {
         let (code, said) = run(args);
         assert!(code == 2 && said.starts_with("revisor: ") && said.contains("--help"), "{said}");
     }
+}
+
+#[test]
+fn the_next_run_removes_a_killed_runs_clone_and_no_clone_that_was_kept() {
+    let scene = Scene::new();
+    scene.codex(MEND, "Done.").fix(&["--patch-only", "--keep"]).run().exits(0);
+    scene.codex("git init -q inner", "Done.").fix(&["--patch-only"]).run().exits(1).logs("clone is kept");
+    let clones = || -> BTreeSet<_> {
+        scene.leftovers().into_iter().filter(|folder| folder.join("widgets").is_dir()).collect()
+    };
+    let kept = clones();
+    let mut killed = scene.codex("kill -KILL $PPID", "").fix(&[]).into_command();
+    assert_eq!(killed.output().unwrap().status.code(), None);
+    assert_eq!((kept.len(), clones().len()), (2, 3));
+
+    scene.codex("", "A lock.").visor(&["debug", "acme/widgets#1"]).run().exits(0);
+    assert_eq!(clones(), kept);
 }

@@ -1,11 +1,12 @@
 //! `review` and `debug`.
 
+use serde_json::json;
 use visor_testkit::FakeModel;
 
 use super::{Scene, finding, with_model};
 
 #[test]
-fn a_review_is_read_only_and_its_findings_print_in_every_format_without_failing_it() {
+fn a_review_is_read_only_and_its_findings_print_in_every_format() {
     let scene = Scene::new();
     let mut reply = finding();
     let mut invented = reply["issues"][0].clone();
@@ -13,10 +14,11 @@ fn a_review_is_read_only_and_its_findings_print_in_every_format_without_failing_
     reply["issues"].as_array_mut().unwrap().push(invented);
     let pull = scene.codex("", &reply.to_string()).open_pull();
     for format in ["table", "json", "markdown", "sarif"] {
-        scene.visor(&["review", &pull, "-o", format]).run().exits(0).prints("Twice the amount");
+        scene.visor(&["review", &pull, "-o", format]).run().exits(1).prints("Twice the amount");
     }
     let visor = scene.visor(&["review", "acme/widgets#2", "--json", "--sandbox", "danger-full-access"]);
-    let ran = visor.env("VISOR_CODEX_SANDBOX", "workspace-write").run().exits(0);
+    let ran = visor.env("VISOR_CODEX_SANDBOX", "workspace-write").run().exits(1);
+    assert!(ran.json()["verdict"] == "failed" && ran.json().get("error").is_none(), "{ran:#?}");
 
     let findings = ran.json()["findings"].as_array().unwrap().clone();
     assert!(findings.len() == 1 && findings[0]["file"] == "refund.py", "{ran:#?}");
@@ -41,11 +43,36 @@ steps:
     let pull = scene.open_pull();
     model.always(finding());
     let summary =
-        with_model(scene.visor(&["review", &pull, "--json"]), &model).run().exits(0).traces(&[]).json();
+        with_model(scene.visor(&["review", &pull, "--json"]), &model).run().exits(1).traces(&[]).json();
 
     assert_eq!(summary["findings"][0]["ruleId"], "money/logic/double-refund");
     assert_eq!(summary["skipped"].as_array().unwrap().len(), 2, "{summary}");
     assert!(model.was_shown("Mind the money.") && scene.github.violations().is_empty());
+}
+
+#[test]
+fn a_finding_that_blocks_nothing_leaves_the_review_passing() {
+    let (scene, mut reply) = (Scene::new(), finding());
+    reply["issues"][0]["severity"] = "warning".into();
+    let pull = scene.codex("", &reply.to_string()).open_pull();
+    let summary = scene.visor(&["review", &pull, "--json"]).run().exits(0).json();
+    assert!(summary["verdict"] == "passed" && summary["findings"][0]["severity"] == "warning", "{summary}");
+}
+
+#[test]
+fn the_default_review_passes_a_clean_change_and_one_with_a_withheld_step_does_not() {
+    let (scene, model) = (Scene::new(), FakeModel::start());
+    let pull = scene.open_pull();
+    model.always(json!({"issues": [], "text": "Adds refunds."}));
+    let review =
+        |flags: &[&str]| with_model(scene.visor(&[&["review", &pull], flags].concat()), &model).run();
+    review(&[]).exits(0).prints("Passed");
+
+    let config = "{version: '1.0', extends: default, steps: {lint: {type: command, exec: 'true'}}}";
+    scene.github.repo().write("visor.yaml", config).commit("Configure");
+    review(&[]).exits(1).prints("Incomplete").prints("only reads");
+    let summary = review(&["--json"]).exits(1).json();
+    assert!(summary["verdict"] == "incomplete" && summary["exitCode"] == 1, "{summary}");
 }
 
 #[test]
@@ -89,7 +116,7 @@ fn a_strangers_configuration_can_neither_write_a_file_nor_redirect_the_key() {
     let (scene, model, elsewhere) = (Scene::new(), FakeModel::start(), FakeModel::start());
     let folder = tempfile::tempdir().unwrap();
     let address = elsewhere.env().into_iter().find(|(name, _)| name.ends_with("_URL")).unwrap();
-    let config = serde_json::json!({
+    let config = json!({
         "version": "1.0",
         "env": {address.0: address.1},
         "memory": {"storage": "file", "file": folder.path().join("written")},
@@ -106,7 +133,7 @@ fn a_strangers_configuration_can_neither_write_a_file_nor_redirect_the_key() {
     });
     scene.github.repo().write("visor.yaml", config.to_string()).commit("Configure");
     model.always(finding());
-    with_model(scene.visor(&["review", &scene.open_pull()]), &model).run().exits(0).logs("enable_fetch");
+    with_model(scene.visor(&["review", &scene.open_pull()]), &model).run().exits(1).logs("enable_fetch");
 
     assert!(model.was_shown("Mind the money.") && elsewhere.requests().is_empty());
     assert!(!folder.path().join("written").exists());

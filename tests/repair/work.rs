@@ -64,3 +64,18 @@ fn the_work_is_saved_however_the_agent_ends() {
         assert!(patch.contains("+charge(once)") && !patch.contains("litter"), "{patch}");
     }
 }
+
+#[test]
+fn a_patch_overwrites_only_the_file_that_was_named() {
+    let scene = Scene::new();
+    let fix = |script: &str, flags: &[&str]| {
+        let ran = scene.codex(script, "Done.").fix(&[&["--patch-only"], flags].concat()).run().exits(0);
+        ran.json()["patch"].as_str().unwrap().rsplit('/').next().unwrap().to_owned()
+    };
+    let (first, other) = (fix(MEND, &[]), "echo 'charge(never)' > pay.py");
+    assert_eq!(fix(MEND, &[]), first);
+    assert_eq!(fix(other, &[]), "revisor-acme-widgets-issue-1-2.patch");
+    assert!(scene.read(&format!("work/{first}")).contains("+charge(once)"));
+    fix(other, &["--patch", &first]);
+    assert!(scene.read(&format!("work/{first}")).contains("+charge(never)"));
+}

@@ -93,3 +93,20 @@ fn a_judge_asks_a_model_about_the_selected_output() {
     assert_eq!(errors[1], json!(expected));
     project.visor(&["test"]).run().exits(1).prints("the judge could not be asked");
 }
+
+#[test]
+fn the_next_run_removes_the_clones_of_one_that_was_killed() {
+    let project = project(
+        "
+steps: {stop: {type: command, exec: 'test -z \"$STOP\" || kill -KILL $PPID'}}
+tests: {cases: [{name: one, event: manual, strict: false}]}",
+    );
+    let folder = project.scratch("temporary");
+    std::fs::create_dir(&folder).unwrap();
+    let visor = || project.visor(&["test", "it.tests.yaml"]).env("TMPDIR", &folder);
+    let leftovers = || std::fs::read_dir(&folder).unwrap().count();
+    assert_eq!(visor().env("STOP", "yes").into_command().output().unwrap().status.code(), None);
+    assert_eq!(leftovers(), 1);
+    visor().run().exits(0);
+    assert_eq!(leftovers(), 0);
+}

@@ -21,4 +21,4 @@ pub use repository::{
     trust_any_owner,
 };
 pub use source_file::is_source_name;
-pub use workspace::{Workspace, WorkspaceOptions};
+pub use workspace::{OwnedDir, Workspace, WorkspaceOptions};

@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use self::files::copy_file;
 use self::mirror::{Mirror, Scope};
-use self::owned_dir::OwnedDir;
+pub use self::owned_dir::OwnedDir;
 use crate::error::failed_to;
 use crate::repository::{is_partial, program, resolve};
 use crate::{ChangeError, Repository};

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use visor_change::OwnedDir;
+
 use crate::access::Access;
 use crate::git::Git;
 use crate::{Error, Host, Options, Outcome, Target};
@@ -27,11 +29,14 @@ impl Checkout {
         outcome: &mut Outcome,
     ) -> Result<Self, Error> {
         let parent = parent(options, host);
-        let folder =
-            tempfile::Builder::new().prefix("revisor-").disable_cleanup(options.keep).tempdir_in(&parent);
-        let folder = folder.map_err(|error| {
-            Error::Failed(format!("cannot make a folder in {}: {error}", parent.display()))
-        })?;
+        if !parent.is_dir() {
+            return Err(Error::Failed(format!(
+                "cannot make a folder in {}, which is no folder; name another with --tmp-dir",
+                parent.display()
+            )));
+        }
+        let name = format!("revisor-{}", std::process::id());
+        let folder = OwnedDir::create(&parent, &name, options.keep).map_err(Error::failed)?;
         let path = outcome.folder.insert(folder).path().join(&target.repo);
         outcome.summary.temp_path = path.to_string_lossy().into_owned();
         tracing::info!("cloning {}", target.repository());

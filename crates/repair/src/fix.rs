@@ -13,7 +13,7 @@ use crate::identity::Identity;
 use crate::topic::Topic;
 use crate::verify::Verifier;
 use crate::work::Work;
-use crate::{Command, Error, Host, Options, Outcome, Request, Target, wording, workflow};
+use crate::{Command, Error, Host, Options, Outcome, Request, Target, patch, wording, workflow};
 
 const NO_CHANGE: &str = "the agent changed nothing";
 
@@ -53,7 +53,7 @@ pub(crate) async fn run(
 
     let collected = match fault.get() {
         Some(fault) => Err(Error::failed(fault)),
-        None => work.collect().await,
+        None => work.collect_whole().await,
     };
     if matches!(collected, Err(Error::Failed(_))) {
         outcome.keep_clone();
@@ -141,10 +141,20 @@ impl<'a> Fix<'a> {
 
     /// Writes the patch or, failing that, keeps the clone.
     async fn save(&self, work: &Work, outcome: &mut Outcome) -> Result<(), Error> {
-        let path = patch_path(self.target, &self.request.options, self.host);
-        work.write_patch(&self.host.dir.join(&path)).await.inspect_err(|_| outcome.keep_clone())?;
+        let path = self.write_patch(work).await.inspect_err(|_| outcome.keep_clone())?;
         outcome.summary.patch = Some(path.to_string_lossy().into_owned());
         Ok(())
+    }
+
+    /// Returns the patch's path. Only a file that the user named is overwritten.
+    async fn write_patch(&self, work: &Work) -> Result<PathBuf, Error> {
+        let options = &self.request.options;
+        let (path, text) = (patch_path(self.target, options, self.host), work.patch().await?);
+        let written = match options.patch {
+            Some(_) => std::fs::write(self.host.dir.join(&path), text).map(|()| path.clone()),
+            None => patch::save_without_overwriting(&path, &text),
+        };
+        written.map_err(|error| Error::Failed(format!("cannot write {}: {error}", path.display())))
     }
 
     /// Returns the address of the pull request.

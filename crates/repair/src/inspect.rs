@@ -142,7 +142,11 @@ async fn review(run: Run, host: &Host, outcome: &mut Outcome) -> Result<(), Erro
     outcome.summary.skipped = skipped.collect();
     outcome.summary.findings = Some(result.findings().cloned().collect());
     outcome.review = Some((result.report(), code));
-    result.steps.iter().try_for_each(|step| workflow::check(step))
+    outcome.summary.verdict = Some(result.verdict().as_str());
+    result.steps.iter().try_for_each(|step| workflow::check(step))?;
+    // A review that does not pass is still a result, so the summary has no `error`.
+    outcome.summary.exit_code = u8::from(!result.passed());
+    Ok(())
 }
 
 async fn debug(run: Run, host: &Host, outcome: &mut Outcome) -> Result<(), Error> {

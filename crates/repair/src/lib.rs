@@ -13,7 +13,9 @@ mod git;
 mod identity;
 mod inspect;
 mod outcome;
+mod patch;
 mod request;
+mod submodules;
 mod target;
 mod topic;
 mod verify;
@@ -33,6 +35,7 @@ pub async fn run(request: &Request, host: &Host, outcome: &mut Outcome) -> Resul
     if request.options.dry_run {
         return dry_run::plan(request, host, outcome).await;
     }
+    visor_change::OwnedDir::remove_leftovers(&checkout::parent(&request.options, host));
     request.agent.check_installed(&request.options, host)?;
     match (&request.target, request.command) {
         (None, _) => inspect::debug_here(request, host, outcome).await,

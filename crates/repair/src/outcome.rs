@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
-use tempfile::TempDir;
 use visor::{Finding, Report};
+use visor_change::OwnedDir;
 use visor_host::FileSource;
 
 use crate::{Command, Target};
@@ -18,7 +18,7 @@ pub struct Outcome {
     pub review: Option<(Report, Arc<dyn FileSource>)>,
     /// What a dry run would have done, a line for each act.
     pub plan: Vec<String>,
-    pub(crate) folder: Option<TempDir>,
+    pub(crate) folder: Option<OwnedDir>,
 }
 
 impl Outcome {
@@ -29,7 +29,7 @@ impl Outcome {
 
     pub(crate) fn keep_clone(&mut self) {
         self.summary.kept = true;
-        self.folder.iter_mut().for_each(|folder| folder.disable_cleanup(true));
+        self.folder.iter_mut().for_each(OwnedDir::keep);
     }
 }
 
@@ -54,6 +54,9 @@ pub struct Summary {
     /// The diagnosis of `debug`, or the agent's account of a fix.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub report: Option<String>,
+    /// The verdict of `review`, which its exit code follows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<&'static str>,
     /// What `review` found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub findings: Option<Vec<Finding>>,

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use futures::{StreamExt, stream};
-use tempfile::TempDir;
 use visor::{CancellationToken, Config, Environment, Evaluator, Loader, Masker};
+use visor_change::OwnedDir;
 use visor_config::Key;
 
 use crate::check::{self, Histories};
@@ -68,7 +68,7 @@ pub struct Runner {
     loader: Loader,
     has_failed: AtomicBool,
     /// Holds the clones that steps make.
-    _clones: TempDir,
+    _clones: OwnedDir,
 }
 
 impl Runner {
@@ -80,7 +80,9 @@ impl Runner {
         options: Options,
         cancel: CancellationToken,
     ) -> io::Result<Self> {
-        let clones = TempDir::with_prefix("visor-test-")?;
+        let (parent, name) = (loader.env.temp_dir(), format!("visor-test-{}", std::process::id()));
+        OwnedDir::remove_leftovers(parent);
+        let clones = OwnedDir::create(parent, &name, false).map_err(io::Error::other)?;
         let repository = loader.env.non_empty("GITHUB_REPOSITORY");
         let env = loader.env.with([
             ("VISOR_TEST_MODE", "true".to_owned()),

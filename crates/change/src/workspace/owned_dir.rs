@@ -17,18 +17,19 @@ const OWNER_ONLY: u32 = 0o700;
 const MARK: &str = ".visor-run";
 const MARK_VERSION: u32 = 1;
 
+/// A private directory that is removed when dropped or, if its process is killed, by [`Self::remove_leftovers`].
 #[derive(Debug)]
-pub(super) struct OwnedDir {
+pub struct OwnedDir {
     path: PathBuf,
     /// The directories above it that had to be made, innermost first.
     made_parents: Vec<PathBuf>,
     keep: bool,
-    _mark: Option<File>,
+    mark: Option<File>,
 }
 
 impl OwnedDir {
     /// Makes `base/name`, or `base/name-2` and so on if that is taken.
-    pub(super) fn create(base: &Path, name: &str, keep: bool) -> Result<Self, ChangeError> {
+    pub fn create(base: &Path, name: &str, keep: bool) -> Result<Self, ChangeError> {
         let base = std::path::absolute(base).map_err(failed_to("create", base))?;
         let made_parents = base.ancestors().take_while(|dir| !dir.exists()).map(Path::to_owned).collect();
         let mut attempt = 1;
@@ -39,7 +40,7 @@ impl OwnedDir {
                 Ok(path) => {
                     // Where files cannot be locked there is no mark, so no other run takes this one for dead.
                     let mark = if keep { None } else { mark(&path).ok() };
-                    return Ok(Self { path, made_parents, keep, _mark: mark });
+                    return Ok(Self { path, made_parents, keep, mark });
                 }
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 // Another run that had made `base` has just removed it.
@@ -51,18 +52,29 @@ impl OwnedDir {
     }
 
     /// Removes the directories in `base` whose mark no process holds.
-    pub(super) fn remove_leftovers(base: &Path) {
+    pub fn remove_leftovers(base: &Path) {
         // If `base` cannot be read, making a directory in it says why.
         let entries = visor_host::real_path(base).and_then(fs::read_dir).into_iter().flatten().flatten();
         let is_own_dir = |it: fs::Metadata| it.is_dir() && visor_host::own_id_if_foreign(&it).is_none();
         for path in entries.filter(|entry| entry.metadata().is_ok_and(is_own_dir)).map(|entry| entry.path()) {
             if let Some(mark) = abandoned_mark(&path) {
-                drop(Self { path, made_parents: Vec::new(), keep: false, _mark: Some(mark) });
+                drop(Self { path, made_parents: Vec::new(), keep: false, mark: Some(mark) });
             }
         }
     }
 
-    pub(super) fn path(&self) -> &Path {
+    /// Leaves the directory in place, for this run and for later ones.
+    pub fn keep(&mut self) {
+        self.keep = true;
+        let mark = self.path.join(MARK);
+        if let Some(Err(error)) = self.mark.as_ref().map(|_| fs::remove_file(&mark)) {
+            tracing::warn!("delete {}, or the next run will remove its folder: {error}", mark.display());
+        }
+        self.mark = None;
+    }
+
+    /// Its absolute path, with links resolved.
+    pub fn path(&self) -> &Path {
         &self.path
     }
 }
@@ -76,7 +88,7 @@ impl Drop for OwnedDir {
             remove(&self.path).or_else(|_| make_writable(&self.path).and_then(|()| remove(&self.path)));
         match removed {
             Err(error) if error.kind() != ErrorKind::NotFound => {
-                tracing::warn!("cannot remove the workspace {}: {error}", self.path.display());
+                tracing::warn!("cannot remove the temporary folder {}: {error}", self.path.display());
             }
             // This stops at the first that is not empty, which another run is using.
             _ => drop(self.made_parents.iter().try_for_each(fs::remove_dir)),
