@@ -194,6 +194,22 @@ fn a_secret_beside_an_old_spelling_is_masked_in_the_diff_and_kept_in_the_file() 
 }
 
 #[test]
+fn validation_errors_are_listed_and_a_part_is_judged_with_the_whole() {
+    let project = Project::with_config("checks:\n  a: {type: noop, depends_on: [gone], if: '1 +'}\n");
+    for flags in [&[][..], &["--write"]] {
+        let ran = migrate(&project, flags).exits(0);
+        ran.logs("unknown step `gone`").logs("visor.yaml:3:32").logs("The configuration has 2 errors");
+    }
+
+    project.repo.write("visor.yaml", "extends: part.yaml\nsteps: {b: {type: noop}}\n");
+    for name in ["part.yaml", "alone.yaml"] {
+        project.repo.write(name, "checks: {a: {type: noop, depends_on: [b]}}\n");
+        let ran = migrate(&project, &["--config", name, "--write"]).exits(0);
+        assert_eq!(ran.stderr.contains("unknown step `b`"), name == "alone.yaml", "{ran:#?}");
+    }
+}
+
+#[test]
 fn a_file_that_cannot_be_migrated_is_refused_with_the_cause() {
     let project = Project::new();
     migrate(&project, &[]).exits(1).logs("there is no configuration to migrate");

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, bail};
 use similar::TextDiff;
-use visor::{Loader, Project};
+use visor::{Diagnostic, Level, Loader, Project, Source, Strictness};
 use visor_config::migrate::{Migration, migrate};
 use visor_findings::{count, credentials, overwrite, visible};
 
@@ -23,7 +23,7 @@ pub struct Flags {
     config: ConfigFlags,
 }
 
-/// Returns whether the file could be read. What is left in it still works, so that is no failure.
+/// Returns whether the file could be read. What is left in it works as before, so that is no failure.
 pub async fn run(flags: Flags, process: &Process) -> anyhow::Result<bool> {
     let project = Project::open(current_dir()?, process.env.clone());
     let mut loader = project.loader();
@@ -54,13 +54,27 @@ pub async fn run(flags: Flags, process: &Process) -> anyhow::Result<bool> {
     if masked != diff && !flags.write {
         lines.push("A secret is masked in the diff, so `git apply` will refuse it.".into());
     }
-    if !left.is_empty() {
+    let errors = validation_errors(&loader, path.filter(|_| !migration.is_part), process).await;
+    if !errors.is_empty() {
+        let errors = count(errors.len(), "error");
+        lines.push(format!(
+            "The configuration has {errors}, shown above, that migrating does not mend. \
+             Edit it until `visor validate` passes."
+        ));
+    } else if !left.is_empty() {
         lines.push("What is left keeps working as it does now.".into());
     }
     lines.extend(migration.others.iter().map(|other| suggest(other, project.root(), &loader)));
-    show(&left, process)?;
+    show(&[left, errors].concat(), process)?;
     output::print(io::stderr(), &(lines.join("\n") + "\n"))?;
     Ok(true)
+}
+
+/// The errors of the file at `path` as it is now saved, or else those of the repository's configuration.
+async fn validation_errors(loader: &Loader, path: Option<&str>, process: &Process) -> Vec<Diagnostic> {
+    let source = path.map_or(Source::Discover, Source::path);
+    let failure = loader.load(&process.evaluator, source, Strictness::Validate).await.err();
+    failure.into_iter().flat_map(|it| it.diagnostics).filter(|it| it.level == Level::Error).collect()
 }
 
 /// Gives none if the file does not load, after showing why.

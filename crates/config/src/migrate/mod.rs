@@ -40,6 +40,8 @@ pub struct Migration {
     pub left: Vec<Diagnostic>,
     /// The local files that it extends, imports or runs, and that have old spellings too; named like `file`.
     pub others: Vec<String>,
+    /// Whether the repository's configuration uses it. It then need not be valid alone.
+    pub is_part: bool,
 }
 
 /// A change to the text.
@@ -69,6 +71,7 @@ pub fn migrate(loader: &Loader, path: Option<&str>) -> Result<Option<Migration>,
         rewritten: rewriter.accepted.len(),
         left: explain(&file, &before, left),
         others: others(loader, &file, references, &meanings),
+        is_part: rewriter.trial.is_part_of_top(),
         file: file.name.clone(),
         before,
     }))

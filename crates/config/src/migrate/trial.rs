@@ -2,7 +2,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use serde_json::Value;
@@ -39,8 +42,7 @@ impl Trial {
     /// Mistakes that leave something to compare are passed over, as a file that others extend may be a fragment.
     pub fn meanings(&self, text: &str) -> Result<Vec<Meaning>, LoadError> {
         let Document { name, place, .. } = &*self.file;
-        let files = Replaced { files: self.loader.files.clone(), path: name.clone(), text: text.into() };
-        let loader = Loader { files: Arc::new(files), ..self.loader.clone() };
+        let loader = Loader { files: self.files_with(text), ..self.loader.clone() };
         let texts = match parse_yaml(text) {
             Ok(Value::Array(workflows)) => workflows.iter().map(Value::to_string).collect(),
             _ => vec![text.to_owned()],
@@ -53,6 +55,21 @@ impl Trial {
             meanings.extend(meaning(&loader, &top));
         }
         Ok(meanings)
+    }
+
+    /// Whether the repository's configuration extends, imports or runs the file.
+    pub fn is_part_of_top(&self) -> bool {
+        let files = self.files_with(&self.file.text);
+        let loader = Loader { files: files.clone(), ..self.loader.clone() };
+        let Ok(Some(top)) = Opener::new(&loader).discover() else { return false };
+        // Only the files that loading reads matter here, and not whether it succeeds.
+        drop(meaning(&loader, &top));
+        !self.is_top && files.was_read.load(Ordering::Relaxed)
+    }
+
+    fn files_with(&self, text: &str) -> Arc<Replaced> {
+        let (files, path) = (self.loader.files.clone(), self.file.name.clone());
+        Arc::new(Replaced { files, path, text: text.into(), was_read: AtomicBool::new(false) })
     }
 
     /// How the configurations would behave differently with this text, in words, if they would.
@@ -78,10 +95,12 @@ struct Replaced {
     files: Arc<dyn FileSource>,
     path: String,
     text: String,
+    was_read: AtomicBool,
 }
 
 impl FileSource for Replaced {
     fn read(&self, path: &str) -> Result<Vec<u8>, FileError> {
+        self.was_read.fetch_or(path == self.path, Ordering::Relaxed);
         if path == self.path { Ok(self.text.clone().into_bytes()) } else { self.files.read(path) }
     }
 
