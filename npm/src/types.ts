@@ -191,9 +191,16 @@ export interface ExecutionStatistics {
   checks: CheckStatistics[];
 }
 
+/**
+ * What a run says about the change. It is `incomplete` if something that was to judge the change did not,
+ * and `skipped` if nothing was meant to run.
+ */
+export type Verdict = 'passed' | 'failed' | 'incomplete' | 'skipped';
+
 /** The result of a run. Durations are in milliseconds, and secrets are masked. */
 export interface RunResult {
-  /** Whether the command would exit with 0. */
+  verdict: Verdict;
+  /** Whether the command would exit with 0: the verdict is `passed` or `skipped`. */
   passed: boolean;
   /** Whether every step that was meant to do its work did, whatever it found. */
   complete: boolean;

@@ -168,3 +168,18 @@ test('a large output with odd line breaks arrives whole', async () => {
   const result = await run({ big: js("'é\\u2028\\n'.repeat(300000) + '.'") });
   assert.ok(result.reviewSummary.history.big[0] === `${'é\u2028\n'.repeat(300_000)}.`);
 });
+
+test('the verdict tells a failure from a gap, and from a run with nothing to do', async () => {
+  const report = (severity) =>
+    command(`echo '${JSON.stringify({ issues: [{ file: 'app.js', line: 1, message: 'Bad', severity }] })}'`);
+  const cases = [
+    [report('warning'), 'passed', true],
+    [report('critical'), 'failed', false],
+    [{ ...report('warning'), schema: 'code-review', if: 'outputs.absent.field' }, 'incomplete', false],
+    [{ ...report('warning'), if: 'false' }, 'skipped', true],
+  ];
+  for (const [lint, verdict, passed] of cases) {
+    const result = await run({ lint }, { cwd: repository() });
+    assert.deepEqual([result.verdict, result.passed], [verdict, passed]);
+  }
+});

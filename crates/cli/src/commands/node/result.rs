@@ -64,15 +64,15 @@ pub fn describe(result: &RunResult, plan: &Plan, executions: Executions) -> Valu
     }
     let statistics = statistics(result, plan, &executions);
     let mut described = json!({
-           "verdict": result.verdict().as_str(),
-    "passed": result.passed(),
-           "complete": result.is_complete(),
-           "notes": notes,
-           "reviewSummary": {"issues": issues},
-           "executionTime": millis(result.duration),
-           "checksExecuted": plan.steps().map(|step| &step.name).collect::<Vec<_>>(),
-           "executionStatistics": statistics,
-       });
+        "verdict": result.verdict().as_str(),
+        "passed": result.passed(),
+        "complete": result.is_complete(),
+        "notes": notes,
+        "reviewSummary": {"issues": issues},
+        "executionTime": millis(result.duration),
+        "checksExecuted": plan.steps().map(|step| &step.name).collect::<Vec<_>>(),
+        "executionStatistics": statistics,
+    });
     described["reviewSummary"]["history"] = executions.history.into();
     described
 }
