@@ -155,6 +155,32 @@ fn bash_runs_what_is_allowed_and_nothing_that_comes_along() {
 }
 
 #[test]
+fn bash_shows_a_model_nothing_of_the_users_env_files() {
+    let project = project("steps: {ask: {prompt: Look., ai: {allowBash: true}}}");
+    let repo = &project.repo;
+    repo.write("app/prod.env", "SHOP=\n")
+        .write(".env.example", "SHOP=sample\n")
+        .write("a.py", "")
+        .commit("Add");
+    repo.write(".env.local", "SHOP=private-one\n").write("app/prod.env", "SHOP=private-two\n");
+    repo.write("a.py", "SHOP=edited\n").git(&["add", "app"]);
+    let commands = [
+        "cat .env.local",
+        "git show :app/prod.env",
+        "grep -rn SHOP .",
+        "grep -r --include='*.env' -- SHOP",
+        "git grep --untracked SHOP",
+        "git diff HEAD",
+        "git diff --cached -- app",
+    ];
+    let (ran, model) = converse(&project, &commands.map(|command| ("bash", json!({ "command": command }))));
+    ran.exits(0);
+    let found = ["./.env.example:1:SHOP=sample", "a.py:SHOP=edited", "+SHOP=edited", "the user's secrets"];
+    assert_shown(&model, &found);
+    assert!(!model.was_shown("private-one") && !model.was_shown("private-two"));
+}
+
+#[test]
 fn an_extra_folder_can_be_read_but_not_one_that_a_link_of_the_project_leads_to() {
     let project =
         project("steps: {ask: {prompt: Look., ai: {extra_allowed_folders: [$HOME/notes, vendor]}}}");

@@ -1,5 +1,6 @@
 //! The `bash` tool of a model.
 
+mod dotenv;
 mod line;
 mod policy;
 

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::dotenv;
 use crate::toolbox::matches_wildcard;
 
 /// A command that is allowed by default.
@@ -83,9 +84,24 @@ impl Policy {
             if inspection.unsafe_options.iter().any(|option| is_option(word, option)) {
                 return Err(format!("`{shown}` is not allowed with `{word}`"));
             }
-            if self.names_hidden_path(word) {
+            let paths = self.paths_named_by(word);
+            if paths.iter().any(|path| self.is_outside(path)) {
                 return Err(format!("`{shown}` is not allowed: `{word}` is outside the project"));
             }
+            if paths.iter().any(|path| dotenv::is_file(path))
+                || (words[0] == "git" && dotenv::is_git_object(word))
+            {
+                return Err(format!("`{shown}` is not allowed: `{word}` may hold the user's secrets"));
+            }
+        }
+        match &words[..] {
+            [git, subcommand, ..] if git == "git" && matches!(subcommand.as_str(), "diff" | "grep") => {
+                dotenv::exclude_from_git(words, &self.folders);
+            }
+            [grep, rest @ ..] if grep == "grep" && rest.iter().any(|word| makes_grep_recurse(word)) => {
+                dotenv::exclude_from_grep(words, &self.folders);
+            }
+            _ => {}
         }
         let precautions: &[&str] = match words[0].as_str() {
             "git" => &GIT_PRECAUTIONS,
@@ -106,18 +122,19 @@ impl Policy {
         format!("The allowed commands are: {}.", allowed.join(", "))
     }
 
-    /// Whether `word`, or the value attached to it if it is an option, leads out of the folders or into `.git`.
-    fn names_hidden_path(&self, word: &str) -> bool {
+    /// Whether `real` is outside the folders, or in `.git`.
+    fn is_outside(&self, real: &Path) -> bool {
+        let mut inside = self.folders.iter().filter_map(|folder| real.strip_prefix(folder).ok());
+        !inside.any(|path| !path.iter().any(|part| part.eq_ignore_ascii_case(".git")))
+    }
+
+    /// The existing paths, with links resolved, that `word` is or, if it is an option, has attached to it.
+    fn paths_named_by(&self, word: &str) -> Vec<PathBuf> {
         const LONGEST_OPTION: usize = 64;
-        let is_hidden = |real: &Path| {
-            let mut inside = self.folders.iter().filter_map(|folder| real.strip_prefix(folder).ok());
-            !inside.any(|path| !path.iter().any(|part| part.eq_ignore_ascii_case(".git")))
-        };
         let real = |path: &str| visor_host::real_path(self.dir.join(path)).ok();
         let attached = word.char_indices().take(if word.starts_with('-') { LONGEST_OPTION } else { 0 });
-        let mut attached_files =
-            attached.filter_map(|(at, _)| real(&word[at..])).filter(|path| !path.is_dir());
-        real(word).is_some_and(|path| is_hidden(&path)) || attached_files.any(|path| is_hidden(&path))
+        let attached_files = attached.filter_map(|(at, _)| real(&word[at..])).filter(|path| !path.is_dir());
+        real(word).into_iter().chain(attached_files).collect()
     }
 }
 
@@ -127,6 +144,10 @@ fn inspection_of(words: &[String]) -> Option<&'static Inspection> {
         _ => (words.first()?, &INSPECTIONS[..]),
     };
     candidates.iter().find(|inspection| inspection.names.split(' ').any(|known| known == name))
+}
+
+fn makes_grep_recurse(word: &str) -> bool {
+    ["-r", "--recursive", "-d", "--directories"].iter().any(|option| is_option(word, option))
 }
 
 /// Whether `word` gives `option`: a long one may be cut short, and a short one may be among others.
