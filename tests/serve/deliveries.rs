@@ -85,16 +85,19 @@ fn transforms_see_the_headers_without_credentials_and_the_endpoints_comes_first(
 }
 
 #[test]
-fn a_broken_transform_of_the_endpoint_is_passed_over_and_one_of_the_step_fails() {
-    let steps = r#"
-  hook: {type: http_input, endpoint: /hook, transform: '{"name": "{{ webhook.name }}"}'}"#;
-    let project = project("endpoints: [{path: /hook, transform: not JSON}]", steps);
-    let server = Server::start(&project, &[], &[]);
-    assert_eq!(output_of(&server, "hook", &[], r#"{"name": "plain"}"#)["name"], "plain");
-    let run = server.finished(&server.post("/hook", &[], r#"{"name": "a \" quote"}"#).id(), &[]);
-    assert_eq!(run["status"], "failed");
-    assert_eq!(run["result"]["hook"][0]["issues"][0]["ruleId"], "hook/webhook_input/transform_error");
-    assert!(server.stop().contains("The `transform` of `/hook` failed, so the body is used as it came"));
+fn a_transform_that_breaks_fails_the_step_whether_it_is_the_endpoints_or_the_steps() {
+    let transform = r#"transform: '{"name": "{{ webhook.name }}"}'"#;
+    let step = |keys: &str| format!("\n  hook: {{type: http_input, endpoint: /hook, {keys}}}");
+    for project in [
+        project(&format!("endpoints: [{{path: /hook, {transform}}}]"), &step("")),
+        project("endpoints: [{path: /hook}]", &step(transform)),
+    ] {
+        let server = Server::start(&project, &[], &[]);
+        assert_eq!(output_of(&server, "hook", &[], r#"{"name": "plain"}"#)["name"], "plain");
+        let run = server.finished(&server.post("/hook", &[], r#"{"name": "a \" quote"}"#).id(), &[]);
+        assert_eq!(run["status"], "failed");
+        assert_eq!(run["result"]["hook"][0]["issues"][0]["ruleId"], "hook/webhook_input/transform_error");
+    }
 }
 
 #[test]

@@ -19,7 +19,7 @@ impl Provider for HttpInput {
         let StepKind::HttpInput(step) = &job.step().kind else { return Err(crate::wrong_type(job)) };
         let delivery = job.trigger().delivery.as_ref().filter(|delivery| delivery.endpoint == step.endpoint);
         let Some(delivery) = delivery else { return Ok(StepOutput::default()) };
-        let webhook = endpoint_payload(job, delivery).await;
+        let webhook = endpoint_payload(job, delivery).await?;
         let context = context(job, delivery, &webhook);
         let payload = match (&job.step().transform_js, &job.step().transform) {
             (Some(code), _) => job.eval("transform_js", code, &context).await?.unwrap_or_default(),
@@ -39,20 +39,18 @@ fn readable_both_ways(payload: Value) -> StepOutput {
     StepOutput { whole: Some(payload), ..StepOutput::data(Value::Object(fields)) }
 }
 
-/// The body after its endpoint's `transform`, or as it came if that fails.
-async fn endpoint_payload(job: &Job, delivery: &Delivery) -> Arc<Value> {
+/// The body after its endpoint's `transform`. If that fails, so does the step: the body as it came would
+/// let the sender set the fields that the transform fixes, and pass on those that it drops.
+async fn endpoint_payload(job: &Job, delivery: &Delivery) -> Result<Arc<Value>, Failure> {
     let mut endpoints = job.top_config().http_server.endpoints.iter();
     let endpoint = endpoints.find(|endpoint| endpoint.path == delivery.endpoint);
-    if let Some(liquid) = endpoint.and_then(|endpoint| endpoint.transform.as_ref()) {
-        match render_json(job, liquid, &context(job, delivery, &delivery.webhook)).await {
-            Ok(payload) => return Arc::new(payload),
-            Err(problem) => job.note(&format!(
-                "The `transform` of `{}` failed, so the body is used as it came: {problem}",
-                delivery.endpoint
-            )),
-        }
-    }
-    delivery.webhook.clone()
+    let Some(liquid) = endpoint.and_then(|endpoint| endpoint.transform.as_ref()) else {
+        return Ok(delivery.webhook.clone());
+    };
+    let payload = render_json(job, liquid, &context(job, delivery, &delivery.webhook)).await;
+    payload.map(Arc::new).map_err(|problem| {
+        Failure::execution(TRANSFORM_RULE, format!("the `transform` of `{}`: {problem}", delivery.endpoint))
+    })
 }
 
 fn context(job: &Job, delivery: &Delivery, webhook: &Arc<Value>) -> Context {
