@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
+use visor_change::OwnedDir;
 use visor_host::{Ending, Environment, Process, text};
 
 use crate::conversation::Turn;
@@ -165,7 +166,11 @@ impl Agent {
 
     async fn run(&self, system: &str, prompt: String, activity: &mut Activity) -> Result<Report, Cause> {
         let unwritable = |error| Cause::Program(format!("cannot write a temporary file: {error}"));
-        let scratch = tempfile::tempdir().map_err(unwritable)?;
+        // The folder may hold the secrets of MCP servers, so one that a killed run has left must go too.
+        let base = std::env::temp_dir();
+        OwnedDir::remove_leftovers(&base);
+        let scratch = OwnedDir::create(&base, &format!("visor-agent-{}", std::process::id()), false)
+            .map_err(|error| Cause::Program(error.to_string()))?;
         let (process, read): (_, fn(&str) -> Option<Report>) = match self.program {
             Program::Claude => {
                 (claude::process(self, system, prompt, scratch.path()).map_err(unwritable)?, claude::report)

@@ -102,7 +102,7 @@ fn only_folders_that_a_tool_can_fill_again_are_shared() {
     repo.write(".venv/pyvenv.cfg", "").write(".venv/.gitignore", "*\n").write("env/pyvenv.cfg", "");
     let shared = ["node_modules/x", "target/debug", ".venv/lib"];
     let copied = ["src/target/results", "vendor/patched", "env/notes"];
-    shared.iter().chain(&copied).for_each(|dir| _ = repo.write(&format!("{dir}/file"), ""));
+    shared.iter().chain(&copied).for_each(|dir| _ = repo.write(format!("{dir}/file"), ""));
     let workspace = Workspace::create(repo.path(), &options(base.path())).unwrap();
     let is_shared =
         |dir| !workspace.project().join(dir).canonicalize().unwrap().starts_with(workspace.root());
