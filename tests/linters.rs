@@ -1,6 +1,7 @@
 //! Linters' reports as findings: real tools, and commands that misbehave.
 
 mod breakdown;
+mod patches;
 mod unsafe_fixes;
 
 use std::fs::File;

@@ -53,8 +53,12 @@ fn a_linter_that_broke_down_fails_with_the_cause() {
         ("gcc", format!("{OLD}; exit 2"), "only warnings outside the change"),
         ("gcc", "echo 'b.c:1:1: fatal error: no b.h'; exit 1".to_owned(), "b.c:1: no b.h"),
         ("gcc", "echo '/opt/lint/main.js:9: bad option'; exit 1".to_owned(), "does not have"),
-        ("gcc", "echo 'a.c(2,1): error C1: odd'; echo Done".to_owned(), "no all-clear"),
-        ("gcc", "echo 'Your licence has expired'".to_owned(), "no all-clear"),
+        ("gcc", "echo 'a.c(2,1): error C1: odd'; echo Done".to_owned(), "options: a.c(2,1): error C1: odd"),
+        ("gcc", "echo 'ruff failed' >&2 | tee log".to_owned(), "ruff failed"),
+        ("gcc", "echo 'Unknown value for --severity' >&2 || true".to_owned(), "Unknown value"),
+        ("gcc", format!("cd missing; {OLD}"), "missing"),
+        ("gcc", format!("echo 'error: bad settings' >&2; {OLD}"), "bad settings"),
+        ("eslint", "echo 'Cannot read the settings' >&2; echo '[]'".to_owned(), "Cannot read"),
         ("diff", "echo 'error: cannot parse a.c' >&2".to_owned(), "cannot parse"),
         ("eslint", "echo '[]' > report.json".to_owned(), "printed no report"),
         (
@@ -85,6 +89,10 @@ fn old_debt_and_a_clean_run_pass() {
         ("gcc", "make clean".to_owned()),
         ("gcc", "echo 'All checks passed!'; echo 'warning: a setting is deprecated' >&2".to_owned()),
         ("gcc", "true".to_owned()),
+        ("gcc", "echo 0".to_owned()),
+        ("gcc", "echo '7.1.0 (pyflakes: 3.2.0) CPython 3.11.7 on Linux'; echo 'looks good'".to_owned()),
+        ("gcc", "rm report; echo 'warning: cannot find a plugin' >&2".to_owned()),
+        ("eslint", "echo 'Linting 2 files' >&2; echo '[]'".to_owned()),
         ("eslint", "true | xargs -r eslint".to_owned()),
         (
             "eslint",
@@ -101,6 +109,49 @@ fn old_debt_and_a_clean_run_pass() {
 fn a_syntax_error_counts_anywhere_in_a_changed_file() {
     let exec = eslint("a.c", json!({"severity": 2, "fatal": true, "line": 1, "message": "Parsing error"}));
     assert_eq!(lint("eslint", &exec)["issues"][0]["message"], "Parsing error");
+}
+
+#[test]
+fn every_linters_parse_error_counts_anywhere_in_a_changed_file() {
+    for said in [
+        "error: Could not parse this [SC1073]",
+        "E0001: Parsing failed (syntax-error)",
+        "invalid-syntax: Odd",
+    ] {
+        let lint = lint("gcc", &format!("echo 'a.c:1:1: {said}'; exit 1"));
+        assert_eq!(lint["issues"][0]["severity"], "error", "{lint:#}");
+    }
+}
+
+#[test]
+fn a_chain_fails_only_if_old_debt_kept_a_linter_from_running() {
+    let makefile = "first:\n\t./flake8 \\\n\t  old\n\t./flake8 clean\n\nlast:\n\t./flake8 \\\n\t  clean\n\t./flake8 old\n\techo done\n";
+    for (exec, is_cut_short) in [
+        ("./flake8 old && ./flake8 clean", true),
+        ("./flake8 clean && ./flake8 old && echo done", false),
+        ("make first", true),
+        ("make last", false),
+    ] {
+        let project = project(&format!("chmod +x flake8\n{exec}"), "gcc");
+        let linter = format!("#!/bin/sh\n[ $1 = clean ] || {{ {OLD}; exit 1; }}\n");
+        project.repo.write("Makefile", makefile).write("flake8", linter);
+        change(&project, "a.c", "old\n", "old\nnew\n");
+        let lint = project.run(&[]).exits(is_cut_short.into()).step("lint");
+        assert_eq!(
+            lint["error"].to_string().contains("`./flake8 clean` did not run"),
+            is_cut_short,
+            "{lint:#}"
+        );
+    }
+}
+
+#[test]
+fn ruff_must_find_python_files_if_the_change_has_some() {
+    let project = project("echo 'warning: No Python files found under the given path(s)' >&2", "gcc");
+    project.repo.write("notes.md", "x\n");
+    project.run(&[]).exits(0);
+    project.repo.write("a.py", "x = 1\n");
+    project.run(&[]).exits(1).prints("although a.py changed");
 }
 
 #[test]

@@ -10,12 +10,14 @@ mod gcc;
 mod json;
 mod paths;
 mod rdjson;
+mod runs;
 mod safety;
 mod sarif;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashSet;
+use std::iter;
 use std::path::{Path, PathBuf};
 
 use visor_change::Change;
@@ -26,10 +28,26 @@ use self::filter::{Scope, Visibility};
 pub use self::gcc::without_escapes;
 pub use self::paths::Site;
 use self::paths::{Paths, Place};
+use self::runs::Run;
 pub use self::safety::UnratedFix;
 use self::safety::{RuffRatings, Safety};
 use crate::fix::indentation;
 use crate::{Finding, Severity};
+
+/// The rules by which Ruff, Flake8, Pylint, mypy, ShellCheck and RuboCop say that they could not parse a file.
+const SYNTAX_ERRORS: [&str; 11] = [
+    "invalid-syntax",
+    "syntax-error",
+    "E999",
+    "E0001",
+    "syntax",
+    "SC1070",
+    "SC1072",
+    "SC1073",
+    "SC1088",
+    "SC1089",
+    "Lint/Syntax",
+];
 
 /// How a tool prints its report.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -109,17 +127,21 @@ struct Diagnostic {
     base: Option<PathBuf>,
     /// It is about the gap before the next line, and so concerns that line too.
     borders_next: bool,
+    /// The part of a patch that it stands for.
+    run: Option<Run>,
 }
 
 impl Diagnostic {
     fn new(file: &str, (line, column): (u32, u32), rule: &str, severity: Severity, message: &str) -> Self {
         let rule = if rule.is_empty() { "lint" } else { rule };
         let message = Some(message.trim()).filter(|text| !text.is_empty()).unwrap_or(rule);
+        let is_syntax_error = SYNTAX_ERRORS.contains(&rule.trim_start_matches("ShellCheck."))
+            || ["invalid-syntax: ", "SyntaxError: "].iter().any(|start| message.starts_with(start));
+        let severity = if is_syntax_error { severity.max(Severity::Error) } else { severity };
         let finding = match file {
             "" => Finding::system(rule, severity, message),
             _ => Finding::new(file, line, rule, severity, message),
         };
-        let is_syntax_error = ["invalid-syntax", "syntax-error", "E999"].contains(&rule);
         let unchecked = if is_syntax_error { Unchecked::File } else { Unchecked::Nothing };
         Self {
             finding,
@@ -129,6 +151,7 @@ impl Diagnostic {
             unchecked,
             base: None,
             borders_next: false,
+            run: None,
         }
     }
 
@@ -210,10 +233,15 @@ impl Report {
             kept.push(diagnostic);
         }
         kept.sort_by(|a, b| (&a.finding.file, a.finding.line).cmp(&(&b.finding.file, b.finding.line)));
-        for of_file in kept.chunk_by(|a, b| a.finding.file == b.finding.file) {
+        let mut kept = kept.into_iter().peekable();
+        while let Some(first) = kept.next() {
+            let file = first.finding.file.clone();
+            let mut of_file = vec![first];
+            of_file.extend(iter::from_fn(|| kept.next_if(|it| it.finding.file == file)));
             let has_fixes = of_file.iter().any(|it| !it.fix.is_empty() || it.finding.replacement.is_some());
-            selection
-                .add(of_file, has_fixes.then(|| paths.read(&of_file[0].finding.file)).flatten().as_deref());
+            let text = has_fixes.then(|| paths.read(&file)).flatten();
+            runs::keep_together(&mut of_file, text.as_deref());
+            selection.add(&of_file, text.as_deref());
         }
         selection
     }

@@ -22,15 +22,17 @@ pub struct Command;
 impl Provider for Command {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
         let StepKind::Command(step) = &job.step().kind else { return Err(crate::wrong_type(job)) };
+        let chain = step.findings.and_then(|_| linter::Chain::of(&step.exec));
         let shell = Shell {
-            exec: &step.exec,
+            exec: chain.as_ref().map_or(&step.exec, |chain| &chain.marked),
             stdin: step.stdin.as_deref(),
             dir: step.working_directory.as_deref(),
             ..Shell::default()
         };
-        let exit = shell.run(job, &job.context()).await?;
+        let mut exit = shell.run(job, &job.context()).await?;
         if let Some(settings) = step.findings {
-            return linter::output(job, step, settings, &exit).await?.ok_or_else(|| failure(&exit));
+            let skipped = chain.and_then(|chain| chain.skipped(&mut exit));
+            return linter::output(job, step, settings, &exit, skipped).await?.ok_or_else(|| failure(&exit));
         }
         if exit.code != 0 {
             return Err(failure(&exit));

@@ -1,22 +1,32 @@
 //! The result of a `command` step that has `findings`: a linter's report, narrowed to the change.
 
 mod breakdown;
+mod chain;
 mod ruff;
+mod unsafe_edits;
 
+use std::sync::Arc;
+
+use regex::Regex;
+use visor_change::{Change, FileStatus};
 use visor_config::{CommandStep, LinterFilter, LinterFindings, LinterFormat};
 use visor_engine::{Failure, Job, LogLevel, StepError, StepOutput};
 use visor_findings::count;
 use visor_findings::linter::{Filter, Format, Report, Selection, Site};
 
 use self::breakdown::Ended;
-use crate::shell::Exit;
+pub(crate) use self::chain::Chain;
+use crate::shell::{self, Exit};
 
 /// The linter's findings, or nothing if it failed without reporting any.
+///
+/// `skipped` is a linter of the command that is known not to have started.
 pub(crate) async fn output(
     job: &Job,
     step: &CommandStep,
     settings: LinterFindings,
     exit: &Exit,
+    skipped: Option<String>,
 ) -> Result<Option<StepOutput>, StepError> {
     let report = match Report::read(format(settings.format), &exit.stdout, &exit.stderr) {
         Ok(report) if exit.code == 0 || !report.is_empty() => report,
@@ -37,24 +47,24 @@ pub(crate) async fn output(
         Some(subject) => Some(job.as_programs_see(subject.change.clone()).await),
         None => None,
     };
-    let (mut dir, env) = job.program_setting().await?;
-    if let Some(liquid) = &step.working_directory {
-        dir.push(job.render("working_directory", liquid, &job.context()).await?.trim());
-    }
+    let asked = match &step.working_directory {
+        Some(liquid) => Some(job.render("working_directory", liquid, &job.context()).await?),
+        None => None,
+    };
+    let (dir, env) = shell::setting(job, "working_directory", asked.as_deref()).await?;
     let site = Site { roots: job.roots().await, working_dir: visor_host::real_path(&dir).unwrap_or(dir) };
-    let select = move || (report.select(&site, filter(settings.filter), change.as_deref()), site);
-    let (mut selection, site) =
-        tokio::task::spawn_blocking(select).await.map_err(|error| job.broken("findings", &error))?;
-    ruff::add_safe_fixes(job, &step.exec, &site, env, &mut selection).await;
-    // A patch does not say which of its changes are the unsafe ones that the command asked for.
-    if settings.format == LinterFormat::Diff
-        && step.exec.split_whitespace().any(|it| it.starts_with("--unsafe"))
-    {
-        selection.findings.iter_mut().for_each(|finding| finding.replacement = None);
+    let scope = Scope { site, filter: filter(settings.filter), change };
+    let mut selection = scope.select(job, report).await?;
+    ruff::add_safe_fixes(job, &step.exec, &scope.site, env.clone(), &mut selection).await;
+    if settings.format == LinterFormat::Diff {
+        unsafe_edits::remove(job, &step.exec, exit, &scope, env, &mut selection.findings).await?;
     }
 
     explain(job, &selection, unreadable);
-    let breakdown = Ended { command: &step.exec, format: settings.format, exit }.breakdown(&selection);
+    let mut breakdown = Ended { command: &step.exec, format: settings.format, exit }.breakdown(&selection);
+    if breakdown.is_none() {
+        breakdown = left_unchecked(job, &step.exec, exit, &scope.site, skipped).await;
+    }
     let extra = [("filtered".to_owned(), selection.filtered.into())].into_iter().collect();
     let output =
         StepOutput { findings: selection.findings, paths_from_root: true, extra, ..StepOutput::default() };
@@ -64,6 +74,54 @@ pub(crate) async fn output(
         }
         None => Ok(Some(output)),
     }
+}
+
+/// What narrows a report to the change.
+#[derive(Clone)]
+struct Scope {
+    site: Site,
+    filter: Filter,
+    change: Option<Arc<Change>>,
+}
+
+impl Scope {
+    async fn select(&self, job: &Job, report: Report) -> Result<Selection, Failure> {
+        let Self { site, filter, change } = self.clone();
+        let select = move || report.select(&site, filter, change.as_deref());
+        tokio::task::spawn_blocking(select).await.map_err(|error| job.broken("findings", &error))
+    }
+}
+
+/// Why a command that did not break down has still not checked the change.
+async fn left_unchecked(
+    job: &Job,
+    command: &str,
+    exit: &Exit,
+    site: &Site,
+    skipped: Option<String>,
+) -> Option<String> {
+    if let Some(linter) = skipped.or_else(|| chain::skipped_by_make(exit, &site.working_dir)) {
+        return Some(format!(
+            "`{linter}` did not run, since the command stops at the first linter that finds something; \
+             give each linter a step of its own"
+        ));
+    }
+    // With this flag, the command passes Ruff files that it is meant to leave out.
+    if !exit.stderr.contains("No Python files found") || command.contains("--force-exclude") {
+        return None;
+    }
+    let (root, change) = (site.roots.first()?, &job.subject().await.change);
+    let mut present = change.files.iter().filter(|file| file.status != FileStatus::Removed);
+    let missed = present
+        .find(|file| file.path.ends_with(".py") && root.join(&file.path).starts_with(&site.working_dir))?;
+    Some(format!(
+        "Ruff found no Python files, although {} changed; check its paths and settings",
+        missed.path
+    ))
+}
+
+fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is a constant")
 }
 
 fn explain(job: &Job, selection: &Selection, unreadable: Option<&str>) {

@@ -1,4 +1,4 @@
-//! A formatter's patch: each run of changed lines is a suggestion.
+//! A formatter's patch: each run of changed lines is a finding.
 
 use std::sync::LazyLock;
 
@@ -6,6 +6,7 @@ use regex::Regex;
 use visor_change::{Change, ChangeError, ChangedFile, FileStatus, Hunk, Line, LineKind};
 
 use super::edit::{Edit, Position, Unit, replace};
+use super::runs::Run;
 use super::{Diagnostic, Unreadable};
 use crate::Severity;
 
@@ -45,15 +46,27 @@ fn of_file(file: &ChangedFile) -> Vec<Diagnostic> {
     let patch = file.patch.text().unwrap_or_default();
     let gains_ending = patch.rsplit_once(NO_ENDING).is_some_and(|(_, after)| after.contains('\n'));
     let ends_file = |index| gains_ending && index + 1 == hunks.len();
-    hunks.iter().enumerate().flat_map(|(index, hunk)| of_hunk(&file.path, hunk, ends_file(index))).collect()
+    let mut diagnostics: Vec<_> = hunks
+        .iter()
+        .enumerate()
+        .flat_map(|(index, hunk)| of_hunk(&file.path, hunk, ends_file(index)))
+        .collect();
+    let runs = diagnostics.iter_mut().filter_map(|diagnostic| diagnostic.run.as_mut());
+    let group: Vec<_> = runs.filter(|run| !run.is_independent()).collect();
+    let group_size = group.len();
+    group.into_iter().for_each(|run| run.group_size = group_size);
+    diagnostics
 }
 
 fn of_hunk(path: &str, hunk: &Hunk, gains_ending: bool) -> Vec<Diagnostic> {
     let is_context = |line: &Line| line.kind == LineKind::Context;
     let (mut diagnostics, mut end) = (Vec::new(), 0);
+    let mut old_lines_passed = (hunk.old_start as usize).saturating_sub(usize::from(hunk.old_lines > 0));
     for run in hunk.lines.chunk_by(|a, b| is_context(a) == is_context(b)) {
         let start = end;
         end += run.len();
+        let old_lines_before = old_lines_passed;
+        old_lines_passed += run.iter().filter(|line| line.kind != LineKind::Added).count();
         if is_context(&run[0]) {
             continue;
         }
@@ -69,12 +82,21 @@ fn of_hunk(path: &str, hunk: &Hunk, gains_ending: bool) -> Vec<Diagnostic> {
         let first = lines.iter().find_map(|line| line.old).unwrap_or(hunk.old_start.max(1));
         let mut one = diagnostic(path, first, "The formatter would change this code.");
         one.borders_next = only_adds;
+        let gains_ending = gains_ending && end == hunk.lines.len();
+        let side = |kind| run.iter().filter(|it| it.kind == kind).map(|it| it.text.to_owned()).collect();
+        one.run = Some(Run {
+            start: old_lines_before,
+            old: side(LineKind::Removed),
+            new: side(LineKind::Added),
+            gains_ending,
+            group_size: 0,
+        });
         if old.is_empty() {
             let gap = Position::At(hunk.old_start.saturating_add(1), 1, Unit::Byte);
             one.fix.push(Edit { start: gap, end: gap, text: new.join("\n") + "\n" });
         } else {
             one = one.until((first + old.len() as u32, 1));
-            replace(&mut one.finding, &old, &new, gains_ending && end == hunk.lines.len());
+            replace(&mut one.finding, &old, &new, gains_ending);
         }
         diagnostics.push(one);
     }

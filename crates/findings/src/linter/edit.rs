@@ -3,7 +3,7 @@
 use crate::{Finding, digest_of_lines};
 
 /// A longer fix is no suggestion that anyone would read.
-const MAX_FIX_BYTES: usize = 64 * 1024;
+pub(super) const MAX_FIX_BYTES: usize = 64 * 1024;
 
 /// What a column or an offset counts.
 #[derive(Debug, Clone, Copy)]

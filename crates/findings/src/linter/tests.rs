@@ -125,7 +125,10 @@ fn a_patch_gives_a_suggestion_for_each_run_of_changes() {
     let hunk = "@@ -1,4 +1,4 @@\n one\n+\n-let\n three\n-four\n\\ No newline at end of file\n+four\n";
     assert_eq!(fixes(hunk), ["top.c:2 \n", "top.c:4 four\n"]);
     assert_eq!(fixes("@@ -1 +1,2 @@\n one\n+\n@@ -3 +3,0 @@\n-three\n"), ["top.c:1 one\n\n", "top.c:3 "]);
-    assert_eq!(fixes("@@ -0,0 +1 @@\n+zero\n@@ -3,0 +5 @@\n+x\n"), ["top.c:1 zero\none", "top.c:3 three\nx"]);
+    assert_eq!(
+        fixes("@@ -0,0 +1 @@\n+zero\n@@ -3,0 +5 @@\n+x\n"),
+        ["top.c:1-3 zero\none\nlet é😀 = two\nthree\nx"]
+    );
 }
 
 #[test]

@@ -7,7 +7,8 @@ use visor_config::LinterFormat;
 use visor_findings::Severity;
 use visor_findings::linter::{Selection, without_escapes};
 
-use crate::shell::Exit;
+use super::regex;
+use crate::shell::{Exit, tail};
 
 /// A shell reports a signal as this plus its number.
 const KILLED: i32 = 128;
@@ -27,16 +28,13 @@ const OTHER_CODES: [(&str, i32); 8] = [
     ("tflint", 2),
 ];
 
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is a constant")
-}
-
 /// How shells, wrappers and runtimes say that a program did not start, or crashed.
 static CRASH: LazyLock<Regex> = LazyLock::new(|| {
     regex(
         r#"(?x)
           ^\S+:\x20(?:(?:line\x20)?[0-9]+:\x20)?(?:exec:\x20)?\S+:\x20(?:command\x20)?not\x20found$
         | ^\S*(?:sh|env|xargs|find|make(?:\[[0-9]+\])?):\x20.*:\x20(?:No\x20such\x20file\x20or\x20directory|Permission\x20denied)$
+        | ^\S*sh:\x20.*\bcd:\x20can't\x20cd\x20 | ^ruff\x20failed$ | :\x20openBinaryFile:\x20
         | \*\*\*\x20.*\x20\x20Stop\.$
         | ^npm\x20(?:error|ERR!)\x20(?i:missing\x20script|could\x20not\x20determine\x20executable|code\x20E(?:NOENT|404))
         | ^\S+:\x20No\x20module\x20named\x20\S+$
@@ -50,6 +48,20 @@ static CRASH: LazyLock<Regex> = LazyLock::new(|| {
 /// An error that names no line of code, as in `cc1: fatal error: …` and `usage: …`.
 static OWN_ERROR: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?i)^(?:[^\s:]+: )?(?:fatal error|fatal|error|usage): "));
+/// How programs say, without the word `error`, that they refuse their options or cannot do their work.
+static REFUSAL: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"(?xi) ^(?:[^\s:]+:\x20)?(?:failed\x20to|unable\x20to|cannot|can't|could\x20not|couldn't)\x20
+        | ^(?:[^\s:]+:\x20)?(?:unknown|invalid|unrecogni[sz]ed|illegal)\x20(?:option|flag|argument|value|command|format|config)
+        | ^\S+\x20failed[.:!]?$ | :\x20No\x20such\x20file\x20or\x20directory$",
+    )
+});
+/// A complaint that does not keep a linter from its work: a warning, or one from a program that tidies up.
+static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"(?i)^\W*(?:warn|note|info|hint|debug)|^(?:rm|rmdir|mkdir|ls|grep|tput|stty|chmod|tee):|cache|update|locale",
+    )
+});
 /// An error that is a finding after all, sums up the findings, or passes on the linter's exit code.
 static ABOUT_FINDINGS: LazyLock<Regex> = LazyLock::new(|| {
     regex(
@@ -62,22 +74,10 @@ static CODE_IN_MAKE: LazyLock<Regex> =
 static OTHER_FORMAT: LazyLock<Regex> = LazyLock::new(|| {
     regex(
         r#"(?xi) ^(?:\{|\[\s*\{|<[?a-z]|@@\x20-|::(?:error|warning)) | ^\s*-->\x20\S+:[0-9] | ^\s+[0-9]+:[0-9]+\s
-        | \.\w+(?:\([0-9]+(?:,[0-9]+)?\)\s?:|:[0-9]+\b|"?[:,]?\x20line\x20[0-9])"#,
-    )
-});
-/// How linters say that they found nothing, or what they are at.
-static ALL_CLEAR: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r"(?xi) \b(?:pass(?:ed)?|success\w*|succeeded|ok|clean|done|finished|complete|all\x20good|10\.00/10|unchanged)\b
-        | \b(?:no|0)\x20(?:\w+\x20){0,2}(?:issue|error|problem|offen|warning|violation|finding|file)
-        | ^\W*(?:check|lint|runn|analy[sz]|scann|compil|build|inspect)ing\b | ^[>$+]\x20 | [✓✔]",
+        | ^\s*(?:[^\s>$+]\S*\s+)?\S*\.[a-z]\w*(?:\([0-9]+(?:,[0-9]+)?\)\s?:|:[0-9]+(?:[:\s]|$)|"?[:,]?\x20line\x20[0-9])"#,
     )
 });
 static PYLINT: LazyLock<Regex> = LazyLock::new(|| regex(r": [CRWE][0-9]{4}: |\*{13} Module "));
-/// These print each command that they run, whatever it is.
-static BUILD_TOOL: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"\b(?:[cg]?make|ninja|just|task|rake|tox|nox|mvnw?|gradlew?|sbt|bazel|dotnet|xcodebuild)\b")
-});
 
 /// A linter's command that has ended.
 pub(super) struct Ended<'a> {
@@ -105,19 +105,23 @@ impl Ended<'_> {
         if let Some(reason) = &selection.failure {
             return Some(format!("the linter did not check the change: {reason}"));
         }
-        if code == 0 && self.writes_document() && !stdout.trim().is_empty() {
+        let may_have_failed = code != 0 || self.may_hide_status();
+        if !may_have_failed && self.writes_document() && !stdout.trim().is_empty() {
             return None;
         }
         if let Some(line) = said.iter().find(|line| CRASH.is_match(line)) {
-            return Some(format!("the linter did not start, or crashed: {}", crate::shell::tail(line)));
+            return Some(format!("the linter did not start, or crashed: {}", tail(line)));
         }
         let is_empty = selection.findings.is_empty() && selection.filtered == 0;
         let own_error = said.iter().find(|line| OWN_ERROR.is_match(line) && !ABOUT_FINDINGS.is_match(line));
-        if let Some(line) = own_error.filter(|_| code != 0 || is_empty) {
-            return Some(format!("the linter gave an error of its own: {}", crate::shell::tail(line)));
+        let is_refusal = |line: &&str| REFUSAL.is_match(line) && !HARMLESS.is_match(line);
+        let refusal =
+            stderr.lines().map(str::trim_end).find(is_refusal).filter(|_| is_empty && self.may_hide_status());
+        if let Some(line) = own_error.copied().filter(|_| may_have_failed || is_empty).or(refusal) {
+            return Some(format!("the linter gave an error of its own: {}", tail(line)));
         }
         match code {
-            0 if is_empty => self.doubt(stdout.trim(), &said).map(str::to_owned),
+            0 if is_empty => self.doubt(stdout.trim(), &said),
             0 => None,
             _ => with_exit(&self.unexplained(code, selection)?),
         }
@@ -129,6 +133,11 @@ impl Ended<'_> {
         // The innermost `make` reports first.
         let innermost = printed().next().filter(|_| self.exit.code == 2);
         printed().find(|code| *code >= NOT_RUN).or(innermost).unwrap_or(self.exit.code)
+    }
+
+    /// Whether the shell's exit code may be that of another program than the linter, as in `lint | tee log`.
+    fn may_hide_status(&self) -> bool {
+        self.command.trim().contains(['|', ';', '\n'])
     }
 
     /// Whether the format has a document even when nothing was found.
@@ -161,21 +170,21 @@ impl Ended<'_> {
     }
 
     /// Why output without findings, from a command that exited with 0, does not mean that the code is clean.
-    fn doubt(&self, stdout: &str, said: &[&str]) -> Option<&'static str> {
+    fn doubt(&self, stdout: &str, said: &[&str]) -> Option<String> {
         if self.writes_document() {
             // With no file to check, these do not start the linter.
             let may_skip = ["xargs", "-exec "].iter().any(|word| self.command.contains(word));
-            return (!may_skip)
-                .then_some("the command printed no report; if it writes a file, add `; cat FILE`");
+            return (stdout.is_empty() && !may_skip)
+                .then(|| "the command printed no report; if it writes a file, add `; cat FILE`".to_owned());
         }
         let output: Vec<_> = if stdout.is_empty() { said.to_vec() } else { stdout.lines().collect() };
-        let has_other_format = output.iter().any(|line| OTHER_FORMAT.is_match(line) && !line.contains("://"));
-        let is_clear = ["", "[]"].contains(&stdout)
-            || stdout.lines().any(|line| ALL_CLEAR.is_match(line))
-            || BUILD_TOOL.is_match(self.command);
-        (self.format == LinterFormat::Gcc && (has_other_format || !is_clear)).then_some(
-            "no line of the command's output fits `findings.format`, and it is no all-clear; \
-             check the linter's options, or make it quiet",
-        )
+        let line = output.iter().find(|line| OTHER_FORMAT.is_match(line) && !line.contains("://"))?;
+        (self.format == LinterFormat::Gcc).then(|| {
+            format!(
+                "no line of the command's output fits `findings.format`, and this one looks like another \
+                 format; check the linter's options: {}",
+                tail(line)
+            )
+        })
     }
 }
