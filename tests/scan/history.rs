@@ -86,3 +86,21 @@ fn a_partial_clone_fetches_what_the_commits_held() {
         assert_eq!(only_finding(&clone)["secret"]["foundIn"], leak);
     }
 }
+
+#[test]
+fn a_token_in_a_commit_message_is_reported() {
+    let project = on_branch();
+    let leak = project.repo.write("a.py", "x = 1\n").commit(&format!("Use {}", token(1)));
+    assert_eq!(only_finding(&project)["secret"]["foundIn"], leak);
+}
+
+#[test]
+fn a_token_amid_binary_data_is_found_in_the_change_and_in_a_commit() {
+    let project = on_branch();
+    let data: Vec<u8> = (0..=255).cycle().take(64 * 256).collect();
+    project.repo.write("clip.mp4", [&data, token(1).as_bytes(), &data].concat());
+    assert_eq!(only_finding(&project)["file"], "clip.mp4");
+    let leak = project.repo.commit("Leak");
+    project.repo.remove("clip.mp4");
+    assert_eq!(only_finding(&project)["secret"]["foundIn"], leak);
+}

@@ -25,12 +25,16 @@ pub(crate) fn starts_as_binary(content: &[u8]) -> bool {
 
 /// The text of a file, with each NUL made visible. `None` if it has NULs and is more than a little data.
 pub(crate) fn text(path: &str, content: &[u8]) -> Option<String> {
+    let is_source = is_source_name(path) || content.starts_with(b"#!");
+    // Decoding a video or an archive takes far longer than reading it.
+    if !is_source && visor_host::is_binary(content) {
+        return None;
+    }
     let text = visor_host::text(content);
     if !text.contains('\0') {
         return Some(text);
     }
     let is_unreadable = |c: char| c == char::REPLACEMENT_CHARACTER || (c.is_control() && !c.is_whitespace());
-    let is_source = is_source_name(path) || content.starts_with(b"#!");
     let allowed = if is_source { 8 } else { 0 } + text.len() / 20;
     (text.matches(is_unreadable).count() <= allowed).then(|| text.replace('\0', "␀"))
 }

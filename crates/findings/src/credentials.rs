@@ -27,7 +27,7 @@ const fn kind(id: &'static str, name: &'static str, pattern: &'static str) -> Ki
 }
 
 /// The bytes of an AWS access key.
-const SHORTEST_CREDENTIAL: usize = 20;
+pub const SHORTEST_CREDENTIAL: usize = 20;
 
 static TOKENS: &[Kind] = &[
     // An installation token: the App's id, then a JWT. The next pattern would miss it, or take only a part.
@@ -152,11 +152,16 @@ fn aws_secrets(text: &str) -> impl Iterator<Item = Credential> {
     })
 }
 
-/// A prefix in the middle of a word or of Base64 is chance. One after `\n` or `%3D` is not.
+/// A prefix in the middle of a word or of Base64 is chance. One after `\n`, `%3D` or a colour code is not.
 fn starts_word(text: &str, start: usize) -> bool {
     match &text.as_bytes()[..start] {
         [] | [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _] => true,
         [.., before, b'+' | b'/'] if text[start..].starts_with('A') => !before.is_ascii_alphanumeric(),
+        [.., 0x1b, b'(', b'B'] => true,
+        // However the escape character before the bracket is written, as in `\033[1;32m`.
+        [before @ .., b'm' | b'K'] => {
+            before.iter().rfind(|byte| !matches!(byte, b'0'..=b'9' | b';')) == Some(&b'[')
+        }
         [.., last] => !last.is_ascii_alphanumeric(),
     }
 }

@@ -1,5 +1,6 @@
 //! Child processes, the environment, secret masking and file sources.
 
+mod binary;
 mod dotenv;
 mod environment;
 mod files;
@@ -13,6 +14,7 @@ mod server;
 mod url_passwords;
 mod user;
 
+pub use binary::{is_binary, printable_text};
 pub use dotenv::{Dotenv, is_dotenv};
 pub use environment::Environment;
 pub use files::{FileError, FileSource, MemoryFiles, join_path};

@@ -26,6 +26,8 @@ pub struct History {
 pub struct Revision<'a> {
     /// The commit's id, or `None` for the index.
     pub commit: Option<String>,
+    /// The commit's message. The index has none.
+    pub message: Vec<u8>,
     written: Vec<(String, Oid)>,
     replaced: Vec<Oid>,
     git: &'a git2::Repository,
@@ -69,7 +71,8 @@ impl History {
                 None => ask_git(root, "diff-tree", parent, &commit.tree_id().to_string()),
             };
             let by_parent = parents.into_iter().map(compare).collect::<Result<_, ChangeError>>()?;
-            visit(&Revision::new(Some(id.to_string()), by_parent, git, root))?;
+            let message = commit.message_raw_bytes().to_vec();
+            visit(&Revision { message, ..Revision::new(Some(id.to_string()), by_parent, git, root) })?;
         }
         if self.includes_index {
             let tree = self.head.map(|head| git.find_commit(head).map(|it| it.tree_id())).transpose()?;
@@ -118,7 +121,14 @@ impl<'a> Revision<'a> {
             *times_new.entry(file).or_default() += 1;
         }
         let written = times_new.into_iter().filter(|(_, times)| *times == parents).map(|(file, _)| file);
-        Self { commit, written: written.collect(), replaced: replaced.into_iter().collect(), git, root }
+        Self {
+            commit,
+            message: Vec::new(),
+            written: written.collect(),
+            replaced: replaced.into_iter().collect(),
+            git,
+            root,
+        }
     }
 
     /// The path and the new content of each file that it added or changed.

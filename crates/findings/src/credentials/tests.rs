@@ -94,3 +94,12 @@ fn an_aws_secret_may_stand_on_the_line_after_its_name() {
         ["aws-secret-key"]
     );
 }
+
+#[test]
+fn a_colour_code_does_not_hide_a_token() {
+    let token = format!("ghp_{}", random(36));
+    for code in ["\x1b[32m", "\x1b[m\x1b[K", "\x1b(B", r"\u001b[1;32m"] {
+        assert_eq!(redact(&format!("{code}{token}")), format!("{code}[redacted GitHub token]"));
+    }
+    assert!(ids(&format!("32m{token}")).is_empty());
+}

@@ -22,6 +22,12 @@ pub(super) fn check(history: &History, findings: &mut Vec<Finding>) -> Result<()
     }
     let base = history.base_files()?;
     history.for_each(|revision| {
+        for leak in leaks_in_file("", &revision.message) {
+            if is_unreported(&leak, &reported) {
+                reported.insert(leak.digest.clone(), leak.severity);
+                findings.push(finding_in_message(revision, leak));
+            }
+        }
         let mut found = Vec::new();
         for file in revision.written() {
             let (path, content) = file?;
@@ -64,13 +70,14 @@ fn digests(content: &[u8]) -> HashSet<String> {
 /// It has no line, since the line that it was on now holds something else.
 fn finding(revision: &Revision, path: &str, Leak { line, kind, severity, digest }: Leak) -> Finding {
     let name = kind.name;
+    let place = if line == 0 { String::new() } else { format!(" on line {line}") };
     let what = match &revision.commit {
         Some(id) => format!(
-            "Commit {} added this {name} on line {line}. It was removed later, but stays in the history.",
+            "Commit {} added this {name}{place}. It was removed later, but stays in the history.",
             &id[..SHORT_ID]
         ),
         None => format!(
-            "This {name} is staged on line {line}. It is gone from the file, but the next commit takes it \
+            "This {name} is staged{place}. It is gone from the file, but the next commit takes it \
              from the index unless you stage the file again."
         ),
     };
@@ -81,5 +88,15 @@ fn finding(revision: &Revision, path: &str, Leak { line, kind, severity, digest 
         category: "security".to_owned(),
         secret: Some(Secret { digest, found_in }),
         ..Finding::new(path, 0, kind.id, severity, format!("{what} {advice}"))
+    }
+}
+
+fn finding_in_message(revision: &Revision, Leak { kind, severity, digest, .. }: Leak) -> Finding {
+    let id = revision.commit.as_deref().and_then(|id| id.get(..SHORT_ID)).unwrap_or_default();
+    let message = format!("The message of commit {id} holds this {}. Revoke it.", kind.name);
+    Finding {
+        category: "security".to_owned(),
+        secret: Some(Secret { digest, found_in: revision.commit.clone() }),
+        ..Finding::system(kind.id, severity, message)
     }
 }

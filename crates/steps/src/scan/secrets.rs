@@ -42,7 +42,7 @@ pub(super) fn check_whole(file: &ChangedFile, content: &[u8]) -> Vec<Finding> {
     leaks.map(|leak| finding(file, Leak { line: 0, ..leak })).collect()
 }
 
-/// The credentials in any content, text or not.
+/// The credentials in any content, text or not. Those in binary data have no line.
 pub(super) fn leaks_in_file(path: &str, content: &[u8]) -> Vec<Leak> {
     let search = |text: &str| {
         let tests_start = text.find(RUST_TESTS);
@@ -54,6 +54,10 @@ pub(super) fn leaks_in_file(path: &str, content: &[u8]) -> Vec<Leak> {
         };
         credentials::find(text).into_iter().filter_map(with_line).collect::<Vec<_>>()
     };
+    if visor_host::is_binary(content) {
+        let found = search(&visor_host::printable_text(content, credentials::SHORTEST_CREDENTIAL));
+        return found.into_iter().map(|leak| Leak { line: 0, ..leak }).collect();
+    }
     let text = visor_host::text(content);
     let found = search(&text);
     // UTF-16 without a byte order mark reads as ASCII with a NUL beside each letter.
