@@ -62,6 +62,37 @@ fn the_users_dotenv_files_are_scanned_and_never_reach_a_model() {
 }
 
 #[test]
+fn the_users_dotenv_in_a_given_diff_is_scanned_and_never_reaches_a_model() {
+    let project = Project::with_config(REVIEW);
+    project
+        .repo
+        .write("a.py", "shown = 1\n")
+        .write("api/.env", format!("NOTE=private-note\nT={}\n", token(1)));
+    project.repo.git(&["add", "--all"]);
+    let model = FakeModel::start();
+    model.always(json!({"issues": []}));
+    let visor = project.visor(&["--diff", "-"]).stdin(project.repo.git(&["diff", "--cached"]) + "\n");
+    let visor = model.env().iter().fold(visor, |visor, (name, value)| visor.env(name, value));
+    visor.run().exits(1).prints("scan/github-token");
+    assert!(model.was_shown("shown = 1") && !model.was_shown("private-note"));
+}
+
+#[test]
+fn what_a_step_prints_of_any_private_dotenv_is_masked() {
+    let exec = "cut -d= -f2 .env.local api/.env .envs/.local/.db shared.env | xargs >&2; exit 3";
+    let project = Project::with_config(&format!("steps: {{a: {{type: command, exec: '{exec}'}}}}"));
+    project
+        .repo
+        .write(".gitignore", ".env*\n")
+        .write("shared.env", "DB_PASS=committed-word\n")
+        .commit("Add settings");
+    for (file, word) in [(".env.local", "first"), ("api/.env", "second"), (".envs/.local/.db", "third")] {
+        project.repo.write(file, format!("DB_PASS={word}-word\n"));
+    }
+    project.run(&[]).exits(1).prints("*** *** *** committed-word");
+}
+
+#[test]
 fn what_a_step_prints_of_passwords_and_installation_tokens_is_masked() {
     let exec = "echo $DATABASE_URL $PGPASSWORD $JWT_KEY $SORT_KEY $PLAIN >&2; exit 3";
     let project = Project::with_config(&format!("steps: {{a: {{type: command, exec: '{exec}'}}}}"));

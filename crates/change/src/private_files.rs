@@ -1,8 +1,10 @@
 //! The user's own `.env` files, which lie in the working tree without being part of the project.
 
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use visor_host::{FileError, FileSource, Folder, is_dotenv};
+use visor_host::{Dotenv, Environment, FileError, FileSource, Folder, is_dotenv, slashed};
 
 use crate::{Change, ChangedFile, FileStatus, Patch, Repository};
 
@@ -25,9 +27,14 @@ impl PrivateFiles {
         self.0.as_ref().is_some_and(|repository| repository.tracks(path).unwrap_or(false))
     }
 
+    /// Takes them out of a change that came as a diff, which need not be that of the working tree.
+    pub fn take_from_diff(&self, change: &mut Change) -> Vec<ChangedFile> {
+        change.files.extract_if(.., |file| self.contains(&file.path)).collect()
+    }
+
     /// Takes them out of `change`. The committed file that one replaces stays as removed, without its lines.
     pub fn take_from(&self, change: &mut Change) -> Vec<ChangedFile> {
-        let private: Vec<_> = change.files.extract_if(.., |file| self.contains(&file.path)).collect();
+        let private = self.take_from_diff(change);
         for file in private.iter().filter(|file| file.status != FileStatus::Added) {
             let path = file.old_path.as_ref().unwrap_or(&file.path);
             if !self.is_tracked(path) {
@@ -37,10 +44,42 @@ impl PrivateFiles {
         private
     }
 
+    /// What each of them sets. Without a repository, only those directly in `dir` are read.
+    pub fn variables(&self, dir: &Path) -> Vec<Environment> {
+        let root = self.0.as_ref().map_or(dir, Repository::root);
+        let git = self.0.as_ref().and_then(|repository| git2::Repository::open(repository.root()).ok());
+        let (mut found, mut pending) = (Vec::new(), vec![PathBuf::new()]);
+        while let Some(folder) = pending.pop() {
+            // An ignored folder may hold a million dependencies, so the search ends with its own files.
+            let goes_deeper = git.as_ref().is_some_and(|git| {
+                folder.as_os_str().is_empty()
+                    || is_dotenv(&slashed(&folder.join("file")))
+                    || !git.is_path_ignored(&folder).unwrap_or(true)
+            });
+            for entry in fs::read_dir(root.join(&folder)).into_iter().flatten().flatten() {
+                let path = folder.join(entry.file_name());
+                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    pending.extend((goes_deeper && entry.file_name() != ".git").then_some(path));
+                } else if self.contains(&slashed(&path)) {
+                    found.extend(read_variables(&entry.path()));
+                }
+            }
+        }
+        found
+    }
+
     /// `files` without them.
     pub fn hide_in(self, files: Arc<dyn FileSource>) -> Arc<dyn FileSource> {
         Arc::new(Without { private: self, files })
     }
+}
+
+/// A pipe is not read, since it may never end, and neither is a file too large to be settings.
+fn read_variables(path: &Path) -> Option<Environment> {
+    const LARGEST: u64 = 1024 * 1024;
+    fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= LARGEST)?;
+    let text = visor_host::text(&fs::read(path).ok()?);
+    Some(Dotenv::parse(&text, &Environment::default()).variables.into_iter().collect())
 }
 
 /// Whether git tracks the file, and the user has typed nothing into it since the last commit.

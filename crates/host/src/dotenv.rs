@@ -8,17 +8,50 @@ use std::collections::BTreeMap;
 use crate::Environment;
 
 /// A word in a name such as `.env.example`, which says that the file holds no real values.
-const TEMPLATE_WORDS: [&str; 8] =
-    ["defaults", "dist", "example", "examples", "sample", "schema", "template", "tpl"];
+const TEMPLATE_WORDS: [&str; 9] =
+    ["baseline", "defaults", "dist", "example", "examples", "sample", "schema", "template", "tpl"];
 
-/// Whether `path` is named like a file of real settings: `.env`, `.env.local`, `prod.env` and the like.
+/// Folders in which every file holds settings.
+const FOLDERS: [&str; 3] = [".envs", ".env.d", ".secrets"];
+/// What follows `env.` in the name of a file of settings, and not in that of code such as `env.py`.
+const VARIANTS: [&str; 13] = [
+    "backup",
+    "bak",
+    "dev",
+    "development",
+    "local",
+    "old",
+    "orig",
+    "prod",
+    "production",
+    "secret",
+    "secrets",
+    "staging",
+    "test",
+];
+
+/// Whether `path` is named like a file of real settings: `.env`, `.env.local`, `prod.env` and the like,
+/// or like a copy that an editor or a file manager makes of one.
 pub fn is_dotenv(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
+    let path = path.to_ascii_lowercase();
+    let (folders, name) = path.rsplit_once('/').unwrap_or(("", &path));
+    let name = name.trim_matches(['#', '~']);
+    let starts_with_word = |start: &&str| {
+        name.strip_prefix(start).is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_alphabetic()))
+    };
+    let is_variant = |(before, after): (&str, &str)| {
+        (before.is_empty() || before.ends_with('.')) && after.split('.').all(|word| VARIANTS.contains(&word))
+    };
     let has_name = name.ends_with(".env")
-        || [".env.", ".env-", ".env_", ".env~", ".envrc", ".flaskenv", ".dev.vars"]
+        || name.contains(".env ")
+        || [".env", ".envs", ".envrc", ".flaskenv", ".dev.vars", ".secret", ".secrets"]
             .iter()
-            .any(|start| name.starts_with(start));
-    has_name && !name.split(['.', '-', '_']).any(|word| TEMPLATE_WORDS.contains(&word))
+            .any(starts_with_word)
+        || name.split_once("env.").is_some_and(is_variant)
+        || folders.split('/').any(|folder| FOLDERS.contains(&folder));
+    let is_template = name.split(['.', '-', '_', ' ']).any(|word| TEMPLATE_WORDS.contains(&word));
+    // `.env.dist.local` is the user's own copy of a template.
+    has_name && (!is_template || name.ends_with(".local"))
 }
 
 /// What a `.env` file sets.

@@ -1,8 +1,10 @@
 //! Keeps known secrets out of everything that leaves the process.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::fmt;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use percent_encoding::percent_decode_str;
@@ -51,6 +53,8 @@ struct Known {
     /// What stands in for each of them.
     masks: Vec<&'static str>,
     searcher: Option<AhoCorasick>,
+    /// The folders whose files of variables have been read.
+    folders: Arc<Mutex<HashSet<PathBuf>>>,
 }
 
 impl Masker {
@@ -76,6 +80,16 @@ impl Masker {
             }
         }
         self.learn(found);
+    }
+
+    /// Also masks the credentials that `read` finds in the files of `folder`. It is called once for each
+    /// folder, and other callers wait for it.
+    pub fn add_folder(&self, folder: &Path, read: impl FnOnce() -> Vec<Environment>) {
+        let folders = self.0.read().unwrap_or_else(PoisonError::into_inner).folders.clone();
+        let mut folders = folders.lock().unwrap_or_else(PoisonError::into_inner);
+        if folders.insert(folder.to_owned()) {
+            read().iter().for_each(|env| self.add_environment(env));
+        }
     }
 
     /// Also masks `secret`.
@@ -230,6 +244,29 @@ mod tests {
         assert_eq!(masker.mask("a://é:k7wq2z@h, 'b://:P@ss@h/x'"), "a://é:***@h, 'b://:***@h/x'");
         let harmless = "a://u:${PW}@h a://u:%s@h a://u:password@h a://u:PASSWORD@h a://h:80/a@b a://h:80,b@c";
         assert_eq!(masker.mask(harmless), harmless);
+    }
+
+    #[test]
+    fn a_password_is_masked_in_every_usual_form_of_address() {
+        for form in [
+            "jdbc:mysql://db/a?user=a&password=PW&ssl=1",
+            "jdbc:sqlserver://db:1433;Password=PW;a=b",
+            "dsn=app:PW@tcp(db:3306)/a",
+            "mysql://app:PW@tcp(db)/a",
+            r"https:\/\/u:PW@h\/a",
+        ] {
+            assert_eq!(Masker::default().mask(&form.replace("PW", "k7wq2z")), form.replace("PW", "***"));
+        }
+        for password in ["k7/wq2z", "k7#wq2z", "k7?wq2z", "k7*(wq2z", "$Zk71wq2z", "%40k7wq", "*k7wq2z"] {
+            assert_eq!(Masker::default().mask(&format!("pg://u:{password}@db/a")), "pg://u:***@db/a");
+        }
+    }
+
+    #[test]
+    fn what_only_looks_like_a_password_stays() {
+        let text = "docker://alpine:3.18@sha256:ab %s:%s@tcp(%s) a://h/?password=${PW}&pwd=$PW2 a://u:#{pw1}@h \
+                    a://h:80?to=a1@b a://h:$PORT/v1/@me a://[::1]:80/a1@b file://C:/u1/a@b a://[^:]+:[^@]+@";
+        assert_eq!(masked("IMAGE", "docker://alpine:3.18@sha256:ab", text), text);
     }
 
     #[test]

@@ -4,26 +4,108 @@ use std::ops::Range;
 
 use crate::secret_names::{holds_secret, is_harmless, looks_generated};
 
-/// Where the URLs in any text have a password that seems real. Code is full of templates and
+const PASSWORD_PARAMETERS: [&str; 5] = ["pass", "passwd", "password", "pwd", "sslpassword"];
+
+/// Where the URLs in any text have a password that seems real, in order. Code is full of templates and
 /// examples such as `postgres://app:${PASSWORD}@db`, which readers need to see.
-pub(crate) fn in_text(text: &str) -> impl Iterator<Item = Range<usize>> {
-    text.match_indices("://").filter_map(|(at, _)| {
-        let start = at + "://".len();
-        let ends_host = |c: char| c.is_whitespace() || "/?#\"'`<>\\,".contains(c);
-        let (user, password) = text[start..].split(ends_host).next()?.rsplit_once('@')?.0.split_once(':')?;
-        let is_template = password.starts_with(['$', '%', '*']) || password.contains(['{', '[', '(']);
-        let is_word = password.bytes().all(|byte| byte.is_ascii_lowercase() || b"_-".contains(&byte))
-            || password.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
-        let start = start + user.len() + 1;
-        (!is_template && !is_word && password != user).then_some(start..start + password.len())
+pub(crate) fn in_text(text: &str) -> Vec<Range<usize>> {
+    let mut found = Vec::new();
+    // JSON may escape each slash.
+    for separator in ["://", r":\/\/"] {
+        for rest in text.split(separator).skip(1) {
+            let url = rest.split(ends_url).next().unwrap_or_default();
+            found.extend(of_login(url).into_iter().chain(of_parameters(url)));
+        }
+    }
+    // Go's MySQL driver has no scheme: `user:password@tcp(host)/database`.
+    for separator in ["@tcp(", "@unix("] {
+        for before in text.rsplit(separator).skip(1) {
+            let word = before.rsplit(ends_url).next().unwrap_or_default();
+            let login = word.split_once(':').filter(|_| !word.contains("://"));
+            found.extend(login.filter(|(user, password)| password != user).map(|(_, password)| password));
+        }
+    }
+    let place = |part: &str| {
+        let start = part.as_ptr().addr() - text.as_ptr().addr();
+        start..start + part.len()
+    };
+    let mut places: Vec<_> = found.into_iter().filter(|password| seems_real(password)).map(place).collect();
+    places.sort_by_key(|place| place.start);
+    places.dedup_by(|later, earlier| {
+        let overlaps = later.start < earlier.end;
+        if overlaps {
+            earlier.end = earlier.end.max(later.end);
+        }
+        overlaps
+    });
+    places
+}
+
+fn ends_url(c: char) -> bool {
+    c.is_whitespace() || "\"'`<>,".contains(c)
+}
+
+/// The password in `user:password@host`, with which `url` starts.
+fn of_login(url: &str) -> Option<&str> {
+    let url = url.split('\\').next()?;
+    let authority = url.split(['/', '?', '#']).next()?;
+    let at = authority.rfind('@').or_else(|| url.find('@'))?;
+    let (user, password) = url[..at].split_once(':')?;
+    // People do not escape `/`, `?` and `#` in a password, but an `@` after those is more often in a path.
+    let may_be_path = || {
+        let start = password.split(['/', '?', '#']).next().unwrap_or_default();
+        user.contains(['/', '?', '#', '['])
+            || start.starts_with('$')
+            || start.bytes().all(|byte| byte.is_ascii_digit())
+            || !password.contains(|c: char| c.is_ascii_digit())
+    };
+    let is_other =
+        password == user || is_image_digest(&url[at + 1..]) || (at > authority.len() && may_be_path());
+    (!is_other).then_some(password)
+}
+
+/// The values in `?password=…` and `;Pwd=…`.
+fn of_parameters(url: &str) -> impl Iterator<Item = &str> {
+    url.split(['?', '&', ';']).skip(1).filter_map(|parameter| {
+        let (name, value) = parameter.split_once('=')?;
+        let is_password = PASSWORD_PARAMETERS.iter().any(|known| name.eq_ignore_ascii_case(known));
+        value.split('\\').next().filter(|_| is_password)
     })
+}
+
+/// As after the `@` of `docker://alpine:3.18@sha256:…`.
+fn is_image_digest(text: &str) -> bool {
+    text.starts_with("sha256:") || text.starts_with("sha512:")
+}
+
+/// Whether `password` is neither a template nor a plain word.
+fn seems_real(password: &str) -> bool {
+    let has = |is_kind: fn(&u8) -> bool| password.as_bytes().iter().any(is_kind);
+    let is_template = match password.as_bytes() {
+        [b'{' | b'[' | b'(', ..] | [b'$' | b'#', b'{' | b'(', ..] => true,
+        // The name of a variable rarely has capitals, small letters and several digits.
+        [b'$', ..] => {
+            !(has(u8::is_ascii_uppercase)
+                && has(u8::is_ascii_lowercase)
+                && password.matches(char::is_numeric).count() > 1)
+        }
+        [b'%', b'2'..=b'7', second, ..] if second.is_ascii_hexdigit() => false,
+        [b'%', ..] => true,
+        _ => [('{', '}'), ('[', ']'), ('(', ')')]
+            .iter()
+            .any(|(open, close)| password.contains(*open) && password.contains(*close)),
+    };
+    let is_word = password.bytes().all(|byte| byte.is_ascii_lowercase() || b"_-".contains(&byte))
+        || password.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+    has(u8::is_ascii_alphanumeric) && !is_template && !is_word
 }
 
 /// The passwords in the value of a variable, which is never a template, and is often not escaped properly.
 pub(crate) fn in_value(value: &str) -> Vec<&str> {
     let of_urls = value.split("://").skip(1).filter_map(|rest| {
-        let (login, _) = rest.split(char::is_whitespace).next()?.rsplit_once('@')?;
+        let (login, host) = rest.split(char::is_whitespace).next()?.rsplit_once('@')?;
         match login.split_once(':') {
+            _ if is_image_digest(host) => None,
             // The `@` is in the path, as in `https://host:8443/@scope`.
             Some((user, rest)) if user.contains('/') || starts_with_port(rest) => None,
             Some((user, "" | "x-oauth-basic")) => Some(user).filter(|token| looks_generated(token)),
@@ -37,7 +119,13 @@ pub(crate) fn in_value(value: &str) -> Vec<&str> {
         let value = value.trim_matches(['"', '\'']);
         holds_secret(name, value).then_some(value)
     });
-    of_urls.chain(of_settings).filter(|password| !password.is_empty() && !is_harmless(password)).collect()
+    let of_go_driver = value.split_once("@tcp(").filter(|_| !value.contains("://"));
+    let of_go_driver = of_go_driver.and_then(|(login, _)| Some(login.split_once(':')?.1));
+    of_urls
+        .chain(of_settings)
+        .chain(of_go_driver)
+        .filter(|password| !password.is_empty() && !is_harmless(password))
+        .collect()
 }
 
 fn starts_with_port(text: &str) -> bool {

@@ -68,9 +68,10 @@ impl Project {
         let mut code = self.private_files().hide_in(disk.clone());
         let base = self.base_files(&change);
         let subject = match change {
-            LocalChange::Given(change) => {
+            LocalChange::Given(mut change) => {
+                let private_files = self.private_files().take_from_diff(&mut change);
                 code = change.new_side(code);
-                self.describe(change, "", &self.branch()).into()
+                Subject { private_files, ..self.describe(change, "", &self.branch()) }.into()
             }
             LocalChange::Since(base) => self.compare(Some(&base))?.into(),
             LocalChange::Usual => {

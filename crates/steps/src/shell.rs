@@ -1,8 +1,9 @@
 //! Renders and runs a shell command, for `command` steps and command tools.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use visor_change::{PrivateFiles, Repository};
 use visor_engine::{Failure, FailureKind, Job, StepError};
 use visor_expr::Context;
 use visor_host::{Ending, Environment, Process, ProcessOutput, text};
@@ -56,13 +57,33 @@ pub(crate) async fn setting(
     asked: Option<&str>,
 ) -> Result<(PathBuf, Environment), StepError> {
     let (mut dir, env) = job.program_setting().await?;
+    mask_private_files(job).await?;
     if let Some(asked) = asked {
-        dir.push(asked.trim());
+        dir.push(in_workspace(Path::new(asked.trim()), &job.roots().await));
         if !dir.is_dir() {
             return Err(job.broken(key, &format!("{asked} is not a directory")).into());
         }
     }
     Ok((dir, env))
+}
+
+/// A program may read any of the user's `.env` files, and print what it finds there.
+async fn mask_private_files(job: &Job) -> Result<(), Failure> {
+    let (masker, dir) = (job.masker().clone(), job.start_dir().to_owned());
+    let learn = move || {
+        masker
+            .add_folder(&dir, || PrivateFiles::of(Repository::discover(&dir).ok().flatten()).variables(&dir));
+    };
+    tokio::task::spawn_blocking(learn).await.map_err(|error| job.broken("exec", &error))
+}
+
+/// An absolute path into the user's repository means the same place in the copy, which is the first of `roots`.
+fn in_workspace(path: &Path, roots: &[PathBuf]) -> PathBuf {
+    let real = path.is_absolute().then(|| visor_host::real_path(path).ok()).flatten();
+    let inside = real.as_ref().and_then(|real| roots.iter().find_map(|root| real.strip_prefix(root).ok()));
+    let copy = roots.first().zip(inside).map(|(copy, inside)| copy.join(inside));
+    // A workspace may itself lie in the repository, and the copy has no such folder.
+    copy.filter(|copy| copy.is_dir()).unwrap_or_else(|| path.to_owned())
 }
 
 /// Runs a shell to its end, within a limit of its own if it has one.

@@ -44,6 +44,14 @@ fn templates_and_code_are_not_files_of_settings() {
     for path in [".env", "api/.env.local", ".ENV.production", "prod.env", ".envrc", ".env_backup"] {
         assert!(is_dotenv(path), "{path}");
     }
+    for path in ".envs/.local/.django,env.local,.env copy,.env (1),.env2,.env.d/db,#.env#,.secrets,a.env.bak,.env.dist.local"
+        .split(',')
+    {
+        assert!(is_dotenv(path), "{path}");
+    }
+    for path in ["env.test.ts", "app.env.ts", "venv.local", ".secrets.baseline", "envs/prod.tf"] {
+        assert!(!is_dotenv(path), "{path}");
+    }
     for path in [".env.example", "a/.env.local.sample", "example.env", "env.rs", ".env/a.py", ".envoy.yaml"] {
         assert!(!is_dotenv(path), "{path}");
     }
