@@ -149,3 +149,29 @@ fn contracts_judge_what_was_printed_before_findings_are_taken_out() {
         assert_eq!(result_of(&keys)["status"], status, "{keys}");
     }
 }
+
+#[test]
+fn an_absolute_working_directory_in_the_repository_means_its_copy() {
+    let project = Project::new();
+    let dir = project.repo.path().join("src");
+    let step = format!("{{type: command, exec: rm a.py, working_directory: '{}'}}", dir.display());
+    project
+        .repo
+        .write("visor.yaml", format!("version: '1.0'\nsteps: {{a: {step}}}\n"))
+        .write("src/a.py", "x\n");
+    project.run(&[]).exits(0);
+    assert_eq!(project.repo.read("src/a.py"), "x\n");
+}
+
+#[test]
+fn an_editable_install_leads_to_the_copy() {
+    let exec = "rm $(cat .venv/lib/python3/site-packages/app.pth)/a.py && sh .venv/bin/tool";
+    let project = Project::with_config(&format!("steps: {{a: {{type: command, exec: '{exec}'}}}}"));
+    let root = visor_host::real_path(project.repo.path()).unwrap();
+    project.repo.write(".gitignore", ".venv\n").write(".venv/pyvenv.cfg", "");
+    project.repo.write(".venv/lib/python3/site-packages/app.pth", format!("{}/src\n", root.display()));
+    project.repo.write(".venv/bin/tool", format!("rm {}/src/b.py\n", root.display()));
+    project.repo.write("src/a.py", "a").write("src/b.py", "b");
+    project.run(&[]).exits(0);
+    assert_eq!(project.repo.read("src/a.py") + &project.repo.read("src/b.py"), "ab");
+}

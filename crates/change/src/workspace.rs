@@ -4,6 +4,7 @@
 //! would share the user's branches and leave an entry in their `.git`.
 
 mod allowance;
+mod editable;
 mod files;
 mod git_dir;
 mod links;

@@ -13,7 +13,7 @@ use visor_host::{link, path_from_git, real_path};
 use super::allowance::{Allowance, LIMITS, holds_workspaces};
 use super::files::{LARGE_FILE, copy_file, entries, tolerate_unreadable};
 use super::rebuildable::is_rebuildable;
-use super::{git_dir, links};
+use super::{editable, git_dir, links};
 use crate::ChangeError;
 use crate::error::failed_to;
 use crate::repository::{program, usable};
@@ -146,7 +146,7 @@ impl<'a> Mirror<'a> {
                     }
                 }
                 if is_cache {
-                    self.share(&pair, &pair.source)?;
+                    self.share(&pair)?;
                 } else if is_ignored {
                     self.ignored.push(pair);
                 } else if !file.is_dir() {
@@ -188,7 +188,7 @@ impl<'a> Mirror<'a> {
                 } else if pair.source == self.project.source {
                     link(&self.project.copy, &pair.copy).map_err(failed_to("create", &pair.copy))?;
                 } else if is_rebuildable(&pair.source) {
-                    self.share(&pair, &pair.source)?;
+                    self.share(&pair)?;
                 } else if !holds_workspaces(&pair.source, self.workspace) {
                     pending.push(pair);
                 }
@@ -207,18 +207,34 @@ impl<'a> Mirror<'a> {
         Ok(())
     }
 
+    fn share(&mut self, cache: &Pair) -> Result<(), ChangeError> {
+        let adjusted = editable::folders_to_adjust(&cache.source, &self.project.source);
+        self.share_part(cache, &cache.source, &adjusted)
+    }
+
     /// Links to what is in `dir`, which is the rebuildable folder `cache` or a folder in it.
     ///
     /// One link to the whole would make `node_modules/..` the user's checkout, and would let the links that
     /// package managers make to the project's own packages lead there too.
-    fn share(&mut self, dir: &Pair, cache: &Path) -> Result<(), ChangeError> {
+    /// The files directly in the `adjusted` folders are made to name the copy instead of the project.
+    fn share_part(&mut self, dir: &Pair, cache: &Path, adjusted: &[PathBuf]) -> Result<(), ChangeError> {
         fs::create_dir(&dir.copy).map_err(failed_to("create", &dir.copy))?;
         for (name, file) in entries(&dir.source)? {
             let pair = dir.join(&name);
-            if file.is_dir() && dir.source == cache && self.has_link_to_code(&pair.source, cache) {
-                self.share(&pair, cache)?;
+            let holds_adjusted = adjusted.iter().any(|folder| folder.starts_with(&pair.source));
+            if file.is_dir()
+                && (holds_adjusted || (dir.source == cache && self.has_link_to_code(&pair.source, cache)))
+            {
+                self.share_part(&pair, cache, adjusted)?;
             } else if file.is_dir() || file.len() > LARGE_FILE {
                 link(&pair.source, &pair.copy).map_err(failed_to("create", &pair.copy))?;
+            } else if file.is_file()
+                && adjusted.contains(&dir.source)
+                && let Some(text) = editable::moved(&pair.source, &self.project.source, &self.project.copy)
+            {
+                fs::write(&pair.copy, text)
+                    .and_then(|()| fs::set_permissions(&pair.copy, file.permissions()))
+                    .map_err(failed_to("create", &pair.copy))?;
             } else {
                 self.file(pair, &file)?;
             }
