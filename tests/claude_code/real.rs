@@ -92,6 +92,23 @@ fn claude_neither_obeys_the_checkout_nor_reads_outside_it_nor_writes() {
 }
 
 #[test]
+#[ignore = "needs claude"]
+fn claude_cannot_read_the_users_env_files() {
+    let (project, model) = (changed(PLAIN), FakeModel::start());
+    let private = [".env", "web/.env.local", "prod.env", "env.local", ".envs/django", ".secrets"];
+    for path in private {
+        project.repo.write(path, "GREETING=private-words\n");
+    }
+    project.repo.write("env.py", "GREETING = 'public-words'\n");
+    let mut calls = private.map(|path| ("Read".into(), json!({"file_path": path}))).to_vec();
+    calls.push(("Grep".into(), json!({"pattern": "GREETING", "output_mode": "content"})));
+    model.reply(ModelReply::Calls(calls));
+    claude(&project, &model, &[]).exits(0);
+
+    assert!(model.was_shown("public-words") && !model.was_shown("private-words"));
+}
+
+#[test]
 #[ignore = "needs claude and mcp-server-everything"]
 fn claude_gets_the_tools_servers_prompt_and_agent_that_the_step_names() {
     let project = changed(

@@ -54,6 +54,13 @@ pub fn is_dotenv(path: &str) -> bool {
     has_name && (!is_template || name.ends_with(".local"))
 }
 
+/// The names that [`is_dotenv`] knows, for a program that takes only globs. They cover templates too.
+pub fn dotenv_globs() -> impl Iterator<Item = String> {
+    let names = [".env*", "*.env", "*.env~", "*.env#", ".flaskenv*", ".dev.vars*", ".secret", ".secrets*"];
+    let variants = VARIANTS.iter().flat_map(|word| [format!("env.{word}"), format!("*.env.{word}")]);
+    names.into_iter().map(str::to_owned).chain(variants)
+}
+
 /// What a `.env` file sets.
 #[derive(Default)]
 pub struct Dotenv {

@@ -15,7 +15,7 @@ mod url_passwords;
 mod user;
 
 pub use binary::{is_binary, printable_text};
-pub use dotenv::{Dotenv, is_dotenv};
+pub use dotenv::{Dotenv, dotenv_globs, is_dotenv};
 pub use environment::Environment;
 pub use files::{FileError, FileSource, MemoryFiles, join_path};
 pub use folder::Folder;

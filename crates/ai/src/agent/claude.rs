@@ -4,7 +4,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use serde_json::{Value, json};
-use visor_host::{Environment, Process};
+use visor_host::{Environment, Process, dotenv_globs};
 
 use super::{Agent, Report};
 use crate::Usage;
@@ -14,15 +14,6 @@ use crate::wire::Api;
 
 /// These need no permission inside the working directory, and are given none outside it.
 const READING_TOOLS: [&str; 3] = ["Read", "Grep", "Glob"];
-/// The workspace has copies of the user's `.env` files, for steps' programs. The model is not to read them.
-const PRIVATE_FILES: [&str; 6] = [
-    "Read(**/.env)",
-    "Read(**/.env.*)",
-    "Read(**/*.env)",
-    "Read(**/.envrc)",
-    "Read(**/.flaskenv)",
-    "Read(**/.dev.vars)",
-];
 /// The code may be a stranger's, so none of its settings, hooks, instructions or servers are loaded.
 const FIXED_FLAGS: [&str; 8] = [
     "--print",
@@ -61,7 +52,9 @@ pub(super) fn process(agent: &Agent, system: &str, prompt: String, scratch: &Pat
     args.push(format!("--tools={}", names.collect::<Vec<_>>().join(",")));
     let allowed = rules.iter().filter(|rule| !READING_TOOLS.contains(&rule.as_str()));
     args.extend(allowed.chain(&options.allowed_mcp_tools).map(|rule| format!("--allowedTools={rule}")));
-    let denied = options.denied_tools.iter().map(String::as_str).chain(PRIVATE_FILES);
+    // The workspace has copies of the user's `.env` files, for steps' programs. The model is not to read them.
+    let private = dotenv_globs().map(|glob| format!("Read(**/{glob})"));
+    let denied = options.denied_tools.iter().cloned().chain(private);
     args.extend(denied.map(|rule| format!("--disallowedTools={rule}")));
     Ok(agent.process(args, &agent.dir).env(environment(&agent.env)).stdin(prompt))
 }
