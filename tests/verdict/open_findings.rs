@@ -183,6 +183,28 @@ fn a_pushed_secret_stays_open_until_it_is_dismissed() {
 }
 
 #[test]
+fn so_does_one_in_the_message_of_a_commit() {
+    let site = Site::on(FakeGitHub::start(), "  scan: {type: scan}\n").with_pull(MEMBER, |repo| {
+        repo.write("a.py", "a = 1\n");
+        repo.commit(&format!("Use {}", token()));
+        repo.write("b.py", "b = 1\n");
+    });
+    site.opening().succeeds();
+    let id = id_of(&site, "The message of commit");
+    assert_has(&review(&site), &["Review: failed"]);
+    assert!(!review(&site).contains(&token()));
+    pushing(&site, |repo| {
+        repo.git(&["reset", "--quiet", "--hard", "main"]);
+        repo.write("b.py", "b = 2\n");
+    })
+    .succeeds();
+    assert_eq!(site.conclusion("scan"), "failure");
+    site.says(MEMBER, &format!("/visor dismiss {id} revoked"));
+    site.pushing().succeeds();
+    assert_eq!(site.conclusion("scan"), "success");
+}
+
+#[test]
 fn it_outlasts_a_comment_that_could_not_be_written_or_read() {
     let site = flawed(&gated_reviewer());
     site.github.fail(Requests::Every(Operation::CreateComment), Fault::Error(404));
