@@ -25,8 +25,9 @@ fn codex_reviews_a_pull_request_and_cannot_write() {
     let script = "cd \"$TMPDIR\"/revisor-*/widgets && tr a-z A-Z < refund.py; touch made";
     model.reply(shell(script)).always(finding());
     let ran =
-        codex(&scene, &model, scene.visor(&["review", &scene.open_pull(), "--json", "--keep"])).exits(0);
+        codex(&scene, &model, scene.visor(&["review", &scene.open_pull(), "--json", "--keep"])).exits(1);
 
+    assert_eq!(ran.json()["verdict"], "failed");
     assert_eq!(ran.json()["findings"][0]["file"], "refund.py");
     assert!(model.was_shown("REFUND(AMOUNT") && model.was_shown("Approval policy is currently never"));
     assert!(!fs::exists(format!("{}/made", ran.json()["tempPath"].as_str().unwrap())).unwrap());
