@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use visor_testkit::{FakeGitHub, ModelReply, ModelRequest, Repo};
 
 use crate::action::job::Job;
+use crate::action::reviewed::{FAIL_ON_ERRORS, id_of, pushing, review};
 use crate::action::site::*;
 
 /// A call that [`reviewer`] objects to, wherever it is shown one.
 const FLAW: &str = "run_unchecked(";
-const FAIL_ON_ERRORS: &str = "fail_if: output.issues.some(issue => issue.severity === 'error')\n";
 
 /// Thirty harmless lines. With a `flaw`, one more in their middle.
 fn module(name: &str, flaw: bool) -> String {
@@ -58,28 +58,6 @@ fn with_modules(config: &str, modules: &[(&str, bool)]) -> Site {
         .with_pull(MEMBER, |repo| modules.iter().for_each(|(name, flaw)| write_module(repo, name, *flaw)));
     site.model.respond(reviewer);
     site
-}
-
-/// The job for the commit that `edit` makes.
-fn pushing(site: &Site, edit: impl FnOnce(&Repo)) -> Job<'_> {
-    site.github.push(PULL, edit);
-    site.job(site.github.pull_request(PULL, "synchronize"))
-}
-
-/// The comment of the group `review`.
-#[track_caller]
-fn review(site: &Site) -> String {
-    site.comment_with("visor-thread-review-").body
-}
-
-/// The id that the review shows after `message`.
-#[track_caller]
-fn id_of(site: &Site, message: &str) -> String {
-    let review = review(site);
-    let (_, after) = review.split_once(message).unwrap_or_else(|| panic!("no {message:?} in {review}"));
-    let id = after.split('`').nth(1).unwrap();
-    assert!(id.len() == 8 && id.chars().all(|c| c.is_ascii_hexdigit()), "{id:?} in {review}");
-    id.to_owned()
 }
 
 /// All that the model is shown while `job` runs.

@@ -15,9 +15,9 @@ use serde_json::{Value, json};
 use visor_testkit::{FakeGitHub, ModelReply, ModelRequest, Repo};
 
 use crate::action::job::{Finished, Job};
+use crate::action::reviewed::{FAIL_ON_ERRORS, id_of, pushing, review};
 use crate::action::site::*;
 
-const FAIL_ON_ERRORS: &str = "fail_if: output.issues.some(issue => issue.severity === 'error')\n";
 const PAY: &str = "src/pay.py";
 /// The line that the reviewer objects to.
 const FLAW: &str = "charge(card, total)";
@@ -69,25 +69,6 @@ fn found_and_forgotten(config: &str) -> Site {
     assert_has(&review(&site), &["Review: failed", MESSAGE]);
     reports(&site, &[]);
     site
-}
-
-fn pushing(site: &Site, edit: impl FnOnce(&Repo)) -> Job<'_> {
-    site.github.push(PULL, edit);
-    site.job(site.github.pull_request(PULL, "synchronize"))
-}
-
-/// The comment of the group `review`.
-#[track_caller]
-fn review(site: &Site) -> String {
-    site.comment_with("visor-thread-review-").body
-}
-
-/// The id that the review shows after `message`.
-#[track_caller]
-fn id_of(site: &Site, message: &str) -> String {
-    let review = review(site);
-    let (_, after) = review.split_once(message).unwrap_or_else(|| panic!("no {message:?} in {review}"));
-    after.split('`').nth(1).unwrap().to_owned()
 }
 
 fn sarif(job: &Finished) -> Value {

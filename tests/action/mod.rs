@@ -12,6 +12,7 @@ mod large;
 mod publishing;
 mod reruns;
 mod review;
+pub mod reviewed;
 mod setup;
 pub mod site;
 mod thread_steps;
