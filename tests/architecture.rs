@@ -4,12 +4,14 @@ use std::fs;
 use std::path::Path;
 
 /// Lowest first. A crate may use only crates in the rows before its own.
-const ROWS: [&[&str]; 9] = [
+const ROWS: [&[&str]; 11] = [
     &["host"],
     &["expr", "change"],
-    &["config", "findings"],
+    &["findings"],
+    &["config"],
     &["engine"],
     &["ai", "github"],
+    &["review", "tools"],
     &["steps"],
     &["sdk", "github-reporter"],
     &["action", "repair", "server", "test-runner"],

@@ -27,9 +27,8 @@ pub(crate) fn refusal(login: &str, needed: Access) -> String {
 }
 
 pub(crate) fn help(config: &Config, on_pull: bool) -> String {
-    let runs_here = |step: &&Step| match &step.on {
-        Some(on) => on.contains(&Trigger::IssueComment) || (on_pull && on.contains(&Trigger::PrUpdated)),
-        None => step.schedule.is_none() && (on_pull || !step.is_code_review()),
+    let runs_here = |step: &&Step| {
+        step.events.contains(Trigger::IssueComment) || (on_pull && step.events.contains(Trigger::PrUpdated))
     };
     let steps: Vec<_> = config.steps.values().filter(runs_here).take(MAX_ROWS).collect();
     let mut rows = Vec::new();

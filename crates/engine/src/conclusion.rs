@@ -33,12 +33,13 @@ impl Session {
         }
         let run = &self.shared.run;
         if !step.judges_change(run.plan.config()) {
-            if let Some(cause) =
-                completeness.remove(Shortfall::ConditionThrew).filter(|_| !step.is_plumbing())
+            if let Some(cause) = completeness
+                .remove(Shortfall::ConditionThrew)
+                .filter(|_| step.role != visor_config::Role::Support)
             {
                 completeness.add(Shortfall::SkippedByError, cause);
             }
-            if step.is_plumbing() {
+            if step.role == visor_config::Role::Support {
                 for shortfall in
                     [Shortfall::Blocked, Shortfall::Unseen, Shortfall::NoKey, Shortfall::Forbidden]
                 {

@@ -6,7 +6,7 @@ mod outline;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use visor_config::{Config, Event, RunTarget, Step, TagFilter};
+use visor_config::{Config, Event, Events, RunTarget, Step, TagFilter};
 
 pub use self::links::{Link, LinkAction};
 pub use self::outline::{Omission, Outlined, Role};
@@ -115,7 +115,9 @@ impl Plan {
             EventFilter::OneOf(events) => events.clone(),
         };
         self.filter(&selection.roots);
-        if selection.event == EventFilter::Infer && self.steps().any(Step::is_code_review) {
+        if selection.event == EventFilter::Infer
+            && self.steps().any(|step| step.role == visor_config::Role::Reviewer)
+        {
             self.events = vec![Event::PrUpdated];
             self.filter(&selection.roots);
         }
@@ -172,11 +174,10 @@ impl Plan {
     /// Whether `step` runs on the run's event, or on `instead` if that is given.
     pub(crate) fn accepts_event(&self, step: StepId, instead: Option<Event>) -> bool {
         let step = &self.config.steps[step];
-        let accepts = |event: &Event| events_of(step).is_none_or(|events| events.contains(event));
         match instead {
-            Some(event) => accepts(&event),
-            None if self.events.is_empty() => step.on.as_ref().is_none_or(|on| !on.is_empty()),
-            None => self.events.iter().any(accepts),
+            Some(event) => step.events.contains(event),
+            None if self.events.is_empty() => !step.events.is_empty(),
+            None => self.events.iter().any(|&event| step.events.contains(event)),
         }
     }
 
@@ -216,7 +217,7 @@ impl Plan {
     /// hook or a tool starts.
     pub fn may_review(&self) -> bool {
         let top = &*self.config;
-        let reviews = |step: &Step| step.or_step_within(top, Step::is_about_change);
+        let reviews = |step: &Step| step.or_step_within(top, |step| step.role.is_about_change());
         let has_hooks = |step: &Step| step.on_init.is_some() || step.routes().next().is_some();
         self.steps().any(reviews)
             || (self.steps().any(has_hooks) && top.steps.values().any(reviews))
@@ -255,16 +256,16 @@ impl Plan {
         for (id, reason) in &self.left_out {
             let (step, is_named) = (&self.config.steps[*id], self.named.contains(id));
             let name = &step.name;
-            match (reason, self.event(), events_of(step)) {
+            match (reason, self.event(), &step.events) {
                 (LeftOut::Dependency(lost), ..) => {
                     notes.push(format!("`{name}` is left out, as is its dependency `{lost}`."));
                 }
-                (LeftOut::Event, _, Some([])) if is_named => {
+                (LeftOut::Event, _, events) if is_named && events.is_empty() => {
                     notes.push(format!("`{name}` is switched off by `on: []`."));
                 }
                 // Steps of other events are usual, and worth a word only to someone who is left with nothing.
-                (LeftOut::Event, Some(event), Some(own @ [_, ..]))
-                    if is_named || self.selected.is_empty() =>
+                (LeftOut::Event, Some(event), Events::Only(own))
+                    if !own.is_empty() && (is_named || self.selected.is_empty()) =>
                 {
                     let own: Vec<_> = own.iter().map(Event::to_string).collect();
                     notes.push(format!("`{name}` does not run on {event}, only on {}.", own.join(", ")));
@@ -273,16 +274,6 @@ impl Plan {
             }
         }
         notes
-    }
-}
-
-/// The events that `step` runs on; `None` for all.
-fn events_of(step: &Step) -> Option<&[Event]> {
-    match &step.on {
-        Some(on) => Some(on),
-        None if step.schedule.is_some() => Some(&[Event::Schedule]),
-        None if step.is_code_review() => Some(&[Event::PrOpened, Event::PrUpdated, Event::Manual]),
-        None => None,
     }
 }
 

@@ -157,6 +157,12 @@ impl Job {
         &self.session.shared.run.programs.start_dir
     }
 
+    /// The folder that holds the workspace's project and any further checkouts, if programs run in a workspace.
+    pub async fn workspace_root(&self) -> Result<Option<PathBuf>, StepError> {
+        let site = self.session.shared.site().await?;
+        Ok(site.workspace.as_ref().map(|workspace| workspace.root().to_owned()))
+    }
+
     /// The top of the project in which programs run, with links resolved.
     pub async fn project_root(&self) -> Result<PathBuf, StepError> {
         let site = self.session.shared.site().await?;

@@ -10,17 +10,31 @@ use crate::count;
 /// The `file` of a finding that is about no file.
 pub(crate) const NO_FILE: &str = "system";
 
-/// How much a finding matters, from least to most.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// The severity that a rule or condition gives its findings.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     /// Worth knowing.
     Info,
     /// Worth fixing.
+    #[default]
     Warning,
     /// Must be fixed.
     Error,
-    /// Fails the run by itself.
+    /// Must be fixed, and fails the run.
     Critical,
 }
 

@@ -20,10 +20,12 @@ use std::collections::HashSet;
 use std::iter;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use visor_change::Change;
 
 use self::edit::{Edit, Source};
-pub use self::filter::Filter;
+pub use self::filter::LinterFilter;
 use self::filter::{Scope, Visibility};
 pub use self::gcc::without_escapes;
 pub use self::paths::Site;
@@ -49,16 +51,25 @@ const SYNTAX_ERRORS: [&str; 11] = [
     "Lint/Syntax",
 ];
 
-/// How a tool prints its report.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Format {
+/// How a linter prints its findings.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LinterFormat {
+    /// SARIF.
     Sarif,
+    /// Checkstyle's XML.
     Checkstyle,
+    /// Reviewdog's JSON.
     Rdjson,
+    /// Reviewdog's JSON, one finding a line.
     Rdjsonl,
+    /// ESLint's JSON.
     Eslint,
+    /// Cargo's JSON messages.
     Cargo,
+    /// `file:line:column: message`.
     Gcc,
+    /// A formatter's patch.
     Diff,
 }
 
@@ -171,16 +182,16 @@ impl Diagnostic {
 
 impl Report {
     /// Reads a tool's output. Only the `gcc` format looks at standard error.
-    pub fn read(format: Format, stdout: &str, stderr: &str) -> Result<Self, Unreadable> {
+    pub fn read(format: LinterFormat, stdout: &str, stderr: &str) -> Result<Self, Unreadable> {
         let mut report: Self = match format {
-            Format::Sarif => sarif::read(stdout)?,
-            Format::Checkstyle => checkstyle::read(stdout)?,
-            Format::Rdjson => rdjson::read(stdout)?.into(),
-            Format::Rdjsonl => rdjson::read_lines(stdout)?.into(),
-            Format::Eslint => eslint::read(stdout)?.into(),
-            Format::Cargo => cargo::read(stdout)?,
-            Format::Gcc => [stdout, stderr].into_iter().flat_map(gcc::read).collect::<Vec<_>>().into(),
-            Format::Diff => diff::read(stdout)?.into(),
+            LinterFormat::Sarif => sarif::read(stdout)?,
+            LinterFormat::Checkstyle => checkstyle::read(stdout)?,
+            LinterFormat::Rdjson => rdjson::read(stdout)?.into(),
+            LinterFormat::Rdjsonl => rdjson::read_lines(stdout)?.into(),
+            LinterFormat::Eslint => eslint::read(stdout)?.into(),
+            LinterFormat::Cargo => cargo::read(stdout)?,
+            LinterFormat::Gcc => [stdout, stderr].into_iter().flat_map(gcc::read).collect::<Vec<_>>().into(),
+            LinterFormat::Diff => diff::read(stdout)?.into(),
         };
         // Compilers repeat themselves for each target that a file is part of.
         let mut seen = HashSet::new();
@@ -198,7 +209,7 @@ impl Report {
     /// Maps paths to the repository, filters, and turns fixes into replacements. It reads files, and so blocks.
     ///
     /// Where `change` is unknown, in whole or in part, findings are kept.
-    pub fn select(self, site: &Site, filter: Filter, change: Option<&Change>) -> Selection {
+    pub fn select(self, site: &Site, filter: LinterFilter, change: Option<&Change>) -> Selection {
         let mut paths = Paths::new(site);
         let mut scope = Scope::new(filter, change);
         let mut selection = Selection { failure: self.failure, ..Selection::default() };

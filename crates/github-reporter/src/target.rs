@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use visor_change::Change;
-use visor_config::{Config, Event, PrComment, Step, StepKind};
+use visor_config::{Config, Event, PrComment, Step};
 use visor_github::RepoName;
 
 /// The group whose comment answers one event, where others are edited in place.
@@ -120,20 +120,20 @@ impl Roles {
     pub fn of(config: &Config) -> Self {
         let replying = replying_steps(config);
         let role = |step: &Step| {
-            let runs_on = |event| step.on.as_ref().is_none_or(|on| on.contains(&event));
+            let runs_on = |event| step.events.contains(event);
             let replies = replying.contains(step.name.as_str());
-            let is_reviewer = |step: &Step| step.is_code_review() || matches!(step.kind, StepKind::Scan(_));
+            let is_reviewer = |step: &Step| step.role.searches_change();
             let reviews = step.or_step_within(config, is_reviewer);
             let review = step.kind.ai().map(|ai| &ai.review);
             Role {
-                incremental: step.is_about_change()
+                incremental: step.role.is_about_change()
                     && review.is_some_and(|review| review.incremental)
                     && !step.shares_session(config),
                 suggests: review.unwrap_or(&config.review).suggestions,
                 group: (!replies).then(|| step.group.as_deref().unwrap_or(DEFAULT_GROUP).to_owned()),
                 reviews,
                 asks_model: step.kind.ai().is_some(),
-                quiet: step.is_plumbing(),
+                quiet: step.role == visor_config::Role::Support,
                 content_repeats_findings: is_reviewer(step) && step.template.is_none(),
                 converses: replies && !runs_on(Event::PrOpened) && !runs_on(Event::PrUpdated),
                 follows_pushes: runs_on(Event::PrUpdated),

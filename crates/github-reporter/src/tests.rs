@@ -33,6 +33,7 @@ fn config() -> Config {
     let reviewers = ["lint", "types", "security", "style"];
     let reviewers = reviewers.map(|name| Step { schema: Some(schema.clone()), ..step(name) });
     let on_comments = Some(vec![Event::IssueComment]);
+
     let others = [
         step("build"),
         Step { on: Some(vec![Event::PrOpened]), ..step("welcome") },
@@ -40,7 +41,7 @@ fn config() -> Config {
         Step { group: Some("dynamic".into()), on: on_comments.clone(), ..step("assistant") },
         Step { depends_on: vec![vec!["assistant".into()]], on: on_comments, ..step("verify") },
     ];
-    let steps = reviewers.into_iter().chain(others).map(|step| (step.name.clone(), step));
+    let steps = reviewers.into_iter().chain(others).map(|step| (step.name.clone(), step.resolved()));
     Config { steps: steps.collect(), ..Config::default() }
 }
 

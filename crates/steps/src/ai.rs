@@ -54,7 +54,7 @@ impl Provider for Ai {
         };
         let settings = Settings::of(job, step).await?;
         let started = Instant::now();
-        let is_review = job.step().is_about_change() && settings.shows_subject;
+        let is_review = job.step().role.is_about_change() && settings.shows_subject;
         let change = if is_review { job.change_to_review().await? } else { Arc::default() };
         let uses_pipeline = is_review && job.has_code_context() && settings.schema.is_some();
         let route = agent::route(job, step, &settings).await?.map_or_else(|| route(job, &settings), Ok)?;
@@ -88,10 +88,10 @@ impl Provider for Ai {
             Err(StepError::Skipped(_)) => return result,
         };
         asker.finish(output);
-        if is_review && job.step().is_code_review() && !job.has_code_context() {
+        if is_review && job.step().role == visor_config::Role::Reviewer && !job.has_code_context() {
             output.completeness.add(Shortfall::Unseen, NO_CODE_CONTEXT);
         }
-        if job.step().is_code_review() {
+        if job.step().role == visor_config::Role::Reviewer {
             // Whatever went wrong, nothing shows that an earlier finding is fixed unless the review says so.
             output.resolved.get_or_insert_default();
         }
@@ -192,7 +192,7 @@ impl Task<'_> {
             None => Arc::new(conversation.into()),
         };
         sessions::keep(kept, job, session);
-        if job.step().is_code_review() {
+        if job.step().role == visor_config::Role::Reviewer {
             return review.of_reply(reply, context.as_ref()).await;
         }
         Ok(result::output(job, reply.answer, settings.schema.as_ref()))

@@ -90,10 +90,12 @@ fn parse(job: &Job, step: &CommandStep, text: &str) -> Result<Value, Failure> {
             serde_json::from_str(text).or_else(|error| stdout::json_in(text).ok_or_else(|| not_json(error)))
         }
         // A report that was cut short must not pass for a clean one.
-        None if job.step().is_code_review() && !has_transform => match serde_json::from_str(text) {
-            Err(error) if error.is_eof() && !text.is_empty() => Err(not_json(error)),
-            parsed => Ok(parsed.unwrap_or_else(|_| stdout::value_of(text))),
-        },
+        None if job.step().role == visor_config::Role::Reviewer && !has_transform => {
+            match serde_json::from_str(text) {
+                Err(error) if error.is_eof() && !text.is_empty() => Err(not_json(error)),
+                parsed => Ok(parsed.unwrap_or_else(|_| stdout::value_of(text))),
+            }
+        }
         None => Ok(stdout::value_of(text)),
     }
 }

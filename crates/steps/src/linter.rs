@@ -12,7 +12,7 @@ use visor_change::{Change, FileStatus};
 use visor_config::{CommandStep, LinterFilter, LinterFindings, LinterFormat};
 use visor_engine::{Failure, Job, LogLevel, StepError, StepOutput};
 use visor_findings::count;
-use visor_findings::linter::{Filter, Format, Report, Selection, Site};
+use visor_findings::linter::{Report, Selection, Site};
 
 use self::breakdown::Ended;
 pub(crate) use self::chain::Chain;
@@ -28,7 +28,7 @@ pub(crate) async fn output(
     exit: &Exit,
     skipped: Option<String>,
 ) -> Result<Option<StepOutput>, StepError> {
-    let report = match Report::read(format(settings.format), &exit.stdout, &exit.stderr) {
+    let report = match Report::read(settings.format, &exit.stdout, &exit.stderr) {
         Ok(report) if exit.code == 0 || !report.is_empty() => report,
         Err(error) if exit.code == 0 || !exit.stdout.trim().is_empty() => {
             let name = format!("{:?}", settings.format).to_lowercase();
@@ -53,7 +53,7 @@ pub(crate) async fn output(
     };
     let (dir, env) = shell::setting(job, "working_directory", asked.as_deref()).await?;
     let site = Site { roots: job.roots().await, working_dir: visor_host::real_path(&dir).unwrap_or(dir) };
-    let scope = Scope { site, filter: filter(settings.filter), change };
+    let scope = Scope { site, filter: settings.filter, change };
     let mut selection = scope.select(job, report).await?;
     ruff::add_safe_fixes(job, &step.exec, &scope.site, env.clone(), &mut selection).await;
     if settings.format == LinterFormat::Diff {
@@ -80,7 +80,7 @@ pub(crate) async fn output(
 #[derive(Clone)]
 struct Scope {
     site: Site,
-    filter: Filter,
+    filter: LinterFilter,
     change: Option<Arc<Change>>,
 }
 
@@ -142,27 +142,5 @@ fn explain(job: &Job, selection: &Selection, unreadable: Option<&str>) {
              if the linter runs in another directory, set `working_directory`"
         );
         job.log(LogLevel::Warn, &text);
-    }
-}
-
-fn format(format: LinterFormat) -> Format {
-    match format {
-        LinterFormat::Sarif => Format::Sarif,
-        LinterFormat::Checkstyle => Format::Checkstyle,
-        LinterFormat::Rdjson => Format::Rdjson,
-        LinterFormat::Rdjsonl => Format::Rdjsonl,
-        LinterFormat::Eslint => Format::Eslint,
-        LinterFormat::Cargo => Format::Cargo,
-        LinterFormat::Gcc => Format::Gcc,
-        LinterFormat::Diff => Format::Diff,
-    }
-}
-
-fn filter(filter: LinterFilter) -> Filter {
-    match filter {
-        LinterFilter::Added => Filter::Added,
-        LinterFilter::DiffContext => Filter::DiffContext,
-        LinterFilter::File => Filter::File,
-        LinterFilter::All => Filter::All,
     }
 }

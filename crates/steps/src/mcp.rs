@@ -63,7 +63,8 @@ async fn call(job: &Job, McpStep { endpoint, call }: &McpStep) -> Result<Value, 
     let server = Server::new(&tools.connections, endpoint, limit, job).await?;
     let result = server.call(&call.method, args, job).await?;
     let step = job.step();
-    let is_plain_review = step.is_code_review() && step.transform.is_none() && step.transform_js.is_none();
+    let is_plain_review =
+        step.role == visor_config::Role::Reviewer && step.transform.is_none() && step.transform_js.is_none();
     // Findings left inside a text block would pass for a clean review.
     Ok(if is_plain_review { first_text(result) } else { result })
 }

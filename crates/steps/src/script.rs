@@ -25,7 +25,7 @@ impl Provider for Script {
             Some(reason) = functions.serve(calls, turn) => return Err(reason.into()),
         };
         match evaluated {
-            Ok(Some(value)) if job.step().is_code_review() && !job.step().for_each => {
+            Ok(Some(value)) if job.step().role == visor_config::Role::Reviewer && !job.step().for_each => {
                 crate::stdout::with_findings(job, value, "script")
             }
             Ok(Some(value)) => Ok(StepOutput::data(value)),

@@ -42,7 +42,8 @@ fn object_literal(text: &str) -> Option<Value> {
 /// Takes the findings out of `value`. A code review that holds none that can be read has not passed.
 pub(crate) fn with_findings(job: &Job, value: Value, default_rule: &str) -> Result<StepOutput, StepError> {
     let step = job.step();
-    let has_contract = !step.guarantee.is_empty() || step.schema.is_some() && !step.is_code_review();
+    let has_contract =
+        !step.guarantee.is_empty() || step.schema.is_some() && step.role != visor_config::Role::Reviewer;
     let whole = (has_contract || value == json!([])).then(|| value.clone());
     let had_issues = value.get("issues").is_some();
     let Extracted { findings, output } = visor_findings::extract_with_rule(value, default_rule);
@@ -50,7 +51,9 @@ pub(crate) fn with_findings(job: &Job, value: Value, default_rule: &str) -> Resu
         Some(_) => true,
         None => !had_issues && !rest.is_null() && **rest != "",
     };
-    if let Some(unread) = output.as_ref().filter(|_| step.is_code_review()).filter(is_unread) {
+    if let Some(unread) =
+        output.as_ref().filter(|_| step.role == visor_config::Role::Reviewer).filter(is_unread)
+    {
         let shown = shell::tail(&unread.as_str().map_or_else(|| format!("{unread:#}"), str::to_owned));
         let message = format!(
             "`schema: code-review` needs JSON with `issues`, each with a message and a place; to read a \

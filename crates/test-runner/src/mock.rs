@@ -179,7 +179,7 @@ impl Mocked {
             // Most fixtures have no files, and a review is still expected to run on them.
             Err(StepError::Skipped(SkipReason::NoChange)) if step.kind.ai().is_some() => {
                 let overview = || json!({"text": "The change has no files."});
-                Ok(StepOutput::data((!step.is_code_review()).then(overview)))
+                Ok(StepOutput::data((step.role != visor_config::Role::Reviewer).then(overview)))
             }
             result => result,
         }

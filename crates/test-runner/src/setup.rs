@@ -78,9 +78,10 @@ pub(crate) fn plan(base: &Config, case: &Case, stage: &Stage) -> Result<Plan, Pl
     for step in config.steps.values_mut() {
         if filter.is_none() && !step.tags.is_empty() {
             // Unlike one that a filter leaves out, it takes its dependents with it.
-            step.on = Some(Vec::new());
+            step.events = visor_config::Events::Only(Vec::new());
+        } else if !step.lists_events() {
+            step.events = visor_config::Events::All;
         }
-        step.on.get_or_insert_with(|| Event::ALL.into());
         if let (StepKind::Ai(step) | StepKind::ClaudeCode(step), false) = (&mut step.kind, case.keeps_context)
         {
             step.ai.skip_code_context = Some(Templated::Value(true));

@@ -3,7 +3,7 @@
 use std::fs;
 
 use visor_change::{Change, ChangedFile};
-use visor_findings::linter::{Filter, Format, Report, Site};
+use visor_findings::linter::{LinterFilter, LinterFormat, Report, Site};
 use visor_findings::{NotFixed, apply_fixes};
 
 const FILE: &str = "src/a.c";
@@ -11,14 +11,14 @@ const FILE: &str = "src/a.c";
 pub fn check(input: &[u8]) {
     let [name, printed, code] = crate::parts(input);
     let format = match name.as_str() {
-        "sarif" => Format::Sarif,
-        "checkstyle" => Format::Checkstyle,
-        "rdjson" => Format::Rdjson,
-        "rdjsonl" => Format::Rdjsonl,
-        "eslint" => Format::Eslint,
-        "cargo" => Format::Cargo,
-        "gcc" => Format::Gcc,
-        "diff" => Format::Diff,
+        "sarif" => LinterFormat::Sarif,
+        "checkstyle" => LinterFormat::Checkstyle,
+        "rdjson" => LinterFormat::Rdjson,
+        "rdjsonl" => LinterFormat::Rdjsonl,
+        "eslint" => LinterFormat::Eslint,
+        "cargo" => LinterFormat::Cargo,
+        "gcc" => LinterFormat::Gcc,
+        "diff" => LinterFormat::Diff,
         _ => return,
     };
     let report = match Report::read(format, &printed, "") {
@@ -31,7 +31,7 @@ pub fn check(input: &[u8]) {
     fs::write(root.path().join(FILE), &code).unwrap();
     let site = Site { roots: vec![root.path().to_owned()], working_dir: root.path().to_owned() };
     let change = Change { files: vec![ChangedFile::added(FILE, code.as_bytes())], omitted: None };
-    let filter = if input.len().is_multiple_of(2) { Filter::All } else { Filter::Added };
+    let filter = if input.len().is_multiple_of(2) { LinterFilter::All } else { LinterFilter::Added };
 
     let findings = report.select(&site, filter, Some(&change)).findings;
     for finding in &findings {
@@ -40,6 +40,6 @@ pub fn check(input: &[u8]) {
     }
     for (finding, outcome) in apply_fixes(root.path(), &findings) {
         // Only a patch says what the old lines are. Other fixes are worked out from the file, so they fit.
-        assert!(format == Format::Diff || outcome != Err(NotFixed::Stale), "{finding:?}");
+        assert!(format == LinterFormat::Diff || outcome != Err(NotFixed::Stale), "{finding:?}");
     }
 }

@@ -150,7 +150,7 @@ impl Builder<'_> {
 
         apply_type_defaults(&mut step, written, selectors.reduce);
         inherit(&mut step, written, config);
-        step
+        step.resolved()
     }
 
     fn kind(&mut self, written: Written<'_>, config: &Config, type_name: &str, step: &mut Step) -> StepKind {

@@ -16,6 +16,7 @@ mod local;
 mod mcp;
 mod output;
 mod review;
+mod role;
 mod routing;
 mod scheduler;
 mod schema;
@@ -35,6 +36,7 @@ pub use local::*;
 pub use mcp::*;
 pub use output::*;
 pub use review::*;
+pub use role::*;
 pub use routing::*;
 pub use scheduler::*;
 pub use schema::*;
@@ -43,6 +45,8 @@ pub use standalone::*;
 pub use step::*;
 pub use tools::*;
 pub use value::Templated;
+pub use visor_findings::Severity;
+pub use visor_findings::linter::{LinterFilter, LinterFormat};
 
 /// A JSON object that keeps the order of its keys.
 pub type Object = serde_json::Map<String, serde_json::Value>;

@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use visor_findings::linter::{LinterFilter, LinterFormat};
 
 use super::value;
 
@@ -84,41 +85,4 @@ pub struct LinterFindings {
     /// Which of them to keep.
     #[serde(default)]
     pub filter: LinterFilter,
-}
-
-/// How a linter prints its findings.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum LinterFormat {
-    /// SARIF.
-    Sarif,
-    /// Checkstyle's XML.
-    Checkstyle,
-    /// Reviewdog's JSON.
-    Rdjson,
-    /// Reviewdog's JSON, one finding a line.
-    Rdjsonl,
-    /// ESLint's JSON.
-    Eslint,
-    /// Cargo's JSON messages.
-    Cargo,
-    /// `file:line:column: message`.
-    Gcc,
-    /// A formatter's patch.
-    Diff,
-}
-
-/// Which of a linter's findings are kept.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum LinterFilter {
-    /// Those on added lines.
-    #[default]
-    Added,
-    /// Those on any line of a hunk.
-    DiffContext,
-    /// Those in changed files.
-    File,
-    /// All.
-    All,
 }

@@ -38,11 +38,6 @@ impl Schema {
             _ => None,
         }
     }
-
-    /// Whether this is the built-in schema of review findings.
-    pub fn is_code_review(&self) -> bool {
-        self.name == "code-review"
-    }
 }
 
 /// A prompt or a result template.

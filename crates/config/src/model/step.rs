@@ -1,14 +1,15 @@
 //! The keys that every step has, whatever its type.
 
-use std::collections::HashSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
-use super::{Config, Event, OnInit, Route, Schema, SessionSource, StepKind, Template, value};
+use super::{
+    Config, Event, Events, OnInit, Role, Route, Schema, SessionSource, Severity, StepKind, Template, Traits,
+    value,
+};
 
 /// The variables that count findings: all of them, then each severity from the gravest.
 pub const ISSUE_COUNTS: [&str; 5] =
@@ -24,6 +25,15 @@ pub struct Step {
     /// Its `type`, with the keys of that type.
     #[serde(skip)]
     pub kind: StepKind,
+    /// What it contributes to a review.
+    #[serde(skip)]
+    pub role: Role,
+    /// Facts about how it works.
+    #[serde(skip)]
+    pub traits: Traits,
+    /// The events that it runs on, with the defaults applied. Read this rather than `on`.
+    #[serde(skip)]
+    pub events: Events,
     /// What the step is for.
     pub description: Option<String>,
     /// The events that it runs on. An empty list switches it off.
@@ -141,52 +151,9 @@ impl Step {
             || config.steps.values().any(|other| other.session_sources().contains(&&self.name))
     }
 
-    /// Whether the step has `schema: code-review` or `schema: overview`, and so is about the whole change.
-    pub fn is_about_change(&self) -> bool {
-        self.schema.as_ref().is_some_and(|schema| schema.is_code_review() || schema.name == "overview")
-    }
-
-    /// Whether the step only serves other steps or tells of their results, and has no say on the change.
-    pub fn is_plumbing(&self) -> bool {
-        matches!(self.kind.type_name(), "log" | "noop" | "memory" | "github")
-    }
-
-    /// Whether the step is there to judge the change: a reviewer, a linter, a step with its own `fail_if`,
-    /// or a workflow of `top` that has one of these.
-    pub fn judges_change(&self, top: &Config) -> bool {
-        self.or_step_within(top, |step| {
-            let is_linter = matches!(&step.kind, StepKind::Command(command) if command.findings.is_some());
-            is_linter
-                || step.is_code_review()
-                || matches!(step.kind, StepKind::Scan(_))
-                || step.fail_if.is_some()
-        })
-    }
-
-    /// Whether `test` holds for the step, or for a step of a workflow that it runs, however deeply nested.
-    pub fn or_step_within(&self, top: &Config, test: impl Fn(&Self) -> bool) -> bool {
-        let (mut pending, mut seen) = (vec![self], HashSet::new());
-        while let Some(step) = pending.pop() {
-            if test(step) {
-                return true;
-            }
-            if let StepKind::Workflow(call) = &step.kind
-                && let Some(workflow) = call.resolve(top).filter(|it| seen.insert(Arc::as_ptr(it)))
-            {
-                pending.extend(workflow.steps.values());
-            }
-        }
-        false
-    }
-
     /// The name of the step's schema; empty if it has none.
     pub fn schema_name(&self) -> &str {
         self.schema.as_ref().map_or("", |schema| &schema.name)
-    }
-
-    /// Whether the step has `schema: code-review`.
-    pub fn is_code_review(&self) -> bool {
-        self.schema.as_ref().is_some_and(Schema::is_code_review)
     }
 
     /// The template that renders the result: the step's own, else its schema's.
@@ -246,7 +213,7 @@ pub struct FailureCondition {
     /// The message of the finding.
     pub message: Option<String>,
     /// The severity of the finding.
-    #[serde(default = "Severity::error")]
+    #[serde(default = "error_severity")]
     pub severity: Severity,
     /// End the run when the condition is met.
     #[serde(default)]
@@ -260,33 +227,6 @@ pub(super) fn named_conditions<'de, D: Deserializer<'de>>(
     Ok(conditions.into_iter().map(|(name, condition)| FailureCondition { name, ..condition }).collect())
 }
 
-/// The severity that a rule or condition gives its findings.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Severity {
-    /// Worth knowing.
-    Info,
-    /// Worth fixing.
-    #[default]
-    Warning,
-    /// Must be fixed.
-    Error,
-    /// Must be fixed, and fails the run.
-    Critical,
-}
-
-impl Severity {
-    fn error() -> Self {
-        Self::Error
-    }
-
-    /// The name used in YAML.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Info => "info",
-            Self::Warning => "warning",
-            Self::Error => "error",
-            Self::Critical => "critical",
-        }
-    }
+fn error_severity() -> Severity {
+    Severity::Error
 }

@@ -11,7 +11,7 @@ fn the_built_in_configuration_validates_without_a_word() {
     let loaded = project.load(Source::Discover, Strictness::Run).unwrap();
     assert_eq!(loaded.origin, Origin::BuiltIn);
     assert!(loaded.config.steps.values().all(|step| step.built_in));
-    assert!(loaded.config.steps["security"].is_code_review());
+    assert!(loaded.config.steps["security"].role == crate::Role::Reviewer);
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn an_ai_step_without_a_prompt_borrows_one() {
     assert_eq!(prompt(&config, "overview"), prompt(&Project::new(&[]).config(), "overview"));
     assert_eq!(config.steps["overview"].schema.as_ref().unwrap().name, "overview");
     assert_eq!(prompt(&config, "nightly"), builtin::GENERAL_REVIEW);
-    assert!(config.steps["nightly"].is_code_review() && !config.steps["overview"].built_in);
+    assert!(config.steps["nightly"].role == crate::Role::Reviewer && !config.steps["overview"].built_in);
 }
 
 #[test]

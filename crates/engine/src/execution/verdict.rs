@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::Value;
-use visor_config::{FailureCondition, SchemaDefinition, Step, StepKind};
+use visor_config::{FailureCondition, SchemaDefinition, Step};
 use visor_expr::{Context, Data};
 use visor_findings::{Completeness, Finding, Severity, Shortfall, bullet_list, tally};
 
@@ -87,7 +87,7 @@ pub(super) async fn judge(job: &Job, yielded: StepOutput, failure: Option<Failur
 /// A step that reads the change cannot vouch for files, or for earlier findings, that it never got.
 fn note_what_was_unseen(job: &Job, completeness: &mut Completeness) {
     let (step, run) = (job.step(), &job.session.shared.run);
-    if !(matches!(step.kind, StepKind::Scan(_)) || (step.kind.ai().is_some() && step.is_about_change())) {
+    if !step.traits.reads_diff {
         return;
     }
     if let Some(omitted) = run.subject.loaded().and_then(|subject| subject.change.omitted.as_ref()) {
@@ -170,7 +170,7 @@ impl<'a> Judgement<'a> {
         let definition = match &declared.definition {
             SchemaDefinition::Unavailable(problem) => return Err(self.job.broken("schema", problem)),
             // Findings are taken out of the output, and were read one by one.
-            _ if !declared.validate || declared.is_code_review() => return Ok(()),
+            _ if !declared.validate || self.job.step().role == visor_config::Role::Reviewer => return Ok(()),
             SchemaDefinition::None => return Ok(()),
             SchemaDefinition::Json(json) => json.clone(),
             SchemaDefinition::Liquid(source) => {
@@ -276,7 +276,7 @@ impl<'a> Judgement<'a> {
         let message = condition.message.clone().unwrap_or_else(|| format!("`{key}` holds"));
         let failure =
             Failure::new(FailureKind::Condition, format!("{}_{}", step.name, condition.name), &message);
-        let severity = Severity::from_loose(condition.severity.as_str()).unwrap_or(Severity::Error);
+        let severity = condition.severity;
         if severity >= Severity::Error {
             self.failures.push(failure);
         } else {

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use visor_config::{Event, Fanout, Step};
+use visor_config::{Event, Events, Fanout, Step};
 
-use super::{LeftOut, Link, LinkAction, Plan, events_of};
+use super::{LeftOut, Link, LinkAction, Plan};
 use crate::graph::StepId;
 use crate::scheduler::Rehearsal;
 
@@ -155,9 +155,9 @@ impl Plan {
         match (reason, &self.tags) {
             (Err(_), _) if self.named.is_empty() && self.routed_only.contains(&id) => Omission::NotRouted,
             (Err(_), _) => Omission::NotNamed,
-            (Ok(LeftOut::Event), _) => match events_of(step).unwrap_or_default() {
-                [] => Omission::SwitchedOff,
-                events => Omission::Event(events),
+            (Ok(LeftOut::Event), _) => match &step.events {
+                Events::Only(events) if !events.is_empty() => Omission::Event(events),
+                _ => Omission::SwitchedOff,
             },
             (Ok(LeftOut::Tags), None) => Omission::Tagged(&step.tags),
             (Ok(LeftOut::Tags), Some(filter)) => {

@@ -155,7 +155,7 @@ impl Scheduler {
                     SkipReason::If { error: Some(_), .. }
                     | SkipReason::Assume { error: Some(_), .. }
                     | SkipReason::Incomplete { .. },
-                ) => !self.step(other).is_plumbing(),
+                ) => self.step(other).role != visor_config::Role::Support,
                 Outcome::Passed | Outcome::Skipped(_) => false,
             };
             let cause = if is_missing {

@@ -4,16 +4,24 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use visor_change::{Change, ChangedFile, LineKind, Patch};
 
 use super::{Diagnostic, Unchecked};
 
-/// Which findings to keep. One that spans lines is kept if any of them counts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Filter {
+/// Which of a linter's findings are kept.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LinterFilter {
+    /// Those on added lines.
+    #[default]
     Added,
+    /// Those on any line of a hunk.
     DiffContext,
+    /// Those in changed files.
     File,
+    /// All.
     All,
 }
 
@@ -25,14 +33,14 @@ pub(super) enum Visibility {
 }
 
 pub(super) struct Scope<'a> {
-    filter: Filter,
+    filter: LinterFilter,
     /// Each changed file, with the ascending numbers of the lines that count once they are needed.
     files: HashMap<&'a str, (&'a ChangedFile, Option<Vec<u32>>)>,
     lists_every_file: bool,
 }
 
 impl<'a> Scope<'a> {
-    pub(super) fn new(filter: Filter, change: Option<&'a Change>) -> Self {
+    pub(super) fn new(filter: LinterFilter, change: Option<&'a Change>) -> Self {
         let files = change.iter().flat_map(|change| &change.files);
         Self {
             filter,
@@ -43,14 +51,17 @@ impl<'a> Scope<'a> {
 
     pub(super) fn judge(&mut self, diagnostic: &Diagnostic) -> Visibility {
         let finding = &diagnostic.finding;
-        if self.filter == Filter::All || !finding.has_file() {
+        if self.filter == LinterFilter::All || !finding.has_file() {
             return Visibility::Shown;
         }
         let Some((file, lines)) = self.files.get_mut(finding.file.as_str()) else {
             return if self.lists_every_file { Visibility::Hidden } else { Visibility::Undecided };
         };
         // An error that kept the changed lines from being checked concerns them, wherever in the file it is.
-        if self.filter == Filter::File || finding.line == 0 || diagnostic.unchecked != Unchecked::Nothing {
+        if self.filter == LinterFilter::File
+            || finding.line == 0
+            || diagnostic.unchecked != Unchecked::Nothing
+        {
             return Visibility::Shown;
         }
         if !matches!(file.patch, Patch::Text(_)) {
@@ -59,7 +70,7 @@ impl<'a> Scope<'a> {
         let lines = lines.get_or_insert_with(|| {
             let all = file.hunks().into_iter().flat_map(|hunk| hunk.lines);
             let counted =
-                all.filter(|line| line.kind == LineKind::Added || self.filter == Filter::DiffContext);
+                all.filter(|line| line.kind == LineKind::Added || self.filter == LinterFilter::DiffContext);
             counted.filter_map(|line| line.new).collect()
         });
         let last = finding.last_line().saturating_add(diagnostic.borders_next.into());

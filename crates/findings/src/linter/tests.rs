@@ -9,7 +9,7 @@ use super::*;
 
 const CODE: &str = "one\nlet é😀 = two\r\nthree\nfour";
 
-fn select(format: Format, report: &str, filter: Filter, change: Option<&Change>) -> Selection {
+fn select(format: LinterFormat, report: &str, filter: LinterFilter, change: Option<&Change>) -> Selection {
     let root = tempfile::tempdir().unwrap();
     fs::create_dir_all(root.path().join("app/src")).unwrap();
     for file in ["app/src/a b.c", "top.c"] {
@@ -20,12 +20,12 @@ fn select(format: Format, report: &str, filter: Filter, change: Option<&Change>)
     Report::read(format, &report, "").unwrap().select(&site, filter, change)
 }
 
-fn read(format: Format, report: impl ToString) -> Vec<String> {
+fn read(format: LinterFormat, report: impl ToString) -> Vec<String> {
     let describe = |it: &Finding| {
         let fix = it.replacement.as_ref().map(|code| format!(" => {code}")).unwrap_or_default();
         format!("{} {} {} {}{fix}", it.location().unwrap_or_default(), it.severity, it.rule_id, it.message)
     };
-    select(format, &report.to_string(), Filter::All, None).findings.iter().map(describe).collect()
+    select(format, &report.to_string(), LinterFilter::All, None).findings.iter().map(describe).collect()
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn sarif_takes_levels_messages_and_paths_from_wherever_they_are_given() {
         ],
     }]});
     let expected = ["app/src/a b.c:2 error R1 Two in {x} => let é😀 = 2", " warning R2 Nowhere"];
-    assert_eq!(read(Format::Sarif, log), expected);
+    assert_eq!(read(LinterFormat::Sarif, log), expected);
 }
 
 #[test]
@@ -69,8 +69,8 @@ fn rdjson_counts_bytes_and_takes_ranges_of_whole_lines() {
         "top.c:3-4 error R m => 3\n4",
         "top.c:4 error R m",
     ];
-    assert_eq!(read(Format::Rdjson, json!({"diagnostics": entries})), expected);
-    assert_eq!(read(Format::Rdjsonl, entries.map(|entry| entry.to_string()).join("\r\n")), expected);
+    assert_eq!(read(LinterFormat::Rdjson, json!({"diagnostics": entries})), expected);
+    assert_eq!(read(LinterFormat::Rdjsonl, entries.map(|entry| entry.to_string()).join("\r\n")), expected);
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn eslint_is_read_after_a_banner_and_in_several_batches() {
     };
     let printed = format!("\n> lint\n[info] go\n{}\n{}", batch(2, [17, 17]), batch(3, [0, 0]));
     let expected = ["top.c:2 warning semi m => let é😀 = two;", "top.c:3 warning semi m"];
-    assert_eq!(read(Format::Eslint, printed), expected);
+    assert_eq!(read(LinterFormat::Eslint, printed), expected);
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn checkstyle_is_read_between_other_lines() {
     let xml = "Starting\n<?xml version='1.0'?><checkstyle><file name='src/a b.c'>
         <error line='3' severity='info' message='a &lt; b' source='Q'/><error severity='ignore' message='x'/>
         </file></checkstyle>\n<checkstyle/>\nCheckstyle ends with 1 errors.";
-    assert_eq!(read(Format::Checkstyle, xml), ["app/src/a b.c:3 info Q a < b"]);
+    assert_eq!(read(LinterFormat::Checkstyle, xml), ["app/src/a b.c:3 info Q a < b"]);
 }
 
 #[test]
@@ -108,14 +108,18 @@ fn gcc_lines_are_told_from_everything_around_them() {
         "app/src/a b.c:3 error lint no a.h",
         "app/src/a b.c:4 warning F401 unused import",
     ];
-    assert_eq!(read(Format::Gcc, printed), expected);
+    assert_eq!(read(LinterFormat::Gcc, printed), expected);
 }
 
 #[test]
 fn a_patch_gives_a_suggestion_for_each_run_of_changes() {
     let fixes = |hunks: &str| -> Vec<_> {
-        let found =
-            select(Format::Diff, &format!("--- ../top.c\t2026\n+++ -\t2026\n{hunks}"), Filter::All, None);
+        let found = select(
+            LinterFormat::Diff,
+            &format!("--- ../top.c\t2026\n+++ -\t2026\n{hunks}"),
+            LinterFilter::All,
+            None,
+        );
         found
             .findings
             .into_iter()
@@ -134,15 +138,15 @@ fn a_patch_gives_a_suggestion_for_each_run_of_changes() {
 #[test]
 fn a_damaged_report_is_refused_with_its_line() {
     for (format, report, error) in [
-        (Format::Sarif, "banner\n{\n\"runs\": [", "line 3: the JSON is cut short"),
-        (Format::Sarif, "{\"issues\": []}", "line 1: missing field `runs`"),
-        (Format::Rdjson, "{\"runs\": []}", "line 1: missing field `diagnostics`"),
-        (Format::Rdjsonl, "{\"message\": \"m\"}\n\noops", "line 3: expected value"),
-        (Format::Eslint, "\n/a.js\n  1:1 error", "line 2: this is not the JSON"),
-        (Format::Checkstyle, "x\n<checkstyle>\n<file a=>", "line 3: "),
-        (Format::Checkstyle, "<checkstyle>\n<file>\n", "line 2: the XML is cut short"),
-        (Format::Cargo, "", "line 1: there is no message from Cargo"),
-        (Format::Diff, "--- a\n+++ a\n@@ -1,2 +1,2 @@\n-x\n", "line 4: the diff ends inside a hunk"),
+        (LinterFormat::Sarif, "banner\n{\n\"runs\": [", "line 3: the JSON is cut short"),
+        (LinterFormat::Sarif, "{\"issues\": []}", "line 1: missing field `runs`"),
+        (LinterFormat::Rdjson, "{\"runs\": []}", "line 1: missing field `diagnostics`"),
+        (LinterFormat::Rdjsonl, "{\"message\": \"m\"}\n\noops", "line 3: expected value"),
+        (LinterFormat::Eslint, "\n/a.js\n  1:1 error", "line 2: this is not the JSON"),
+        (LinterFormat::Checkstyle, "x\n<checkstyle>\n<file a=>", "line 3: "),
+        (LinterFormat::Checkstyle, "<checkstyle>\n<file>\n", "line 2: the XML is cut short"),
+        (LinterFormat::Cargo, "", "line 1: there is no message from Cargo"),
+        (LinterFormat::Diff, "--- a\n+++ a\n@@ -1,2 +1,2 @@\n-x\n", "line 4: the diff ends inside a hunk"),
     ] {
         let found = Report::read(format, report, "").unwrap_err().to_string();
         assert!(found.starts_with(error), "{format:?}: {found}");
@@ -158,22 +162,28 @@ fn filters_hide_only_what_is_known_to_lie_outside_the_change() {
     };
     let text = || Patch::Text("@@ -1 +1,2 @@\n one\n+two".into());
     let kept = |filter, change: Option<&Change>| {
-        let selection = select(Format::Gcc, report, filter, change);
+        let selection = select(LinterFormat::Gcc, report, filter, change);
         (selection.findings.iter().map(|it| it.message.as_str()).collect::<String>(), selection.undecided)
     };
     let known = change(text(), None);
-    for (filter, expected) in
-        [(Filter::Added, "b"), (Filter::DiffContext, "ab"), (Filter::File, "abc"), (Filter::All, "edabc")]
-    {
+    for (filter, expected) in [
+        (LinterFilter::Added, "b"),
+        (LinterFilter::DiffContext, "ab"),
+        (LinterFilter::File, "abc"),
+        (LinterFilter::All, "edabc"),
+    ] {
         assert_eq!(kept(filter, Some(&known)), (expected.to_owned(), 0));
     }
-    assert_eq!(select(Format::Gcc, report, Filter::Added, Some(&known)).unknown_paths, ["app/gone.c"]);
-    assert_eq!(kept(Filter::Added, None), ("edabc".to_owned(), 5));
     assert_eq!(
-        kept(Filter::Added, Some(&change(Patch::Unavailable("big".into()), None))),
+        select(LinterFormat::Gcc, report, LinterFilter::Added, Some(&known)).unknown_paths,
+        ["app/gone.c"]
+    );
+    assert_eq!(kept(LinterFilter::Added, None), ("edabc".to_owned(), 5));
+    assert_eq!(
+        kept(LinterFilter::Added, Some(&change(Patch::Unavailable("big".into()), None))),
         ("abc".to_owned(), 3)
     );
-    assert_eq!(kept(Filter::Added, Some(&change(text(), Some("more".into())))), ("edb".to_owned(), 2));
+    assert_eq!(kept(LinterFilter::Added, Some(&change(text(), Some("more".into())))), ("edb".to_owned(), 2));
 }
 
 #[test]
@@ -185,11 +195,11 @@ fn positions_are_read_as_scripts_write_them() {
         let entry = json!({"message": "m", "source": {"name": null}, "location": {"path": "../top.c", "range": range}});
         let eslint =
             json!([{"filePath": "../top.c", "messages": [{"severity": 1, "message": "m", "line": line}]}]);
-        assert_eq!(read(Format::Rdjsonl, entry), [format!("{place} warning lint m")]);
-        assert_eq!(read(Format::Eslint, eslint), [format!("{place} warning eslint m")]);
+        assert_eq!(read(LinterFormat::Rdjsonl, entry), [format!("{place} warning lint m")]);
+        assert_eq!(read(LinterFormat::Eslint, eslint), [format!("{place} warning eslint m")]);
     }
     let unclear = r#"{"message": "m", "location": {"range": {"start": {"line": "n/a"}}}}"#;
-    let error = Report::read(Format::Rdjsonl, unclear, "").unwrap_err();
+    let error = Report::read(LinterFormat::Rdjsonl, unclear, "").unwrap_err();
     assert_eq!(error.to_string(), "line 1: expected the number of a line or a column");
 }
 
@@ -197,15 +207,15 @@ fn positions_are_read_as_scripts_write_them() {
 fn extreme_reports_cost_no_more_than_their_size() {
     let at_the_last_line = "--- ../top.c\n+++ - \n@@ -4294967295,0 +1 @@\n+x\n";
     assert_eq!(
-        read(Format::Diff, at_the_last_line),
+        read(LinterFormat::Diff, at_the_last_line),
         ["top.c:4294967295 warning format The formatter would change this code."]
     );
 
     let deep = "/a".repeat(50_000);
-    assert_eq!(read(Format::Gcc, format!("{deep}:1:1: m")), [format!("{deep}:1 warning lint m")]);
+    assert_eq!(read(LinterFormat::Gcc, format!("{deep}:1:1: m")), [format!("{deep}:1 warning lint m")]);
 
     let message = json!({"text": "{0}".repeat(50_000), "arguments": ["x".repeat(50_000)]});
-    let found = read(Format::Sarif, json!({"runs": [{"results": [{"message": message}]}]}));
+    let found = read(LinterFormat::Sarif, json!({"runs": [{"results": [{"message": message}]}]}));
     assert_eq!(found[0].matches('x').count(), 100_000);
 }
 
@@ -213,5 +223,5 @@ fn extreme_reports_cost_no_more_than_their_size() {
 fn half_an_emoji_does_not_spoil_a_report() {
     let message = r"\\\ud83d \ud83d\ude00 \\ud83d \uDE00";
     let eslint = format!(r#"[{{"filePath": "", "messages": [{{"severity": 2, "message": "{message}"}}]}}]"#);
-    assert_eq!(read(Format::Eslint, eslint), [" error eslint \\\u{fffd} 😀 \\ud83d \u{fffd}"]);
+    assert_eq!(read(LinterFormat::Eslint, eslint), [" error eslint \\\u{fffd} 😀 \\ud83d \u{fffd}"]);
 }

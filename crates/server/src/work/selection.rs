@@ -11,12 +11,8 @@ pub(super) fn plan(mut config: Arc<Config>, mut roots: Vec<String>, event: Event
     // A step that is given a schedule or an endpoint runs on it, whatever other events it has.
     for root in &roots {
         let Some(step) = config.steps.get(root) else { continue };
-        let has_only_others = match &step.on {
-            Some(on) => !on.is_empty() && !on.contains(&event),
-            None => step.is_code_review() || (step.schedule.is_some() && event != Event::Schedule),
-        };
-        if has_only_others {
-            Arc::make_mut(&mut config).steps[root].on = Some(vec![event]);
+        if !step.events.is_empty() && !step.events.contains(event) {
+            Arc::make_mut(&mut config).steps[root].events = visor_config::Events::Only(vec![event]);
         }
     }
     let plan_of =

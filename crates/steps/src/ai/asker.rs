@@ -202,10 +202,13 @@ impl<'a> Asker<'a> {
         let route = self.question.route;
         if route.is_mock() {
             output.completeness.add(Shortfall::Mock, "the provider or the model is `mock`");
-        } else if self.job.step().is_code_review() && activity.lacked_tools {
+        } else if self.job.step().role == visor_config::Role::Reviewer && activity.lacked_tools {
             output.completeness.add(Shortfall::NoTools, "the model's server does not accept tools");
             output.reviewer = None;
-        } else if self.job.step().is_code_review() && self.question.tools.is_none() && !route.is_program() {
+        } else if self.job.step().role == visor_config::Role::Reviewer
+            && self.question.tools.is_none()
+            && !route.is_program()
+        {
             output.completeness.add(Shortfall::NoTools, "the step's tools are switched off");
         }
 

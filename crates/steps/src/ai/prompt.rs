@@ -108,7 +108,7 @@ pub(super) fn framed(
         });
     };
     let mut document = Document::new(redact);
-    if job.step().is_code_review() {
+    if job.step().role == visor_config::Role::Reviewer {
         document.section("review_request", |document| {
             document.field("analysis_type", "FULL");
             document.section("review_rules", |document| document.line(RULES));

@@ -61,7 +61,7 @@ impl Review<'_> {
             since.map(|since| touched_paths(since).chain(self.earlier.files()).collect::<HashSet<_>>());
         let is_incremental = touched.is_some();
         let material = self.material(touched).await?;
-        let is_code_review = self.asker.job.step().is_code_review();
+        let is_code_review = self.asker.job.step().role == visor_config::Role::Reviewer;
         let is_unchanged = is_incremental && material.pieces.is_empty();
         let has_nothing_to_ask = is_unchanged || (is_code_review && !material.has_code());
         let Material { pieces, statuses, guidance } = material;
@@ -131,7 +131,7 @@ impl Review<'_> {
         job.prior().steps.get(&job.full_name()).filter(|prior| {
             let is_known = prior.since.as_ref().is_some_and(|since| since.omitted.is_none());
             let is_same_reviewer = prior.reviewer == Some(self.asker.reviewer());
-            let has_result = job.step().is_code_review() || prior.output.is_some();
+            let has_result = job.step().role == visor_config::Role::Reviewer || prior.output.is_some();
             self.step.review.incremental && is_plain_run && is_known && is_same_reviewer && has_result
         })
     }
@@ -167,7 +167,8 @@ impl Review<'_> {
 
     fn with_earlier_answer(&self) -> String {
         let earlier = self.prior().and_then(|prior| prior.output.as_ref());
-        let Some(earlier) = earlier.filter(|_| !self.asker.job.step().is_code_review()) else {
+        let Some(earlier) = earlier.filter(|_| self.asker.job.step().role != visor_config::Role::Reviewer)
+        else {
             return self.request.to_owned();
         };
         let mut document = Document::new(&self.asker.redact);
@@ -206,7 +207,7 @@ impl Review<'_> {
 
     /// Adds the coverage. A review with gaps fails, and keeps what it found.
     fn conclude(&self, mut output: StepOutput, tally: Tally) -> Result<StepOutput, StepError> {
-        if self.asker.job.step().is_code_review() {
+        if self.asker.job.step().role == visor_config::Role::Reviewer {
             output.resolved = Some(self.earlier.resolved(self.change, &tally.statuses));
             if tally
                 .statuses
@@ -224,7 +225,9 @@ impl Review<'_> {
             Covered::Failed { cause } => Some(format!("{}: {cause}.", file.file)),
             _ => None,
         });
-        let gap = gap.or(self.change.omitted.clone()).filter(|_| self.asker.job.step().is_code_review());
+        let gap = gap
+            .or(self.change.omitted.clone())
+            .filter(|_| self.asker.job.step().role == visor_config::Role::Reviewer);
         let incomplete = format!("The review is incomplete. {}", coverage.summary());
         let failure = match (tally.first_error.as_deref().map(failure), gap) {
             (Some(failure), _) if !tally.has_answer => Some(failure),

@@ -95,5 +95,9 @@ async fn schema(job: &Job) -> Result<Option<AnswerSchema>, Failure> {
     };
     let compiled = AnswerSchema::new(json)
         .map_err(|error| Failure::execution("ai/execution_error", error.to_string()))?;
-    Ok(Some(if schema.is_code_review() { compiled.tidied_by(review::reply::tidy) } else { compiled }))
+    Ok(Some(if job.step().role == visor_config::Role::Reviewer {
+        compiled.tidied_by(review::reply::tidy)
+    } else {
+        compiled
+    }))
 }

@@ -25,7 +25,7 @@ pub(super) struct View<'a> {
 /// The whole subject.
 pub(super) fn context(job: &Job, subject: &Subject, redact: &Redactor) -> String {
     let gaps = gaps(job, subject);
-    if !gaps.is_empty() && (job.has_code_context() || job.step().is_code_review()) {
+    if !gaps.is_empty() && (job.has_code_context() || job.step().role == visor_config::Role::Reviewer) {
         job.log(LogLevel::Warn, &format!("The model is not shown the whole change. {gaps}"));
     }
     let files = &subject.change.files;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use visor_engine::{Failure, Job, LogLevel};
 use visor_findings::Finding;
-use visor_findings::linter::{Format, Report};
+use visor_findings::linter::{LinterFormat, Report};
 use visor_host::{Environment, FileSource, Folder};
 
 use super::{Scope, ruff};
@@ -25,7 +25,9 @@ pub(super) async fn remove(
     let mut safe = Vec::new();
     if findings.iter().any(|it| it.replacement.is_some()) && ruff::may_have_fixed(command, exit) {
         let patch = ruff::safe_patch(job, command, &scope.site, env, findings).await;
-        match patch.and_then(|patch| Report::read(Format::Diff, &patch, "").map_err(|it| it.to_string())) {
+        match patch
+            .and_then(|patch| Report::read(LinterFormat::Diff, &patch, "").map_err(|it| it.to_string()))
+        {
             Ok(report) => safe = scope.select(job, report).await?.findings,
             Err(cause) => {
                 job.log(

@@ -27,12 +27,7 @@ impl UserRule {
                 .message
                 .clone()
                 .unwrap_or_else(|| format!("This line matches the rule {}.", rule.id)),
-            severity: match rule.severity {
-                visor_config::Severity::Info => Severity::Info,
-                visor_config::Severity::Warning => Severity::Warning,
-                visor_config::Severity::Error => Severity::Error,
-                visor_config::Severity::Critical => Severity::Critical,
-            },
+            severity: rule.severity,
         })
     }
 

@@ -29,7 +29,7 @@ pub(in crate::ai) struct Earlier {
 
 impl Earlier {
     pub fn of(asker: &Asker) -> Self {
-        if !asker.job.step().is_code_review() {
+        if asker.job.step().role != visor_config::Role::Reviewer {
             return Self::default();
         }
         let mut open = asker.job.earlier_findings();

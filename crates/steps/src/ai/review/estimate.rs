@@ -47,7 +47,7 @@ fn contexts(run: &Run, step: &Step, ai: &AiStep, overhead: usize) -> Result<Vec<
         return Ok(vec![0]);
     }
     let subject = run.subject.get();
-    if !step.is_about_change() {
+    if !step.role.is_about_change() {
         return Ok(vec![
             subject.change.files.iter().filter_map(|file| file.patch.text()).map(str::len).sum(),
         ]);
@@ -63,7 +63,8 @@ fn contexts(run: &Run, step: &Step, ai: &AiStep, overhead: usize) -> Result<Vec<
         only: None,
     };
     let material = sources.prepare().map_err(|error| format!("`review.ignore`: {error}"))?;
-    if subject.change.files.is_empty() || (step.is_code_review() && !material.has_code()) {
+    if subject.change.files.is_empty() || (step.role == visor_config::Role::Reviewer && !material.has_code())
+    {
         return Ok(Vec::new());
     }
     let limit =
@@ -73,7 +74,7 @@ fn contexts(run: &Run, step: &Step, ai: &AiStep, overhead: usize) -> Result<Vec<
     let parts = parts::pack(material.pieces, room, guidance);
     let mut sizes: Vec<_> =
         parts.iter().map(|part| guidance + part.pieces.iter().map(Piece::size).sum::<usize>()).collect();
-    if !step.is_code_review() && sizes.len() > 1 {
+    if step.role != visor_config::Role::Reviewer && sizes.len() > 1 {
         sizes.push(sizes.len() * REPLY_TOKENS as usize * BYTES_PER_TOKEN);
     }
     Ok(sizes)

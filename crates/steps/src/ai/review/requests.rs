@@ -147,7 +147,7 @@ impl Requests<'_> {
     pub async fn check(&self, reply: Reply, turn: Turn<'_>, files: Vec<usize>) -> Answered {
         let (job, Reply { answer, tool_outputs: mut texts }) = (self.asker.job, reply);
         let (mut findings, mut dropped) = (Vec::new(), Vec::new());
-        if let Some(json) = answer.json.as_ref().filter(|_| job.step().is_code_review()) {
+        if let Some(json) = answer.json.as_ref().filter(|_| job.step().role == visor_config::Role::Reviewer) {
             findings = reply::findings(json, self.change);
         }
         let (change, code, redact) = (self.change.clone(), job.code().clone(), self.asker.redact.clone());

@@ -1,0 +1,1 @@
+//! Reviews a change with a model: plan, ask, anchor, verify.
