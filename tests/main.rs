@@ -1,49 +1,17 @@
-//! End-to-end tests of the real binary. They are one crate, so that there is one link.
+//! End-to-end tests of the real binary, with a folder for each area and shared helpers in `support`.
+//!
+//! They are one crate, so that they are linked only once.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
-mod a2a;
-mod action;
-mod ai;
 mod architecture;
-mod change;
-mod claude_code;
 mod cli;
-mod command;
-mod completions;
-mod composition;
-mod conditions;
-mod conformance;
-mod durable;
-mod examples;
-mod files_server;
-mod fix;
-mod for_each;
-mod formats;
-mod git_checkout;
-mod http;
-mod human_input;
-mod init;
-mod linters;
-mod listener;
-mod manual;
-mod mcp;
-mod merged_config;
-mod migrate;
-mod node;
-mod plan;
-mod release;
-mod remembered;
+mod config;
+mod docs;
+mod engine;
+mod github;
+mod packaging;
 mod repair;
 mod review;
-mod scan;
-mod schema;
-mod serve;
-mod suites;
+mod server;
+mod steps;
 mod support;
-mod telemetry;
-mod tools;
-mod utcp;
-mod validate;
-mod variants;
-mod verdict;
-mod web_server;

@@ -25,7 +25,7 @@ jobs:
           path: |
             ~/.cache/visor-ci
             ~/.cargo/registry
-          key: ci-${{ hashFiles('Cargo.lock', '**/package-lock.json', 'tests/peers/requirements.txt') }}
+          key: ci-${{ hashFiles('Cargo.lock', '**/package-lock.json', 'tests/support/peers/requirements.txt') }}
           restore-keys: ci-
       - run: .ci/run
 

@@ -3,15 +3,14 @@
 use serde_json::json;
 use visor_testkit::{FakeModel, ModelApi, ModelReply};
 
-use crate::scan::token;
-use crate::support::{Project, Ran};
+use crate::support::{Project, RunOutput, fake_token};
 
 const TRACES_B: &str = r#"steps: {a: {type: command, exec: 'echo "${B:-unset}" >> $TRACE'}}"#;
 const REVIEW: &str = "steps:
   ask: {type: ai, schema: code-review, prompt: 'Find defects in {{ pr.files | json }}.'}
   scan: {type: scan}";
 
-fn run_with(project: &Project, env: Vec<(String, String)>) -> Ran {
+fn run_with(project: &Project, env: Vec<(String, String)>) -> RunOutput {
     env.iter().fold(project.visor(&[]), |visor, (name, value)| visor.env(name, value)).run()
 }
 
@@ -45,7 +44,7 @@ fn the_users_dotenv_files_are_scanned_and_never_reach_a_model() {
     repo.write("old/.env", "NOTE=private-untracked\n").commit("Add settings by mistake");
     repo.git(&["rm", "--quiet", "--cached", "old/.env"]);
     repo.write("staged.env", "NOTE=private-staged\n").git(&["add", "staged.env"]);
-    repo.write(".env", format!("NOTE=private-top\nT={}\n", token(1)))
+    repo.write(".env", format!("NOTE=private-top\nT={}\n", fake_token(1)))
         .write("api/.env.local", "NOTE=private-below\n")
         .write(".env.example", "NOTE=fill-me-in\n");
     let model = FakeModel::start();
@@ -67,7 +66,7 @@ fn the_users_dotenv_in_a_given_diff_is_scanned_and_never_reaches_a_model() {
     project
         .repo
         .write("a.py", "shown = 1\n")
-        .write("api/.env", format!("NOTE=private-note\nT={}\n", token(1)));
+        .write("api/.env", format!("NOTE=private-note\nT={}\n", fake_token(1)));
     project.repo.git(&["add", "--all"]);
     let model = FakeModel::start();
     model.always(json!({"issues": []}));

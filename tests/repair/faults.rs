@@ -8,10 +8,10 @@ use std::process::Command;
 use visor_testkit::{FakeGitHub, Fault, Operation, Requests};
 
 use super::{BRANCH, MEND, Scene};
-use crate::support::{Ran, wait_until};
+use crate::support::{RunOutput, wait_until};
 
 #[track_caller]
-fn assert_fails(ran: Ran, code: i32, cause: &str) -> Ran {
+fn assert_fails(ran: RunOutput, code: i32, cause: &str) -> RunOutput {
     let summary = ran.json();
     assert_eq!(summary["exitCode"], code, "{ran:#?}");
     assert!(summary["error"].as_str().unwrap().contains(cause), "{ran:#?}");

@@ -7,7 +7,7 @@ use super::*;
 /// The requests that one more run makes.
 fn requests_of_run(project: &Project, model: &FakeModel, args: &[&str]) -> usize {
     let before = model.requests().len();
-    run(project, model, args);
+    run_with_model(project, model, args);
     model.requests().len() - before
 }
 
@@ -15,13 +15,13 @@ fn requests_of_run(project: &Project, model: &FakeModel, args: &[&str]) -> usize
 fn the_default_review_of_300_files_sends_at_most_three_times_its_diff_and_a_second_run_nothing() {
     let project = wide("", 300);
     let model = reviewer(vec![issue("src/area_0/module_7.py", 12, "new_7_0(order")]);
-    let first = run(&project, &model, &[]).exits(0).step("quality");
+    let first = run_with_model(&project, &model, &[]).exits(0).step("quality");
     let (diff, requests) = (project.repo.git(&["diff", "main"]).len(), model.requests());
     let times = fresh_bytes(&requests) as f64 / diff as f64;
     println!("300 files: {} requests, {times:.2} times the {diff} bytes of the diff", requests.len());
     assert!(times <= 3.0, "{times}");
 
-    let second = run(&project, &model, &[]).exits(0).step("quality");
+    let second = run_with_model(&project, &model, &[]).exits(0).step("quality");
     assert_eq!((model.requests().len(), &second["usage"]["requests"]), (requests.len(), &json!(0)));
     assert_eq!(places(&second["issues"]), ["src/area_0/module_7.py:12"]);
     assert_eq!((&second["content"], &second["coverage"]), (&first["content"], &first["coverage"]));
@@ -33,13 +33,13 @@ fn one_request_goes_first_and_the_others_with_its_prefix_follow_together() {
     let project = wide(&format!("steps:\n{}", ["a", "b", "c"].map(step).concat()), 10);
     let (model, nothing) = (FakeModel::start(), ModelReply::from(json!({ "issues": [] })));
     model.reply(nothing.clone()).always(ModelReply::After(3, Box::new(nothing)));
-    run(&project, &model, &[]).exits(0);
+    run_with_model(&project, &model, &[]).exits(0);
     assert_eq!(model.most_in_flight(), 2);
 }
 
 #[test]
 fn a_cached_reply_is_used_only_while_all_that_it_depended_on_is_the_same() {
-    let (project, model) = (changed(REVIEW), FakeModel::start());
+    let (project, model) = (changed_project(REVIEW), FakeModel::start());
     model.respond(|request| match request.body["messages"].as_array().unwrap().len() {
         2 => ModelReply::call("search", json!({ "pattern": "refund" })),
         _ => json!({ "issues": [] }).into(),
@@ -81,7 +81,7 @@ fn retries_loops_sessions_and_steps_that_can_act_do_not_read_the_cache() {
         (review_with("ai: {allowBash: true}"), [1, 1]),
         (review_with("review: {cache: false}"), [1, 1]),
     ] {
-        let (project, model) = (changed(&config), reviewer(Vec::new()));
+        let (project, model) = (changed_project(&config), reviewer(Vec::new()));
         assert_eq!([(); 2].map(|()| requests_of_run(&project, &model, &[])), expected, "{config}");
     }
 }
@@ -89,8 +89,9 @@ fn retries_loops_sessions_and_steps_that_can_act_do_not_read_the_cache() {
 #[test]
 fn usage_has_a_cost_where_the_price_is_known_or_configured() {
     let cost = |config: &str| {
-        let step =
-            run(&changed(&format!("{config}{REVIEW}")), &reviewer(Vec::new()), &[]).exits(0).step("review");
+        let step = run_with_model(&changed_project(&format!("{config}{REVIEW}")), &reviewer(Vec::new()), &[])
+            .exits(0)
+            .step("review");
         step["usage"]["costUsd"].as_f64().map(|usd| (usd * 1e6).round())
     };
     assert_eq!(cost("ai_model: gpt-6.1-sol"), Some(60.0 * 2.0 + 40.0 * 0.2 + 20.0 * 10.0));
@@ -117,7 +118,7 @@ fn the_budget_bounds_parallel_steps_together_and_a_review_that_it_cuts_fails() {
             let usage = json!({ "prompt_tokens": size(request) / 4, "completion_tokens": 10 });
             ModelReply::Raw(200, json!({ "choices": [choice], "usage": usage }).to_string())
         });
-        let ran = run(&project, &model, &[]).exits(1).prints("Raise `budget`");
+        let ran = run_with_model(&project, &model, &[]).exits(1).prints("Raise `budget`");
         let spent: usize = model.requests().iter().map(|request| size(request) / 4 + 10).sum();
         assert!((22_000..=30_000).contains(&spent), "{spent}");
         let steps = ["a", "b", "c"].map(|name| ran.step(name));
@@ -137,10 +138,10 @@ fn a_dry_run_runs_no_step_and_its_estimate_is_close() {
     let model = reviewer(Vec::new());
     let text = project.visor(&["--dry-run"]).run().exits(0).traces(&[]);
     text.prints("mark (command, after review)").prints("no model key is set").prints("Estimate: ");
-    let plan = run(&project, &model, &["--dry-run"]).exits(0).traces(&[]).json();
+    let plan = run_with_model(&project, &model, &["--dry-run"]).exits(0).traces(&[]).json();
     assert!(model.requests().is_empty() && plan["estimate"]["costUsd"].is_f64(), "{plan}");
 
-    run(&project, &model, &[]).exits(0);
+    run_with_model(&project, &model, &[]).exits(0);
     let sent = model.requests().iter().map(size).sum::<usize>() as f64 / 3.0;
     assert!(
         (0.8..1.2).contains(&(plan["estimate"]["inputTokens"].as_f64().unwrap() / sent)),

@@ -1,0 +1,119 @@
+//! The workflows in `examples/workflows`, each run with the events, permissions and inputs that it names.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+use visor_testkit::{FakeGitHub, ModelApi, WorkflowEvent};
+
+use crate::support::action::job::{Job, manifest};
+use crate::support::action::site::*;
+
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/workflows");
+
+struct Workflow(Value);
+
+impl Workflow {
+    fn read(file: impl AsRef<Path>) -> Self {
+        Self(serde_yaml::from_str(&fs::read_to_string(Path::new(FOLDER).join(file)).unwrap()).unwrap())
+    }
+
+    fn step(&self, action: &str) -> &Value {
+        let jobs = self.0["jobs"].as_object().unwrap().values();
+        let mut steps = jobs.flat_map(|job| job["steps"].as_array().unwrap());
+        steps.find(|step| step["uses"].as_str().is_some_and(|uses| uses.starts_with(action))).unwrap()
+    }
+
+    fn visor(&self, key: &str) -> impl Iterator<Item = (&String, &Value)> {
+        self.step("probelabs/visor@")[key].as_object().into_iter().flatten()
+    }
+
+    /// The job that GitHub would start for `event`, to which the workflow must subscribe.
+    fn job<'a>(&self, site: &'a Site, event: WorkflowEvent) -> Job<'a> {
+        let types = &self.0["on"].get(event.name).expect("the workflow subscribes to the event")["types"];
+        assert!(types.as_array().is_none_or(|types| types.contains(&event.payload["action"])));
+        let may_write = |scope: &str| self.0["permissions"][scope] == "write";
+        site.github.set_rules(|rules| {
+            rules.write_checks = may_write("checks");
+            rules.write_threads = may_write("issues") && may_write("pull-requests");
+        });
+        let mut job = site.job(event).without_model_key();
+        if self.step("actions/checkout@")["with"]["fetch-depth"] == 0 {
+            job = job.with_history();
+        }
+        if self.visor("env").any(|(name, _)| name == "ANTHROPIC_API_KEY") {
+            job = site
+                .model
+                .env_for(ModelApi::Anthropic)
+                .iter()
+                .fold(job, |job, (name, value)| job.env(name, value));
+        }
+        self.visor("with")
+            .fold(job, |job, (name, value)| job.input(name, value.to_string().trim_matches('"')))
+    }
+}
+
+#[test]
+fn every_example_uses_only_declared_inputs() {
+    let (manifest, mut inputs) = (manifest(), 0);
+    for file in fs::read_dir(FOLDER).unwrap().map(|entry| entry.unwrap().file_name()) {
+        for (name, _) in Workflow::read(&file).visor("with") {
+            assert!(manifest["inputs"].get(name).is_some(), "{file:?} sets `{name}`");
+            inputs += 1;
+        }
+    }
+    assert!(inputs > 0);
+}
+
+#[test]
+fn the_quick_start_reviews_triages_and_takes_commands() {
+    let (workflow, site) = (Workflow::read("quick-start.yml"), Site::new(""));
+    let github = &site.github;
+    workflow.job(&site, github.pull_request(PULL, "opened")).succeeds();
+    site.shows("security", "The discount is not bounded");
+    workflow.job(&site, github.issue_comment(github.comment(PULL, MEMBER, "/help"), "created")).succeeds();
+    site.comment_with("/visor`");
+
+    let issue = github.open_issue(MEMBER, "Refunds", "Too high");
+    site.model.reply(serde_json::json!({ "text": "Look at the cart", "intent": "issue_triage" }));
+    workflow.job(&site, github.issues(issue, "opened")).succeeds();
+    assert_has(&site.replies(issue)[0].body, &["Look at the cart"]);
+}
+
+#[test]
+fn the_fork_review_follows_the_quick_start_and_publishes_the_ai_review() {
+    let (workflow, site) = (Workflow::read("fork-review.yml"), Site::forked(""));
+    assert_eq!(workflow.0["on"]["workflow_run"]["workflows"][0], Workflow::read("quick-start.yml").0["name"]);
+    workflow.job(&site, site.github.workflow_run(PULL)).succeeds();
+    site.shows("security", "The discount is not bounded");
+}
+
+#[test]
+fn the_scheduled_audit_fails_once_a_credential_is_committed() {
+    let (workflow, site) = (Workflow::read("scheduled-audit.yml"), Site::on(FakeGitHub::start(), ""));
+    workflow.job(&site, site.github.schedule()).succeeds();
+    let key = crate::support::action::app::APP_KEY.as_str();
+    site.github.repo().write("deploy/key.pem", key).commit("Add a key");
+    let job = workflow.job(&site, site.github.schedule()).fails("fail-on-critical");
+    assert_has(&job.summary, &["deploy/key.pem"]);
+    assert_lacks(&(job.log() + &job.summary), &[key.lines().nth(1).unwrap()]);
+    let conclusions: Vec<_> = site.github.check_runs().into_iter().filter_map(|run| run.conclusion).collect();
+    assert_eq!(conclusions, ["success", "failure"]);
+}
+
+#[test]
+fn the_release_notes_need_no_write_permission() {
+    let (workflow, site) = (Workflow::read("release-notes.yml"), Site::on(FakeGitHub::start(), ""));
+    let repo = site.github.repo();
+    repo.git(&["tag", "v1.0.0"]);
+    ["Support gift cards", "Bump the version"].iter().for_each(|subject| _ = repo.commit(subject));
+    repo.git(&["tag", "v1.1.0"]);
+    site.model.always("Gift cards work");
+    for event in [site.github.push_event("refs/tags/v1.1.0"), site.github.workflow_dispatch("main")] {
+        let job = workflow.job(&site, event).succeeds();
+        assert!(site.model.requests().pop().unwrap().shows("Support gift cards"));
+        assert_has(&job.summary, &["Gift cards work"]);
+        assert_eq!(job.commands("warning"), [""; 0]);
+    }
+    assert_eq!(site.writes(), 0);
+}

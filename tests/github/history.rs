@@ -1,0 +1,69 @@
+//! What a pull request remembers from one run to the next, and what a later run does not repeat.
+
+mod counts;
+mod dismissals;
+mod incremental;
+mod suggestions;
+
+use serde_json::{Value, json};
+use visor_testkit::{FakeGitHub, ModelReply, ModelRequest, Repo};
+
+use crate::support::action::job::Job;
+use crate::support::action::review::{FAIL_ON_ERRORS, finding_id, pushing_edit, review_comment};
+use crate::support::action::site::*;
+
+/// A call that [`reviewer`] objects to, wherever it is shown one.
+const FLAW: &str = "run_unchecked(";
+
+/// Thirty harmless lines. With a `flaw`, one more in their middle.
+fn module(name: &str, flaw: bool) -> String {
+    let mut lines: Vec<_> =
+        (1..=30).map(|n| format!("{name}_total_{n} = add_up({name}_rows, {n})\n")).collect();
+    if flaw {
+        lines.insert(15, format!("{FLAW}{name})\n"));
+    }
+    lines.concat()
+}
+
+fn write_module(repo: &Repo, name: &str, flaw: bool) {
+    repo.write(format!("src/{name}.py"), module(name, flaw));
+}
+
+/// An error on the flaw of a module, with the line left for Visor to find.
+fn objection(name: &str) -> Value {
+    json!({
+        "file": format!("src/{name}.py"), "line": 1, "evidence": format!("{FLAW}{name})"),
+        "ruleId": "security/unchecked", "category": "security", "severity": "error",
+        "message": format!("The input of {name} is run unchecked"),
+    })
+}
+
+/// Objects to every flaw that it is shown, and upholds every claim.
+fn reviewer(request: &ModelRequest) -> ModelReply {
+    let text = request.text();
+    if text.contains("<claims>") {
+        let upheld = |claim| json!({ "claim": claim, "reason": "It is so", "disproved": false });
+        return json!({ "verdicts": Vec::from_iter((1..=20).map(upheld)) }).into();
+    }
+    if text.contains("Write an overview") {
+        return review_reply(request);
+    }
+    let names = text.split(FLAW).skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+    json!({ "issues": Vec::from_iter(names.map(objection)) }).into()
+}
+
+/// A pull request that adds these modules, each with or without its flaw, for [`reviewer`].
+fn with_modules(config: &str, modules: &[(&str, bool)]) -> Site {
+    let site = Site::on(FakeGitHub::start(), config)
+        .with_pull(MEMBER, |repo| modules.iter().for_each(|(name, flaw)| write_module(repo, name, *flaw)));
+    site.model.respond(reviewer);
+    site
+}
+
+/// All that the model is shown while `job` runs.
+#[track_caller]
+fn shown_during(site: &Site, job: Job) -> String {
+    let before = site.model.requests().len();
+    job.succeeds();
+    site.model.requests()[before..].iter().map(ModelRequest::text).collect()
+}

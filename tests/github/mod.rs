@@ -1,0 +1,19 @@
+//! The binary as a GitHub Action, judged by what a person sees on GitHub afterwards.
+
+mod assistants;
+mod commands;
+mod events;
+mod example_workflows;
+mod faults;
+mod forks;
+mod github_step;
+mod history;
+mod identity;
+mod inputs;
+mod partial_runs;
+mod publishing;
+mod review;
+mod size_limits;
+mod startup;
+mod tools;
+mod untrusted_text;

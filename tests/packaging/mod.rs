@@ -1,0 +1,4 @@
+//! What a release ships besides the binary: the npm package and the install scripts.
+
+mod node;
+mod release;

@@ -1,0 +1,81 @@
+//! One result has one verdict everywhere, and green is earned.
+
+mod concurrent_jobs;
+mod consistency;
+mod line_numbers;
+mod local;
+mod open_findings;
+mod property;
+mod stored_state;
+mod suppression;
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+use visor_testkit::{FakeGitHub, ModelReply, ModelRequest, Repo};
+
+use crate::support::action::job::{FinishedJob, Job};
+use crate::support::action::review::{FAIL_ON_ERRORS, finding_id, pushing_edit, review_comment};
+use crate::support::action::site::*;
+
+const PAY: &str = "src/pay.py";
+/// The line that the reviewer objects to.
+const FLAW: &str = "charge(card, total)";
+const MESSAGE: &str = "The card is charged twice";
+
+/// A function that has `line` as its third.
+fn pay_with(line: &str) -> String {
+    format!("def pay(card, total):\n    audit(card)\n    {line}\n    return receipt(total)\n")
+}
+
+fn objection(severity: &str) -> Value {
+    json!({
+        "file": PAY, "line": 3, "evidence": FLAW, "severity": severity,
+        "ruleId": "logic/double-charge", "message": MESSAGE,
+    })
+}
+
+fn is_verification(request: &ModelRequest) -> bool {
+    request.shows("</claims>")
+}
+
+/// The same verdict on each of twenty claims.
+fn verdicts(disproved: bool, evidence: &str) -> ModelReply {
+    let verdict = |claim| json!({ "claim": claim, "reason": "See there.", "evidence": evidence, "disproved": disproved });
+    json!({ "verdicts": Vec::from_iter((1..=20).map(verdict)) }).into()
+}
+
+/// From now on the model reports `issues`, and upholds every claim.
+fn reports(site: &Site, issues: &[Value]) {
+    let issues = issues.to_vec();
+    site.model.respond(move |request| match is_verification(request) {
+        true => verdicts(false, ""),
+        false => json!({ "issues": issues }).into(),
+    });
+}
+
+/// A pull request that adds the flaw, for a reviewer that objects to it.
+fn flawed(config: &str) -> Site {
+    let site =
+        Site::on(FakeGitHub::start(), config).with_pull(MEMBER, |repo| _ = repo.write(PAY, pay_with(FLAW)));
+    reports(&site, &[objection("error")]);
+    site
+}
+
+/// The same after its first review, with a reviewer that has since forgotten the flaw.
+fn found_and_forgotten(config: &str) -> Site {
+    let site = flawed(config);
+    site.opening().succeeds();
+    assert_has(&review_comment(&site), &["Review: failed", MESSAGE]);
+    reports(&site, &[]);
+    site
+}
+
+fn sarif(job: &FinishedJob) -> Value {
+    serde_json::from_str::<Value>(&job.outputs["sarif-report"]).unwrap()["runs"][0].take()
+}
+
+/// A credential that `scan` knows. It is made up.
+fn token() -> String {
+    ["ghp_", &"q8Zr3LmV0pXa".repeat(3)].concat()
+}

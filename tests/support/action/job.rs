@@ -1,0 +1,209 @@
+//! Plays the runner: checks out, sets the variables and the inputs of `action.yml`, and reads the results.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::ops::Deref;
+
+use serde_json::Value;
+use visor_testkit::{FakeGitHub, Repo, WorkflowEvent};
+
+use super::site::Site;
+use crate::support::{Project, RunOutput, RunningVisor};
+
+pub fn manifest() -> Value {
+    serde_yaml::from_str(include_str!("../../../action.yml")).unwrap()
+}
+
+enum Checkout {
+    Shallow(String),
+    WithHistory,
+    None,
+}
+
+/// A job that is being put together.
+pub struct Job<'a> {
+    site: &'a Site,
+    event: WorkflowEvent,
+    checkout: Checkout,
+    env: BTreeMap<String, String>,
+    args: Vec<&'a str>,
+    can_fetch: bool,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(site: &'a Site, event: WorkflowEvent) -> Self {
+        let github = site.github.env().into_iter().map(|(name, value)| (name.to_owned(), value));
+        let (checkout, env) =
+            (Checkout::Shallow(event.commit.clone()), github.chain(site.model.env()).collect());
+        let mut job = Self { site, event: event.clone(), checkout, env, args: Vec::new(), can_fetch: true };
+        for (name, input) in manifest()["inputs"].as_object().unwrap() {
+            let default = input["default"].as_str().unwrap_or_default();
+            job = job.input(name, &default.replace("${{ github.token }}", FakeGitHub::JOB_TOKEN));
+        }
+        job.env("CI", "true")
+            .env("GITHUB_ACTIONS", "true")
+            .env("GITHUB_RUN_ID", "500")
+            .env("GITHUB_EVENT_NAME", event.name)
+            .env("GITHUB_SHA", &event.commit)
+            .env("GITHUB_REF", &event.reference)
+            .env("GITHUB_REF_NAME", event.reference.splitn(3, '/').last().unwrap())
+            .env("SHARED", site.shared("").to_str().unwrap())
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.env.insert(name.to_owned(), value.to_owned());
+        self
+    }
+
+    pub fn input(self, name: &str, value: &str) -> Self {
+        self.env(&format!("INPUT_{}", name.to_uppercase()), value)
+    }
+
+    pub fn args(self, args: &[&'a str]) -> Self {
+        Self { args: args.to_vec(), ..self }
+    }
+
+    /// A secret that is not set arrives as empty text.
+    pub fn without_model_key(self) -> Self {
+        self.env("OPENAI_API_KEY", "")
+    }
+
+    pub fn checking_out(self, commit: &str) -> Self {
+        Self { checkout: Checkout::Shallow(commit.to_owned()), ..self }
+    }
+
+    /// As with `fetch-depth: 0`.
+    pub fn with_history(self) -> Self {
+        Self { checkout: Checkout::WithHistory, ..self }
+    }
+
+    pub fn without_checkout(self) -> Self {
+        Self { checkout: Checkout::None, ..self }
+    }
+
+    /// The API answers, but git's requests fail.
+    pub fn without_git_access(self) -> Self {
+        Self { can_fetch: false, ..self }
+    }
+
+    fn check_out(&self) -> Repo {
+        match &self.checkout {
+            Checkout::Shallow(commit) => self.site.github.checkout(commit),
+            Checkout::WithHistory => {
+                let clone = self.site.github.repo().clone_with(&[]);
+                clone.git(&["checkout", "--quiet", "--detach", &self.event.commit]);
+                clone
+            }
+            Checkout::None => {
+                let empty = Repo::new();
+                fs::remove_dir_all(empty.path().join(".git")).unwrap();
+                empty
+            }
+        }
+    }
+
+    pub fn spawn(self) -> RunningJob<'a> {
+        let project = Project::of(self.check_out());
+        fs::write(project.scratch("event.json"), self.event.payload.to_string()).unwrap();
+        if self.can_fetch {
+            fs::write(project.scratch(".gitconfig"), self.site.github.git_config()).unwrap();
+        }
+        let visor = (project.visor(&self.args))
+            .env("GITHUB_WORKSPACE", project.repo.path())
+            .env("GITHUB_EVENT_PATH", project.scratch("event.json"))
+            .env("GITHUB_OUTPUT", project.scratch("outputs"))
+            .env("GITHUB_STEP_SUMMARY", project.scratch("summary"));
+        let running = self.env.iter().fold(visor, |visor, (name, value)| visor.env(name, value)).spawn();
+        RunningJob { site: self.site, project, running }
+    }
+
+    #[track_caller]
+    pub fn succeeds(self) -> FinishedJob {
+        self.spawn().exits(0)
+    }
+
+    /// Expects the job to fail with an error that names `cause`.
+    #[track_caller]
+    pub fn fails(self, cause: &str) -> FinishedJob {
+        let job = self.spawn().exits(1);
+        let is_named = job.commands("error").iter().any(|error| error.contains(cause));
+        assert!(is_named && job.summary.contains(cause), "no error names {cause:?}: {:#?}", job.ran);
+        job
+    }
+}
+
+pub struct RunningJob<'a> {
+    site: &'a Site,
+    project: Project,
+    pub running: RunningVisor,
+}
+
+impl RunningJob<'_> {
+    /// Waits for the job, which must have broken none of GitHub's rules.
+    #[track_caller]
+    pub fn exits(self, code: i32) -> FinishedJob {
+        let ran = self.running.wait().exits(code);
+        assert_eq!(self.site.github.violations(), [""; 0], "{ran:#?}");
+        let read = |name| fs::read_to_string(self.project.scratch(name)).unwrap_or_default();
+        FinishedJob {
+            ran,
+            outputs: parse_outputs(&read("outputs")),
+            summary: read("summary"),
+            project: self.project,
+        }
+    }
+}
+
+pub struct FinishedJob {
+    ran: RunOutput,
+    pub outputs: BTreeMap<String, String>,
+    pub summary: String,
+    pub project: Project,
+}
+
+impl FinishedJob {
+    /// The job's log.
+    pub fn log(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+
+    /// The lines of the log that the runner takes for the workflow command `name`.
+    pub fn commands(&self, name: &str) -> Vec<String> {
+        let is_command = |line: &&str| {
+            line.trim_start().starts_with(&format!("::{name}")) || line.contains(&format!("##[{name}"))
+        };
+        self.log().split(['\n', '\r']).filter(is_command).map(String::from).collect()
+    }
+
+    /// Expects exactly these linters to have run, in any order.
+    #[track_caller]
+    pub fn ran(self, steps: &[&str]) -> Self {
+        let mut trace = self.trace.clone();
+        trace.sort();
+        assert_eq!(trace, steps, "{:#?}", self.ran);
+        self
+    }
+}
+
+impl Deref for FinishedJob {
+    type Target = RunOutput;
+
+    fn deref(&self) -> &RunOutput {
+        &self.ran
+    }
+}
+
+fn parse_outputs(file: &str) -> BTreeMap<String, String> {
+    let (mut outputs, mut lines) = (BTreeMap::new(), file.lines());
+    while let Some(line) = lines.next() {
+        let (name, rest) = line.split_at(line.find(['=', '<']).expect("an assignment"));
+        let value = match rest.strip_prefix("<<") {
+            Some(delimiter) => {
+                lines.by_ref().take_while(|line| *line != delimiter).collect::<Vec<_>>().join("\n")
+            }
+            None => rest[1..].to_owned(),
+        };
+        outputs.insert(name.to_owned(), value);
+    }
+    outputs
+}

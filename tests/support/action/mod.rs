@@ -1,0 +1,6 @@
+//! Runs the binary as a GitHub Action against the fake GitHub.
+
+pub mod app;
+pub mod job;
+pub mod review;
+pub mod site;

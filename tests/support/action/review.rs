@@ -1,0 +1,30 @@
+//! Following the review of a pull request from push to push.
+
+use visor_testkit::Repo;
+
+use super::job::Job;
+use super::site::{PULL, Site};
+
+pub const FAIL_ON_ERRORS: &str = "fail_if: output.issues.some(issue => issue.severity === 'error')\n";
+
+/// The job for the commit that `edit` makes.
+pub fn pushing_edit(site: &Site, edit: impl FnOnce(&Repo)) -> Job<'_> {
+    site.github.push(PULL, edit);
+    site.job(site.github.pull_request(PULL, "synchronize"))
+}
+
+/// The comment of the group `review`.
+#[track_caller]
+pub fn review_comment(site: &Site) -> String {
+    site.comment_with("visor-thread-review-").body
+}
+
+/// The id that the review shows after `message`.
+#[track_caller]
+pub fn finding_id(site: &Site, message: &str) -> String {
+    let review = review_comment(site);
+    let (_, after) = review.split_once(message).unwrap_or_else(|| panic!("no {message:?} in {review}"));
+    let id = after.split('`').nth(1).unwrap();
+    assert!(id.len() == 8 && id.chars().all(|c| c.is_ascii_hexdigit()), "{id:?} in {review}");
+    id.to_owned()
+}

@@ -1,0 +1,29 @@
+//! A small change to review, and ways to run Visor on it with the fake model.
+
+use visor_testkit::FakeModel;
+
+use super::{Project, RunOutput};
+
+pub const REVIEW: &str = "
+steps:
+  review: {type: ai, schema: code-review, prompt: Find defects.}
+";
+
+/// A project whose branch changes line 40 of `src/pay.py`. An empty `config` means none.
+pub fn changed_project(config: &str) -> Project {
+    let project = if config.is_empty() { Project::new() } else { Project::with_config(config) };
+    let source = |line: &str| format!("{}{line}\n", "pass\n".repeat(39));
+    project.repo.write("src/pay.py", source("charge(once)")).write("src/refund.py", "def refund():\n");
+    project.repo.commit("Add payments");
+    project.repo.branch("feature").write("src/pay.py", source("charge(twice)")).commit("Charge again");
+    project
+}
+
+pub fn run_with_env(project: &Project, env: &[(String, String)], args: &[&str]) -> RunOutput {
+    let visor = project.visor(&[&["--output", "json"], args].concat());
+    env.iter().fold(visor, |visor, (name, value)| visor.env(name, value)).run()
+}
+
+pub fn run_with_model(project: &Project, model: &FakeModel, args: &[&str]) -> RunOutput {
+    run_with_env(project, &model.env(), args)
+}

@@ -1,0 +1,11 @@
+//! Projects whose steps call the small MCP server in `peers/mcp_server.sh`.
+
+use super::Project;
+
+pub const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/support/peers/mcp_server.sh");
+pub const TOKEN: &str = "tok-0123456789abcdef";
+
+/// A project in whose `config` `SERVER` stands for the program.
+pub fn project(config: &str) -> Project {
+    Project::with_config(&config.replace("SERVER", SERVER))
+}
