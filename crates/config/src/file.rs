@@ -6,11 +6,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    Diagnostic, Level, LoadError, Strictness, limits, parse_yaml,
+    Diagnostic, Level, LoadError, Strictness, limits,
     path::KeyPath,
     read,
     report::{Notes, Site},
-    source::{Document, Place},
+    source::{Document, OpenError, Place},
     suggest,
 };
 
@@ -36,17 +36,13 @@ impl YamlFile {
     /// Parses `text` within the limits of a configuration. Messages call it `name`.
     pub fn parse(name: &str, text: &str) -> Result<Self, LoadError> {
         if text.len() > limits::FILE_BYTES {
-            let megabytes = limits::FILE_BYTES >> 20;
-            return Err(LoadError::new(format!("`{name}` is past the limit of {megabytes} MB")));
+            return Err(LoadError::new(OpenError::TooLarge(name.into()).to_string()));
         }
         // It names no other file, so it needs no folder.
         let (document, mut notes) = (Document::new(name, text, Place::BuiltIn), Notes::default());
-        match parse_yaml(&document.text) {
-            Ok(tree) => Ok(Self { document, tree, notes }),
-            Err(error) => {
-                notes.error(Site::of_error(&document, &error), format!("invalid YAML: {error}"));
-                Err(LoadError { diagnostics: notes.finish(Strictness::Run) })
-            }
+        match document.parse(&mut notes) {
+            Some(tree) => Ok(Self { document, tree, notes }),
+            None => Err(LoadError { diagnostics: notes.finish(Strictness::Run) }),
         }
     }
 
@@ -93,10 +89,8 @@ impl YamlFile {
     /// Takes what has been noted: the warnings, unless there is an error too.
     pub fn conclude(&mut self) -> Result<Vec<Diagnostic>, LoadError> {
         let diagnostics = std::mem::take(&mut self.notes).finish(Strictness::Run);
-        match diagnostics.iter().any(|diagnostic| diagnostic.level == Level::Error) {
-            true => Err(LoadError { diagnostics }),
-            false => Ok(diagnostics),
-        }
+        let has_errors = diagnostics.iter().any(|diagnostic| diagnostic.level == Level::Error);
+        if has_errors { Err(LoadError { diagnostics }) } else { Ok(diagnostics) }
     }
 
     /// The line of a place, from 1.

@@ -7,6 +7,7 @@
 mod build;
 mod builtin;
 mod check;
+mod deprecated;
 mod file;
 pub mod limits;
 mod loader;
@@ -22,9 +23,11 @@ mod suggest;
 mod tests;
 
 pub use builtin::DEFAULT_CONFIG;
+pub use deprecated::*;
 pub use file::{Key, YamlFile};
 pub use loader::{Loaded, Loader, Origin, Source, Strictness};
 pub use model::*;
+pub use read::{ValueError, read_returned};
 pub use report::{Diagnostic, Level, LoadError};
-pub use source::{Fetch, RemotePolicy, Response, YamlError, parse_yaml};
+pub use source::{Downloader, HttpReply, RemotePolicy, YamlError, parse_yaml};
 pub use suggest::nearest;

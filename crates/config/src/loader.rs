@@ -221,13 +221,14 @@ fn open(opener: &mut Opener<'_>, source: &Source) -> Result<Arc<Document>, LoadE
         Source::Discover => opener.discover().map(|found| found.unwrap_or_else(builtin::configuration)),
         Source::Path(path) => opener.named(path),
         Source::Text { name, text } => Ok(Document::new(name, text, opener.working_directory())),
-        Source::Tree { tree, .. } => serde_yaml::to_string(tree)
-            .map(|text| Document::new("<object>", &text, opener.working_directory()))
-            .map_err(|error| OpenError::Refused(error.to_string())),
+        Source::Tree { tree, .. } => {
+            let text = serde_yaml::to_string(tree).map_err(LoadError::cannot_load)?;
+            Ok(Document::new("<object>", &text, opener.working_directory()))
+        }
         Source::Default => Ok(builtin::configuration()),
     };
     document.map_err(|error| match error {
         OpenError::NotFound(path) => LoadError::new(format!("configuration file not found: {path}")),
-        refused => LoadError::new(format!("cannot load the configuration: {refused}")),
+        refused => LoadError::cannot_load(refused),
     })
 }

@@ -21,17 +21,21 @@ pub(crate) const SHORTHAND: &str = "$text";
 /// Each mistake costs a fresh read, so their number is bounded.
 const MOST_MISTAKES: usize = 50;
 
-/// A value that does not fit its key.
-#[derive(Debug, thiserror::Error)]
+/// A value does not have the form that its key takes.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
-pub(crate) struct Mistake {
-    /// Set by the innermost value that the error passes through.
-    pub path: Option<KeyPath>,
-    pub message: String,
-    pub help: Option<String>,
+pub struct ValueError {
+    /// The path of the value. The reader of the innermost value that the error passes through sets it.
+    pub(crate) path: Option<KeyPath>,
+    pub(crate) message: String,
+    pub(crate) help: Option<String>,
 }
 
-impl Mistake {
+impl ValueError {
+    pub(crate) fn new(message: impl fmt::Display) -> Self {
+        Self { path: None, message: message.to_string(), help: None }
+    }
+
     /// Whether this says only that a block lacks the key that was left out for being wrong.
     fn follows_from(&self, cause: &Self) -> bool {
         let (Some(block), Some(wrong)) = (&self.path, &cause.path) else { return false };
@@ -39,9 +43,9 @@ impl Mistake {
     }
 }
 
-impl de::Error for Mistake {
+impl de::Error for ValueError {
     fn custom<T: fmt::Display>(message: T) -> Self {
-        Self { path: None, message: message.to_string(), help: None }
+        Self::new(message)
     }
 
     fn missing_field(field: &'static str) -> Self {
@@ -63,7 +67,7 @@ pub(crate) struct Unknown {
 /// What could be read, and what could not.
 pub(crate) struct Reading<T> {
     pub value: T,
-    pub mistakes: Vec<Mistake>,
+    pub mistakes: Vec<ValueError>,
     /// Whether there were too many mistakes to read anything.
     pub gave_up: bool,
     pub unknown: Vec<Unknown>,
@@ -71,7 +75,7 @@ pub(crate) struct Reading<T> {
 
 /// Reads the value at `path`, leaving out whatever does not fit.
 pub(crate) fn all<T: DeserializeOwned + Default>(value: &Value, path: &KeyPath) -> Reading<T> {
-    let mut mistakes: Vec<Mistake> = Vec::new();
+    let mut mistakes: Vec<ValueError> = Vec::new();
     loop {
         let unknown = RefCell::default();
         let reader = Reader { value, path: path.clone(), left_out: &mistakes, unknown: &unknown };
@@ -96,9 +100,18 @@ pub(crate) fn all<T: DeserializeOwned + Default>(value: &Value, path: &KeyPath) 
 }
 
 /// Reads a value, or says what is first wrong with it.
-pub(crate) fn value<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
+pub(crate) fn value<T: DeserializeOwned>(value: &Value) -> Result<T, ValueError> {
     let reader = Reader { value, path: KeyPath::default(), left_out: &[], unknown: &RefCell::default() };
-    T::deserialize(reader).map_err(|mistake| mistake.message)
+    T::deserialize(reader)
+}
+
+/// Reads what a `…_js` key's JavaScript returned, as leniently as the same setting is read from YAML.
+/// `null` and `false` give the default, and a single entry counts as a list of one.
+pub fn read_returned<T: DeserializeOwned + Default>(returned: &Value) -> Result<T, ValueError> {
+    match returned {
+        Value::Null | Value::Bool(false) => Ok(T::default()),
+        other => value(other),
+    }
 }
 
 /// A type that reads keys of a block.
@@ -163,14 +176,14 @@ pub(crate) fn describe(value: &Value) -> String {
 struct Reader<'a> {
     value: &'a Value,
     path: KeyPath,
-    left_out: &'a [Mistake],
+    left_out: &'a [ValueError],
     unknown: &'a RefCell<Vec<Unknown>>,
 }
 
 impl<'a> Reader<'a> {
-    fn read<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Mistake> {
+    fn read<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, ValueError> {
         let path = self.path.clone();
-        seed.deserialize(self).map_err(|mistake| Mistake { path: mistake.path.or(Some(path)), ..mistake })
+        seed.deserialize(self).map_err(|mistake| ValueError { path: mistake.path.or(Some(path)), ..mistake })
     }
 
     /// A reader of a part of this value, unless the part is null or was found wrong before.
@@ -179,14 +192,12 @@ impl<'a> Reader<'a> {
         (!wrong && !value.is_null()).then_some(Self { value, path, ..*self })
     }
 
-    fn expected(&self, what: &str) -> Mistake {
-        let mistake: Mistake =
-            de::Error::custom(format_args!("expected {what}, found {}", describe(self.value)));
-        let braces = self.value.is_object() && what == "text";
-        Mistake {
-            help: braces.then(|| "put quotes around text that holds `: ` or starts with `{`".into()),
-            ..mistake
+    fn expected(&self, what: &str) -> ValueError {
+        let mut mistake = ValueError::new(format_args!("expected {what}, found {}", describe(self.value)));
+        if self.value.is_object() && what == "text" {
+            mistake.help = Some("put quotes around text that holds `: ` or starts with `{`".into());
         }
+        mistake
     }
 
     fn text(&self) -> Option<String> {
@@ -201,20 +212,20 @@ impl<'a> Reader<'a> {
         self.text()?.trim().replace('_', "").parse().ok().filter(|number: &f64| number.is_finite())
     }
 
-    fn whole(&self, range: std::ops::RangeInclusive<f64>, what: &str) -> Result<i64, Mistake> {
+    fn whole(&self, range: std::ops::RangeInclusive<f64>, what: &str) -> Result<i64, ValueError> {
         let number = self.number().filter(|number| number.fract() == 0.0 && range.contains(number));
         number.map(|number| number as i64).ok_or_else(|| self.expected(what))
     }
 }
 
 impl<'de> Deserializer<'de> for Reader<'_> {
-    type Error = Mistake;
+    type Error = ValueError;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
         self.value.clone().deserialize_any(visitor).map_err(de::Error::custom)
     }
 
-    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
         match self.text().unwrap_or_default().trim().to_lowercase().as_str() {
             "true" | "yes" | "on" | "1" => visitor.visit_bool(true),
             "false" | "no" | "off" | "0" => visitor.visit_bool(false),
@@ -222,37 +233,37 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         }
     }
 
-    fn deserialize_i64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_i64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
         visitor.visit_i64(self.whole(f64::MIN..=f64::MAX, "a whole number")?)
     }
 
-    fn deserialize_u32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_u32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
         visitor.visit_i64(self.whole(0.0..=u32::MAX.into(), "a whole number from 0 to 4294967295")?)
     }
 
-    fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
         visitor.visit_i64(self.whole(0.0..=f64::MAX, "a positive whole number")?)
     }
 
-    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
         visitor.visit_f64(self.number().ok_or_else(|| self.expected("a number"))?)
     }
 
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
         visitor.visit_string(self.text().ok_or_else(|| self.expected("text"))?)
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
         if self.value.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
         let items = self.value.as_array().map_or(std::slice::from_ref(self.value), Vec::as_slice);
         let parts = items.iter().enumerate().filter_map(|(at, item)| self.part(item, self.path.index(at)));
         visitor.visit_seq(Items(parts))
     }
 
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
         let entries = self.value.as_object().ok_or_else(|| self.expected("a mapping"))?;
         let parts =
             entries.iter().filter_map(|(key, value)| Some((&**key, self.part(value, self.path.key(key))?)));
@@ -264,7 +275,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         _name: &'static str,
         fields: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Mistake> {
+    ) -> Result<V::Value, ValueError> {
         if fields.contains(&SHORTHAND) && self.text().is_some() {
             return visitor.visit_map(Entries { parts: [(SHORTHAND, self)].into_iter(), pending: None });
         }
@@ -281,12 +292,12 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         _name: &'static str,
         variants: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Mistake> {
+    ) -> Result<V::Value, ValueError> {
         let name = self.text().ok_or_else(|| self.expected(&format!("one of {}", variants.join(", "))))?;
         visitor.visit_enum(name.into_deserializer())
     }
 
-    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
         visitor.visit_unit()
     }
 
@@ -298,9 +309,12 @@ impl<'de> Deserializer<'de> for Reader<'_> {
 struct Items<I>(I);
 
 impl<'de, 'a, I: Iterator<Item = Reader<'a>>> SeqAccess<'de> for Items<I> {
-    type Error = Mistake;
+    type Error = ValueError;
 
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Mistake> {
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, ValueError> {
         self.0.next().map(|item| item.read(seed)).transpose()
     }
 }
@@ -311,15 +325,15 @@ struct Entries<'a, I> {
 }
 
 impl<'de, 'a, I: Iterator<Item = (&'a str, Reader<'a>)>> MapAccess<'de> for Entries<'a, I> {
-    type Error = Mistake;
+    type Error = ValueError;
 
-    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Mistake> {
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, ValueError> {
         let Some((key, value)) = self.parts.next() else { return Ok(None) };
         self.pending = Some(value);
         seed.deserialize(key.into_deserializer()).map(Some)
     }
 
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Mistake> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, ValueError> {
         self.pending.take().ok_or_else(|| de::Error::custom("a value has no key"))?.read(seed)
     }
 }

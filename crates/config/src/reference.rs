@@ -3,10 +3,18 @@
 mod lenient;
 mod schema;
 
-use crate::{Config, Step, Tool, build, read::Shape, source};
+use crate::{Config, Step, Tool, build, model::StepType, read::Shape, source};
 
-pub use build::step::TYPES as STEP_TYPES;
 pub use schema::json_schema;
+
+#[deprecated(note = "use step_types()")]
+#[rustfmt::skip]
+pub const STEP_TYPES: [&str; 18] = ["ai", "command", "script", "log", "noop", "memory", "workflow", "scan", "github", "http", "http_client", "http_input", "mcp", "utcp", "a2a", "claude-code", "git-checkout", "human-input"];
+
+/// Lists every built-in value of a step's `type`.
+pub fn step_types() -> impl Iterator<Item = &'static str> {
+    StepType::built_in().map(StepType::name)
+}
 
 /// The path of every key that is accepted, such as `steps.<command>.findings.format`.
 ///
@@ -18,15 +26,12 @@ pub fn keys() -> Vec<String> {
         shapes.iter().for_each(|shape| walk(*shape, &[], &mut paths));
         keys.extend(paths.iter().map(|path| format!("{block}{path}")));
     };
-    add(
-        "",
-        &[Shape::of::<Config>()],
-        &[&build::config::OTHER_KEYS[..], &build::config::WORKFLOW_KEYS].concat(),
-    );
+    let top_keys = [&build::config::OTHER_KEYS[..], &build::config::WORKFLOW_KEYS].concat();
+    add("", &[Shape::of::<Config>()], &top_keys);
     add("steps.*.", &[Shape::of::<Step>()], &build::step::OTHER_KEYS);
     add("steps.*.template.", &[Shape::of::<build::files::WrittenTemplate>()], &[]);
-    for name in STEP_TYPES {
-        add(&format!("steps.<{name}>."), &build::step::shapes_of(name), &[]);
+    for step_type in StepType::built_in() {
+        add(&format!("steps.<{step_type}>."), &step_type.shapes(), &[]);
     }
     add("tools.*.", &[Shape::of::<Tool>()], &["type"]);
     add("tools.<workflow>.", &[], &build::tools::INLINE_WORKFLOW_KEYS);

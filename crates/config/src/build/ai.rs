@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Builder, put_under, step::Written};
 use crate::{
-    AiStep, ClaudeCode, Config, McpServer, Review, SessionSource, Step, Template, Templated, builtin,
+    AiStep, ClaudeCode, Config, McpServer, ReviewConfig, SessionSource, Step, Template, Templated, builtin,
     parse_yaml, path::KeyPath, read,
 };
 
@@ -45,7 +45,7 @@ pub(super) struct ClaudeKeys {
 }
 
 /// `base`, with the keys of a `review` block over it.
-pub(super) fn review_over(base: &Review, block: &Value) -> Review {
+pub(super) fn review_over(base: &ReviewConfig, block: &Value) -> ReviewConfig {
     let Some(keys) = block.as_object() else { return base.clone() };
     let mut merged = serde_json::json!(base);
     for (key, value) in keys.iter().filter(|(_, value)| !value.is_null()) {
@@ -61,15 +61,15 @@ impl Builder<'_> {
         config: &Config,
         step: &mut Step,
     ) -> AiStep {
-        let ClaudeKeys { mut claude_code } = self.read_part(written.draft, written.keys, written.at);
+        let ClaudeKeys { mut claude_code } = self.read_part(written);
         let at = written.at.key("claude_code").key("mcpServers");
         self.finish_servers(&mut claude_code.mcp_servers, &config.tools, written.draft, &at);
         AiStep { claude_code, ..self.ai_step(written, config, step) }
     }
 
     pub(super) fn ai_step(&mut self, written: Written<'_>, config: &Config, step: &mut Step) -> AiStep {
-        let mut ai: AiStep = self.read_part(written.draft, written.keys, written.at);
-        let mut short: Shortcuts = self.read_part(written.draft, written.keys, written.at);
+        let mut ai: AiStep = self.read_part(written);
+        let mut short: Shortcuts = self.read_part(written);
 
         let is_set =
             |value: &Templated<String>| !matches!(value, Templated::Value(text) if text.trim().is_empty());

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use sha2::Digest;
 
-use super::{Builder, keys, references};
+use super::{Builder, keys, references, step::Written};
 use crate::{
     Config, Event, MemoryStorage, Object,
     check::{graph, rules, serving, syntax},
@@ -41,15 +41,14 @@ impl Builder<'_> {
         }
         config.workflows = self.finish_workflows();
         config.source_files = self.opener.used.iter().cloned().collect();
-        config.fingerprint =
-            self.fingerprint.finalize_reset().iter().map(|byte| format!("{byte:02x}")).collect();
+        config.fingerprint = hex::encode(self.fingerprint.finalize_reset());
         config
     }
 
     pub(super) fn config(&mut self, draft: &Draft) -> Config {
         let root = KeyPath::default();
         self.add_to_fingerprint(&draft.tree.to_string());
-        let mut config: Config = self.read_part(draft, &draft.tree, &root);
+        let mut config: Config = self.read_part(Written { draft, at: &root, keys: &draft.tree });
         self.note_top_keys(draft, &config);
         config.tools = self.tools(draft);
         self.finish_servers(&mut config.ai_mcp_servers, &config.tools, draft, &root.key("ai_mcp_servers"));
@@ -101,7 +100,7 @@ impl Builder<'_> {
             self.notes.warning(draft.site(&at), "`steps` is empty, so nothing runs");
         }
         let defaults: StepDefaults = match config.id {
-            Some(_) => self.read_part(draft, &draft.tree, &KeyPath::default()),
+            Some(_) => self.read_part(Written { draft, at: &KeyPath::default(), keys: &draft.tree }),
             None => StepDefaults::default(),
         };
         for (name, written) in steps {

@@ -9,10 +9,10 @@ use visor_expr::has_liquid;
 
 use super::{Builder, step::Written};
 use crate::{
-    Schema, SchemaDefinition, Syntax, Template, builtin,
+    Schema, SchemaDefinition, Syntax, Template, UnusableFile, builtin,
     check::syntax::{Language, Snippet},
     read,
-    report::Site,
+    report::{Gravity, Site},
     source::{Document, OpenError},
     suggest,
 };
@@ -60,7 +60,7 @@ impl Builder<'_> {
                 return self.template_file(site, path, "prompt");
             }
         }
-        self.snippets.extend(Snippet::new(Language::Liquid, prompt, site, self.strictness));
+        self.add_snippet(Language::Liquid, prompt, site);
         Template::liquid(prompt)
     }
 
@@ -73,27 +73,27 @@ impl Builder<'_> {
         }
     }
 
-    fn template_file(&mut self, site: Site, path: &str, purpose: &str) -> Template {
+    fn template_file(&mut self, site: Site, path: &str, purpose: &'static str) -> Template {
         let syntax = Syntax::of_file(path);
         let language = if syntax == Syntax::Jinja { Language::Jinja } else { Language::Liquid };
         let text = match self.file(&site, &path.replace('\\', "/")) {
             Ok(document) => {
-                self.snippets.extend(Snippet::new(
-                    language,
-                    &document.text,
-                    Site::file(&document),
-                    self.strictness,
-                ));
+                self.add_snippet(language, &document.text, Site::file(&document));
                 Ok(document.text.clone())
             }
-            Err(cause) => Err(self.unavailable(site, format!("the {purpose} file cannot be used: {cause}"))),
+            Err(cause) => Err(self.unavailable(site, UnusableFile { purpose, cause })),
         };
         Template { text, syntax, file: Some(path.into()) }
     }
 
-    pub(super) fn unavailable(&mut self, site: Site, message: String) -> String {
-        self.notes.defect(site, &message);
-        message
+    fn add_snippet(&mut self, language: Language, text: &str, site: Site) {
+        self.snippets.extend(Snippet::new(language, text, site, self.strictness));
+    }
+
+    /// Notes a problem that harms only the step which needs the file or schema, and returns it for that step.
+    pub(super) fn unavailable<P: ToString>(&mut self, site: Site, problem: P) -> P {
+        self.notes.defect(site, problem.to_string());
+        problem
     }
 
     pub(super) fn schema(&mut self, written: Written<'_>) -> Option<Schema> {
@@ -119,7 +119,8 @@ impl Builder<'_> {
             Value::String(path) if path.ends_with(".json") => match self.file(&site, path) {
                 Ok(file) => (path.as_str(), self.schema_text(&file.text, Site::file(&file))),
                 Err(cause) => {
-                    let message = self.unavailable(site, format!("the schema file cannot be used: {cause}"));
+                    let message =
+                        self.unavailable(site, UnusableFile { purpose: "schema", cause }.to_string());
                     (path.as_str(), SchemaDefinition::Unavailable(message))
                 }
             },
@@ -159,17 +160,16 @@ impl Builder<'_> {
         let path = format!("output/{name}/schema.json");
         let definition = match self.file(&site, &path) {
             Ok(file) => self.schema_text(&file.text, Site::file(&file)),
-            Err(OpenError::NotFound(_) | OpenError::NotServed(_)) => {
+            Err(cause) if cause.is_absent() => {
                 if name != "text" {
                     let message = format!(
                         "schema `{name}` is not built in and `{path}` does not exist, so the output is not checked"
                     );
                     let help = suggest::did_you_mean(name, builtin::SCHEMAS.iter().map(|schema| schema.name));
                     // A reviewer that answers in free text reports no finding, and so always passes.
-                    match suggest::is_slip_of(name, "code-review") {
-                        true => self.notes.error(site.clone(), message).help(help),
-                        false => self.notes.warning(site.clone(), message).help(help),
-                    };
+                    let is_reviewer = suggest::is_slip_of(name, "code-review");
+                    let gravity = if is_reviewer { Gravity::Error } else { Gravity::Warning };
+                    self.notes.add(gravity, site.clone(), message).help(help);
                 }
                 SchemaDefinition::None
             }
@@ -183,7 +183,7 @@ impl Builder<'_> {
 
     fn schema_text(&mut self, text: &str, site: Site) -> SchemaDefinition {
         if has_liquid(text) {
-            self.snippets.extend(Snippet::new(Language::Liquid, text, site, self.strictness));
+            self.add_snippet(Language::Liquid, text, site);
             return SchemaDefinition::Liquid(text.into());
         }
         match serde_json::from_str(text) {

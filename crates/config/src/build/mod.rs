@@ -21,6 +21,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use self::step::Written;
 use crate::{
     Config, Strictness,
     check::syntax::Snippet,
@@ -111,8 +112,9 @@ impl<'a> Builder<'a> {
     }
 
     /// Reads some of the keys of a block. The caller answers for the block's other keys.
-    fn read_part<T: DeserializeOwned + Default>(&mut self, draft: &Draft, value: &Value, at: &KeyPath) -> T {
-        self.read_noting(draft, value, at, |unknown| unknown.path.0.len() > at.0.len() + 1)
+    fn read_part<T: DeserializeOwned + Default>(&mut self, written: Written<'_>) -> T {
+        let Written { draft, at, keys } = written;
+        self.read_noting(draft, keys, at, |unknown| unknown.path.0.len() > at.0.len() + 1)
     }
 
     fn read_noting<T: DeserializeOwned + Default>(

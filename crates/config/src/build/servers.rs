@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{Builder, step::Written};
 use crate::{
-    Config, McpEndpoint, McpServer, McpStep, ServerKind, Step, Tool, ToolCall, ToolRef, check::rules,
+    Config, McpEndpoint, McpServer, McpStep, MethodCall, ServerKind, Step, Tool, ToolRef, check::rules,
     model::Transport, path::KeyPath, report::Site, source::Draft,
 };
 
@@ -39,8 +39,8 @@ pub(super) struct WrittenEndpoint {
 
 impl Builder<'_> {
     pub(super) fn mcp_step(&mut self, written: Written<'_>, config: &Config, step: &Step) -> McpStep {
-        let keys: WrittenEndpoint = self.read_part(written.draft, written.keys, written.at);
-        let call: ToolCall = self.read_part(written.draft, written.keys, written.at);
+        let keys: WrittenEndpoint = self.read_part(written);
+        let call: MethodCall = self.read_part(written);
         let transport = keys.transport.unwrap_or(match (keys.command.is_empty(), &keys.url) {
             (true, Some(_)) => Transport::Http,
             (true, None) if config.tools.contains_key(&call.method) => Transport::Custom,

@@ -9,76 +9,48 @@ use serde_json::Value;
 use super::{Builder, ai, keys, servers};
 use crate::{
     A2aStep, AiStep, CommandStep, Config, Criticality, Fanout, GitCheckoutStep, GithubStep, HttpClientStep,
-    HttpInputStep, HttpStep, HumanInputStep, LogStep, MemoryStep, Route, ScanStep, ScriptStep, Step,
-    StepKind, ToolCall, UtcpSource, UtcpStep, WorkflowStep,
+    HttpInputStep, HttpStep, HumanInputStep, LogStep, MemoryStep, MethodCall, Route, ScanStep, ScriptStep,
+    Step, StepKind, UtcpSource, UtcpStep, WorkflowStep,
     check::{rules, syntax},
+    model::StepType,
     path::KeyPath,
     read::{Shape, keys_at},
     source::Draft,
     suggest,
 };
 
-/// Every value of a step's `type`.
-pub const TYPES: [&str; 18] = [
-    "ai",
-    "command",
-    "script",
-    "log",
-    "noop",
-    "memory",
-    "workflow",
-    "scan",
-    "github",
-    "http",
-    "http_client",
-    "http_input",
-    "mcp",
-    "utcp",
-    "a2a",
-    "claude-code",
-    "git-checkout",
-    "human-input",
-];
-
-/// The types whose output `transform` and `transform_js` reshape.
-const TRANSFORMED: [&str; 7] = ["command", "memory", "http_client", "http_input", "mcp", "utcp", "a2a"];
-
 /// Common keys that are read apart from [`Step`]'s own.
 pub(crate) const OTHER_KEYS: [&str; 5] = ["type", "schema", "output_schema", "template", "reduce"];
 
-/// What reads the keys of a type, beside the common ones.
-pub(crate) fn shapes_of(type_name: &str) -> Vec<Shape> {
-    match type_name {
-        "ai" => vec![Shape::of::<AiStep>(), Shape::of::<ai::Shortcuts>()],
-        "command" => vec![Shape::of::<CommandStep>()],
-        "script" => vec![Shape::of::<ScriptStep>()],
-        "log" => vec![Shape::of::<LogStep>()],
-        "memory" => vec![Shape::of::<MemoryStep>()],
-        "workflow" => vec![Shape::of::<WorkflowStep>()],
-        "scan" => vec![Shape::of::<ScanStep>()],
-        "github" => vec![Shape::of::<GithubStep>(), Shape::of::<GithubShortcuts>()],
-        "http" => vec![Shape::of::<HttpStep>()],
-        "http_client" => vec![Shape::of::<HttpClientStep>()],
-        "http_input" => vec![Shape::of::<HttpInputStep>()],
-        "mcp" => vec![Shape::of::<servers::WrittenEndpoint>(), Shape::of::<ToolCall>()],
-        "utcp" => vec![Shape::of::<UtcpSource>(), Shape::of::<ToolCall>()],
-        "a2a" => vec![Shape::of::<A2aStep>()],
-        "claude-code" => {
-            vec![Shape::of::<AiStep>(), Shape::of::<ai::Shortcuts>(), Shape::of::<ai::ClaudeKeys>()]
+impl StepType {
+    /// Returns the structs that hold this type's own keys. They tell a known key from an unknown one, and
+    /// the JSON Schema is made from them, so they must be the structs that [`Builder::kind`] reads.
+    pub fn shapes(self) -> Vec<Shape> {
+        match self {
+            Self::Ai => vec![Shape::of::<AiStep>(), Shape::of::<ai::Shortcuts>()],
+            Self::Command => vec![Shape::of::<CommandStep>()],
+            Self::Script => vec![Shape::of::<ScriptStep>()],
+            Self::Log => vec![Shape::of::<LogStep>()],
+            Self::Memory => vec![Shape::of::<MemoryStep>()],
+            Self::Workflow => vec![Shape::of::<WorkflowStep>()],
+            Self::Scan => vec![Shape::of::<ScanStep>()],
+            Self::Github => vec![Shape::of::<GithubStep>(), Shape::of::<GithubShortcuts>()],
+            Self::Http => vec![Shape::of::<HttpStep>()],
+            Self::HttpClient => vec![Shape::of::<HttpClientStep>()],
+            Self::HttpInput => vec![Shape::of::<HttpInputStep>()],
+            Self::Mcp => vec![Shape::of::<servers::WrittenEndpoint>(), Shape::of::<MethodCall>()],
+            Self::Utcp => vec![Shape::of::<UtcpSource>(), Shape::of::<MethodCall>()],
+            Self::A2a => vec![Shape::of::<A2aStep>()],
+            Self::ClaudeCode => [Self::Ai.shapes(), vec![Shape::of::<ai::ClaudeKeys>()]].concat(),
+            Self::GitCheckout => vec![Shape::of::<GitCheckoutStep>()],
+            Self::HumanInput => vec![Shape::of::<HumanInputStep>()],
+            Self::Noop | Self::Custom => Vec::new(),
         }
-        "git-checkout" => vec![Shape::of::<GitCheckoutStep>()],
-        "human-input" => vec![Shape::of::<HumanInputStep>()],
-        _ => Vec::new(),
     }
-}
 
-/// Whether `key` would reshape an output that steps of this type do not let be reshaped.
-pub(crate) fn is_idle_transform(type_name: &str, key: &str) -> bool {
-    matches!(key, "transform" | "transform_js") && !TRANSFORMED.contains(&type_name)
-}
-
-fn keys_of_type(type_name: &str) -> Vec<&'static str> {
-    shapes_of(type_name).iter().flat_map(|shape| (shape.keys)(&[])).copied().collect()
+    fn own_keys(self) -> Vec<&'static str> {
+        self.shapes().iter().flat_map(|shape| (shape.keys)(&[])).copied().collect()
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -118,7 +90,7 @@ impl Builder<'_> {
     pub(super) fn step(&mut self, draft: &Draft, config: &Config, name: &str, keys: &Value) -> Step {
         let at = &KeyPath::of(&["steps", name]);
         let written = Written { draft, at, keys };
-        let mut step: Step = self.read_part(draft, keys, at);
+        let mut step: Step = self.read_part(written);
         step.name = name.into();
         step.built_in = draft.has_built_in(at);
         step.command = step.command.map(|command| command.trim_start_matches('/').into());
@@ -128,24 +100,20 @@ impl Builder<'_> {
         step.schema = self.schema(written);
         step.template = self.template(written);
 
-        let selectors: Selectors = self.read_part(draft, keys, at);
+        let selectors: Selectors = self.read_part(written);
         let type_name = selectors.r#type.as_deref().unwrap_or("ai");
-        if TYPES.contains(&type_name) {
-            self.note_step_keys(written, type_name);
-            step.kind = self.kind(written, config, type_name, &mut step);
-            step.defect = rules::check_step(draft, &step, &mut self.notes);
-        } else if self.opener.custom_types().any(|custom| custom == type_name) {
-            step.kind = self.custom_kind(written, type_name);
+        let step_type = StepType::built_in().find(|it| it.name() == type_name).unwrap_or(StepType::Custom);
+        if step_type != StepType::Custom || self.opener.custom_types().any(|custom| custom == type_name) {
+            self.note_step_keys(written, step_type, type_name);
+            step.kind = self.kind(written, config, step_type, type_name, &mut step);
             step.defect = rules::check_step(draft, &step, &mut self.notes);
         } else {
-            let types: Vec<_> = TYPES.into_iter().chain(self.opener.custom_types()).collect();
-            let help = suggest::did_you_mean(type_name, types.iter().copied())
-                .unwrap_or_else(|| suggest::choices(type_name, &types));
-            self.notes
-                .error(written.site("type"), format!("step `{name}` has the unknown type `{type_name}`"))
-                .help(help);
+            let types: Vec<_> =
+                StepType::built_in().map(|it| it.name()).chain(self.opener.custom_types()).collect();
+            let message = format!("step `{name}` has the unknown type `{type_name}`");
+            self.notes.error(written.site("type"), message).help(suggest::choices(type_name, &types));
         }
-        self.snippets.extend(syntax::in_step(draft, at, keys, type_name, self.strictness));
+        self.snippets.extend(syntax::in_step(draft, at, keys, step_type, self.strictness));
         self.workflows.expect_targets(draft, at, &step);
 
         apply_type_defaults(&mut step, written, selectors.reduce);
@@ -153,65 +121,78 @@ impl Builder<'_> {
         step.resolved()
     }
 
-    fn kind(&mut self, written: Written<'_>, config: &Config, type_name: &str, step: &mut Step) -> StepKind {
-        let Written { draft, at, keys } = written;
-        match type_name {
-            "ai" => StepKind::Ai(Box::new(self.ai_step(written, config, step))),
-            "command" => StepKind::Command(self.read_part(draft, keys, at)),
-            "script" => {
-                let mut script: ScriptStep = self.read_part(draft, keys, at);
-                self.expect_tools(&script.tools, &config.tools, draft, &at.key("tools"));
-                self.finish_servers(&mut script.mcp_servers, &config.tools, draft, &at.key("mcp_servers"));
+    /// Reads the keys that belong to the step's type.
+    fn kind(
+        &mut self,
+        written: Written<'_>,
+        config: &Config,
+        of: StepType,
+        name: &str,
+        step: &mut Step,
+    ) -> StepKind {
+        match of {
+            StepType::Ai => StepKind::Ai(Box::new(self.ai_step(written, config, step))),
+            StepType::Command => StepKind::Command(self.read_part(written)),
+            StepType::Script => {
+                let mut script: ScriptStep = self.read_part(written);
+                self.expect_tools(&script.tools, &config.tools, written.draft, &written.at.key("tools"));
+                self.finish_servers(
+                    &mut script.mcp_servers,
+                    &config.tools,
+                    written.draft,
+                    &written.at.key("mcp_servers"),
+                );
                 StepKind::Script(script)
             }
-            "log" => StepKind::Log(self.read_part(draft, keys, at)),
-            "memory" => StepKind::Memory(self.read_part(draft, keys, at)),
-            "workflow" => StepKind::Workflow(self.workflow_step(written)),
-            "scan" => StepKind::Scan(self.read_part(draft, keys, at)),
-            "github" => {
-                let mut github: GithubStep = self.read_part(draft, keys, at);
+            StepType::Log => StepKind::Log(self.read_part(written)),
+            StepType::Memory => StepKind::Memory(self.read_part(written)),
+            StepType::Workflow => StepKind::Workflow(self.workflow_step(written)),
+            StepType::Scan => StepKind::Scan(self.read_part(written)),
+            StepType::Github => {
+                let mut github: GithubStep = self.read_part(written);
                 if written.get("values").is_none() {
-                    let GithubShortcuts { value } = self.read_part(draft, keys, at);
+                    let GithubShortcuts { value } = self.read_part(written);
                     github.values = value.unwrap_or_default();
                 }
                 StepKind::Github(github)
             }
-            "http" => StepKind::Http(self.read_part(draft, keys, at)),
-            "http_client" => StepKind::HttpClient(self.read_part(draft, keys, at)),
-            "http_input" => StepKind::HttpInput(self.read_part(draft, keys, at)),
-            "mcp" => StepKind::Mcp(self.mcp_step(written, config, step)),
-            "utcp" => StepKind::Utcp(UtcpStep {
-                source: self.utcp_source(written),
-                call: self.read_part(draft, keys, at),
-            }),
-            "a2a" => StepKind::A2a(self.read_part(draft, keys, at)),
-            "claude-code" => StepKind::ClaudeCode(Box::new(self.claude_code_step(written, config, step))),
-            "git-checkout" => StepKind::GitCheckout(self.read_part(draft, keys, at)),
-            "human-input" => StepKind::HumanInput(self.read_part(draft, keys, at)),
-            _ => StepKind::Noop,
+            StepType::Http => StepKind::Http(self.read_part(written)),
+            StepType::HttpClient => StepKind::HttpClient(self.read_part(written)),
+            StepType::HttpInput => StepKind::HttpInput(self.read_part(written)),
+            StepType::Mcp => StepKind::Mcp(self.mcp_step(written, config, step)),
+            StepType::Utcp => {
+                StepKind::Utcp(UtcpStep { source: self.utcp_source(written), call: self.read_part(written) })
+            }
+            StepType::A2a => StepKind::A2a(self.read_part(written)),
+            StepType::ClaudeCode => {
+                StepKind::ClaudeCode(Box::new(self.claude_code_step(written, config, step)))
+            }
+            StepType::GitCheckout => StepKind::GitCheckout(self.read_part(written)),
+            StepType::HumanInput => StepKind::HumanInput(self.read_part(written)),
+            StepType::Noop => StepKind::Noop,
+            StepType::Custom => {
+                let mut keys = written.keys.as_object().cloned().unwrap_or_default();
+                keys.retain(|key, _| !common_keys().contains(&key.as_str()));
+                StepKind::Custom { type_name: name.into(), keys }
+            }
         }
     }
 
-    /// Only its provider knows the keys of such a type, so only the common ones are checked.
-    fn custom_kind(&mut self, written: Written<'_>, type_name: &str) -> StepKind {
-        let is_common = |key: &str| keys_at::<Step>(&[]).contains(&key) || OTHER_KEYS.contains(&key);
-        let all = written.keys.as_object().cloned().unwrap_or_default();
-        let (common, keys) = all.into_iter().partition(|(key, _)| is_common(key));
-        self.note_step_keys(Written { keys: &Value::Object(common), ..written }, type_name);
-        StepKind::Custom { type_name: type_name.into(), keys }
-    }
-
-    fn note_step_keys(&mut self, written: Written<'_>, type_name: &str) {
+    /// Warns of each key that is unknown, or that belongs to another type than the step's.
+    fn note_step_keys(&mut self, written: Written<'_>, step_type: StepType, type_name: &str) {
         let Written { draft, at, keys } = written;
-        let known = [keys_at::<Step>(&[]), &OTHER_KEYS, &keys_of_type(type_name)].concat();
+        let known = [common_keys(), step_type.own_keys()].concat();
         for key in keys.as_object().into_iter().flat_map(|keys| keys.keys()) {
-            let is_idle_transform = is_idle_transform(type_name, key);
-            if known.contains(&key.as_str()) && !is_idle_transform {
-                continue;
-            }
             let path = at.key(key);
-            let owner = TYPES.into_iter().find(|other| keys_of_type(other).contains(&key.as_str()));
-            let Some(owner) = owner.or(is_idle_transform.then_some("command")) else {
+            let owner = if step_type.ignores_transform(key) {
+                StepType::Command
+            } else if known.contains(&key.as_str()) || step_type == StepType::Custom {
+                // Only its provider knows the keys of a custom type, so none counts as unknown.
+                continue;
+            } else if let Some(owner) = StepType::built_in().find(|it| it.own_keys().contains(&key.as_str()))
+            {
+                owner
+            } else {
                 keys::note_unknown(draft, &path, &known, &mut self.notes);
                 continue;
             };
@@ -225,18 +206,22 @@ impl Builder<'_> {
     }
 }
 
+fn common_keys() -> Vec<&'static str> {
+    [keys_at::<Step>(&[]), &OTHER_KEYS].concat()
+}
+
 fn apply_type_defaults(step: &mut Step, written: Written<'_>, reduce: Option<bool>) {
-    let type_name = step.kind.type_name();
-    let reduces =
-        reduce == Some(true) || matches!(type_name, "script" | "log" | "memory" | "noop" | "workflow");
+    use StepType::{Log, Mcp, Memory, Noop, Script, Workflow};
+    let step_type = StepType::from(&step.kind);
+    let reduces = reduce == Some(true) || matches!(step_type, Script | Log | Memory | Noop | Workflow);
     step.maps_when_routed = written.get("fanout").is_some() && step.fanout == Fanout::Map;
     if reduces && written.get("fanout").is_none() {
         step.fanout = Fanout::Reduce;
     }
-    if step.kind.counts_seconds() {
+    if step_type.counts_seconds() {
         step.timeout = step.timeout.map(|read_as_millis: Duration| read_as_millis.saturating_mul(1000));
     }
-    if type_name == "mcp" {
+    if step_type == Mcp {
         // There, `command` is the server's program.
         step.command = None;
     }

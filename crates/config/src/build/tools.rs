@@ -56,7 +56,7 @@ impl Builder<'_> {
 
     fn tool(&mut self, name: &str, written: Written<'_>) -> Option<Tool> {
         let Written { draft, at, keys } = written;
-        let mut tool: Tool = self.read_part(draft, keys, at);
+        let mut tool: Tool = self.read_part(written);
         if tool.name.is_empty() {
             tool.name = name.into();
         }
@@ -76,9 +76,9 @@ impl Builder<'_> {
             "api" => ToolKind::Api(self.api_tool(written)),
             "workflow" if is_inline => self.inline_workflow(name, written),
             "workflow" => self.named_workflow(written),
-            "http_client" => ToolKind::HttpClient(self.read_part(draft, keys, at)),
+            "http_client" => ToolKind::HttpClient(self.read_part(written)),
             "utcp" => ToolKind::Utcp(self.utcp_source(written)),
-            _ => ToolKind::Command(self.read_part(draft, keys, at)),
+            _ => ToolKind::Command(self.read_part(written)),
         };
         let inline_keys: &[&str] = if type_name == "workflow" { &INLINE_WORKFLOW_KEYS } else { &[] };
         let known = [keys_at::<Tool>(&[]), &["type"], (shape.keys)(&[]), inline_keys].concat();
@@ -92,7 +92,7 @@ impl Builder<'_> {
     }
 
     fn api_tool(&mut self, written: Written<'_>) -> ApiTool {
-        let mut api: ApiTool = self.read_part(written.draft, written.keys, written.at);
+        let mut api: ApiTool = self.read_part(written);
         self.fill(&mut api.spec, written.site("spec"));
         for (index, overlay) in api.overlays.iter_mut().enumerate() {
             self.fill(overlay, written.draft.site(&written.at.key("overlays").index(index)));
@@ -101,7 +101,7 @@ impl Builder<'_> {
     }
 
     fn named_workflow(&mut self, written: Written<'_>) -> ToolKind {
-        let NamedWorkflow { workflow, inputs } = self.read_part(written.draft, written.keys, written.at);
+        let NamedWorkflow { workflow, inputs } = self.read_part(written);
         if !workflow.is_empty() {
             self.workflows.expect(&workflow, written.site("workflow"));
         }
@@ -119,7 +119,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn utcp_source(&mut self, written: Written<'_>) -> UtcpSource {
-        let mut source: UtcpSource = self.read_part(written.draft, written.keys, written.at);
+        let mut source: UtcpSource = self.read_part(written);
         self.fill(&mut source.manual, written.site("manual"));
         source
     }

@@ -114,25 +114,25 @@ impl Builder<'_> {
         from: &Place,
         reference: &Value,
         depth: usize,
-    ) -> Result<Arc<Document>, String> {
+    ) -> Result<Arc<Document>, OpenError> {
         let Some(reference) = reference.as_str() else {
-            return Err(format!("expected a path or a URL, found {}", read::describe(reference)));
+            return Err(OpenError::NotText { expected: "a path or a URL", found: read::describe(reference) });
         };
         if depth >= limits::DEPTH {
-            return Err(format!("imports are nested past the limit of {} deep", limits::DEPTH));
+            return Err(OpenError::ImportsTooDeep);
         }
         if reference.starts_with("visor-ee://") {
             self.notes.warning(site.clone(), deprecated("visor-ee://", "visor://"));
         }
         if reference.starts_with("visor://") || reference.starts_with("visor-ee://") {
-            return Err(format!("this version bundles no workflows; copy `{reference}` into the repository"));
+            return Err(OpenError::NotBundled(reference.into()));
         }
         // An inherited import may be written relative to the parent that names it.
         let opened = match self.opener.open(from, reference) {
             Err(OpenError::NotFound(_)) => self.opener.open(&site.document.place, reference),
             opened => opened,
         };
-        opened.inspect(|file| self.note_opened(site, reference, file)).map_err(|cause| cause.to_string())
+        opened.inspect(|file| self.note_opened(site, reference, file))
     }
 
     fn import(&mut self, document: &Arc<Document>, depth: usize) {
@@ -178,7 +178,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn workflow_step(&mut self, written: Written<'_>) -> WorkflowStep {
-        let mut step: WorkflowStep = self.read_part(written.draft, written.keys, written.at);
+        let mut step: WorkflowStep = self.read_part(written);
         if let Some(path) = &step.config {
             step.definition = self.configured(written, path, &step.overrides);
         } else if let Some(id) = &step.workflow {

@@ -3,6 +3,7 @@
 use super::serving::check_schedule;
 use crate::{
     Criticality, HttpStep, McpEndpoint, MemoryOperation, ScanRule, SessionSource, Step, StepKind,
+    model::StepType,
     path::KeyPath,
     read,
     report::{Gravity, Notes},
@@ -11,23 +12,23 @@ use crate::{
 };
 
 /// The keys that a type needs; `a|b` is either.
-pub(crate) const REQUIRED: &[(&str, &str, Gravity)] = &[
-    ("command", "exec", Gravity::Error),
-    ("script", "content", Gravity::Defect),
-    ("memory", "operation", Gravity::Defect),
-    ("workflow", "workflow|config", Gravity::Defect),
-    ("github", "op", Gravity::Defect),
-    ("http", "url", Gravity::Error),
-    ("http_client", "url|base_url", Gravity::Error),
-    ("http_input", "endpoint", Gravity::Error),
-    ("log", "message", Gravity::Defect),
-    ("mcp", "method", Gravity::Defect),
-    ("utcp", "manual", Gravity::Defect),
-    ("utcp", "method", Gravity::Defect),
-    ("a2a", "agent_url|agent_card", Gravity::Defect),
-    ("a2a", "message", Gravity::Defect),
-    ("git-checkout", "ref", Gravity::Defect),
-    ("human-input", "prompt", Gravity::Defect),
+pub(crate) const REQUIRED: &[(StepType, &str, Gravity)] = &[
+    (StepType::Command, "exec", Gravity::Error),
+    (StepType::Script, "content", Gravity::Defect),
+    (StepType::Memory, "operation", Gravity::Defect),
+    (StepType::Workflow, "workflow|config", Gravity::Defect),
+    (StepType::Github, "op", Gravity::Defect),
+    (StepType::Http, "url", Gravity::Error),
+    (StepType::HttpClient, "url|base_url", Gravity::Error),
+    (StepType::HttpInput, "endpoint", Gravity::Error),
+    (StepType::Log, "message", Gravity::Defect),
+    (StepType::Mcp, "method", Gravity::Defect),
+    (StepType::Utcp, "manual", Gravity::Defect),
+    (StepType::Utcp, "method", Gravity::Defect),
+    (StepType::A2a, "agent_url|agent_card", Gravity::Defect),
+    (StepType::A2a, "message", Gravity::Defect),
+    (StepType::GitCheckout, "ref", Gravity::Defect),
+    (StepType::HumanInput, "prompt", Gravity::Defect),
 ];
 
 /// The key that each type of tool needs.
@@ -63,7 +64,7 @@ pub(crate) fn check_step(draft: &Draft, step: &Step, notes: &mut Notes) -> Optio
     let at = KeyPath::of(&["steps", &step.name]);
     check_tags(draft, &at.key("tags"), notes);
     check_globs(draft, &at.key("review").key("ignore"), notes);
-    if step.kind.counts_seconds() {
+    if StepType::from(&step.kind).counts_seconds() {
         check_seconds(draft, &at.key("timeout"), notes);
     } else {
         let ai = at.key("ai");
@@ -111,14 +112,12 @@ impl StepRules<'_> {
     }
 
     fn required_keys(&mut self) {
-        let type_name = self.step.kind.type_name();
-        for (_, keys, gravity) in REQUIRED.iter().filter(|(name, ..)| *name == type_name) {
+        let step_type = StepType::from(&self.step.kind);
+        for (_, keys, gravity) in REQUIRED.iter().filter(|(owner, ..)| *owner == step_type) {
             if !keys.split('|').any(|key| self.has(key)) {
-                self.lacks(
-                    *gravity,
-                    keys,
-                    &format!("has type `{type_name}`, so it needs `{}`", keys.replace('|', "` or `")),
-                );
+                let problem =
+                    format!("has type `{step_type}`, so it needs `{}`", keys.replace('|', "` or `"));
+                self.lacks(*gravity, keys, &problem);
             }
         }
     }
@@ -149,12 +148,13 @@ impl StepRules<'_> {
     }
 
     fn contracts(&mut self) {
+        use StepType::*;
         let step = self.step;
-        let type_name = step.kind.type_name();
-        let reaches_out = matches!(type_name, "github" | "workflow");
+        let step_type = StepType::from(&step.kind);
+        let reaches_out = matches!(step_type, Github | Workflow);
         if reaches_out && !self.has("criticality") && !step.built_in {
             let help = "set it to `external`, `internal`, `policy` or `info`; `policy` is assumed".to_owned();
-            let message = format!("a step of type `{type_name}` should state its `criticality`");
+            let message = format!("a step of type `{step_type}` should state its `criticality`");
             self.notes.warning(self.draft.site(&self.at).its_key(), message).help(help);
         }
         if !matches!(step.criticality, Criticality::External | Criticality::Internal) {
@@ -167,8 +167,7 @@ impl StepRules<'_> {
                 "is critical, so it needs a precondition: `assume` or `if`",
             );
         }
-        let has_output =
-            matches!(type_name, "ai" | "script" | "command" | "http" | "http_client" | "http_input");
+        let has_output = matches!(step_type, Ai | Script | Command | Http | HttpClient | HttpInput);
         if has_output && step.schema.is_none() && step.guarantee.is_empty() {
             self.note(
                 Gravity::Error,

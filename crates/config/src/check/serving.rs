@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::rules::check_timeout;
 use crate::{
-    Config, ServerAuthScheme, WebhookEndpoint, parse_cron,
+    Config, ServerAuthScheme, WebhookEndpoint, parse_schedule,
     path::KeyPath,
     read,
     report::{Gravity, Notes},
@@ -53,7 +53,7 @@ pub(super) fn check_schedule(
     if !(5..=6).contains(&fields) {
         let message = format!("a cron schedule has 5 or 6 fields, and this has {fields}");
         notes.error(draft.site(at), message).help(CRON_FIELDS.to_owned());
-    } else if let Err(cause) = parse_cron(schedule) {
+    } else if let Err(cause) = parse_schedule(schedule) {
         let message = format!("invalid cron schedule: {cause}");
         notes.add(gravity, draft.site(at), message).help(CRON_FIELDS.to_owned());
     }

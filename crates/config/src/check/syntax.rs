@@ -7,6 +7,7 @@ use visor_expr::{ErrorKind, Evaluator, ExprError, has_liquid};
 
 use crate::{
     Strictness,
+    model::StepType,
     path::KeyPath,
     read,
     report::{Gravity, Notes, Site},
@@ -62,26 +63,27 @@ pub(crate) fn in_step(
     draft: &Draft,
     at: &KeyPath,
     step: &Value,
-    type_name: &str,
+    step_type: StepType,
     strictness: Strictness,
 ) -> Vec<Snippet> {
-    collect(draft, at, step, strictness, |keys| match (type_name, keys) {
-        ("command", ["exec"]) => Some(Language::Shell),
-        ("script", ["content"]) => Some(Language::Program),
-        ("script", ["tools_js"]) | ("memory", ["value_js"]) | ("workflow", ["args", _, "expression"]) => {
+    use StepType::*;
+    collect(draft, at, step, strictness, |keys| match (step_type, keys) {
+        (Command, ["exec"]) => Some(Language::Shell),
+        (Script, ["content"]) => Some(Language::Program),
+        (Script, ["tools_js"]) | (Memory, ["value_js"]) | (Workflow, ["args", _, "expression"]) => {
             Some(Language::JavaScript)
         }
-        ("command", ["stdin" | "working_directory"])
-        | ("log", ["message"])
-        | ("github", ["values" | "value"])
-        | ("workflow", ["args", _])
-        | ("http" | "http_client", ["url" | "body"])
-        | ("http_client", ["base_url" | "path" | "output_file"] | ["headers" | "params" | "query", _])
-        | ("mcp" | "utcp", ["methodArgs", ..] | ["argsTransform"])
-        | ("a2a", ["message" | "on_input_required"] | ["data", ..])
-        | ("git-checkout", ["ref" | "repository" | "token" | "working_directory"])
-        | ("human-input", ["prompt" | "placeholder"]) => Some(Language::Liquid),
-        ("ai" | "claude-code", _) => in_ai_step(keys),
+        (Command, ["stdin" | "working_directory"])
+        | (Log, ["message"])
+        | (Github, ["values" | "value"])
+        | (Workflow, ["args", _])
+        | (Http | HttpClient, ["url" | "body"])
+        | (HttpClient, ["base_url" | "path" | "output_file"] | ["headers" | "params" | "query", _])
+        | (Mcp | Utcp, ["methodArgs", ..] | ["argsTransform"])
+        | (A2a, ["message" | "on_input_required"] | ["data", ..])
+        | (GitCheckout, ["ref" | "repository" | "token" | "working_directory"])
+        | (HumanInput, ["prompt" | "placeholder"]) => Some(Language::Liquid),
+        (Ai | ClaudeCode, _) => in_ai_step(keys),
         _ => in_any_step(keys),
     })
 }

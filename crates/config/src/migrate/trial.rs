@@ -13,7 +13,7 @@ use visor_host::{FileError, FileSource};
 
 use super::meaning::Meaning;
 use crate::{
-    Fetch, LoadError, Loader, Response, Strictness,
+    Downloader, HttpReply, LoadError, Loader, Strictness,
     build::Builder,
     parse_yaml,
     source::{Document, Opener},
@@ -30,7 +30,8 @@ pub(super) struct Trial {
 impl Trial {
     pub fn new(loader: &Loader, file: &Arc<Document>) -> Self {
         let mut loader = loader.clone();
-        let remembering = |fetch| Arc::new(Remembered { fetch, answers: Mutex::default() }) as Arc<dyn Fetch>;
+        let remembering =
+            |fetch| Arc::new(Remembered { fetch, answers: Mutex::default() }) as Arc<dyn Downloader>;
         loader.remote.fetch = loader.remote.fetch.map(remembering);
 
         let is_top = matches!(Opener::new(&loader).discover(), Ok(Some(top)) if top.name == file.name);
@@ -115,13 +116,17 @@ impl FileSource for Replaced {
 
 /// Asks for each URL once, so that every trial sees the same parents.
 struct Remembered {
-    fetch: Arc<dyn Fetch>,
-    answers: Mutex<HashMap<String, Result<Response, String>>>,
+    fetch: Arc<dyn Downloader>,
+    answers: Mutex<HashMap<String, Result<HttpReply, String>>>,
 }
 
-impl Fetch for Remembered {
-    fn get(&self, url: &str) -> Result<Response, String> {
+impl Downloader for Remembered {
+    fn get(&self, url: &str) -> std::io::Result<HttpReply> {
         let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
-        answers.entry(url.into()).or_insert_with(|| self.fetch.get(url)).clone()
+        answers
+            .entry(url.into())
+            .or_insert_with(|| self.fetch.get(url).map_err(|e| e.to_string()))
+            .clone()
+            .map_err(std::io::Error::other)
     }
 }

@@ -2,11 +2,12 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use smart_default::SmartDefault;
 
 use super::Object;
 
 /// The keys of an `a2a` step.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct A2aStep {
     /// The agent's endpoint.
@@ -22,37 +23,21 @@ pub struct A2aStep {
     /// How to sign in.
     pub auth: Option<A2aAuth>,
     /// Ask the agent to answer only when it has finished.
+    #[default(true)]
     pub blocking: bool,
     /// The media types that the answer may have.
+    #[default(["text/plain", "text/markdown", "application/json"].map(String::from).into())]
     pub accepted_output_modes: Vec<String>,
     /// Milliseconds between looks at an unfinished task.
+    #[default(2000)]
     pub poll_interval: u64,
     /// How many times `on_input_required` may be sent.
     #[serde(deserialize_with = "super::value::positive")]
     #[schemars(range(min = 1))]
+    #[default(1)]
     pub max_turns: usize,
     /// The reply when the agent asks for input: Liquid over `task`.
     pub on_input_required: Option<String>,
-}
-
-impl Default for A2aStep {
-    fn default() -> Self {
-        Self {
-            agent_url: None,
-            agent_card: None,
-            message: String::new(),
-            data: Object::new(),
-            files: Vec::new(),
-            auth: None,
-            blocking: true,
-            accepted_output_modes: ["text/plain", "text/markdown", "application/json"]
-                .map(String::from)
-                .into(),
-            poll_interval: 2000,
-            max_turns: 1,
-            on_input_required: None,
-        }
-    }
 }
 
 /// A file that is sent to an agent by its URL.

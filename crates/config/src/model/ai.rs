@@ -3,9 +3,10 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
+use smart_default::SmartDefault;
 use visor_host::Secret;
 
-use super::{BashConfig, McpServer, Price, Review, Template, Templated, ToolRef};
+use super::{BashConfig, McpServer, Price, ReviewConfig, Template, Templated, ToolRef};
 
 /// The keys of an `ai` step.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -27,28 +28,18 @@ pub struct AiStep {
     /// Whether the continued conversation is copied or shared.
     pub session_mode: SessionMode,
     /// Which parts of a code review are on, over the top-level `review`.
-    pub review: Review,
+    pub review: ReviewConfig,
     /// Entries of `tools`, and workflows, that the model may call.
     pub ai_custom_tools: Vec<ToolRef>,
     /// JavaScript that yields further entries of `ai_custom_tools`.
-    ///
-    /// See [`ToolRef::list_from`].
     pub ai_custom_tools_js: Option<String>,
     /// JavaScript that yields further servers.
-    ///
-    /// See [`McpServer::map_from`].
     pub ai_mcp_servers_js: Option<String>,
     /// JavaScript that replaces `ai.allowedTools`.
-    ///
-    /// See [`names_from`](super::names_from).
     pub ai_allowed_tools_js: Option<String>,
     /// JavaScript that adds to `ai.bashConfig`.
-    ///
-    /// See [`BashConfig::read_from`].
     pub ai_bash_config_js: Option<String>,
     /// JavaScript that adds to `ai.extra_allowed_folders`.
-    ///
-    /// See [`names_from`](super::names_from).
     pub ai_extra_allowed_folders_js: Option<String>,
     /// The `claude_code` block of a `claude-code` step.
     #[serde(skip)]
@@ -166,59 +157,41 @@ pub enum OpenAiApi {
 }
 
 /// How failed model requests are repeated.
-#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AiRetry {
     /// Attempts after the first.
+    #[default(3)]
     pub max_retries: u32,
     /// The first wait, in milliseconds.
+    #[default(1000)]
     pub initial_delay: u64,
     /// The longest wait, in milliseconds.
+    #[default(30_000)]
     pub max_delay: u64,
     /// How much longer each wait is than the one before.
+    #[default(2.0)]
     pub backoff_factor: f64,
     /// Parts of the error messages worth a retry; replaces the built-in set.
     pub retryable_errors: Option<Vec<String>>,
 }
 
-impl Default for AiRetry {
-    fn default() -> Self {
-        Self {
-            max_retries: 3,
-            initial_delay: 1000,
-            max_delay: 30_000,
-            backoff_factor: 2.0,
-            retryable_errors: None,
-        }
-    }
-}
-
 /// Where to turn when the provider keeps failing.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AiFallback {
     /// Which alternatives may be tried.
+    #[default(FallbackStrategy::Any)]
     pub strategy: FallbackStrategy,
     /// Alternatives, in order.
     pub providers: Vec<FallbackProvider>,
     /// Other models of the same provider, in order.
     pub models: Vec<String>,
     /// The most requests over all providers.
+    #[default(10)]
     pub max_total_attempts: u32,
     /// Add every provider whose key is set.
     pub auto: bool,
-}
-
-impl Default for AiFallback {
-    fn default() -> Self {
-        Self {
-            strategy: FallbackStrategy::Any,
-            providers: Vec::new(),
-            models: Vec::new(),
-            max_total_attempts: 10,
-            auto: false,
-        }
-    }
 }
 
 /// Which alternatives a fallback may try.

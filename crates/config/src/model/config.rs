@@ -6,14 +6,15 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use smart_default::SmartDefault;
 
 use super::{
-    Budget, FailureCondition, HttpServer, McpServer, Output, Price, Review, Routing, Scheduler, Step, Tool,
-    step::named_conditions, value,
+    Budget, FailureCondition, HttpServer, McpServer, OutputConfig, Price, ReviewConfig, Routing,
+    SchedulerConfig, Step, Tool, step::named_conditions, value,
 };
 
 /// A validated configuration or workflow.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Config {
     /// Any value, such as "1.0"; all versions behave alike.
@@ -36,7 +37,7 @@ pub struct Config {
     /// Which parts of a code review are on.
     ///
     /// Each AI step's own block already holds them.
-    pub review: Review,
+    pub review: ReviewConfig,
     /// The most that a run may spend on models.
     pub budget: Budget,
     /// What models cost, by their id.
@@ -51,9 +52,10 @@ pub struct Config {
     /// How many steps run at once.
     #[serde(deserialize_with = "value::positive")]
     #[schemars(range(min = 1))]
+    #[default(3)]
     pub max_parallelism: usize,
     /// How many model requests run at once; unlimited when absent.
-    #[serde(deserialize_with = "value::some_positive")]
+    #[serde(deserialize_with = "value::positive")]
     #[schemars(range(min = 1))]
     pub max_ai_concurrency: Option<usize>,
     /// Stop the run at the first failure.
@@ -71,22 +73,22 @@ pub struct Config {
     /// The routing budget and defaults.
     pub routing: Routing,
     /// Caps on repetition and nesting.
-    pub limits: Limits,
+    pub limits: LimitsConfig,
     /// Where `memory` keeps its values.
-    pub memory: Memory,
+    pub memory: MemoryConfig,
     /// Tools by name.
     #[serde(skip)]
     pub tools: IndexMap<String, Tool>,
     /// How results are published.
-    pub output: Output,
+    pub output: OutputConfig,
     /// Where programs run.
-    pub workspace: Workspace,
+    pub workspace: WorkspaceConfig,
     /// Who may use comment commands.
     pub commands: Commands,
     /// The webhook server of `visor serve`.
     pub http_server: HttpServer,
     /// The schedules of `visor serve`, beside those of steps.
-    pub scheduler: Scheduler,
+    pub scheduler: SchedulerConfig,
     /// Every workflow that may be called by id. Only the top configuration holds them: a workflow that
     /// calls another, or itself, looks it up there.
     #[serde(skip)]
@@ -103,45 +105,6 @@ pub struct Config {
     pub outputs: Vec<WorkflowOutput>,
 }
 
-impl Default for Config {
-    fn default() -> Self {
-        Self {
-            version: String::new(),
-            steps: IndexMap::new(),
-            env: IndexMap::new(),
-            ai_provider: None,
-            ai_model: None,
-            ai_mcp_servers: IndexMap::new(),
-            review: Review::default(),
-            budget: Budget::default(),
-            prices: IndexMap::new(),
-            fingerprint: String::new(),
-            source_files: Vec::new(),
-            max_parallelism: 3,
-            max_ai_concurrency: None,
-            fail_fast: false,
-            fail_if: None,
-            failure_conditions: Vec::new(),
-            tag_filter: None,
-            routing: Routing::default(),
-            limits: Limits::default(),
-            memory: Memory::default(),
-            tools: IndexMap::new(),
-            output: Output::default(),
-            workspace: Workspace::default(),
-            commands: Commands::default(),
-            http_server: HttpServer::default(),
-            scheduler: Scheduler::default(),
-            workflows: IndexMap::new(),
-            id: None,
-            name: None,
-            description: None,
-            inputs: Vec::new(),
-            outputs: Vec::new(),
-        }
-    }
-}
-
 /// Selects steps by their tags.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -153,30 +116,34 @@ pub struct TagFilter {
 }
 
 /// Caps on repetition and nesting.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Limits {
+#[schemars(rename = "Limits")]
+pub struct LimitsConfig {
     /// Executions of one step for one item; 0 is unlimited.
     #[serde(deserialize_with = "value::cap")]
     #[schemars(with = "i64")]
+    #[default(50)]
     pub max_runs_per_check: u32,
     /// How deep `workflow` steps may nest.
+    #[default(3)]
     pub max_workflow_depth: u32,
     /// The longest list that a `forEach` step may yield.
     #[serde(deserialize_with = "value::positive")]
     #[schemars(range(min = 1))]
+    #[default(100_000)]
     pub max_foreach_items: usize,
     /// Milliseconds of CPU time for one snippet or template; 5000 when absent.
-    #[serde(deserialize_with = "value::some_positive")]
+    #[serde(deserialize_with = "value::positive")]
     #[schemars(range(min = 1))]
     pub max_expression_ms: Option<usize>,
     /// Megabytes of memory for one snippet; 512 when absent.
-    #[serde(deserialize_with = "value::some_positive")]
+    #[serde(deserialize_with = "value::positive")]
     #[schemars(range(min = 1))]
     pub max_expression_mb: Option<usize>,
 }
 
-impl Limits {
+impl LimitsConfig {
     /// What one evaluation may use, if the configuration has a say in it.
     pub fn of_expressions(&self) -> Option<visor_expr::Limits> {
         let usual = visor_expr::Limits::default();
@@ -187,47 +154,28 @@ impl Limits {
     }
 }
 
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            max_runs_per_check: 50,
-            max_workflow_depth: 3,
-            max_foreach_items: 100_000,
-            max_expression_ms: None,
-            max_expression_mb: None,
-        }
-    }
-}
-
 /// The store behind `memory` steps and the `memory` helpers.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Memory {
+#[schemars(rename = "Memory")]
+pub struct MemoryConfig {
     /// Whether values outlive the run.
+    #[default(MemoryStorage::Memory)]
     pub storage: MemoryStorage,
     /// The file, relative to the working directory; `storage: file` needs it.
     pub file: Option<String>,
     /// The file's format.
+    #[default(MemoryFormat::Json)]
     pub format: MemoryFormat,
     /// The namespace used when none is named.
+    #[default("default")]
     pub namespace: String,
     /// Read the file at the start.
+    #[default(true)]
     pub auto_load: bool,
     /// Write the file after each change.
+    #[default(true)]
     pub auto_save: bool,
-}
-
-impl Default for Memory {
-    fn default() -> Self {
-        Self {
-            storage: MemoryStorage::Memory,
-            file: None,
-            format: MemoryFormat::Json,
-            namespace: "default".into(),
-            auto_load: true,
-            auto_save: true,
-        }
-    }
 }
 
 /// Where memory is kept.
@@ -253,7 +201,8 @@ pub enum MemoryFormat {
 /// The isolated copy of the project in which programs run. What is absent is left to flags and variables.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Workspace {
+#[schemars(rename = "Workspace")]
+pub struct WorkspaceConfig {
     /// Whether to isolate; the default depends on the front end.
     pub enabled: Option<bool>,
     /// The folder that holds workspaces.

@@ -1,13 +1,28 @@
 //! The events that start a run.
 
-use std::{fmt, str::FromStr};
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray, VariantNames};
 
 /// What a run is a response to; the values of a step's `on`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Deserialize,
+    Serialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+    VariantNames,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", parse_err_ty = UnknownEvent, parse_err_fn = unknown_event)]
 pub enum Event {
     /// A pull request was opened.
     PrOpened,
@@ -39,62 +54,31 @@ pub enum Event {
 
 impl Event {
     /// Every event.
-    pub const ALL: [Self; 13] = [
-        Self::PrOpened,
-        Self::PrUpdated,
-        Self::PrClosed,
-        Self::IssueOpened,
-        Self::IssueComment,
-        Self::Manual,
-        Self::Schedule,
-        Self::WebhookReceived,
-        Self::SlackMessage,
-        Self::TelegramMessage,
-        Self::EmailMessage,
-        Self::WhatsappMessage,
-        Self::TeamsMessage,
-    ];
+    #[deprecated(note = "use Event::all()")]
+    pub const ALL: [Self; 13] = *<Self as VariantArray>::VARIANTS.first_chunk().unwrap();
 
-    /// The name used in `on`.
+    /// Lists every event.
+    pub fn all() -> impl Iterator<Item = Self> {
+        <Self as VariantArray>::VARIANTS.iter().copied()
+    }
+
+    /// Returns the event's name as it is written in a step's `on`.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::PrOpened => "pr_opened",
-            Self::PrUpdated => "pr_updated",
-            Self::PrClosed => "pr_closed",
-            Self::IssueOpened => "issue_opened",
-            Self::IssueComment => "issue_comment",
-            Self::Manual => "manual",
-            Self::Schedule => "schedule",
-            Self::WebhookReceived => "webhook_received",
-            Self::SlackMessage => "slack_message",
-            Self::TelegramMessage => "telegram_message",
-            Self::EmailMessage => "email_message",
-            Self::WhatsappMessage => "whatsapp_message",
-            Self::TeamsMessage => "teams_message",
-        }
+        self.into()
     }
 
-    /// Whether the event comes from a chat service.
+    /// True if the event comes from a chat service. Such events load, but never occur in this version.
     pub fn is_chat(self) -> bool {
-        self.as_str().ends_with("_message")
+        use Event::*;
+        matches!(self, SlackMessage | TelegramMessage | EmailMessage | WhatsappMessage | TeamsMessage)
     }
 }
 
-impl fmt::Display for Event {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
-}
-
-/// A name that is not an [`Event`].
+/// The error of parsing a name that is not an [`Event`].
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("unknown event `{0}`; expected one of: {names}", names = Event::ALL.map(Event::as_str).join(", "))]
+#[error("unknown event `{0}`; expected one of: {names}", names = <Event as VariantNames>::VARIANTS.join(", "))]
 pub struct UnknownEvent(pub String);
 
-impl FromStr for Event {
-    type Err = UnknownEvent;
-
-    fn from_str(name: &str) -> Result<Self, UnknownEvent> {
-        Self::ALL.into_iter().find(|event| event.as_str() == name).ok_or_else(|| UnknownEvent(name.into()))
-    }
+fn unknown_event(name: &str) -> UnknownEvent {
+    UnknownEvent(name.into())
 }

@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, de::Error};
 use serde_json::Value;
+use smart_default::SmartDefault;
 
 use super::Object;
+use crate::ValueError;
 
 /// The keys of an `http` step.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -113,10 +115,10 @@ enum AuthType {
 }
 
 impl TryFrom<WrittenAuth> for HttpAuth {
-    type Error = String;
+    type Error = ValueError;
 
-    fn try_from(auth: WrittenAuth) -> Result<Self, String> {
-        let needed = |value: Option<String>, key: &str| value.ok_or_else(|| format!("`{key}` is missing"));
+    fn try_from(auth: WrittenAuth) -> Result<Self, ValueError> {
+        let needed = |value: Option<String>, key| value.ok_or_else(|| ValueError::missing_field(key));
         Ok(match auth.r#type {
             AuthType::Bearer => Self::Bearer { token: needed(auth.token, "token")? },
             AuthType::Oauth2ClientCredentials => Self::OAuth2(ClientCredentials {
@@ -131,36 +133,27 @@ impl TryFrom<WrittenAuth> for HttpAuth {
 }
 
 /// How fast requests may be sent, and how those answered with 429 are repeated.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct RateLimit {
     /// Requests with the same key share the limit; the URL's origin when absent.
     pub key: Option<String>,
     /// How many requests may start in each period, at least 1; unlimited when absent.
-    #[serde(deserialize_with = "super::value::some_positive")]
+    #[serde(deserialize_with = "super::value::positive")]
     #[schemars(range(min = 1))]
     pub requests: Option<usize>,
     /// The period.
+    #[default(Period::Second)]
     pub per: Period,
     /// Attempts after the first.
+    #[default(3)]
     pub max_retries: u32,
     /// Whether the wait before a retry grows.
+    #[default(super::BackoffMode::Exponential)]
     pub backoff: super::BackoffMode,
     /// The first wait, unless the server names one.
+    #[default(1000)]
     pub initial_delay_ms: u64,
-}
-
-impl Default for RateLimit {
-    fn default() -> Self {
-        Self {
-            key: None,
-            requests: None,
-            per: Period::Second,
-            max_retries: 3,
-            backoff: super::BackoffMode::Exponential,
-            initial_delay_ms: 1000,
-        }
-    }
 }
 
 /// The period of a rate limit.

@@ -6,14 +6,22 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use smart_default::SmartDefault;
+use strum::{EnumDiscriminants, EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use super::{
     A2aStep, AiStep, Config, GitCheckoutStep, HttpClientStep, HttpInputStep, HttpStep, HumanInputStep,
     LinterFindings, McpServer, McpStep, Object, Severity, ToolRef, UtcpStep,
 };
 
-/// A step's `type`, with the keys of that type.
-#[derive(Debug, Clone, Default)]
+/// A step's `type`, with the keys of that type. This enum is the one list of the step types.
+///
+/// To add a type, add a variant here, with a struct for its keys. Its name in YAML is the variant's in snake
+/// case. The compiler then points to the two matches in `build/step.rs` that say how the keys are read.
+/// The code that runs the step is a provider in the `steps` crate.
+#[derive(Debug, Clone, Default, EnumDiscriminants)]
+#[strum_discriminants(name(StepType), vis(pub(crate)), derive(EnumIter, IntoStaticStr, strum::Display))]
+#[strum_discriminants(strum(serialize_all = "snake_case"))]
 #[non_exhaustive]
 pub enum StepKind {
     /// Asks a model.
@@ -48,10 +56,13 @@ pub enum StepKind {
     /// Gives a task to another agent.
     A2a(A2aStep),
     /// Asks the `claude` program; [`AiStep::claude_code`] holds its own keys.
+    #[strum_discriminants(strum(serialize = "claude-code"))]
     ClaudeCode(Box<AiStep>),
     /// Checks out a repository.
+    #[strum_discriminants(strum(serialize = "git-checkout"))]
     GitCheckout(GitCheckoutStep),
     /// Asks the user.
+    #[strum_discriminants(strum(serialize = "human-input"))]
     HumanInput(HumanInputStep),
     /// One of a loader's `custom_types`.
     Custom {
@@ -74,31 +85,33 @@ impl StepKind {
     /// The value of `type`.
     pub fn type_name(&self) -> &str {
         match self {
-            Self::Ai(_) => "ai",
-            Self::Command(_) => "command",
-            Self::Script(_) => "script",
-            Self::Log(_) => "log",
-            Self::Noop => "noop",
-            Self::Memory(_) => "memory",
-            Self::Workflow(_) => "workflow",
-            Self::Scan(_) => "scan",
-            Self::Github(_) => "github",
-            Self::Http(_) => "http",
-            Self::HttpClient(_) => "http_client",
-            Self::HttpInput(_) => "http_input",
-            Self::Mcp(_) => "mcp",
-            Self::Utcp(_) => "utcp",
-            Self::A2a(_) => "a2a",
-            Self::ClaudeCode(_) => "claude-code",
-            Self::GitCheckout(_) => "git-checkout",
-            Self::HumanInput(_) => "human-input",
             Self::Custom { type_name, .. } => type_name,
+            built_in => StepType::from(built_in).name(),
         }
     }
+}
 
-    /// Whether the step's `timeout` is written in seconds rather than milliseconds.
-    pub(crate) fn counts_seconds(&self) -> bool {
-        matches!(self, Self::Mcp(_) | Self::Utcp(_) | Self::HumanInput(_))
+impl StepType {
+    /// Lists the types that Visor has without any registered by the caller.
+    pub fn built_in() -> impl Iterator<Item = Self> {
+        Self::iter().filter(|step_type| *step_type != Self::Custom)
+    }
+
+    /// Returns the value of `type` that selects this built-in type.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// True if the `timeout` of such a step is written in seconds rather than milliseconds.
+    pub fn counts_seconds(self) -> bool {
+        matches!(self, Self::Mcp | Self::Utcp | Self::HumanInput)
+    }
+
+    /// True if `key` is `transform` or `transform_js`, and steps of this type do not apply it.
+    pub fn ignores_transform(self, key: &str) -> bool {
+        use StepType::*;
+        matches!(key, "transform" | "transform_js")
+            && !matches!(self, Command | Memory | HttpClient | HttpInput | Mcp | Utcp | A2a)
     }
 }
 
@@ -139,8 +152,6 @@ pub struct ScriptStep {
     /// The tools that the script may call.
     pub tools: Vec<ToolRef>,
     /// JavaScript that yields further tools.
-    ///
-    /// See [`ToolRef::list_from`].
     pub tools_js: Option<String>,
     /// Servers whose tools the script may call.
     pub mcp_servers: IndexMap<String, McpServer>,
@@ -151,31 +162,23 @@ pub struct ScriptStep {
 }
 
 /// The keys of a `log` step.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct LogStep {
     /// The message, as Liquid.
     pub message: String,
     /// The level of the log entry; `error` does not fail the step.
+    #[default(LogLevel::Info)]
     pub level: LogLevel,
     /// Add a summary of the pull request to the log entry.
+    #[default(true)]
     pub include_pr_context: bool,
     /// Add a summary of the dependencies to the log entry.
+    #[default(true)]
     pub include_dependencies: bool,
     /// Add the time and platform to the log entry.
+    #[default(true)]
     pub include_metadata: bool,
-}
-
-impl Default for LogStep {
-    fn default() -> Self {
-        Self {
-            message: String::new(),
-            level: LogLevel::Info,
-            include_pr_context: true,
-            include_dependencies: true,
-            include_metadata: true,
-        }
-    }
 }
 
 /// The level of a log entry.
@@ -295,27 +298,26 @@ pub struct GithubStep {
 }
 
 /// What a `github` step does.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema, IntoStaticStr)]
 pub enum GithubOp {
     /// Adds labels.
     #[default]
     #[serde(rename = "labels.add")]
+    #[strum(serialize = "labels.add")]
     LabelsAdd,
     /// Removes labels.
     #[serde(rename = "labels.remove")]
+    #[strum(serialize = "labels.remove")]
     LabelsRemove,
     /// Posts a comment.
     #[serde(rename = "comment.create")]
+    #[strum(serialize = "comment.create")]
     CommentCreate,
 }
 
 impl GithubOp {
     /// The value of `op`.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::LabelsAdd => "labels.add",
-            Self::LabelsRemove => "labels.remove",
-            Self::CommentCreate => "comment.create",
-        }
+        self.into()
     }
 }

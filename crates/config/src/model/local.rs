@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use smart_default::SmartDefault;
 
 use super::value;
 
 /// The keys of a `git-checkout` step.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct GitCheckoutStep {
     /// The branch, tag or commit, as Liquid; blank means `HEAD`.
@@ -25,44 +26,27 @@ pub struct GitCheckoutStep {
     /// Fetch tags too.
     pub fetch_tags: bool,
     /// Discard changes and untracked files in a destination that exists.
+    #[default(true)]
     pub clean: bool,
     /// The time limit of fetching, written in milliseconds.
     #[serde(rename = "clone_timeout_ms", deserialize_with = "value::timeout")]
     #[schemars(with = "u64")]
     pub clone_timeout: Option<Duration>,
     /// Which submodules to check out.
+    #[default(Submodules::None)]
     pub submodules: Submodules,
     /// The only paths to check out; all when empty.
     pub sparse_checkout: Vec<String>,
     /// Download Git LFS files.
     pub lfs: bool,
     /// Make a worktree of the cached clone, rather than a clone that stands alone.
+    #[default(true)]
     pub use_worktree: bool,
     /// Keep the files when the run ends.
     pub persist_worktree: bool,
     /// Remove the files when the checkout fails.
+    #[default(true)]
     pub cleanup_on_failure: bool,
-}
-
-impl Default for GitCheckoutStep {
-    fn default() -> Self {
-        Self {
-            reference: String::new(),
-            repository: None,
-            token: None,
-            working_directory: None,
-            fetch_depth: None,
-            fetch_tags: false,
-            clean: true,
-            clone_timeout: None,
-            submodules: Submodules::None,
-            sparse_checkout: Vec::new(),
-            lfs: false,
-            use_worktree: true,
-            persist_worktree: false,
-            cleanup_on_failure: true,
-        }
-    }
 }
 
 /// Which submodules a `git-checkout` step checks out.

@@ -3,14 +3,14 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::{HttpAuth, HttpTool, Object, RateLimit, Resource, ToolRef, value};
+use crate::ValueError;
 
 /// The call that an `mcp` or `utcp` step makes.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-pub struct ToolCall {
+pub struct MethodCall {
     /// The tool's name.
     pub method: String,
     /// The arguments; every string in them is Liquid.
@@ -25,7 +25,7 @@ pub struct McpStep {
     /// The server; none for `transport: custom`, which calls the top-level `tools`.
     pub endpoint: Option<McpEndpoint>,
     /// What to call.
-    pub call: ToolCall,
+    pub call: MethodCall,
 }
 
 /// How an MCP server is reached. Its text has variables unexpanded.
@@ -77,7 +77,7 @@ pub struct UtcpStep {
     /// Where the tools are described.
     pub source: UtcpSource,
     /// What to call.
-    pub call: ToolCall,
+    pub call: MethodCall,
 }
 
 /// A UTCP manual, and what its tools need.
@@ -125,13 +125,6 @@ pub enum ServerKind {
     HttpClient(HttpTool),
     /// `type: utcp`: the tools of a manual.
     Utcp(UtcpSource),
-}
-
-impl McpServer {
-    /// Reads what `ai_mcp_servers_js` returned: nothing, or entries by name.
-    pub fn map_from(value: &Value) -> Result<IndexMap<String, Self>, String> {
-        value::returned(value)
-    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -207,15 +200,16 @@ struct WrittenServer {
 }
 
 impl TryFrom<WrittenServer> for McpServer {
-    type Error = &'static str;
+    type Error = ValueError;
 
     fn try_from(entry: WrittenServer) -> Result<Self, Self::Error> {
         let WrittenServer { args, env, working_directory, headers, auth, rate_limit, timeout, .. } = entry;
         let kind = if let Some(ServerType::HttpClient) = entry.r#type {
-            let base_url = entry.base_url.or(entry.url).ok_or("`type: http_client` needs `base_url`")?;
+            let base_url = entry.base_url.or(entry.url);
+            let base_url = base_url.ok_or_else(|| ValueError::new("`type: http_client` needs `base_url`"))?;
             ServerKind::HttpClient(HttpTool { base_url, headers, auth, rate_limit, timeout })
         } else if let Some(ServerType::Utcp) = entry.r#type {
-            let manual = entry.manual.ok_or("`type: utcp` needs `manual`")?;
+            let manual = entry.manual.ok_or_else(|| ValueError::new("`type: utcp` needs `manual`"))?;
             ServerKind::Utcp(UtcpSource { manual, variables: entry.variables, plugins: entry.plugins })
         } else if let Some(command) = entry.command.filter(|command| !command.is_empty()) {
             ServerKind::Endpoint(McpEndpoint::Stdio { command, args, env, working_directory })
@@ -225,8 +219,10 @@ impl TryFrom<WrittenServer> for McpServer {
             ServerKind::Endpoint(McpEndpoint::Remote { url, is_sse, headers, session_id: None })
         } else if let Some(workflow) = entry.workflow {
             ServerKind::Workflow { workflow, inputs: entry.inputs }
+        } else if let Some(tools) = entry.tools {
+            ServerKind::Tools(tools)
         } else {
-            ServerKind::Tools(entry.tools.ok_or("a server needs `command`, `url`, `tools` or `workflow`")?)
+            return Err(ValueError::new("a server needs `command`, `url`, `tools` or `workflow`"));
         };
         let WrittenServer { description, allowed_methods, blocked_methods, .. } = entry;
         Ok(Self { kind, description, allowed_methods, blocked_methods })

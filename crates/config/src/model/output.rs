@@ -2,48 +2,39 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use smart_default::SmartDefault;
 
 /// How results are published.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Output {
+#[schemars(rename = "Output")]
+pub struct OutputConfig {
     /// Comments on the pull request.
     pub pr_comment: PrComment,
     /// Check runs.
     pub github_checks: GithubChecks,
     /// Honour `visor-disable` markers.
     #[serde(rename = "suppressionEnabled")]
+    #[default(true)]
     pub suppression_enabled: bool,
 }
 
-impl Default for Output {
-    fn default() -> Self {
-        Self {
-            pr_comment: PrComment::default(),
-            github_checks: GithubChecks::default(),
-            suppression_enabled: true,
-        }
-    }
-}
-
 /// Comments on the pull request.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct PrComment {
     /// Whether to comment.
+    #[default(true)]
     pub enabled: bool,
     /// The form of the comment's body.
+    #[default(CommentFormat::Markdown)]
     pub format: CommentFormat,
     /// How findings are arranged.
+    #[default(GroupBy::Check)]
     pub group_by: GroupBy,
     /// Fold the details.
+    #[default(true)]
     pub collapse: bool,
-}
-
-impl Default for PrComment {
-    fn default() -> Self {
-        Self { enabled: true, format: CommentFormat::Markdown, group_by: GroupBy::Check, collapse: true }
-    }
 }
 
 /// The form of a comment's body.
@@ -75,19 +66,15 @@ pub enum GroupBy {
 }
 
 /// Check runs.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct GithubChecks {
     /// Whether to create check runs.
+    #[default(true)]
     pub enabled: bool,
     /// One check run for each step, rather than one for the whole run.
+    #[default(true)]
     pub per_check: bool,
     /// What stands before the colon in `Visor: <step>`.
     pub name_prefix: Option<String>,
-}
-
-impl Default for GithubChecks {
-    fn default() -> Self {
-        Self { enabled: true, per_check: true, name_prefix: None }
-    }
 }

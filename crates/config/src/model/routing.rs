@@ -2,25 +2,22 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use smart_default::SmartDefault;
 
 use super::{Event, Object};
+use crate::ValueError;
 
 /// The top-level `routing` block.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Routing {
     /// How many runs, jumps and retries one scope may ask for.
+    #[default(10)]
     pub max_loops: u32,
     /// Hooks for every step.
     ///
     /// Each step's own block already holds them.
     pub defaults: RoutingDefaults,
-}
-
-impl Default for Routing {
-    fn default() -> Self {
-        Self { max_loops: 10, defaults: RoutingDefaults::default() }
-    }
 }
 
 /// Hooks for every step.
@@ -38,8 +35,6 @@ pub struct OnInit {
     /// What to run, in order.
     pub run: Vec<RunEntry>,
     /// JavaScript that yields the entries instead.
-    ///
-    /// See [`RunEntry::list_from`].
     pub run_js: Option<String>,
 }
 
@@ -50,8 +45,6 @@ pub struct Route {
     /// What to run next.
     pub run: Vec<RunEntry>,
     /// JavaScript that yields further entries.
-    ///
-    /// See [`RunEntry::list_from`].
     pub run_js: Option<String>,
     /// The step to jump to when neither `transitions` nor `goto_js` names one.
     pub goto: Option<String>,
@@ -152,11 +145,6 @@ impl RunEntry {
     pub fn output_name(&self) -> &str {
         self.alias.as_deref().unwrap_or(self.target.name())
     }
-
-    /// Reads what `run_js` returned: nothing, one entry or a list of them.
-    pub fn list_from(value: &serde_json::Value) -> Result<Vec<Self>, String> {
-        super::value::returned(value)
-    }
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -179,15 +167,16 @@ struct WrittenEntry {
 }
 
 impl TryFrom<WrittenEntry> for RunEntry {
-    type Error = &'static str;
+    type Error = ValueError;
 
     fn try_from(entry: WrittenEntry) -> Result<Self, Self::Error> {
+        const EXPECTED: &str = "expected a step's name, or exactly one of `step`, `tool` and `workflow`";
         let target = match (entry.name, entry.step, entry.tool, entry.workflow) {
             (Some(name), ..) => return Ok(Self::step(name)),
             (_, Some(step), None, None) => RunTarget::Step(step),
             (_, None, Some(tool), None) => RunTarget::Tool(tool),
             (_, None, None, Some(workflow)) => RunTarget::Workflow(workflow),
-            _ => return Err("expected a step's name, or exactly one of `step`, `tool` and `workflow`"),
+            _ => return Err(ValueError::new(EXPECTED)),
         };
         Ok(Self { target, with: entry.with, alias: entry.alias, bare: false })
     }

@@ -1,8 +1,8 @@
 //! What `visor serve` runs by the clock.
 
 use chrono_tz::{TZ_VARIANTS, Tz};
-use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule};
+use croner::{Cron, errors::CronError};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
@@ -13,7 +13,8 @@ use crate::suggest;
 /// Schedules that are written apart from their steps.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Scheduler {
+#[schemars(rename = "Scheduler")]
+pub struct SchedulerConfig {
     /// `false` switches every entry of `cron` off.
     pub enabled: Option<bool>,
     /// The zone of schedules that name none.
@@ -29,7 +30,7 @@ pub struct Scheduler {
 pub struct CronJob {
     /// A cron expression.
     ///
-    /// See [`parse_cron`].
+    /// See [`parse_schedule`].
     pub schedule: String,
     /// The step to run.
     pub workflow: String,
@@ -60,11 +61,16 @@ impl Config {
 }
 
 /// Reads a cron expression of five fields, or of six with the seconds first.
-pub fn parse_cron(schedule: &str) -> Result<Cron, String> {
+pub fn parse_schedule(schedule: &str) -> Result<Cron, ScheduleError> {
     // By the default rule, `30 2,14 * * *` would fire twice in the hour that daylight saving repeats.
     let parser = CronParser::builder().sloppy_ranges(true).fixed_time_rule(FixedTimeRule::NoWildcard);
-    parser.build().parse(schedule).map_err(|cause| cause.to_string().replace("Component error: ", ""))
+    parser.build().parse(schedule).map_err(ScheduleError)
 }
+
+/// The error of parsing a cron expression. Its message is the cron library's, without a prefix of jargon.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.to_string().replace("Component error: ", ""))]
+pub struct ScheduleError(CronError);
 
 fn time_zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Tz>, D::Error> {
     let name = String::deserialize(deserializer)?;

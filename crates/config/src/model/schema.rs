@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use crate::source::OpenError;
+
 /// The shape of a step's output.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Schema {
@@ -44,11 +46,20 @@ impl Schema {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Template {
     /// The text, or why its file could not be read: the step fails with that message when it is reached.
-    pub text: Result<String, String>,
+    pub text: Result<String, UnusableFile>,
     /// The language of the text.
     pub syntax: Syntax,
     /// The file that the text came from, as written.
     pub file: Option<String>,
+}
+
+/// A file that a step names could not be opened when the configuration was loaded.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("the {purpose} file cannot be used: {cause}")]
+pub struct UnusableFile {
+    /// What the file is for: `prompt`, `template` or `schema`.
+    pub(crate) purpose: &'static str,
+    pub(crate) cause: OpenError,
 }
 
 /// A template language.

@@ -5,11 +5,12 @@ use std::time::Duration;
 use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
+use smart_default::SmartDefault;
 
 use super::{Config, Step, StepKind, value};
 
 /// The webhook server, and the queue behind it.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct HttpServer {
     /// Whether `visor serve` takes webhooks; when absent, it does if any path is named.
@@ -19,6 +20,7 @@ pub struct HttpServer {
     /// The TCP port.
     #[serde(deserialize_with = "port")]
     #[schemars(range(min = 1))]
+    #[default(8080)]
     pub port: u16,
     /// The address to listen on. When absent, every address with `auth`, and loopback without.
     pub host: Option<String>,
@@ -31,46 +33,33 @@ pub struct HttpServer {
     /// The largest body, in megabytes.
     #[serde(deserialize_with = "value::positive")]
     #[schemars(range(min = 1))]
+    #[default(25)]
     pub max_body_mb: usize,
     /// Milliseconds in which a request's headers must arrive, and then its body.
     #[serde(deserialize_with = "millis")]
     #[schemars(with = "u64", range(min = 1))]
+    #[default(Duration::from_secs(30))]
     pub body_timeout: Duration,
     /// How many runs may wait before deliveries are refused.
     #[serde(deserialize_with = "value::positive")]
     #[schemars(range(min = 1))]
+    #[default(100_000)]
     pub max_queued: usize,
     /// How many runs one process works on at once.
     #[serde(deserialize_with = "value::positive")]
     #[schemars(range(min = 1))]
+    #[default(4)]
     pub concurrency: usize,
     /// Days for which a finished run is kept.
     #[serde(deserialize_with = "value::amount")]
     #[schemars(range(min = 0))]
+    #[default(7.0)]
     pub retention_days: f64,
     /// Milliseconds that runs are given to finish once the server is told to stop.
     #[serde(deserialize_with = "millis")]
     #[schemars(with = "u64", range(min = 1))]
+    #[default(Duration::from_secs(25))]
     pub drain_timeout: Duration,
-}
-
-impl Default for HttpServer {
-    fn default() -> Self {
-        Self {
-            enabled: None,
-            port: 8080,
-            host: None,
-            auth: ServerAuth::default(),
-            tls: ServerTls::default(),
-            endpoints: Vec::new(),
-            max_body_mb: 25,
-            body_timeout: Duration::from_secs(30),
-            max_queued: 100_000,
-            concurrency: 4,
-            retention_days: 7.0,
-            drain_timeout: Duration::from_secs(25),
-        }
-    }
 }
 
 impl HttpServer {
@@ -190,7 +179,8 @@ fn port<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u16, D::Error> {
 
 /// A time limit. Timers overflow on the largest numbers, so a year stands for anything longer.
 fn millis<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    Ok(Duration::from_millis(value::positive(deserializer)? as u64).min(Duration::from_hours(365 * 24)))
+    let millis: usize = value::positive(deserializer)?;
+    Ok(Duration::from_millis(millis as u64).min(Duration::from_hours(365 * 24)))
 }
 
 fn path<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
 use super::{
-    Config, Event, Events, OnInit, Role, Route, Schema, SessionSource, Severity, StepKind, Template, Traits,
-    value,
+    Config, Event, Events, OnInit, ReviewConfig, Role, Route, Schema, SessionSource, Severity, StepKind,
+    Template, Traits, value,
 };
 
 /// The variables that count findings: all of them, then each severity from the gravest.
@@ -78,7 +78,7 @@ pub struct Step {
     #[serde(skip)]
     pub maps_when_routed: bool,
     /// How many items of a mapped step run at once.
-    #[serde(deserialize_with = "value::some_positive")]
+    #[serde(deserialize_with = "value::positive")]
     #[schemars(range(min = 1))]
     pub max_parallelism: Option<usize>,
     /// What runs before the step.
@@ -92,7 +92,7 @@ pub struct Step {
     /// What happens after every item of a `forEach` step has been through its dependents.
     pub on_finish: Option<Route>,
     /// Replaces `limits.max_runs_per_check`; 0 is unlimited.
-    #[serde(deserialize_with = "value::some_cap")]
+    #[serde(deserialize_with = "value::cap")]
     #[schemars(with = "i64")]
     pub max_runs: Option<u32>,
     /// The time limit, written in milliseconds (seconds for `mcp`, `utcp` and `human-input`).
@@ -149,6 +149,11 @@ impl Step {
     pub fn shares_session(&self, config: &Config) -> bool {
         self.kind.ai().is_some_and(|ai| ai.reuse_ai_session.is_some())
             || config.steps.values().any(|other| other.session_sources().contains(&&self.name))
+    }
+
+    /// Returns the `review` settings of a step that asks a model, with the top-level ones merged in.
+    pub fn review_settings(&self) -> Option<&ReviewConfig> {
+        self.kind.ai().map(|ai| &ai.review)
     }
 
     /// The name of the step's schema; empty if it has none.

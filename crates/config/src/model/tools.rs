@@ -6,8 +6,10 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::Value;
+use smart_default::SmartDefault;
 
 use super::{HttpAuth, Object, RateLimit, UtcpSource, value};
+use crate::{ValueError, read::describe};
 
 /// Something that hooks, scripts, models and `mcp` steps can call by name.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -34,9 +36,10 @@ impl Tool {
 }
 
 /// A tool's `type`, with the keys of that type.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, SmartDefault)]
 pub enum ToolKind {
     /// A shell command.
+    #[default]
     Command(CommandTool),
     /// One tool for each operation of an OpenAPI document.
     Api(ApiTool),
@@ -51,12 +54,6 @@ pub enum ToolKind {
     HttpClient(HttpTool),
     /// The tools of a UTCP manual.
     Utcp(UtcpSource),
-}
-
-impl Default for ToolKind {
-    fn default() -> Self {
-        Self::Command(CommandTool::default())
-    }
 }
 
 /// The keys of a `command` tool.
@@ -156,7 +153,7 @@ pub struct HttpTool {
 }
 
 /// A document that is given inline, by path or by URL.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, SmartDefault)]
 pub enum Resource {
     /// It was written inline, or its file was read at load.
     Json(Arc<Value>),
@@ -165,13 +162,8 @@ pub enum Resource {
     /// A file not yet read. Only entries that JavaScript returned hold one.
     Path(String),
     /// Why it cannot be used. Whatever needs it fails with this message.
-    Unavailable(String),
-}
-
-impl Default for Resource {
-    fn default() -> Self {
-        Self::Unavailable("no document is given".into())
-    }
+    #[default]
+    Unavailable(#[default("no document is given")] String),
 }
 
 impl<'de> Deserialize<'de> for Resource {
@@ -182,7 +174,7 @@ impl<'de> Deserialize<'de> for Resource {
             inline @ Value::Object(_) => Ok(Self::Json(Arc::new(inline))),
             other => Err(D::Error::custom(format_args!(
                 "expected a path, a URL or a mapping, found {}",
-                crate::read::describe(&other)
+                describe(&other)
             ))),
         }
     }
@@ -216,13 +208,6 @@ pub enum ToolRef {
     },
 }
 
-impl ToolRef {
-    /// Reads what `ai_custom_tools_js` or `tools_js` returned: nothing, one entry or a list of them.
-    pub fn list_from(value: &Value) -> Result<Vec<Self>, String> {
-        value::returned(value)
-    }
-}
-
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct WrittenRef {
@@ -237,12 +222,13 @@ struct WrittenRef {
 }
 
 impl TryFrom<WrittenRef> for ToolRef {
-    type Error = &'static str;
+    type Error = ValueError;
 
     fn try_from(WrittenRef { name, workflow, args }: WrittenRef) -> Result<Self, Self::Error> {
-        match workflow {
-            Some(workflow) => Ok(Self::Workflow { workflow, args, name }),
-            None => name.map(Self::Named).ok_or("expected a tool's name, or a mapping with `workflow`"),
+        match (workflow, name) {
+            (Some(workflow), name) => Ok(Self::Workflow { workflow, args, name }),
+            (None, Some(name)) => Ok(Self::Named(name)),
+            (None, None) => Err(ValueError::new("expected a tool's name, or a mapping with `workflow`")),
         }
     }
 }
@@ -265,17 +251,4 @@ pub struct BashConfig {
     pub timeout: Option<Duration>,
     /// The directory to run in.
     pub working_directory: Option<String>,
-}
-
-impl BashConfig {
-    /// Reads what `ai_bash_config_js` returned. Nothing gives the default.
-    pub fn read_from(value: &Value) -> Result<Self, String> {
-        value::returned(value)
-    }
-}
-
-/// Reads what `ai_allowed_tools_js` or `ai_extra_allowed_folders_js` returned: one name or a list of them.
-/// Nothing gives `None`, which differs from an empty list.
-pub fn names_from(value: &Value) -> Result<Option<Vec<String>>, String> {
-    value::returned(value)
 }

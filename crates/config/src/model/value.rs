@@ -7,7 +7,7 @@ use serde::de::{Deserialize, DeserializeOwned, Deserializer, Error};
 use serde_json::Value;
 use visor_expr::has_liquid;
 
-use crate::read;
+use crate::{ValueError, read};
 
 /// A setting that is either known at load or written as Liquid, to be rendered when the step runs.
 #[derive(Debug, Clone, PartialEq)]
@@ -20,7 +20,7 @@ pub enum Templated<T> {
 
 impl<T: DeserializeOwned> Templated<T> {
     /// Reads what a [`Templated::Liquid`] rendered to. Blank text means that the setting is unset.
-    pub fn parse(rendered: &str) -> Result<Option<T>, String> {
+    pub fn parse(rendered: &str) -> Result<Option<T>, ValueError> {
         match rendered.trim() {
             "" => Ok(None),
             text => read::value(&Value::from(text)).map(Some),
@@ -57,55 +57,32 @@ pub(super) fn timeout<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Opti
     Ok((millis > 0).then(|| Duration::from_millis(millis)))
 }
 
-/// A cap, where zero or less means no cap and is read as 0.
-pub(super) fn cap<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
-    Ok(u32::try_from(i64::deserialize(deserializer)?.max(0)).unwrap_or(u32::MAX))
+/// Reads an upper limit into a `u32` or an `Option` of one. Zero or less means no limit, and is read as 0.
+pub(super) fn cap<'de, D: Deserializer<'de>, T: From<u32>>(deserializer: D) -> Result<T, D::Error> {
+    Ok(u32::try_from(i64::deserialize(deserializer)?.max(0)).unwrap_or(u32::MAX).into())
 }
 
-pub(super) fn some_cap<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, D::Error> {
-    cap(deserializer).map(Some)
-}
-
-/// A count of at least one.
-pub(super) fn positive<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+/// Reads a count of at least 1 into a `usize` or an `Option` of one.
+pub(super) fn positive<'de, D: Deserializer<'de>, T: From<usize>>(deserializer: D) -> Result<T, D::Error> {
     match usize::deserialize(deserializer)? {
         0 => Err(D::Error::custom("expected a whole number of at least 1, found 0")),
-        count => Ok(count),
+        count => Ok(count.into()),
     }
 }
 
-pub(super) fn some_positive<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
-    positive(deserializer).map(Some)
-}
-
-/// A number that is not negative, such as a sum of money.
-pub(super) fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+/// Reads a number that is not negative, such as a sum of money, into an `f64` or an `Option` of one.
+pub(super) fn amount<'de, D: Deserializer<'de>, T: From<f64>>(deserializer: D) -> Result<T, D::Error> {
     match f64::deserialize(deserializer)? {
         amount if amount < 0.0 => Err(D::Error::custom(format_args!("expected 0 or more, found {amount}"))),
-        amount => Ok(amount),
-    }
-}
-
-pub(super) fn some_amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
-    amount(deserializer).map(Some)
-}
-
-/// Reads what JavaScript returned, where `null` and `false` mean nothing.
-pub(super) fn returned<T: DeserializeOwned + Default>(value: &Value) -> Result<T, String> {
-    match value {
-        Value::Null | Value::Bool(false) => Ok(T::default()),
-        value => read::value(value),
+        amount => Ok(amount.into()),
     }
 }
 
 /// A list of names in which `a|b` offers a choice.
 pub(super) fn any_of<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Vec<String>>, D::Error> {
+    let entries = Vec::<String>::deserialize(deserializer)?;
     let split = |entry: &String| -> Vec<String> {
         entry.split('|').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect()
     };
-    Ok(Vec::<String>::deserialize(deserializer)?
-        .iter()
-        .map(split)
-        .filter(|names| !names.is_empty())
-        .collect())
+    Ok(entries.iter().map(split).filter(|names| !names.is_empty()).collect())
 }

@@ -8,12 +8,13 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, tr
 use serde_json::{Value, json};
 use transform::Transform;
 
-use super::lenient::relax;
+use super::{lenient::relax, step_types};
 use crate::{
     Config, Event, Object, Step, Tool, WorkflowInput, WorkflowOutput,
-    build::{files::WrittenTemplate, keys::INERT, step, tools::TOOL_TYPES},
+    build::{files::WrittenTemplate, keys::INERT, tools::TOOL_TYPES},
     builtin,
     check::rules::REQUIRED,
+    model::StepType,
     read::Shape,
     source::spellings,
 };
@@ -23,7 +24,7 @@ pub fn json_schema() -> Value {
     let mut author = Author(SchemaSettings::draft07().into_generator());
     let (top, step, tool) = (author.top(), author.step(), author.tool());
     let mut blocks = Object::from_iter([("Step".to_owned(), step), ("Tool".to_owned(), tool)]);
-    blocks.extend(step::TYPES.map(|name| (format!("Step.{name}"), author.keys(&step::shapes_of(name)))));
+    blocks.extend(StepType::built_in().map(|it| (format!("Step.{it}"), author.keys(&it.shapes()))));
     blocks.extend(TOOL_TYPES.map(|(name, shape)| (format!("Tool.{name}"), author.keys(&[shape]))));
     author.add_inline_workflow(&mut blocks["Tool.workflow"]["properties"]);
     blocks.insert("WholeStep".into(), whole_step());
@@ -87,8 +88,7 @@ impl Author {
     }
 
     fn step(&mut self) -> Value {
-        let types: Vec<_> =
-            step::TYPES.into_iter().chain(spellings::TYPES.iter().map(|(old, _)| *old)).collect();
+        let types: Vec<_> = step_types().chain(spellings::TYPES.iter().map(|(old, _)| *old)).collect();
         let schema = json!({
             "description": "The shape of the output: a built-in name, a `.json` file, or a JSON Schema.",
             "type": ["string", "object", "null"],
@@ -101,7 +101,8 @@ impl Author {
             "reduce": self.key::<bool>("The same as `fanout: reduce`."),
         });
         extend(&mut keys, self.keys(&[Shape::of::<Step>()])["properties"].take());
-        let mut rules = by_type("Step", &step::TYPES, &step::TYPES);
+        let built_in: Vec<_> = step_types().collect();
+        let mut rules = by_type("Step", &built_in, &built_in);
         for (old, new) in spellings::TYPES {
             let marked = json!({"properties": {"type": deprecated(json!({}), &use_instead(new))}});
             rules.push(when_type(old, json!({"allOf": [reference(&format!("Step.{new}")), marked]})));
@@ -167,25 +168,23 @@ fn by_type(block: &str, types: &[&str], implied: &[&str]) -> Vec<Value> {
 
 /// A step that inherits nothing, and so must have its required keys, and is `ai` unless it says otherwise.
 fn whole_step() -> Value {
-    let rules = REQUIRED.iter().map(|(name, keys, _)| {
-        when_type(
-            name,
-            json!({"anyOf": keys.split('|').map(|key| json!({"required": [key]})).collect::<Value>()}),
-        )
+    let rules = REQUIRED.iter().map(|(step_type, keys, _)| {
+        let choices: Value = keys.split('|').map(|key| json!({"required": [key]})).collect();
+        when_type(step_type.name(), json!({"anyOf": choices}))
     });
     json!({"allOf": rules.chain([when_untyped(reference("Step.ai"))]).collect::<Value>()})
 }
 
 /// Lets the keys that every step or tool has stand beside those of its type.
 fn admit_common_keys(blocks: &mut Value) {
-    let steps = step::TYPES.map(|name| ("Step", name));
-    for (block, name) in steps.into_iter().chain(TOOL_TYPES.map(|(name, _)| ("Tool", name))) {
+    let mut admit = |block: &str, name: &str, is_ignored: &dyn Fn(&str) -> bool| {
         let common = blocks[block]["properties"].as_object().into_iter().flat_map(Object::keys);
-        let common: Vec<_> =
-            common.map(String::as_str).filter(|key| !step::is_idle_transform(name, key)).collect();
+        let common: Vec<_> = common.map(String::as_str).filter(|key| !is_ignored(key)).collect();
         let pattern = format!("^({})$", common.join("|"));
         blocks[format!("{block}.{name}")]["patternProperties"] = json!({ pattern: true });
-    }
+    };
+    StepType::built_in().for_each(|it| admit("Step", it.name(), &|key| it.ignores_transform(key)));
+    TOOL_TYPES.iter().for_each(|(name, _)| admit("Tool", name, &|_| false));
 }
 
 fn add_inert_keys(document: &mut Value) {
@@ -237,7 +236,7 @@ fn keys_of<'a>(document: &'a mut Value, block: &str) -> Option<&'a mut Value> {
             // What a step does not have in common with the others, it has from its type.
             None => [pointer]
                 .into_iter()
-                .chain(step::TYPES.map(of_type))
+                .chain(step_types().map(of_type))
                 .map(|block| format!("{block}/properties/{part}"))
                 .find(|key| document.pointer(key).is_some())?,
         };

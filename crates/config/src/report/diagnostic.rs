@@ -144,6 +144,10 @@ impl LoadError {
         Self { diagnostics: vec![Diagnostic::new(Level::Error, message)] }
     }
 
+    pub(crate) fn cannot_load(cause: impl fmt::Display) -> Self {
+        Self::new(format!("cannot load the configuration: {cause}"))
+    }
+
     /// Every diagnostic with its source line; with ANSI styles if `styled`.
     pub fn render(&self, styled: bool) -> String {
         let rendered: Vec<_> = self.diagnostics.iter().map(|diagnostic| diagnostic.render(styled)).collect();

@@ -2,11 +2,16 @@
 
 use std::sync::{Arc, OnceLock};
 
+use serde_json::Value;
 use url::Url;
 use visor_host::FileSource;
 
 use super::marks::{Marks, Point, Span};
-use crate::path::KeyPath;
+use crate::{
+    parse_yaml,
+    path::KeyPath,
+    report::{Notes, Site},
+};
 
 /// What the relative paths in a file are relative to.
 #[derive(Clone)]
@@ -34,6 +39,15 @@ impl Document {
 
     pub fn is_built_in(&self) -> bool {
         matches!(self.place, Place::BuiltIn)
+    }
+
+    /// Parses the text as YAML. If that fails, it notes the error and returns `None`.
+    pub fn parse(self: &Arc<Self>, notes: &mut Notes) -> Option<Value> {
+        let parsed = parse_yaml(&self.text);
+        if let Err(error) = &parsed {
+            notes.error(Site::of_error(self, error), format!("invalid YAML: {error}"));
+        }
+        parsed.ok()
     }
 
     fn find(&self, path: &KeyPath) -> Option<&Marks> {

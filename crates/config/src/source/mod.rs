@@ -2,6 +2,7 @@
 
 mod document;
 mod draft;
+mod error;
 mod marks;
 mod merge;
 mod open;
@@ -12,8 +13,9 @@ mod yaml;
 
 pub(crate) use document::{Document, Place};
 pub(crate) use draft::Draft;
+pub(crate) use error::{DownloadError, OpenError};
 pub(crate) use marks::Point;
-pub(crate) use open::{OpenError, Opener};
-pub use remote::{Fetch, RemotePolicy, Response};
+pub(crate) use open::Opener;
+pub use remote::{Downloader, HttpReply, RemotePolicy};
 pub(crate) use spellings::{deprecated, old_names};
 pub use yaml::{YamlError, parse_yaml};

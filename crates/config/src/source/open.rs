@@ -1,8 +1,11 @@
 //! Opens the files that a configuration names, and follows `extends`.
 
 use std::{
+    cell::RefCell,
     collections::{BTreeSet, HashMap},
+    io::ErrorKind,
     path::Path,
+    rc::Rc,
     sync::Arc,
 };
 
@@ -10,7 +13,7 @@ use serde_json::Value;
 use url::Url;
 use visor_host::{FileError, Folder, join_path};
 
-use super::{Document, Draft, Place, parse_yaml, remote, spellings};
+use super::{Document, Draft, OpenError, Place, remote, spellings};
 use crate::{
     Loader, builtin, limits,
     path::KeyPath,
@@ -27,39 +30,34 @@ impl Loader {
 const PRIVATE: [&str; 7] =
     ["/.ssh/", "/.aws/", "/.env", "/.git/", "/etc/passwd", "/etc/shadow", "/private/etc/"];
 
-/// Why a file could not be opened.
-#[derive(Debug, Clone, thiserror::Error)]
-pub(crate) enum OpenError {
-    #[error("`{0}` was not found")]
-    NotFound(String),
-    /// A URL is not allowed, or has nothing.
-    #[error("{0}")]
-    NotServed(String),
-    #[error("{0}")]
-    Refused(String),
-}
+type Opened = Result<Arc<Document>, OpenError>;
 
-/// Opens files for one load, within its limits.
+/// Opens the files of one load, and keeps their number and size within the limits.
+#[derive(Clone)]
 pub(crate) struct Opener<'a> {
     loader: &'a Loader,
-    downloads: HashMap<Url, Result<Arc<Document>, OpenError>>,
-    /// The names of the files that the load has used.
+    /// The result for each URL. Clones of the opener share it, so that they all see the same remote files.
+    downloads: Rc<RefCell<HashMap<Url, Opened>>>,
+    /// A document to return instead of the local file of its name. `visor migrate` tries out edits so.
+    pub replacement: Option<Arc<Document>>,
+    /// The names of the local files that the load has used.
     pub used: BTreeSet<String>,
     files_used: usize,
     bytes_used: usize,
-    /// Whether a limit of the load has been reported, after which nothing more is parsed.
-    is_spent: bool,
+    /// True once the load is past a limit. Nothing more is parsed then, so that the error is reported once.
+    is_past_limit: bool,
 }
 
 impl<'a> Opener<'a> {
     pub fn new(loader: &'a Loader) -> Self {
         Self {
             loader,
-            downloads: HashMap::new(),
+            downloads: Rc::default(),
+            replacement: None,
             used: BTreeSet::new(),
             files_used: 0,
             bytes_used: 0,
-            is_spent: false,
+            is_past_limit: false,
         }
     }
 
@@ -77,18 +75,15 @@ impl<'a> Opener<'a> {
 
     /// The first configuration file in the root, else in the working directory.
     pub fn discover(&mut self) -> Result<Option<Arc<Document>>, OpenError> {
-        for (dir, name) in
-            ["", &self.loader.dir].into_iter().flat_map(|dir| Loader::FILE_NAMES.map(|name| (dir, name)))
-        {
+        let dirs = ["", &self.loader.dir];
+        for (dir, name) in dirs.into_iter().flat_map(|dir| Loader::FILE_NAMES.map(|name| (dir, name))) {
             let found = match self.open(&self.in_repository(dir), name) {
                 Err(OpenError::NotFound(_)) => continue,
                 Err(_) if self.is_irregular(dir, name) => continue,
                 found => found?,
             };
             if name.starts_with('.') && self.loader.env.flag("VISOR_STRICT_CONFIG_NAME") == Some(true) {
-                let rename =
-                    format!("VISOR_STRICT_CONFIG_NAME is set: rename `{}` to `visor.yaml`", found.name);
-                return Err(OpenError::Refused(rename));
+                return Err(OpenError::HiddenName(found.name.clone()));
             }
             return Ok(Some(found));
         }
@@ -100,18 +95,16 @@ impl<'a> Opener<'a> {
     }
 
     /// The file that the user named, which alone may lie outside the repository.
-    pub fn named(&mut self, path: &str) -> Result<Arc<Document>, OpenError> {
+    pub fn named(&mut self, path: &str) -> Opened {
         let Some(root) = &self.loader.root else { return self.open(&self.working_directory(), path) };
-        let real =
-            visor_host::real_path(root.join(&self.loader.dir).join(path)).map_err(|cause| {
-                match cause.kind() {
-                    std::io::ErrorKind::NotFound => OpenError::NotFound(path.into()),
-                    _ => OpenError::Refused(format!("`{path}` cannot be read: {cause}")),
-                }
-            })?;
-        if !real.is_file() {
-            return Err(OpenError::Refused(format!("`{path}` is not a regular file")));
-        }
+        let real = match visor_host::real_path(root.join(&self.loader.dir).join(path)) {
+            Ok(real) if real.is_file() => real,
+            Ok(_) => return Err(OpenError::NotRegular(path.into())),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {
+                return Err(OpenError::NotFound(path.into()));
+            }
+            Err(cause) => return Err(OpenError::Unreadable { path: path.into(), cause: cause.to_string() }),
+        };
         if let Some(inside) = self.within_root(&real) {
             return read_file(&self.in_repository(""), &inside, |_| true);
         }
@@ -123,15 +116,13 @@ impl<'a> Opener<'a> {
 
     fn within_root(&self, path: &Path) -> Option<String> {
         let root = self.loader.root.as_ref()?;
-        let inside = path
-            .strip_prefix(root)
-            .ok()
-            .or_else(|| path.strip_prefix(visor_host::real_path(root).ok()?).ok())?;
+        let below_real_root = || path.strip_prefix(visor_host::real_path(root).ok()?).ok();
+        let inside = path.strip_prefix(root).ok().or_else(below_real_root)?;
         Some(visor_host::slashed(inside))
     }
 
     /// Opens a path or URL that is written in a file at `from`.
-    pub fn open(&mut self, from: &Place, reference: &str) -> Result<Arc<Document>, OpenError> {
+    pub fn open(&mut self, from: &Place, reference: &str) -> Opened {
         let is_url = reference.split_once("://").is_some_and(|(scheme, _)| {
             scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https")
         });
@@ -140,20 +131,18 @@ impl<'a> Opener<'a> {
             _ if is_url => Url::parse(reference),
             _ => return self.open_local(from, reference),
         };
-        self.download(
-            url.map_err(|cause| OpenError::Refused(format!("`{reference}` is not a URL: {cause}")))?,
-        )
+        self.download(url.map_err(|cause| OpenError::BadUrl(reference.into(), cause))?)
     }
 
     /// Opens a prompt, template or other resource that a file at `from` names.
     ///
     /// A remote file's are looked for beside its URL, then in the working directory. A local file's are
     /// looked for in the working directory, then beside it.
-    pub fn open_named(&mut self, from: &Place, path: &str) -> Result<Arc<Document>, OpenError> {
+    pub fn open_named(&mut self, from: &Place, path: &str) -> Opened {
         let here = self.working_directory();
         let (first, second) = match from {
             Place::Remote(_) => match self.open(from, path) {
-                Err(absent @ OpenError::NotServed(_)) => (Err(absent), &here),
+                Err(cause) if cause.is_absent() => (Err(cause), &here),
                 answer => return answer,
             },
             _ => (self.open_local(&here, path), from),
@@ -165,25 +154,30 @@ impl<'a> Opener<'a> {
     }
 
     /// Opens a path, never a URL.
-    fn open_local(&self, from: &Place, path: &str) -> Result<Arc<Document>, OpenError> {
+    fn open_local(&self, from: &Place, path: &str) -> Opened {
         let is_public = |real: &str| {
             let real = format!("/{}", real.to_lowercase());
             !PRIVATE.iter().any(|private| real.contains(private))
         };
-        match self.within_root(Path::new(path)) {
-            Some(inside) => read_file(&self.in_repository(""), &inside, is_public),
-            None => read_file(from, path, is_public),
-        }
+        let document = match self.within_root(Path::new(path)) {
+            Some(inside) => read_file(&self.in_repository(""), &inside, is_public)?,
+            None => read_file(from, path, is_public)?,
+        };
+        Ok(self
+            .replacement
+            .clone()
+            .filter(|replacement| replacement.name == document.name)
+            .unwrap_or(document))
     }
 
-    fn download(&mut self, url: Url) -> Result<Arc<Document>, OpenError> {
+    fn download(&mut self, url: Url) -> Opened {
         let mut policy = self.loader.remote.clone();
         policy.disabled |= self.loader.env.flag("VISOR_NO_REMOTE_EXTENDS") == Some(true);
         let download = |url: &Url| {
             let (answered, body) = policy.download(url)?;
             decode(remote::shown(url), &body, Place::Remote(answered))
         };
-        self.downloads.entry(url).or_insert_with_key(download).clone()
+        self.downloads.borrow_mut().entry(url).or_insert_with_key(download).clone()
     }
 
     /// Counts one more use of a file's text against the limit of the load.
@@ -193,42 +187,34 @@ impl<'a> Opener<'a> {
         }
         self.bytes_used += document.text.len();
         if self.bytes_used > limits::TOTAL_BYTES {
-            let megabytes = limits::TOTAL_BYTES >> 20;
-            return Err(OpenError::Refused(format!(
-                "the configuration's files are past the limit of {megabytes} MB in all"
-            )));
+            return Err(OpenError::TooLargeInAll);
         }
         Ok(())
     }
 
     /// Counts a configuration file, or a copy of one, against the limits of the load.
     pub fn spend(&mut self, document: &Arc<Document>, notes: &mut Notes) -> Option<()> {
-        if self.is_spent {
+        if self.is_past_limit {
             return None;
         }
         self.files_used += 1;
         let refusal = match self.spend_text(document) {
-            Err(refusal) => refusal.to_string(),
-            Ok(()) if self.files_used > limits::FILES => {
-                format!("the configuration is past the limit of {} files", limits::FILES)
-            }
+            Err(refusal) => refusal,
+            Ok(()) if self.files_used > limits::FILES => OpenError::TooManyFiles,
             Ok(()) => return Some(()),
         };
-        self.is_spent = true;
-        notes.error(Site::file(document), refusal);
+        self.is_past_limit = true;
+        notes.error(Site::file(document), refusal.to_string());
         None
     }
 
     pub fn parse(&mut self, document: &Arc<Document>, notes: &mut Notes) -> Option<Value> {
         self.spend(document, notes)?;
         if document.text.len() > limits::FILE_BYTES {
-            notes.error(Site::file(document), too_large(&document.name).to_string());
+            notes.error(Site::file(document), OpenError::TooLarge(document.name.clone()).to_string());
             return None;
         }
-        let report = |error: super::YamlError| {
-            notes.error(Site::of_error(document, &error), format!("invalid YAML: {error}"));
-        };
-        parse_yaml(&document.text).map_err(report).ok()
+        document.parse(notes)
     }
 
     /// A file with its parents merged in.
@@ -268,75 +254,67 @@ impl<'a> Opener<'a> {
         };
         spellings::modernise(&mut tree, document, &at, notes);
         let parents = tree.shift_remove("extends").unwrap_or_default();
-        let drafts: Vec<Option<Draft>> = read::items(&parents, &at.key("extends"))
-            .map(|(path, parent)| self.parent(chain, Site::value(document, path), parent, notes))
-            .collect();
-        let own = Draft::new(document.clone(), at, tree);
-        drafts.into_iter().chain([Some(own)]).collect::<Option<Vec<_>>>()?.into_iter().reduce(Draft::under)
+        // Every parent is tried, so that all of their errors are reported together.
+        let mut layers = Vec::new();
+        for (path, reference) in read::items(&parents, &at.key("extends")) {
+            let parent = self.open_parent(chain, &document.place, reference);
+            if let Err(cause) = &parent {
+                notes.error(Site::value(document, path), format!("`extends` failed: {cause}"));
+            }
+            layers.push(parent.ok().and_then(|parent| {
+                let root = self.parse(&parent, notes)?;
+                self.extend(&[chain, &[parent]].concat(), KeyPath::default(), root, notes)
+            }));
+        }
+        layers.push(Some(Draft::new(document.clone(), at, tree)));
+        let layers: Option<Vec<Draft>> = layers.into_iter().collect();
+        layers?.into_iter().reduce(Draft::under)
     }
 
-    fn parent(
-        &mut self,
-        chain: &[Arc<Document>],
-        site: Site,
-        reference: &Value,
-        notes: &mut Notes,
-    ) -> Option<Draft> {
-        let opened = match reference.as_str() {
-            Some("default") => Ok(builtin::configuration()),
-            Some(reference) => self.open(&site.document.place, reference).map_err(|error| error.to_string()),
-            None => Err(format!("expected `default`, a path or a URL, found {}", read::describe(reference))),
+    /// Opens one entry of `extends`, unless that would form a cycle or make `chain` too long.
+    fn open_parent(&mut self, chain: &[Arc<Document>], from: &Place, reference: &Value) -> Opened {
+        let Some(reference) = reference.as_str() else {
+            let found = read::describe(reference);
+            return Err(OpenError::NotText { expected: "`default`, a path or a URL", found });
         };
-        let checked = opened.and_then(|parent| {
-            let names: Vec<&str> = chain.iter().chain([&parent]).map(|file| file.name.as_str()).collect();
-            if chain.iter().any(|file| file.name == parent.name && file.text == parent.text) {
-                return Err(format!("the files form a cycle: {}", names.join(" → ")));
-            }
-            if chain.len() > limits::DEPTH {
-                return Err(format!("the chain of files is past the limit of {} deep", limits::DEPTH));
-            }
-            Ok(parent)
-        });
         let parent =
-            checked.map_err(|cause| _ = notes.error(site, format!("`extends` failed: {cause}"))).ok()?;
-        let root = self.parse(&parent, notes)?;
-        self.extend(&[chain, &[parent]].concat(), KeyPath::default(), root, notes)
+            if reference == "default" { builtin::configuration() } else { self.open(from, reference)? };
+        if chain.iter().any(|file| file.name == parent.name && file.text == parent.text) {
+            return Err(OpenError::Cycle(
+                chain.iter().chain([&parent]).map(|file| file.name.clone()).collect(),
+            ));
+        }
+        if chain.len() > limits::DEPTH {
+            return Err(OpenError::ExtendsTooDeep);
+        }
+        Ok(parent)
     }
 }
 
-fn read_file(from: &Place, path: &str, may_read: impl Fn(&str) -> bool) -> Result<Arc<Document>, OpenError> {
+fn read_file(from: &Place, path: &str, may_read: impl Fn(&str) -> bool) -> Opened {
     let Place::Folder { files, dir, prefix } = from else { return Err(OpenError::NotFound(path.into())) };
     let explain = |error| match error {
         FileError::NotFound { .. } => OpenError::NotFound(path.into()),
         FileError::Outside { .. } => {
             let boundary = if prefix.is_empty() { "the repository" } else { prefix };
-            OpenError::Refused(format!("`{path}` lies outside {boundary}"))
+            OpenError::Outside { path: path.into(), boundary: boundary.into() }
         }
-        FileError::TooLarge { .. } => too_large(path),
-        other => OpenError::Refused(other.to_string()),
+        FileError::TooLarge { .. } => OpenError::TooLarge(path.into()),
+        other => OpenError::FileSource(other.to_string()),
     };
     let real = join_path(dir, path).and_then(|path| files.real_path(&path)).map_err(explain)?;
     if !may_read(&real) {
-        return Err(OpenError::Refused(format!(
-            "`{path}` is refused: its path suggests that it holds credentials"
-        )));
+        return Err(OpenError::Private(path.into()));
     }
     let bytes = files.read(&real).map_err(explain)?;
     let dir = real.rsplit_once('/').map_or("", |(dir, _)| dir).into();
-    decode(
-        format!("{prefix}{real}"),
-        &bytes,
-        Place::Folder { files: files.clone(), dir, prefix: prefix.clone() },
-    )
+    let place = Place::Folder { files: files.clone(), dir, prefix: prefix.clone() };
+    decode(format!("{prefix}{real}"), &bytes, place)
 }
 
-fn decode(name: String, bytes: &[u8], place: Place) -> Result<Arc<Document>, OpenError> {
+fn decode(name: String, bytes: &[u8], place: Place) -> Opened {
     if bytes.len() > limits::FILE_BYTES {
-        return Err(too_large(&name));
+        return Err(OpenError::TooLarge(name));
     }
     Ok(Document::new(name, &visor_host::text(bytes), place))
-}
-
-fn too_large(name: &str) -> OpenError {
-    OpenError::Refused(format!("`{name}` is past the limit of {} MB", limits::FILE_BYTES >> 20))
 }

@@ -1,24 +1,24 @@
 //! Downloads remote configurations, from allowed URLs only.
 
-use std::sync::Arc;
+use std::{io, sync::Arc};
 
 use url::Url;
 
-use super::OpenError::{self, NotServed, Refused};
+use super::{DownloadError, OpenError};
 use crate::limits;
 
 /// Makes HTTP requests for the loader, which has no client of its own.
-pub trait Fetch: Send + Sync {
+pub trait Downloader: Send + Sync {
     /// Sends one GET and blocks until it ends; called off the async threads.
     ///
     /// It must not follow redirects, should give up after 30 s, and may stop reading once the body is longer
     /// than [`limits::FILE_BYTES`]. The error says why there was no response.
-    fn get(&self, url: &str) -> Result<Response, String>;
+    fn get(&self, url: &str) -> io::Result<HttpReply>;
 }
 
-/// The answer to a [`Fetch::get`].
+/// The answer to a [`Downloader::get`].
 #[derive(Debug, Clone, Default)]
-pub struct Response {
+pub struct HttpReply {
     /// The status code.
     pub status: u16,
     /// The `Location` header.
@@ -35,7 +35,7 @@ pub struct RemotePolicy {
     /// `--allowed-remote-patterns`: the prefixes that a URL may have.
     pub allowed: Vec<String>,
     /// The client.
-    pub fetch: Option<Arc<dyn Fetch>>,
+    pub fetch: Option<Arc<dyn Downloader>>,
 }
 
 impl RemotePolicy {
@@ -43,53 +43,39 @@ impl RemotePolicy {
     pub(super) fn download(&self, first: &Url) -> Result<(Url, Vec<u8>), OpenError> {
         let mut url = first.clone();
         for _ in 0..=limits::REDIRECTS {
-            let name = match &url {
-                url if url == first => format!("`{}`", shown(url)),
-                url => format!("`{}`, to which `{}` redirects,", shown(url), shown(first)),
+            let fail = |cause| {
+                let mut name = format!("`{}`", shown(&url));
+                if url != *first {
+                    name += &format!(", to which `{}` redirects,", shown(first));
+                }
+                OpenError::Download { url: name, cause }
             };
-            self.permit(&url, &name).map_err(NotServed)?;
-            let fetch = self
-                .fetch
-                .as_ref()
-                .ok_or_else(|| Refused(format!("{name} needs an HTTP client; none is set")))?;
-            let response = fetch
-                .get(url.as_str())
-                .map_err(|cause| Refused(format!("{name} did not answer: {cause}")))?;
-            match (response.status, response.location) {
-                (200..=299, _) => return Ok((url, response.body)),
+            let reply = self.get(&url).map_err(fail)?;
+            url = match (reply.status, reply.location) {
+                (200..=299, _) => return Ok((url, reply.body)),
                 (300..=399, Some(next)) => {
-                    url = url
-                        .join(&next)
-                        .map_err(|cause| Refused(format!("{name} redirects to a bad URL: {cause}")))?;
+                    url.join(&next).map_err(DownloadError::BadRedirect).map_err(fail)?
                 }
-                (status, _) => {
-                    let message = format!("{name} answered with HTTP status {status}");
-                    // Object stores answer 403 for what they lack.
-                    return Err(if matches!(status, 403 | 404 | 410) {
-                        NotServed(message)
-                    } else {
-                        Refused(message)
-                    });
-                }
-            }
+                (status, _) => return Err(fail(DownloadError::Status(status))),
+            };
         }
-        Err(Refused(format!("`{}` redirects more than {} times", shown(first), limits::REDIRECTS)))
+        Err(OpenError::Download {
+            url: format!("`{}`", shown(first)),
+            cause: DownloadError::TooManyRedirects,
+        })
     }
 
-    fn permit(&self, url: &Url, name: &str) -> Result<(), String> {
+    /// Sends one request, if the policy allows its URL.
+    fn get(&self, url: &Url) -> Result<HttpReply, DownloadError> {
         if self.disabled {
-            return Err(format!(
-                "{name} is refused: remote files are switched off by --no-remote-extends or VISOR_NO_REMOTE_EXTENDS"
-            ));
+            return Err(DownloadError::Disabled);
         }
-        if self.allowed.iter().flat_map(|list| list.split(',')).any(|prefix| is_under(url, prefix.trim())) {
-            return Ok(());
+        if !self.allowed.iter().flat_map(|list| list.split(',')).any(|prefix| is_under(url, prefix.trim())) {
+            let folder = shown(url.join(".").as_ref().unwrap_or(url));
+            return Err(DownloadError::NotAllowed { folder });
         }
-        let folder = url.join(".").map_or_else(|_| shown(url), |folder| shown(&folder));
-        Err(format!(
-            "{name} is not an allowed URL; if you trust it, pass --allowed-remote-patterns \"{folder}\" \
-             (in the Action, the `allowed-remote-patterns` input)"
-        ))
+        let client = self.fetch.as_ref().ok_or(DownloadError::NoClient)?;
+        client.get(url.as_str()).map_err(|cause| DownloadError::NoAnswer(cause.to_string()))
     }
 }
 

@@ -169,7 +169,7 @@ impl<'de> Visitor<'de> for Node<'_> {
                 (value, _) => drop(own.insert(key, value)),
             }
         }
-        apply_merge(own).map(Value::Object).map_err(de::Error::custom)
+        apply_merge(own).map(Value::Object)
     }
 
     fn visit_enum<A: EnumAccess<'de>>(self, _tagged: A) -> Result<Value, A::Error> {
@@ -187,7 +187,7 @@ fn into_list(value: Value) -> Vec<Value> {
 }
 
 /// Puts the entries of the mappings under `<<` in its place. Own keys win, then earlier mappings.
-fn apply_merge(own: Object) -> Result<Object, &'static str> {
+fn apply_merge<E: de::Error>(own: Object) -> Result<Object, E> {
     if !own.contains_key(MERGE) {
         return Ok(own);
     }
@@ -198,7 +198,9 @@ fn apply_merge(own: Object) -> Result<Object, &'static str> {
             continue;
         }
         for base in into_list(value) {
-            let Value::Object(base) = base else { return Err("`<<` takes a mapping or a list of mappings") };
+            let Value::Object(base) = base else {
+                return Err(E::custom("`<<` takes a mapping or a list of mappings"));
+            };
             for (key, value) in base {
                 merged.entry(key).or_insert(value);
             }

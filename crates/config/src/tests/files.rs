@@ -86,7 +86,7 @@ fn a_missing_file_fails_validation_but_only_its_own_step_in_a_run() {
     let message = "the prompt file cannot be used: `p/absent.liquid` was not found";
     project.assert_validate_says(&[&format!("Error visor.yaml:3:15: {message}")]);
     project.assert_run_says(&[&format!("Warning visor.yaml:3:15: {message}")]);
-    assert_eq!(ai(&project.config(), "a").prompt.text, Err(message.into()));
+    assert_eq!(ai(&project.config(), "a").prompt.text.as_ref().unwrap_err().to_string(), message);
 }
 
 #[test]

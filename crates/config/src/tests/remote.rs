@@ -8,11 +8,11 @@ use super::*;
 #[derive(Default)]
 struct Server(Mutex<Vec<String>>);
 
-impl Fetch for Server {
-    fn get(&self, url: &str) -> Result<Response, String> {
+impl Downloader for Server {
+    fn get(&self, url: &str) -> std::io::Result<HttpReply> {
         self.0.lock().unwrap().push(url.into());
-        let page = |body: &str| Response { status: 200, location: None, body: body.into() };
-        let redirect = |to: &str| Response { status: 302, location: Some(to.into()), body: Vec::new() };
+        let page = |body: &str| HttpReply { status: 200, location: None, body: body.into() };
+        let redirect = |to: &str| HttpReply { status: 302, location: Some(to.into()), body: Vec::new() };
         Ok(match url.trim_start_matches("https://cfg.test") {
             "/org/base.yaml" => page("include: more.yaml\nsteps: {a: {type: noop}}"),
             "/org/more.yaml" => page("id: more\nsteps: {b: {type: noop}}"),
@@ -21,11 +21,11 @@ impl Fetch for Server {
             }
             "/org/p/a.liquid" => page("remote a"),
             "/org/shaky.yaml" => page("steps: {a: {prompt: p/down.liquid}}"),
-            "/org/p/down.liquid" => Response { status: 503, ..Response::default() },
+            "/org/p/down.liquid" => HttpReply { status: 503, ..HttpReply::default() },
             "/org/moved.yaml" => redirect("base.yaml"),
             "/org/leaves.yaml" => redirect("/other/base.yaml"),
             "/org/loop.yaml" => redirect("loop.yaml"),
-            _ => Response { status: 404, ..Response::default() },
+            _ => HttpReply { status: 404, ..HttpReply::default() },
         })
     }
 }
@@ -114,5 +114,7 @@ fn a_remote_files_prompts_obey_the_allowlist() {
 #[test]
 fn a_failing_server_does_not_swap_a_remote_prompt_for_a_local_one() {
     let (project, _) = project("extends: https://cfg.test/org/shaky.yaml", ORG);
-    assert!(ai(&project.config(), "a").prompt.text.as_ref().unwrap_err().contains("HTTP status 503"));
+    assert!(
+        ai(&project.config(), "a").prompt.text.as_ref().unwrap_err().to_string().contains("HTTP status 503")
+    );
 }

@@ -13,10 +13,15 @@ steps:
         &[("w.yaml", "id: w\nreview: {merge: false}\nsteps: {inner: {prompt: p}}")],
     )
     .config();
-    let top = Review { ignore: vec!["vendor/**".into()], verify: false, cache: false, ..Review::default() };
+    let top = ReviewConfig {
+        ignore: vec!["vendor/**".into()],
+        verify: false,
+        cache: false,
+        ..ReviewConfig::default()
+    };
     assert_eq!(ai(&config, "plain").review, top);
-    assert_eq!(ai(&config, "own").review, Review { verify: true, split: false, ..top.clone() });
-    assert_eq!(ai(&config.workflows["w"], "inner").review, Review { merge: false, ..top });
+    assert_eq!(ai(&config, "own").review, ReviewConfig { verify: true, split: false, ..top.clone() });
+    assert_eq!(ai(&config.workflows["w"], "inner").review, ReviewConfig { merge: false, ..top });
 }
 
 #[test]

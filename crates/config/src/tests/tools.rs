@@ -99,7 +99,7 @@ steps:
 
 #[test]
 fn what_javascript_returns_is_read_like_yaml() {
-    let servers = McpServer::map_from(&json!({
+    let servers = read_returned::<indexmap::IndexMap<String, McpServer>>(&json!({
         "remote": {"url": "u", "transport": "sse"},
         "own": {"tool": "lookup"},
         "flow": {"workflow": "w", "inputs": {"a": 1}},
@@ -121,8 +121,14 @@ fn what_javascript_returns_is_read_like_yaml() {
         ),
         "{kinds:#?}"
     );
-    assert!(McpServer::map_from(&json!({"x": {"type": "utcp"}})).unwrap_err().contains("needs `manual`"));
-    assert_eq!(ToolRef::list_from(&json!("a")), Ok(vec![ToolRef::Named("a".into())]));
-    assert_eq!(BashConfig::read_from(&json!({"allow": "git:*"})).unwrap().allow, ["git:*"]);
+    assert!(
+        read_returned::<indexmap::IndexMap<String, McpServer>>(&json!({"x": {"type": "utcp"}}))
+            .unwrap_err()
+            .message
+            .contains("needs `manual`")
+    );
+    assert_eq!(read_returned(&json!("a")), Ok(vec![ToolRef::Named("a".into())]));
+    assert_eq!(read_returned::<BashConfig>(&json!({"allow": "git:*"})).unwrap().allow, ["git:*"]);
+    let names_from = read_returned::<Option<Vec<String>>>;
     assert_eq!((names_from(&json!(null)), names_from(&json!([]))), (Ok(None), Ok(Some(Vec::new()))));
 }
