@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use visor_host::{GitError, GitFailure};
+
 /// A failure to read a change or to make a workspace.
 #[derive(Debug, thiserror::Error)]
 pub enum ChangeError {
@@ -29,8 +31,8 @@ pub enum ChangeError {
     Owner(PathBuf),
     #[error("cannot read the git repository: {}", .0.message())]
     Git(git2::Error),
-    #[error("`git {command}`, which reads partial and sparse clones for Visor, failed: {cause}")]
-    Program { command: String, cause: String },
+    #[error("`git {}`, which reads partial and sparse clones for Visor, failed: {}", .0.command, explain(&.0.cause))]
+    Program(GitError),
     #[error("cannot {action} {path}: {cause}")]
     Io { action: &'static str, path: PathBuf, cause: io::Error },
     #[error(transparent)]
@@ -40,6 +42,19 @@ pub enum ChangeError {
 impl From<git2::Error> for ChangeError {
     fn from(error: git2::Error) -> Self {
         Self::Git(error)
+    }
+}
+
+impl From<GitError> for ChangeError {
+    fn from(error: GitError) -> Self {
+        Self::Program(error)
+    }
+}
+
+fn explain(failure: &GitFailure) -> String {
+    match failure {
+        GitFailure::NotStarted(error) => format!("{}; is git installed?", error.cause),
+        other => other.to_string(),
     }
 }
 

@@ -1,7 +1,7 @@
 //! The user's git repository, which is only ever read.
 
 mod base;
-mod commit_files;
+mod tree_files;
 mod diff;
 mod history;
 pub(crate) mod program;
@@ -14,11 +14,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use git2::{ErrorCode, Oid};
-use visor_host::{FileSource, Folder, MemoryFiles};
+use visor_host::{Environment, FileSource, Folder, Git, MemoryFiles};
 
-use self::commit_files::CommitFiles;
+use self::tree_files::TreeFiles;
 pub use self::history::{History, Revision};
-pub use self::program::GIT_LOCATION_VARIABLES;
 pub use self::release::{CommitSummary, Release};
 use crate::{Change, ChangeError};
 
@@ -26,6 +25,8 @@ use crate::{Change, ChangeError};
 #[derive(Debug, Clone)]
 pub struct Repository {
     root: PathBuf,
+    /// The environment for the `git` program, which reads what libgit2 cannot.
+    pub(crate) env: Environment,
 }
 
 /// The working tree, compared with where its branch began.
@@ -50,13 +51,19 @@ pub fn trust_any_owner() -> Result<(), ChangeError> {
 }
 
 impl Repository {
-    /// The repository whose working tree holds `dir`, if there is one.
+    #[deprecated(note = "use Repository::containing(dir, &env), with the environment that Visor was given")]
     pub fn discover(dir: impl AsRef<Path>) -> Result<Option<Self>, ChangeError> {
+        Self::containing(dir, &Environment::from_process())
+    }
+
+    /// Returns the repository whose working tree contains `dir`, if there is one. The `git` program gets
+    /// `env` when it has to read a partial or sparse clone.
+    pub fn containing(dir: impl AsRef<Path>, env: &Environment) -> Result<Option<Self>, ChangeError> {
         let dir = dir.as_ref();
         let no_ceilings: [&Path; 0] = [];
         match git2::Repository::open_ext(dir, git2::RepositoryOpenFlags::empty(), no_ceilings) {
             // Collecting the components drops libgit2's final slash.
-            Ok(git) => Ok(git.workdir().map(|root| Self { root: root.components().collect() })),
+            Ok(git) => Ok(git.workdir().map(|root| Self { root: root.components().collect(), env: env.clone() })),
             Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
             Err(error) if error.code() == ErrorCode::Owner => {
                 let root = dir.ancestors().find(|above| above.join(".git").exists()).unwrap_or(dir);
@@ -74,6 +81,10 @@ impl Repository {
     /// A handle of git2's cannot be shared between threads, so each operation opens its own.
     pub(crate) fn open(&self) -> Result<git2::Repository, ChangeError> {
         Ok(git2::Repository::open(&self.root)?)
+    }
+
+    fn program(&self) -> Git {
+        program::at(&self.root, &self.env)
     }
 
     /// The id of the commit that is checked out; nothing before the first commit.
@@ -109,7 +120,7 @@ impl Repository {
         let git = self.open()?;
         let Some(index) = usable(&git, git.index())? else {
             let pathspec = format!(":(literal){path}");
-            return Ok(!program::run(&self.root, &["ls-files", "--", &pathspec], &[])?.is_empty());
+            return Ok(!self.program().output_blocking(&["ls-files", "--", &pathspec])?.is_empty());
         };
         // A file in conflict is at the later stages only.
         let inside = visor_host::join_path("", path)?;
@@ -146,7 +157,7 @@ impl Repository {
         git: &git2::Repository,
         base: Option<Oid>,
     ) -> Result<Change, ChangeError> {
-        let mut change = program::working_tree(git, &self.root, base)?;
+        let mut change = program::working_tree(&self.program(), git, base)?;
         diff::reveal_text(&mut change, &*self.files_at_or_none(base)?, &Folder::new(&self.root))?;
         Ok(change)
     }
@@ -158,7 +169,7 @@ impl Repository {
         let from_id = resolve(&git, &from)?;
         match usable(&git, diff::commits(&git, from_id, to))? {
             Some(change) => Ok(change),
-            None => self.with_text_revealed(program::commits(&self.root, from_id, to)?, &from, head),
+            None => self.with_text_revealed(program::commits(&self.program(), from_id, to)?, &from, head),
         }
     }
 
@@ -190,7 +201,7 @@ impl Repository {
     pub fn files_at(&self, revision: &str) -> Result<Arc<dyn FileSource>, ChangeError> {
         let git = self.open()?;
         let tree = git.find_commit(resolve(&git, revision)?)?.tree_id();
-        Ok(Arc::new(CommitFiles::new(git, self.root.clone(), tree)))
+        Ok(Arc::new(TreeFiles::new(git, self.program(), tree)))
     }
 
     fn files_at_or_none(&self, commit: Option<Oid>) -> Result<Arc<dyn FileSource>, ChangeError> {

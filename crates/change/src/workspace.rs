@@ -18,6 +18,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use visor_host::Environment;
+
 pub(crate) use self::files::copy_file;
 use self::mirror::{Mirror, Scope};
 pub use self::owned_dir::OwnedDir;
@@ -52,13 +54,23 @@ pub struct Workspace {
 type Stamps = HashMap<PathBuf, (u64, fs::Permissions, Option<std::time::SystemTime>)>;
 
 impl Workspace {
-    /// Copies the working tree around `start_dir` as it is, or outside a repository that directory.
+    #[deprecated(note = "use Workspace::copy_of(start_dir, &options, &env), with the environment that Visor was given")]
     pub fn create(start_dir: impl AsRef<Path>, options: &WorkspaceOptions) -> Result<Self, ChangeError> {
+        Self::copy_of(start_dir, options, &Environment::from_process())
+    }
+
+    /// Copies the working tree that contains `start_dir`, as it is on disk. Outside a repository, it copies
+    /// `start_dir` itself. The `git` program gets `env` if it is needed.
+    pub fn copy_of(
+        start_dir: impl AsRef<Path>,
+        options: &WorkspaceOptions,
+        env: &Environment,
+    ) -> Result<Self, ChangeError> {
         let start_dir = start_dir.as_ref();
         let start_dir = visor_host::real_path(start_dir).map_err(failed_to("open", start_dir))?;
-        let Some(repository) = Repository::discover(&start_dir)? else {
+        let Some(repository) = Repository::containing(&start_dir, env)? else {
             let mut workspace = Self::empty(&start_dir, options)?;
-            let mut mirror = Mirror::new(&start_dir, &workspace.project, workspace.root.path());
+            let mut mirror = Mirror::new(&start_dir, &workspace.project, workspace.root.path(), env);
             mirror.plain_folder()?;
             workspace.too_large = mirror.finish()?;
             workspace.original = stamps(&workspace.project);
@@ -90,7 +102,7 @@ impl Workspace {
         copy.set_head_detached(commit)?;
         if is_partial(&git) {
             tracing::warn!("this is a partial clone, so git may fetch files for the workspace");
-            program::run(&workspace.project, &["reset", "--hard", "--quiet"], &[])?;
+            program::at(&workspace.project, &repository.env).output_blocking(&["reset", "--hard", "--quiet"])?;
         } else {
             copy.checkout_head(Some(git2::build::CheckoutBuilder::new().force()))?;
         }
@@ -118,7 +130,7 @@ impl Workspace {
     }
 
     fn mirror(&mut self, repository: &Repository, start_dir: &Path, scope: Scope) -> Result<(), ChangeError> {
-        let mut mirror = Mirror::new(repository.root(), &self.project, self.root.path());
+        let mut mirror = Mirror::new(repository.root(), &self.project, self.root.path(), &repository.env);
         mirror.working_tree(&repository.open()?, start_dir, scope)?;
         self.too_large = mirror.finish()?;
         self.original = stamps(&self.project);

@@ -1,29 +1,41 @@
-//! Child processes, the environment, secret masking and file sources.
+//! Child processes, git, the environment, secret redaction and file sources.
 
 mod binary;
+mod body;
+pub mod credentials;
 mod dotenv;
 mod environment;
 mod files;
 mod folder;
+mod git;
 mod paths;
 mod process;
 mod process_group;
+mod redactor;
 mod secret_names;
-mod secrets;
 mod server;
 mod url_passwords;
 mod user;
 
 pub use binary::{is_binary, printable_text};
+pub use body::read_body;
 pub use dotenv::{Dotenv, dotenv_globs, is_dotenv};
 pub use environment::Environment;
 pub use files::{FileError, FileSource, MemoryFiles, join_path};
 pub use folder::Folder;
+pub use git::{GIT_LOCATION_VARIABLES, Git, GitError, GitFailure};
 pub use paths::{link, path_from_git, path_to_git, real_path, slashed};
-pub use process::{Ending, Process, ProcessError, ProcessOutput, SHELL};
-pub use secrets::{Masker, Secret};
-pub use server::Server;
+pub use process::{Process, ProcessEnding, ProcessError, ProcessOutput, SHELL};
+pub use redactor::{Redactor, Secret};
+pub use server::ServerProcess;
 pub use user::own_id_if_foreign;
+
+#[deprecated(note = "use Redactor")]
+pub type Masker = Redactor;
+#[deprecated(note = "use ProcessEnding")]
+pub type Ending = ProcessEnding;
+#[deprecated(note = "use ServerProcess")]
+pub type Server = ServerProcess;
 
 /// The most bytes that are accepted from one command, response or file.
 pub const OUTPUT_LIMIT: usize = 64 * 1024 * 1024;

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
@@ -12,7 +13,7 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio_util::sync::CancellationToken;
 
 use crate::process_group::{ProcessGroup, exit_code};
-use crate::{Environment, OUTPUT_LIMIT, Server};
+use crate::{Environment, OUTPUT_LIMIT, ServerProcess};
 
 /// On Windows it comes with git.
 pub const SHELL: &str = if cfg!(windows) { "sh" } else { "/bin/sh" };
@@ -26,7 +27,7 @@ pub(crate) const DRAIN: Duration = Duration::from_millis(200);
 #[error("cannot run {program}: {cause}")]
 pub struct ProcessError {
     program: String,
-    cause: io::Error,
+    pub cause: io::Error,
 }
 
 impl ProcessError {
@@ -38,7 +39,7 @@ impl ProcessError {
 
 /// How a process ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
+pub enum ProcessEnding {
     /// Its exit code; for a signal, 128 plus the signal's number, as shells report it.
     Exited(i32),
     TimedOut,
@@ -50,7 +51,7 @@ pub enum Ending {
 /// What a process wrote, and how it ended.
 #[derive(Debug)]
 pub struct ProcessOutput {
-    pub ending: Ending,
+    pub ending: ProcessEnding,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
 }
@@ -66,6 +67,7 @@ pub struct Process {
     env: Environment,
     stdin: Option<Vec<u8>>,
     timeout: Option<Duration>,
+    output_limit: Option<usize>,
 }
 
 impl Process {
@@ -99,34 +101,51 @@ impl Process {
         Self { timeout: Some(timeout), ..self }
     }
 
+    /// Sets how many bytes the process may write to each stream, in place of [`OUTPUT_LIMIT`].
+    pub(crate) fn output_limit(self, bytes: usize) -> Self {
+        Self { output_limit: Some(bytes), ..self }
+    }
+
     /// Runs the process. Whatever it started is gone when this returns, or when the future is dropped.
     pub async fn run(self, cancel: &CancellationToken) -> Result<ProcessOutput, ProcessError> {
-        let failed = |cause| ProcessError { program: self.program.to_string_lossy().into_owned(), cause };
+        let failed = |cause| self.error(cause);
+        let limit = self.output_limit.unwrap_or(OUTPUT_LIMIT);
         let (mut child, group, _script_file) = self.spawn().map_err(failed)?;
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         let ending = tokio::select! {
-            ending = communicate(&mut child, self.stdin.as_deref(), &mut stdout, &mut stderr) => {
+            ending = communicate(&mut child, self.stdin.as_deref(), limit, &mut stdout, &mut stderr) => {
                 ending.map_err(failed)?
             }
-            () = tokio::time::sleep(self.timeout.unwrap_or(Duration::MAX)) => Ending::TimedOut,
-            () = cancel.cancelled() => Ending::Cancelled,
+            () = tokio::time::sleep(self.timeout.unwrap_or(Duration::MAX)) => ProcessEnding::TimedOut,
+            () = cancel.cancelled() => ProcessEnding::Cancelled,
         };
-        if !matches!(ending, Ending::Exited(_)) {
+        if !matches!(ending, ProcessEnding::Exited(_)) {
             group.terminate(&mut child).await;
         }
         Ok(ProcessOutput { ending, stdout, stderr })
     }
 
+    /// Like [`Self::run`], for callers that are not asynchronous.
+    pub(crate) fn run_blocking(self, cancel: &CancellationToken) -> Result<ProcessOutput, ProcessError> {
+        let run = || match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+            Ok(runtime) => runtime.block_on(self.run(cancel)),
+            Err(cause) => Err(self.error(cause)),
+        };
+        // Tokio refuses to start a runtime on a thread that has one, as the caller's thread may.
+        std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| resume_unwind(panic))
+    }
+
     /// Starts a program that stays running, and gives its standard input and output.
-    pub fn start(self) -> Result<(Server, ChildStdin, ChildStdout), ProcessError> {
-        let program = self.program.to_string_lossy().into_owned();
-        let started = self.stdin([]).spawn().and_then(|(mut child, group, _)| {
-            let streams = child.stdin.take().zip(child.stdout.take());
-            let server = Server::supervise(child, group);
-            let (input, output) = streams.ok_or(io::ErrorKind::BrokenPipe)?;
-            Ok((server, input, output))
-        });
-        started.map_err(|cause| ProcessError { program, cause })
+    pub fn start(self) -> Result<(ServerProcess, ChildStdin, ChildStdout), ProcessError> {
+        let process = self.stdin([]);
+        let (mut child, group, _) = process.spawn().map_err(|cause| process.error(cause))?;
+        let streams = child.stdin.take().zip(child.stdout.take());
+        let (input, output) = streams.ok_or_else(|| process.error(io::ErrorKind::BrokenPipe.into()))?;
+        Ok((ServerProcess::supervise(child, group), input, output))
+    }
+
+    fn error(&self, cause: io::Error) -> ProcessError {
+        ProcessError { program: self.program.to_string_lossy().into_owned(), cause }
     }
 
     fn spawn(&self) -> io::Result<(Child, ProcessGroup, Option<NamedTempFile>)> {
@@ -159,9 +178,10 @@ impl Process {
 async fn communicate(
     child: &mut Child,
     input: Option<&[u8]>,
+    limit: usize,
     stdout: &mut Vec<u8>,
     stderr: &mut Vec<u8>,
-) -> io::Result<Ending> {
+) -> io::Result<ProcessEnding> {
     let (in_pipe, out_pipe, err_pipe) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let feed = async {
         if let (Some(mut pipe), Some(input)) = (in_pipe, input) {
@@ -170,7 +190,7 @@ async fn communicate(
         }
         Ok(())
     };
-    let streams = async { tokio::try_join!(feed, collect(out_pipe, stdout), collect(err_pipe, stderr)) };
+    let streams = async { tokio::try_join!(feed, collect(out_pipe, limit, stdout), collect(err_pipe, limit, stderr)) };
     tokio::pin!(streams);
     let finished = tokio::select! {
         streamed = &mut streams => match streamed {
@@ -183,15 +203,15 @@ async fn communicate(
         },
     };
     match finished {
-        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Ok(Ending::TooMuchOutput),
-        other => other.map(exit_code).map(Ending::Exited),
+        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => Ok(ProcessEnding::TooMuchOutput),
+        other => other.map(exit_code).map(ProcessEnding::Exited),
     }
 }
 
-async fn collect(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>) -> io::Result<()> {
+async fn collect(pipe: Option<impl AsyncRead + Unpin>, limit: usize, bytes: &mut Vec<u8>) -> io::Result<()> {
     let Some(pipe) = pipe else { return Ok(()) };
-    pipe.take(OUTPUT_LIMIT as u64 + 1).read_to_end(bytes).await?;
-    if bytes.len() > OUTPUT_LIMIT { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(()) }
+    pipe.take((limit as u64).saturating_add(1)).read_to_end(bytes).await?;
+    if bytes.len() > limit { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(()) }
 }
 
 #[cfg(test)]
@@ -216,14 +236,14 @@ mod tests {
     #[tokio::test]
     async fn streams_and_exit_code_are_kept_apart() {
         let output = run(Process::shell("cat; echo oops >&2; exit 3").stdin("hello")).await;
-        assert_eq!(output.ending, Ending::Exited(3));
+        assert_eq!(output.ending, ProcessEnding::Exited(3));
         assert_eq!((&output.stdout[..], &output.stderr[..]), (&b"hello"[..], &b"oops\n"[..]));
     }
 
     #[tokio::test]
     async fn a_grandchild_holding_stdout_neither_delays_nor_outlives_its_parent() {
         let output = run(Process::shell("sleep 600 & echo $!")).await;
-        assert_eq!(output.ending, Ending::Exited(0));
+        assert_eq!(output.ending, ProcessEnding::Exited(0));
         assert_ends(&output.stdout).await;
     }
 
@@ -231,7 +251,7 @@ mod tests {
     async fn a_timeout_kills_a_group_that_ignores_sigterm() {
         let stubborn = Process::shell("trap '' TERM; sleep 600 & echo $!; wait");
         let output = run(stubborn.timeout(Duration::from_secs(1))).await;
-        assert_eq!(output.ending, Ending::TimedOut);
+        assert_eq!(output.ending, ProcessEnding::TimedOut);
         assert_ends(&output.stdout).await;
     }
 
@@ -243,7 +263,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_flood_of_output_ends_the_process() {
-        assert_eq!(run(Process::shell("yes")).await.ending, Ending::TooMuchOutput);
+        assert_eq!(run(Process::shell("yes")).await.ending, ProcessEnding::TooMuchOutput);
     }
 
     #[tokio::test]

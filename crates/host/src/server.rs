@@ -1,8 +1,9 @@
 //! A child process that stays running, and is spoken to over its standard streams.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr};
 use tokio::sync::watch;
@@ -16,14 +17,14 @@ use crate::process_group::{ProcessGroup, exit_code};
 const KEPT_BYTES: usize = 16 * 1024;
 
 /// A running child. Dropping it kills the child and everything that it started.
-pub struct Server {
+pub struct ServerProcess {
     stop: CancellationToken,
     supervisor: AbortHandle,
     exit: watch::Receiver<Option<i32>>,
     stderr: Arc<Mutex<Vec<u8>>>,
 }
 
-impl Server {
+impl ServerProcess {
     pub(crate) fn supervise(mut child: Child, group: ProcessGroup) -> Self {
         let pipe = child.stderr.take();
         let (stop, stderr) = (CancellationToken::new(), Arc::default());
@@ -53,7 +54,7 @@ impl Server {
 
     /// The end of what it has written to standard error.
     pub fn stderr(&self) -> String {
-        crate::text(&self.stderr.lock().unwrap_or_else(PoisonError::into_inner))
+        crate::text(&self.stderr.lock())
     }
 
     /// Asks its process group to end, and kills it after a grace period.
@@ -68,7 +69,7 @@ impl Server {
     }
 }
 
-impl Drop for Server {
+impl Drop for ServerProcess {
     fn drop(&mut self) {
         self.supervisor.abort();
     }
@@ -78,7 +79,7 @@ async fn keep_end(pipe: Option<ChildStderr>, kept: Arc<Mutex<Vec<u8>>>) {
     let Some(mut pipe) = pipe else { return };
     let mut chunk = vec![0; KEPT_BYTES];
     while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
-        let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = kept.lock();
         kept.extend_from_slice(&chunk[..length]);
         let excess = kept.len().saturating_sub(KEPT_BYTES);
         kept.drain(..excess);

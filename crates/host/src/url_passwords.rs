@@ -6,7 +6,7 @@ use crate::secret_names::{holds_secret, is_harmless, looks_generated};
 
 const PASSWORD_PARAMETERS: [&str; 5] = ["pass", "passwd", "password", "pwd", "sslpassword"];
 
-/// Where the URLs in any text have a password that seems real, in order. Code is full of templates and
+/// Where the URLs in any text have a password that seems real. The ranges may overlap. Code is full of templates and
 /// examples such as `postgres://app:${PASSWORD}@db`, which readers need to see.
 pub(crate) fn in_text(text: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
@@ -29,16 +29,7 @@ pub(crate) fn in_text(text: &str) -> Vec<Range<usize>> {
         let start = part.as_ptr().addr() - text.as_ptr().addr();
         start..start + part.len()
     };
-    let mut places: Vec<_> = found.into_iter().filter(|password| seems_real(password)).map(place).collect();
-    places.sort_by_key(|place| place.start);
-    places.dedup_by(|later, earlier| {
-        let overlaps = later.start < earlier.end;
-        if overlaps {
-            earlier.end = earlier.end.max(later.end);
-        }
-        overlaps
-    });
-    places
+    found.into_iter().filter(|password| seems_real(password)).map(place).collect()
 }
 
 fn ends_url(c: char) -> bool {

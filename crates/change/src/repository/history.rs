@@ -3,11 +3,10 @@
 //! A change compares only the two ends, but whatever a commit once held is pushed with it.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
 use std::sync::Arc;
 
 use git2::{Commit, FileMode, ObjectType, Oid, Sort};
-use visor_host::{FileSource, OUTPUT_LIMIT};
+use visor_host::{FileSource, Git, OUTPUT_LIMIT};
 
 use super::{Repository, program, usable};
 use crate::{ChangeError, source_file};
@@ -31,7 +30,7 @@ pub struct Revision<'a> {
     written: Vec<(String, Oid)>,
     replaced: Vec<Oid>,
     git: &'a git2::Repository,
-    root: &'a Path,
+    program: &'a Git,
 }
 
 /// A path whose content differs between two trees.
@@ -57,10 +56,10 @@ impl History {
         &self,
         mut visit: impl FnMut(&Revision) -> Result<(), ChangeError>,
     ) -> Result<(), ChangeError> {
-        let (git, root) = (&self.repository.open()?, self.repository.root());
+        let (git, program) = (&self.repository.open()?, &self.repository.program());
         let commits = self.commits(git)?;
         if let Some(head) = self.head.filter(|_| !commits.is_empty()) {
-            program::fetch_missing(git, root, head, self.base);
+            program::fetch_missing(program, git, head, self.base);
         }
         for id in commits {
             let commit = git.find_commit(id)?;
@@ -68,17 +67,17 @@ impl History {
             parents.resize(parents.len().max(1), None);
             let compare = |parent| match usable(git, between_trees(git, parent, commit.tree_id()))? {
                 Some(differences) => Ok(differences),
-                None => ask_git(root, "diff-tree", parent, &commit.tree_id().to_string()),
+                None => ask_git(program, "diff-tree", parent, &commit.tree_id().to_string()),
             };
             let by_parent = parents.into_iter().map(compare).collect::<Result<_, ChangeError>>()?;
             let message = commit.message_raw_bytes().to_vec();
-            visit(&Revision { message, ..Revision::new(Some(id.to_string()), by_parent, git, root) })?;
+            visit(&Revision { message, ..Revision::new(Some(id.to_string()), by_parent, git, program) })?;
         }
         if self.includes_index {
             let tree = self.head.map(|head| git.find_commit(head).map(|it| it.tree_id())).transpose()?;
             let staged = usable(git, staged(git, tree))?;
-            let staged = staged.map_or_else(|| ask_git(root, "diff-index", tree, "--cached"), Ok)?;
-            visit(&Revision::new(None, vec![staged], git, root))?;
+            let staged = staged.map_or_else(|| ask_git(program, "diff-index", tree, "--cached"), Ok)?;
+            visit(&Revision::new(None, vec![staged], git, program))?;
         }
         Ok(())
     }
@@ -111,7 +110,7 @@ impl<'a> Revision<'a> {
         commit: Option<String>,
         by_parent: Vec<Vec<Difference>>,
         git: &'a git2::Repository,
-        root: &'a Path,
+        program: &'a Git,
     ) -> Self {
         let replaced: HashSet<Oid> = by_parent.iter().flatten().filter_map(|it| it.old).collect();
         // A merge did not write a file that it took unchanged from one of its parents.
@@ -127,7 +126,7 @@ impl<'a> Revision<'a> {
             written: written.collect(),
             replaced: replaced.into_iter().collect(),
             git,
-            root,
+            program,
         }
     }
 
@@ -149,7 +148,7 @@ impl<'a> Revision<'a> {
         };
         match usable(self.git, self.git.find_blob(id))? {
             Some(blob) => Ok(copy(blob.content())),
-            None => Ok(copy(&program::run(self.root, &["cat-file", "blob", &id.to_string()], &[])?)),
+            None => Ok(copy(&program::blob(self.program, id)?)),
         }
     }
 }
@@ -192,9 +191,9 @@ fn staged(git: &git2::Repository, tree: Option<Oid>) -> Result<Vec<Difference>, 
 }
 
 /// Compares the tree `old` with `new` by `diff-tree` or `diff-index`, where libgit2 cannot.
-fn ask_git(root: &Path, command: &str, old: Option<Oid>, new: &str) -> Result<Vec<Difference>, ChangeError> {
-    let old = program::tree_name(root, old)?;
-    let printed = program::run(root, &[command, "-r", "--raw", "-z", "--no-renames", &old, new], &[])?;
+fn ask_git(program: &Git, command: &str, old: Option<Oid>, new: &str) -> Result<Vec<Difference>, ChangeError> {
+    let old = program::tree_name(program, old)?;
+    let printed = program.output_blocking(&[command, "-r", "--raw", "-z", "--no-renames", &old, new])?;
     let printed = String::from_utf8_lossy(&printed);
     let fields: Vec<&str> = printed.split('\0').collect();
     let blob =

@@ -12,7 +12,7 @@ use super::*;
 use crate::Patch;
 
 fn open(repo: &Repo) -> Repository {
-    Repository::discover(repo.path()).unwrap().unwrap()
+    Repository::containing(repo.path(), &visor_host::Environment::from_process()).unwrap().unwrap()
 }
 
 fn numbered(prefix: &str, lines: usize) -> String {

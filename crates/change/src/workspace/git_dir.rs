@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use git2::{Config, ErrorCode, Repository};
-use visor_host::{path_from_git, path_to_git};
+use visor_host::{Environment, path_from_git, path_to_git};
 
 use super::copy_file;
 use crate::ChangeError;
@@ -57,10 +57,10 @@ pub(super) fn copy_index(source: &Repository, project: &Path) -> Result<(), Chan
 }
 
 /// Makes git overlook that a tracked link has a new target, so that it neither commits nor restores it.
-pub(super) fn overlook(project: &Path, link: &Path) {
+pub(super) fn overlook(project: &Path, link: &Path, env: &Environment) {
     let args = ["update-index", "--skip-worktree", "--", &link.to_string_lossy()];
     // Without the `git` program no step can notice the difference.
-    if let Err(error) = program::run(project, &args, &[]) {
+    if let Err(error) = program::at(project, env).output_blocking(&args) {
         tracing::debug!("{} shows as modified in the workspace: {error}", link.display());
     }
 }

@@ -8,7 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use git2::Repository;
-use visor_host::{link, path_from_git, real_path};
+use visor_host::{Environment, link, path_from_git, real_path};
 
 use super::allowance::{Allowance, LIMITS, holds_workspaces};
 use super::files::{LARGE_FILE, copy_file, entries, tolerate_unreadable};
@@ -45,6 +45,7 @@ pub(super) struct Mirror<'a> {
     project: Pair,
     /// The workspace's root.
     workspace: &'a Path,
+    env: &'a Environment,
     allowance: Allowance<'a>,
     /// The places outside the project that links lead to, and that were copied.
     outside: Vec<Pair>,
@@ -56,10 +57,11 @@ pub(super) struct Mirror<'a> {
 }
 
 impl<'a> Mirror<'a> {
-    pub(super) fn new(from: &Path, to: &Path, workspace: &'a Path) -> Self {
+    pub(super) fn new(from: &Path, to: &Path, workspace: &'a Path, env: &'a Environment) -> Self {
         Self {
             project: Pair { source: from.to_owned(), copy: to.to_owned() },
             workspace,
+            env,
             allowance: Allowance::new(workspace),
             outside: Vec::new(),
             ignored: Vec::new(),
@@ -120,7 +122,7 @@ impl<'a> Mirror<'a> {
         start_dir: &Path,
         scope: Scope,
     ) -> Result<(), ChangeError> {
-        let tracked = tracked_paths(git, &top.source)?;
+        let tracked = tracked_paths(git, &top.source, self.env)?;
         let mut pending = vec![PathBuf::new()];
         while let Some(dir) = pending.pop() {
             for (name, file) in entries(&top.source.join(&dir))? {
@@ -261,7 +263,7 @@ impl<'a> Mirror<'a> {
         };
         link(&target, &pair.copy).or_else(|error| tolerate_unreadable(&pair.source, error))?;
         if let Some(top) = self.tracked_links.get(&pair.copy).filter(|_| target != written) {
-            git_dir::overlook(top, &pair.copy);
+            git_dir::overlook(top, &pair.copy, self.env);
         }
         Ok(())
     }
@@ -310,10 +312,13 @@ fn create_folder(dir: &Pair) -> Result<Option<Repository>, ChangeError> {
 }
 
 /// The tracked files and the directories above them.
-fn tracked_paths(git: &Repository, top: &Path) -> Result<HashSet<PathBuf>, ChangeError> {
+fn tracked_paths(git: &Repository, top: &Path, env: &Environment) -> Result<HashSet<PathBuf>, ChangeError> {
     let files: Vec<Vec<u8>> = match usable(git, git.index())? {
         Some(index) => index.iter().map(|entry| entry.path).collect(),
-        None => program::run(top, &["ls-files", "-z"], &[])?.split(|b| *b == 0).map(Vec::from).collect(),
+        None => {
+ let listing = program::at(top, env).output_blocking(&["ls-files", "-z"])?;
+ listing.split(|byte| *byte == 0).map(Vec::from).collect()
+}
     };
     let mut tracked = HashSet::new();
     for file in &files {

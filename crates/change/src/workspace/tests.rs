@@ -25,7 +25,7 @@ fn busy_repo() -> (Repo, TempDir) {
 #[test]
 fn git_says_the_same_in_the_copy() {
     let (repo, base) = busy_repo();
-    let workspace = Workspace::create(repo.path().join("src"), &options(base.path())).unwrap();
+    let workspace = Workspace::copy_of(repo.path().join("src"), &options(base.path()), &Environment::from_process()).unwrap();
     assert_eq!(workspace.working_dir(), workspace.root().join("project/src"));
     for args in [&["status", "--short", "--branch"][..], &["log", "--oneline", "--all"], &["diff", "main"]] {
         assert_eq!(Repo::git_in(workspace.project(), args), repo.git(args));
@@ -45,7 +45,7 @@ fn nothing_that_a_step_does_reaches_the_user() {
         (stamps(repo.path()), git_dir)
     };
     let before = state();
-    let workspace = Workspace::create(repo.path(), &options(base.path())).unwrap();
+    let workspace = Workspace::copy_of(repo.path(), &options(base.path()), &Environment::from_process()).unwrap();
     for file in ["absolute", ".env", "made"] {
         fs::write(workspace.project().join(file), "by a step").unwrap();
     }
@@ -69,7 +69,7 @@ fn a_directory_that_has_the_name_already_is_left_alone() {
     for name in ["run", "..", "", "../run"] {
         let named =
             WorkspaceOptions { name: name.into(), project: Some(name.into()), ..options(base.path()) };
-        let workspace = Workspace::create(repo.path(), &named).unwrap();
+        let workspace = Workspace::copy_of(repo.path(), &named, &Environment::from_process()).unwrap();
         assert_eq!(workspace.project().ancestors().nth(2).unwrap(), base.path().canonicalize().unwrap());
     }
     assert_eq!(stamps(base.path()).into_keys().collect::<Vec<_>>(), [Path::new("run/precious")]);
@@ -78,7 +78,7 @@ fn a_directory_that_has_the_name_already_is_left_alone() {
 #[test]
 fn a_workspace_inside_the_repository_neither_copies_itself_nor_litters() {
     let (repo, _) = busy_repo();
-    let workspace = Workspace::create(repo.path(), &options(&repo.path().join("scratch"))).unwrap();
+    let workspace = Workspace::copy_of(repo.path(), &options(&repo.path().join("scratch")), &Environment::from_process()).unwrap();
     assert!(!workspace.project().join("scratch").exists());
     drop(workspace);
     assert!(!repo.path().join("scratch").exists());
@@ -89,7 +89,7 @@ fn a_tracked_link_that_had_to_be_redirected_is_no_change_to_git() {
     let (repo, base) = busy_repo();
     std::os::unix::fs::symlink(repo.path().join("src"), repo.path().join("absolute")).unwrap();
     repo.commit("Add a link");
-    let workspace = Workspace::create(repo.path(), &options(base.path())).unwrap();
+    let workspace = Workspace::copy_of(repo.path(), &options(base.path()), &Environment::from_process()).unwrap();
     assert_eq!(fs::read_link(workspace.project().join("absolute")).unwrap(), workspace.project().join("src"));
     assert_eq!(Repo::git_in(workspace.project(), &["status", "--short"]), "");
 }
@@ -103,7 +103,7 @@ fn only_folders_that_a_tool_can_fill_again_are_shared() {
     let shared = ["node_modules/x", "target/debug", ".venv/lib"];
     let copied = ["src/target/results", "vendor/patched", "env/notes"];
     shared.iter().chain(&copied).for_each(|dir| _ = repo.write(format!("{dir}/file"), ""));
-    let workspace = Workspace::create(repo.path(), &options(base.path())).unwrap();
+    let workspace = Workspace::copy_of(repo.path(), &options(base.path()), &Environment::from_process()).unwrap();
     let is_shared =
         |dir| !workspace.project().join(dir).canonicalize().unwrap().starts_with(workspace.root());
     assert_eq!((shared.map(is_shared), copied.map(is_shared)), ([true; 3], [false; 3]));
@@ -112,7 +112,7 @@ fn only_folders_that_a_tool_can_fill_again_are_shared() {
 #[test]
 fn a_kept_workspace_holds_the_commit_that_was_asked_for() {
     let (repo, base) = busy_repo();
-    let repository = Repository::discover(repo.path()).unwrap().unwrap();
+    let repository = Repository::containing(repo.path(), &visor_host::Environment::from_process()).unwrap().unwrap();
     let kept = WorkspaceOptions { keep: true, ..options(base.path()) };
     let project = Workspace::at_commit(&repository, "main", &kept).unwrap().project().to_owned();
     assert_eq!(Repo::git_in(&project, &["status", "--short"]), "");
@@ -142,7 +142,7 @@ fn unusual_checkouts_are_copied_too() {
     for dir in
         [&linked, shallow.path(), sparse.path(), parent.path(), &parent.path().join("sub"), unborn.path()]
     {
-        let workspace = Workspace::create(dir, &options(base.path())).unwrap();
+        let workspace = Workspace::copy_of(dir, &options(base.path()), &Environment::from_process()).unwrap();
         for args in [&["status", "--short", "--branch"][..], &["log", "--oneline", "--all"]] {
             assert_eq!(Repo::git_in(workspace.project(), args), Repo::git_in(dir, args), "{dir:?}");
         }

@@ -1,10 +1,10 @@
 //! The files of one commit, as a [`FileSource`].
 
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::path::Path;
 
 use git2::{ErrorCode, FileMode, ObjectType, Oid, Repository};
-use visor_host::{FileError, FileSource, OUTPUT_LIMIT, join_path};
+use parking_lot::Mutex;
+use visor_host::{FileError, FileSource, Git, OUTPUT_LIMIT, join_path};
 
 use super::{program, usable};
 use crate::ChangeError;
@@ -12,19 +12,15 @@ use crate::ChangeError;
 /// As many links as Linux follows in one path.
 const MAX_LINKS: usize = 40;
 
-pub(super) struct CommitFiles {
+pub(super) struct TreeFiles {
     git: Mutex<Repository>,
-    root: PathBuf,
+    program: Git,
     tree: Oid,
 }
 
-impl CommitFiles {
-    pub(super) fn new(git: Repository, root: PathBuf, tree: Oid) -> Self {
-        Self { git: Mutex::new(git), root, tree }
-    }
-
-    fn git(&self) -> MutexGuard<'_, Repository> {
-        self.git.lock().unwrap_or_else(PoisonError::into_inner)
+impl TreeFiles {
+    pub(super) fn new(git: Repository, program: Git, tree: Oid) -> Self {
+        Self { git: Mutex::new(git), program, tree }
     }
 
     /// The id and mode at a path that has no link above it.
@@ -32,7 +28,7 @@ impl CommitFiles {
         if real.is_empty() {
             return Ok((self.tree, FileMode::Tree.into()));
         }
-        let git = self.git();
+        let git = self.git.lock();
         let tree = git.find_tree(self.tree).map_err(|error| unreadable(asked, error.into()))?;
         match tree.get_path(Path::new(real)) {
             Ok(entry) => Ok((entry.id(), entry.filemode())),
@@ -44,12 +40,12 @@ impl CommitFiles {
     }
 
     fn blob(&self, id: Oid, asked: &str) -> Result<Vec<u8>, FileError> {
-        let git = self.git();
+        let git = self.git.lock();
         if git.odb().and_then(|odb| odb.read_header(id)).is_ok_and(|(size, _)| size > OUTPUT_LIMIT) {
             return Err(FileError::TooLarge { path: asked.to_owned() });
         }
         let stored = usable(&git, git.find_blob(id).map(|blob| blob.content().to_vec()));
-        let fetch = || program::run(&self.root, &["cat-file", "blob", &id.to_string()], &[]);
+        let fetch = || program::blob(&self.program, id);
         stored.and_then(|stored| stored.map_or_else(fetch, Ok)).map_err(|error| unreadable(asked, error))
     }
 
@@ -69,7 +65,7 @@ impl CommitFiles {
     }
 }
 
-impl FileSource for CommitFiles {
+impl FileSource for TreeFiles {
     fn read(&self, path: &str) -> Result<Vec<u8>, FileError> {
         let (id, mode) = self.entry(&self.real_path(path)?, path)?;
         if [FileMode::Tree, FileMode::Commit].map(i32::from).contains(&mode) {
@@ -82,7 +78,7 @@ impl FileSource for CommitFiles {
     }
 
     fn list(&self) -> Result<Vec<String>, FileError> {
-        let git = self.git();
+        let git = self.git.lock();
         let mut paths = Vec::new();
         let mut pending = vec![(String::new(), self.tree)];
         while let Some((dir, id)) = pending.pop() {
