@@ -1,7 +1,6 @@
 //! The user's git repository, which is only ever read.
 
 mod base;
-mod tree_files;
 mod diff;
 mod history;
 pub(crate) mod program;
@@ -9,6 +8,7 @@ mod release;
 mod renames;
 #[cfg(test)]
 mod tests;
+mod tree_files;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,9 +16,9 @@ use std::sync::Arc;
 use git2::{ErrorCode, Oid};
 use visor_host::{Environment, FileSource, Folder, Git, MemoryFiles};
 
-use self::tree_files::TreeFiles;
 pub use self::history::{History, Revision};
 pub use self::release::{CommitSummary, Release};
+use self::tree_files::TreeFiles;
 use crate::{Change, ChangeError};
 
 /// A git repository with a working tree.
@@ -63,7 +63,9 @@ impl Repository {
         let no_ceilings: [&Path; 0] = [];
         match git2::Repository::open_ext(dir, git2::RepositoryOpenFlags::empty(), no_ceilings) {
             // Collecting the components drops libgit2's final slash.
-            Ok(git) => Ok(git.workdir().map(|root| Self { root: root.components().collect(), env: env.clone() })),
+            Ok(git) => {
+                Ok(git.workdir().map(|root| Self { root: root.components().collect(), env: env.clone() }))
+            }
             Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
             Err(error) if error.code() == ErrorCode::Owner => {
                 let root = dir.ancestors().find(|above| above.join(".git").exists()).unwrap_or(dir);

@@ -54,7 +54,9 @@ pub struct Workspace {
 type Stamps = HashMap<PathBuf, (u64, fs::Permissions, Option<std::time::SystemTime>)>;
 
 impl Workspace {
-    #[deprecated(note = "use Workspace::copy_of(start_dir, &options, &env), with the environment that Visor was given")]
+    #[deprecated(
+        note = "use Workspace::copy_of(start_dir, &options, &env), with the environment that Visor was given"
+    )]
     pub fn create(start_dir: impl AsRef<Path>, options: &WorkspaceOptions) -> Result<Self, ChangeError> {
         Self::copy_of(start_dir, options, &Environment::from_process())
     }
@@ -102,7 +104,8 @@ impl Workspace {
         copy.set_head_detached(commit)?;
         if is_partial(&git) {
             tracing::warn!("this is a partial clone, so git may fetch files for the workspace");
-            program::at(&workspace.project, &repository.env).output_blocking(&["reset", "--hard", "--quiet"])?;
+            program::at(&workspace.project, &repository.env)
+                .output_blocking(&["reset", "--hard", "--quiet"])?;
         } else {
             copy.checkout_head(Some(git2::build::CheckoutBuilder::new().force()))?;
         }

@@ -9,16 +9,16 @@ use serde::{Deserialize, Serialize};
 #[error("{message}{}", position.map(|position| format!(" ({position})")).unwrap_or_default())]
 pub struct ExprError {
     /// The kind of failure.
-    pub kind: ErrorKind,
+    pub kind: ExprErrorKind,
     /// What went wrong, without the position.
     pub message: String,
     /// Where in the snippet or template.
-    pub position: Option<Position>,
+    pub position: Option<SourcePosition>,
 }
 
 /// The kinds of failure.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum ErrorKind {
+pub enum ExprErrorKind {
     /// The source does not parse.
     Syntax,
     /// The snippet threw, or the template could not use a value.
@@ -31,7 +31,7 @@ pub enum ErrorKind {
 
 /// A place in a snippet or a template.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Position {
+pub struct SourcePosition {
     /// The line, from 1.
     pub line: usize,
     /// The column in characters, from 1.
@@ -41,44 +41,44 @@ pub struct Position {
 pub(crate) type Result<T, E = ExprError> = std::result::Result<T, E>;
 
 impl ExprError {
-    fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    fn new(kind: ExprErrorKind, message: impl Into<String>) -> Self {
         ExprError { kind, message: message.into(), position: None }
     }
 
     pub(crate) fn syntax(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Syntax, message)
+        Self::new(ExprErrorKind::Syntax, message)
     }
 
     pub(crate) fn thrown(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Thrown, message)
+        Self::new(ExprErrorKind::Thrown, message)
     }
 
     pub(crate) fn limit(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Limit, message)
+        Self::new(ExprErrorKind::Limit, message)
     }
 
     pub(crate) fn worker(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Worker, message)
+        Self::new(ExprErrorKind::Worker, message)
     }
 
-    pub(crate) fn at(self, position: Option<Position>) -> Self {
+    pub(crate) fn at(self, position: Option<SourcePosition>) -> Self {
         ExprError { position, ..self }
     }
 }
 
-impl Position {
+impl SourcePosition {
     /// The position of the byte at `offset` in `source`.
     pub(crate) fn of(source: &str, offset: usize) -> Option<Self> {
         let before = source.get(..offset)?;
         let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
-        Some(Position {
+        Some(SourcePosition {
             line: before.matches('\n').count() + 1,
             column: before[line_start..].chars().count() + 1,
         })
     }
 }
 
-impl fmt::Display for Position {
+impl fmt::Display for SourcePosition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "line {}, column {}", self.line, self.column)
     }

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::js::{Launcher, Pool};
 use crate::limits::Abandoned;
 use crate::liquid::{self, Target};
-use crate::{Context, ExprError, Limits, jinja, shell};
+use crate::{Context, ExprError, ExprLimits, jinja, shell};
 
 /// A snippet's value.
 #[derive(Debug, Clone, PartialEq)]
@@ -43,22 +43,22 @@ impl Evaluator {
     /// [`run_worker`](crate::run_worker). On Windows this is [`Evaluator::in_process`].
     pub fn with_worker(program: PathBuf, args: Vec<String>) -> Self {
         let launcher = if cfg!(windows) { Launcher::Thread } else { Launcher::Process { program, args } };
-        Self::new(launcher, Limits::default())
+        Self::new(launcher, ExprLimits::default())
     }
 
     /// Runs JavaScript on threads of this process, for trusted snippets only. Memory is not limited, a
     /// snippet that overruns its time is left running, and a huge allocation aborts the process.
     pub fn in_process() -> Self {
-        Self::new(Launcher::Thread, Limits::default())
+        Self::new(Launcher::Thread, ExprLimits::default())
     }
 
     /// An evaluator like this one, with other limits and its own workers.
     #[must_use]
-    pub fn with_limits(self, limits: Limits) -> Self {
+    pub fn with_limits(self, limits: ExprLimits) -> Self {
         Self::new(self.javascript.launcher.clone(), limits)
     }
 
-    fn new(launcher: Launcher, limits: Limits) -> Self {
+    fn new(launcher: Launcher, limits: ExprLimits) -> Self {
         Evaluator { javascript: Arc::new(Pool::new(launcher, limits)), templates: Arc::default() }
     }
 

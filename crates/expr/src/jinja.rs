@@ -9,7 +9,7 @@ use minijinja::{AutoEscape, Environment, ErrorKind, Value};
 use crate::error::Result;
 use crate::limits::CappedBuffer;
 use crate::template_data::template_value;
-use crate::{Context, ExprError, Position};
+use crate::{Context, ExprError, SourcePosition};
 
 /// The instructions that one template may execute.
 pub(crate) const FUEL: u64 = 50_000_000;
@@ -48,8 +48,8 @@ fn environment() -> Environment<'static> {
 
 fn explain(error: &minijinja::Error, source: &str) -> ExprError {
     let message = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
-    let exact = error.range().and_then(|range| Position::of(source, range.start));
-    let position = exact.or(error.line().map(|line| Position { line, column: 1 }));
+    let exact = error.range().and_then(|range| SourcePosition::of(source, range.start));
+    let position = exact.or(error.line().map(|line| SourcePosition { line, column: 1 }));
     match error.kind() {
         ErrorKind::SyntaxError => ExprError::syntax(message),
         ErrorKind::OutOfFuel => out_of_fuel(),
@@ -90,7 +90,7 @@ mod tests {
         let error = check_jinja("ok\n{% fro x in y %}").unwrap_err();
         assert_eq!(
             (error.kind, error.position),
-            (crate::ErrorKind::Syntax, Some(Position { line: 2, column: 4 }))
+            (crate::ExprErrorKind::Syntax, Some(SourcePosition { line: 2, column: 4 }))
         );
     }
 

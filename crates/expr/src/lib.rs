@@ -16,12 +16,17 @@ mod template_data;
 
 pub use context::{Context, Filters};
 pub use data::{Data, Filter, Function, List, Object};
-pub use error::{ErrorKind, ExprError, Position};
+pub use error::{ExprError, ExprErrorKind, SourcePosition};
 pub use evaluator::{Evaluated, Evaluator};
 pub use jinja::check_jinja;
 pub use js::run_worker;
-pub use limits::Limits;
+pub use limits::ExprLimits;
 pub use liquid::{check as check_liquid, has_liquid};
+
+#[deprecated(note = "use ExprErrorKind")]
+pub type ErrorKind = ExprErrorKind;
+#[deprecated(note = "use ExprLimits")]
+pub type Limits = ExprLimits;
 
 /// Decodes base64 as `atob` does, with or without padding and line breaks.
 fn decode_base64(text: &str) -> Option<Vec<u8>> {

@@ -12,16 +12,16 @@ pub(crate) const MEGABYTE: usize = 1024 * 1024;
 
 /// What one evaluation may use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Limits {
+pub struct ExprLimits {
     /// CPU time for one snippet or one template. The default is 5 s.
     pub cpu_time: Duration,
     /// Bytes of memory for one snippet in a worker process. The default is 512 MB.
     pub memory: usize,
 }
 
-impl Default for Limits {
+impl Default for ExprLimits {
     fn default() -> Self {
-        Limits { cpu_time: Duration::from_secs(5), memory: 512 * MEGABYTE }
+        ExprLimits { cpu_time: Duration::from_secs(5), memory: 512 * MEGABYTE }
     }
 }
 

@@ -151,7 +151,11 @@ impl Git {
             .output_limit(self.output_limit)
     }
 
-    fn stdout_of(&self, args: &[&str], ran: Result<ProcessOutput, ProcessError>) -> Result<Vec<u8>, GitError> {
+    fn stdout_of(
+        &self,
+        args: &[&str],
+        ran: Result<ProcessOutput, ProcessError>,
+    ) -> Result<Vec<u8>, GitError> {
         let cause = match ran {
             Err(error) => GitFailure::NotStarted(error),
             Ok(ProcessOutput { ending, stdout, stderr }) => match ending {

@@ -190,7 +190,8 @@ async fn communicate(
         }
         Ok(())
     };
-    let streams = async { tokio::try_join!(feed, collect(out_pipe, limit, stdout), collect(err_pipe, limit, stderr)) };
+    let streams =
+        async { tokio::try_join!(feed, collect(out_pipe, limit, stdout), collect(err_pipe, limit, stderr)) };
     tokio::pin!(streams);
     let finished = tokio::select! {
         streamed = &mut streams => match streamed {

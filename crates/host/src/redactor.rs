@@ -235,7 +235,9 @@ fn rewrite_json(value: &mut Value, rewrite_key: Rewrite, rewrite_text: Rewrite) 
                 *text = rewritten;
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| rewrite_json(item, rewrite_key, rewrite_text)),
+        Value::Array(items) => {
+            items.iter_mut().for_each(|item| rewrite_json(item, rewrite_key, rewrite_text))
+        }
         Value::Object(fields) => {
             if fields.keys().any(|key| matches!(rewrite_key(key), Cow::Owned(_))) {
                 let old = std::mem::take(fields).into_iter();

@@ -191,7 +191,12 @@ fn staged(git: &git2::Repository, tree: Option<Oid>) -> Result<Vec<Difference>, 
 }
 
 /// Compares the tree `old` with `new` by `diff-tree` or `diff-index`, where libgit2 cannot.
-fn ask_git(program: &Git, command: &str, old: Option<Oid>, new: &str) -> Result<Vec<Difference>, ChangeError> {
+fn ask_git(
+    program: &Git,
+    command: &str,
+    old: Option<Oid>,
+    new: &str,
+) -> Result<Vec<Difference>, ChangeError> {
     let old = program::tree_name(program, old)?;
     let printed = program.output_blocking(&[command, "-r", "--raw", "-z", "--no-renames", &old, new])?;
     let printed = String::from_utf8_lossy(&printed);

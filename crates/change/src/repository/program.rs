@@ -26,7 +26,11 @@ pub(super) fn commits(program: &Git, from: Oid, to: Oid) -> Result<Change, Chang
 
 /// Compares the working tree with `base`. Git compares only the files that an index lists, so untracked
 /// files are added to a temporary copy of the index. Nothing is written to the user's repository.
-pub(super) fn working_tree(program: &Git, git: &Repository, base: Option<Oid>) -> Result<Change, ChangeError> {
+pub(super) fn working_tree(
+    program: &Git,
+    git: &Repository,
+    base: Option<Oid>,
+) -> Result<Change, ChangeError> {
     let scratch = tempfile::tempdir().map_err(failed_to("create", Path::new("a temporary directory")))?;
     let (index, objects) = (scratch.path().join("index"), scratch.path().join("objects"));
     let real_index = git.path().join("index");
@@ -34,12 +38,17 @@ pub(super) fn working_tree(program: &Git, git: &Repository, base: Option<Oid>) -
         crate::workspace::copy_file(&real_index, &index).map_err(failed_to("copy", &real_index))?;
     }
     fs::create_dir_all(objects.join("info"))
-        .and_then(|()| fs::write(objects.join("info/alternates"), path_to_git(&git.commondir().join("objects"))))
+        .and_then(|()| {
+            fs::write(objects.join("info/alternates"), path_to_git(&git.commondir().join("objects")))
+        })
         .map_err(failed_to("create", &objects))?;
     let program = program.with_env([("GIT_INDEX_FILE", index.to_string_lossy())]);
-    program
-        .with_env([("GIT_OBJECT_DIRECTORY", objects.to_string_lossy())])
-        .output_blocking(&["add", "--all", "--intent-to-add", "--sparse"])?;
+    program.with_env([("GIT_OBJECT_DIRECTORY", objects.to_string_lossy())]).output_blocking(&[
+        "add",
+        "--all",
+        "--intent-to-add",
+        "--sparse",
+    ])?;
     let base = tree_name(&program, base)?;
     let args = [&["diff-index"], &PATCH_FLAGS[..], &[&base, "--"]].concat();
     Change::parse_diff(&program.output_blocking(&args)?)

@@ -316,9 +316,9 @@ fn tracked_paths(git: &Repository, top: &Path, env: &Environment) -> Result<Hash
     let files: Vec<Vec<u8>> = match usable(git, git.index())? {
         Some(index) => index.iter().map(|entry| entry.path).collect(),
         None => {
- let listing = program::at(top, env).output_blocking(&["ls-files", "-z"])?;
- listing.split(|byte| *byte == 0).map(Vec::from).collect()
-}
+            let listing = program::at(top, env).output_blocking(&["ls-files", "-z"])?;
+            listing.split(|byte| *byte == 0).map(Vec::from).collect()
+        }
     };
     let mut tracked = HashSet::new();
     for file in &files {

@@ -25,7 +25,9 @@ fn busy_repo() -> (Repo, TempDir) {
 #[test]
 fn git_says_the_same_in_the_copy() {
     let (repo, base) = busy_repo();
-    let workspace = Workspace::copy_of(repo.path().join("src"), &options(base.path()), &Environment::from_process()).unwrap();
+    let workspace =
+        Workspace::copy_of(repo.path().join("src"), &options(base.path()), &Environment::from_process())
+            .unwrap();
     assert_eq!(workspace.working_dir(), workspace.root().join("project/src"));
     for args in [&["status", "--short", "--branch"][..], &["log", "--oneline", "--all"], &["diff", "main"]] {
         assert_eq!(Repo::git_in(workspace.project(), args), repo.git(args));
@@ -45,7 +47,8 @@ fn nothing_that_a_step_does_reaches_the_user() {
         (stamps(repo.path()), git_dir)
     };
     let before = state();
-    let workspace = Workspace::copy_of(repo.path(), &options(base.path()), &Environment::from_process()).unwrap();
+    let workspace =
+        Workspace::copy_of(repo.path(), &options(base.path()), &Environment::from_process()).unwrap();
     for file in ["absolute", ".env", "made"] {
         fs::write(workspace.project().join(file), "by a step").unwrap();
     }
@@ -78,7 +81,9 @@ fn a_directory_that_has_the_name_already_is_left_alone() {
 #[test]
 fn a_workspace_inside_the_repository_neither_copies_itself_nor_litters() {
     let (repo, _) = busy_repo();
-    let workspace = Workspace::copy_of(repo.path(), &options(&repo.path().join("scratch")), &Environment::from_process()).unwrap();
+    let workspace =
+        Workspace::copy_of(repo.path(), &options(&repo.path().join("scratch")), &Environment::from_process())
+            .unwrap();
     assert!(!workspace.project().join("scratch").exists());
     drop(workspace);
     assert!(!repo.path().join("scratch").exists());
@@ -89,7 +94,8 @@ fn a_tracked_link_that_had_to_be_redirected_is_no_change_to_git() {
     let (repo, base) = busy_repo();
     std::os::unix::fs::symlink(repo.path().join("src"), repo.path().join("absolute")).unwrap();
     repo.commit("Add a link");
-    let workspace = Workspace::copy_of(repo.path(), &options(base.path()), &Environment::from_process()).unwrap();
+    let workspace =
+        Workspace::copy_of(repo.path(), &options(base.path()), &Environment::from_process()).unwrap();
     assert_eq!(fs::read_link(workspace.project().join("absolute")).unwrap(), workspace.project().join("src"));
     assert_eq!(Repo::git_in(workspace.project(), &["status", "--short"]), "");
 }
@@ -103,7 +109,8 @@ fn only_folders_that_a_tool_can_fill_again_are_shared() {
     let shared = ["node_modules/x", "target/debug", ".venv/lib"];
     let copied = ["src/target/results", "vendor/patched", "env/notes"];
     shared.iter().chain(&copied).for_each(|dir| _ = repo.write(format!("{dir}/file"), ""));
-    let workspace = Workspace::copy_of(repo.path(), &options(base.path()), &Environment::from_process()).unwrap();
+    let workspace =
+        Workspace::copy_of(repo.path(), &options(base.path()), &Environment::from_process()).unwrap();
     let is_shared =
         |dir| !workspace.project().join(dir).canonicalize().unwrap().starts_with(workspace.root());
     assert_eq!((shared.map(is_shared), copied.map(is_shared)), ([true; 3], [false; 3]));
@@ -112,7 +119,8 @@ fn only_folders_that_a_tool_can_fill_again_are_shared() {
 #[test]
 fn a_kept_workspace_holds_the_commit_that_was_asked_for() {
     let (repo, base) = busy_repo();
-    let repository = Repository::containing(repo.path(), &visor_host::Environment::from_process()).unwrap().unwrap();
+    let repository =
+        Repository::containing(repo.path(), &visor_host::Environment::from_process()).unwrap().unwrap();
     let kept = WorkspaceOptions { keep: true, ..options(base.path()) };
     let project = Workspace::at_commit(&repository, "main", &kept).unwrap().project().to_owned();
     assert_eq!(Repo::git_in(&project, &["status", "--short"]), "");

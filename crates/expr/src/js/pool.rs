@@ -12,7 +12,7 @@ use super::protocol::{Channel, Outcome, Report, Setup, Task, VERSION};
 use super::socket::{self, Socket};
 use crate::error::Result;
 use crate::limits::{Abandoned, CpuMeter, MEGABYTE};
-use crate::{Context, Evaluated, ExprError, Limits};
+use crate::{Context, Evaluated, ExprError, ExprLimits};
 
 const MAX_IDLE_WORKERS: usize = 16;
 /// After this many evaluations a lone worker gets a partner. They take turns, so that one builds its next
@@ -32,12 +32,12 @@ pub enum Launcher {
 /// for a callback that itself evaluates JavaScript, so making tasks queue could deadlock.
 pub struct Pool {
     pub launcher: Launcher,
-    pub limits: Limits,
+    pub limits: ExprLimits,
     idle: Mutex<VecDeque<Worker>>,
 }
 
 impl Pool {
-    pub fn new(launcher: Launcher, limits: Limits) -> Self {
+    pub fn new(launcher: Launcher, limits: ExprLimits) -> Self {
         Pool { launcher, limits, idle: Mutex::default() }
     }
 
@@ -111,7 +111,7 @@ struct Worker {
 }
 
 impl Worker {
-    fn start(launcher: &Launcher, limits: Limits) -> io::Result<Self> {
+    fn start(launcher: &Launcher, limits: ExprLimits) -> io::Result<Self> {
         let (ours, theirs) = socket::pair()?;
         ours.set_read_timeout(Some(CpuMeter::INTERVAL))?;
         ours.set_write_timeout(Some(limits.cpu_time.max(CpuMeter::INTERVAL).saturating_mul(PATIENCE)))?;
@@ -136,7 +136,7 @@ impl Worker {
         &mut self,
         task: &Task,
         context: &Context,
-        limits: Limits,
+        limits: ExprLimits,
         abandoned: &Abandoned,
     ) -> Result<Result<Outcome>, Interruption> {
         let stat_file = self.process.as_ref().map(|process| format!("/proc/{}/stat", process.id()).into());
@@ -170,7 +170,7 @@ impl Worker {
     }
 
     /// Rust aborts when memory or stack runs out, and says which only on standard error.
-    fn explain_death(mut self, cause: &io::Error, limits: Limits) -> ExprError {
+    fn explain_death(mut self, cause: &io::Error, limits: ExprLimits) -> ExprError {
         self.kill();
         let mut last_words = Vec::new();
         if let Some(stderr) = self.process.as_mut().and_then(|process| process.stderr.take()) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::{Context, Data, ErrorKind, Evaluator, ExprError, Limits, List, Object, Position};
+use crate::{Context, Data, Evaluator, ExprError, ExprErrorKind, ExprLimits, List, Object, SourcePosition};
 
 /// This test program is its own worker. The shell keeps the harness's chatter off the socket.
 fn in_processes() -> Evaluator {
@@ -86,11 +86,14 @@ async fn truth_is_javascripts() {
 #[tokio::test]
 async fn errors_say_what_and_where() {
     let error = failure("const a = 1;\nconst b = ;").await;
-    assert_eq!((error.kind, error.position), (ErrorKind::Syntax, Some(Position { line: 2, column: 11 })));
+    assert_eq!(
+        (error.kind, error.position),
+        (ExprErrorKind::Syntax, Some(SourcePosition { line: 2, column: 11 }))
+    );
     let error = failure("const a = 1;\nconst b = nope.x;").await;
     assert_eq!(
         (error.kind, error.message.as_str()),
-        (ErrorKind::Thrown, "ReferenceError: nope is not defined")
+        (ExprErrorKind::Thrown, "ReferenceError: nope is not defined")
     );
     assert_eq!(
         failure("const a = {};\n\na.b.c").await.to_string(),
@@ -101,7 +104,7 @@ async fn errors_say_what_and_where() {
     for broken in ["1) + (2", "}); (function () {", "if (a) { b } }", "(1"] {
         assert_eq!(
             Evaluator::in_process().check_js(broken).await.unwrap_err().kind,
-            ErrorKind::Syntax,
+            ExprErrorKind::Syntax,
             "{broken}"
         );
     }
@@ -264,7 +267,7 @@ async fn a_commands_output_is_both_text_and_json() {
 
 #[tokio::test]
 async fn a_runaway_snippet_fails_alone_and_names_its_limit() {
-    let limits = Limits { cpu_time: Duration::from_millis(500), memory: 128 * 1024 * 1024 };
+    let limits = ExprLimits { cpu_time: Duration::from_millis(500), memory: 128 * 1024 * 1024 };
     let evaluator = in_processes().with_limits(limits);
     let nested = format!("{}1{}", "(".repeat(100_000), ")".repeat(100_000));
     for (code, limit) in [
@@ -276,7 +279,10 @@ async fn a_runaway_snippet_fails_alone_and_names_its_limit() {
         ("let a = []; for (let i = 0; i < 200; i++) a = [a]; a", "127 levels"),
     ] {
         let error = evaluator.eval(code, &Context::default()).await.unwrap_err();
-        assert!(error.kind == ErrorKind::Limit && error.message.contains(limit), "expected {limit}: {error}");
+        assert!(
+            error.kind == ExprErrorKind::Limit && error.message.contains(limit),
+            "expected {limit}: {error}"
+        );
         assert_eq!(evaluator.eval("1", &Context::default()).await.unwrap().value, Some(json!(1)));
     }
 }
@@ -287,8 +293,8 @@ async fn the_time_that_a_callback_takes_is_not_the_snippets() {
         std::thread::sleep(Duration::from_millis(700));
         Ok(None)
     });
-    let evaluator =
-        in_processes().with_limits(Limits { cpu_time: Duration::from_millis(500), ..Limits::default() });
+    let evaluator = in_processes()
+        .with_limits(ExprLimits { cpu_time: Duration::from_millis(500), ..ExprLimits::default() });
     assert!(evaluator.eval("slow(); true", &Context::default().with("slow", slow)).await.unwrap().truthy);
 }
 
@@ -297,8 +303,8 @@ async fn dropping_the_future_stops_the_snippet() {
     let (started, mut receiver) = tokio::sync::mpsc::unbounded_channel();
     let context = Context::default()
         .with("started", Data::function(move |_| Ok(started.send(()).ok().map(|()| json!(1)))));
-    let evaluator =
-        in_processes().with_limits(Limits { cpu_time: Duration::from_secs(3600), ..Limits::default() });
+    let evaluator = in_processes()
+        .with_limits(ExprLimits { cpu_time: Duration::from_secs(3600), ..ExprLimits::default() });
     tokio::select! {
         result = evaluator.eval("started(); while (true) {}", &context) => panic!("ended with {result:?}"),
         _ = receiver.recv() => {}
@@ -311,7 +317,7 @@ async fn dropping_the_future_stops_the_snippet() {
 #[tokio::test]
 async fn a_missing_worker_is_named() {
     let error = Evaluator::with_worker("/no/visor".into(), Vec::new()).check_js("1").await.unwrap_err();
-    assert!(error.kind == ErrorKind::Worker && error.message.contains("/no/visor"), "{error}");
+    assert!(error.kind == ExprErrorKind::Worker && error.message.contains("/no/visor"), "{error}");
 }
 
 #[tokio::test]

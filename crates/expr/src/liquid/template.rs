@@ -9,7 +9,7 @@ use minijinja::{AutoEscape, Environment, ErrorKind, Value};
 
 use super::compile::{self, Program};
 use crate::error::Result;
-use crate::{ExprError, Position, jinja};
+use crate::{ExprError, SourcePosition, jinja};
 
 const PROGRAM_NAME: &str = "liquid";
 const MAX_CACHED_BYTES: usize = 4 * crate::limits::MEGABYTE;
@@ -58,7 +58,7 @@ impl Template {
 
     fn explain(&self, error: &minijinja::Error) -> ExprError {
         let offset = error.line().and_then(|line| self.offsets.get(line - 1));
-        let position = offset.and_then(|offset| Position::of(&self.source, *offset));
+        let position = offset.and_then(|offset| SourcePosition::of(&self.source, *offset));
         let error = match error.source().and_then(|source| source.downcast_ref::<ExprError>()) {
             Some(ours) => ours.clone(),
             None if error.kind() == ErrorKind::OutOfFuel => jinja::out_of_fuel(),

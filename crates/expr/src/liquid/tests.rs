@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use visor_host::MemoryFiles;
 
-use crate::{Context, ErrorKind, Evaluator, ExprError, Filter, Limits, check_liquid};
+use crate::{Context, Evaluator, ExprError, ExprErrorKind, ExprLimits, Filter, check_liquid};
 
 fn context() -> Context {
     let files = MemoryFiles::from([
@@ -34,7 +34,7 @@ async fn assert_renders(cases: &[(&str, &str)]) {
 }
 
 async fn failure(template: &str) -> ExprError {
-    let limits = Limits { cpu_time: Duration::from_secs(60), ..Limits::default() };
+    let limits = ExprLimits { cpu_time: Duration::from_secs(60), ..ExprLimits::default() };
     Evaluator::in_process().with_limits(limits).render(template, &context()).await.unwrap_err()
 }
 
@@ -142,10 +142,13 @@ async fn a_runaway_template_ends_at_a_limit() {
         ),
     ] {
         let error = failure(&template).await;
-        assert!(error.kind == ErrorKind::Limit && error.message.contains(limit), "expected {limit}: {error}");
+        assert!(
+            error.kind == ExprErrorKind::Limit && error.message.contains(limit),
+            "expected {limit}: {error}"
+        );
     }
     let evaluator = Evaluator::in_process()
-        .with_limits(Limits { cpu_time: Duration::from_millis(100), ..Limits::default() });
+        .with_limits(ExprLimits { cpu_time: Duration::from_millis(100), ..ExprLimits::default() });
     let endless = "{% assign r = (1..9999) %}{% for i in r %}{% for j in r %}{% endfor %}{% endfor %}";
     assert!(evaluator.render(endless, &context()).await.unwrap_err().message.contains("time limit of 0.1 s"));
 }

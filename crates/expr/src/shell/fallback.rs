@@ -1,7 +1,7 @@
 //! A command that is not Liquid, in which each `{{ … }}` is JavaScript. Only the author's text is searched
 //! for braces, never a value.
 
-use crate::ErrorKind;
+use crate::ExprErrorKind;
 use crate::error::Result;
 use crate::evaluator::Job;
 use crate::liquid::{self, Piece, Target, Text};
@@ -55,7 +55,7 @@ fn snippet<'a>(source: &'a str, job: &Job) -> Result<Option<(Part<'a>, usize)>> 
         let code = raw.unwrap_or(inside);
         let code = match job.check(&as_text(code)) {
             Ok(()) => Some(code),
-            Err(error) if error.kind != ErrorKind::Syntax => return Err(error),
+            Err(error) if error.kind != ExprErrorKind::Syntax => return Err(error),
             Err(_) if liquid::check(output).is_ok() => None,
             Err(_) => continue,
         };
@@ -84,7 +84,7 @@ pub fn render(parts: &[Part<'_>], job: &Job) -> Result<Text> {
                 let value = evaluated.value.as_ref().and_then(|value| value.as_str()).unwrap_or_default();
                 text.push(if is_raw { Piece::Code(value) } else { Piece::Value(value) })?;
             }
-            Some(Err(error)) if error.kind != ErrorKind::Thrown => return Err(error.at(None)),
+            Some(Err(error)) if error.kind != ExprErrorKind::Thrown => return Err(error.at(None)),
             _ if liquid::check(output).is_ok() => {
                 text.extend(&liquid::render(output, job, Target::Shell).map_err(|error| error.at(None))?)?;
             }

@@ -10,14 +10,14 @@ mod script;
 #[cfg(test)]
 mod tests;
 
-use crate::ErrorKind;
+use crate::ExprErrorKind;
 use crate::error::Result;
 use crate::evaluator::Job;
 use crate::liquid::{self, Target};
 
 pub(crate) fn render(source: &str, job: &Job) -> Result<String> {
     let text = match liquid::render(source, job, Target::Shell) {
-        Err(error) if error.kind == ErrorKind::Syntax && liquid::check(source).is_err() => {
+        Err(error) if error.kind == ExprErrorKind::Syntax && liquid::check(source).is_err() => {
             fallback::render(&fallback::parse(source, job)?.ok_or(error)?, job)?
         }
         result => result?,
@@ -27,7 +27,9 @@ pub(crate) fn render(source: &str, job: &Job) -> Result<String> {
 
 pub(crate) fn check(source: &str, job: &Job) -> Result<()> {
     match liquid::check(source) {
-        Err(error) if error.kind == ErrorKind::Syntax => fallback::parse(source, job)?.map(drop).ok_or(error),
+        Err(error) if error.kind == ExprErrorKind::Syntax => {
+            fallback::parse(source, job)?.map(drop).ok_or(error)
+        }
         result => result,
     }
 }

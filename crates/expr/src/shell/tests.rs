@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::{Context, ErrorKind, Evaluator};
+use crate::{Context, Evaluator, ExprErrorKind};
 
 /// Scripts that print the value of `v` between `<` and `>`.
 const CONTEXTS: &[&str] = &[
@@ -210,7 +210,7 @@ async fn a_mistake_in_liquid_is_not_taken_for_javascript() {
     assert_eq!(evaluator.check_shell("echo {{ xs.map(x => x) }}").await, Ok(()));
     for exec in ["{% if a %}echo {{ a }}", "echo {{ a", "echo {{ a | join ',' }}"] {
         let error = evaluator.check_shell(exec).await.unwrap_err();
-        assert!(error.kind == ErrorKind::Syntax && error.position.is_some(), "{exec}: {error}");
+        assert!(error.kind == ExprErrorKind::Syntax && error.position.is_some(), "{exec}: {error}");
         assert_eq!(evaluator.render_shell(exec, &Context::default()).await, Err(error));
     }
 }

@@ -43,7 +43,10 @@ fn every_kind_of_token_is_found_and_hidden() {
         for (before, after) in [("", ""), ("key = \"", "\";"), ("a\\n", "\r\n"), ("é https://", "@host")] {
             let text = format!("{before}{token}{after}");
             assert_eq!(ids(&text), [id], "{text}");
-            assert_eq!(Redactor::redact_patterns(&text), format!("{before}[redacted {}]{after}", find(&text)[0].kind.name));
+            assert_eq!(
+                Redactor::redact_patterns(&text),
+                format!("{before}[redacted {}]{after}", find(&text)[0].kind.name)
+            );
         }
     }
 }
@@ -100,7 +103,10 @@ fn an_aws_secret_may_stand_on_the_line_after_its_name() {
 fn a_colour_code_does_not_hide_a_token() {
     let token = format!("ghp_{}", random(36));
     for code in ["\x1b[32m", "\x1b[m\x1b[K", "\x1b(B", r"\u001b[1;32m"] {
-        assert_eq!(Redactor::redact_patterns(&format!("{code}{token}")), format!("{code}[redacted GitHub token]"));
+        assert_eq!(
+            Redactor::redact_patterns(&format!("{code}{token}")),
+            format!("{code}[redacted GitHub token]")
+        );
     }
     assert!(ids(&format!("32m{token}")).is_empty());
 }

@@ -4,13 +4,13 @@ use boa_engine::{Context, EngineError, JsError, RuntimeLimitError};
 
 use super::snippet::Snippet;
 use super::{MAX_CALL_DEPTH, MAX_LOOP_ITERATIONS_IN_THREAD, json};
-use crate::{ExprError, Position};
+use crate::{ExprError, SourcePosition};
 
 /// The error for one of Boa's parser messages, which end in "at line 1, col 2".
 pub fn syntax(message: &str) -> ExprError {
     let located = message.rsplit_once(" at line ").and_then(|(message, place)| {
         let (line, column) = place.split_once(", col ")?;
-        Some((message, Some(Position { line: line.parse().ok()?, column: column.parse().ok()? })))
+        Some((message, Some(SourcePosition { line: line.parse().ok()?, column: column.parse().ok()? })))
     });
     let (message, position) = located.unwrap_or((message, None));
     let message =
@@ -57,12 +57,12 @@ fn describe(error: JsError, context: &mut Context) -> Option<String> {
 }
 
 /// Boa shows a backtrace only as text, in lines such as "at f (snippet:3:14)". The innermost comes first.
-fn backtrace(error: &JsError) -> Vec<Position> {
+fn backtrace(error: &JsError) -> Vec<SourcePosition> {
     let frame = |line: &str| {
         let place =
             line.trim_start().strip_prefix("at ").filter(|frame| !frame.contains(super::helpers::PATH))?;
         let mut numbers = place.strip_suffix(')')?.rsplit(':').map(|number| number.parse().ok());
-        Some(Position { column: numbers.next()??, line: numbers.next()?? })
+        Some(SourcePosition { column: numbers.next()??, line: numbers.next()?? })
             .filter(|_| !place.contains("(native"))
     };
     error.to_string().lines().filter_map(frame).collect()

@@ -13,7 +13,7 @@ use boa_engine::interner::Interner;
 use boa_engine::parser::Parser;
 
 use super::failure;
-use crate::Position;
+use crate::SourcePosition;
 use crate::error::Result;
 
 const RETURN: &str = ";return ";
@@ -25,7 +25,7 @@ pub struct Snippet {
     /// A script whose value is the snippet's. The user's code starts on its second line.
     pub script: String,
     lines: usize,
-    added_return: Option<Position>,
+    added_return: Option<SourcePosition>,
 }
 
 impl Snippet {
@@ -37,7 +37,7 @@ impl Snippet {
         let (script, added_return) = if syntax.is_expression(expression) {
             (format!("{opening} return (\n{expression}\n) }})()"), None)
         } else if let Some(offset) = syntax.final_value(&code)? {
-            (format!("{opening}\n{}\n}})()", with_return(&code, offset)), Position::of(&code, offset))
+            (format!("{opening}\n{}\n}})()", with_return(&code, offset)), SourcePosition::of(&code, offset))
         } else {
             (format!("{opening}\n{code}\n}})()"), None)
         };
@@ -45,7 +45,7 @@ impl Snippet {
     }
 
     /// Where a position in the script lies in the user's code.
-    pub fn locate(&self, in_script: Position) -> Option<Position> {
+    pub fn locate(&self, in_script: SourcePosition) -> Option<SourcePosition> {
         let line = in_script.line.checked_sub(1).filter(|line| (1..=self.lines).contains(line))?;
         let column = match self.added_return {
             Some(added) if added.line == line && added.column <= in_script.column => {
@@ -53,7 +53,7 @@ impl Snippet {
             }
             _ => in_script.column,
         };
-        Some(Position { line, column })
+        Some(SourcePosition { line, column })
     }
 }
 

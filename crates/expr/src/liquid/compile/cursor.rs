@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{ExprError, Position};
+use crate::{ExprError, SourcePosition};
 
 /// A place inside a tag. Offsets count from the start of the template.
 #[derive(Clone, Copy)]
@@ -34,7 +34,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn error(&self, message: impl Into<String>) -> ExprError {
-        ExprError::syntax(message).at(Position::of(self.source, self.offset))
+        ExprError::syntax(message).at(SourcePosition::of(self.source, self.offset))
     }
 
     pub fn expected(&self, what: &str) -> ExprError {

@@ -17,7 +17,7 @@ use minijinja::Value;
 use self::cursor::Cursor;
 use self::lexer::{Tag, Token};
 use crate::error::Result;
-use crate::{ErrorKind, ExprError};
+use crate::{ExprError, ExprErrorKind};
 
 const MAX_NESTING: usize = 32;
 
@@ -118,7 +118,7 @@ impl<'a> Compiler<'a> {
     fn nested<T>(&mut self, at: Cursor<'a>, compile: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth >= MAX_NESTING {
             let error = at.error(format!("the template is nested deeper than the limit of {MAX_NESTING}"));
-            return Err(ExprError { kind: ErrorKind::Limit, ..error });
+            return Err(ExprError { kind: ExprErrorKind::Limit, ..error });
         }
         self.depth += 1;
         let result = compile(self);

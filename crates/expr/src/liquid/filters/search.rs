@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use super::Call;
 use crate::error::Result;
 use crate::liquid::value::{self, items, list};
-use crate::{ErrorKind, ExprError};
+use crate::{ExprError, ExprErrorKind};
 
 pub fn apply(call: &Call<'_>) -> Result<Option<Value>> {
     if call.name == "where_exp" {
@@ -82,7 +82,7 @@ fn where_javascript(call: &Call<'_>) -> Result<Value> {
     );
     let context = call.run.job.context.clone().with("arr", value::to_json(call.input)?);
     let indexes = call.run.job.evaluate(&code, &context).map_err(|error| match error.kind {
-        ErrorKind::Syntax => call.error(format!("`{predicate}` is not JavaScript: {}", error.message)),
+        ExprErrorKind::Syntax => call.error(format!("`{predicate}` is not JavaScript: {}", error.message)),
         _ => ExprError { position: None, ..error },
     })?;
     let indexes = indexes.value.iter().filter_map(Json::as_array).flatten().filter_map(Json::as_u64);
