@@ -1,12 +1,20 @@
-//! The command line.
+//! The command line: the subcommands, and the flags that several of them share.
+//!
+//! The doc comments of commands and flags are the text of `--help`.
+
+mod parser;
+mod repair;
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::anyhow;
 use clap::{Parser, Subcommand, ValueEnum};
 use visor::{Environment, Event, EventFilter, Format};
 
+pub use self::parser::{CommandLine, ProgramName, RepairSummaryOptions, UsageError, definition, parse};
+pub use self::repair::RepairArgs;
 use crate::commands;
 use crate::commands::serve::Schedule;
 
@@ -26,35 +34,36 @@ pub struct Args {
     pub run: RunFlags,
 }
 
+// `parser::definition` adds the repair commands to these.
 #[derive(Subcommand)]
 pub enum Command {
     /// Check the configuration and report every mistake in it
     #[command(alias = "lint")]
-    Validate(commands::validate::Flags),
+    Validate(commands::validate::ValidateFlags),
     /// Review the local change with the built-in configuration
     #[command(alias = "code-review", after_help = REPAIR_HELP, args_override_self = true)]
     Review(Box<RunFlags>),
     /// Run the YAML test suites of a configuration
     Test(commands::test::Flags),
     /// Write a configuration and a workflow for this repository
-    Init(commands::init::Flags),
+    Init(commands::init::InitFlags),
     /// Rewrite old spellings in the configuration
-    Migrate(commands::migrate::Flags),
+    Migrate(commands::migrate::MigrateFlags),
     /// Show what an event would run, and why not the rest
-    Plan(commands::plan::Flags),
+    Plan(commands::plan::PlanFlags),
     /// Print the configuration with everything that it extends
-    Config(commands::config::Flags),
+    Config(commands::config::PrintConfigFlags),
     /// Print the JSON Schema of the configuration
     Schema,
     /// Print completions for a shell
-    Completions(commands::completions::Flags),
+    Completions(commands::completions::CompletionsFlags),
     /// Take webhooks and run schedules
     Serve(commands::serve::Flags),
     /// Another name for serving: `visor schedule start`
     #[command(subcommand)]
     Schedule(Schedule),
     /// List the runs of the server, or show one
-    Runs(commands::runs::Flags),
+    Runs(commands::runs::RunsFlags),
     #[command(name = "__node-sdk", hide = true)]
     Node(commands::node::Flags),
 }
@@ -242,7 +251,7 @@ pub enum Mode {
 }
 
 impl Args {
-    /// The flags of the run, unless a subcommand makes none.
+    /// Returns the output flags, or `None` if the subcommand does not run a configuration.
     pub fn output_flags(&self) -> Option<&OutputFlags> {
         match &self.command {
             None => Some(&self.run.output),
@@ -252,7 +261,7 @@ impl Args {
         }
     }
 
-    /// The flags of the server, if the subcommand starts one.
+    /// Returns the server's flags, if the subcommand starts a server.
     pub fn server_flags(&self) -> Option<&commands::serve::Flags> {
         match self.command.as_ref()? {
             Command::Serve(flags) | Command::Schedule(Schedule::Start(flags)) => Some(flags),
@@ -260,17 +269,17 @@ impl Args {
         }
     }
 
-    /// The first of `--mode`, `--cli`, `VISOR_MODE` and the `mode` input that is given.
-    pub fn mode(&self, env: &Environment) -> Result<Mode, String> {
-        let flags = &self.run.github;
-        if let Some(mode) = flags.mode.or((flags.cli || self.command.is_some()).then_some(Mode::Cli)) {
+    /// Returns the mode from the first of `--mode`, `--cli`, `VISOR_MODE` and the Action's `mode` input
+    /// that is set. A subcommand always runs locally.
+    pub fn mode(&self, env: &Environment) -> anyhow::Result<Mode> {
+        if let Some(mode) = self.run.github.mode {
             return Ok(mode);
         }
-        match env.non_empty("VISOR_MODE").or(env.non_empty("INPUT_MODE")) {
-            Some(name) => Mode::from_str(name, true)
-                .map_err(|_| format!("unknown mode `{name}`: use cli or github-actions")),
-            None => Ok(Mode::Cli),
+        if self.run.github.cli || self.command.is_some() {
+            return Ok(Mode::Cli);
         }
+        let name = env.non_empty("VISOR_MODE").or(env.non_empty("INPUT_MODE")).unwrap_or("cli");
+        Mode::from_str(name, true).map_err(|_| anyhow!("unknown mode `{name}`: use cli or github-actions"))
     }
 }
 
@@ -278,15 +287,16 @@ fn trimmed(text: &str) -> Result<String, std::convert::Infallible> {
     Ok(text.trim().to_owned())
 }
 
-pub fn event(name: &str) -> Result<EventFilter, String> {
+/// Parses the value of `--event`: the name of an event, or `all`.
+pub fn event(name: &str) -> anyhow::Result<EventFilter> {
     if name == "all" {
         return Ok(EventFilter::Any);
     }
-    let advice = |_| format!("use {} or all", event_names().collect::<Vec<_>>().join(", "));
+    let advice = |_| anyhow!("use {} or all", event_names().collect::<Vec<_>>().join(", "));
     name.parse().map(EventFilter::Only).map_err(advice)
 }
 
-/// The events that `--event` offers.
+/// Returns the names of the events that `--event` suggests in errors and completions.
 pub fn event_names() -> impl Iterator<Item = &'static str> {
     Event::ALL.into_iter().filter(|event| !event.is_chat()).map(Event::as_str)
 }

@@ -10,12 +10,12 @@ use visor::{Environment, Inquiry, LONGEST_ANSWER, Respondent};
 
 pub struct Keyboard {
     bars: MultiProgress,
-    /// Held for a whole question, so that parallel steps ask one after the other.
-    input: Mutex<Input>,
+    /// Locked until a question is answered, so that parallel steps ask one after the other.
+    input: Mutex<StdinReader>,
 }
 
 impl Keyboard {
-    /// `None` in CI, where standard input may stay open with nobody behind it.
+    /// Returns `None` in CI, where standard input may stay open although nobody will ever answer.
     pub fn attended(env: &Environment, bars: &MultiProgress) -> Option<Self> {
         let in_ci = ["CI", "GITHUB_ACTIONS"].into_iter().any(|name| env.flag(name) == Some(true));
         (!in_ci).then(|| Self { bars: bars.clone(), input: Mutex::default() })
@@ -27,15 +27,15 @@ impl Respondent for Keyboard {
     async fn answer(&self, inquiry: &Inquiry) -> io::Result<String> {
         let mut input = self.input.lock().await;
         if !io::stdin().is_terminal() {
-            let whole = inquiry.multiline || inquiry.is_only_question;
-            return Ok(input.read(whole).await?.unwrap_or_default());
+            let to_end = inquiry.multiline || inquiry.is_only_question;
+            return Ok(input.read(to_end).await?.unwrap_or_default());
         }
-        let mut asking = Asking::begin(&self.bars, inquiry)?;
+        let mut prompt = ActivePrompt::begin(&self.bars, inquiry)?;
         loop {
             write!(anstream::stderr(), "> ")?;
             let Some(answer) = input.read(inquiry.multiline).await? else { return Ok(String::new()) };
             if !answer.trim().is_empty() || inquiry.allow_empty || inquiry.default.is_some() {
-                asking.is_mid_line = !answer.ends_with('\n');
+                prompt.is_mid_line = !answer.ends_with('\n');
                 return Ok(answer);
             }
             writeln!(anstream::stderr(), "An answer is required.")?;
@@ -43,17 +43,17 @@ impl Respondent for Keyboard {
     }
 }
 
-/// A question on the terminal. The progress display is off until this is dropped.
-struct Asking<'a> {
+/// A question that is shown on the terminal. The progress bars are hidden until this is dropped.
+struct ActivePrompt<'a> {
     bars: &'a MultiProgress,
     is_mid_line: bool,
 }
 
-impl<'a> Asking<'a> {
+impl<'a> ActivePrompt<'a> {
     fn begin(bars: &'a MultiProgress, inquiry: &Inquiry) -> io::Result<Self> {
         bars.clear()?;
         bars.set_draw_target(ProgressDrawTarget::hidden());
-        let asking = Self { bars, is_mid_line: true };
+        let prompt = Self { bars, is_mid_line: true };
         let hints = [
             inquiry.placeholder.clone(),
             inquiry.default.as_ref().map(|default| format!("Default: {default}")),
@@ -65,32 +65,38 @@ impl<'a> Asking<'a> {
                 writeln!(anstream::stderr(), "{style}{}{style:#}", visor_findings::visible(line))?;
             }
         }
-        Ok(asking)
+        Ok(prompt)
     }
 }
 
-impl Drop for Asking<'_> {
+impl Drop for ActivePrompt<'_> {
     fn drop(&mut self) {
         if self.is_mid_line {
-            // There is nowhere left to report that the terminal is gone.
+            // If the terminal is closed, there is nowhere to report that.
             let _ = writeln!(anstream::stderr());
         }
         self.bars.set_draw_target(ProgressDrawTarget::stderr());
     }
 }
 
-/// Standard input. A read that is abandoned loses nothing and does not hold up the exit.
+/// Reads standard input on a thread. A read that is cancelled loses no input, and does not delay the exit.
 #[derive(Default)]
-struct Input {
+pub struct StdinReader {
     unread: Vec<u8>,
     pending: Option<oneshot::Receiver<io::Result<Vec<u8>>>>,
 }
 
-impl Input {
-    /// The next line, or the `whole` rest; `None` at the end. It stops once the text is too long to accept.
-    async fn read(&mut self, whole: bool) -> io::Result<Option<String>> {
+impl StdinReader {
+    /// Returns the next line, or `None` at the end of the input.
+    pub async fn read_line(&mut self) -> io::Result<Option<String>> {
+        self.read(false).await
+    }
+
+    /// Returns the next line, or all the remaining input if `to_end` is set, or `None` if nothing remains.
+    /// Reading stops early once the text is longer than an answer may be.
+    async fn read(&mut self, to_end: bool) -> io::Result<Option<String>> {
         let length = loop {
-            if !whole && let Some(end) = self.unread.iter().position(|&byte| byte == b'\n') {
+            if !to_end && let Some(end) = self.unread.iter().position(|&byte| byte == b'\n') {
                 break end + 1;
             }
             if self.unread.len() > LONGEST_ANSWER || self.read_more().await? == 0 {
@@ -103,7 +109,7 @@ impl Input {
     async fn read_more(&mut self) -> io::Result<usize> {
         let pending = self.pending.get_or_insert_with(|| {
             let (sender, receiver) = oneshot::channel();
-            // The runtime would wait for a blocking task of its own at exit.
+            // This is not `spawn_blocking`, because the runtime would wait for such a task at exit.
             std::thread::spawn(move || {
                 let mut chunk = [0; 8192];
                 sender.send(io::stdin().read(&mut chunk).map(|length| chunk[..length].to_vec()))

@@ -16,36 +16,38 @@ mod output;
 mod process;
 mod progress;
 mod repair;
-mod repair_args;
 mod signals;
 mod telemetry;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use indicatif::MultiProgress;
 use visor::{Environment, Masker, Source, WORKER_ARGUMENT};
 
-use crate::args::{Args, Command, Mode};
+use crate::args::{Args, Command, CommandLine, Mode, ProgramName, UsageError};
 use crate::commands::serve::Schedule;
 use crate::process::Process;
 
 fn main() -> ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|argument| argument == WORKER_ARGUMENT) {
+    let argv: Vec<_> = std::env::args_os().collect();
+    if argv.get(1).is_some_and(|argument| argument == WORKER_ARGUMENT) {
         return exit_code(visor::run_worker().is_ok());
     }
-    let argv: Vec<_> = std::env::args_os().collect();
-    if let Some(glance) = repair_args::glance(&argv) {
-        return repair::main(&argv, &glance);
+    let program = ProgramName::of(&argv);
+    match args::parse(argv) {
+        Ok(CommandLine::General(args)) => run(*args),
+        Ok(CommandLine::Repair(command, args)) => repair::main(program, command, &args),
+        Err(UsageError { cause, repair: Some(options) }) => repair::report_usage(program, &options, &cause),
+        Err(UsageError { cause, repair: None }) => exit_code(cause.print().is_ok() && !cause.use_stderr()),
     }
-    let args = match Args::try_parse() {
-        Ok(args) => args,
-        Err(error) => return exit_code(error.print().is_ok() && !error.use_stderr()),
-    };
+}
+
+fn run(args: Args) -> ExitCode {
     let env = Environment::from_process();
     let mode = args.mode(&env);
-    // A checkout under review must not be able to set the job's variables, nor those of a calling program.
-    let reads_dotenv = mode == Ok(Mode::Cli) && !matches!(args.command, Some(Command::Node(_)));
+    // `.env` is not read for the Action or the Node package, because the checkout under review must not be
+    // able to set the variables of the job or of the calling program.
+    let reads_dotenv = matches!(mode, Ok(Mode::Cli)) && !matches!(args.command, Some(Command::Node(_)));
     let (env, dotenv_problems) = if reads_dotenv { environment::with_dotenv(env) } else { (env, Vec::new()) };
     let (masker, bars) = (Masker::for_environment(&env), MultiProgress::new());
     let _telemetry = match args.server_flags() {
@@ -55,7 +57,7 @@ fn main() -> ExitCode {
     dotenv_problems.iter().for_each(|problem| tracing::warn!("{problem}"));
 
     let outcome =
-        mode.map_err(anyhow::Error::msg).and_then(|mode| start(args, mode, Process::new(env, masker, bars)?));
+        mode.and_then(|mode| start(args, mode, Process::new(env, masker, bars)?));
     outcome.unwrap_or_else(|error| {
         tracing::error!("{error:#}");
         ExitCode::FAILURE
@@ -64,14 +66,14 @@ fn main() -> ExitCode {
 
 fn start(args: Args, mode: Mode, process: Process) -> anyhow::Result<ExitCode> {
     if mode == Mode::GithubActions {
-        // The container's user is never the checkout's owner.
+        // Git refuses a repository that another user owns, and the container's user never owns the checkout.
         visor_change::trust_any_owner()?;
     }
     process::block_on(dispatch(args, mode, process))?
 }
 
 async fn dispatch(args: Args, mode: Mode, process: Process) -> anyhow::Result<ExitCode> {
-    let signals = signals::Watch::new(&process.cancel);
+    let signals = signals::SignalWatcher::new(&process.cancel);
     let passed = match args.command {
         Some(Command::Validate(flags)) => commands::validate::run(flags, &process).await?,
         Some(Command::Test(flags)) => commands::test::run(flags, &process, &signals).await?,
@@ -81,7 +83,7 @@ async fn dispatch(args: Args, mode: Mode, process: Process) -> anyhow::Result<Ex
         Some(Command::Config(flags)) => commands::config::run(flags, &process).await?,
         Some(Command::Schema) => commands::schema::run()?,
         Some(Command::Completions(flags)) => commands::completions::run(flags)?,
-        // A signal is how a server is meant to end, so it leaves no mark on the status.
+        // A signal is the normal way to stop a server, so it does not change the exit status.
         Some(Command::Serve(flags) | Command::Schedule(Schedule::Start(flags))) => {
             return commands::serve::run(flags, &process, &signals).await.map(exit_code);
         }

@@ -1,4 +1,4 @@
-//! Shows the steps that are at work, while standard error is a terminal.
+//! Shows a spinner for each running step, when standard error is a terminal.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -9,12 +9,15 @@ use visor::{ReportError, Reporter, RunEvent, RunResult};
 
 const TICK: Duration = Duration::from_millis(100);
 
-pub struct Progress {
+#[deprecated(note = "use StepProgressBars")]
+pub type Progress = StepProgressBars;
+
+pub struct StepProgressBars {
     bars: MultiProgress,
     running: HashMap<String, ProgressBar>,
 }
 
-impl Progress {
+impl StepProgressBars {
     pub fn new(bars: &MultiProgress) -> Self {
         Self { bars: bars.clone(), running: HashMap::new() }
     }
@@ -34,7 +37,7 @@ impl Progress {
 }
 
 #[async_trait]
-impl Reporter for Progress {
+impl Reporter for StepProgressBars {
     async fn event(&mut self, event: &RunEvent) {
         match event {
             RunEvent::StepStarted { step, items } => self.show(step, *items),

@@ -9,17 +9,22 @@ const HANG_UP: u8 = 1;
 const INTERRUPT: u8 = 2;
 const TERMINATE: u8 = 15;
 
-pub struct Watch {
+#[deprecated(note = "use SignalWatcher")]
+pub type Watch = SignalWatcher;
+
+/// Cancels the run when a signal arrives, and remembers which signal came first.
+pub struct SignalWatcher {
     cancel: CancellationToken,
     received: Arc<OnceLock<u8>>,
 }
 
-impl Watch {
+impl SignalWatcher {
     pub fn new(cancel: &CancellationToken) -> Self {
         Self { cancel: cancel.clone(), received: Arc::default() }
     }
 
-    /// From now on a signal cancels the run. Until there is something to clean up, it just ends the process.
+    /// Starts to catch signals. Before this call a signal kills the process, so call it once there is
+    /// something to clean up.
     pub fn begin(&self) -> io::Result<()> {
         cfg_select! {
             unix => {
@@ -40,7 +45,7 @@ impl Watch {
         Ok(())
     }
 
-    /// The status that shells give a process ended by the signal, if one came.
+    /// Returns the exit status for the signal that arrived, if any: 128 plus its number, as in shells.
     pub fn status(&self) -> Option<u8> {
         Some(128 + self.received.get()?)
     }

@@ -3,50 +3,46 @@
 use std::io;
 
 use clap::builder::PossibleValuesParser;
-use clap::{Arg, Command, CommandFactory};
+use clap::Command;
 use clap_complete::Shell;
 use visor::Format;
 
-use crate::args::{Args, event_names};
+use crate::args::{definition, event_names};
 use crate::output;
-use crate::repair_args::RepairArgs;
 
 const FORMATS: [Format; 4] = [Format::Table, Format::Json, Format::Markdown, Format::Sarif];
 
 #[derive(clap::Args)]
-pub struct Flags {
+pub struct CompletionsFlags {
     /// The shell to complete in
     #[arg(ignore_case = true)]
     shell: Shell,
 }
 
-pub fn run(flags: Flags) -> anyhow::Result<bool> {
-    // The generator panics if its writer fails, as a closed pipe does.
+pub fn run(flags: CompletionsFlags) -> anyhow::Result<bool> {
+    // The script is buffered because the generator panics if it cannot write, for example to a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(flags.shell, &mut whole_command_line(), "visor", &mut script);
+    clap_complete::generate(flags.shell, &mut with_choices(visible_definition()), "visor", &mut script);
     output::print(io::stdout(), &String::from_utf8(script)?).map(|()| true)
 }
 
-/// Both parsers as one tree, without the hidden commands, which the generators would offer.
-fn whole_command_line() -> Command {
-    let (local, repair) = (Args::command(), RepairArgs::command());
-    let flags = || repair.get_arguments().filter(|argument| !argument.is_positional());
-    let common = || flags().filter(|flag| flag.get_help_heading() != Some("Fixing"));
-    let with_target = |review: &Command| {
-        let is_new = |flag: &&Arg| review.get_arguments().all(|own| own.get_long() != flag.get_long());
-        review.clone().args(common().filter(is_new))
-    };
-    let shown = local.get_subcommands().filter(|command| !command.is_hide_set());
-    let commands = shown.map(|it| if it.get_name() == "review" { with_target(it) } else { it.clone() });
-    let repairs = [
-        Command::new("debug").about("Find the cause of a problem").args(common()),
-        Command::new("fix").about("Fix an issue, and open a pull request").args(flags()),
-    ];
-    let root = Command::new("visor").version(env!("CARGO_PKG_VERSION")).args(local.get_arguments());
-    with_choices(root.subcommands(commands).subcommands(repairs))
+/// Returns the command line without its hidden commands and the flags that only `fix` uses elsewhere.
+/// They must be removed, because clap's generators complete hidden items too.
+fn visible_definition() -> Command {
+    let whole = definition();
+    let commands = whole.get_subcommands().filter(|command| !command.is_hide_set());
+    let mut visible = Command::new("visor").version(env!("CARGO_PKG_VERSION"));
+    visible = visible.args(whole.get_arguments()).subcommands(commands.cloned());
+    for name in ["review", "debug"] {
+        visible = visible.mut_subcommand(name, |command| {
+            let flags = command.get_arguments().filter(|flag| !flag.is_hide_set());
+            Command::new(name).about(command.get_about().cloned().unwrap_or_default()).args(flags)
+        });
+    }
+    visible
 }
 
-/// Lists the values of the flags whose parsers do not.
+/// Lists the values of `--event` and `--output`, whose parsers do not tell clap what they accept.
 fn with_choices(command: Command) -> Command {
     command.mut_subcommands(with_choices).mut_args(|flag| match (flag.get_long(), flag.get_id().as_str()) {
         _ if !flag.get_possible_values().is_empty() => flag,

@@ -12,21 +12,21 @@ use crate::{Process, loading, output};
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
-pub struct Flags {
+pub struct PrintConfigFlags {
     /// Use json for programs
-    #[arg(short, long, value_enum, default_value_t = Format::Yaml, value_name = "FORMAT")]
-    output: Format,
+    #[arg(short, long, value_enum, default_value_t = ConfigFormat::Yaml, value_name = "FORMAT")]
+    output: ConfigFormat,
     #[command(flatten)]
     config: ConfigFlags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum ConfigFormat {
     Yaml,
     Json,
 }
 
-pub async fn run(flags: Flags, process: &Process) -> anyhow::Result<bool> {
+pub async fn run(flags: PrintConfigFlags, process: &Process) -> anyhow::Result<bool> {
     let Some(loaded) = load(&flags.config, process).await? else { return Ok(false) };
     let mut whole = loaded.standalone();
     for file in &whole.stranded_files {
@@ -38,8 +38,8 @@ pub async fn run(flags: Flags, process: &Process) -> anyhow::Result<bool> {
         tracing::warn!("the configuration holds a secret, which is masked here; refer to it as ${{NAME}}");
     }
     let document = match flags.output {
-        Format::Json => format!("{:#}\n", whole.tree),
-        Format::Yaml => whole.to_yaml()?,
+        ConfigFormat::Json => format!("{:#}\n", whole.tree),
+        ConfigFormat::Yaml => whole.to_yaml()?,
     };
     output::print(io::stdout(), &document).map(|()| true)
 }

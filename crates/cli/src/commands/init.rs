@@ -23,13 +23,13 @@ const WORKFLOWS: &str = ".github/workflows";
 const WORKFLOW: &str = ".github/workflows/visor.yml";
 
 #[derive(clap::Args)]
-pub struct Flags {
+pub struct InitFlags {
     /// The TypeScript Visor took one.
     #[arg(hide = true)]
     template: Option<String>,
 }
 
-pub async fn run(flags: Flags, process: &Process) -> anyhow::Result<bool> {
+pub async fn run(flags: InitFlags, process: &Process) -> anyhow::Result<bool> {
     if let Some(template) = flags.template {
         bail!(
             "there are no templates such as `{}`: run `visor init` alone, which writes a configuration for the \

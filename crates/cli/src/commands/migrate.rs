@@ -15,7 +15,7 @@ use crate::process::current_dir;
 use crate::{Process, output};
 
 #[derive(clap::Args)]
-pub struct Flags {
+pub struct MigrateFlags {
     /// Change the file, as well as printing the diff
     #[arg(long)]
     write: bool,
@@ -24,7 +24,7 @@ pub struct Flags {
 }
 
 /// Returns whether the file could be read. What is left in it works as before, so that is no failure.
-pub async fn run(flags: Flags, process: &Process) -> anyhow::Result<bool> {
+pub async fn run(flags: MigrateFlags, process: &Process) -> anyhow::Result<bool> {
     let project = Project::open(current_dir()?, process.env.clone());
     let mut loader = project.loader();
     loader.remote =

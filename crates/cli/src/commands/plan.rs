@@ -17,10 +17,10 @@ use crate::{Process, output};
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
-pub struct Flags {
+pub struct PlanFlags {
     /// Use mermaid for a graph
-    #[arg(short, long, value_enum, default_value_t = Format::Text, value_name = "FORMAT")]
-    output: Format,
+    #[arg(short, long, value_enum, default_value_t = PlanFormat::Text, value_name = "FORMAT")]
+    output: PlanFormat,
     #[command(flatten)]
     selection: SelectionFlags,
     #[command(flatten)]
@@ -28,7 +28,7 @@ pub struct Flags {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum PlanFormat {
     #[value(alias = "table")]
     Text,
     Mermaid,
@@ -42,7 +42,7 @@ struct Subject<'a> {
     outline: Vec<Outlined<'a>>,
 }
 
-pub async fn run(flags: Flags, process: &Process) -> anyhow::Result<bool> {
+pub async fn run(flags: PlanFlags, process: &Process) -> anyhow::Result<bool> {
     let Some(loaded) = config::load(&flags.config, process).await? else { return Ok(false) };
     let plan = Plan::new(Arc::new(loaded.config), &crate::local::selection(&flags.selection))?;
     let subject = Subject { origin: &loaded.origin.to_string(), plan: &plan, outline: plan.outline() };
@@ -52,9 +52,9 @@ pub async fn run(flags: Flags, process: &Process) -> anyhow::Result<bool> {
         visible(&masked.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned()
     };
     let document = match flags.output {
-        Format::Text => text::render(&subject, &on_one_line),
-        Format::Mermaid => mermaid::render(&subject, &on_one_line),
-        Format::Json => {
+        PlanFormat::Text => text::render(&subject, &on_one_line),
+        PlanFormat::Mermaid => mermaid::render(&subject, &on_one_line),
+        PlanFormat::Json => {
             let mut document = json::document(&subject);
             config::mask(&mut document, process);
             format!("{document:#}\n")

@@ -16,7 +16,7 @@ use crate::{Process, loading, output};
 const TIME: &str = "%Y-%m-%d %H:%M:%S";
 
 #[derive(clap::Args)]
-pub struct Flags {
+pub struct RunsFlags {
     /// Show this run, with its results
     #[arg(conflicts_with_all = ["status", "limit"])]
     id: Option<String>,
@@ -35,14 +35,14 @@ pub struct Flags {
     config: ConfigFlags,
 }
 
-pub async fn run(flags: Flags, process: &Process) -> anyhow::Result<bool> {
+pub async fn run(flags: RunsFlags, process: &Process) -> anyhow::Result<bool> {
     let store = Store::open_existing(&location(&flags, process).await?).await?;
     let text = look_up(&flags, &store).await;
     store.close().await;
     output::print(io::stdout(), &text?).map(|()| true)
 }
 
-async fn location(flags: &Flags, process: &Process) -> anyhow::Result<Location> {
+async fn location(flags: &RunsFlags, process: &Process) -> anyhow::Result<Location> {
     if let Some(location) = flags.database.given(process)? {
         return Ok(location);
     }
@@ -55,7 +55,7 @@ async fn location(flags: &Flags, process: &Process) -> anyhow::Result<Location> 
     database::usual(&project, &loaded.origin.to_string(), &process.env)
 }
 
-async fn look_up(flags: &Flags, store: &Store) -> anyhow::Result<String> {
+async fn look_up(flags: &RunsFlags, store: &Store) -> anyhow::Result<String> {
     let is_json = flags.output == TextOrJson::Json;
     let Some(id) = &flags.id else {
         let runs = store.runs(&RunFilter { status: flags.status, limit: flags.limit }).await?;

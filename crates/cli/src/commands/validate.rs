@@ -11,7 +11,7 @@ use crate::process::current_dir;
 use crate::{Process, loading, output};
 
 #[derive(clap::Args)]
-pub struct Flags {
+pub struct ValidateFlags {
     #[command(flatten)]
     config: ConfigFlags,
     /// Use json for editors
@@ -20,7 +20,7 @@ pub struct Flags {
 }
 
 /// Returns whether the configuration is valid.
-pub async fn run(flags: Flags, process: &Process) -> anyhow::Result<bool> {
+pub async fn run(flags: ValidateFlags, process: &Process) -> anyhow::Result<bool> {
     let project = Project::open(current_dir()?, process.env.clone());
     let loaded =
         loading::load(&project, &flags.config, Source::Discover, Strictness::Validate, process).await;

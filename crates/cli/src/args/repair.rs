@@ -1,0 +1,129 @@
+//! The flags of the repair commands: `review` with a pull request, `debug` and `fix`.
+
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use visor_repair::{Agent, Command, Options, Sandbox};
+
+use super::OutputFlags;
+
+/// The heading in `--help` of the flags that only `fix` uses.
+pub const FIX_HEADING: &str = "Fixing";
+
+// `review` takes `timeout` and `dry_run` from `ExecutionFlags`, so they need the same names and types there.
+#[derive(clap::Args)]
+pub struct RepairArgs {
+    /// A URL or OWNER/REPO#N; for `debug`, also a question about the current directory
+    #[arg(required = true, value_name = "TARGET")]
+    pub input: Vec<String>,
+    /// Who does the work [default: codex if it is installed, else builtin]
+    #[arg(long, value_parser = one_of(Agent::ALL.map(|agent| (agent.as_str(), agent))))]
+    agent: Option<Agent>,
+    /// The codex program
+    #[arg(long, value_name = "PATH")]
+    codex: Option<PathBuf>,
+    /// The model that the agent uses
+    #[arg(long)]
+    model: Option<String>,
+    /// The longest that the agent or --verify may take at a time, in milliseconds [default: 30 minutes]
+    #[arg(long, value_name = "MS")]
+    timeout: Option<NonZeroU64>,
+    /// Print the plan and the prompt, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Print one JSON summary, and nothing else, on standard output
+    #[arg(long)]
+    pub json: bool,
+    /// Keep the clone, and print its path
+    #[arg(long)]
+    pub keep: bool,
+    /// The folder in which the clone is made [default: TMPDIR, else /tmp]
+    #[arg(long, value_name = "PATH")]
+    tmp_dir: Option<PathBuf>,
+    /// Never ask anything; `fix` then needs --yes or --patch-only
+    #[arg(long)]
+    pub no_input: bool,
+    #[command(flatten)]
+    pub fix: FixFlags,
+    #[command(flatten)]
+    pub output: OutputFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = FIX_HEADING)]
+pub struct FixFlags {
+    /// Push and open the pull request without asking
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Push nothing until this shell command passes
+    #[arg(long, value_name = "COMMAND")]
+    verify: Option<String>,
+    /// How often the agent may try to pass --verify
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=20))]
+    attempts: u8,
+    /// The branch [default: revisor/issue-N-TITLE]
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+    /// Push to the repository itself, not to a fork
+    #[arg(long)]
+    upstream_branch: bool,
+    /// Write a patch, and change nothing on GitHub
+    #[arg(long)]
+    patch_only: bool,
+    /// Where a patch goes [default: revisor-OWNER-REPO-issue-N.patch]
+    #[arg(long, value_name = "PATH")]
+    patch: Option<PathBuf>,
+    /// What the agent may do
+    #[arg(long, value_name = "MODE", default_value = Sandbox::default().as_str(),
+        value_parser = one_of(Sandbox::ALL.map(|mode| (mode.as_str(), mode))))]
+    sandbox: Sandbox,
+}
+
+impl RepairArgs {
+    pub fn options(&self) -> Options {
+        Options {
+            agent: self.agent,
+            codex: self.codex.clone(),
+            model: self.model.clone(),
+            sandbox: self.fix.sandbox,
+            timeout: self.timeout.map(|millis| Duration::from_millis(millis.get())),
+            dry_run: self.dry_run,
+            keep: self.keep,
+            tmp_dir: self.tmp_dir.clone(),
+            branch: self.fix.branch.clone(),
+            upstream_branch: self.fix.upstream_branch,
+            patch_only: self.fix.patch_only,
+            patch: self.fix.patch.clone(),
+            verify: self.fix.verify.clone(),
+            attempts: self.fix.attempts,
+            debug: self.output.debug,
+        }
+    }
+
+    /// Returns the flags that were given but have no effect on `command`.
+    pub fn unused_flags(&self, command: Command) -> Vec<&'static str> {
+        let (fix, output) = (&self.fix, &self.output);
+        let flags = [
+            (Command::Fix, "--verify", fix.verify.is_some()),
+            (Command::Fix, "--branch", fix.branch.is_some()),
+            (Command::Fix, "--upstream-branch", fix.upstream_branch),
+            (Command::Fix, "--patch-only", fix.patch_only),
+            (Command::Fix, "--patch", fix.patch.is_some()),
+            (Command::Fix, "--sandbox", fix.sandbox == Sandbox::DangerFullAccess),
+            (Command::Review, "--output", output.format.is_some()),
+            (Command::Review, "--output-file", output.file.is_some()),
+        ];
+        let unused = flags.into_iter().filter(|(used_by, _, is_given)| *is_given && *used_by != command);
+        unused.map(|(_, flag, _)| flag).collect()
+    }
+}
+
+/// Returns a parser that accepts the names in `choices`, and lists them in help and completions.
+fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
+    choices: [(&'static str, T); N],
+) -> impl TypedValueParser<Value = T> {
+    let named = move |name: String| choices.iter().find(|choice| choice.0 == name).map(|choice| choice.1);
+    PossibleValuesParser::new(choices.map(|(name, _)| name)).try_map(move |name| named(name).ok_or("unknown"))
+}
