@@ -1,8 +1,8 @@
-//! Which database `visor serve` and `visor runs` use.
+//! Chooses the database for `visor serve` and `visor runs`.
 
 use anyhow::Context;
 use visor::{Environment, Project};
-use visor_server::Location;
+use visor_server::DatabaseLocation;
 
 use crate::Process;
 
@@ -16,19 +16,28 @@ pub struct DatabaseFlags {
 }
 
 impl DatabaseFlags {
-    /// The database that the flag or the variable names. Its password is masked from now on.
-    pub fn given(&self, process: &Process) -> anyhow::Result<Option<Location>> {
+    /// Returns the database that `--database` or `VISOR_DATABASE_URL` names, and masks its password.
+    pub fn given(&self, process: &Process) -> anyhow::Result<Option<DatabaseLocation>> {
         let Some(text) = self.database.as_deref().or(process.env.non_empty(VARIABLE)) else {
             return Ok(None);
         };
-        Location::mask_password(text, &process.masker);
+        DatabaseLocation::mask_password(text, &process.masker);
         Ok(Some(text.parse()?))
     }
 }
 
-/// The file of the configuration that was loaded from `origin`. It lies outside the project.
-pub fn usual(project: &Project, origin: &str, env: &Environment) -> anyhow::Result<Location> {
+#[deprecated(note = "use default_location")]
+pub fn usual(project: &Project, origin: &str, env: &Environment) -> anyhow::Result<DatabaseLocation> {
+    default_location(project, origin, env)
+}
+
+/// Returns the default SQLite file for the configuration at `origin`, in the user's state folder.
+pub fn default_location(
+    project: &Project,
+    origin: &str,
+    env: &Environment,
+) -> anyhow::Result<DatabaseLocation> {
     let state =
         env.state_dir().context("HOME is not set, so there is no usual place for runs; give --database")?;
-    Ok(Location::usual(&state, &project.root().join(origin)))
+    Ok(DatabaseLocation::default_for(&state, &project.root().join(origin)))
 }

@@ -56,8 +56,7 @@ fn run(args: Args) -> ExitCode {
     };
     dotenv_problems.iter().for_each(|problem| tracing::warn!("{problem}"));
 
-    let outcome =
-        mode.and_then(|mode| start(args, mode, Process::new(env, masker, bars)?));
+    let outcome = mode.and_then(|mode| start(args, mode, Process::new(env, masker, bars)?));
     outcome.unwrap_or_else(|error| {
         tracing::error!("{error:#}");
         ExitCode::FAILURE

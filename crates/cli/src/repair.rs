@@ -31,7 +31,9 @@ pub fn main(program: ProgramName, command: Command, args: &RepairArgs) -> ExitCo
 /// Prints the help, the version or the mistake that the parser returned for a repair command.
 pub fn report_usage(program: ProgramName, options: &RepairSummaryOptions, error: &clap::Error) -> ExitCode {
     if program == ProgramName::Revisor && error.kind() == ErrorKind::DisplayVersion {
-        return crate::exit_code(output::print(io::stdout(), concat!(env!("CARGO_PKG_VERSION"), "\n")).is_ok());
+        return crate::exit_code(
+            output::print(io::stdout(), concat!(env!("CARGO_PKG_VERSION"), "\n")).is_ok(),
+        );
     }
     if !error.use_stderr() {
         return crate::exit_code(error.print().is_ok());
@@ -43,7 +45,12 @@ pub fn report_usage(program: ProgramName, options: &RepairSummaryOptions, error:
     print_summary(program, options, Outcome::default(), Err(mistake), &Masker::for_environment(&env))
 }
 
-fn run_until_signal(command: Command, args: &RepairArgs, process: &Process, outcome: &mut Outcome) -> Result<(), Error> {
+fn run_until_signal(
+    command: Command,
+    args: &RepairArgs,
+    process: &Process,
+    outcome: &mut Outcome,
+) -> Result<(), Error> {
     let signals = SignalWatcher::new(&process.cancel);
     let work = async {
         signals.begin().map_err(failed)?;
@@ -57,7 +64,12 @@ fn run_until_signal(command: Command, args: &RepairArgs, process: &Process, outc
     result
 }
 
-async fn run(command: Command, args: &RepairArgs, process: &Process, outcome: &mut Outcome) -> Result<(), Error> {
+async fn run(
+    command: Command,
+    args: &RepairArgs,
+    process: &Process,
+    outcome: &mut Outcome,
+) -> Result<(), Error> {
     outcome.summary.kept = args.keep;
     let host = Host {
         dir: current_dir().map_err(failed)?,
@@ -79,7 +91,10 @@ async fn run(command: Command, args: &RepairArgs, process: &Process, outcome: &m
     if is_review && let Some(path) = &args.output.file {
         output::prepare(path).map_err(failed)?;
     }
-    if request.publishes() && !args.fix.yes && let Some(issue) = request.target() {
+    if request.publishes()
+        && !args.fix.yes
+        && let Some(issue) = request.target()
+    {
         confirm(issue, args.no_input, &process.cancel).await?;
     }
     let result = visor_repair::run(&request, &host, outcome).await;
@@ -100,7 +115,8 @@ async fn confirm(issue: &Target, no_input: bool, cancel: &CancellationToken) -> 
     }
     let question = format!("Push a branch and open a pull request for {}? [y/N] ", visible(&issue.url));
     output::print(io::stderr(), &question).map_err(failed)?;
-    let answer = cancel.run_until_cancelled(StdinReader::default().read_line()).await.ok_or(Error::Interrupted)?;
+    let answer =
+        cancel.run_until_cancelled(StdinReader::default().read_line()).await.ok_or(Error::Interrupted)?;
     // Input that ends or cannot be read counts as a refusal.
     let answer = answer.ok().flatten().unwrap_or_default();
     match answer.trim().to_lowercase().as_str() {
@@ -110,7 +126,13 @@ async fn confirm(issue: &Target, no_input: bool, cancel: &CancellationToken) -> 
 }
 
 /// Prints the outcome and returns the exit code. Every path ends here, so that the two always agree.
-fn print_summary(program: ProgramName, options: &RepairSummaryOptions, mut outcome: Outcome, result: Result<(), Error>, masker: &Masker) -> ExitCode {
+fn print_summary(
+    program: ProgramName,
+    options: &RepairSummaryOptions,
+    mut outcome: Outcome,
+    result: Result<(), Error>,
+    masker: &Masker,
+) -> ExitCode {
     outcome.summary.command = options.command;
     let mut notes: Vec<_> = outcome.plan.iter().map(|line| format!("[dry-run] {line}")).collect();
     if let Err(error) = &result {

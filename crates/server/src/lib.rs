@@ -4,6 +4,13 @@ mod http;
 mod queue;
 mod work;
 
-pub use http::{Address, ListenError, Listener};
-pub use queue::{Cause, Counts, Location, RunFilter, RunRecord, RunStatus, Store, StoreError};
+pub use http::{Address, HttpListener, ListenError};
+pub use queue::{
+    DatabaseLocation, RunEventKind, RunRecord, RunStatus, RunStore, StoreError, UnknownRunStatus,
+};
 pub use work::{Pipeline, WorkError, Workers};
+
+#[deprecated(note = "use HttpListener")]
+pub type Listener = HttpListener;
+#[deprecated(note = "use RunStore")]
+pub type Store = RunStore;

@@ -114,8 +114,9 @@ pub fn parse(mut argv: Vec<OsString>) -> Result<CommandLine, UsageError> {
         ProgramName::Visor => visor,
         ProgramName::Revisor => revisor_definition(&visor),
     };
-    read(definition, argv).map_err(|cause| {
-        UsageError { cause, repair: is_repair.then_some(RepairSummaryOptions { command, json }) }
+    read(definition, argv).map_err(|cause| UsageError {
+        cause,
+        repair: is_repair.then_some(RepairSummaryOptions { command, json }),
     })
 }
 
@@ -163,7 +164,8 @@ fn operand_positions(argv: &[OsString], visor: &Command) -> Vec<usize> {
             }
         } else if let Some(shorts) = word.strip_prefix('-') {
             // The value of `-qo json` is the next word, but that of `-qojson` is attached.
-            let first = shorts.find(|short| flags().any(|it| it.get_short() == Some(short) && takes_value(it)));
+            let first =
+                shorts.find(|short| flags().any(|it| it.get_short() == Some(short) && takes_value(it)));
             first.is_some_and(|index| index + 1 == shorts.len())
         } else {
             operands.push(position);

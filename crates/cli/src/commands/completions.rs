@@ -2,8 +2,8 @@
 
 use std::io;
 
-use clap::builder::PossibleValuesParser;
 use clap::Command;
+use clap::builder::PossibleValuesParser;
 use clap_complete::Shell;
 use visor::Format;
 

@@ -6,7 +6,7 @@ use anyhow::Context;
 use serde_json::{Value, json};
 use visor::{Project, Source, Strictness};
 use visor_findings::visible;
-use visor_server::{Location, RunFilter, RunRecord, RunStatus, Store};
+use visor_server::{DatabaseLocation, RunRecord, RunStatus, RunStore};
 
 use crate::args::{ConfigFlags, TextOrJson};
 use crate::database::{self, DatabaseFlags};
@@ -36,13 +36,13 @@ pub struct RunsFlags {
 }
 
 pub async fn run(flags: RunsFlags, process: &Process) -> anyhow::Result<bool> {
-    let store = Store::open_existing(&location(&flags, process).await?).await?;
+    let store = RunStore::open_existing(&location(&flags, process).await?).await?;
     let text = look_up(&flags, &store).await;
     store.close().await;
     output::print(io::stdout(), &text?).map(|()| true)
 }
 
-async fn location(flags: &RunsFlags, process: &Process) -> anyhow::Result<Location> {
+async fn location(flags: &RunsFlags, process: &Process) -> anyhow::Result<DatabaseLocation> {
     if let Some(location) = flags.database.given(process)? {
         return Ok(location);
     }
@@ -52,13 +52,13 @@ async fn location(flags: &RunsFlags, process: &Process) -> anyhow::Result<Locati
         loading::show(&error.diagnostics, process)?;
     }
     let loaded = loaded.ok().context("the configuration is invalid; correct it, or pass --database")?;
-    database::usual(&project, &loaded.origin.to_string(), &process.env)
+    database::default_location(&project, &loaded.origin.to_string(), &process.env)
 }
 
-async fn look_up(flags: &RunsFlags, store: &Store) -> anyhow::Result<String> {
+async fn look_up(flags: &RunsFlags, store: &RunStore) -> anyhow::Result<String> {
     let is_json = flags.output == TextOrJson::Json;
     let Some(id) = &flags.id else {
-        let runs = store.runs(&RunFilter { status: flags.status, limit: flags.limit }).await?;
+        let runs = store.runs(flags.status, flags.limit).await?;
         return Ok(if is_json { format!("{:#}\n", json!(runs)) } else { list(&runs) });
     };
     let run = store.run(id).await?;
@@ -73,7 +73,13 @@ fn list(runs: &[RunRecord]) -> String {
     let mut rows = vec![["ID", "STATUS", "QUEUED (UTC)", "TOOK", "SOURCE"].map(String::from)];
     rows.extend(runs.iter().map(|run| {
         let queued = run.created_at.format(TIME).to_string();
-        [run.id.clone(), run.status.to_string(), queued, took(run).unwrap_or_default(), run.source.clone()]
+        [
+            run.id.clone(),
+            run.status.to_string(),
+            queued,
+            duration(run).unwrap_or_default(),
+            run.source.clone(),
+        ]
     }));
     columns(&rows)
 }
@@ -82,12 +88,12 @@ fn details(run: &RunRecord) -> String {
     let facts = [
         ("Run", Some(run.id.clone())),
         ("Status", Some(run.status.to_string())),
-        ("Event", Some(run.cause.as_str().to_owned())),
+        ("Event", Some(run.cause.to_string())),
         ("Source", Some(run.source.clone())),
         ("Due", run.scheduled_for.map(|time| format!("{} UTC", time.format(TIME)))),
         ("Queued", Some(format!("{} UTC", run.created_at.format(TIME)))),
         ("Attempts", Some(run.attempts.to_string())),
-        ("Took", took(run)),
+        ("Took", duration(run)),
         ("Error", run.error.clone()),
     ];
     let facts: Vec<_> = facts.into_iter().filter_map(|(name, fact)| Some([name.to_owned(), fact?])).collect();
@@ -95,21 +101,21 @@ fn details(run: &RunRecord) -> String {
     columns(&facts) + &groups.filter_map(Value::as_array).flatten().map(step).collect::<String>()
 }
 
-/// A step's outcome, and below it what it had to say.
+/// Formats one step of a stored result: its name and status, then its error or output, indented.
 fn step(result: &Value) -> String {
     let text = |key: &str| result[key].as_str().unwrap_or_default();
     let output = result.get("output").filter(|_| text("content").is_empty());
     let output = output.map(|output| output.as_str().map_or_else(|| format!("{output:#}"), str::to_owned));
-    let said = [text("skipReason"), text("error"), text("content"), output.as_deref().unwrap_or_default()];
-    let lines = said.iter().flat_map(|text| text.lines()).map(|line| format!("  {}\n", visible(line)));
+    let texts = [text("skipReason"), text("error"), text("content"), output.as_deref().unwrap_or_default()];
+    let lines = texts.iter().flat_map(|text| text.lines()).map(|line| format!("  {}\n", visible(line)));
     format!("\n{}: {}\n{}", visible(text("checkName")), text("status"), lines.collect::<String>())
 }
 
-fn took(run: &RunRecord) -> Option<String> {
+fn duration(run: &RunRecord) -> Option<String> {
     Some(format!("{:.1} s", (run.finished_at? - run.started_at?).as_seconds_f64()))
 }
 
-/// Aligns the rows. Only the last column holds users' text.
+/// Formats rows as aligned columns. Only the last column can hold users' text, so only it is escaped.
 fn columns<const N: usize>(rows: &[[String; N]]) -> String {
     let widths: [usize; N] =
         std::array::from_fn(|at| rows.iter().map(|row| row[at].len()).max().unwrap_or(0));

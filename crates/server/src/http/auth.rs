@@ -9,36 +9,37 @@ use subtle::ConstantTimeEq;
 use visor_config::{ServerAuth, ServerAuthScheme};
 use visor_host::{Environment, Masker};
 
-use super::rejection::Rejection;
+use super::rejection::HttpRejection;
 use super::{ListenError, setting};
 
 const SIGNATURE_HEADERS: [&str; 2] = ["x-webhook-signature", "x-hub-signature-256"];
 
-/// What a request must prove.
-pub(super) enum Auth {
+/// How requests are authenticated.
+pub(super) enum Authenticator {
     Open,
-    Header(Credential),
-    /// A request without a body has nothing to sign, so it shows a token that cannot sign.
+    Header(ExpectedAuthorization),
+    /// Webhooks are signed. Requests for results have no body to sign, so they send the token `reader`,
+    /// which is derived from the secret and cannot be used to sign.
     Signed {
         mac: Box<Hmac<Sha256>>,
-        reader: Credential,
+        reader: ExpectedAuthorization,
     },
 }
 
-/// What `Authorization` must say.
-pub(super) struct Credential {
+/// The scheme and value that the `Authorization` header must have.
+pub(super) struct ExpectedAuthorization {
     scheme: &'static str,
-    /// Digests are compared, so that the time taken does not tell the length either.
+    /// The value's SHA-256. Comparing hashes keeps the time taken from revealing the secret's length.
     digest: Vec<u8>,
 }
 
-/// The check of a body against the signatures that came with it.
+/// Computes a body's HMAC as it arrives, to compare it with the signatures in the request's headers.
 pub(super) struct Signature {
     mac: Hmac<Sha256>,
     claimed: Vec<String>,
 }
 
-impl Auth {
+impl Authenticator {
     pub(super) fn new(auth: &ServerAuth, env: &Environment, masker: &Masker) -> Result<Self, ListenError> {
         let masked = |secret: String| {
             masker.add(&secret);
@@ -47,37 +48,37 @@ impl Auth {
         let secret = || setting::resolve("auth.secret", auth.secret.as_deref(), env).map(masked);
         Ok(match auth.scheme {
             ServerAuthScheme::None => Self::Open,
-            ServerAuthScheme::BearerToken => Self::Header(Credential::new("Bearer", &secret()?)),
+            ServerAuthScheme::BearerToken => Self::Header(ExpectedAuthorization::new("Bearer", &secret()?)),
             ServerAuthScheme::Basic => {
                 let user = setting::resolve("auth.username", auth.username.as_deref(), env)?;
                 let password = masked(setting::resolve("auth.password", auth.password.as_deref(), env)?);
                 let encoded = masked(BASE64_STANDARD.encode(format!("{user}:{password}")));
-                Self::Header(Credential::new("Basic", &encoded))
+                Self::Header(ExpectedAuthorization::new("Basic", &encoded))
             }
             ServerAuthScheme::Hmac => {
                 let secret = secret()?;
                 let mac = Hmac::new_from_slice(secret.as_bytes())
                     .map_err(|error| setting::mistake("auth.secret", error))?;
-                let token = masked(hex(&Sha256::digest(format!("visor-read:{secret}"))));
-                Self::Signed { mac: Box::new(mac), reader: Credential::new("Bearer", &token) }
+                let token = masked(hex::encode(Sha256::digest(format!("visor-read:{secret}"))));
+                Self::Signed { mac: Box::new(mac), reader: ExpectedAuthorization::new("Bearer", &token) }
             }
         })
     }
 
-    /// Checks a delivery as far as its headers allow, and returns what its body must still meet.
-    pub(super) fn admit_sender(&self, headers: &HeaderMap) -> Result<Option<Signature>, Rejection> {
+    /// Checks a webhook's headers. If webhooks are signed, returns the signature to check against the body.
+    pub(super) fn admit_sender(&self, headers: &HeaderMap) -> Result<Option<Signature>, HttpRejection> {
         let Self::Signed { mac, .. } = self else { return self.admit_reader(headers).map(|()| None) };
         let values = SIGNATURE_HEADERS.iter().filter_map(|name| headers.get(*name)?.to_str().ok());
         let digits = |value: &str| value.to_ascii_lowercase().strip_prefix("sha256=").map(str::to_owned);
         let claimed: Vec<_> = values.filter_map(digits).collect();
         if claimed.is_empty() {
-            return Err(Rejection::Unsigned);
+            return Err(HttpRejection::Unsigned);
         }
         Ok(Some(Signature { mac: Hmac::clone(mac), claimed }))
     }
 
     /// Checks a request for results or metrics.
-    pub(super) fn admit_reader(&self, headers: &HeaderMap) -> Result<(), Rejection> {
+    pub(super) fn admit_reader(&self, headers: &HeaderMap) -> Result<(), HttpRejection> {
         match self {
             Self::Open => Ok(()),
             Self::Header(credential) | Self::Signed { reader: credential, .. } => credential.check(headers),
@@ -85,17 +86,17 @@ impl Auth {
     }
 }
 
-impl Credential {
+impl ExpectedAuthorization {
     fn new(scheme: &'static str, value: &str) -> Self {
         Self { scheme, digest: Sha256::digest(value).to_vec() }
     }
 
-    fn check(&self, headers: &HeaderMap) -> Result<(), Rejection> {
+    fn check(&self, headers: &HeaderMap) -> Result<(), HttpRejection> {
         let header = headers.get(AUTHORIZATION).map_or(&[][..], |value| value.as_bytes());
         let (scheme, value) = header.split_at(header.iter().position(u8::is_ascii_whitespace).unwrap_or(0));
         let is_equal = bool::from(Sha256::digest(value.trim_ascii()).as_slice().ct_eq(&self.digest));
-        let holds = is_equal && scheme.eq_ignore_ascii_case(self.scheme.as_bytes());
-        holds.then_some(()).ok_or(Rejection::Unauthorized { scheme: self.scheme })
+        let is_valid = is_equal && scheme.eq_ignore_ascii_case(self.scheme.as_bytes());
+        if is_valid { Ok(()) } else { Err(HttpRejection::Unauthorized { scheme: self.scheme }) }
     }
 }
 
@@ -104,21 +105,17 @@ impl Signature {
         self.mac.update(bytes);
     }
 
-    pub(super) fn check(self) -> Result<(), Rejection> {
-        let actual = hex(&self.mac.finalize().into_bytes());
-        let holds = self.claimed.iter().any(|claimed| claimed.as_bytes().ct_eq(actual.as_bytes()).into());
-        holds.then_some(()).ok_or(Rejection::WrongSignature)
+    pub(super) fn check(self) -> Result<(), HttpRejection> {
+        let actual = hex::encode(self.mac.finalize().into_bytes());
+        let is_valid = self.claimed.iter().any(|claimed| claimed.as_bytes().ct_eq(actual.as_bytes()).into());
+        if is_valid { Ok(()) } else { Err(HttpRejection::WrongSignature) }
     }
 }
 
-/// Whether a header of this name must be kept from steps and from the database.
+/// True if a header of this name may hold a credential, and so is neither stored nor shown to steps.
 pub(super) fn is_credential(header: &str) -> bool {
     header.ends_with("authorization")
         || header == "cookie"
         || header.contains("signature")
         || Environment::is_secret_name(header)
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -23,12 +23,12 @@ use tracing::{info, warn};
 use visor_config::Config;
 use visor_host::{Environment, Masker};
 
-use crate::queue::{Inbox, Store};
-use auth::Auth;
-use body::Bodies;
+use crate::queue::{Inbox, RunStore};
+use auth::Authenticator;
+use body::BodyReader;
 use metrics::Metrics;
 
-/// The most that a connection buffers, which also bounds a request's headers.
+/// The size of a connection's read buffer, which is also the limit on the size of a request's headers.
 const CONNECTION_BUFFER: usize = 64 << 10;
 
 /// Why the server cannot listen.
@@ -40,7 +40,7 @@ pub enum ListenError {
     Address { host: String, port: u16, cause: io::Error },
 }
 
-/// What replaces the configuration's `host` and `port`.
+/// The values of `--host` and `--port`, which override the configuration.
 #[derive(Debug, Clone, Default)]
 pub struct Address {
     pub host: Option<String>,
@@ -48,26 +48,26 @@ pub struct Address {
     pub port: Option<u16>,
 }
 
-/// An open port that does not answer yet.
-pub struct Listener {
+/// A bound port. Requests are answered once `serve` is called.
+pub struct HttpListener {
     socket: TcpListener,
     address: SocketAddr,
     config: Arc<Config>,
-    auth: Auth,
+    auth: Authenticator,
     tls: Option<RustlsConfig>,
 }
 
-/// What every request's handler has.
-struct Shared {
-    auth: Auth,
+/// The state that all request handlers share.
+struct HandlerState {
+    auth: Authenticator,
     paths: HashSet<String>,
-    bodies: Bodies,
+    bodies: BodyReader,
     inbox: Inbox,
-    store: Store,
+    store: RunStore,
     metrics: Metrics,
 }
 
-impl Listener {
+impl HttpListener {
     /// Reads the credentials and certificates, which `masker` then hides, and opens the port.
     pub fn bind(
         config: Arc<Config>,
@@ -76,11 +76,11 @@ impl Listener {
         masker: &Masker,
     ) -> Result<Self, ListenError> {
         let settings = &config.http_server;
-        let auth = Auth::new(&settings.auth, env, masker)?;
-        let tls = settings.tls.is_on().then(|| tls::load(&settings.tls, env, masker)).transpose()?;
-        let is_guarded = !matches!(auth, Auth::Open) || tls::checks_clients(&settings.tls);
-        let usual = if is_guarded { "0.0.0.0" } else { "127.0.0.1" };
-        let host = address.host.as_deref().or(settings.host.as_deref()).unwrap_or(usual).trim();
+        let auth = Authenticator::new(&settings.auth, env, masker)?;
+        let tls = if settings.tls.is_on() { Some(tls::load(&settings.tls, env, masker)?) } else { None };
+        let is_guarded = !matches!(auth, Authenticator::Open) || tls::checks_clients(&settings.tls);
+        let default_host = if is_guarded { "0.0.0.0" } else { "127.0.0.1" };
+        let host = address.host.as_deref().or(settings.host.as_deref()).unwrap_or(default_host).trim();
         let port = address.port.unwrap_or(settings.port);
         let refused = |cause| ListenError::Address { host: host.to_owned(), port, cause };
         let socket = TcpListener::bind((host.trim_matches(['[', ']']), port)).map_err(refused)?;
@@ -91,19 +91,19 @@ impl Listener {
         Ok(Self { socket, address, config, auth, tls })
     }
 
-    /// The scheme, address and port.
+    /// Returns the server's URL, with the port that was actually bound.
     pub fn url(&self) -> String {
         format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
     }
 
-    /// Answers requests until `stop` fires, and then those under way for up to `drain_timeout`.
-    pub async fn serve(self, store: &Store, stop: &CancellationToken) -> io::Result<()> {
+    /// Answers requests until `stop` is cancelled. Requests under way then get `drain_timeout` to finish.
+    pub async fn serve(self, store: &RunStore, stop: &CancellationToken) -> io::Result<()> {
         info!("listening on {}", self.url());
         let settings = &self.config.http_server;
-        let app = router(Shared {
+        let app = router(HandlerState {
             auth: self.auth,
             paths: announce_paths(&self.config),
-            bodies: Bodies::new(settings.max_body_mb, settings.body_timeout),
+            bodies: BodyReader::new(settings.max_body_mb, settings.body_timeout),
             inbox: Inbox::new(store, settings.max_queued),
             store: store.clone(),
             metrics: Metrics::new(),
@@ -127,7 +127,7 @@ impl Listener {
     }
 }
 
-/// The paths that take webhooks, each of which is logged.
+/// Logs and returns the paths that take webhooks.
 fn announce_paths(config: &Config) -> HashSet<String> {
     if !config.has_server() {
         return HashSet::new();
@@ -143,8 +143,9 @@ fn announce_paths(config: &Config) -> HashSet<String> {
     config.webhook_paths().into_iter().map(announce).collect()
 }
 
-/// Endpoints are no routes: their paths are matched as plain text, and may coincide with ours.
-fn router(shared: Shared) -> Router {
+/// Webhooks are handled as fallbacks and not as routes, because their paths must match as plain text and
+/// may be the same as an operator's route, such as `/healthz`.
+fn router(shared: HandlerState) -> Router {
     Router::new()
         .route("/healthz", get(operations::health).fallback(webhook::receive))
         .route("/metrics", get(operations::metrics).fallback(webhook::receive))

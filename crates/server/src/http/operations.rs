@@ -1,4 +1,4 @@
-//! The routes for operators.
+//! The routes for operators: `/healthz`, `/metrics` and `/runs/ID`.
 
 use std::sync::Arc;
 
@@ -10,38 +10,39 @@ use axum::response::IntoResponse;
 use serde_json::{Value, json};
 use tracing::warn;
 
-use super::Shared;
-use super::rejection::Rejection;
-use crate::queue::{Refusal, RunRecord, StoreError};
+use super::HandlerState;
+use super::rejection::HttpRejection;
+use crate::queue::{QueueRefusal, RunRecord, StoreError};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-/// It asks for no credentials: probes have none, and it tells only whether the database answers.
-pub(super) async fn health(State(shared): State<Arc<Shared>>) -> Result<Json<Value>, Rejection> {
+/// Answers `/healthz` without authentication: probes have no credentials, and the reply reveals only
+/// whether the database is up.
+pub(super) async fn health(State(shared): State<Arc<HandlerState>>) -> Result<Json<Value>, HttpRejection> {
     shared.store.check().await.map_err(unavailable)?;
     Ok(Json(json!({"status": "ok"})))
 }
 
 pub(super) async fn metrics(
-    State(shared): State<Arc<Shared>>,
+    State(shared): State<Arc<HandlerState>>,
     headers: HeaderMap,
-) -> Result<impl IntoResponse, Rejection> {
+) -> Result<impl IntoResponse, HttpRejection> {
     shared.auth.admit_reader(&headers)?;
     let counts = shared.store.counts().await.map_err(unavailable).ok();
     Ok(([(CONTENT_TYPE, OPEN_METRICS)], shared.metrics.render(counts)))
 }
 
 pub(super) async fn run(
-    State(shared): State<Arc<Shared>>,
+    State(shared): State<Arc<HandlerState>>,
     Path(id): Path<String>,
     headers: HeaderMap,
-) -> Result<Json<RunRecord>, Rejection> {
+) -> Result<Json<RunRecord>, HttpRejection> {
     shared.auth.admit_reader(&headers)?;
-    shared.store.run(&id).await.map_err(unavailable)?.map(Json).ok_or(Rejection::UnknownRun)
+    shared.store.run(&id).await.map_err(unavailable)?.map(Json).ok_or(HttpRejection::UnknownRun)
 }
 
-/// The cause goes to the log alone, since it may name the database's host and user.
-fn unavailable(error: StoreError) -> Rejection {
+/// Logs a database error and leaves it out of the reply, because it may name the database's host and user.
+fn unavailable(error: StoreError) -> HttpRejection {
     warn!("cannot read the database: {error}");
-    Refusal::Unavailable.into()
+    QueueRefusal::Unavailable.into()
 }

@@ -1,4 +1,4 @@
-//! Every way to refuse a request, with its status.
+//! The reasons for refusing a request, and the HTTP response for each.
 
 use axum::Json;
 use axum::http::header::{ALLOW, CONNECTION, RETRY_AFTER, WWW_AUTHENTICATE};
@@ -6,12 +6,12 @@ use axum::http::{HeaderName, StatusCode};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use serde_json::json;
 
-use crate::queue::Refusal;
+use crate::queue::QueueRefusal;
 
 const RETRY_SECONDS: &str = "5";
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Rejection {
+pub(super) enum HttpRejection {
     #[error("a webhook must be sent with POST")]
     Method,
     #[error("the body is larger than `max_body_mb`, which is {limit_mb}")]
@@ -33,10 +33,10 @@ pub(super) enum Rejection {
     #[error("too many large bodies are arriving at once")]
     Busy,
     #[error(transparent)]
-    Queue(#[from] Refusal),
+    Queue(#[from] QueueRefusal),
 }
 
-impl Rejection {
+impl HttpRejection {
     fn status(&self) -> StatusCode {
         match self {
             Self::Method => StatusCode::METHOD_NOT_ALLOWED,
@@ -45,8 +45,8 @@ impl Rejection {
             Self::Broken => StatusCode::BAD_REQUEST,
             Self::Unauthorized { .. } | Self::Unsigned | Self::WrongSignature => StatusCode::UNAUTHORIZED,
             Self::UnknownPath | Self::UnknownRun => StatusCode::NOT_FOUND,
-            Self::Queue(Refusal::Full) => StatusCode::TOO_MANY_REQUESTS,
-            Self::Queue(Refusal::Unavailable) | Self::Busy => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Queue(QueueRefusal::Full) => StatusCode::TOO_MANY_REQUESTS,
+            Self::Queue(QueueRefusal::Unavailable) | Self::Busy => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
 
@@ -61,7 +61,7 @@ impl Rejection {
     }
 }
 
-impl IntoResponse for Rejection {
+impl IntoResponse for HttpRejection {
     fn into_response(self) -> Response {
         let body = Json(json!({"status": "error", "error": self.to_string()}));
         (self.status(), AppendHeaders(self.header()), body).into_response()

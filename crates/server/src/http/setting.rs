@@ -1,4 +1,4 @@
-//! Settings that may take their value from a variable.
+//! Expands variables in the `auth` and `tls` settings of `http_server`.
 
 use std::fmt::Display;
 
@@ -10,12 +10,13 @@ pub(super) fn mistake(key: &str, problem: impl Display) -> ListenError {
     ListenError::Setting { key: key.to_owned(), problem: problem.to_string() }
 }
 
-/// The value of `key`, with its variables expanded.
+/// Returns the value of the setting `key`, with its variables expanded.
 ///
-/// A reference that yields nothing is an error: its own spelling would be a secret that anyone can read.
+/// A reference that cannot be expanded is an error. Otherwise text such as `${SECRET}`, which anyone can
+/// read in the configuration, would become the secret.
 pub(super) fn resolve(key: &str, written: Option<&str>, env: &Environment) -> Result<String, ListenError> {
     let written = written.unwrap_or_default().trim();
-    // As in `pa$SWORD`.
+    // A `$NAME` inside a value, as in `pa$SWORD`, may be plain text and not a reference.
     let may_be_text = |name: &str| !written.starts_with('$') && written.contains(&format!("${name}"));
     let mut names = Environment::references(written);
     if let Some(name) = names.find(|name| env.non_empty(name).is_none() && !may_be_text(name)) {

@@ -1,4 +1,4 @@
-//! The server's certificate, and the check of its clients'.
+//! Sets up TLS: the server's certificate, and the optional check of client certificates.
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ use visor_host::{Environment, Masker};
 use super::ListenError;
 use super::setting::{mistake, resolve};
 
-/// Shakes hands, and logs why that failed: the client is told next to nothing.
+/// Performs the TLS handshake and logs why one failed, because TLS tells the client almost nothing.
 #[derive(Clone)]
 pub(super) struct Acceptor(RustlsAcceptor);
 
@@ -40,13 +40,14 @@ impl<S: Send + 'static> Accept<TcpStream, S> for Acceptor {
         let peer = stream.peer_addr().map_or_else(|_| "a client".to_owned(), |peer| peer.to_string());
         Box::pin(self.0.accept(stream, service).inspect_err(move |error| match error.kind() {
             io::ErrorKind::InvalidData => warn!("the TLS handshake with {peer} failed: {}", explain(error)),
-            // Probes open the port and leave.
+            // Health probes connect and disconnect at once, so this is not worth a warning.
             _ => debug!("the TLS handshake with {peer} broke off: {error}"),
         }))
     }
 }
 
-/// rustls has no variant for a certificate of version 1, and names it only in its message.
+/// Returns the message of a TLS error, with advice if the cause is an X.509 v1 certificate. The message
+/// is searched because rustls has no error variant for that case.
 fn explain(error: &dyn Display) -> String {
     match error.to_string() {
         text if text.contains("UnsupportedCertVersion") => {
@@ -57,7 +58,7 @@ fn explain(error: &dyn Display) -> String {
     }
 }
 
-/// Whether a client must show a certificate.
+/// True if clients must present a certificate.
 pub(super) fn checks_clients(tls: &ServerTls) -> bool {
     tls.is_on() && tls.ca.is_some() && tls.reject_unauthorized != Some(false)
 }
@@ -71,9 +72,10 @@ pub(super) fn load(tls: &ServerTls, env: &Environment, masker: &Masker) -> Resul
     if tls.ca.is_none() && tls.reject_unauthorized == Some(true) {
         warn!("`http_server.tls.rejectUnauthorized` has no effect without `ca`");
     }
-    let clients = match checks_clients(tls) {
-        true => verifier(certificates("tls.ca", tls.ca.as_deref(), env)?)?,
-        false => WebPkiClientVerifier::no_client_auth(),
+    let clients = if checks_clients(tls) {
+        verifier(certificates("tls.ca", tls.ca.as_deref(), env)?)?
+    } else {
+        WebPkiClientVerifier::no_client_auth()
     };
     let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
         .with_safe_default_protocol_versions()
@@ -106,14 +108,14 @@ fn certificates(
     found.ok().filter(|found| !found.is_empty()).ok_or_else(|| mistake(key, "holds no certificate in PEM"))
 }
 
-/// The text of a setting that is PEM, or the path of a file of it.
+/// Returns the PEM text of a setting, which holds either that text or the path of a file.
 fn pem(key: &str, written: Option<&str>, env: &Environment) -> Result<String, ListenError> {
     let value = resolve(key, written, env)?;
     let text = if value.contains("-----BEGIN") {
-        // A variable often holds its line breaks escaped.
+        // PEM in an environment variable often has `\n` in place of its line breaks.
         value.replace("\\n", "\n")
     } else {
-        // The value is not quoted, since it may be a key in some other encoding.
+        // The error leaves the value out, because it may be a private key in another encoding.
         let unreadable =
             |error| mistake(key, format_args!("is neither PEM text nor a readable file: {error}"));
         visor_host::text(&fs::read(&value).map_err(unreadable)?)

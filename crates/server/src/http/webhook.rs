@@ -1,4 +1,4 @@
-//! A delivery's way from the connection into the queue.
+//! Handles a webhook request: checks it, reads its body, stores it in the queue and replies.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -14,15 +14,15 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 use tracing::{debug, info};
 
-use super::Shared;
+use super::HandlerState;
 use super::auth::{self, Signature};
-use super::body::{self, Received};
-use super::rejection::Rejection;
-use crate::queue::{Accepted, Refusal, Webhook};
+use super::body::{self, ReceivedBody};
+use super::rejection::HttpRejection;
+use crate::queue::{Accepted, QueueRefusal, Webhook};
 
 const KEY_HEADERS: [&str; 2] = ["idempotency-key", "x-github-delivery"];
 
-pub(super) async fn receive(State(shared): State<Arc<Shared>>, request: Request) -> Response {
+pub(super) async fn receive(State(shared): State<Arc<HandlerState>>, request: Request) -> Response {
     let started = Instant::now();
     let (head, body) = request.into_parts();
     let path = head.uri.path();
@@ -31,11 +31,12 @@ pub(super) async fn receive(State(shared): State<Arc<Shared>>, request: Request)
     let mut body = body.into_data_stream();
 
     let admitted = admit(&shared, &head, declared, endpoint.is_some());
-    // Such a sender waits to be asked for the body, and reading it would ask.
+    // With `Expect: 100-continue`, the sender holds the body back until we read it. If the request is
+    // already refused, the body must not be read, even to discard it.
     let is_withheld = admitted.is_err() && head.headers.contains_key(EXPECT);
     let delivery = async {
         let received = read_signed(&shared, &mut body, declared, admitted?).await?;
-        store(&shared, endpoint.ok_or(Rejection::UnknownPath)?, &head.headers, received).await
+        store(&shared, endpoint.ok_or(HttpRejection::UnknownPath)?, &head.headers, received).await
     };
     let response = match delivery.await {
         Ok(Accepted { id, repeated }) => {
@@ -48,7 +49,7 @@ pub(super) async fn receive(State(shared): State<Arc<Shared>>, request: Request)
         }
         Err(rejection) => {
             info!("refused {} {path:.200}: {rejection}", head.method);
-            if !is_withheld && !matches!(rejection, Rejection::TooSlow { .. }) {
+            if !is_withheld && !matches!(rejection, HttpRejection::TooSlow { .. }) {
                 body::discard(body);
             }
             rejection.into_response()
@@ -58,29 +59,30 @@ pub(super) async fn receive(State(shared): State<Arc<Shared>>, request: Request)
     response
 }
 
-/// Refuses what can be refused without the body. Only a sender with credentials learns which paths exist.
+/// Makes the checks that need no body. The path is checked last, so that only a sender with valid
+/// credentials learns which paths exist.
 fn admit(
-    shared: &Shared,
+    shared: &HandlerState,
     head: &Parts,
     declared: Option<usize>,
     is_known: bool,
-) -> Result<Option<Signature>, Rejection> {
+) -> Result<Option<Signature>, HttpRejection> {
     if head.method != Method::POST {
-        return Err(Rejection::Method);
+        return Err(HttpRejection::Method);
     }
     shared.bodies.check_size(declared.unwrap_or(0))?;
     match shared.auth.admit_sender(&head.headers)? {
-        None if !is_known => Err(Rejection::UnknownPath),
+        None if !is_known => Err(HttpRejection::UnknownPath),
         signature => Ok(signature),
     }
 }
 
 async fn read_signed(
-    shared: &Shared,
+    shared: &HandlerState,
     body: &mut BodyDataStream,
     declared: Option<usize>,
     mut signature: Option<Signature>,
-) -> Result<Received, Rejection> {
+) -> Result<ReceivedBody, HttpRejection> {
     let feed = |piece: &[u8]| signature.iter_mut().for_each(|signature| signature.feed(piece));
     let received = shared.bodies.read(body, declared, feed).await?;
     signature.map_or(Ok(()), Signature::check)?;
@@ -88,26 +90,26 @@ async fn read_signed(
 }
 
 async fn store(
-    shared: &Shared,
+    shared: &HandlerState,
     endpoint: &str,
     headers: &HeaderMap,
-    received: Received,
-) -> Result<Accepted, Rejection> {
-    let headers = for_steps(headers);
+    received: ReceivedBody,
+) -> Result<Accepted, HttpRejection> {
+    let headers = without_credentials(headers);
     let key = KEY_HEADERS.iter().find_map(|name| headers.get(*name)?.as_str().filter(|key| !key.is_empty()));
     let key = key.map(str::to_owned);
-    let Received { bytes, room } = received;
+    let ReceivedBody { bytes, memory } = received;
     let webhook = Webhook { endpoint: endpoint.to_owned(), headers, body: bytes, key };
     let inbox = shared.inbox.clone();
-    // A task of its own keeps the room while the inbox has the body, even if the sender hangs up.
+    // A separate task keeps the body's memory reserved until it is stored, even if the sender hangs up.
     let stored = tokio::spawn(async move {
-        let _room = room;
+        let _memory = memory;
         inbox.accept(webhook).await
     });
-    Ok(stored.await.unwrap_or(Err(Refusal::Unavailable))?)
+    Ok(stored.await.unwrap_or(Err(QueueRefusal::Unavailable))?)
 }
 
-fn for_steps(headers: &HeaderMap) -> Map<String, Value> {
+fn without_credentials(headers: &HeaderMap) -> Map<String, Value> {
     let joined = |name| {
         let values = headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
         values.collect::<Vec<_>>().join(", ")

@@ -1,4 +1,4 @@
-//! Connections and transactions that take the same SQL on both databases, each with a time limit.
+//! Runs the same SQL on SQLite and on PostgreSQL, with a time limit on every operation.
 
 use std::path::Path;
 use std::time::Duration;
@@ -10,16 +10,16 @@ use sqlx::sqlite::{
 };
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor, FromRow, PgPool, Postgres, Sqlite, SqlitePool};
 
-use super::{Location, StoreError};
+use super::{DatabaseLocation, StoreError};
 
-/// How long a server is given to provide a connection, and so how soon an outage is reported.
+/// How long to wait for a PostgreSQL connection before reporting that the database is down.
 const CONNECT_LIMIT: Duration = Duration::from_secs(2);
 /// How long an operation may take. A network that drops packets would otherwise hold it for minutes.
 pub(super) const TIME_LIMIT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub(super) enum Database {
-    /// SQLite admits one writer, and a pool of one serves those who wait in turn.
+    /// SQLite allows one writer at a time, so writers queue for a pool with a single connection.
     Sqlite {
         writer: SqlitePool,
         reader: SqlitePool,
@@ -32,21 +32,21 @@ pub(super) enum Transaction {
     Postgres(sqlx::Transaction<'static, Postgres>),
 }
 
-/// The value of a placeholder.
+/// The value for a placeholder such as `$1` in a SQL statement.
 #[derive(Clone, Copy)]
 pub(super) enum Param<'a> {
     Text(Option<&'a str>),
     Number(Option<i64>),
 }
 
-/// A row that either database can yield.
-pub(super) trait Row:
+/// A type that can be decoded from a row of either database.
+pub(super) trait FromAnyRow:
     for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin
 {
 }
-impl<T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin> Row for T {}
+impl<T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin> FromAnyRow for T {}
 
-/// `$query` with `$params` bound. sqlx's query types share no trait for this.
+/// Binds `$params` to `$query`. This is a macro because sqlx's query types have no trait in common.
 macro_rules! bound {
     ($query:expr, $params:expr) => {
         $params.iter().fold($query, |query, param| match *param {
@@ -56,7 +56,7 @@ macro_rules! bound {
     };
 }
 
-/// Settings under which a commit survives a power cut.
+/// Returns the SQLite settings, which make each commit survive a power cut.
 pub(super) fn sqlite_options(path: &Path) -> SqliteConnectOptions {
     SqliteConnectOptions::new()
         .filename(path)
@@ -68,14 +68,14 @@ pub(super) fn sqlite_options(path: &Path) -> SqliteConnectOptions {
 }
 
 impl Database {
-    pub(super) fn new(location: &Location) -> Self {
+    pub(super) fn new(location: &DatabaseLocation) -> Self {
         match location {
-            Location::Sqlite(path) => {
+            DatabaseLocation::Sqlite(path) => {
                 let options = SqlitePoolOptions::new().max_connections(1).test_before_acquire(false);
                 let pool = || options.clone().connect_lazy_with(sqlite_options(path));
                 Self::Sqlite { writer: pool(), reader: pool() }
             }
-            Location::Postgres(options) => {
+            DatabaseLocation::Postgres(options) => {
                 let pool =
                     PgPoolOptions::new().acquire_timeout(CONNECT_LIMIT).after_connect(|connection, _| {
                         // A replica that vanishes within a transaction must not keep its rows locked.
@@ -94,18 +94,32 @@ impl Database {
         })
     }
 
-    /// Runs one statement as a transaction, and says how many rows it changed.
-    pub(super) async fn execute(&self, sql: &str, params: &[Param<'_>]) -> Result<u64, StoreError> {
-        within(TIME_LIMIT, async {
+    /// Runs `work` in a transaction, which is committed if `work` succeeds.
+    pub(super) async fn transaction<T>(
+        &self,
+        limit: Duration,
+        work: impl AsyncFnOnce(&mut Transaction) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        within(limit, async {
             let mut transaction = self.begin().await?;
-            let changed = transaction.execute(sql, params).await?;
-            transaction.commit().await.map(|()| changed)
+            let value = work(&mut transaction).await?;
+            transaction.commit().await?;
+            Ok(value)
         })
         .await
     }
 
-    /// Runs a query that changes nothing, and so waits for no writer.
-    pub(super) async fn read<T: Row>(&self, sql: &str, params: &[Param<'_>]) -> Result<Vec<T>, StoreError> {
+    /// Runs one statement in a transaction of its own, and returns how many rows it changed.
+    pub(super) async fn execute(&self, sql: &str, params: &[Param<'_>]) -> Result<u64, StoreError> {
+        self.transaction(TIME_LIMIT, async |transaction| transaction.execute(sql, params).await).await
+    }
+
+    /// Runs a read-only query outside a transaction, so that it does not wait for writers.
+    pub(super) async fn read<T: FromAnyRow>(
+        &self,
+        sql: &str,
+        params: &[Param<'_>],
+    ) -> Result<Vec<T>, StoreError> {
         within(TIME_LIMIT, async {
             Ok(match self {
                 Self::Sqlite { reader, .. } => {
@@ -131,7 +145,7 @@ impl Database {
 }
 
 impl Transaction {
-    /// Runs a statement, and says how many rows it changed.
+    /// Runs a statement, and returns how many rows it changed.
     pub(super) async fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> Result<u64, StoreError> {
         Ok(match self {
             Self::Sqlite(open) => {
@@ -143,7 +157,7 @@ impl Transaction {
         })
     }
 
-    pub(super) async fn rows<T: Row>(
+    pub(super) async fn rows<T: FromAnyRow>(
         &mut self,
         sql: &str,
         params: &[Param<'_>],
@@ -166,12 +180,12 @@ impl Transaction {
     }
 }
 
-/// The tables of apalis have a schema of their own only on PostgreSQL.
+/// Removes the prefix `apalis.` from table names, because only PostgreSQL has that schema.
 fn for_sqlite(sql: &str) -> AssertSqlSafe<String> {
     AssertSqlSafe(sql.replace("apalis.", ""))
 }
 
-/// The result of `operation`, which is dropped after `limit`. It may have committed all the same.
+/// Runs `operation`, and gives up after `limit`. An operation that timed out may still have committed.
 pub(super) async fn within<T>(
     limit: Duration,
     operation: impl Future<Output = Result<T, StoreError>>,
@@ -179,7 +193,7 @@ pub(super) async fn within<T>(
     tokio::time::timeout(limit, operation).await.unwrap_or(Err(StoreError::Timeout))
 }
 
-/// The time limit of an operation that moves this many bytes: a second more for each megabyte.
+/// Returns the time limit for writing this many bytes: the usual one, plus a second for each megabyte.
 pub(super) fn time_limit_for(bytes: usize) -> Duration {
     TIME_LIMIT + Duration::from_micros(bytes as u64)
 }

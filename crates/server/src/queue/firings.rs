@@ -5,20 +5,21 @@ use ulid::Ulid;
 
 use super::database::{TIME_LIMIT, within};
 use super::jobs::job;
-use super::{Cause, Store, StoreError};
+use super::{RunEventKind, RunStore, StoreError};
 
-/// What became of a firing that is due.
+/// The result of trying to queue a run for a schedule that is due.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Firing {
     Queued,
-    /// It, or a later one, was queued before.
-    Past,
-    /// The schedule's previous run has not finished. Nothing is recorded, so it can be tried again.
+    /// This firing or a later one was queued before, perhaps by another replica.
+    AlreadyQueued,
+    /// The schedule's previous run has not finished. Nothing is stored, so the caller can try again.
     Blocked,
 }
 
-impl Store {
-    /// Starts the history of `schedule` at `now`, unless it has one.
+impl RunStore {
+    /// Records a new schedule as having last fired at `now`, so that it starts with no missed firings.
+    /// A schedule that is already known keeps its time.
     pub(crate) async fn add_schedule(&self, schedule: &str, now: DateTime<Utc>) -> Result<(), StoreError> {
         let sql = "INSERT INTO visor_schedules (id, fired_at) VALUES ($1, $2) ON CONFLICT DO NOTHING";
         self.database.execute(sql, &[schedule.into(), now.into()]).await.map(drop)
@@ -35,14 +36,15 @@ impl Store {
             let mut transaction = self.database.begin().await?;
             let advance = "UPDATE visor_schedules SET fired_at = $2 WHERE id = $1 AND fired_at < $2";
             if transaction.execute(advance, &[schedule.into(), due.into()]).await? == 0 {
-                return Ok(Firing::Past);
+                return Ok(Firing::AlreadyQueued);
             }
-            // The index `visor_runs_no_overlap` admits one unfinished run of a source.
+            // The unique index `visor_runs_no_overlap` refuses the row if the source has an unfinished run.
+            // Returning then rolls the update back.
             let insert = "INSERT INTO visor_runs (id, event, source, created_at, scheduled_for)
                 VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING";
             let id = Ulid::generate();
-            let (name, event) = (id.to_string(), Cause::Schedule.as_str());
-            let params = [(&name).into(), event.into(), source.into(), Utc::now().into(), due.into()];
+            let (name, event) = (id.to_string(), RunEventKind::Schedule.to_string());
+            let params = [(&name).into(), (&event).into(), source.into(), Utc::now().into(), due.into()];
             if transaction.execute(insert, &params).await? == 0 {
                 return Ok(Firing::Blocked);
             }

@@ -1,4 +1,5 @@
-//! Stores deliveries before they are acknowledged. Those that arrive together share a commit.
+//! Stores webhook deliveries before they are acknowledged. Those that arrive together share one commit,
+//! because each commit waits for the disk.
 
 use std::time::{Duration, Instant};
 
@@ -11,23 +12,24 @@ use ulid::{Generator, Ulid};
 
 use super::database::{Param, Transaction, time_limit_for, within};
 use super::jobs::job;
-use super::{Cause, Store, StoreError};
+use super::{RunEventKind, RunStore, StoreError};
 
-/// The most deliveries of one commit, and the size past which no more join it.
+/// A batch is committed when it reaches this many deliveries or bytes, or when no more are waiting.
 const BATCH_DELIVERIES: usize = 256;
 const BATCH_BYTES: usize = 8 << 20;
 
-/// Counting a long queue is slow, so between counts the inbox only adds what it has stored itself.
+/// How often the queued runs are counted. Counting a long queue is slow, so in between the inbox only adds
+/// the runs that it has stored itself.
 const RECOUNT_AFTER: Duration = Duration::from_secs(1);
 
 /// A request that has passed authentication.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Webhook {
     pub(crate) endpoint: String,
-    /// By their lower-case names, without credentials.
+    /// The request's headers by their lower-case names, without those that hold credentials.
     pub(crate) headers: Map<String, Value>,
     pub(crate) body: Vec<u8>,
-    /// What a repeat of this delivery to this endpoint would also carry.
+    /// The sender's idempotency key. A later delivery to the same endpoint with the same key is not run.
     pub(crate) key: Option<String>,
 }
 
@@ -36,108 +38,105 @@ pub(crate) struct Webhook {
 pub(crate) struct Accepted {
     /// The id of its run.
     pub(crate) id: String,
-    /// Its key was seen before, and `id` is the run of that first delivery.
+    /// True if the idempotency key was seen before. `id` is then the run of the first delivery.
     pub(crate) repeated: bool,
 }
 
 /// Why a delivery was not accepted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Refusal {
+pub(crate) enum QueueRefusal {
     #[error("the queue is full")]
     Full,
     #[error("the database is unavailable")]
     Unavailable,
 }
 
-type Answer = Result<Accepted, Refusal>;
+type AcceptResult = Result<Accepted, QueueRefusal>;
 
-/// Takes deliveries for a [`Store`].
+/// The handle through which request handlers pass deliveries to the task that stores them.
 #[derive(Clone)]
-pub(crate) struct Inbox(mpsc::Sender<(Arrival, oneshot::Sender<Answer>)>);
+pub(crate) struct Inbox(mpsc::Sender<PendingDelivery>);
 
-struct Arrival {
+struct PendingDelivery {
     endpoint: String,
-    /// A digest of the endpoint and the key.
+    /// A hash of the endpoint and the idempotency key, if the delivery has a key.
     fingerprint: Option<String>,
     input: Vec<u8>,
+    reply: oneshot::Sender<AcceptResult>,
 }
 
 impl Inbox {
-    /// An inbox that refuses deliveries while `capacity` runs are waiting.
-    pub(crate) fn new(store: &Store, capacity: usize) -> Self {
+    /// Starts the task that stores deliveries. It refuses them while `capacity` runs are waiting.
+    pub(crate) fn new(store: &RunStore, capacity: usize) -> Self {
         let (sender, receiver) = mpsc::channel(BATCH_DELIVERIES);
-        let clerk =
-            Clerk { store: store.clone(), capacity, ids: Generator::new(), waiting: 0, counted: None };
-        tokio::spawn(clerk.serve(receiver));
+        let writer = BatchWriter {
+            store: store.clone(),
+            capacity,
+            ids: Generator::new(),
+            waiting: 0,
+            counted_at: None,
+        };
+        tokio::spawn(writer.run(receiver));
         Self(sender)
     }
 
-    /// Queues a run of `webhook`, and returns once that would survive a power cut.
-    pub(crate) async fn accept(&self, webhook: Webhook) -> Answer {
+    /// Queues a run of `webhook`, and returns once that is committed to disk.
+    pub(crate) async fn accept(&self, webhook: Webhook) -> AcceptResult {
         let fingerprint = webhook
             .key
             .as_ref()
             .map(|key| BASE64_STANDARD_NO_PAD.encode(Sha256::digest(format!("{}\0{key}", webhook.endpoint))));
-        let arrival =
-            Arrival { fingerprint, endpoint: webhook.endpoint.clone(), input: webhook.into_input() };
         let (reply, answer) = oneshot::channel();
-        self.0.send((arrival, reply)).await.map_err(|_| Refusal::Unavailable)?;
-        answer.await.unwrap_or(Err(Refusal::Unavailable))
+        let endpoint = webhook.endpoint.clone();
+        let delivery = PendingDelivery { fingerprint, endpoint, input: webhook.into_input(), reply };
+        self.0.send(delivery).await.map_err(|_| QueueRefusal::Unavailable)?;
+        answer.await.unwrap_or(Err(QueueRefusal::Unavailable))
     }
 }
 
 impl Webhook {
-    /// The stored form: the headers as one line of JSON, then the body as it came.
+    /// Returns the form in which a delivery is stored: the headers as one line of JSON, then the raw body.
     fn into_input(self) -> Vec<u8> {
         [Value::Object(self.headers).to_string().as_bytes(), b"\n", &self.body].concat()
     }
 
-    /// The headers and the body of a stored delivery.
+    /// Splits a stored delivery into its headers and its body.
     pub(crate) fn split_input(input: &[u8]) -> Option<(Value, &[u8])> {
         let end = input.iter().position(|&byte| byte == b'\n')?;
         Some((serde_json::from_slice(&input[..end]).ok()?, &input[end + 1..]))
     }
 }
 
-struct Clerk {
-    store: Store,
+struct BatchWriter {
+    store: RunStore,
     capacity: usize,
-    /// Ids that rise, since the queue breaks ties by them.
+    /// Generates increasing ids, because the queue orders jobs of the same age by id.
     ids: Generator,
+    /// The number of queued runs at `counted_at`, plus those that this writer has stored since.
     waiting: usize,
-    counted: Option<Instant>,
+    counted_at: Option<Instant>,
 }
 
-impl Clerk {
-    async fn serve(mut self, mut arrivals: mpsc::Receiver<(Arrival, oneshot::Sender<Answer>)>) {
-        while let Some(first) = arrivals.recv().await {
-            let mut bytes = first.0.input.len();
-            let mut batch = vec![first];
+impl BatchWriter {
+    async fn run(mut self, mut deliveries: mpsc::Receiver<PendingDelivery>) {
+        while let Some(first) = deliveries.recv().await {
+            let mut bytes = first.input.len();
+            let mut batch = vec![(self.next_id(), first)];
             while batch.len() < BATCH_DELIVERIES
                 && bytes < BATCH_BYTES
-                && let Ok(next) = arrivals.try_recv()
+                && let Ok(next) = deliveries.try_recv()
             {
-                bytes += next.0.input.len();
-                batch.push(next);
+                bytes += next.input.len();
+                batch.push((self.next_id(), next));
             }
-            // Replicas that lock keys in the same order cannot deadlock.
-            let mut batch: Vec<_> =
-                batch.into_iter().map(|(arrival, reply)| (self.next_id(), arrival, reply)).collect();
-            batch.sort_by(|left, right| left.1.fingerprint.cmp(&right.1.fingerprint));
-            let (batch, replies): (Vec<_>, Vec<_>) =
-                batch.into_iter().map(|(id, arrival, reply)| ((id, arrival), reply)).unzip();
-
-            match within(time_limit_for(bytes), self.store_all(batch)).await {
-                // A sender that has hung up needs no answer.
-                Ok(answers) => {
-                    replies.into_iter().zip(answers).for_each(|(reply, answer)| _ = reply.send(answer))
-                }
-                Err(error) => {
-                    tracing::error!("cannot store deliveries, so they are refused: {error}");
-                    self.counted = None;
-                    // Those that came meanwhile would only wait as long again for the same answer.
-                    while arrivals.try_recv().is_ok() {}
-                }
+            // Every replica inserts its keys in sorted order, so two transactions cannot deadlock on them.
+            batch.sort_by(|(_, left), (_, right)| left.fingerprint.cmp(&right.fingerprint));
+            // A delivery that is dropped without an answer is refused as `Unavailable`.
+            if let Err(error) = within(time_limit_for(bytes), self.store_and_answer(batch)).await {
+                tracing::error!("cannot store deliveries, so they are refused: {error}");
+                self.counted_at = None;
+                // Deliveries that arrived meanwhile are refused too, rather than wait for the same failure.
+                while deliveries.try_recv().is_ok() {}
             }
         }
     }
@@ -146,51 +145,59 @@ impl Clerk {
         self.ids.generate().unwrap_or_else(|overflow| overflow.commit_overflow_increment())
     }
 
-    async fn store_all(&mut self, batch: Vec<(Ulid, Arrival)>) -> Result<Vec<Answer>, StoreError> {
-        let is_fresh = self.counted.is_some_and(|counted| counted.elapsed() < RECOUNT_AFTER);
+    async fn store_and_answer(&mut self, batch: Vec<(Ulid, PendingDelivery)>) -> Result<(), StoreError> {
+        let is_fresh = self.counted_at.is_some_and(|time| time.elapsed() < RECOUNT_AFTER);
         if !is_fresh || self.waiting + batch.len() > self.capacity {
             let sql = "SELECT count(*) FROM visor_runs WHERE status = 'queued'";
             let rows = self.store.database.read::<(i64,)>(sql, &[]).await?;
             self.waiting = rows.first().map_or(0, |(count,)| count.unsigned_abs() as usize);
-            self.counted = Some(Instant::now());
+            self.counted_at = Some(Instant::now());
         }
         let mut transaction = self.store.database.begin().await?;
         let (mut answers, mut jobs) = (Vec::new(), Vec::new());
-        for (id, arrival) in batch {
+        for (id, delivery) in batch {
             let name = id.to_string();
-            if self.waiting < self.capacity && insert(&mut transaction, &name, &arrival).await? {
+            let answer = if self.waiting < self.capacity && insert(&mut transaction, &name, &delivery).await?
+            {
                 self.waiting += 1;
-                jobs.push(job(id, arrival.input));
-                answers.push(Ok(Accepted { id: name, repeated: false }));
+                jobs.push(job(id, delivery.input));
+                Ok(Accepted { id: name, repeated: false })
             } else {
-                let first = first_run(&mut transaction, &arrival).await?;
-                answers.push(first.map(|id| Accepted { id, repeated: true }).ok_or(Refusal::Full));
-            }
+                let first = run_with_same_key(&mut transaction, &delivery).await?;
+                first.map(|id| Accepted { id, repeated: true }).ok_or(QueueRefusal::Full)
+            };
+            answers.push((delivery.reply, answer));
         }
         transaction.push(jobs).await?;
         transaction.commit().await?;
         self.store.arrived.notify_one();
-        Ok(answers)
+        for (reply, answer) in answers {
+            // Sending fails only if the request was dropped, which then needs no answer.
+            _ = reply.send(answer);
+        }
+        Ok(())
     }
 }
 
-/// Adds the run, unless one has its fingerprint.
-async fn insert(transaction: &mut Transaction, id: &str, arrival: &Arrival) -> Result<bool, StoreError> {
+/// Inserts a run for the delivery. Returns false if a run with the same fingerprint exists.
+async fn insert(
+    transaction: &mut Transaction,
+    id: &str,
+    delivery: &PendingDelivery,
+) -> Result<bool, StoreError> {
     let sql = "INSERT INTO visor_runs (id, event, source, fingerprint, created_at)
         VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING";
-    let fingerprint = Param::Text(arrival.fingerprint.as_deref());
-    let params = [
-        id.into(),
-        Cause::Webhook.as_str().into(),
-        (&arrival.endpoint).into(),
-        fingerprint,
-        Utc::now().into(),
-    ];
+    let event: &str = RunEventKind::Webhook.into();
+    let fingerprint = Param::Text(delivery.fingerprint.as_deref());
+    let params = [id.into(), event.into(), (&delivery.endpoint).into(), fingerprint, Utc::now().into()];
     Ok(transaction.execute(sql, &params).await? > 0)
 }
 
-async fn first_run(transaction: &mut Transaction, arrival: &Arrival) -> Result<Option<String>, StoreError> {
-    let Some(fingerprint) = &arrival.fingerprint else { return Ok(None) };
+async fn run_with_same_key(
+    transaction: &mut Transaction,
+    delivery: &PendingDelivery,
+) -> Result<Option<String>, StoreError> {
+    let Some(fingerprint) = &delivery.fingerprint else { return Ok(None) };
     let sql = "SELECT id FROM visor_runs WHERE fingerprint = $1";
     Ok(transaction.rows::<(String,)>(sql, &[fingerprint.into()]).await?.pop().map(|(id,)| id))
 }

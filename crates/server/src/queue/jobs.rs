@@ -1,7 +1,7 @@
-//! The operations of apalis, as parts of our transactions.
+//! Calls the queries of the queue library apalis inside our own transactions.
 //!
-//! They are called directly, and not through its `Worker`, which sends no heartbeat while it drains,
-//! ends at the first error of the database, and cannot store a result together with its job's end.
+//! Its `Worker` is not used, because that sends no heartbeat while it drains, stops at the first database
+//! error, and cannot store a result in the transaction that removes the job.
 
 use std::time::Duration;
 
@@ -16,15 +16,15 @@ use super::database::Transaction;
 
 const QUEUE: &str = "visor";
 
-/// The input of a run.
-pub(super) type Job = Task<Vec<u8>>;
+/// An unfinished run as apalis stores it. The bytes are the input of the run.
+pub(super) type ApalisJob = Task<Vec<u8>>;
 
-pub(super) fn job(id: Ulid, input: Vec<u8>) -> Job {
+pub(super) fn job(id: Ulid, input: Vec<u8>) -> ApalisJob {
     TaskBuilder::new(input).task_id(TaskId::from_ulid(id)).build()
 }
 
 impl Transaction {
-    pub(super) async fn push(&mut self, jobs: Vec<Job>) -> Result<(), StoreError> {
+    pub(super) async fn push(&mut self, jobs: Vec<ApalisJob>) -> Result<(), StoreError> {
         match self {
             Self::Sqlite(open) => Ok(sqlite::push_tasks(&mut **open, QUEUE, &jobs).await?),
             Self::Postgres(open) => Ok(postgres::push_tasks(&mut **open, QUEUE, jobs).await?),
@@ -41,7 +41,7 @@ impl Transaction {
                     .await?;
             }
         }
-        // Only the database's own clock can be compared between replicas.
+        // This stamps the worker with the database's time, because the clocks of replicas may differ.
         self.keep_alive(worker).await
     }
 
@@ -53,7 +53,7 @@ impl Transaction {
     }
 
     /// Locks the oldest waiting job for `worker`.
-    pub(super) async fn fetch(&mut self, worker: &WorkerContext) -> Result<Option<Job>, StoreError> {
+    pub(super) async fn fetch(&mut self, worker: &WorkerContext) -> Result<Option<ApalisJob>, StoreError> {
         let mut jobs = match self {
             Self::Sqlite(open) => sqlite::fetch_next(&mut **open, &sqlite_config(), worker).await?,
             Self::Postgres(open) => {
@@ -64,7 +64,7 @@ impl Transaction {
         Ok(jobs.pop())
     }
 
-    /// Unlocks the jobs of workers that have been silent for `silence`, and says how many there were.
+    /// Unlocks the jobs of workers that have been silent for `silence`, and returns how many there were.
     pub(super) async fn requeue_orphans(&mut self, silence: Duration) -> Result<u64, StoreError> {
         let seconds = silence.as_secs();
         Ok(match self {
@@ -76,7 +76,7 @@ impl Transaction {
         })
     }
 
-    /// Unlocks a job, and says whether `worker` held it.
+    /// Unlocks a job if `worker` holds it, and returns true if it did.
     pub(super) async fn requeue(&mut self, worker: &WorkerContext, id: &str) -> Result<bool, StoreError> {
         let (name, ids) = (worker.name(), vec![id.to_owned()]);
         let unlocked = match self {
@@ -89,16 +89,4 @@ impl Transaction {
 
 fn sqlite_config() -> apalis_sqlite::Config {
     apalis_sqlite::Config::default().queue(QUEUE).batch_size(1)
-}
-
-impl From<apalis_sqlite::Error> for StoreError {
-    fn from(error: apalis_sqlite::Error) -> Self {
-        Self::Database(error.to_string())
-    }
-}
-
-impl From<apalis_postgres::Error> for StoreError {
-    fn from(error: apalis_postgres::Error) -> Self {
-        Self::Database(error.to_string())
-    }
 }

@@ -1,4 +1,4 @@
-//! A process's hold on the runs that it works on.
+//! Locks runs for a server process, and records their progress.
 //!
 //! Any of these operations can commit and still report an error, so each is safe to repeat.
 
@@ -8,13 +8,13 @@ use apalis::prelude::WorkerContext;
 use chrono::{DateTime, Utc};
 use ulid::Ulid;
 
-use super::database::{Param, TIME_LIMIT, time_limit_for, within};
-use super::{Cause, RunStatus, Store, StoreError};
+use super::database::{Param, TIME_LIMIT, Transaction, time_limit_for};
+use super::{RunEventKind, RunStatus, RunStore, StoreError};
 
-/// A process, as the queue knows it.
+/// A process's registration with the queue. The process keeps its runs for as long as it renews this.
 #[derive(Clone)]
-pub(crate) struct Lease {
-    store: Store,
+pub(crate) struct WorkerLease {
+    store: RunStore,
     worker: WorkerContext,
 }
 
@@ -22,106 +22,92 @@ pub(crate) struct Lease {
 #[derive(Debug)]
 pub(crate) struct Claim {
     pub(crate) id: String,
-    pub(crate) cause: Cause,
+    pub(crate) cause: RunEventKind,
     pub(crate) source: String,
     pub(crate) created_at: DateTime<Utc>,
     pub(crate) input: Vec<u8>,
-    /// How often it was started before.
+    /// How many times the run was started before.
     pub(crate) attempts: i64,
-    /// How many of those attempts were stopped on purpose.
+    /// How many earlier attempts were stopped on purpose, for example at shutdown, and so were not crashes.
     handed_back: i64,
 }
 
 /// How a run ended.
 #[derive(Debug)]
-pub(crate) struct Ending {
+pub(crate) struct FinishedRun {
     pub(crate) status: RunStatus,
     pub(crate) error: Option<String>,
-    /// JSON.
+    /// The report of the run, as JSON.
     pub(crate) result: Option<String>,
 }
 
 impl Claim {
-    /// How often a process died while working on it.
+    /// Returns how many times a process died while working on this run.
     pub(crate) fn crashes(&self) -> i64 {
         self.attempts - self.handed_back
     }
 }
 
-impl Lease {
-    pub(crate) async fn register(store: &Store) -> Result<Self, StoreError> {
+impl WorkerLease {
+    pub(crate) async fn register(store: &RunStore) -> Result<Self, StoreError> {
         let worker = WorkerContext::new(&Ulid::generate().to_string());
-        within(TIME_LIMIT, async {
-            let mut transaction = store.database.begin().await?;
-            transaction.register(&worker).await?;
-            transaction.commit().await
-        })
-        .await?;
+        store
+            .database
+            .transaction(TIME_LIMIT, async |transaction| transaction.register(&worker).await)
+            .await?;
         Ok(Self { store: store.clone(), worker })
     }
 
-    /// Returns when this process has queued something.
-    pub(crate) async fn arrival(&self) {
+    /// Waits until this process queues a run.
+    pub(crate) async fn run_queued(&self) {
         self.store.arrived.notified().await;
     }
 
-    /// Reports that this process lives, and returns the ids of the runs that it still holds.
+    /// Records a heartbeat for this process, and returns the ids of the runs that it still holds.
     pub(crate) async fn renew(&self) -> Result<Vec<String>, StoreError> {
-        within(TIME_LIMIT, async {
-            let mut transaction = self.store.database.begin().await?;
+        let renew = async |transaction: &mut Transaction| {
             transaction.keep_alive(&self.worker).await?;
             let sql = "SELECT id FROM apalis.jobs WHERE lock_by = $1";
             let held = transaction.rows::<(String,)>(sql, &[self.worker.name().into()]).await?;
-            transaction.commit().await?;
             Ok(held.into_iter().map(|(id,)| id).collect())
-        })
-        .await
+        };
+        self.store.database.transaction(TIME_LIMIT, renew).await
     }
 
-    /// Puts back the runs of processes that have been silent for `silence`, and says how many there were.
+    /// Queues again the runs of processes that sent no heartbeat for `silence`, and returns their number.
     pub(crate) async fn recover_orphans(&self, silence: Duration) -> Result<u64, StoreError> {
-        within(TIME_LIMIT, async {
-            let mut transaction = self.store.database.begin().await?;
+        let recover = async |transaction: &mut Transaction| {
             let recovered = transaction.requeue_orphans(silence).await?;
             if recovered > 0 {
                 let sql = "UPDATE visor_runs SET status = 'queued' WHERE status = 'running' AND EXISTS
                     (SELECT 1 FROM apalis.jobs WHERE jobs.id = visor_runs.id AND lock_by IS NULL)";
                 transaction.execute(sql, &[]).await?;
             }
-            transaction.commit().await.map(|()| recovered)
-        })
-        .await
+            Ok(recovered)
+        };
+        self.store.database.transaction(TIME_LIMIT, recover).await
     }
 
     /// Locks the run that has waited longest.
     pub(crate) async fn claim(&self) -> Result<Option<Claim>, StoreError> {
-        within(TIME_LIMIT, async {
-            let mut transaction = self.store.database.begin().await?;
-            let Some(job) = transaction.fetch(&self.worker).await? else {
-                return transaction.commit().await.map(|()| None);
-            };
+        let claim = async |transaction: &mut Transaction| {
+            let Some(job) = transaction.fetch(&self.worker).await? else { return Ok(None) };
             let id = job.task_id().map(ToString::to_string).unwrap_or_default();
             let sql = "SELECT event, source, created_at, attempts, handed_back FROM visor_runs WHERE id = $1";
             let row = transaction.rows::<(String, String, i64, i64, i64)>(sql, &[(&id).into()]).await?.pop();
-            if row.is_none() {
-                // An operator has deleted the run.
+            let Some((event, source, created_at, attempts, handed_back)) = row else {
+                // An operator has deleted the run's row, so its job is deleted too.
                 transaction.execute("DELETE FROM apalis.jobs WHERE id = $1", &[(&id).into()]).await?;
-            }
-            transaction.commit().await?;
-            Ok(row.map(|(event, source, created_at, attempts, handed_back)| Claim {
-                id,
-                cause: Cause::of_event(&event),
-                source,
-                created_at: DateTime::from_timestamp_millis(created_at).unwrap_or_default(),
-                input: job.args,
-                attempts,
-                handed_back,
-            }))
-        })
-        .await
+                return Ok(None);
+            };
+            let cause = RunEventKind::from_column(&event);
+            let created_at = DateTime::from_timestamp_millis(created_at).unwrap_or_default();
+            Ok(Some(Claim { id, cause, source, created_at, input: job.args, attempts, handed_back }))
+        };
+        self.store.database.transaction(TIME_LIMIT, claim).await
     }
 
-    /// Counts an attempt, and says whether the run is still ours.
+    /// Marks the run as running and counts the attempt. Returns false if this process has lost the run.
     pub(crate) async fn start(&self, claim: &Claim) -> Result<bool, StoreError> {
         let sql = "UPDATE visor_runs SET status = 'running', attempts = $3, started_at = $4
             WHERE id = $1 AND EXISTS (SELECT 1 FROM apalis.jobs WHERE id = $1 AND lock_by = $2)";
@@ -130,35 +116,39 @@ impl Lease {
         Ok(self.store.database.execute(sql, &params).await? > 0)
     }
 
-    /// Stores the ending and deletes the input, if the run is still ours.
-    pub(crate) async fn finish(&self, id: &str, ending: &Ending) -> Result<(), StoreError> {
-        within(time_limit_for(ending.result.as_ref().map_or(0, String::len)), async {
-            let mut transaction = self.store.database.begin().await?;
+    /// Stores how the run ended and deletes its input, unless this process has lost the run.
+    pub(crate) async fn finish(&self, id: &str, finished: &FinishedRun) -> Result<(), StoreError> {
+        let finish = async |transaction: &mut Transaction| {
             let delete = "DELETE FROM apalis.jobs WHERE id = $1 AND lock_by = $2";
             if transaction.execute(delete, &[id.into(), self.worker.name().into()]).await? > 0 {
                 let sql = "UPDATE visor_runs SET status = $2, finished_at = $3, error = $4, result = $5 WHERE id = $1";
-                // PostgreSQL's text cannot hold NUL.
-                let error = ending.error.as_ref().map(|error| error.replace('\0', "\u{fffd}"));
-                let (error, result) = (Param::Text(error.as_deref()), Param::Text(ending.result.as_deref()));
-                let params = [id.into(), ending.status.as_str().into(), Utc::now().into(), error, result];
-                transaction.execute(sql, &params).await?;
+                // PostgreSQL cannot store the NUL character in text.
+                let error = finished.error.as_ref().map(|error| error.replace('\0', "\u{fffd}"));
+                let (error, result) =
+                    (Param::Text(error.as_deref()), Param::Text(finished.result.as_deref()));
+                let status: &str = finished.status.into();
+                transaction
+                    .execute(sql, &[id.into(), status.into(), Utc::now().into(), error, result])
+                    .await?;
             }
-            transaction.commit().await
-        })
-        .await
+            Ok(())
+        };
+        self.store
+            .database
+            .transaction(time_limit_for(finished.result.as_ref().map_or(0, String::len)), finish)
+            .await
     }
 
-    /// Puts a run back, if it is still ours. An attempt that had begun does not count as a crash.
+    /// Queues the run again, unless this process has lost it. The attempt does not count as a crash.
     pub(crate) async fn hand_back(&self, id: &str) -> Result<(), StoreError> {
-        within(TIME_LIMIT, async {
-            let mut transaction = self.store.database.begin().await?;
+        let hand_back = async |transaction: &mut Transaction| {
             if transaction.requeue(&self.worker, id).await? {
                 let sql = "UPDATE visor_runs SET status = 'queued', handed_back = handed_back + 1
                     WHERE id = $1 AND status = 'running'";
                 transaction.execute(sql, &[id.into()]).await?;
             }
-            transaction.commit().await
-        })
-        .await
+            Ok(())
+        };
+        self.store.database.transaction(TIME_LIMIT, hand_back).await
     }
 }

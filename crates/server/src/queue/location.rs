@@ -1,6 +1,6 @@
-//! Where the database is.
+//! Parses and displays the location of the database.
 
-use std::fmt::{self, Debug, Display};
+use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -14,21 +14,21 @@ use super::StoreError;
 
 /// A SQLite file or a PostgreSQL database. It is shown without its password.
 #[derive(Clone)]
-pub enum Location {
+pub enum DatabaseLocation {
     Sqlite(PathBuf),
     Postgres(Box<PgConnectOptions>),
 }
 
-impl Location {
-    /// A file in `folder` that is named after the path of `config`, since two must not share a queue.
-    pub fn usual(folder: &Path, config: &Path) -> Self {
+impl DatabaseLocation {
+    /// Returns the default SQLite file in `folder`. Its name is a hash of the path `config`, because two
+    /// configurations must not share a queue.
+    pub fn default_for(folder: &Path, config: &Path) -> Self {
         // Links are not followed: Kubernetes moves the target of a mounted file with every change.
         let digest = Sha256::digest(PathBuf::from_iter(config).as_os_str().as_encoded_bytes());
-        let name: String = digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect();
-        Self::Sqlite(folder.join(format!("runs-{name}.db")))
+        Self::Sqlite(folder.join(format!("runs-{}.db", hex::encode(&digest[..8]))))
     }
 
-    /// Has `masker` hide the password in `url`, both as it is written and as it is meant.
+    /// Adds the password in `url` to `masker`, both as written and percent-decoded.
     pub fn mask_password(url: &str, masker: &Masker) {
         let Ok(url) = Url::parse(url) else { return };
         if let Some(password) = url.password() {
@@ -43,7 +43,7 @@ impl Location {
     }
 }
 
-impl FromStr for Location {
+impl FromStr for DatabaseLocation {
     type Err = StoreError;
 
     /// Reads `postgres://…`, `postgresql://…`, `sqlite:PATH`, `sqlite://PATH` or a path.
@@ -51,43 +51,30 @@ impl FromStr for Location {
         let text = text.trim();
         let path = match text.split_once("://") {
             Some(("postgres" | "postgresql", _)) => {
-                return text.parse().map(|options| Self::Postgres(Box::new(options))).map_err(|error| {
-                    StoreError::Database(format!(
-                        "the PostgreSQL URL is not valid ({error}); percent-encode what is special in its password"
-                    ))
-                });
+                return Ok(Self::Postgres(Box::new(text.parse().map_err(StoreError::BadPostgresUrl)?)));
             }
-            // Options such as `?mode=rwc` are usual in these URLs, and ours are fixed.
+            // Options such as `?mode=rwc` are common in SQLite URLs. They are ignored, since we set our own.
             Some(("sqlite", rest)) => rest.split('?').next().unwrap_or_default(),
-            // The rest may hold a password.
-            Some((scheme, _)) => return Err(StoreError::Location(format!("{scheme}://…"))),
+            // The error shows only the scheme, because the rest of the URL may hold a password.
+            Some((scheme, _)) => return Err(StoreError::BadLocation(format!("{scheme}://…"))),
             None => text.strip_prefix("sqlite:").unwrap_or(text),
         };
         match path {
-            "" | ":memory:" => Err(StoreError::Location(text.to_owned())),
+            "" | ":memory:" => Err(StoreError::BadLocation(text.to_owned())),
             path => Ok(Self::Sqlite(path.into())),
         }
     }
 }
 
-impl Display for Location {
+impl Display for DatabaseLocation {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Sqlite(path) => write!(formatter, "{}", path.display()),
             Self::Postgres(options) => {
                 let (user, host, port) = (options.get_username(), options.get_host(), options.get_port());
-                write!(
-                    formatter,
-                    "postgres://{user}@{host}:{port}/{}",
-                    options.get_database().unwrap_or(user)
-                )
+                let database = options.get_database().unwrap_or(user);
+                write!(formatter, "postgres://{user}@{host}:{port}/{database}")
             }
         }
-    }
-}
-
-impl Debug for Location {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        Display::fmt(self, formatter)
     }
 }

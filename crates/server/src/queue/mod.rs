@@ -1,7 +1,8 @@
 //! The durable queue, on SQLite or PostgreSQL.
 //!
-//! An unfinished run is a job of apalis, which holds its input, and a row of `visor_runs`, which
-//! outlives the job and holds the result. One transaction always changes both.
+//! Each run has a row in `visor_runs`, which holds its status and result. Until it finishes it also has a
+//! job in the tables of the queue library apalis, which holds its input and its lock. Both are always
+//! changed in the same transaction.
 
 mod database;
 mod firings;
@@ -14,6 +15,7 @@ mod schema;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,68 +24,81 @@ use tokio::sync::Notify;
 
 use database::Database;
 pub(crate) use firings::Firing;
-pub(crate) use inbox::{Accepted, Inbox, Refusal, Webhook};
-pub(crate) use lease::{Claim, Ending, Lease};
-pub use location::Location;
+pub(crate) use inbox::{Accepted, Inbox, QueueRefusal, Webhook};
+pub(crate) use lease::{Claim, FinishedRun, WorkerLease};
+pub use location::DatabaseLocation;
 use record::RUN_COLUMNS;
-pub use record::{Cause, Counts, RunFilter, RunRecord, RunStatus};
+pub use record::{RunEventKind, RunRecord, RunStatus, UnknownRunStatus};
 
-/// How many rows one statement prunes, so that deliveries never wait long for it.
+#[deprecated(note = "use RunEventKind")]
+pub(crate) type Cause = RunEventKind;
+#[deprecated(note = "use FinishedRun")]
+pub(crate) type Ending = FinishedRun;
+
+/// The most old runs that one statement deletes, so that new deliveries never wait long for the database.
 const PRUNED_AT_ONCE: i64 = 1000;
 
 /// Why the database could not be opened or used.
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("cannot use `{0}` as a database; give the path of a file, or a `postgres://` URL")]
-    Location(String),
+    BadLocation(String),
+    #[error("the PostgreSQL URL is not valid ({0}); percent-encode what is special in its password")]
+    BadPostgresUrl(sqlx::Error),
     #[error("cannot open the database {location}: {problem}")]
     Open { location: String, problem: String },
     #[error("the database {0} was upgraded by a newer Visor; use that version, or another database")]
-    Newer(String),
+    NewerSchema(String),
     #[error("the database did not answer in time")]
     Timeout,
+    #[error(transparent)]
+    UnknownStatus(#[from] UnknownRunStatus),
     #[error("{0}")]
-    Database(String),
+    Sql(sqlx::Error),
+    #[error(transparent)]
+    SqliteJobs(#[from] apalis_sqlite::Error),
+    #[error(transparent)]
+    PostgresJobs(#[from] apalis_postgres::Error),
 }
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
         match error {
             sqlx::Error::PoolTimedOut => Self::Timeout,
-            error => Self::Database(error.to_string()),
+            error => Self::Sql(error),
         }
     }
 }
 
-/// The runs of every process that shares a database.
+/// The stored runs. Several server processes may share one database.
 #[derive(Clone)]
-pub struct Store {
+pub struct RunStore {
     database: Database,
-    /// Spares this process's workers the wait for their next look at the queue.
+    /// Wakes this process's dispatcher when the process has queued a run, so that it need not wait to poll.
     arrived: Arc<Notify>,
 }
 
-impl Store {
+impl RunStore {
     /// Opens the database, creating or upgrading its tables.
-    pub async fn open(location: &Location) -> Result<Self, StoreError> {
+    pub async fn open(location: &DatabaseLocation) -> Result<Self, StoreError> {
         schema::install(location).await?;
         Ok(Self { database: Database::new(location), arrived: Arc::default() })
     }
 
-    /// As [`Store::open`], but a missing file is an error.
-    pub async fn open_existing(location: &Location) -> Result<Self, StoreError> {
-        if matches!(location, Location::Sqlite(path) if !path.exists()) {
+    /// Opens the database like [`RunStore::open`], but fails if it is a SQLite file that does not exist.
+    pub async fn open_existing(location: &DatabaseLocation) -> Result<Self, StoreError> {
+        if matches!(location, DatabaseLocation::Sqlite(path) if !path.exists()) {
             return Err(location.cannot_open("there is no such file; `visor serve` creates it"));
         }
         Self::open(location).await
     }
 
-    /// Whether the database answers.
+    /// Succeeds if the database answers a query.
     pub async fn check(&self) -> Result<(), StoreError> {
         self.database.read::<(i64,)>("SELECT count(*) FROM visor_migrations", &[]).await.map(drop)
     }
 
-    /// The run with this id, unless there is none or it has been pruned.
+    /// Returns the run with this id, or `None` if there is none or it has been pruned.
     pub async fn run(&self, id: &str) -> Result<Option<RunRecord>, StoreError> {
         let Ok(id) = ulid::Ulid::from_string(id.trim()) else { return Ok(None) };
         let sql = format!("SELECT {RUN_COLUMNS}, result FROM visor_runs WHERE id = $1");
@@ -91,27 +106,24 @@ impl Store {
         rows.into_iter().next().map(RunRecord::from_row).transpose()
     }
 
-    /// The latest runs, newest first, without their results.
-    pub async fn runs(&self, filter: &RunFilter) -> Result<Vec<RunRecord>, StoreError> {
-        let condition = filter.status.map(|status| format!("WHERE status = '{status}'")).unwrap_or_default();
+    /// Returns the latest `limit` runs, newest first and without their results. `status` filters them.
+    pub async fn runs(&self, status: Option<RunStatus>, limit: u32) -> Result<Vec<RunRecord>, StoreError> {
+        let condition = status.map(|status| format!("WHERE status = '{status}'")).unwrap_or_default();
         let sql = format!(
             "SELECT {RUN_COLUMNS}, CAST(NULL AS TEXT) FROM visor_runs {condition} ORDER BY id DESC LIMIT $1"
         );
-        let rows = self.database.read(&sql, &[i64::from(filter.limit).into()]).await?;
+        let rows = self.database.read(&sql, &[i64::from(limit).into()]).await?;
         rows.into_iter().map(RunRecord::from_row).collect()
     }
 
-    /// How many runs have each status.
-    pub async fn counts(&self) -> Result<Counts, StoreError> {
+    /// Counts the runs of each status. A status that no run has is left out.
+    pub(crate) async fn counts(&self) -> Result<HashMap<RunStatus, i64>, StoreError> {
         let sql = "SELECT status, count(*) FROM visor_runs GROUP BY status";
-        let mut counts = Counts::default();
-        for (status, count) in self.database.read::<(String, i64)>(sql, &[]).await? {
-            *counts.of(status.parse().map_err(StoreError::Database)?) = count.unsigned_abs();
-        }
-        Ok(counts)
+        let rows = self.database.read::<(String, i64)>(sql, &[]).await?;
+        rows.into_iter().map(|(status, count)| Ok((status.parse()?, count))).collect()
     }
 
-    /// Deletes the runs that finished before `limit`, and says how many there were.
+    /// Deletes the runs that finished before `limit`, and returns how many there were.
     pub(crate) async fn prune(&self, limit: DateTime<Utc>) -> Result<u64, StoreError> {
         let sql =
             "DELETE FROM visor_runs WHERE id IN (SELECT id FROM visor_runs WHERE finished_at < $1 LIMIT $2)";
@@ -124,9 +136,9 @@ impl Store {
         }
     }
 
-    /// Closes the connections, which leaves a SQLite database in one file.
+    /// Closes the connections. SQLite then merges its write-ahead log into the database file.
     pub async fn close(&self) {
-        // A connection to a server that is gone may never close, and nothing depends on it.
+        // Closing a connection to an unreachable server may hang, and is safe to give up.
         _ = tokio::time::timeout(Duration::from_secs(2), self.database.close()).await;
     }
 }

@@ -1,6 +1,5 @@
-//! What is known of a run.
+//! A stored run: its status, its times and its result.
 
-use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use chrono::{DateTime, SecondsFormat, Utc};
@@ -8,10 +7,11 @@ use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::StoreError;
 
-/// The columns of a [`RunRow`], but for the result.
+/// The columns of a [`RunRow`] except the last, `result`, which is large and is left out of lists.
 pub(super) const RUN_COLUMNS: &str =
     "id, event, source, status, attempts, created_at, scheduled_for, started_at, finished_at, error";
 
@@ -25,23 +25,23 @@ pub(super) type RunRow =
 pub struct RunRecord {
     pub id: String,
     #[serde(rename = "event")]
-    pub cause: Cause,
+    pub cause: RunEventKind,
     /// The endpoint's path, the scheduled step, or `cron:ID`.
     pub source: String,
     pub status: RunStatus,
-    /// How often it was started.
+    /// How many times the run was started.
     pub attempts: u64,
     #[serde(serialize_with = "time")]
     pub created_at: DateTime<Utc>,
-    /// The time that the schedule named.
+    /// For a scheduled run, the time at which it was due.
     #[serde(serialize_with = "some_time", skip_serializing_if = "Option::is_none")]
     pub scheduled_for: Option<DateTime<Utc>>,
-    /// When its latest attempt began.
+    /// When the run's latest attempt began.
     #[serde(serialize_with = "some_time", skip_serializing_if = "Option::is_none")]
     pub started_at: Option<DateTime<Utc>>,
     #[serde(serialize_with = "some_time", skip_serializing_if = "Option::is_none")]
     pub finished_at: Option<DateTime<Utc>>,
-    /// Why it failed or was abandoned.
+    /// Why the run failed or was abandoned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     /// The document of `--output json`, with secrets masked.
@@ -49,43 +49,33 @@ pub struct RunRecord {
     pub result: Option<Value>,
 }
 
-/// What queued a run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-pub enum Cause {
-    #[serde(rename = "webhook_received")]
+/// The kind of event that queued a run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Display, IntoStaticStr)]
+#[serde(into = "&str")]
+pub enum RunEventKind {
+    #[strum(serialize = "webhook_received")]
     Webhook,
-    #[serde(rename = "schedule")]
+    #[strum(serialize = "schedule")]
     Schedule,
 }
 
-/// How far a run has come.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+/// The status of a run. The database, the JSON and the metrics all use its lower-case name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Display, IntoStaticStr, VariantArray)]
+#[serde(into = "&str")]
+#[strum(serialize_all = "lowercase")]
 pub enum RunStatus {
     Queued,
     Running,
     Passed,
     Failed,
-    /// Given up, because the process kept dying while it ran.
+    /// The run is not tried again, because the server process died during each of its attempts.
     Abandoned,
 }
 
-/// Which runs to list.
-#[derive(Debug, Clone, Copy)]
-pub struct RunFilter {
-    pub status: Option<RunStatus>,
-    pub limit: u32,
-}
-
-/// How many of the runs that are kept have each status.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Counts {
-    pub queued: u64,
-    pub running: u64,
-    pub passed: u64,
-    pub failed: u64,
-    pub abandoned: u64,
-}
+/// A name that is not that of a [`RunStatus`].
+#[derive(Debug, thiserror::Error)]
+#[error("unknown status `{0}`: use queued, running, passed, failed, abandoned")]
+pub struct UnknownRunStatus(String);
 
 impl RunRecord {
     pub(super) fn from_row(row: RunRow) -> Result<Self, StoreError> {
@@ -93,9 +83,9 @@ impl RunRecord {
         let time = |millis: Millis| millis.and_then(DateTime::from_timestamp_millis);
         Ok(Self {
             id,
-            cause: Cause::of_event(&event),
+            cause: RunEventKind::from_column(&event),
             source,
-            status: status.parse().map_err(StoreError::Database)?,
+            status: status.parse()?,
             attempts: attempts.unsigned_abs(),
             created_at: time(Some(created)).unwrap_or_default(),
             scheduled_for: time(scheduled),
@@ -107,7 +97,8 @@ impl RunRecord {
     }
 }
 
-/// A result wraps outputs that may be as deep as the parser reads, so its outer levels are read one by one.
+/// Parses JSON that may be nested deeper than serde_json allows, by reading the outer levels one by one.
+/// A step's output can already be at that limit, and the result wraps it in more levels.
 fn parse_deep(text: &str) -> serde_json::Result<Value> {
     serde_json::from_str(text).or_else(|error| match text.trim_start().chars().next() {
         Some('[') => {
@@ -122,61 +113,18 @@ fn parse_deep(text: &str) -> serde_json::Result<Value> {
     })
 }
 
-impl Cause {
-    /// The name of the run's event.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Webhook => "webhook_received",
-            Self::Schedule => "schedule",
-        }
-    }
-
-    pub(super) fn of_event(event: &str) -> Self {
-        if event == Self::Schedule.as_str() { Self::Schedule } else { Self::Webhook }
-    }
-}
-
-impl RunStatus {
-    /// Every status, in the order of a run's life.
-    pub const ALL: [Self; 5] = [Self::Queued, Self::Running, Self::Passed, Self::Failed, Self::Abandoned];
-
-    /// The name that is stored and shown.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Queued => "queued",
-            Self::Running => "running",
-            Self::Passed => "passed",
-            Self::Failed => "failed",
-            Self::Abandoned => "abandoned",
-        }
+impl RunEventKind {
+    pub(super) fn from_column(event: &str) -> Self {
+        if event == Self::Schedule.to_string() { Self::Schedule } else { Self::Webhook }
     }
 }
 
 impl FromStr for RunStatus {
-    type Err = String;
+    type Err = UnknownRunStatus;
 
-    fn from_str(name: &str) -> Result<Self, String> {
-        let known = Self::ALL.into_iter().find(|status| status.as_str().eq_ignore_ascii_case(name.trim()));
-        known
-            .ok_or_else(|| format!("unknown status `{name}`: use {}", Self::ALL.map(Self::as_str).join(", ")))
-    }
-}
-
-impl Display for RunStatus {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(self.as_str())
-    }
-}
-
-impl Counts {
-    pub(super) fn of(&mut self, status: RunStatus) -> &mut u64 {
-        match status {
-            RunStatus::Queued => &mut self.queued,
-            RunStatus::Running => &mut self.running,
-            RunStatus::Passed => &mut self.passed,
-            RunStatus::Failed => &mut self.failed,
-            RunStatus::Abandoned => &mut self.abandoned,
-        }
+    fn from_str(name: &str) -> Result<Self, UnknownRunStatus> {
+        let known = Self::VARIANTS.iter().find(|status| status.to_string().eq_ignore_ascii_case(name.trim()));
+        known.copied().ok_or_else(|| UnknownRunStatus(name.to_owned()))
     }
 }
 

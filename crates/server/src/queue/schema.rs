@@ -1,4 +1,4 @@
-//! Creates and upgrades the tables, however many processes start at once.
+//! Creates and upgrades the tables. Locks make this safe when several processes start at once.
 
 use std::fs::{self, File, OpenOptions};
 use std::io;
@@ -12,45 +12,45 @@ use sqlx::{ConnectOptions, Connection, SqlSafeStr};
 use tokio::time::timeout;
 
 use super::database::sqlite_options;
-use super::{Location, StoreError};
+use super::{DatabaseLocation, StoreError};
 
-/// Version N of our schema is the first N of these.
+/// The name and SQL of each migration, in order. A migration's version is its position, counted from 1.
 const MIGRATIONS: [(&str, &str); 1] = [("runs", include_str!("../../migrations/0001_runs.sql"))];
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) async fn install(location: &Location) -> Result<(), StoreError> {
+pub(super) async fn install(location: &DatabaseLocation) -> Result<(), StoreError> {
     migrate(location).await.map_err(|error| match error {
-        MigrateError::VersionMissing(_) => StoreError::Newer(location.to_string()),
+        MigrateError::VersionMissing(_) => StoreError::NewerSchema(location.to_string()),
         MigrateError::Execute(sqlx::Error::Io(error)) => location.cannot_open(error),
         MigrateError::Execute(error) => location.cannot_open(error),
         error => location.cannot_open(error),
     })
 }
 
-async fn migrate(location: &Location) -> Result<(), MigrateError> {
+async fn migrate(location: &DatabaseLocation) -> Result<(), MigrateError> {
     match location {
-        Location::Sqlite(path) => {
+        DatabaseLocation::Sqlite(path) => {
             let owned = path.clone();
             let locking = tokio::task::spawn_blocking(move || create_and_lock(&owned));
             let _lock = locking.await.map_err(io::Error::from).flatten().map_err(sqlx::Error::Io)?;
             let mut connection = sqlite_options(path).connect().await?;
-            // Not `SqliteStorage::setup`, which turns synchronous writes off.
+            // apalis's own `SqliteStorage::setup` is not used, because it turns synchronous writes off.
             apply(&mut connection, SqliteStorage::migrations()).await?;
             Ok(connection.close().await?)
         }
-        Location::Postgres(options) => {
+        DatabaseLocation::Postgres(options) => {
             let connecting = timeout(CONNECT_TIMEOUT, options.connect()).await;
             let mut connection =
                 connecting.map_err(|_| sqlx::Error::Io(io::ErrorKind::TimedOut.into()))??;
-            // sqlx holds an advisory lock while it migrates.
+            // PostgreSQL needs no lock file, because sqlx holds an advisory lock while it migrates.
             apply(&mut connection, PostgresStorage::migrations()).await?;
             Ok(connection.close().await?)
         }
     }
 }
 
-/// Ours come first, so that a newer database is refused before anything in it changes.
+/// Applies our migrations before apalis's, so that a newer Visor's database is refused before it changes.
 async fn apply(connection: &mut impl Migrate, of_apalis: Migrator) -> Result<(), MigrateError> {
     let migrations = (1..).zip(MIGRATIONS).map(|(version, (name, sql))| {
         Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
@@ -61,10 +61,10 @@ async fn apply(connection: &mut impl Migrate, of_apalis: Migrator) -> Result<(),
     of_apalis.run_direct(None, connection, false).await
 }
 
-/// Creates the file for its owner alone, since it will hold webhooks, and locks its folder.
+/// Creates the SQLite file, readable only by its owner since it will hold webhooks, and locks a file
+/// beside it, since sqlx takes no lock to migrate SQLite.
 ///
-/// sqlx takes no lock to migrate SQLite. The file itself is never opened once it exists, because
-/// closing it would drop the locks that SQLite holds on it.
+/// An existing database file is never opened here, because closing it would drop SQLite's own locks on it.
 fn create_and_lock(path: &Path) -> io::Result<File> {
     let path = std::path::absolute(path)?;
     fs::create_dir_all(path.parent().unwrap_or(&path))?;

@@ -12,33 +12,35 @@ use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
 use super::{Pipeline, RETRY_AFTER, SILENCE};
-use crate::queue::{Cause, Claim, Ending, Lease, RunStatus, StoreError};
+use crate::queue::{Claim, FinishedRun, RunEventKind, RunStatus, StoreError, WorkerLease};
 
-/// After this many crashes a run has its process to itself, so that further ones count against it alone.
+/// After this many crashes a run is the only one in its process, so that if it causes another crash,
+/// no other run is blamed.
 const CRASHES_BEFORE_ISOLATION: i64 = 3;
 const CRASHES_BEFORE_GIVING_UP: i64 = 6;
-/// The time that steps need to stop.
-const STOPPING: Duration = Duration::from_secs(3);
+/// How long the steps of a run may need to stop after it is cancelled.
+const TIME_TO_STOP: Duration = Duration::from_secs(3);
 
 pub(super) struct Attempt {
     pub(super) claim: Claim,
-    pub(super) lease: Lease,
+    pub(super) lease: WorkerLease,
     pub(super) pipeline: Arc<Pipeline>,
-    /// Shared by the runs under way, unless one must be alone.
-    pub(super) company: Arc<RwLock<()>>,
-    pub(super) renewed: watch::Receiver<Instant>,
+    /// Each run holds this for reading, except one that must run alone, which holds it for writing.
+    pub(super) isolation_lock: Arc<RwLock<()>>,
+    /// When the latest successful heartbeat was sent.
+    pub(super) last_heartbeat: watch::Receiver<Instant>,
     pub(super) closing: CancellationToken,
     pub(super) stop: CancellationToken,
 }
 
 impl Attempt {
-    pub(super) async fn make(self) {
+    pub(super) async fn run(self) {
         let id = &self.claim.id;
         if self.claim.crashes() > 0 {
             self.pipeline.remove_leftovers().await;
         }
-        let ending = match self.claim.crashes() {
-            crashes @ CRASHES_BEFORE_GIVING_UP.. => Some(Ending {
+        let finished = match self.claim.crashes() {
+            crashes @ CRASHES_BEFORE_GIVING_UP.. => Some(FinishedRun {
                 status: RunStatus::Abandoned,
                 error: Some(format!(
                     "the server died during each of {crashes} attempts at this run, so it was given up; \
@@ -46,53 +48,57 @@ impl Attempt {
                 )),
                 result: None,
             }),
-            CRASHES_BEFORE_ISOLATION.. => self.execute_holding(self.company.write()).await,
-            _ => self.execute_holding(self.company.read()).await,
+            CRASHES_BEFORE_ISOLATION.. => self.execute_holding(self.isolation_lock.write()).await,
+            _ => self.execute_holding(self.isolation_lock.read()).await,
         };
-        let Some(ending) = ending else {
-            self.insist(|| self.lease.hand_back(id)).await;
+        let Some(finished) = finished else {
+            self.retry_until_stopped(|| self.lease.hand_back(id)).await;
             return;
         };
-        self.insist(|| self.lease.finish(id, &ending)).await;
-        match &ending.error {
-            Some(cause) => error!("run {id} {}: {cause}", ending.status),
-            None => info!("run {id} {}", ending.status),
+        self.retry_until_stopped(|| self.lease.finish(id, &finished)).await;
+        match &finished.error {
+            Some(cause) => error!("run {id} {}: {cause}", finished.status),
+            None => info!("run {id} {}", finished.status),
         }
     }
 
-    /// How the run ended, or `None` if it was stopped or never began.
-    async fn execute_holding<Guard>(&self, turn: impl Future<Output = Guard>) -> Option<Ending> {
-        let _turn = self.closing.run_until_cancelled(turn).await?;
-        if !self.insist(|| self.lease.start(&self.claim)).await? {
+    /// Waits for `lock` and executes the run. Returns `None` if the run was stopped or never began.
+    async fn execute_holding<Guard>(&self, lock: impl Future<Output = Guard>) -> Option<FinishedRun> {
+        let _guard = self.closing.run_until_cancelled(lock).await?;
+        if !self.retry_until_stopped(|| self.lease.start(&self.claim)).await? {
             return None;
         }
         let execution = AssertUnwindSafe(self.pipeline.execute(&self.claim, &self.stop)).catch_unwind();
         let mut execution = pin!(execution);
         let ended = tokio::select! {
             ended = &mut execution => ended,
-            // A delivery may go on, at the risk of running twice; a schedule must never overlap itself.
-            () = self.hold_in_doubt(), if self.claim.cause == Cause::Schedule => {
+            // Another replica may take the run over once the lease expires. A webhook may run twice, so it
+            // goes on, but a scheduled run must never overlap itself.
+            () = self.lease_expiring(), if self.claim.cause == RunEventKind::Schedule => {
                 warn!("stopping the run: the database is away, and another replica may take it over");
                 self.stop.cancel();
                 execution.await
             }
         };
-        ended.unwrap_or_else(|_| Some(Ending::failed("Visor panicked, which is a bug; see the server's log")))
+        ended.unwrap_or_else(|_| {
+            Some(FinishedRun::failed("Visor panicked, which is a bug; see the server's log"))
+        })
     }
 
-    /// Returns shortly before other processes would take this one for dead.
-    async fn hold_in_doubt(&self) {
-        let mut renewed = self.renewed.clone();
+    /// Waits until heartbeats have failed for so long that other replicas will soon count this one as dead.
+    async fn lease_expiring(&self) {
+        let mut last_heartbeat = self.last_heartbeat.clone();
         loop {
-            let deadline = *renewed.borrow_and_update() + SILENCE - STOPPING;
-            if !matches!(timeout_at(deadline, renewed.changed()).await, Ok(Ok(()))) {
+            let deadline = *last_heartbeat.borrow_and_update() + SILENCE - TIME_TO_STOP;
+            if !matches!(timeout_at(deadline, last_heartbeat.changed()).await, Ok(Ok(()))) {
                 return;
             }
         }
     }
 
-    /// Tries `operation` until it succeeds or the run is stopped. The queue puts back what is left locked.
-    async fn insist<T, F>(&self, operation: impl Fn() -> F) -> Option<T>
+    /// Retries `operation` until it succeeds. Returns `None` if the run is stopped first; a later heartbeat
+    /// then queues the run again.
+    async fn retry_until_stopped<T, F>(&self, operation: impl Fn() -> F) -> Option<T>
     where
         F: Future<Output = Result<T, StoreError>>,
     {

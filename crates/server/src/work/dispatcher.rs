@@ -1,4 +1,4 @@
-//! Takes runs from the queue while there is room for them, and keeps the process's hold on them.
+//! Takes runs from the queue while there is room for them, and sends the heartbeats that keep them locked.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,31 +12,32 @@ use tracing::{Instrument, error, info, info_span, warn};
 
 use super::attempt::Attempt;
 use super::{HEARTBEAT, Pipeline, RETRY_AFTER, SILENCE};
-use crate::queue::{Claim, Lease, StoreError};
+use crate::queue::{Claim, StoreError, WorkerLease};
 
 /// How often an idle process looks for runs that another has queued.
 const POLL: Duration = Duration::from_millis(500);
-/// After an outage every process has been silent, so none is judged until all could have reported.
-const CONTACT_BEFORE_JUDGING: Duration = Duration::from_secs(10);
+/// How long heartbeats must have succeeded before this process takes over the runs of silent ones.
+/// After a database outage every process looks silent until it has had time to send a heartbeat.
+const CONTACT_BEFORE_RECOVERY: Duration = Duration::from_secs(10);
 
 pub(super) struct Dispatcher {
-    lease: Lease,
+    lease: WorkerLease,
     pipeline: Arc<Pipeline>,
     closing: CancellationToken,
     stop: CancellationToken,
     tasks: JoinSet<()>,
-    /// For each task, its run and what stops it.
+    /// For each task, the id of its run and the token that stops it.
     active: HashMap<Id, (String, CancellationToken)>,
-    company: Arc<RwLock<()>>,
-    /// When the latest heartbeat that succeeded was sent.
-    renewed: watch::Sender<Instant>,
-    /// Since when every heartbeat has succeeded.
+    isolation_lock: Arc<RwLock<()>>,
+    /// When the latest successful heartbeat was sent.
+    last_heartbeat: watch::Sender<Instant>,
+    /// The time since which every heartbeat has succeeded, or `None` while the database is unreachable.
     in_contact_since: Option<Instant>,
 }
 
 impl Dispatcher {
     pub(super) fn new(
-        lease: Lease,
+        lease: WorkerLease,
         pipeline: Arc<Pipeline>,
         closing: CancellationToken,
         stop: CancellationToken,
@@ -48,13 +49,13 @@ impl Dispatcher {
             stop,
             tasks: JoinSet::new(),
             active: HashMap::new(),
-            company: Arc::default(),
-            renewed: watch::Sender::new(Instant::now()),
+            isolation_lock: Arc::default(),
+            last_heartbeat: watch::Sender::new(Instant::now()),
             in_contact_since: Some(Instant::now()),
         }
     }
 
-    /// Returns once it is closing and its runs have ended.
+    /// Works through the queue until `closing` is cancelled and all runs under way have ended.
     pub(super) async fn run(mut self) {
         let mut next_heartbeat = Instant::now() + HEARTBEAT;
         while !(self.closing.is_cancelled() && self.tasks.is_empty()) {
@@ -81,7 +82,7 @@ impl Dispatcher {
                 Some(ended) = self.tasks.join_next_with_id() => {
                     self.active.remove(&ended.map_or_else(|panic| panic.id(), |(task, ())| task));
                 }
-                () = self.lease.arrival(), if self.can_take_more() => {}
+                () = self.lease.run_queued(), if self.can_take_more() => {}
                 () = self.closing.cancelled(), if !self.closing.is_cancelled() => {}
                 () = sleep_until(next_heartbeat.min(Instant::now() + POLL)) => {}
             }
@@ -99,7 +100,8 @@ impl Dispatcher {
     }
 
     fn spawn(&mut self, claim: Claim) {
-        // A run that was taken from us has come back, and the attempt that still has it will settle it.
+        // This process lost the run and claimed it again while its earlier attempt is still going.
+        // That attempt will finish it or hand it back.
         if self.is_active(&claim.id) {
             return;
         }
@@ -109,25 +111,26 @@ impl Dispatcher {
             claim,
             lease: self.lease.clone(),
             pipeline: self.pipeline.clone(),
-            company: self.company.clone(),
-            renewed: self.renewed.subscribe(),
+            isolation_lock: self.isolation_lock.clone(),
+            last_heartbeat: self.last_heartbeat.subscribe(),
             closing: self.closing.clone(),
             stop: stop.clone(),
         };
-        self.active.insert(self.tasks.spawn(attempt.make().instrument(span)).id(), (id, stop));
+        self.active.insert(self.tasks.spawn(attempt.run().instrument(span)).id(), (id, stop));
     }
 
     async fn heartbeat(&mut self) -> Result<(), StoreError> {
         let sent = Instant::now();
         let held = self.lease.renew().await?;
-        // A process that was suspended is as ignorant of the others as one that was cut off.
-        if sent - self.renewed.send_replace(sent) > SILENCE {
+        // A long gap, as after the machine was suspended, is treated like a database outage.
+        if sent - self.last_heartbeat.send_replace(sent) > SILENCE {
             self.in_contact_since = None;
         }
         for (_, stop) in self.active.values().filter(|(id, _)| !held.contains(id)) {
             stop.cancel();
         }
-        // Claims whose reply was lost, and runs that were stopped while the database was away.
+        // A run can be locked for us without a task: the reply to its claim was lost, or it was stopped
+        // while the database was down.
         for id in held.iter().filter(|id| !self.is_active(id)) {
             self.lease.hand_back(id).await?;
         }
@@ -135,7 +138,7 @@ impl Dispatcher {
             info!("the database is back");
             sent
         });
-        if sent - since >= CONTACT_BEFORE_JUDGING {
+        if sent - since >= CONTACT_BEFORE_RECOVERY {
             match self.lease.recover_orphans(SILENCE).await? {
                 0 => {}
                 count => warn!(count, "queued again the runs of a process that has gone silent"),

@@ -16,16 +16,16 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, warn};
 
-use crate::queue::{Lease, Store, StoreError};
+use crate::queue::{RunStore, StoreError, WorkerLease};
 use dispatcher::Dispatcher;
 pub use pipeline::Pipeline;
-use schedule::Schedule;
+use schedule::CronSchedule;
 
-/// How often a process reports that it lives.
+/// How often a process tells the database that it is alive.
 const HEARTBEAT: Duration = Duration::from_secs(2);
-/// The silence after which a process counts as dead, and its runs are put back.
+/// A process that sends no heartbeat for this long counts as dead, and its runs are queued again.
 const SILENCE: Duration = Duration::from_secs(15);
-/// How long to wait before trying a database that has failed.
+/// How long to wait before retrying a database operation that failed.
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
 
@@ -37,55 +37,55 @@ pub enum WorkError {
     )]
     Zone(String),
     #[error("the schedule of `{name}` is not valid: {problem}")]
-    Schedule { name: String, problem: String },
+    BadSchedule { name: String, problem: String },
     #[error("cannot start the workers: {0}")]
-    Store(#[from] StoreError),
+    RunStore(#[from] StoreError),
 }
 
 /// The background work of one process.
 pub struct Workers {
-    /// Schedules and pruning, which can be dropped at any moment.
-    chores: JoinSet<()>,
+    /// The tasks that fire schedules and prune old runs. They are safe to abort at any moment.
+    periodic_tasks: JoinSet<()>,
     dispatcher: JoinHandle<()>,
-    /// Take no further run.
+    /// Once this is cancelled, no further run is taken from the queue.
     closing: CancellationToken,
-    /// Stop the runs under way, and put them back.
+    /// Once this is cancelled, the runs under way are stopped and queued again.
     stop: CancellationToken,
     drain_timeout: Duration,
 }
 
 impl Workers {
     /// Starts to carry out the runs of `store`, and to queue those of the configuration's schedules.
-    pub async fn start(store: &Store, pipeline: Pipeline) -> Result<Self, WorkError> {
-        let schedules = Schedule::all(&pipeline.config, pipeline.zone.as_deref())?;
-        let lease = Lease::register(store).await?;
+    pub async fn start(store: &RunStore, pipeline: Pipeline) -> Result<Self, WorkError> {
+        let schedules = CronSchedule::all(&pipeline.config, pipeline.zone.as_deref())?;
+        let lease = WorkerLease::register(store).await?;
         let settings = &pipeline.config.http_server;
         let drain_timeout = settings.drain_timeout;
-        let mut chores = JoinSet::new();
+        let mut periodic_tasks = JoinSet::new();
         for schedule in schedules {
             store.add_schedule(&schedule.id(), Utc::now()).await?;
-            chores.spawn(schedule.keep(store.clone()));
+            periodic_tasks.spawn(schedule.fire_when_due(store.clone()));
         }
-        chores.spawn(prune(store.clone(), settings.retention()));
+        periodic_tasks.spawn(prune(store.clone(), settings.retention()));
         let (closing, stop) = (CancellationToken::new(), CancellationToken::new());
         let dispatcher = Dispatcher::new(lease, Arc::new(pipeline), closing.clone(), stop.clone());
-        Ok(Self { chores, dispatcher: tokio::spawn(dispatcher.run()), closing, stop, drain_timeout })
+        Ok(Self { periodic_tasks, dispatcher: tokio::spawn(dispatcher.run()), closing, stop, drain_timeout })
     }
 
     /// Lets the runs under way finish. Those that outlast `drain_timeout` are stopped and queued again.
     pub async fn drain(mut self) {
         self.closing.cancel();
-        self.chores.shutdown().await;
+        self.periodic_tasks.shutdown().await;
         if timeout(self.drain_timeout, &mut self.dispatcher).await.is_err() {
             warn!("stopping the runs that have outlasted `drain_timeout`; they will be run again");
             self.stop.cancel();
-            // A panic has been reported already.
+            // This fails only if the task panicked, which the panic hook has already logged.
             _ = self.dispatcher.await;
         }
     }
 }
 
-async fn prune(store: Store, retention: Duration) {
+async fn prune(store: RunStore, retention: Duration) {
     loop {
         match store.prune(Utc::now() - retention).await {
             Ok(0) => {}

@@ -1,4 +1,4 @@
-//! When the schedules of a configuration fire.
+//! Works out when a configuration's schedules are due, and queues their runs.
 
 use std::time::Duration;
 
@@ -12,14 +12,14 @@ use visor_config::{Config, parse_cron};
 
 use super::zone::zone_of_variable;
 use super::{RETRY_AFTER, WorkError};
-use crate::queue::{Firing, Store};
+use crate::queue::{Firing, RunStore};
 
-/// The clock is read at least this often, since it may be set, and timers stand still in a suspended machine.
+/// The clock is read at least this often, because it can be changed, and timers pause during a suspend.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 
 /// A step's `schedule`, or an entry of `scheduler.cron`.
-pub(super) struct Entry<'a> {
-    /// The `source` of its runs.
+pub(super) struct ScheduleEntry<'a> {
+    /// The step's name or `cron:ID`, which is stored as the `source` of the schedule's runs.
     pub(super) name: String,
     pub(super) step: &'a str,
     pub(super) inputs: Option<&'a Map<String, Value>>,
@@ -27,14 +27,13 @@ pub(super) struct Entry<'a> {
     zone: Option<Tz>,
 }
 
-pub(super) fn entries(config: &Config) -> impl Iterator<Item = Entry<'_>> {
+pub(super) fn entries(config: &Config) -> impl Iterator<Item = ScheduleEntry<'_>> {
     let zone = config.scheduler.default_timezone;
-    let is_on = |step: &&visor_config::Step| step.on.as_ref().is_none_or(|on| !on.is_empty());
-    let steps = config.steps.values().filter(is_on).filter_map(move |step| {
+    let steps = config.steps.values().filter(|step| !step.events.is_empty()).filter_map(move |step| {
         let expression = step.schedule.as_deref()?;
-        Some(Entry { name: step.name.clone(), step: &step.name, inputs: None, expression, zone })
+        Some(ScheduleEntry { name: step.name.clone(), step: &step.name, inputs: None, expression, zone })
     });
-    steps.chain(config.cron_jobs().map(move |(id, job)| Entry {
+    steps.chain(config.cron_jobs().map(move |(id, job)| ScheduleEntry {
         name: format!("cron:{id}"),
         step: &job.workflow,
         inputs: Some(&job.inputs),
@@ -43,28 +42,29 @@ pub(super) fn entries(config: &Config) -> impl Iterator<Item = Entry<'_>> {
     }))
 }
 
-pub(super) struct Schedule {
+pub(super) struct CronSchedule {
     name: String,
     cron: Cron,
     zone: Tz,
 }
 
-impl Schedule {
-    /// The schedules of `config`. Those that name no zone are in that of `tz`, the variable.
+impl CronSchedule {
+    /// Returns the schedules of `config`. Those without a time zone use `tz`, the value of the variable `TZ`.
     pub(super) fn all(config: &Config, tz: Option<&str>) -> Result<Vec<Self>, WorkError> {
-        let schedule = |Entry { name, expression, zone, .. }| match parse_cron(expression) {
+        let schedule = |ScheduleEntry { name, expression, zone, .. }| match parse_cron(expression) {
             Ok(cron) => Ok(Self { name, cron, zone: zone.map_or_else(|| zone_of_variable(tz), Ok)? }),
-            Err(problem) => Err(WorkError::Schedule { name, problem }),
+            Err(problem) => Err(WorkError::BadSchedule { name, problem: problem.to_string() }),
         };
         entries(config).map(schedule).collect()
     }
 
-    /// What its history is kept under. A schedule that is changed has missed nothing.
+    /// Returns the key under which the last firing is stored. It includes the expression and the zone,
+    /// so that an edited schedule starts afresh instead of catching up.
     pub(super) fn id(&self) -> String {
         format!("{} {} {}", self.name, self.cron.as_str(), self.zone)
     }
 
-    /// The latest firing that is not after `now`. It stands for all that were missed before it.
+    /// Returns the latest due time up to `now`. One run for it makes up for all earlier missed times.
     fn latest(&self, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
         Some(self.cron.find_previous_occurrence(&self.local(now), true).ok()?.to_utc())
     }
@@ -77,27 +77,29 @@ impl Schedule {
         time.trunc_subsecs(0).with_timezone(&self.zone)
     }
 
-    /// Queues its firings as they come due.
-    pub(super) async fn keep(self, store: Store) {
+    /// Queues a run each time the schedule is due, until the task is aborted.
+    pub(super) async fn fire_when_due(self, store: RunStore) {
         let (id, name) = (self.id(), &self.name);
         match self.next(Utc::now()) {
             Some(next) => info!("{name} next fires at {}", self.local(next)),
             None => return warn!("{name} never fires: no date matches `{}`", self.cron.as_str()),
         }
-        let mut settled = None;
+        let mut last_queued = None;
         loop {
             let now = Utc::now();
             let due = self.latest(now);
-            if let Some(time) = due.filter(|_| due != settled) {
+            if due != last_queued
+                && let Some(time) = due
+            {
                 match store.fire(&id, name, time).await {
-                    Ok(Firing::Queued | Firing::Past) => settled = due,
+                    Ok(Firing::Queued | Firing::AlreadyQueued) => last_queued = due,
                     Ok(Firing::Blocked) => debug!("{name} is due, and waits for its previous run"),
-                    // The heartbeat reports an outage, once.
+                    // This is not a warning, because the dispatcher already reports a database outage.
                     Err(error) => debug!("{name} is due, and cannot be queued yet: {error}"),
                 }
             }
             let until_next = self.next(now).map(|next| (next - Utc::now()).to_std().unwrap_or_default());
-            let longest = if due == settled { LONGEST_SLEEP } else { RETRY_AFTER };
+            let longest = if due == last_queued { LONGEST_SLEEP } else { RETRY_AFTER };
             sleep(until_next.unwrap_or(longest).min(longest)).await;
         }
     }
@@ -109,15 +111,19 @@ mod tests {
 
     use super::*;
 
-    fn schedule(expression: &str, zone: &str) -> Schedule {
-        Schedule { name: "job".into(), cron: parse_cron(expression).unwrap(), zone: zone.parse().unwrap() }
+    fn schedule(expression: &str, zone: &str) -> CronSchedule {
+        CronSchedule {
+            name: "job".into(),
+            cron: parse_cron(expression).unwrap(),
+            zone: zone.parse().unwrap(),
+        }
     }
 
     fn at(time: &str) -> DateTime<Utc> {
         time.parse().unwrap()
     }
 
-    /// The local times at which a server that looks at the clock every minute of a day fires.
+    /// Simulates a server that reads the clock each minute for a day, and returns the local times it fires at.
     fn firings(expression: &str, zone: &str, from: &str) -> Vec<String> {
         let (schedule, start) = (schedule(expression, zone), at(from));
         let mut fired = vec![start];

@@ -1,4 +1,4 @@
-//! The time zone that the variable `TZ` means.
+//! Finds the time zone that the variable `TZ` names.
 
 use std::fs;
 use std::path::Path;
@@ -9,25 +9,28 @@ use super::WorkError;
 
 const SYSTEM_ZONE: &str = "/etc/localtime";
 
-/// `tz` is a zone's name or the path of its file, either of which may follow a colon.
+/// Returns the zone for a value of `TZ`: a zone's name or the path of its file, with an optional leading
+/// colon. The default is UTC.
 pub(super) fn zone_of_variable(tz: Option<&str>) -> Result<Tz, WorkError> {
     let written = tz.unwrap_or_default().trim();
     let zone = match written.trim_start_matches(':') {
         "" | "UTC0" => Some(Tz::UTC),
-        // Slim images have no such file, and their clocks show UTC.
+        // Slim container images have no `/etc/localtime`, and use UTC.
         SYSTEM_ZONE if !Path::new(SYSTEM_ZONE).exists() => Some(Tz::UTC),
-        SYSTEM_ZONE => linked(SYSTEM_ZONE).or_else(|| named(&iana_time_zone::get_timezone().ok()?)),
-        name => named(name).or_else(|| linked(name)),
+        SYSTEM_ZONE => {
+            zone_by_link(SYSTEM_ZONE).or_else(|| zone_by_name(&iana_time_zone::get_timezone().ok()?))
+        }
+        name => zone_by_name(name).or_else(|| zone_by_link(name)),
     };
     zone.ok_or_else(|| WorkError::Zone(written.to_owned()))
 }
 
-fn named(name: &str) -> Option<Tz> {
+fn zone_by_name(name: &str) -> Option<Tz> {
     name.rsplit("zoneinfo/").next()?.trim_start_matches("posix/").parse().ok()
 }
 
-fn linked(path: &str) -> Option<Tz> {
-    named(fs::canonicalize(path).ok()?.to_str()?)
+fn zone_by_link(path: &str) -> Option<Tz> {
+    zone_by_name(fs::canonicalize(path).ok()?.to_str()?)
 }
 
 #[cfg(test)]
