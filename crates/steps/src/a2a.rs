@@ -9,12 +9,12 @@ use std::time::Duration;
 use ::a2a::{Message, Part, Role, SendMessageResponse, Task, TaskState};
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use visor_config::{A2aStep, StepKind};
+use visor_config::A2aStep;
 use visor_engine::{Job, Provider, StepError, StepOutput};
+use visor_tools::json::strings_in;
+use visor_tools::web::{Web, WebError};
 
 use self::agent::Agent;
-use crate::json::strings_in;
-use crate::web::{Web, WebError};
 
 const RULE: &str = "a2a/error";
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -26,12 +26,12 @@ pub struct A2a(pub Web);
 #[async_trait]
 impl Provider for A2a {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
-        let StepKind::A2a(step) = &job.step().kind else { return Err(crate::wrong_type(job)) };
+        let step = crate::step_keys!(job, A2a)?;
         let message = Message::new(Role::User, parts(step, job).await?);
-        let agent = Agent::find(&self.0, step, job).await.map_err(failed)?;
+        let agent = Agent::find(&self.0, step, job).await?;
         let mut exchange = Exchange { agent, step, job, open_task: None };
         let answer = job.cancellation().run_until_cancelled(exchange.complete(message)).await;
-        let answer = answer.unwrap_or_else(|| Err(StepError::execution(RULE, "the step was stopped")));
+        let answer = answer.unwrap_or_else(|| Err(failure("the step was stopped")));
         if let Some(id) = &exchange.open_task {
             exchange.agent.cancel(id).await;
         }
@@ -43,8 +43,12 @@ impl Provider for A2a {
     }
 }
 
+fn failure(message: impl Into<String>) -> StepError {
+    StepError::execution(RULE, message)
+}
+
 fn failed(error: WebError) -> StepError {
-    error.under(RULE)
+    error.into_step_error(RULE)
 }
 
 async fn parts(step: &A2aStep, job: &Job) -> Result<Vec<Part>, StepError> {
@@ -112,7 +116,7 @@ impl Exchange<'_> {
                 _ => "the task failed",
             };
             let said = answer::status_text(&task).map(|text| format!(": {text}")).unwrap_or_default();
-            return Err(StepError::execution(RULE, format!("{problem}{said}")));
+            return Err(failure(format!("{problem}{said}")));
         }
     }
 

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use visor_config::{CommandStep, OutputFormat, StepKind};
+use visor_config::{CommandStep, OutputFormat};
 use visor_engine::{Failure, Job, LogLevel, Provider, StepError, StepOutput};
 use visor_expr::{Context, Data, Object};
+use visor_tools::json::value_or_text;
+use visor_tools::shell::{Exit, ShellCommand};
 
-use crate::json::value_or_text;
-use crate::shell::{Exit, Shell};
 use crate::{linter, stdout};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
@@ -21,13 +21,13 @@ pub struct Command;
 #[async_trait]
 impl Provider for Command {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
-        let StepKind::Command(step) = &job.step().kind else { return Err(crate::wrong_type(job)) };
+        let step = crate::step_keys!(job, Command)?;
         let chain = step.findings.and_then(|_| linter::Chain::of(&step.exec));
-        let shell = Shell {
+        let shell = ShellCommand {
             exec: chain.as_ref().map_or(&step.exec, |chain| &chain.marked),
             stdin: step.stdin.as_deref(),
             dir: step.working_directory.as_deref(),
-            ..Shell::default()
+            ..ShellCommand::default()
         };
         let mut exit = shell.run(job, &job.context()).await?;
         if let Some(settings) = step.findings {
@@ -71,7 +71,7 @@ fn failure(exit: &Exit) -> StepError {
         output["stdout"] = exit.stdout.trim().into();
     }
     StepError::with_output(
-        Failure::execution("command/execution_error", exit.complaint()),
+        Failure::execution("command/execution_error", exit.failure_text()),
         StepOutput::data(output),
     )
 }

@@ -14,7 +14,6 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use visor_config::StepKind;
 use visor_engine::{Failure, FailureKind, Job, Provider, StepError, StepOutput};
 use visor_host::ProcessError;
 
@@ -67,9 +66,7 @@ struct Held {
 #[async_trait]
 impl Provider for GitCheckout {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
-        let StepKind::GitCheckout(step) = &job.step().kind else {
-            return Err(crate::wrong_type(job));
-        };
+        let step = crate::step_keys!(job, GitCheckout)?;
         let Some(request) = Request::of(job, step).await? else {
             let reason = "`repository` is empty";
             return Ok(StepOutput::data(

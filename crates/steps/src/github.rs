@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use async_trait::async_trait;
 use regex::{Captures, Regex};
 use serde_json::Value;
-use visor_config::{GithubOp, StepKind};
+use visor_config::GithubOp;
 use visor_engine::{Job, LogLevel, Provider, SkipReason, StepError, StepOutput};
 use visor_expr::Data;
 use visor_findings::{credentials, markdown};
@@ -30,9 +30,7 @@ impl GithubProvider {
 #[async_trait]
 impl Provider for GithubProvider {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
-        let StepKind::Github(step) = &job.step().kind else {
-            return Err(crate::wrong_type(job));
-        };
+        let step = crate::step_keys!(job, Github)?;
         self.thread()?;
         let context = job.context();
         let mut values = Vec::new();

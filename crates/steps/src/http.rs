@@ -2,13 +2,12 @@
 
 use async_trait::async_trait;
 use serde_json::{Map, Value, json};
-use visor_config::{HttpStep, StepKind};
+use visor_config::HttpStep;
 use visor_engine::{Failure, Job, LogLevel, Provider, StepError, StepOutput};
 use visor_expr::{Context, Data};
 use visor_findings::{Finding, Severity, count};
-
-use crate::json::strings_in;
-use crate::web::{Request, Web, WebError, fill, fill_headers};
+use visor_tools::json::strings_in;
+use visor_tools::web::{Web, WebError, WebRequest, fill, fill_headers};
 
 const RULE: &str = "webhook/error";
 
@@ -18,12 +17,12 @@ pub struct Http(pub Web);
 #[async_trait]
 impl Provider for Http {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
-        let StepKind::Http(step) = &job.step().kind else { return Err(crate::wrong_type(job)) };
-        let failed = |error: WebError| error.under(RULE);
+        let step = crate::step_keys!(job, Http)?;
+        let failed = |error: WebError| error.into_step_error(RULE);
         let with_secrets = job.context_with_secrets();
         let url = fill(job, "url", &step.url, &with_secrets).await?;
         let headers = fill_headers(job, &step.headers, &with_secrets).await?;
-        let request = Request::new(step.method.as_deref().unwrap_or("POST"), &url).map_err(failed)?;
+        let request = WebRequest::new(step.method.as_deref().unwrap_or("POST"), &url).map_err(failed)?;
         let mut request = request.headers(&headers).map_err(failed)?.timeout(job.asked_time_limit());
         if request.takes_body() {
             request = with_body(request, step, job).await?;
@@ -36,7 +35,7 @@ impl Provider for Http {
     }
 }
 
-async fn with_body(request: Request, step: &HttpStep, job: &Job) -> Result<Request, Failure> {
+async fn with_body(request: WebRequest, step: &HttpStep, job: &Job) -> Result<WebRequest, Failure> {
     let context = job.context().with("outputs", job.results());
     let context = context.with("metadata", Value::Object(step.metadata.clone()));
     let Some(mut body) = step.body.clone() else {

@@ -7,12 +7,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::{Map, Value, json};
-use visor_config::{HttpClientStep, StepKind};
+use visor_config::HttpClientStep;
 use visor_engine::{Failure, Job, Provider, StepError, StepOutput};
-
-use crate::json::structure_or_text;
-use crate::web::{
-    Credential, Request, Web, WebError, below, fill, fill_headers, fill_json, fill_placeholders,
+use visor_tools::json::structure_or_text;
+use visor_tools::web::{
+    Web, WebError, WebRequest, fill, fill_headers, fill_json, fill_placeholders, join_url,
 };
 
 const FETCH_RULE: &str = "http_client/fetch_error";
@@ -24,12 +23,13 @@ pub struct HttpClient(pub Web);
 #[async_trait]
 impl Provider for HttpClient {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
-        let StepKind::HttpClient(step) = &job.step().kind else { return Err(crate::wrong_type(job)) };
+        let step = crate::step_keys!(job, HttpClient)?;
         if let Some(output_file) = &step.output_file {
             return self.download(step, output_file, job).await.map(StepOutput::data);
         }
         let reply = self.0.send(request(step, job).await?, job).await;
-        let response = reply.and_then(|reply| reply.value()).map_err(|error| error.under(FETCH_RULE))?;
+        let response =
+            reply.and_then(|reply| reply.value()).map_err(|error| error.into_step_error(FETCH_RULE))?;
         Ok(StepOutput::data(transform(job, response).await?))
     }
 }
@@ -54,7 +54,7 @@ impl HttpClient {
             _ => {}
         }
         let reply = self.0.send(request(step, job).await?, job).await;
-        let reply = reply.map_err(|error| error.under(DOWNLOAD_RULE))?;
+        let reply = reply.map_err(|error| error.into_step_error(DOWNLOAD_RULE))?;
         let output = json!({
             "file_path": path.to_string_lossy(),
             "size": reply.body.len(),
@@ -82,8 +82,8 @@ fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-async fn request(step: &HttpClientStep, job: &Job) -> Result<Request, StepError> {
-    let failed = |error: WebError| error.under(FETCH_RULE);
+async fn request(step: &HttpClientStep, job: &Job) -> Result<WebRequest, StepError> {
+    let failed = |error: WebError| error.into_step_error(FETCH_RULE);
     let context = job.context_with_secrets();
     let mut params = Map::new();
     for (name, value) in &step.params {
@@ -96,22 +96,19 @@ async fn request(step: &HttpClientStep, job: &Job) -> Result<Request, StepError>
         let with_placeholders = if path.is_empty() { &mut base } else { &mut path };
         *with_placeholders = fill_placeholders(with_placeholders, &mut params).map_err(failed)?;
     }
-    let url = below(&base, &path).map_err(failed)?;
+    let url = join_url(&base, &path).map_err(failed)?;
     let headers = fill_headers(job, &step.headers, &context).await?;
-    let request = Request::new(step.method.as_deref().unwrap_or("GET"), &url).map_err(failed)?;
+    let request = WebRequest::new(step.method.as_deref().unwrap_or("GET"), &url).map_err(failed)?;
     let mut request = request.headers(&headers).map_err(failed)?;
     for (name, value) in &step.query {
         request = request.query(name, &fill_json(job, "query", value, &context).await?);
     }
-    if let Some(body) = step.body.as_ref().filter(|_| request.takes_body()) {
-        request = match fill_json(job, "body", body, &context).await? {
-            Value::String(text) => request.body(text),
-            structured => request.encoded(&structured),
-        };
+    if let Some(body) = &step.body
+        && request.takes_body()
+    {
+        request = request.text_or_encoded(&fill_json(job, "body", body, &context).await?);
     }
-    if let Some(auth) = &step.auth {
-        request = request.signed(&Credential::of(auth, job.env()), job.masker()).map_err(failed)?;
-    }
+    let request = request.auth(step.auth.as_ref(), job).map_err(failed)?;
     Ok(request.rate_limit(step.rate_limit.as_ref()).timeout(job.asked_time_limit()))
 }
 

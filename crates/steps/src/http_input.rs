@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::Value;
-use visor_config::StepKind;
 use visor_engine::{Delivery, Failure, Job, Provider, StepError, StepOutput};
 use visor_expr::Context;
 
@@ -16,7 +15,7 @@ pub struct HttpInput;
 #[async_trait]
 impl Provider for HttpInput {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
-        let StepKind::HttpInput(step) = &job.step().kind else { return Err(crate::wrong_type(job)) };
+        let step = crate::step_keys!(job, HttpInput)?;
         let delivery = job.trigger().delivery.as_ref().filter(|delivery| delivery.endpoint == step.endpoint);
         let Some(delivery) = delivery else { return Ok(StepOutput::default()) };
         let webhook = endpoint_payload(job, delivery).await?;

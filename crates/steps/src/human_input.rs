@@ -55,9 +55,7 @@ impl HumanInput {
 #[async_trait]
 impl Provider for HumanInput {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
-        let StepKind::HumanInput(step) = &job.step().kind else {
-            return Err(crate::wrong_type(job));
-        };
+        let step = crate::step_keys!(job, HumanInput)?;
         let given = match (&job.trigger().message, &self.0) {
             (Some(message), _) => message.clone(),
             (None, Some(respondent)) => ask(&**respondent, job, step).await?,

@@ -1,7 +1,7 @@
 //! A provider for each step type, in a module of the type's name.
 //!
-//! The other modules are what they share. `shell`, `stdout` and `linter` run a command and read its output,
-//! `web` sends requests, `toolbox` and `openapi` hold the kinds of tool, and `tools` finds one by its name.
+//! The other modules serve several types: `stdout` and `linter` read what a command printed, `tool_step` is
+//! common to `mcp` and `utcp`, and `path_set` matches globs. Tools, HTTP and the shell are in `visor-tools`.
 
 mod a2a;
 mod ai;
@@ -12,28 +12,31 @@ mod http;
 mod http_client;
 mod http_input;
 mod human_input;
-mod json;
 mod linter;
 mod log;
 mod mcp;
 mod memory;
 mod noop;
-mod openapi;
 mod path_set;
 mod scan;
 mod script;
-mod shell;
 mod stdout;
 mod tool_step;
-mod toolbox;
-mod tools;
 mod utcp;
-mod web;
 mod workflow;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use visor_engine::{Job, StepError};
+pub use visor_tools::Tools;
+pub use visor_tools::web::Web;
+#[allow(unused_imports)]
+use visor_tools::{json, legacy as toolbox};
+
+#[allow(unused_imports)]
+mod shell {
+    pub(crate) use visor_tools::shell::dir_and_env as setting;
+}
 
 pub use self::a2a::A2a;
 pub use self::ai::{Ai, Estimate, estimate};
@@ -50,12 +53,21 @@ pub use self::memory::Memory;
 pub use self::noop::Noop;
 pub use self::scan::Scan;
 pub use self::script::Script;
-pub use self::tools::Tools;
 pub use self::utcp::Utcp;
-pub use self::web::Web;
 pub use self::workflow::Workflow;
 
-/// The error of a provider that was registered for another type than its own.
+/// Returns the keys of the job's step, which must be of the given variant of `StepKind`.
+macro_rules! step_keys {
+    ($job:expr, $variant:ident) => {
+        match &$job.step().kind {
+            visor_config::StepKind::$variant(keys) => Ok(keys),
+            _ => Err($crate::wrong_type($job)),
+        }
+    };
+}
+use step_keys;
+
+/// Makes the error for a provider that was registered under another step type than the one that it runs.
 fn wrong_type(job: &Job) -> StepError {
     job.broken("type", &"the provider registered for it runs another type").into()
 }

@@ -13,10 +13,10 @@ use visor_config::{CommandStep, LinterFilter, LinterFindings, LinterFormat};
 use visor_engine::{Failure, Job, LogLevel, StepError, StepOutput};
 use visor_findings::count;
 use visor_findings::linter::{Report, Selection, Site};
+use visor_tools::shell::{self, Exit};
 
 use self::breakdown::Ended;
 pub(crate) use self::chain::Chain;
-use crate::shell::{self, Exit};
 
 /// The linter's findings, or nothing if it failed without reporting any.
 ///
@@ -34,7 +34,7 @@ pub(crate) async fn output(
             let name = format!("{:?}", settings.format).to_lowercase();
             let mut message = format!("cannot read the output as `findings.format: {name}`: {error}");
             if exit.code != 0 {
-                message += &format!("; the command {}", exit.complaint());
+                message += &format!("; the command {}", exit.failure_text());
             }
             return Err(Failure::execution("command/execution_error", message).into());
         }
@@ -51,7 +51,7 @@ pub(crate) async fn output(
         Some(liquid) => Some(job.render("working_directory", liquid, &job.context()).await?),
         None => None,
     };
-    let (dir, env) = shell::setting(job, "working_directory", asked.as_deref()).await?;
+    let (dir, env) = shell::dir_and_env(job, "working_directory", asked.as_deref()).await?;
     let site = Site { roots: job.roots().await, working_dir: visor_host::real_path(&dir).unwrap_or(dir) };
     let scope = Scope { site, filter: settings.filter, change };
     let mut selection = scope.select(job, report).await?;

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use serde_json::json;
-use visor_config::{LogStep, StepKind};
+use visor_config::LogStep;
 use visor_engine::{Job, LogLevel, Provider, StepError, StepOutput};
 
 const PR_SUMMARY: &str = "pull request #{{ pr.number }} {{ pr.title }}: {{ fileCount }} files, \
@@ -17,7 +17,7 @@ pub struct Log;
 #[async_trait]
 impl Provider for Log {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
-        let StepKind::Log(step) = &job.step().kind else { return Err(crate::wrong_type(job)) };
+        let step = crate::step_keys!(job, Log)?;
         let message = job.render("message", &step.message, &job.context()).await?;
         job.log(step.level, message.trim_end());
         if job.debug() {

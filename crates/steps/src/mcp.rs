@@ -1,26 +1,18 @@
 //! The `mcp` step: calls one tool of an MCP server, or of the configuration's `tools`.
 
-mod connection;
-mod connections;
-mod messages;
-mod remote;
-mod server;
-mod stdio;
-mod streamable;
-mod witness;
-
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::Value;
-use visor_config::{McpStep, StepKind};
-use visor_engine::{Failure, FailureKind, Job, Provider, StepError, StepOutput, ToolHost};
+use visor_config::{McpStep, Role};
+use visor_engine::{FailureKind, Job, Provider, StepError, StepOutput, ToolHost};
 use visor_findings::{Finding, Severity};
+use visor_tools::Tools;
+use visor_tools::mcp::{McpClient, first_text, timed_out};
+#[allow(unused_imports)]
+pub(crate) use visor_tools::mcp::{all_text, install_hint as how_to_get};
 
-pub(crate) use self::connections::Connections;
-pub(crate) use self::server::{Server, all_text, first_text};
-pub(crate) use self::stdio::how_to_get;
-use crate::{Tools, tool_step};
+use crate::tool_step;
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
 
@@ -30,7 +22,7 @@ pub struct Mcp;
 #[async_trait]
 impl Provider for Mcp {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
-        let StepKind::Mcp(step) = &job.step().kind else { return Err(crate::wrong_type(job)) };
+        let step = crate::step_keys!(job, Mcp)?;
         match call(job, step).await {
             Ok(result) => Ok(tool_step::output(job, result).await?),
             Err(StepError::Failed { failure, .. }) if failure.kind == FailureKind::Timeout => {
@@ -46,37 +38,24 @@ impl Provider for Mcp {
         }
     }
 
-    /// The step keeps its own time, so that a timeout can quote the server.
+    /// The step enforces its time limit itself, so that the message for a timeout can quote the server's
+    /// output.
     fn time_limit(&self, _asked: Option<Duration>) -> Option<Duration> {
         None
     }
 }
 
 async fn call(job: &Job, McpStep { endpoint, call }: &McpStep) -> Result<Value, StepError> {
-    let args = tool_step::arguments(job, &call.method_args, call.args_transform.as_deref()).await?;
-    let tools = Tools::of(job)?;
+    let args = tool_step::arguments(job, call).await?;
     let limit = job.asked_time_limit().unwrap_or(DEFAULT_TIME_LIMIT);
     let Some(endpoint) = endpoint else {
-        let called = tokio::time::timeout(limit, tools.call(&call.method, args, job)).await;
-        return called.map_err(|_| timeout(format!("`{}` {}", call.method, overran(limit))))?;
+        let called = tokio::time::timeout(limit, Tools::of(job)?.call(&call.method, args, job)).await;
+        return called.map_err(|_| timed_out(&format!("`{}`", call.method), limit))?;
     };
-    let server = Server::new(&tools.connections, endpoint, limit, job).await?;
-    let result = server.call(&call.method, args, job).await?;
+    let result = McpClient::new(endpoint, limit, job).await?.call(&call.method, args, job).await?;
     let step = job.step();
+    // A reviewer's findings are unwrapped from their text block, or the review would look clean.
     let is_plain_review =
-        step.role == visor_config::Role::Reviewer && step.transform.is_none() && step.transform_js.is_none();
-    // Findings left inside a text block would pass for a clean review.
+        step.role == Role::Reviewer && step.transform.is_none() && step.transform_js.is_none();
     Ok(if is_plain_review { first_text(result) } else { result })
-}
-
-fn failure(message: impl Into<String>) -> Failure {
-    Failure::execution("mcp/execution_error", message)
-}
-
-fn timeout(message: String) -> Failure {
-    Failure::new(FailureKind::Timeout, "mcp/timeout", message)
-}
-
-fn overran(limit: Duration) -> String {
-    format!("did not answer within {} s", limit.as_secs_f64())
 }

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use serde_json::Value;
-use visor_config::{MemoryOperation, MemoryStep, StepKind};
+use visor_config::{MemoryOperation, MemoryStep};
 use visor_engine::{Failure, Job, Provider, StepError, StepOutput};
 
 /// Runs `memory` steps.
@@ -11,7 +11,7 @@ pub struct Memory;
 #[async_trait]
 impl Provider for Memory {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
-        let StepKind::Memory(step) = &job.step().kind else { return Err(crate::wrong_type(job)) };
+        let step = crate::step_keys!(job, Memory)?;
         let (memory, namespace) = (job.memory(), step.namespace.as_deref());
         let key = step.key.as_deref().unwrap_or_default();
         let _turn = memory.turn(job.cancellation()).await;

@@ -13,7 +13,6 @@ mod untrusted;
 mod workflow;
 
 use async_trait::async_trait;
-use visor_config::StepKind;
 use visor_engine::{Failure, Job, Provider, StepError, StepOutput, Subject};
 use visor_host::FileSource;
 
@@ -27,9 +26,7 @@ pub struct Scan;
 #[async_trait]
 impl Provider for Scan {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
-        let StepKind::Scan(step) = &job.step().kind else {
-            return Err(crate::wrong_type(job));
-        };
+        let step = crate::step_keys!(job, Scan)?;
         let rules: Result<Vec<_>, _> = step.rules.iter().map(UserRule::compile).collect();
         let rules = rules.map_err(|problem| job.broken("rules", &problem))?;
         // Commits that undo each other leave no change, and may still hold a credential.
@@ -56,7 +53,7 @@ fn scan(subject: &Subject, code: &dyn FileSource, rules: &[UserRule]) -> Scanned
     scanned.gaps.extend(subject.change.omitted.clone());
     let unread = match &subject.history {
         Some(Ok(commits)) => history::check(commits, &mut scanned.findings).err().map(|it| it.to_string()),
-        Some(Err(cause)) => Some(cause.clone()),
+        Some(Err(cause)) => Some(cause.to_string()),
         None => None,
     };
     scanned.gaps.extend(unread.map(|cause| format!("The branch's earlier commits were not read: {cause}.")));

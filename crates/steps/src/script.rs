@@ -4,7 +4,6 @@ mod functions;
 
 use async_trait::async_trait;
 use serde_json::Value;
-use visor_config::StepKind;
 use visor_engine::{Job, Provider, StepError, StepOutput};
 
 use self::functions::Functions;
@@ -15,7 +14,7 @@ pub struct Script;
 #[async_trait]
 impl Provider for Script {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
-        let StepKind::Script(step) = &job.step().kind else { return Err(crate::wrong_type(job)) };
+        let step = crate::step_keys!(job, Script)?;
         let context = job.context_with_secrets().with("memory", job.memory_in(step.namespace.clone()));
         let functions = Functions::new(job, step, &context).await?;
         let (context, calls) = functions.added_to(context);

@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 use visor_engine::{Failure, FailureKind, Job, StepError, StepOutput, embedded_json};
 use visor_expr::Data;
 use visor_findings::Extracted;
-
-use crate::shell;
+use visor_tools::shell;
 
 static ERROR_FLAG: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i-u)\berror *[:=] *(true|false)\b").expect("the pattern is valid"));

@@ -1,18 +1,15 @@
 //! What `mcp` and `utcp` steps share: the arguments that go to a tool, and what becomes of its result.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
+use visor_config::MethodCall;
 use visor_engine::{Failure, Job, StepOutput};
-
-use crate::json::{strings_in, value_or_text};
+use visor_tools::Arguments;
+use visor_tools::json::{strings_in, value_or_text};
 
 /// The tool's arguments: `argsTransform` if there is one, else `methodArgs` with every string rendered.
-pub(crate) async fn arguments(
-    job: &Job,
-    method_args: &Map<String, Value>,
-    args_transform: Option<&str>,
-) -> Result<Map<String, Value>, Failure> {
+pub(crate) async fn arguments(job: &Job, call: &MethodCall) -> Result<Arguments, Failure> {
     let context = job.context();
-    if let Some(liquid) = args_transform {
+    if let Some(liquid) = &call.args_transform {
         let rule = format!("{}/args_transform_error", job.step().kind.type_name());
         let failed = |problem: String| Failure::execution(&rule, format!("`argsTransform`: {problem}"));
         let rendered =
@@ -23,7 +20,7 @@ pub(crate) async fn arguments(
             ))
         });
     }
-    let mut args = method_args.clone();
+    let mut args = call.method_args.clone();
     for text in Vec::from_iter(args.values_mut().flat_map(strings_in)) {
         *text = job.render("methodArgs", text, &context).await?;
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Map, Value};
-use visor_config::{StepKind, WorkflowStep};
+use visor_config::WorkflowStep;
 use visor_engine::{Failure, Job, Provider, StepError, StepOutput};
 
 /// Runs `workflow` steps.
@@ -13,7 +13,7 @@ pub struct Workflow;
 #[async_trait]
 impl Provider for Workflow {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
-        let StepKind::Workflow(step) = &job.step().kind else { return Err(crate::wrong_type(job)) };
+        let step = crate::step_keys!(job, Workflow)?;
         let workflow = step.resolve(job.top_config()).ok_or_else(|| {
             let id = step.workflow.as_deref().unwrap_or_default();
             job.broken("workflow", &format!("no workflow has the id `{id}`; list its file under `imports`"))

@@ -9,11 +9,11 @@ use ::a2a::{
 use serde_json::{Map, Value, json};
 use url::Url;
 use visor_config::{A2aScheme, A2aStep};
-use visor_engine::{Job, LogLevel};
+use visor_engine::{Job, LogLevel, StepError};
+use visor_tools::web::{ApiDocument, Web, WebCredential, WebError, WebRequest, fill_placeholders, join_url};
 
-use super::DEFAULT_TIME_LIMIT;
 use super::wire::{self, Binding, Interface};
-use crate::web::{Credential, Document, Request, Web, WebError, below, fill_placeholders};
+use super::{DEFAULT_TIME_LIMIT, failed, failure};
 
 const CARD_PATH: &str = ".well-known/agent-card.json";
 /// The statuses with which a server refuses a form that it does not know.
@@ -24,33 +24,32 @@ pub(super) struct Agent<'a> {
     web: &'a Web,
     step: &'a A2aStep,
     job: &'a Job,
-    credential: Option<Credential>,
+    credential: Option<WebCredential>,
     /// The ways in which it may be reachable, the likeliest first. One is left once it has answered.
     interfaces: Vec<Interface>,
 }
 
 impl<'a> Agent<'a> {
-    pub(super) async fn find(web: &'a Web, step: &'a A2aStep, job: &'a Job) -> Result<Self, WebError> {
+    pub(super) async fn find(web: &'a Web, step: &'a A2aStep, job: &'a Job) -> Result<Self, StepError> {
         let mut agent = Self { web, step, job, credential: credential(step, job)?, interfaces: Vec::new() };
-        agent.interfaces = match (&step.agent_url, &step.agent_card) {
-            (Some(url), _) => agent.interfaces_at(&job.env().expand(url)).await?,
-            (None, card) => {
-                vec![agent.interface_on(&job.env().expand(card.as_deref().unwrap_or_default())).await?]
-            }
+        agent.interfaces = match &step.agent_url {
+            Some(url) => agent.interfaces_at(&job.env().expand(url)).await.map_err(failed)?,
+            None => vec![agent.interface_on_card(step.agent_card.as_deref().unwrap_or_default()).await?],
         };
         Ok(agent)
     }
 
-    async fn interface_on(&self, card_url: &str) -> Result<Interface, WebError> {
-        wire::interface(&self.card(card_url).await?).ok_or_else(|| {
+    async fn interface_on_card(&self, url: &str) -> Result<Interface, StepError> {
+        let card = self.card(&self.job.env().expand(url)).await.map_err(failed)?;
+        wire::interface(&card).ok_or_else(|| {
             let problem = "the agent card has no JSONRPC or HTTP+JSON entry in `supportedInterfaces`";
-            WebError::Unusable(format!("{problem}; `agent_card` is the URL of a card, such as /{CARD_PATH}"))
+            failure(format!("{problem}; `agent_card` is the URL of a card, such as /{CARD_PATH}"))
         })
     }
 
     /// What the card under `url` says, if that is on the same host; else every form in turn.
     async fn interfaces_at(&self, url: &str) -> Result<Vec<Interface>, WebError> {
-        let listed = match self.card(&below(url, CARD_PATH)?).await {
+        let listed = match self.card(&join_url(url, CARD_PATH)?).await {
             Ok(card) => wire::interface(&card),
             Err(error @ (WebError::Connection { .. } | WebError::Timeout { .. })) => return Err(error),
             // A card is optional.
@@ -65,10 +64,10 @@ impl<'a> Agent<'a> {
     }
 
     /// A card may be published on a host that has no business with the token, so that has to ask for it.
-    async fn card(&self, url: &str) -> Result<Document, WebError> {
-        match self.web.document(Request::new("GET", url)?, self.job).await {
+    async fn card(&self, url: &str) -> Result<ApiDocument, WebError> {
+        match self.web.document(WebRequest::new("GET", url)?, self.job).await {
             Err(error) if error.has_status(&[401, 403]) && self.credential.is_some() => {
-                self.web.document(self.signed(Request::new("GET", url)?)?, self.job).await
+                self.web.document(self.with_credential(WebRequest::new("GET", url)?)?, self.job).await
             }
             card => card,
         }
@@ -131,10 +130,10 @@ impl<'a> Agent<'a> {
             let path = if tenant.is_some() { format!("{{tenant}}/{path}") } else { path.to_owned() };
             let mut values =
                 Map::from_iter([("id".into(), params["id"].clone()), ("tenant".into(), json!(tenant))]);
-            let url = below(url, &fill_placeholders(&path, &mut values)?)?;
+            let url = join_url(url, &fill_placeholders(&path, &mut values)?)?;
             (method, url, if *binding == Binding::SnakeCase { wire::in_snake_case(params) } else { params })
         };
-        let mut request = self.signed(Request::new(method, &url)?)?;
+        let mut request = self.with_credential(WebRequest::new(method, &url)?)?;
         if *binding != Binding::SnakeCase {
             request = request.header(::a2a::SVC_PARAM_VERSION, ::a2a::VERSION)?;
         }
@@ -151,19 +150,19 @@ impl<'a> Agent<'a> {
         read(answer).map_err(|_| reply.unexpected("something other than an A2A task or message"))
     }
 
-    fn signed(&self, request: Request) -> Result<Request, WebError> {
-        self.credential.iter().try_fold(request, |request, it| request.signed(it, self.job.masker()))
+    fn with_credential(&self, request: WebRequest) -> Result<WebRequest, WebError> {
+        self.credential.iter().try_fold(request, |request, it| request.with_credential(it, self.job.masker()))
     }
 }
 
-fn credential(step: &A2aStep, job: &Job) -> Result<Option<Credential>, WebError> {
+fn credential(step: &A2aStep, job: &Job) -> Result<Option<WebCredential>, StepError> {
     let Some(auth) = &step.auth else { return Ok(None) };
-    let unset = || WebError::Unusable(format!("`auth.token_env` names {}, which is not set", auth.token_env));
+    let unset = || failure(format!("`auth.token_env` names {}, which is not set", auth.token_env));
     let token = job.env().non_empty(&auth.token_env).ok_or_else(unset)?.to_owned();
     Ok(Some(match auth.scheme {
-        A2aScheme::Bearer => Credential::Bearer(token),
+        A2aScheme::Bearer => WebCredential::Bearer(token),
         A2aScheme::ApiKey => {
-            Credential::api_key("header", auth.header_name.as_deref().unwrap_or("X-API-Key"), token)
+            WebCredential::api_key("header", auth.header_name.as_deref().unwrap_or("X-API-Key"), token)
         }
     }))
 }

@@ -2,8 +2,7 @@
 
 use ::a2a::{SendMessageResponse, TRANSPORT_PROTOCOL_HTTP_JSON, TRANSPORT_PROTOCOL_JSONRPC, Task};
 use serde_json::{Value, json};
-
-use crate::web::Document;
+use visor_tools::web::ApiDocument;
 
 /// Keys whose values are the user's or the agent's own, and are never translated.
 const OPAQUE: [&str; 2] = ["data", "metadata"];
@@ -24,7 +23,7 @@ pub(super) struct Interface {
 }
 
 /// The first interface on a card that we can use.
-pub(super) fn interface(card: &Document) -> Option<Interface> {
+pub(super) fn interface(card: &ApiDocument) -> Option<Interface> {
     let is_older = card.json.get("supported_interfaces").is_some();
     let current = with_keys(Value::clone(&card.json), camel_case);
     current["supportedInterfaces"].as_array()?.iter().find_map(|entry| {

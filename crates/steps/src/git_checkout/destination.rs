@@ -1,9 +1,8 @@
 //! The directory of a checkout. Only an empty one, or one that holds our own mark, is ever touched.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::{fs, io};
 
 use super::CheckoutError;
 use super::cache::{Cache, Lock};

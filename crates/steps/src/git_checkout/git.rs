@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 use visor_change::GIT_LOCATION_VARIABLES;
 use visor_config::{GitCheckoutStep, Submodules};
-use visor_host::{Ending, Environment, Process, text};
+use visor_host::{Environment, Process, ProcessEnding, text};
+use visor_tools::shell::Exit;
 
 use super::CheckoutError;
 use super::remote::Remote;
-use crate::shell::Exit;
 
 const FETCHED: &str = "refs/visor/fetched";
 const BRANCHES: &str = "+refs/heads/*:refs/remotes/origin/*";
@@ -57,13 +57,13 @@ impl<'a> Git<'a> {
         let git = Process::program("git", args).dir(dir).env(self.env.clone()).timeout(self.time_left());
         let output = git.run(self.cancel).await.map_err(CheckoutError::NoGit)?;
         match output.ending {
-            Ending::Exited(0) => Ok(text(&output.stdout).trim().to_owned()),
-            Ending::Exited(code) => {
+            ProcessEnding::Exited(0) => Ok(text(&output.stdout).trim().to_owned()),
+            ProcessEnding::Exited(code) => {
                 let exit = Exit { code, stdout: text(&output.stdout), stderr: text(&output.stderr) };
-                Err(CheckoutError::Git { command: args[0].to_owned(), complaint: exit.complaint() })
+                Err(CheckoutError::Git { command: args[0].to_owned(), complaint: exit.failure_text() })
             }
-            Ending::TimedOut => Err(CheckoutError::Timeout(self.limit)),
-            Ending::Cancelled | Ending::TooMuchOutput => Err(CheckoutError::Stopped),
+            ProcessEnding::TimedOut => Err(CheckoutError::Timeout(self.limit)),
+            ProcessEnding::Cancelled | ProcessEnding::TooMuchOutput => Err(CheckoutError::Stopped),
         }
     }
 

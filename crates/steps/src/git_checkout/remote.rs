@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use percent_encoding::percent_decode_str;
 use regex::Regex;
 use url::Url;
-use visor_host::{Environment, Masker, Secret};
+use visor_host::{Environment, Redactor, Secret};
 
 /// Reads the credentials when git asks, so that no argument, URL or file holds them.
 const CREDENTIAL_HELPER: &str =
@@ -92,7 +92,7 @@ impl Remote {
     }
 
     /// `env` with the credentials on offer to this host alone, and known to `masker`.
-    pub fn sign_in(&self, env: &Environment, masker: &Masker) -> Environment {
+    pub fn sign_in(&self, env: &Environment, masker: &Redactor) -> Environment {
         let Some(Login { origin, user, password }) = &self.login else { return env.clone() };
         masker.add(if password.expose().is_empty() { user } else { password.expose() });
         let helper = format!("credential.{origin}.helper");

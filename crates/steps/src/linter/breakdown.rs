@@ -6,9 +6,9 @@ use regex::Regex;
 use visor_config::LinterFormat;
 use visor_findings::Severity;
 use visor_findings::linter::{Selection, without_escapes};
+use visor_tools::shell::{Exit, tail};
 
 use super::regex;
-use crate::shell::{Exit, tail};
 
 /// A shell reports a signal as this plus its number.
 const KILLED: i32 = 128;
@@ -95,7 +95,7 @@ impl Ended<'_> {
         let said: Vec<_> = printed.lines().chain(stderr.lines()).map(str::trim_end).collect();
         let code = self.linters_code(&said);
 
-        let with_exit = |cause: &str| Some(format!("{cause}; it {}", self.exit.complaint()));
+        let with_exit = |cause: &str| Some(format!("{cause}; it {}", self.exit.failure_text()));
         if !(0..KILLED).contains(&code) {
             return with_exit("the linter was killed, so its report may be incomplete");
         }

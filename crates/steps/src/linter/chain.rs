@@ -5,9 +5,9 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use visor_tools::shell::Exit;
 
 use super::regex;
-use crate::shell::Exit;
 
 const MARK: &str = "visor-reached-the-last-linter";
 

@@ -11,10 +11,10 @@ use regex::Regex;
 use visor_engine::{Job, LogLevel};
 use visor_findings::linter::{Selection, Site, without_escapes};
 use visor_findings::{Finding, count};
-use visor_host::{Ending, Environment, Process, text};
+use visor_host::{Environment, Process, ProcessEnding, text};
+use visor_tools::shell::Exit;
 
 use super::regex;
-use crate::shell::Exit;
 
 /// It only reads, whatever the project's settings say.
 const CHECK: [&str; 6] =
@@ -112,7 +112,7 @@ async fn ask(
     let ruff = Process::program(own_copy.unwrap_or("ruff".into()), args).dir(&site.working_dir).env(env);
     let output = ruff.run(job.cancellation()).await.map_err(|error| error.to_string())?;
     match output.ending {
-        Ending::Exited(0 | 1) => Ok(text(&output.stdout)),
-        _ => Err(crate::shell::tail(text(&output.stderr).trim())),
+        ProcessEnding::Exited(0 | 1) => Ok(text(&output.stdout)),
+        _ => Err(visor_tools::shell::tail(text(&output.stderr).trim())),
     }
 }

@@ -7,9 +7,9 @@ use visor_engine::{Failure, Job, LogLevel};
 use visor_findings::Finding;
 use visor_findings::linter::{LinterFormat, Report};
 use visor_host::{Environment, FileSource, Folder};
+use visor_tools::shell::Exit;
 
 use super::{Scope, ruff};
-use crate::shell::Exit;
 
 /// A patch does not say which of its edits are unsafe. Of Ruff's, those stay that it also makes when it
 /// may use only safe fixes. Of another tool's, none stays if the command asks for unsafe ones.

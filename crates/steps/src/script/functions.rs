@@ -15,11 +15,11 @@ use visor_config::{GithubOp, ScriptStep, ToolRef};
 use visor_engine::{Job, SkipReason, StepError};
 use visor_expr::{Context, Data};
 use visor_host::Process;
+use visor_tools::json::{plain_text, plain_texts};
+use visor_tools::web::{WebError, WebRequest};
+use visor_tools::{CallableTool, Toolbox, Tools, bash, error_text, mcp, shell, tool_error};
 
-use crate::json::{plain_text, plain_texts};
-use crate::toolbox::{Offer, Toolbox, bash, explanation, failure};
-use crate::web::{Request, WebError};
-use crate::{GithubProvider, Tools, mcp, shell};
+use crate::GithubProvider;
 
 #[derive(Clone)]
 enum Function {
@@ -58,9 +58,9 @@ impl<'a> Functions<'a> {
             references
                 .extend(ToolRef::list_from(&value).map_err(|problem| job.broken("tools_js", &problem))?);
         }
-        let own = tools.referred(&references, job).await?.into_iter().map(Offer::from);
+        let own = tools.resolve(&references, job).await?.into_iter();
         let served: Vec<_> =
-            step.mcp_servers.iter().map(|(name, server)| tools.served(name, server, job)).collect();
+            step.mcp_servers.iter().map(|(name, server)| tools.server_tools(name, server, job)).collect();
         let served = try_join_all(served).await?.into_iter().flatten();
         Ok(Self { tools, job, step, toolbox: Toolbox::new(own.chain(served), job) })
     }
@@ -111,7 +111,7 @@ impl<'a> Functions<'a> {
             let value = match self.answer(&call.function, &call.arguments).await {
                 Ok(value) => value,
                 Err(StepError::Skipped(reason)) => return Some(reason),
-                Err(error) => format!("ERROR: {}", explanation(error)).into(),
+                Err(error) => format!("ERROR: {}", error_text(error)).into(),
             };
             turn = self.job.memory().turn_for(&self.step.content, self.job.cancellation()).await;
             // A script that has been stopped wants no answer.
@@ -121,15 +121,16 @@ impl<'a> Functions<'a> {
 
     async fn answer(&self, function: &Function, arguments: &[Value]) -> Result<Value, StepError> {
         match function {
-            Function::Fetch => self.fetch(options("url", arguments)?).await.map_err(failure),
+            Function::Fetch => self.fetch(options("url", arguments)?).await.map_err(tool_error),
             Function::Bash => self.bash(options("command", arguments)?).await,
             Function::Github => {
                 let GithubCall { op, values } = options("op", arguments)?;
                 let values: Vec<_> = plain_texts(&values).collect();
-                let github = self.github().ok_or_else(|| failure("there is nothing on GitHub to act on"))?;
+                let github =
+                    self.github().ok_or_else(|| tool_error("there is nothing on GitHub to act on"))?;
                 let performed = github.perform(self.job, op, &values, &self.step.content).await;
                 // A write that is switched off is no reason to drop the rest of the script.
-                performed.map_err(|error| failure(explanation(error)))?;
+                performed.map_err(|error| tool_error(error_text(error)))?;
                 Ok(json!({ "success": true, "op": op.as_str() }))
             }
             Function::CallTool => {
@@ -137,46 +138,40 @@ impl<'a> Functions<'a> {
             }
             Function::Tool(name) => self.call_tool(name, arguments.first()).await,
             Function::ListTools => {
-                let describe = |(name, offer): (_, &Offer)| {
-                    let tool = &offer.tool;
-                    json!({ "name": name, "description": tool.description(), "inputSchema": tool.input_schema() })
-                };
+                let describe = |(name, tool): (_, &CallableTool)| json!({ "name": name, "description": tool.description, "inputSchema": tool.input_schema });
                 Ok(self.toolbox.iter().map(describe).collect())
             }
         }
     }
 
     async fn call_tool(&self, name: &str, args: Option<&Value>) -> Result<Value, StepError> {
-        let unknown = || failure(format!("there is no tool `{name}`; list it under the step's `tools`"));
-        let offer = self.toolbox.get(name).ok_or_else(unknown)?;
+        let unknown = || tool_error(format!("there is no tool `{name}`; list it under the step's `tools`"));
+        let tool = self.toolbox.get(name).ok_or_else(unknown)?;
         let args = match args {
             None | Some(Value::Null) => Map::new(),
             Some(Value::Object(args)) => args.clone(),
-            Some(_) => return Err(failure(format!("`{name}` takes one object of arguments"))),
+            Some(_) => return Err(tool_error(format!("`{name}` takes one object of arguments"))),
         };
-        let result = offer.call(args, self.job).await?;
-        Ok(if offer.speaks_mcp { mcp::first_text(result) } else { result })
+        let result = tool.call(args, self.job).await?;
+        Ok(if tool.speaks_mcp { mcp::first_text(result) } else { result })
     }
 
     async fn fetch(&self, call: FetchCall) -> Result<Value, WebError> {
-        let mut request = Request::new(call.method.as_deref().unwrap_or("GET"), &call.url)?;
+        let mut request = WebRequest::new(call.method.as_deref().unwrap_or("GET"), &call.url)?;
         for (name, value) in &call.headers {
             request = request.header(name, &plain_text(value))?;
         }
-        request = match call.body {
-            Some(Value::String(text)) => request.body(text),
-            Some(data) => request.encoded(&data),
-            None => request,
-        };
-        self.tools.web.exchange(request.timeout(time_limit(call.timeout)), self.job).await?.value()
+        if let Some(body) = &call.body {
+            request = request.text_or_encoded(body);
+        }
+        self.tools.web.send_any_status(request.timeout(time_limit(call.timeout)), self.job).await?.value()
     }
 
     async fn bash(&self, call: BashCall) -> Result<Value, StepError> {
-        let (dir, env) = shell::setting(self.job, "cwd", call.cwd.as_deref()).await?;
+        let (dir, env) = shell::dir_and_env(self.job, "cwd", call.cwd.as_deref()).await?;
         let env = env.with(call.env.iter().map(|(name, value)| (name, plain_text(value))));
         let limit = time_limit(call.timeout).unwrap_or(bash::DEFAULT_TIME_LIMIT);
-        let exit =
-            shell::finish(self.job, Process::shell(call.command).dir(dir).env(env), Some(limit)).await?;
+        let exit = shell::run(self.job, Process::shell(call.command).dir(dir).env(env), limit).await?;
         Ok(json!({ "stdout": exit.stdout, "stderr": exit.stderr, "exitCode": exit.code }))
     }
 
@@ -217,7 +212,7 @@ fn options<T: DeserializeOwned>(main: &str, arguments: &[Value]) -> Result<T, St
     if let Some(value) = arguments.first().filter(|value| value.is_string()) {
         fields.insert(main.to_owned(), value.clone());
     }
-    T::deserialize(fields).map_err(|error| failure(format!("bad arguments: {error}")))
+    T::deserialize(fields).map_err(|error| tool_error(format!("bad arguments: {error}")))
 }
 
 fn time_limit(millis: Option<u64>) -> Option<Duration> {

@@ -1,0 +1,104 @@
+//! A client for the Model Context Protocol (MCP): lists and calls the tools of a server.
+
+mod connection;
+mod fault;
+mod messages;
+mod monitor;
+mod pool;
+mod remote;
+mod stdio;
+mod streamable;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::{Map, Value};
+use visor_config::McpEndpoint;
+use visor_engine::{Failure, Job, StepError, StepOutput};
+
+use self::connection::ServerAddress;
+pub use self::fault::timed_out;
+pub(crate) use self::pool::ConnectionPool;
+pub use self::stdio::install_hint;
+use crate::json::value_or_text;
+use crate::toolbox::{Arguments, CallableTool, ToolHandler};
+use crate::{Tools, shell};
+
+/// The client of one server. It connects on first use, and again after the connection has broken.
+#[derive(Clone)]
+pub struct McpClient {
+    address: Arc<ServerAddress>,
+    /// The time allowed for connecting, and again for each request.
+    time_limit: Duration,
+}
+
+impl McpClient {
+    pub async fn new(endpoint: &McpEndpoint, time_limit: Duration, job: &Job) -> Result<Self, StepError> {
+        Ok(Self { address: Arc::new(ServerAddress::of(endpoint, job).await?), time_limit })
+    }
+
+    /// Calls `tool` and returns its result as the server sent it. A result marked `isError` is a failure.
+    pub async fn call(&self, tool: &str, args: Arguments, job: &Job) -> Result<Value, StepError> {
+        let connection = Tools::of(job)?.connections.get(&self.address, self.time_limit, job).await?;
+        let mut result = connection.call(tool, args, self.time_limit).await?;
+        if result["isError"] != true {
+            return Ok(result);
+        }
+        connection.monitor.secrets.mask_json(&mut result);
+        let text = shell::tail(all_text(&result).unwrap_or_default().trim());
+        let failure = failure(format!("the tool `{tool}` reported an error: {text}"));
+        Err(StepError::with_output(failure, StepOutput::data(result)))
+    }
+
+    /// Returns every tool that the server lists.
+    pub(crate) async fn tools(&self, job: &Job) -> Result<Vec<CallableTool>, StepError> {
+        let connection = Tools::of(job)?.connections.get(&self.address, self.time_limit, job).await?;
+        let mut tools = Vec::new();
+        for listed in connection.tools(self.time_limit).await? {
+            let description = listed.description.as_deref().unwrap_or_default();
+            let schema = Map::clone(&listed.input_schema).into();
+            let handler = McpTool { client: self.clone(), name: listed.name.to_string() };
+            let tool = CallableTool::new(&listed.name, description, schema, handler);
+            tools.push(CallableTool { speaks_mcp: true, ..tool });
+        }
+        Ok(tools)
+    }
+}
+
+struct McpTool {
+    client: McpClient,
+    name: String,
+}
+
+#[async_trait]
+impl ToolHandler for McpTool {
+    async fn call(&self, args: Arguments, job: &Job) -> Result<Value, StepError> {
+        self.client.call(&self.name, args, job).await
+    }
+}
+
+fn failure(message: impl Into<String>) -> Failure {
+    Failure::execution("mcp/execution_error", message)
+}
+
+/// Returns the first text block of a tool's result, parsed if it is JSON. Without one, returns the result's
+/// structured content, or else the whole result.
+pub fn first_text(mut result: Value) -> Value {
+    let mut blocks = result["content"].as_array().into_iter().flatten();
+    match blocks.find_map(|block| block["text"].as_str()) {
+        Some(text) => value_or_text(text),
+        None => result.get_mut("structuredContent").map(Value::take).unwrap_or(result),
+    }
+}
+
+/// Joins the content blocks of a tool's result into one text, in which images and sounds are only mentioned.
+pub fn all_text(result: &Value) -> Option<String> {
+    let as_text = |block: &Value| match block["text"].as_str().or(block["resource"]["text"].as_str()) {
+        Some(text) => text.to_owned(),
+        None if block["type"] == "resource_link" => block.to_string(),
+        None => format!("({} content is not shown)", block["type"].as_str().unwrap_or("other")),
+    };
+    let blocks = result["content"].as_array().filter(|blocks| !blocks.is_empty())?;
+    Some(blocks.iter().map(as_text).collect::<Vec<_>>().join("\n"))
+}

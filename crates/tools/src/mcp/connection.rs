@@ -1,0 +1,142 @@
+//! One session with one MCP server.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use rmcp::model::{CallToolRequestParams, ClientConfig, Implementation, ProtocolVersion, Tool};
+use rmcp::service::{ClientInitializeError, RunningService};
+use rmcp::transport::IntoTransport;
+use rmcp::{Peer, RoleClient, ServiceError, ServiceExt};
+use serde_json::Value;
+use tokio::sync::{Mutex, OnceCell};
+use visor_config::McpEndpoint;
+use visor_engine::{Failure, Job, StepError};
+
+use super::failure;
+use super::fault::ServerFault;
+use super::monitor::ServerMonitor;
+use super::remote::RemoteServer;
+use super::stdio::LocalServer;
+use crate::toolbox::Arguments;
+
+/// How long a server is given to end its session before it is stopped.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub(super) type McpSession = RunningService<RoleClient, ClientConfig>;
+
+/// How a server is reached, with variables expanded. Steps that use equal addresses share a connection.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) enum ServerAddress {
+    Program(LocalServer),
+    Remote(RemoteServer),
+}
+
+impl ServerAddress {
+    pub(super) async fn of(endpoint: &McpEndpoint, job: &Job) -> Result<Self, StepError> {
+        Ok(match endpoint {
+            McpEndpoint::Stdio { command, args, env, working_directory } => {
+                Self::Program(LocalServer::new(command, args, env, working_directory.as_deref(), job).await?)
+            }
+            McpEndpoint::Remote { url, is_sse, headers, session_id } => {
+                Self::Remote(RemoteServer::new(url, *is_sse, headers, session_id.as_deref(), job)?)
+            }
+        })
+    }
+
+    /// Returns what error messages call the server.
+    pub(super) fn label(&self) -> String {
+        match self {
+            Self::Program(program) => format!("the MCP server `{}`", program.command),
+            Self::Remote(remote) => {
+                format!("the MCP server at {}", remote.url.origin().ascii_serialization())
+            }
+        }
+    }
+}
+
+pub(super) struct McpConnection {
+    peer: Peer<RoleClient>,
+    session: Mutex<McpSession>,
+    pub monitor: ServerMonitor,
+    tools: OnceCell<Vec<Tool>>,
+    is_broken: AtomicBool,
+}
+
+impl McpConnection {
+    pub(super) async fn open(address: &ServerAddress, limit: Duration) -> Result<Self, Failure> {
+        let monitor = ServerMonitor { label: address.label(), ..ServerMonitor::default() };
+        let opening = async {
+            match address {
+                ServerAddress::Program(program) => program.connect(&monitor).await,
+                ServerAddress::Remote(remote) => remote.connect(&monitor).await,
+            }
+        };
+        let session = monitor.wait_for(limit, opening).await?;
+        let (peer, session) = (session.peer().clone(), Mutex::new(session));
+        Ok(Self { peer, session, monitor, tools: OnceCell::new(), is_broken: AtomicBool::new(false) })
+    }
+
+    pub(super) fn is_usable(&self) -> bool {
+        !self.is_broken.load(Ordering::Relaxed) && !self.peer.is_transport_closed()
+    }
+
+    pub(super) async fn call(&self, tool: &str, args: Arguments, limit: Duration) -> Result<Value, Failure> {
+        let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(args);
+        let result = self.request(&format!("call `{tool}`"), limit, self.peer.call_tool(request)).await?;
+        serde_json::to_value(result).map_err(|error| failure(error.to_string()))
+    }
+
+    pub(super) async fn tools(&self, limit: Duration) -> Result<Vec<Tool>, Failure> {
+        let list = || self.request("list its tools", limit, self.peer.list_all_tools());
+        self.tools.get_or_try_init(list).await.cloned()
+    }
+
+    /// Waits for the answer to `request`. If the server answers with an error, the connection stays in use.
+    /// After any other failure it is marked as broken, so that the next request opens a new one.
+    async fn request<T>(
+        &self,
+        action: &str,
+        limit: Duration,
+        request: impl Future<Output = Result<T, ServiceError>>,
+    ) -> Result<T, Failure> {
+        let answer = async {
+            match request.await {
+                Ok(result) => Ok(Ok(result)),
+                Err(ServiceError::McpError(refusal)) => Ok(Err(refusal)),
+                Err(ServiceError::TransportSend(error)) => Err(ServerFault::of_transport(&*error.error)),
+                Err(ServiceError::TransportClosed) => Err(ServerFault::Closed),
+                Err(error) => Err(ServerFault::BadAnswer(error.to_string())),
+            }
+        };
+        let answer = self.monitor.wait_for(limit, answer).await;
+        self.is_broken.fetch_or(answer.is_err(), Ordering::Relaxed);
+        answer?.map_err(|refusal| self.monitor.failure(&format!("could not {action}: {}", refusal.message)))
+    }
+
+    pub(super) async fn close(&self) {
+        // The error is ignored, because the server is stopped whether or not the session ends cleanly.
+        let _ = self.session.lock().await.close_with_timeout(CLOSE_TIMEOUT).await;
+        self.monitor.stop_process().await;
+    }
+}
+
+/// Returns the name, version and protocol version with which Visor introduces itself to a server.
+pub(super) fn client() -> ClientConfig {
+    ClientConfig::new(Default::default(), Implementation::new("visor", env!("CARGO_PKG_VERSION")))
+        .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
+}
+
+/// Begins a session by sending the `initialize` request over `transport`.
+pub(super) async fn initialize<E, A>(
+    transport: impl IntoTransport<RoleClient, E, A>,
+) -> Result<McpSession, ServerFault>
+where
+    E: std::error::Error + Send + Sync + 'static,
+{
+    client().serve(transport).await.map_err(|error| match error {
+        ClientInitializeError::TransportError { error, .. } => ServerFault::of_transport(&*error.error),
+        ClientInitializeError::ConnectionClosed(_) => ServerFault::Closed,
+        ClientInitializeError::JsonRpcError(refusal) => ServerFault::RefusedSession(refusal.message.into()),
+        error => ServerFault::BadAnswer(error.to_string()),
+    })
+}

@@ -1,0 +1,76 @@
+//! Watches an MCP server, so that the message for a failed request can say what the server did.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use visor_engine::Failure;
+use visor_host::{Redactor, ServerProcess};
+
+use super::failure;
+use super::fault::{ServerFault, timed_out};
+use super::messages::StreamProblems;
+use crate::shell::tail;
+
+/// How long a server's process may take to exit after its streams have closed.
+const EXIT_DELAY: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub(super) struct ServerMonitor {
+    /// What messages call the server.
+    pub label: String,
+    /// The server's process, if Visor started it.
+    pub process: OnceLock<ServerProcess>,
+    pub problems: Arc<StreamProblems>,
+    /// Masks the parts of the server's URL, headers and variables that may be credentials.
+    pub secrets: Redactor,
+}
+
+impl ServerMonitor {
+    /// Waits at most `limit` for `work`. A failure quotes the server's stray output and standard error.
+    pub(super) async fn wait_for<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = Result<T, ServerFault>>,
+    ) -> Result<T, Failure> {
+        let mut failure = match tokio::time::timeout(limit, work).await {
+            Ok(Ok(done)) => return Ok(done),
+            Ok(Err(reported)) => {
+                // A fault in the stream, or the exit of the process, is the cause of what the request reports.
+                let exit = self.exit_code().await.map(ServerFault::Exited);
+                self.failure(&self.problems.fault.get().or(exit.as_ref()).unwrap_or(&reported).to_string())
+            }
+            Err(_) => timed_out(&self.label, limit),
+        };
+        let stray = self.problems.first_stray.get().cloned().unwrap_or_default();
+        let stderr = self.process.get().map(ServerProcess::stderr).unwrap_or_default();
+        for (lead, text) in [("It sent this, which is not MCP", stray), ("Its standard error ends", stderr)] {
+            if !text.trim().is_empty() {
+                failure.message += &format!("\n{lead}: {}", tail(self.secrets.mask(&text).trim()));
+            }
+        }
+        Err(failure)
+    }
+
+    /// Makes a failure whose message is the server's label followed by `problem`, masked and shortened.
+    pub(super) fn failure(&self, problem: &str) -> Failure {
+        const MAX_BYTES: usize = 1000;
+        let problem = self.secrets.mask(problem);
+        // The text is cut between words, because half a secret would escape masking.
+        let kept = match problem.floor_char_boundary(MAX_BYTES) {
+            end if end < problem.len() => problem[..end].trim_end_matches(|c: char| !c.is_whitespace()),
+            _ => &problem,
+        };
+        failure(format!("{} {kept}", self.label))
+    }
+
+    async fn exit_code(&self) -> Option<i32> {
+        self.process.get()?.exit_code(EXIT_DELAY).await
+    }
+
+    /// Stops the server's process, unless it has exited by itself because its input was closed.
+    pub(super) async fn stop_process(&self) {
+        if let (None, Some(process)) = (self.exit_code().await, self.process.get()) {
+            process.stop().await;
+        }
+    }
+}

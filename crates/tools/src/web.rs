@@ -1,0 +1,115 @@
+//! The HTTP client that steps and tools share.
+
+mod cache;
+mod credential;
+mod document;
+mod endpoint;
+mod error;
+mod rate_limit;
+mod redirect;
+mod reply;
+mod request;
+mod template;
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use reqwest::redirect::Policy;
+use reqwest::{Client, StatusCode};
+use visor_engine::{Job, LogLevel};
+
+use self::cache::ExpiringCache;
+pub use self::credential::WebCredential;
+pub use self::document::ApiDocument;
+pub(crate) use self::endpoint::Endpoint;
+pub use self::error::WebError;
+use self::rate_limit::RateLimiter;
+pub(crate) use self::redirect::is_same_host;
+pub use self::reply::WebReply;
+pub use self::request::{WebRequest, fill_placeholders, join_url};
+pub(crate) use self::template::warn_if_left_empty;
+pub use self::template::{fill, fill_headers, fill_json};
+
+pub(crate) const MAX_REDIRECTS: usize = 10;
+pub(crate) const EVENT_STREAM: &str = "text/event-stream";
+pub(crate) const USER_AGENT: &str = concat!("visor/", env!("CARGO_PKG_VERSION"));
+
+/// Sends HTTP requests. Clones share their connections, rate limits and tokens.
+#[derive(Clone, Default)]
+pub struct Web(Arc<WebState>);
+
+#[derive(Default)]
+struct WebState {
+    /// The client is built on first use, because building it loads the system's certificates.
+    client: OnceLock<reqwest::Result<Client>>,
+    limiter: RateLimiter,
+    tokens: ExpiringCache<String>,
+    documents: ExpiringCache<ApiDocument>,
+}
+
+impl Web {
+    /// Returns the underlying client. It follows no redirects, since [`redirect`] decides what they may carry.
+    fn client(&self) -> Result<&Client, WebError> {
+        let build = || Client::builder().user_agent(USER_AGENT).redirect(Policy::none()).build();
+        self.0
+            .client
+            .get_or_init(build)
+            .as_ref()
+            .map_err(|error| WebError::Setup(visor_host::root_cause(error)))
+    }
+
+    /// Sends `request`. Any status but 2xx is an error.
+    pub async fn send(&self, request: WebRequest, job: &Job) -> Result<WebReply, WebError> {
+        self.send_any_status(request, job).await?.successful()
+    }
+
+    /// Sends `request`, and returns the reply whatever its status.
+    pub async fn send_any_status(&self, request: WebRequest, job: &Job) -> Result<WebReply, WebError> {
+        let Some(oauth) = &request.oauth else { return self.with_retries(&request, job).await };
+        let signed =
+            |token: &str| request.clone().with_credential(&WebCredential::Bearer(token.into()), job.masker());
+        let token = self.oauth_token(oauth, None, job).await?;
+        let reply = self.with_retries(&signed(&token)?, job).await?;
+        if reply.status != StatusCode::UNAUTHORIZED {
+            return Ok(reply);
+        }
+        let renewed = self.oauth_token(oauth, Some(&token), job).await?;
+        self.with_retries(&signed(&renewed)?, job).await
+    }
+
+    async fn with_retries(&self, request: &WebRequest, job: &Job) -> Result<WebReply, WebError> {
+        let mut retries = 0;
+        loop {
+            if let Some(limit) = &request.rate_limit {
+                self.0.limiter.wait_turn(limit, &request.url).await;
+            }
+            let timed_out = |_| WebError::Timeout { target: request.target(), limit: request.timeout };
+            let reply = tokio::time::timeout(request.timeout, self.with_redirects(request, job));
+            let reply = reply.await.map_err(timed_out)??;
+            let wait = rate_limit::retry_wait(request.rate_limit.as_ref(), &reply, retries);
+            let fits_time_limit = |wait: &Duration| job.asked_time_limit().is_none_or(|limit| *wait < limit);
+            let Some(wait) = wait.filter(fits_time_limit) else { return Ok(reply) };
+            let (target, status, millis) = (request.target(), reply.status, wait.as_millis());
+            job.log(LogLevel::Info, &format!("{target} answered {status}; trying again in {millis} ms"));
+            tokio::time::sleep(wait).await;
+            retries += 1;
+        }
+    }
+
+    async fn with_redirects(&self, original: &WebRequest, job: &Job) -> Result<WebReply, WebError> {
+        let mut request = original.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let mut builder = self.client()?.request(request.method.clone(), request.url.clone());
+            if let Some(body) = &request.body {
+                builder = builder.body(body.clone());
+            }
+            let sent = builder.headers(request.headers.clone()).send().await;
+            let response = sent.map_err(|error| WebError::connection(&request, error))?;
+            match redirect::next(&request, response.status(), response.headers())? {
+                Some(next) => request = next,
+                None => return WebReply::read(response, &request, original.secrets(), job.masker()).await,
+            }
+        }
+        Err(original.bad_reply(format!("more than {MAX_REDIRECTS} redirects")))
+    }
+}
