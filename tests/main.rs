@@ -3,7 +3,6 @@
 //! They are one crate, so that they are linked only once.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
-mod architecture;
 mod cli;
 mod config;
 mod docs;
