@@ -1,4 +1,4 @@
-//! `visor completions`, and what the commands that only print have in common.
+//! `visor completions`, and behaviour shared by the subcommands that only print.
 
 use std::process::Command;
 

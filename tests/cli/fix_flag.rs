@@ -1,4 +1,4 @@
-//! `--fix` changes what it was asked to, and not a byte more.
+//! `--fix` applies the suggested fixes and changes nothing else.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};

@@ -1,4 +1,4 @@
-//! `visor init`: what it writes and keeps, and the review that follows with real linters.
+//! `visor init`: the files that it writes or keeps, and a review with the linters that it finds.
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};

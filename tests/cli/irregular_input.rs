@@ -1,4 +1,4 @@
-//! Configs, diffs, reports and events, as people and their tools really save, copy and type them.
+//! Configurations, diffs, reports and events in odd encodings, with odd line endings or with empty fields.
 
 use std::fs;
 

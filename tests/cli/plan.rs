@@ -1,4 +1,4 @@
-//! `visor plan`.
+//! `visor plan`, which shows what would run without running it.
 
 use std::collections::BTreeSet;
 

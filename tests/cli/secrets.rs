@@ -1,4 +1,4 @@
-//! The user's `.env` and other secrets: what is read, and where none of it may go.
+//! Which `.env` files are read, and that no secret reaches a report, a log or a model.
 
 use serde_json::json;
 use visor_testkit::{FakeModel, ModelApi, ModelReply};

@@ -1,4 +1,4 @@
-//! `visor test`.
+//! `visor test`, which runs suites of cases against a configuration.
 
 mod command_line;
 mod isolation;

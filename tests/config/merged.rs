@@ -1,4 +1,4 @@
-//! `visor config`.
+//! `visor config`, which prints a configuration merged with the files that it extends.
 
 use serde_json::{Value, json};
 use visor_config::parse_yaml;

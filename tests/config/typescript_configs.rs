@@ -1,4 +1,4 @@
-//! Configurations as people bring them from the TypeScript Visor: terse, partial and in old spellings.
+//! Configurations written for the TypeScript Visor, with its defaults and its older key names.
 
 use serde_json::json;
 use visor_testkit::FakeModel;

@@ -1,4 +1,4 @@
-//! Whatever a configuration may say is in the manual.
+//! Every key and value that a configuration accepts is documented.
 
 use std::collections::HashSet;
 

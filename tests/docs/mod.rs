@@ -1,4 +1,4 @@
-//! Holds the README and the pages under `docs/` to the product.
+//! Checks that the README and the pages under `docs/` agree with the product.
 
 mod examples;
 mod keys;

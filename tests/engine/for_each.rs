@@ -1,4 +1,4 @@
-//! Mapping over lists, and the routes that go with it.
+//! Steps that run once for each item of a list (`forEach`), and their routing.
 
 use serde_json::json;
 

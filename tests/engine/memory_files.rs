@@ -1,4 +1,4 @@
-//! A memory file that several runs and workflows use at once, and one that an earlier release wrote.
+//! Memory files: shared by concurrent runs and workflows, and written by an earlier release.
 
 use std::fs;
 

@@ -1,4 +1,4 @@
-//! Whatever a step does in the workspace, and however the run ends, the user's files stay as they are.
+//! The user's files stay unchanged, whatever a step does in the workspace and however the run ends.
 
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;

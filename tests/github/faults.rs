@@ -1,4 +1,4 @@
-//! A GitHub that fails, a job that is cancelled, and runs that overtake each other.
+//! Requests to GitHub that fail, jobs that are cancelled, and jobs that finish out of order.
 
 use std::fs;
 use std::sync::Mutex;

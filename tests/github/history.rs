@@ -1,4 +1,4 @@
-//! What a pull request remembers from one run to the next, and what a later run does not repeat.
+//! What Visor remembers about a pull request between runs, so that a later run repeats nothing.
 
 mod counts;
 mod dismissals;

@@ -1,4 +1,4 @@
-//! Signing in, knowing our own comments, and reaching GitHub where it is.
+//! Signing in, recognising Visor's own comments, and finding the address of GitHub's API.
 
 use std::collections::HashSet;
 

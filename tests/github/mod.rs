@@ -1,4 +1,4 @@
-//! The binary as a GitHub Action, judged by what a person sees on GitHub afterwards.
+//! The binary as a GitHub Action. Each test checks what a person would see on GitHub afterwards.
 
 mod assistants;
 mod commands;

@@ -1,4 +1,4 @@
-//! A run of some steps, or one that sees only some files, never passes for a whole review.
+//! A run of only some steps, or of only some files, is never reported as a complete review.
 
 use crate::support::action::site::*;
 

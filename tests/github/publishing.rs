@@ -1,4 +1,4 @@
-//! Comments that are edited in place, and the config's say in what is published.
+//! Comments that are updated in place, and the settings that control what is published.
 
 use visor_testkit::FakeGitHub;
 

@@ -1,4 +1,4 @@
-//! Changes and reports past GitHub's limits.
+//! Changes and reports that exceed GitHub's size limits.
 
 mod from_git;
 

@@ -1,4 +1,4 @@
-//! Text from pull requests, tools and models stays text, and secrets stay secret.
+//! Text from pull requests, tools and models is never run as markup or commands, and secrets are hidden.
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use serde_json::json;

@@ -1,4 +1,4 @@
-//! The scripts of a release, and the action that runs on the runner itself.
+//! The scripts that make a release, and the native action, which runs without a container.
 
 use std::fs;
 use std::os::unix::fs::symlink;

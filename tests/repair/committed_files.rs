@@ -1,4 +1,4 @@
-//! The agent's work, and nothing else, is pushed or saved.
+//! A fix pushes or saves the files that the agent changed, and no others.
 
 use super::{BRANCH, MEND, Scene};
 

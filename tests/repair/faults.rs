@@ -1,4 +1,4 @@
-//! Mistakes, refusals and interruptions.
+//! Wrong arguments, requests that GitHub refuses, and interrupted runs.
 
 use std::collections::BTreeSet;
 use std::fs;

@@ -1,4 +1,4 @@
-//! An issue becomes a pull request or a patch.
+//! `visor fix` turns an issue into a pull request or a patch.
 
 use std::fs;
 

@@ -1,4 +1,4 @@
-//! A fix that a commit would hold only in part is neither pushed nor saved as a patch.
+//! If a commit cannot hold all of the agent's changes, the fix is neither pushed nor saved as a patch.
 
 use std::fs;
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! The vendors' own programs, pointed at the fake model with their other traffic switched off.
+//! Repairs by the real `claude` and `codex` programs, which talk only to the fake model.
 
 use std::fs;
 

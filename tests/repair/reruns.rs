@@ -1,4 +1,4 @@
-//! A fix meets a branch or a pull request that is there already.
+//! `visor fix` when its branch or its pull request already exists.
 
 use visor_testkit::FakeGitHub;
 

@@ -1,4 +1,4 @@
-//! `review` and `debug`.
+//! `visor review <pull request>` and `visor debug`, which report and change nothing.
 
 use serde_json::json;
 use visor_testkit::FakeModel;

@@ -1,4 +1,4 @@
-//! What a reviewer is given besides the diff.
+//! The context that a reviewer is given besides the diff.
 
 use super::*;
 

@@ -1,4 +1,4 @@
-//! Runs that are given what only GitHub supplies: an earlier review, or a change with gaps.
+//! Reviews that build on an earlier one or lack some patches. These call the SDK, as no flag supplies either.
 
 use std::sync::Arc;
 

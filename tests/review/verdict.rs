@@ -1,4 +1,4 @@
-//! One result has one verdict everywhere, and green is earned.
+//! A result has the same verdict wherever it is shown, and passes only if the change was really checked.
 
 mod concurrent_jobs;
 mod consistency;

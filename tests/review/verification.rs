@@ -1,4 +1,4 @@
-//! Findings are held against the code, and then against a second opinion.
+//! A model's findings are checked against the code, and then verified by a second request.
 
 use super::*;
 

@@ -1,4 +1,4 @@
-//! Who may deliver and read, and where the server listens.
+//! Who may send deliveries and read runs, and which address the server listens on.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 

@@ -14,12 +14,13 @@ use std::time::Duration;
 use crate::support::Project;
 use crate::support::server::Server;
 
-/// Writes the `name` of each delivery to `/hook` to the trace.
+/// Steps that append the `name` field of each delivery to `/hook` to `$TRACE`.
 const NOTING: &str = r#"
   hook: {type: http_input, endpoint: /hook}
   note: {type: command, depends_on: [hook], exec: "printf '%s\\n' '{{ outputs.hook.name }}' >> $TRACE"}"#;
 
-/// Its runs say that they have begun, and end once the file `trace.go` exists or the project is gone.
+/// Steps that trace `began`, wait until the file `trace.go` exists or the project is deleted, and trace
+/// `ended`.
 const WAITING: &str = r#"
   hook: {type: http_input, endpoint: /hook}
   wait:
@@ -27,14 +28,14 @@ const WAITING: &str = r#"
     depends_on: [hook]
     exec: echo began >> $TRACE; while [ -e $TRACE -a ! -e $TRACE.go ]; do sleep 0.02; done; echo ended >> $TRACE"#;
 
-/// A project with the keys of `http_server`, in flow style, and `steps`.
+/// Creates a project with `steps`, and with `server` as the keys of `http_server` in YAML's flow style.
 fn project(server: &str, steps: &str) -> Project {
     Project::with_config(&format!(
         "workspace: {{enabled: false}}\nhttp_server: {{{server}}}\nsteps:{steps}\n"
     ))
 }
 
-/// How many runs the server has stored.
+/// Returns how many runs the server has stored.
 fn stored_runs(project: &Project) -> usize {
     project.visor(&["runs", "-o", "json", "--limit", "1000"]).run().exits(0).json().as_array().unwrap().len()
 }
@@ -47,7 +48,7 @@ fn begin_delivery(server: &Server, header: &str) -> TcpStream {
     connection
 }
 
-/// The status of the next reply. The rest of what has arrived is dropped.
+/// Reads the status of the next reply on the connection, and discards whatever else has arrived.
 fn status_on(connection: &TcpStream) -> u16 {
     let line = BufReader::new(connection).lines().next().unwrap().unwrap();
     line.split(' ').nth(1).unwrap().parse().unwrap()

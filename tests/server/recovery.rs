@@ -1,4 +1,4 @@
-//! `visor serve` loses nothing: not to a crash, an outage, a drain or an upgrade.
+//! `visor serve` loses no run in a crash, a database outage, a shutdown or an upgrade.
 
 mod crashes;
 mod drain;

@@ -1,4 +1,4 @@
-//! `a2a` steps, against an agent on the official SDK and against loopback agents of both wire forms.
+//! `a2a` steps, against an agent built on the official SDK and against fake agents of both protocol forms.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};

@@ -1,4 +1,4 @@
-//! Steps that the `claude` and `codex` programs answer: with a stand-in, and with the real ones.
+//! Steps answered by the `claude` and `codex` programs. These tests use a script in their place.
 
 mod real;
 

@@ -7,7 +7,7 @@ use visor_testkit::FakeModel;
 use super::web_server::{WebServer, status};
 use super::{Project, RunOutput, VisorCommand};
 
-/// Anything that is not meant for loopback goes to a proxy that refuses it.
+/// Runs Visor behind a proxy that refuses everything but loopback, and asserts that nothing tried to use it.
 pub fn offline(visor: VisorCommand, env: &[(String, String)]) -> RunOutput {
     let proxy = WebServer::start(|_| status(403, &[]));
     let mut visor = visor.env("NO_PROXY", "127.0.0.1");

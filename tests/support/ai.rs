@@ -4,12 +4,14 @@ use visor_testkit::FakeModel;
 
 use super::{Project, RunOutput};
 
+/// A configuration with one reviewer, the step `review`.
 pub const REVIEW: &str = "
 steps:
   review: {type: ai, schema: code-review, prompt: Find defects.}
 ";
 
-/// A project whose branch changes line 40 of `src/pay.py`. An empty `config` means none.
+/// Creates a project whose branch changes line 40 of `src/pay.py`. If `config` is empty, the project has no
+/// configuration file.
 pub fn changed_project(config: &str) -> Project {
     let project = if config.is_empty() { Project::new() } else { Project::with_config(config) };
     let source = |line: &str| format!("{}{line}\n", "pass\n".repeat(39));
@@ -19,11 +21,13 @@ pub fn changed_project(config: &str) -> Project {
     project
 }
 
+/// Runs the binary with `--output json`, `args` and the variables `env`.
 pub fn run_with_env(project: &Project, env: &[(String, String)], args: &[&str]) -> RunOutput {
     let visor = project.visor(&[&["--output", "json"], args].concat());
     env.iter().fold(visor, |visor, (name, value)| visor.env(name, value)).run()
 }
 
+/// Runs the binary with `--output json` and `args`, and sends its model requests to `model`.
 pub fn run_with_model(project: &Project, model: &FakeModel, args: &[&str]) -> RunOutput {
     run_with_env(project, &model.env(), args)
 }

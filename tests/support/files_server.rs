@@ -1,4 +1,4 @@
-//! Serves remote configurations on loopback.
+//! A loopback HTTP server for fixed texts and redirects, such as remote configurations.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -57,7 +57,7 @@ impl FilesServer {
         self.state.lock().unwrap().entries.insert(path.to_owned(), Entry::Redirect(target.to_owned()));
     }
 
-    /// The paths that have been asked for.
+    /// Returns the paths that have been requested, oldest first.
     pub fn requests(&self) -> Vec<String> {
         self.state.lock().unwrap().requests.clone()
     }

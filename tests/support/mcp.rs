@@ -5,7 +5,7 @@ use super::Project;
 pub const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/support/peers/mcp_server.sh");
 pub const TOKEN: &str = "tok-0123456789abcdef";
 
-/// A project in whose `config` `SERVER` stands for the program.
+/// Creates a project with `config`, in which the word `SERVER` is replaced by the server script's path.
 pub fn project(config: &str) -> Project {
     Project::with_config(&config.replace("SERVER", SERVER))
 }

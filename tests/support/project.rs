@@ -1,4 +1,4 @@
-//! Runs the binary in a repository of its own, and looks at what a user would see.
+//! Runs the binary in a temporary repository, and checks its output and exit status.
 
 use std::fs;
 use std::io::Write;
@@ -10,21 +10,21 @@ use serde_json::Value;
 use tempfile::TempDir;
 use visor_testkit::Repo;
 
-/// A repository, with a home and a scratch folder beside it.
+/// A temporary repository to run Visor in, with a scratch folder beside it that also serves as `$HOME`.
 pub struct Project {
     pub repo: Repo,
     scratch: TempDir,
 }
 
 impl Project {
-    /// A project with one commit on `main` and no configuration.
+    /// Creates a project with one commit on `main` and no configuration.
     pub fn new() -> Self {
         let repo = Repo::new();
         repo.write("README.md", "# Widgets\n").commit("Start");
         Self::of(repo)
     }
 
-    /// A project with `config` committed as its `visor.yaml`.
+    /// Creates a project with `config` committed as its `visor.yaml`.
     pub fn with_config(config: &str) -> Self {
         let repo = Repo::new();
         repo.write("visor.yaml", format!("version: '1.0'\n{config}")).commit("Add the configuration");
@@ -37,7 +37,7 @@ impl Project {
         Self { repo, scratch }
     }
 
-    /// A path outside the repository.
+    /// Returns a path in the scratch folder, which is outside the repository.
     pub fn scratch(&self, name: &str) -> PathBuf {
         self.scratch.path().join(name)
     }
@@ -47,7 +47,8 @@ impl Project {
         fs::read_to_string(self.scratch("trace")).unwrap().lines().map(str::to_owned).collect()
     }
 
-    /// The binary, with no token, key or CI marker in its environment. Steps may append lines to `$TRACE`.
+    /// Prepares to run the binary with no token, key or CI marker in its environment. Steps may append lines
+    /// to the file `$TRACE`, to show the test that they ran.
     pub fn visor(&self, args: &[&str]) -> VisorCommand {
         let mut command = Command::new(env!("CARGO_BIN_EXE_visor"));
         command.args(args).current_dir(self.repo.path()).env_clear();
@@ -63,7 +64,7 @@ impl Project {
     }
 }
 
-/// An invocation that is being put together.
+/// A command that runs the binary, to which a test can add variables and input.
 pub struct VisorCommand {
     command: Command,
     stdin: Vec<u8>,
@@ -85,7 +86,8 @@ impl VisorCommand {
         Self { stdin: bytes.into(), ..self }
     }
 
-    /// Gives the binary a pseudo-terminal, at which `stdin` is typed. All that it shows is `stdout`.
+    /// Runs the binary in a pseudo-terminal. Its input is typed there, and both of its output streams arrive
+    /// in `stdout`.
     pub fn in_terminal(self) -> Self {
         let words = std::iter::once(self.command.get_program()).chain(self.command.get_args());
         let quoted = words.map(|word| format!(" '{}'", word.to_str().unwrap().replace('\'', r"'\''")));
@@ -96,7 +98,7 @@ impl VisorCommand {
         Self { command, ..self }
     }
 
-    /// For a test that connects the streams itself.
+    /// Returns the plain command, for a test that connects the standard streams itself.
     pub fn into_command(self) -> Command {
         self.command
     }
@@ -105,7 +107,7 @@ impl VisorCommand {
         self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = self.command.spawn().unwrap();
         let mut pipe = child.stdin.take().unwrap();
-        // The binary is free to exit without reading.
+        // The write is on its own thread, and may fail, because the binary can exit without reading.
         std::thread::spawn(move || pipe.write_all(&self.stdin));
         RunningVisor { child, trace: self.trace }
     }
@@ -126,6 +128,7 @@ impl RunningVisor {
         rustix::process::kill_process(process, rustix::process::Signal::TERM).unwrap();
     }
 
+    /// Waits for the binary to exit, and asserts that it did not panic.
     pub fn wait(self) -> RunOutput {
         let output = self.child.wait_with_output().unwrap();
         let ran = RunOutput {
@@ -139,7 +142,7 @@ impl RunningVisor {
     }
 }
 
-/// A finished invocation.
+/// What a finished run of the binary printed, and how it exited.
 #[derive(Debug)]
 pub struct RunOutput {
     pub code: Option<i32>,
@@ -156,12 +159,14 @@ impl RunOutput {
         self
     }
 
+    /// Asserts that steps appended exactly these lines to `$TRACE`, in this order.
     #[track_caller]
     pub fn traces(self, lines: &[&str]) -> Self {
         assert_eq!(self.trace, lines, "{self:#?}");
         self
     }
 
+    /// Asserts that standard output contains `text`.
     #[track_caller]
     pub fn prints(self, text: &str) -> Self {
         assert!(
@@ -173,19 +178,20 @@ impl RunOutput {
         self
     }
 
+    /// Asserts that standard error contains `text`.
     #[track_caller]
     pub fn logs(self, text: &str) -> Self {
         assert!(self.stderr.contains(text), "standard error lacks {text:?}:\n{}", self.stderr);
         self
     }
 
-    /// Standard output as JSON.
+    /// Parses standard output as JSON.
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:#?}"))
     }
 
-    /// The JSON result of the step called `name`.
+    /// Returns the result of the step called `name`, from a run with `--output json`.
     #[track_caller]
     pub fn step(&self, name: &str) -> Value {
         let document = self.json();
@@ -197,7 +203,7 @@ impl RunOutput {
     }
 }
 
-/// Waits for something that another process brings about.
+/// Waits until another process makes `condition` true. Panics after a minute.
 #[track_caller]
 pub fn wait_until(condition: impl Fn() -> bool) {
     let started = Instant::now();

@@ -16,7 +16,7 @@ use crate::support::{Project, wait_until};
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
-/// A running `visor serve`. Dropping it is `kill -9`.
+/// A running `visor serve`. Dropping it kills the process, as `kill -9` would.
 pub struct Server {
     child: Child,
     log: PathBuf,
@@ -50,7 +50,7 @@ impl Server {
         server
     }
 
-    /// `HOST:PORT`.
+    /// Returns the server's address as `HOST:PORT`.
     pub fn address(&self) -> &str {
         self.url.split_once("://").unwrap().1
     }
@@ -59,7 +59,7 @@ impl Server {
         self.child.id()
     }
 
-    /// Standard error so far.
+    /// Returns what the server has written to standard error so far.
     pub fn log(&self) -> String {
         fs::read_to_string(&self.log).unwrap()
     }
@@ -79,7 +79,7 @@ impl Server {
         send(self.request(Method::GET, path, headers)).unwrap()
     }
 
-    /// Waits for the run to end, and returns its record.
+    /// Waits for the run with this id to end, and returns its record from `/runs`.
     #[track_caller]
     pub fn finished(&self, id: &str, headers: &[(&str, &str)]) -> Value {
         let record = || self.get(&format!("/runs/{id}"), headers).is(200).json();
@@ -92,7 +92,7 @@ impl Server {
         kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
     }
 
-    /// Waits for an orderly exit, and returns the log.
+    /// Waits for the server to exit, asserts that it succeeded, and returns its log.
     #[track_caller]
     pub fn exits(mut self) -> String {
         let (status, log) = (self.child.wait().unwrap(), self.log());
@@ -100,7 +100,7 @@ impl Server {
         log
     }
 
-    /// Ends the server in order, and returns the log.
+    /// Sends SIGTERM, waits for the server to exit, and returns its log.
     #[track_caller]
     pub fn stop(self) -> String {
         self.terminate();
@@ -136,7 +136,7 @@ impl Reply {
         serde_json::from_str(&self.text).unwrap_or_else(|error| panic!("{error}: {self:#?}"))
     }
 
-    /// The id of the run of a delivery that was accepted.
+    /// Asserts that the delivery was accepted, and returns the id of its run.
     #[track_caller]
     pub fn id(self) -> String {
         self.is(200).json()["id"].as_str().unwrap().to_owned()

@@ -1,4 +1,4 @@
-//! A loopback HTTP server that can leave a request with no reply at all.
+//! A loopback HTTP server that can leave a request unanswered, without sending even a status line.
 
 use axum::Router;
 use axum::http::{HeaderMap, Uri};
@@ -18,7 +18,7 @@ pub struct StallingServer {
 }
 
 impl StallingServer {
-    /// Where `answer` gives `None`, no reply ever comes.
+    /// Starts a server that replies with what `answer` returns, and never replies if that is `None`.
     pub fn start(answer: impl Fn(&RequestHead) -> Option<Response> + Clone + Send + Sync + 'static) -> Self {
         let handle = move |uri: Uri, headers: HeaderMap, _body: axum::body::Bytes| async move {
             match answer(&RequestHead { uri, headers }) {

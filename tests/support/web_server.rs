@@ -1,4 +1,4 @@
-//! A loopback server whose answers a test chooses, and the ways in which a peer can misbehave.
+//! A loopback HTTP server whose replies a test chooses, and a check of steps against servers that misbehave.
 
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
@@ -13,13 +13,13 @@ use tokio::runtime::Runtime;
 
 use super::{Project, RunOutput, loopback};
 
-/// The value of `$SERVICE_KEY`. Its name is not one that marks a secret.
+/// The value of `$SERVICE_KEY`. Visor does not treat a variable of that name as a secret by default.
 pub const KEY: &str = "k3y-0f-the-serv1ce";
 
 /// A request as the server received it.
 #[derive(Clone, Debug)]
 pub struct ReceivedRequest {
-    /// Such as `GET /items?page=2`.
+    /// The method and the URI, such as `GET /items?page=2`.
     pub line: String,
     pub path: String,
     pub headers: HeaderMap,
@@ -68,6 +68,7 @@ impl WebServer {
         self.seen.lock().unwrap().clone()
     }
 
+    /// Returns the method and the URI of each request, oldest first.
     pub fn lines(&self) -> Vec<String> {
         self.seen().into_iter().map(|seen| seen.line).collect()
     }
@@ -78,11 +79,12 @@ impl WebServer {
     }
 }
 
+/// Runs the project with `url` as `$SERVICE_URL` and [`KEY`] as `$SERVICE_KEY`.
 pub fn run_against(project: &Project, url: &str) -> RunOutput {
     project.visor(&["--output", "json"]).env("SERVICE_URL", url).env("SERVICE_KEY", KEY).run()
 }
 
-/// A project whose configuration is `examples/steps/<name>.yaml`.
+/// Creates a project whose configuration is `examples/steps/<name>.yaml`.
 pub fn example(name: &str) -> Project {
     let path = format!("{}/../../examples/steps/{name}.yaml", env!("CARGO_MANIFEST_DIR"));
     let project = Project::new();
@@ -100,12 +102,12 @@ pub fn status(code: u16, headers: &[(&'static str, &str)]) -> Response {
     (StatusCode::from_u16(code).unwrap(), headers).into_response()
 }
 
-/// A reply that never ends.
+/// Returns a reply whose headers are sent but whose body never arrives.
 pub fn hang() -> Response {
     Body::from_stream(stream::pending::<Result<Bytes, Infallible>>()).into_response()
 }
 
-/// Misbehaves as the path's first segment says.
+/// Replies with the fault that the first segment of the path names.
 fn misbehave(seen: &ReceivedRequest) -> Response {
     let declared_json = [("content-type", "application/json")];
     match seen.path.split('/').nth(1).unwrap() {
@@ -120,8 +122,10 @@ fn misbehave(seen: &ReceivedRequest) -> Response {
     }
 }
 
-/// Checks that the step with these `keys` fails with the cause, and without its credentials, whatever the
-/// peer at `PEER` does wrong. `one_second` is that time as the step's `timeout`.
+/// Runs a step with these `keys` against each kind of faulty server, whose URL replaces `PEER`. Asserts that
+/// the step fails with the right cause and shows no credentials.
+/// `one_second` is one second in the unit of the step's `timeout`. `nonsense` is the error that the step
+/// should give for HTML labelled as JSON, or `None` to leave that fault out.
 pub fn assert_survives_bad_peers(keys: &str, one_second: u32, nonsense: Option<&str>) {
     const SECRET_PATH: &str = "T0AbCdEfGhIjKlMnOpQr";
     let causes = [
@@ -144,7 +148,7 @@ pub fn assert_survives_bad_peers(keys: &str, one_second: u32, nonsense: Option<&
     for (fault, cause) in causes {
         assert!(error_of(&ran, fault).contains(cause), "{fault}: {}", error_of(&ran, fault));
     }
-    // A warning about the configuration quotes its line, which is the user's own text.
+    // Warnings that quote the configuration are left out, because the user wrote the credentials there.
     let logs = ran.stderr.lines().filter(|line| !line.contains("timeout: "));
     for shown in logs.chain([ran.stdout.as_str()]) {
         for secret in [KEY, SECRET_PATH, "pa55w0rd-in-url", "s1gnature-value", "dXNlcjpwYTU1"] {
@@ -153,12 +157,13 @@ pub fn assert_survives_bad_peers(keys: &str, one_second: u32, nonsense: Option<&
     }
 }
 
+/// Returns the error of a step, which must have failed.
 #[track_caller]
 pub fn error_of(ran: &RunOutput, step: &str) -> String {
     ran.step(step)["error"].as_str().unwrap_or_else(|| panic!("{step} did not fail: {ran:#?}")).to_owned()
 }
 
-/// A step's output, without the time that the engine adds to it.
+/// Returns a step's output, without the timestamp `ts` that the engine adds to it.
 #[track_caller]
 pub fn output_of(ran: &RunOutput, step: &str) -> Value {
     let mut output = ran.step(step)["output"].take();

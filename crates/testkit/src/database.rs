@@ -1,4 +1,4 @@
-//! A database of a test's own, which it can look into.
+//! A database for one test, which the test can query directly.
 #![allow(clippy::unwrap_used)]
 
 use std::path::Path;
@@ -14,12 +14,12 @@ pub struct Database {
 }
 
 impl Database {
-    /// The file `runs.db` in `folder`.
+    /// Uses the SQLite file `runs.db` in `folder`.
     pub fn sqlite(folder: &Path) -> Self {
         Self { url: folder.join("runs.db").to_str().unwrap().to_owned() }
     }
 
-    /// A new database in the cluster that `VISOR_TEST_DATABASE_URL` names.
+    /// Creates a database in the PostgreSQL cluster that `VISOR_TEST_DATABASE_URL` names.
     pub fn postgres() -> Self {
         let url = std::env::var("VISOR_TEST_DATABASE_URL").expect("the URL that `.ci/postgres start` prints");
         let (cluster, name) = (Self { url }, format!("test_{}", fastrand::u64(..)));
@@ -40,7 +40,7 @@ impl Database {
         Builder::new_current_thread().enable_all().build().unwrap().block_on(script).unwrap();
     }
 
-    /// The first column of what `sql` selects.
+    /// Runs a query, and returns the first column of its rows.
     pub fn numbers(&self, sql: &str) -> Vec<i64> {
         let sql = AssertSqlSafe(sql);
         let query = async {
@@ -55,7 +55,7 @@ impl Database {
         Builder::new_current_thread().enable_all().build().unwrap().block_on(query).unwrap()
     }
 
-    /// How many of the server's runs meet `condition`.
+    /// Counts the server's stored runs that meet the SQL `condition`.
     pub fn count(&self, condition: &str) -> i64 {
         self.numbers(&format!("SELECT count(*) FROM visor_runs WHERE {condition}"))[0]
     }

@@ -1,4 +1,4 @@
-//! A stateful GitHub on loopback, over a real git repository, that refuses what the real one refuses.
+//! A fake GitHub on loopback. It keeps state, has a real git repository, and refuses invalid requests.
 //!
 //! It knows one public repository and the operations that Visor uses. An App's JWT is checked for its
 //! issuer and dates, but not its signature. Git itself is served from the file system.
@@ -16,9 +16,9 @@ mod state;
 mod threads;
 mod views;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use tokio::sync::oneshot;
+use parking_lot::{Mutex, MutexGuard};
 
 pub use self::events::WorkflowEvent;
 pub use self::faults::{Fault, Hold, Requests};
@@ -27,30 +27,31 @@ pub use self::routes::Operation;
 pub use self::state::{Annotation, CheckRun, Comment, Exchange, Rules};
 use self::state::{Pull, State, Thread};
 use crate::Repo;
+use crate::loopback::LoopbackServer;
 
 /// The repository `acme/widgets`, with its issues, pull requests and check runs. Stops when dropped.
 pub struct FakeGitHub {
     repo: Repo,
     state: Arc<Mutex<State>>,
-    _stop: oneshot::Sender<()>,
+    _server: LoopbackServer,
 }
 
 impl FakeGitHub {
     /// The repository's full name.
     pub const REPOSITORY: &str = "acme/widgets";
-    /// Has admin access.
+    /// A user with admin access.
     pub const OWNER: &str = "ada";
-    /// Has write access.
+    /// A user with write access.
     pub const MEMBER: &str = "mia";
-    /// May only read, and so opens pull requests from a fork.
+    /// A user who may only read, and so opens pull requests from a fork.
     pub const OUTSIDER: &str = "otto";
-    /// The author of what [`Self::JOB_TOKEN`] writes.
+    /// The login under which writes with [`Self::JOB_TOKEN`] appear.
     pub const ACTIONS_BOT: &str = "github-actions[bot]";
-    /// The author of what the App writes.
+    /// The login under which the App's writes appear.
     pub const APP_BOT: &str = "acme-review[bot]";
     /// The id of the App that is installed on the repository.
     pub const APP_ID: &str = "4242";
-    /// The id of that installation.
+    /// The id of the App's installation on the repository.
     pub const INSTALLATION_ID: &str = "77";
     /// A workflow job's token.
     pub const JOB_TOKEN: &str = "ghs_job.token-5f0c1d";
@@ -64,29 +65,30 @@ impl FakeGitHub {
         Self::with_prefix("")
     }
 
-    /// The same as an Enterprise Server, whose API lies below `/api/v3`.
+    /// Starts a server that acts as GitHub Enterprise Server, whose API is below `/api/v3`.
     pub fn start_enterprise() -> Self {
         Self::with_prefix("/api/v3")
     }
 
     fn with_prefix(prefix: &'static str) -> Self {
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").expect("a free loopback port");
-        let url = format!("http://{}", listener.local_addr().expect("a bound socket"));
         let repo = Repo::new();
-        let state = Arc::new(Mutex::new(State { url, prefix, git: repo.path().into(), ..State::default() }));
-        Self { repo, _stop: server::spawn(listener, state.clone()), state }
+        let state = Arc::new(Mutex::new(State { prefix, git: repo.path().into(), ..State::default() }));
+        let router = axum::Router::new().fallback(server::handle).with_state(state.clone());
+        let server = LoopbackServer::start(router);
+        state.lock().url = server.url.clone();
+        Self { repo, state, _server: server }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.state)
+        self.state.lock()
     }
 
-    /// The address of the web site.
+    /// Returns the URL of the web site.
     pub fn url(&self) -> String {
         self.state().url.clone()
     }
 
-    /// The variables with which the runner says where GitHub is.
+    /// Returns the variables in which a runner gives GitHub's URLs and the repository's name.
     pub fn env(&self) -> Vec<(&'static str, String)> {
         let state = self.state();
         vec![
@@ -97,18 +99,18 @@ impl FakeGitHub {
         ]
     }
 
-    /// A git configuration under which the repository's clone URL works.
+    /// Returns git configuration that redirects the repository's clone URL to its folder.
     pub fn git_config(&self) -> String {
         let (path, url) = (self.repo.path().display(), self.url());
         format!("[url \"file://{path}\"]\n\tinsteadOf = {url}/{}.git\n", Self::REPOSITORY)
     }
 
-    /// The repository behind the server, on its default branch `main`.
+    /// Returns the server's git repository, which has its default branch `main` checked out.
     pub fn repo(&self) -> &Repo {
         &self.repo
     }
 
-    /// A checkout one commit deep, as `actions/checkout` makes it.
+    /// Makes a checkout of `commit` with no history, as `actions/checkout` does.
     pub fn checkout(&self, commit: &str) -> Repo {
         let checkout = Repo::new();
         checkout.git(&["remote", "add", "origin", &format!("{}/{}.git", self.url(), Self::REPOSITORY)]);
@@ -128,17 +130,17 @@ impl FakeGitHub {
         change(&mut self.state().rules);
     }
 
-    /// Makes `requests` meet `fault`.
+    /// Makes the chosen `requests` fail with `fault`.
     pub fn fail(&self, requests: Requests, fault: Fault) {
         self.state().faults.add(requests, fault);
     }
 
-    /// Keeps the next request of this kind from taking effect, until what this returns is dropped.
+    /// Delays the next request for `operation` until the returned [`Hold`] is dropped.
     pub fn hold(&self, operation: Operation) -> Hold {
         self.state().faults.hold(operation)
     }
 
-    /// Lets all requests through again.
+    /// Removes all planned faults.
     pub fn recover(&self) {
         self.state().faults = Default::default();
     }
@@ -178,7 +180,7 @@ impl FakeGitHub {
             Some(Pull { base, before, head, merge, files });
     }
 
-    /// The commit at the head of a pull request.
+    /// Returns the id of a pull request's head commit.
     pub fn head(&self, number: u64) -> String {
         self.state().pull(number).expect("a pull request").head.clone()
     }
@@ -193,38 +195,35 @@ impl FakeGitHub {
         self.state().comments.get_mut(&id).expect("a comment").body = body.to_owned();
     }
 
-    /// A conversation, oldest first.
+    /// Returns the comments on an issue or pull request, oldest first.
     pub fn comments(&self, number: u64) -> Vec<Comment> {
         self.state().conversation(number).cloned().collect()
     }
 
-    /// Every check run, oldest first.
+    /// Returns every check run, oldest first.
     pub fn check_runs(&self) -> Vec<CheckRun> {
         self.state().check_runs.values().cloned().collect()
     }
 
-    /// The labels of an issue or pull request, in alphabetical order.
+    /// Returns the labels of an issue or pull request, in alphabetical order.
     pub fn labels(&self, number: u64) -> Vec<String> {
         self.state().threads[&number].labels.iter().cloned().collect()
     }
 
-    /// The reactions to the issue, pull request or comment with this number or id.
+    /// Returns the reactions to the issue, pull request or comment with this number or id.
     pub fn reactions(&self, subject: u64) -> Vec<String> {
         let state = self.state();
         state.reactions.values().filter(|it| it.subject == subject).map(|it| it.content.clone()).collect()
     }
 
-    /// Every request to the API, oldest first.
+    /// Returns every request to the API, oldest first.
     pub fn requests(&self) -> Vec<Exchange> {
         self.state().log.clone()
     }
 
-    /// What a correct client never does: an unknown route, an invalid body, a retry that comes too soon.
+    /// Returns the client's mistakes so far, such as an unknown route, an invalid body or a retry that came
+    /// too soon.
     pub fn violations(&self) -> Vec<String> {
         self.state().violations.clone()
     }
-}
-
-fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,4 +1,4 @@
-//! A fake GitHub, a fake model, databases and repository builders for tests.
+//! A fake GitHub, a fake model, and builders of databases and repositories. Only tests use this crate.
 
 mod database;
 pub use database::Database;
@@ -7,6 +7,7 @@ pub use github::{
     Annotation, CheckRun, Comment, Exchange, FakeGitHub, Fault, Hold, LineComment, Operation, Requests,
     Review, Rules, WorkflowEvent,
 };
+mod loopback;
 mod model;
 pub use model::{FakeModel, ModelApi, ModelReply, ModelRequest};
 mod repo;

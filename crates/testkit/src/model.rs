@@ -1,5 +1,5 @@
-//! A scripted model server on loopback that speaks the five wire formats and refuses what the real ones
-//! refuse.
+//! A fake model server on loopback, with replies that a test chooses. It supports five providers' APIs, and
+//! refuses the requests that they would refuse.
 
 mod replies;
 mod rules;
@@ -7,16 +7,19 @@ mod sigv4;
 mod stream;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use axum::body::{Body, Bytes};
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::watch;
 
-/// A wire format.
+use crate::loopback::LoopbackServer;
+
+/// The API of a model provider.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ModelApi {
     Anthropic,
@@ -27,7 +30,7 @@ pub enum ModelApi {
 }
 
 impl ModelApi {
-    /// Every format.
+    /// Every API that the fake supports.
     pub const ALL: [Self; 5] = [Self::Anthropic, Self::Gemini, Self::Responses, Self::Chat, Self::Bedrock];
 
     fn of(path: &str) -> Option<Self> {
@@ -50,7 +53,7 @@ pub enum ModelReply {
     Text(String),
     /// Tool calls: a name and arguments for each.
     Calls(Vec<(String, Value)>),
-    /// This text, ended by the output limit.
+    /// A reply with this text that was cut off by the output limit.
     CutOff(String),
     Refusal,
     /// An HTTP error.
@@ -59,23 +62,23 @@ pub enum ModelReply {
         message: String,
         retry_after: Option<u64>,
     },
-    /// Exactly this status and body.
+    /// A reply with exactly this status and body.
     Raw(u16, String),
     /// The connection breaks in the middle of the reply.
     HangUp,
     /// No reply ever comes.
     Stall,
-    /// The inner reply, once this many requests have arrived in all.
+    /// Waits until this many requests have arrived in total, and then gives the inner reply.
     After(usize, Box<ModelReply>),
 }
 
 impl ModelReply {
-    /// One tool call.
+    /// Returns a reply that calls one tool.
     pub fn call(name: &str, arguments: Value) -> Self {
         Self::Calls(vec![(name.to_owned(), arguments)])
     }
 
-    /// An HTTP error that may be retried at once, if its status allows a retry.
+    /// Returns an HTTP error with `Retry-After: 0`, so that a retry need not wait.
     pub fn error(status: u16, message: &str) -> Self {
         Self::Error { status, message: message.to_owned(), retry_after: Some(0) }
     }
@@ -103,23 +106,23 @@ pub struct ModelRequest {
 }
 
 impl ModelRequest {
-    /// Every string of the body, in order, a line apart.
+    /// Returns every string in the body, in order, joined by line breaks.
     pub fn text(&self) -> String {
         let strings: Vec<&str> = rules::nodes(&self.body).into_iter().filter_map(Value::as_str).collect();
         strings.join("\n")
     }
 
-    /// Whether it asks for events, as only the vendors' own programs do.
+    /// True if the request asks for server-sent events. Only the `claude` and `codex` programs do.
     fn is_streamed(&self) -> bool {
         self.body["stream"] == true
     }
 
-    /// Whether the model was shown `text`.
+    /// True if any string in the request contains `text`.
     pub fn shows(&self, text: &str) -> bool {
         self.text().contains(text)
     }
 
-    /// The names of the tools offered.
+    /// Returns the names of the tools that the request offers.
     pub fn tools(&self) -> Vec<String> {
         let (list, name) = match self.api {
             ModelApi::Anthropic | ModelApi::Responses => ("/tools", "/name"),
@@ -131,7 +134,7 @@ impl ModelRequest {
         tools.filter_map(|tool| tool.pointer(name)?.as_str().map(str::to_owned)).collect()
     }
 
-    /// The schema given to the provider's structured output.
+    /// Returns the JSON schema that the request sets for structured output.
     pub fn schema(&self) -> Option<Value> {
         let schema = self.body.pointer(match self.api {
             ModelApi::Anthropic => "/output_config/format/schema",
@@ -163,21 +166,15 @@ struct Shared {
     arrived: watch::Sender<usize>,
 }
 
-impl Shared {
-    fn script(&self) -> MutexGuard<'_, Script> {
-        self.script.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// Plays the queued replies in order, then its standing one (at first, the text `OK`). Stops when dropped.
+/// A server that gives the queued replies in order, and then its fallback reply, which starts as the text
+/// `OK`. It stops when dropped.
 pub struct FakeModel {
-    url: String,
+    server: LoopbackServer,
     shared: Arc<Shared>,
-    _stop: oneshot::Sender<()>,
 }
 
 impl FakeModel {
-    /// The API key that every format accepts.
+    /// The key that every API accepts.
     pub const KEY: &str = "fake-model-key-5d1c7e0b93a4";
     /// The AWS key id that SigV4 signatures must use.
     pub const AWS_KEY_ID: &str = "FAKEMODELKEYID";
@@ -186,9 +183,6 @@ impl FakeModel {
 
     /// Starts a server on a free port.
     pub fn start() -> Self {
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").expect("a free loopback port");
-        listener.set_nonblocking(true).expect("a non-blocking socket");
-        let url = format!("http://{}", listener.local_addr().expect("a bound socket"));
         let script = Script {
             queue: VecDeque::new(),
             fallback: Arc::new(|_| "OK".into()),
@@ -198,37 +192,24 @@ impl FakeModel {
             most_in_flight: 0,
         };
         let shared = Arc::new(Shared { script: Mutex::new(script), arrived: watch::Sender::new(0) });
-        let app = axum::Router::new()
-            .fallback(handle)
-            .layer(DefaultBodyLimit::disable())
-            .with_state(shared.clone());
-        let (stop, stopped) = oneshot::channel();
-        std::thread::spawn(move || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            runtime.expect("a runtime").block_on(async {
-                let listener = tokio::net::TcpListener::from_std(listener).expect("a listener");
-                tokio::select! {
-                    _ = axum::serve(listener, app).into_future() => {}
-                    _ = stopped => {}
-                }
-            });
-        });
-        Self { url, shared, _stop: stop }
+        let router = axum::Router::new().fallback(handle).with_state(shared.clone());
+        Self { server: LoopbackServer::start(router), shared }
     }
 
-    /// The server's address, with no path.
+    /// Returns the server's URL, with no path.
     pub fn url(&self) -> &str {
-        &self.url
+        &self.server.url
     }
 
-    /// Variables that send Visor here, in Chat Completions.
+    /// Returns the variables that make Visor use this server through the Chat Completions API.
     pub fn env(&self) -> Vec<(String, String)> {
         self.env_for(ModelApi::Chat)
     }
 
-    /// Variables that send Visor here, in `api`. `Responses` also needs `ai.api: responses`.
+    /// Returns the variables that make Visor use this server through `api`. For `Responses`, the
+    /// configuration must also set `ai.api: responses`.
     pub fn env_for(&self, api: ModelApi) -> Vec<(String, String)> {
-        let (v1, v1beta) = (format!("{}/v1", self.url), format!("{}/v1beta", self.url));
+        let (v1, v1beta) = (format!("{}/v1", self.url()), format!("{}/v1beta", self.url()));
         let pairs = match api {
             ModelApi::Anthropic => vec![("ANTHROPIC_API_KEY", Self::KEY), ("ANTHROPIC_API_URL", &v1)],
             ModelApi::Gemini => vec![("GOOGLE_API_KEY", Self::KEY), ("GOOGLE_API_URL", &v1beta)],
@@ -240,7 +221,7 @@ impl FakeModel {
                 ("AWS_SECRET_ACCESS_KEY", Self::AWS_SECRET),
                 ("AWS_REGION", "eu-west-1"),
                 ("AWS_EC2_METADATA_DISABLED", "true"),
-                ("AWS_BEDROCK_BASE_URL", &self.url),
+                ("AWS_BEDROCK_BASE_URL", self.url()),
             ],
         };
         pairs.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
@@ -248,7 +229,7 @@ impl FakeModel {
 
     /// Queues a reply.
     pub fn reply(&self, reply: impl Into<ModelReply>) -> &Self {
-        self.shared.script().queue.push_back(reply.into());
+        self.shared.script.lock().queue.push_back(reply.into());
         self
     }
 
@@ -258,31 +239,31 @@ impl FakeModel {
         self.respond(move |_| reply.clone())
     }
 
-    /// Computes the reply whenever the queue is empty.
+    /// Sets the function that computes the reply whenever the queue is empty.
     pub fn respond(&self, responder: impl Fn(&ModelRequest) -> ModelReply + Send + Sync + 'static) -> &Self {
-        self.shared.script().fallback = Arc::new(responder);
+        self.shared.script.lock().fallback = Arc::new(responder);
         self
     }
 
     /// Accepts requests with no credentials, as a local server does.
     pub fn without_key(&self) -> &Self {
-        self.shared.script().needs_key = false;
+        self.shared.script.lock().needs_key = false;
         self
     }
 
-    /// The accepted requests, oldest first.
+    /// Returns the accepted requests, oldest first.
     pub fn requests(&self) -> Vec<ModelRequest> {
-        self.shared.script().log.clone()
+        self.shared.script.lock().log.clone()
     }
 
-    /// Whether any request showed `text`.
+    /// True if any request contained `text`.
     pub fn was_shown(&self, text: &str) -> bool {
         self.requests().iter().any(|request| request.shows(text))
     }
 
-    /// The most requests that were ever unanswered at once.
+    /// Returns the highest number of requests that were waiting for a reply at the same time.
     pub fn most_in_flight(&self) -> usize {
-        self.shared.script().most_in_flight
+        self.shared.script.lock().most_in_flight
     }
 }
 
@@ -294,14 +275,14 @@ async fn handle(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap,
         return error(api, 400, "The body is not JSON", None);
     };
     let request = ModelRequest { api, path: uri.path().to_owned(), headers, body };
-    if shared.script().needs_key && !rules::is_authorised(&request, &bytes) {
+    if shared.script.lock().needs_key && !rules::is_authorised(&request, &bytes) {
         return error(api, 401, "The credentials are not valid", None);
     }
     if let Err(problem) = rules::check(&request) {
         return error(api, 400, &format!("The fake model refuses this request: {problem}"), None);
     }
     let (queued, fallback, serial) = {
-        let mut script = shared.script();
+        let mut script = shared.script.lock();
         script.log.push(request.clone());
         script.in_flight += 1;
         script.most_in_flight = script.most_in_flight.max(script.in_flight);
@@ -314,7 +295,7 @@ async fn handle(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap,
         reply = *inner;
     }
     let response = play(&request, reply, serial).await;
-    shared.script().in_flight -= 1;
+    shared.script.lock().in_flight -= 1;
     response
 }
 
@@ -328,11 +309,11 @@ async fn play(request: &ModelRequest, reply: ModelReply, serial: usize) -> Respo
             Body::from_stream(futures::stream::iter(chunks)).into_response()
         }
         ModelReply::Stall => std::future::pending().await,
-        said if request.is_streamed() => {
-            let events = stream::events(api, &replies::body(api, &said, serial));
+        reply if request.is_streamed() => {
+            let events = stream::events(api, &replies::body(api, &reply, serial));
             ([("content-type", "text/event-stream")], events).into_response()
         }
-        said => axum::Json(replies::body(api, &said, serial)).into_response(),
+        reply => axum::Json(replies::body(api, &reply, serial)).into_response(),
     }
 }
 

@@ -13,14 +13,14 @@ pub struct Repo {
 }
 
 impl Repo {
-    /// A repository on the branch `main`, with no commits.
+    /// Creates a repository on the branch `main`, with no commits.
     pub fn new() -> Self {
         let repo = Self::empty_directory();
         repo.git(&["init", "--quiet", "--initial-branch=main"]);
         repo.with_identity()
     }
 
-    /// A clone of this repository, made with flags such as `--depth=1`.
+    /// Clones this repository, with flags such as `--depth=1`.
     pub fn clone_with(&self, flags: &[&str]) -> Self {
         self.git(&["config", "uploadpack.allowFilter", "true"]);
         let clone = Self::empty_directory();
@@ -42,7 +42,7 @@ impl Repo {
         self
     }
 
-    /// The top of the working tree.
+    /// Returns the root of the working tree.
     pub fn path(&self) -> &Path {
         &self.root
     }
@@ -55,7 +55,7 @@ impl Repo {
         self
     }
 
-    /// The text of a file.
+    /// Reads a file as text.
     pub fn read(&self, path: impl AsRef<Path>) -> String {
         fs::read_to_string(self.root.join(path)).expect("reading the file")
     }
@@ -84,7 +84,7 @@ impl Repo {
         Self::git_in(&self.root, args)
     }
 
-    /// As [`Repo::git`], in any directory.
+    /// Like [`Repo::git`], but runs in `dir`.
     pub fn git_in(dir: &Path, args: &[&str]) -> String {
         let output = Self::command(dir).args(args).output().expect("running git");
         assert!(output.status.success(), "git {args:?}: {}", String::from_utf8_lossy(&output.stderr));
@@ -92,7 +92,7 @@ impl Repo {
         printed.strip_suffix('\n').unwrap_or(&printed).to_owned()
     }
 
-    /// The `git` program in `dir`, for a call that is meant to fail.
+    /// Returns a `git` command in `dir`, for a test that expects it to fail or needs its raw output.
     pub fn command(dir: &Path) -> Command {
         let mut git = Command::new("git");
         git.current_dir(dir).env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));

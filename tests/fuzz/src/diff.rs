@@ -30,7 +30,7 @@ pub fn check(input: &[u8]) {
     }
 }
 
-/// The lines are those that the headers count, and the patch reads back as it is.
+/// Asserts that each hunk has as many lines as its header says, and that the patch parses back unchanged.
 fn check_hunks(file: &ChangedFile) {
     let hunks = file.hunks();
     for hunk in &hunks {

@@ -1,4 +1,4 @@
-//! What must hold for any input to the parsers that we wrote. Each target panics if it does not.
+//! Fuzz targets for our own parsers. Each checks properties that must hold for any input, and panics if not.
 //!
 //! `tests/fuzz/run TARGET` fuzzes one. `cargo test` only runs each on its seeds, and needs no fuzzer.
 
@@ -12,7 +12,7 @@ mod state;
 /// Checks one input.
 pub type Target = fn(&[u8]);
 
-/// Each has a folder of the same name in `seeds`, and a file in `dictionaries`.
+/// The targets. Each has a folder of the same name in `seeds`, and a file in `dictionaries`.
 pub const TARGETS: [(&str, Target); 6] = [
     ("command", command::check),
     ("diff", diff::check),
@@ -22,7 +22,7 @@ pub const TARGETS: [(&str, Target); 6] = [
     ("state", state::check),
 ];
 
-/// The parts of an input, which lines of `====` divide. The missing ones are empty.
+/// Splits an input at lines of `====`. Parts that are missing are empty.
 fn parts<const N: usize>(input: &[u8]) -> [String; N] {
     let text = String::from_utf8_lossy(input);
     let mut parts = text.splitn(N, "\n====\n");

@@ -10,7 +10,8 @@ use visor_host::MemoryFiles;
 
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Builder::new_current_thread().build().unwrap());
 
-/// It has no JavaScript, whose parser is not ours, and it soon ends a long loop.
+/// The evaluator runs no JavaScript, whose parser is not ours, and has low limits so that long loops end
+/// soon.
 pub fn evaluator() -> Evaluator {
     let limits = Limits { cpu_time: Duration::from_millis(50), ..Limits::default() };
     Evaluator::with_worker("".into(), Vec::new()).with_limits(limits)

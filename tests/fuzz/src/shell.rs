@@ -8,7 +8,7 @@ use visor_expr::Context;
 use crate::liquid::{RUNTIME, evaluator};
 
 const VARIABLE: &str = "_visor_";
-/// Ends each value, which is then neither a number nor a name. Those two are written as they are.
+/// Appended to each value so that it is neither a number nor a name, which would be inserted without quoting.
 const MARK: char = '§';
 
 pub fn check(input: &[u8]) {
@@ -31,7 +31,7 @@ pub fn check(input: &[u8]) {
     render("1");
 }
 
-/// The script without its opening assignments, and without their variables and the quotes around those.
+/// Returns the script without its opening assignments, their variables, and the quotes around those.
 fn code(mut script: &str) -> String {
     while let Some(assignment) = script.strip_prefix(VARIABLE) {
         let mut rest = assignment.split_once("='").unwrap().1.split_once('\'').unwrap().1;

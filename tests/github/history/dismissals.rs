@@ -1,4 +1,4 @@
-//! `/visor dismiss`.
+//! Dismissing a finding with the comment `/visor dismiss`.
 
 use visor_testkit::{Fault, Operation, Requests};
 

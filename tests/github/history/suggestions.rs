@@ -1,4 +1,4 @@
-//! Fixes as one-click suggestions. The fake refuses a comment outside the hunks, which fails the test.
+//! Fixes posted as one-click suggestions. A suggestion outside the diff fails the test, as GitHub refuses it.
 
 use visor_testkit::{Fault, LineComment, Operation, Requests};
 

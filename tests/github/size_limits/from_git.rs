@@ -1,4 +1,4 @@
-//! What GitHub's list of files does not give, and git does: the branch's commits, hidden text, or the
+//! What the Action reads from git because GitHub's API omits it: commits, hidden patches and long file lists.
 //! list itself.
 
 use visor_testkit::{FakeGitHub, Fault, Operation, Repo, Requests};

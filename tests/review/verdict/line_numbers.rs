@@ -1,4 +1,4 @@
-//! Line numbers are the head's, although the job has checked out GitHub's trial merge.
+//! Line numbers refer to the pull request's head, although the job checks out GitHub's trial merge.
 
 use super::*;
 

@@ -1,4 +1,4 @@
-//! A finding ends only on evidence.
+//! A finding stays open until its code changes, it is disproved, or a person dismisses it.
 
 use visor_testkit::{Fault, Operation, Requests};
 

@@ -1,4 +1,4 @@
-//! A comment that the first release wrote opens whole, and its findings and dismissals go on counting.
+//! A comment that the first release wrote can still be read, with its findings and dismissals.
 
 use super::*;
 

@@ -1,4 +1,4 @@
-//! `kill -9`.
+//! Runs survive a server that is killed with `kill -9`.
 
 use std::collections::BTreeSet;
 use std::fs;

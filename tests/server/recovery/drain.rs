@@ -1,4 +1,4 @@
-//! SIGTERM.
+//! What happens to unfinished runs when the server gets SIGTERM.
 
 use std::path::Path;
 

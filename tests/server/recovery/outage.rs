@@ -1,4 +1,4 @@
-//! The database goes away, and comes back.
+//! The server keeps working after its database was unavailable for a while.
 
 use std::net::SocketAddr;
 use std::path::Path;

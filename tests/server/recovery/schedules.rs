@@ -1,4 +1,4 @@
-//! What a firing runs, and when.
+//! Which steps a schedule runs, and when.
 
 use visor_testkit::Database;
 

@@ -1,4 +1,4 @@
-//! The built-in configuration.
+//! The review that the built-in configuration runs.
 
 use visor_testkit::ModelRequest;
 

@@ -1,4 +1,4 @@
-//! `reuse_ai_session`.
+//! Steps that continue another step's conversation with `reuse_ai_session`.
 
 use super::*;
 

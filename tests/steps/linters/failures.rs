@@ -1,4 +1,4 @@
-//! A linter that did not check the change fails its step, and one that only found old debt does not.
+//! A linter that could not check the change fails its step. One that found only old problems passes.
 
 use serde_json::{Value, json};
 

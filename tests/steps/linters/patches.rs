@@ -1,4 +1,4 @@
-//! A formatter's edits to a file are applied together or not at all, unless one cannot depend on the others.
+//! A formatter's edits to a file are applied together or not at all, unless they are independent.
 
 use super::{change, project};
 

@@ -1,4 +1,4 @@
-//! Only the fixes that a linter vouches for are offered, and none that mixes tabs with spaces.
+//! A fix is offered only if the linter marks it as safe and it does not mix tabs with spaces.
 
 use serde_json::{Value, json};
 

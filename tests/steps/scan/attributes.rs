@@ -1,4 +1,4 @@
-//! Text stays visible, whatever git takes it for.
+//! Text files are scanned even if git treats them as binary.
 
 use serde_json::json;
 use visor_testkit::FakeModel;

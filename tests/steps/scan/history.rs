@@ -1,4 +1,4 @@
-//! Credentials that the commits or the index hold, and the working tree does not.
+//! Credentials that are in a commit or in the index, but no longer in the working tree.
 
 use serde_json::Value;
 

@@ -9,7 +9,7 @@ use visor_testkit::FakeGitHub;
 
 use super::job::Job;
 
-/// Made afresh, so that the repository holds no private key.
+/// The App's private key. It is generated when the tests run, so that the repository holds no private key.
 pub static APP_KEY: LazyLock<String> = LazyLock::new(|| {
     let key = KeyPair::generate(KeySize::Rsa2048).unwrap().as_der().unwrap();
     let encoded = BASE64_STANDARD.encode(key.as_ref());
@@ -17,6 +17,7 @@ pub static APP_KEY: LazyLock<String> = LazyLock::new(|| {
     format!("-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----\n", lines.join("\n"))
 });
 
+/// Gives the job the inputs with which it signs in as the App.
 pub fn as_app(job: Job<'_>) -> Job<'_> {
     job.input("app-id", FakeGitHub::APP_ID).input("private-key", &APP_KEY)
 }

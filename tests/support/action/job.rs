@@ -1,4 +1,4 @@
-//! Plays the runner: checks out, sets the variables and the inputs of `action.yml`, and reads the results.
+//! Does what GitHub's runner does for a job: checks out, sets variables and inputs, and reads the outputs.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,6 +10,7 @@ use visor_testkit::{FakeGitHub, Repo, WorkflowEvent};
 use super::site::Site;
 use crate::support::{Project, RunOutput, RunningVisor};
 
+/// Returns the content of `action.yml`.
 pub fn manifest() -> Value {
     serde_yaml::from_str(include_str!("../../../action.yml")).unwrap()
 }
@@ -20,7 +21,7 @@ enum Checkout {
     None,
 }
 
-/// A job that is being put together.
+/// A workflow job that runs the Action. A test can change its inputs and its checkout before it starts.
 pub struct Job<'a> {
     site: &'a Site,
     event: WorkflowEvent,
@@ -63,7 +64,7 @@ impl<'a> Job<'a> {
         Self { args: args.to_vec(), ..self }
     }
 
-    /// A secret that is not set arrives as empty text.
+    /// Empties the model's key, which is how GitHub passes a secret that is not set.
     pub fn without_model_key(self) -> Self {
         self.env("OPENAI_API_KEY", "")
     }
@@ -72,7 +73,7 @@ impl<'a> Job<'a> {
         Self { checkout: Checkout::Shallow(commit.to_owned()), ..self }
     }
 
-    /// As with `fetch-depth: 0`.
+    /// Checks out the whole history, as `fetch-depth: 0` does.
     pub fn with_history(self) -> Self {
         Self { checkout: Checkout::WithHistory, ..self }
     }
@@ -81,7 +82,7 @@ impl<'a> Job<'a> {
         Self { checkout: Checkout::None, ..self }
     }
 
-    /// The API answers, but git's requests fail.
+    /// Makes git's requests to GitHub fail, while the API still answers.
     pub fn without_git_access(self) -> Self {
         Self { can_fetch: false, ..self }
     }
@@ -122,7 +123,7 @@ impl<'a> Job<'a> {
         self.spawn().exits(0)
     }
 
-    /// Expects the job to fail with an error that names `cause`.
+    /// Runs the job, and asserts that it fails with `cause` in both an error line and its summary.
     #[track_caller]
     pub fn fails(self, cause: &str) -> FinishedJob {
         let job = self.spawn().exits(1);
@@ -139,7 +140,7 @@ pub struct RunningJob<'a> {
 }
 
 impl RunningJob<'_> {
-    /// Waits for the job, which must have broken none of GitHub's rules.
+    /// Waits for the job. Asserts its exit status, and that it sent GitHub no invalid request.
     #[track_caller]
     pub fn exits(self, code: i32) -> FinishedJob {
         let ran = self.running.wait().exits(code);
@@ -162,12 +163,12 @@ pub struct FinishedJob {
 }
 
 impl FinishedJob {
-    /// The job's log.
+    /// Returns the job's log, which is its standard output followed by its standard error.
     pub fn log(&self) -> String {
         format!("{}{}", self.stdout, self.stderr)
     }
 
-    /// The lines of the log that the runner takes for the workflow command `name`.
+    /// Returns the lines of the log that the runner would treat as the workflow command `name`.
     pub fn commands(&self, name: &str) -> Vec<String> {
         let is_command = |line: &&str| {
             line.trim_start().starts_with(&format!("::{name}")) || line.contains(&format!("##[{name}"))
@@ -175,7 +176,7 @@ impl FinishedJob {
         self.log().split(['\n', '\r']).filter(is_command).map(String::from).collect()
     }
 
-    /// Expects exactly these linters to have run, in any order.
+    /// Asserts that exactly these linters ran, in any order. `steps` must be sorted.
     #[track_caller]
     pub fn ran(self, steps: &[&str]) -> Self {
         let mut trace = self.trace.clone();
@@ -193,6 +194,7 @@ impl Deref for FinishedJob {
     }
 }
 
+/// Parses the file `$GITHUB_OUTPUT`, whose entries are `name=value` or `name<<DELIMITER` blocks.
 fn parse_outputs(file: &str) -> BTreeMap<String, String> {
     let (mut outputs, mut lines) = (BTreeMap::new(), file.lines());
     while let Some(line) = lines.next() {

@@ -1,4 +1,4 @@
-//! Following the review of a pull request from push to push.
+//! Helpers for tests that follow the review of a pull request over several pushes.
 
 use visor_testkit::Repo;
 
@@ -7,19 +7,19 @@ use super::site::{PULL, Site};
 
 pub const FAIL_ON_ERRORS: &str = "fail_if: output.issues.some(issue => issue.severity === 'error')\n";
 
-/// The job for the commit that `edit` makes.
+/// Pushes the commit that `edit` makes, and returns the job that the push starts.
 pub fn pushing_edit(site: &Site, edit: impl FnOnce(&Repo)) -> Job<'_> {
     site.github.push(PULL, edit);
     site.job(site.github.pull_request(PULL, "synchronize"))
 }
 
-/// The comment of the group `review`.
+/// Returns the text of the comment in which Visor reports the group `review`.
 #[track_caller]
 pub fn review_comment(site: &Site) -> String {
     site.comment_with("visor-thread-review-").body
 }
 
-/// The id that the review shows after `message`.
+/// Returns the id of the finding with this `message`, as the review comment shows it.
 #[track_caller]
 pub fn finding_id(site: &Site, message: &str) -> String {
     let review = review_comment(site);

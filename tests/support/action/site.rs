@@ -1,4 +1,5 @@
-//! A repository on the fake GitHub with one pull request, a model, and linters that say what they are told.
+//! A repository on the fake GitHub with one pull request, a fake model, and linters whose findings a test
+//! sets.
 
 use std::fs;
 use std::path::PathBuf;
@@ -25,12 +26,13 @@ pub const OVERVIEW: &str = "Adds discounts to the cart";
 /// A step that asks a model for findings.
 pub const AI_STEP: &str = "  ask: { type: ai, schema: code-review, prompt: Find defects. }\n";
 
-/// A step that notes in the trace that it ran, and prints what [`Site::report`] gave it.
+/// Returns the YAML of a step that appends its name to `$TRACE`, and prints the findings that
+/// [`Site::report`] set for it. `keys` are further keys of the step.
 pub fn linter(name: &str, keys: &str) -> String {
     linter_after("true", name, keys)
 }
 
-/// The same, after running `script`.
+/// Like [`linter`], but the step runs `script` first.
 pub fn linter_after(script: &str, name: &str, keys: &str) -> String {
     let exec = json!(format!(
         r#"{script}; echo {name} >> "$TRACE"; cat "$SHARED/{name}" || echo '{{"issues": []}}'"#
@@ -38,7 +40,8 @@ pub fn linter_after(script: &str, name: &str, keys: &str) -> String {
     format!("  {name}: {{ type: command, exec: {exec}, {keys} }}\n")
 }
 
-/// A linter that creates the file `waiting`, and stays for as long as the file `gate` exists.
+/// Like [`linter`], but in a job that sets `$GATED` the step creates the shared file `waiting`, and waits for
+/// as long as the shared file `gate` exists.
 pub fn gated_linter(name: &str) -> String {
     let wait = r#"while [ -n "$GATED" -a -e "$SHARED/gate" ]; do touch "$SHARED/waiting"; sleep 0.05; done"#;
     linter_after(wait, name, "")
@@ -52,21 +55,24 @@ pub fn warning(line: usize, message: &str) -> Value {
     finding("warning", line, message)
 }
 
-/// The pull request's change: 200 new lines.
+/// Makes the pull request's usual change, which replaces [`SOURCE`] with 200 new lines.
 pub fn add_discounts(repo: &Repo) {
     repo.write(SOURCE, (1..=200).map(|n| format!("price_{n} = {NEW_CODE}({n})\n")).collect::<String>());
 }
 
-/// Answers the built-in review: one warning from the security reviewer, and an overview.
+/// Answers the built-in review's requests with an overview, and one warning from the security reviewer.
 pub fn review_reply(request: &ModelRequest) -> ModelReply {
-    match (request.shows("Write an overview"), request.shows("for security defects")) {
-        (true, _) => json!({ "text": OVERVIEW, "tags": { "label": "feature", "review-effort": 2 } }),
-        (_, true) => json!({ "issues": [warning(9, "The discount is not bounded")] }),
-        _ => json!({ "issues": [] }),
-    }
-    .into()
+    let reply = if request.shows("Write an overview") {
+        json!({ "text": OVERVIEW, "tags": { "label": "feature", "review-effort": 2 } })
+    } else if request.shows("for security defects") {
+        json!({ "issues": [warning(9, "The discount is not bounded")] })
+    } else {
+        json!({ "issues": [] })
+    };
+    reply.into()
 }
 
+/// Everything outside a job that the Action talks to: GitHub, a model, and a folder shared with its steps.
 pub struct Site {
     pub github: FakeGitHub,
     pub model: FakeModel,
@@ -74,17 +80,18 @@ pub struct Site {
 }
 
 impl Site {
-    /// A member's pull request. `steps` may be followed by other top-level keys; empty means no config file.
+    /// Creates a repository with a member's pull request. `steps` is the YAML below `steps:`, and may be
+    /// followed by other top-level keys. If it is empty, the repository has no configuration file.
     pub fn new(steps: &str) -> Self {
         Self::on(FakeGitHub::start(), steps).with_pull(MEMBER, add_discounts)
     }
 
-    /// The same from an outsider's fork.
+    /// Like [`Site::new`], but the pull request comes from an outsider's fork.
     pub fn forked(steps: &str) -> Self {
         Self::on(FakeGitHub::start(), steps).with_pull(OUTSIDER, add_discounts)
     }
 
-    /// A repository with no pull request yet.
+    /// Like [`Site::new`], but on the given GitHub and with no pull request yet.
     pub fn on(github: FakeGitHub, steps: &str) -> Self {
         if !steps.is_empty() {
             github.repo().write(".visor.yaml", format!("version: '1.0'\nsteps:\n{steps}"));
@@ -100,7 +107,7 @@ impl Site {
         self
     }
 
-    /// A path that steps know as `$SHARED/name`.
+    /// Returns the path of the file that steps know as `$SHARED/name`.
     pub fn shared(&self, name: &str) -> PathBuf {
         self.shared.path().join(name)
     }
@@ -109,7 +116,7 @@ impl Site {
         fs::read_to_string(self.shared(name)).unwrap()
     }
 
-    /// Sets what a linter finds from now on.
+    /// Sets the findings that the [`linter`] called `step` prints from now on.
     pub fn report(&self, step: &str, findings: &[Value]) -> &Self {
         fs::write(self.shared(step), json!({ "issues": findings }).to_string()).unwrap();
         self
@@ -119,35 +126,35 @@ impl Site {
         Job::new(self, event)
     }
 
-    /// The job for the opening of the pull request.
+    /// Returns the job that opening the pull request starts.
     pub fn opening(&self) -> Job<'_> {
         self.job(self.github.pull_request(PULL, "opened"))
     }
 
-    /// The job for a new commit on it.
+    /// Pushes a commit that changes only the file `NOTES`, and returns the job that the push starts.
     pub fn pushing(&self) -> Job<'_> {
         let previous = self.github.head(PULL);
         self.github.push(PULL, |repo| _ = repo.write("NOTES", format!("After {previous}\n")));
         self.job(self.github.pull_request(PULL, "synchronize"))
     }
 
-    /// The job for a new comment.
+    /// Adds a comment to an issue or pull request, and returns the job that the comment starts.
     pub fn saying(&self, thread: u64, author: &str, text: &str) -> Job<'_> {
         self.job(self.github.issue_comment(self.github.comment(thread, author, text), "created"))
     }
 
-    /// Comments on the pull request, and expects the job to succeed.
+    /// Comments on the pull request, runs the job that this starts, and asserts that it succeeds.
     #[track_caller]
     pub fn says(&self, author: &str, text: &str) -> FinishedJob {
         self.saying(PULL, author, text).succeeds()
     }
 
-    /// The comments that bots wrote in a thread.
+    /// Returns the comments that bots wrote on an issue or pull request.
     pub fn replies(&self, thread: u64) -> Vec<Comment> {
         self.github.comments(thread).into_iter().filter(|comment| comment.author.ends_with("[bot]")).collect()
     }
 
-    /// The one comment by a bot on the pull request that shows `text`.
+    /// Returns the bot's comment on the pull request that contains `text`. There must be exactly one.
     #[track_caller]
     pub fn comment_with(&self, text: &str) -> Comment {
         let all = self.replies(PULL);
@@ -156,7 +163,7 @@ impl Site {
         matching[0].clone()
     }
 
-    /// The newest check run of this name on the pull request's head.
+    /// Returns the newest check run with this name on the pull request's head commit.
     #[track_caller]
     pub fn check(&self, name: &str) -> CheckRun {
         let (head, runs) = (self.github.head(PULL), self.github.check_runs());
@@ -164,20 +171,20 @@ impl Site {
         found.unwrap_or_else(|| panic!("no {name:?} on {head} among {runs:#?}")).clone()
     }
 
-    /// The conclusion of a step's check run on the pull request's head.
+    /// Returns the conclusion of a step's check run on the pull request's head commit, or `pending`.
     #[track_caller]
     pub fn conclusion(&self, step: &str) -> String {
         self.check(&format!("Visor: {step}")).conclusion.unwrap_or_else(|| "pending".to_owned())
     }
 
-    /// The names of all check runs, sorted.
+    /// Returns the names of all check runs, sorted.
     pub fn check_names(&self) -> Vec<String> {
         let mut names: Vec<_> = self.github.check_runs().into_iter().map(|run| run.name).collect();
         names.sort();
         names
     }
 
-    /// Expects a finding in one comment and in one annotation of its step, and returns the comment.
+    /// Asserts that `message` is in exactly one comment and one annotation of `step`. Returns the comment.
     #[track_caller]
     pub fn shows(&self, step: &str, message: &str) -> Comment {
         let run = self.check(&format!("Visor: {step}"));
@@ -186,7 +193,7 @@ impl Site {
         self.comment_with(message)
     }
 
-    /// The number of requests that tried to change something.
+    /// Returns how many requests tried to change something on GitHub.
     pub fn writes(&self) -> usize {
         self.github.requests().iter().filter(|request| request.is_write).count()
     }

@@ -1,4 +1,4 @@
-//! Who is calling, and what they may do.
+//! Identifies the caller by their token, and checks what they may do.
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -10,7 +10,7 @@ use super::{FakeGitHub, Operation, views};
 
 const LONGEST_JWT_SECONDS: u64 = 600;
 
-/// The caller's login, if the token is good for the operation.
+/// Returns the caller's login, or a refusal if the token does not allow the operation.
 pub(super) fn caller(state: &mut State, call: &Call) -> Result<&'static str, Reply> {
     use Operation::*;
 

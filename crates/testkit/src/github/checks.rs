@@ -1,4 +1,4 @@
-//! Check runs. Annotations only ever accumulate.
+//! The endpoints for check runs. As on GitHub, an update adds annotations and never removes any.
 
 use serde_json::{Value, json};
 
@@ -58,7 +58,7 @@ pub(super) fn list_annotations(state: &State, call: &Call) -> Answer {
     Ok(call.page(state, &run.annotations.iter().map(view).collect::<Vec<_>>(), |page| json!(page)))
 }
 
-/// Applies `body` to `run`, wholly or not at all.
+/// Applies `body` to `run` and stores it. If any part of the body is invalid, nothing is stored.
 fn store(state: &mut State, mut run: CheckRun, body: &Value, status: u16) -> Answer {
     match body["conclusion"].as_str() {
         Some(conclusion) => {

@@ -1,4 +1,4 @@
-//! Pull requests, comparisons and files, as git has them and within GitHub's limits.
+//! The endpoints for pull requests, comparisons and files. They read from git and apply GitHub's limits.
 
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use crate::Repo;
 
 const MAX_PULL_FILES: usize = 3000;
 const MAX_COMPARED_FILES: usize = 300;
-/// GitHub does not say when it leaves a patch out; this is the fake's choice.
+/// The number of lines above which a patch is left out. GitHub does not document its own limit.
 const MAX_PATCH_LINES: usize = 3000;
 
 fn git(dir: &Path, args: &[&str]) -> Option<Vec<u8>> {
@@ -19,13 +19,13 @@ fn git(dir: &Path, args: &[&str]) -> Option<Vec<u8>> {
     output.status.success().then_some(output.stdout)
 }
 
-/// The commit that `name` stands for.
+/// Returns the id of the commit that `name` refers to.
 pub(super) fn resolve(dir: &Path, name: &str) -> Option<String> {
     let printed = git(dir, &["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")])?;
     Some(String::from_utf8_lossy(&printed).trim().to_owned())
 }
 
-/// An entry for every file that `head` changed since it left `base`.
+/// Returns the API's entry for each file that `head` changed since it branched from `base`.
 pub(super) fn changed_files(dir: &Path, base: &str, head: &str) -> Vec<Value> {
     let range = format!("{base}...{head}");
     let names = Repo::git_in(dir, &["diff", "--find-renames", "--name-status", "-z", &range]);
@@ -101,7 +101,7 @@ pub(super) fn tree(state: &State, call: &Call) -> Answer {
     Ok(Reply::json(200, &json!({ "tree": tree, "truncated": false })))
 }
 
-/// A file in the raw media type, which is the only one that the fake speaks; or a folder's entries.
+/// Replies with a folder's entries, or with a file's content in the raw media type. No other is supported.
 pub(super) fn contents(state: &State, call: &Call) -> Answer {
     let object =
         format!("{}:{}", call.query.get("ref").map_or("main", String::as_str), call.arguments.join("/"));

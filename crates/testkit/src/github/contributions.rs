@@ -16,23 +16,23 @@ impl FakeGitHub {
     /// [`Self::OUTSIDER`]'s personal token.
     pub const OUTSIDER_TOKEN: &str = "ghp_outsider.token-64d0b9";
 
-    /// Where `owner`'s fork is, or will be: a bare repository.
+    /// Returns the path of the bare repository that holds `owner`'s fork, once it exists.
     pub fn fork_path(&self, owner: &str) -> PathBuf {
         fork_path(&self.state(), owner)
     }
 
-    /// Fills `owner`'s fork, as GitHub does some time after it was asked for.
+    /// Creates the repository of `owner`'s fork. GitHub does this some time after the fork is requested.
     pub fn finish_fork(&self, owner: &str) {
         make_fork(&self.state(), owner);
     }
 
-    /// A git configuration under which the clone URL of `owner`'s fork works.
+    /// Returns git configuration that redirects the clone URL of `owner`'s fork to its folder.
     pub fn fork_git_config(&self, owner: &str) -> String {
         let (path, url) = (self.fork_path(owner), self.url());
         format!("[url \"file://{}\"]\n\tinsteadOf = {url}/{owner}/widgets.git\n", path.display())
     }
 
-    /// Every pull request, as the API gives it.
+    /// Returns every pull request in the API's JSON form.
     pub fn pulls(&self) -> Vec<Value> {
         let state = self.state();
         state.threads.keys().filter_map(|number| views::pull(&state, *number)).collect()

@@ -8,13 +8,13 @@ use super::{FakeGitHub, views};
 /// What the runner is told about an event.
 #[derive(Clone, Debug)]
 pub struct WorkflowEvent {
-    /// `GITHUB_EVENT_NAME`.
+    /// The value of `GITHUB_EVENT_NAME`.
     pub name: &'static str,
     /// The content of the file at `GITHUB_EVENT_PATH`.
     pub payload: Value,
-    /// `GITHUB_SHA`, which `actions/checkout` checks out by default.
+    /// The value of `GITHUB_SHA`, which `actions/checkout` checks out by default.
     pub commit: String,
-    /// `GITHUB_REF`.
+    /// The value of `GITHUB_REF`.
     pub reference: String,
 }
 
@@ -33,7 +33,7 @@ impl FakeGitHub {
         views::pull(&self.state(), number).expect("a pull request")
     }
 
-    /// `pull_request`, which runs for the trial merge.
+    /// Returns a `pull_request` event. Its commit is GitHub's trial merge of the pull request into its base.
     pub fn pull_request(&self, number: u64, action: &str) -> WorkflowEvent {
         let target = self.pull_request_target(number, action);
         let commit = self.state().pull(number).expect("a pull request").merge.clone();
@@ -45,7 +45,7 @@ impl FakeGitHub {
         }
     }
 
-    /// `pull_request_target`, which runs for the default branch.
+    /// Returns a `pull_request_target` event. Its commit is the head of the default branch.
     pub fn pull_request_target(&self, number: u64, action: &str) -> WorkflowEvent {
         let author = self.state().threads[&number].author.clone();
         let mut payload =
@@ -56,7 +56,8 @@ impl FakeGitHub {
         self.on_main("pull_request_target", &author, payload)
     }
 
-    /// `workflow_run` after a pull request's workflow. As for forks, it lists no pull request.
+    /// Returns the `workflow_run` event that follows a pull request's workflow. It lists no pull request, as
+    /// happens for forks.
     pub fn workflow_run(&self, number: u64) -> WorkflowEvent {
         let head = &self.pull_view(number)["head"];
         let run = json!({
@@ -69,7 +70,7 @@ impl FakeGitHub {
         self.on_main("workflow_run", Self::MEMBER, json!({ "action": "completed", "workflow_run": run }))
     }
 
-    /// `merge_group`, with the pull request alone in the queue.
+    /// Returns a `merge_group` event for a merge queue that holds only this pull request.
     pub fn merge_group(&self, number: u64) -> WorkflowEvent {
         let (base, merge) = {
             let state = self.state();
@@ -84,14 +85,14 @@ impl FakeGitHub {
         self.event("merge_group", &queue, Self::MEMBER, payload)
     }
 
-    /// `issues`.
+    /// Returns an `issues` event.
     pub fn issues(&self, number: u64, action: &str) -> WorkflowEvent {
         let issue = views::issue(&self.state(), number);
         let author = self.state().threads[&number].author.clone();
         self.on_main("issues", &author, json!({ "action": action, "issue": issue }))
     }
 
-    /// `issue_comment`, for the comment with this id.
+    /// Returns an `issue_comment` event for the comment with this id.
     pub fn issue_comment(&self, id: u64, action: &str) -> WorkflowEvent {
         let comment = self.state().comments[&id].clone();
         let issue = views::issue(&self.state(), comment.thread);
@@ -99,7 +100,7 @@ impl FakeGitHub {
         self.on_main("issue_comment", &comment.author, payload)
     }
 
-    /// `schedule`, whose payload does not even name the repository.
+    /// Returns a `schedule` event. As on GitHub, its payload does not name the repository.
     pub fn schedule(&self) -> WorkflowEvent {
         WorkflowEvent {
             payload: json!({ "schedule": "0 4 * * 1" }),
@@ -107,13 +108,13 @@ impl FakeGitHub {
         }
     }
 
-    /// `workflow_dispatch` on a branch.
+    /// Returns a `workflow_dispatch` event for a branch.
     pub fn workflow_dispatch(&self, branch: &str) -> WorkflowEvent {
         let reference = format!("refs/heads/{branch}");
         self.event("workflow_dispatch", &reference, Self::MEMBER, json!({ "ref": reference, "inputs": null }))
     }
 
-    /// `push` of the branch or tag with this full name.
+    /// Returns a `push` event for the branch or tag with this full name.
     pub fn push_event(&self, reference: &str) -> WorkflowEvent {
         self.event("push", reference, Self::MEMBER, json!({ "ref": reference, "deleted": false }))
     }

@@ -1,4 +1,4 @@
-//! The ways in which GitHub fails, and which requests meet them.
+//! The failures that a test can plan, and the requests that they apply to.
 
 use std::time::{Duration, Instant};
 
@@ -8,37 +8,37 @@ use super::Operation;
 use super::routes::Reply;
 use super::state::epoch_seconds;
 
-/// What happens to a request.
+/// A way in which a request fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
-    /// This status, and no effect.
+    /// The reply has this status, and the request has no effect.
     Error(u16),
-    /// This status, although the request took effect.
+    /// The reply has this status, although the request took effect.
     ErrorAfterEffect(u16),
     /// The request takes effect, and the connection breaks.
     LostReply,
-    /// The hourly quota is spent for up to a second more. The status is 403 or 429.
+    /// The hourly rate limit is reached, and resets within a second. The status is 403 or 429.
     PrimaryLimit(u16),
-    /// A `Retry-After` of one second. The status is 403 or 429.
+    /// The secondary rate limit is reached, with a `Retry-After` of one second. The status is 403 or 429.
     SecondaryLimit(u16),
 }
 
-/// A choice of requests.
+/// The requests that a fault applies to.
 #[derive(Clone, Copy, Debug)]
 pub enum Requests {
-    /// The one at this position in the log, from 0.
+    /// The request at this position in the log, counted from 0.
     Nth(usize),
-    /// The next one of this kind.
+    /// The next request for this operation.
     Next(Operation),
-    /// All of this kind.
+    /// Every request for this operation.
     Every(Operation),
 }
 
-/// A request that is kept waiting, as by a slow network.
+/// Keeps one request waiting, as a slow network would, until this is dropped.
 pub struct Hold(watch::Sender<bool>);
 
 impl Hold {
-    /// Whether the request has been sent.
+    /// True if the request has reached the server and is waiting.
     pub fn has_arrived(&self) -> bool {
         *self.0.borrow()
     }
@@ -52,10 +52,10 @@ impl Drop for Hold {
 
 #[derive(Default)]
 pub(super) struct Faults {
-    /// Each says whether its request is waiting.
+    /// The operations to delay. A channel's value is true while its request is waiting.
     holds: Vec<(Operation, watch::Sender<bool>)>,
     planned: Vec<(Requests, Fault)>,
-    /// The request that was told to wait, and until when.
+    /// The last request that hit a rate limit, and the time at which it may be sent again.
     waiting: Option<(String, Instant)>,
 }
 
@@ -70,7 +70,7 @@ impl Faults {
         Hold(is_waiting)
     }
 
-    /// If a request of this kind is to be held: what turns false when it may go on.
+    /// If a request for `operation` is to be delayed, returns a value that turns false when it may continue.
     pub fn take_hold(&mut self, operation: Operation) -> Option<watch::Receiver<bool>> {
         let index = self.holds.iter().position(|(held, _)| *held == operation)?;
         let (_, is_waiting) = self.holds.remove(index);
@@ -89,7 +89,8 @@ impl Faults {
         }
     }
 
-    /// Only a write can be told from another request that was already on its way.
+    /// True if `request` repeats a write before its rate limit has ended. Reads are not checked, because an
+    /// identical read may already have been on its way.
     pub fn is_too_soon(&self, request: &str) -> bool {
         let is_repeat = |(told, until): &(String, Instant)| told == request && Instant::now() < *until;
         !request.starts_with("GET") && self.waiting.as_ref().is_some_and(is_repeat)

@@ -1,4 +1,4 @@
-//! Reviews. As on GitHub, one comment outside the diff loses the whole review.
+//! The endpoints for reviews. As on GitHub, a review is refused whole if one comment is outside the diff.
 
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ const MAX_BODY_BYTES: usize = 65_536;
 /// A submitted review.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Review {
-    /// The number of its pull request.
+    /// The number of the pull request that was reviewed.
     pub pull: u64,
     pub author: String,
     pub commit: String,
@@ -23,13 +23,13 @@ pub struct Review {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LineComment {
     pub path: String,
-    /// The first and the last.
+    /// The first and the last line that the comment is about.
     pub lines: (u64, u64),
     pub body: String,
 }
 
 impl FakeGitHub {
-    /// The reviews of a pull request, oldest first.
+    /// Returns the reviews of a pull request, oldest first.
     pub fn reviews(&self, number: u64) -> Vec<Review> {
         self.state().reviews.iter().filter(|review| review.pull == number).cloned().collect()
     }

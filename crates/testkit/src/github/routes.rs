@@ -46,7 +46,7 @@ pub enum Operation {
     UpdatePull,
 }
 
-/// A request, routed.
+/// A request that has been matched to an operation.
 pub(super) struct Call {
     pub operation: Operation,
     /// The variable parts of the path, decoded.
@@ -63,7 +63,7 @@ pub(super) struct Reply {
     pub body: Vec<u8>,
 }
 
-/// Both sides are replies, so that `?` can end an operation with a refusal.
+/// The result of an operation. The error is a reply too, so that `?` can end the operation with a refusal.
 pub(super) type Answer = Result<Reply, Reply>;
 
 pub(super) fn find(state: &State, method: &Method, path: &str) -> Option<(Operation, Vec<String>)> {
@@ -161,12 +161,12 @@ pub(super) fn perform(state: &mut State, call: &Call) -> Reply {
 }
 
 impl Call {
-    /// An argument as a number; 0, which nothing has, if it is none.
+    /// Returns a path argument as a number. If it is not one, returns 0, which is the id of nothing.
     pub fn number(&self, index: usize) -> u64 {
         self.arguments[index].parse().unwrap_or_default()
     }
 
-    /// The page of `items` that was asked for, put in its envelope by `wrap`.
+    /// Replies with the requested page of `items`. `wrap` turns that page into the reply's body.
     pub fn page(&self, state: &State, items: &[Value], wrap: impl Fn(&[Value]) -> Value) -> Reply {
         let number =
             |name, default| self.query.get(name).and_then(|text| text.parse().ok()).unwrap_or(default);
@@ -209,14 +209,14 @@ impl Reply {
     }
 }
 
-/// Refuses a body unless `rule` holds.
+/// Refuses the request unless `holds` is true. `rule` says in the refusal what was required.
 pub(super) fn require(holds: bool, rule: &str) -> Result<(), Reply> {
     let refusal =
         || Reply::json(422, &json!({ "message": "Validation Failed", "errors": [{ "message": rule }] }));
     holds.then_some(()).ok_or_else(refusal)
 }
 
-/// The field `name`, which must be text of 1 to `max_bytes` bytes.
+/// Returns the field `name`, or a refusal unless it is text of 1 to `max_bytes` bytes.
 pub(super) fn text<'a>(object: &'a Value, name: &str, max_bytes: usize) -> Result<&'a str, Reply> {
     let text = object[name].as_str().unwrap_or_default();
     require((1..=max_bytes).contains(&text.len()), &format!("`{name}` must have 1 to {max_bytes} bytes"))?;

@@ -1,37 +1,19 @@
-//! HTTP: takes a request through routing, faults and the log.
+//! The fake GitHub's HTTP handler, which routes a request, applies planned faults and logs the result.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::{self, DefaultBodyLimit, Query};
+use axum::extract::{self, Query};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use tokio::sync::oneshot;
+use parking_lot::Mutex;
 
 use super::routes::{self, Call, Reply};
 use super::state::{Exchange, State};
-use super::{FakeGitHub, Fault, lock};
+use super::{FakeGitHub, Fault};
 
-/// Serves until the result is dropped.
-pub(super) fn spawn(listener: std::net::TcpListener, state: Arc<Mutex<State>>) -> oneshot::Sender<()> {
-    listener.set_nonblocking(true).expect("a non-blocking socket");
-    let app = axum::Router::new().fallback(handle).layer(DefaultBodyLimit::disable()).with_state(state);
-    let (stop, stopped) = oneshot::channel();
-    std::thread::spawn(move || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        runtime.expect("a runtime").block_on(async {
-            let listener = tokio::net::TcpListener::from_std(listener).expect("a listener");
-            tokio::select! {
-                _ = axum::serve(listener, app).into_future() => {}
-                _ = stopped => {}
-            }
-        });
-    });
-    stop
-}
-
-async fn handle(
+pub(super) async fn handle(
     extract::State(state): extract::State<Arc<Mutex<State>>>,
     Query(query): Query<HashMap<String, String>>,
     method: Method,
@@ -43,14 +25,14 @@ async fn handle(
         return StatusCode::NOT_FOUND.into_response();
     }
     let hold = {
-        let mut state = lock(&state);
+        let mut state = state.lock();
         routes::find(&state, &method, uri.path()).and_then(|(operation, _)| state.faults.take_hold(operation))
     };
     if let Some(mut is_waiting) = hold {
-        // An error means that the test has let go of the request too.
+        // An error means that the test has dropped its `Hold`, which also releases the request.
         _ = is_waiting.wait_for(|is_waiting| !is_waiting).await;
     }
-    let mut state = lock(&state);
+    let mut state = state.lock();
     let Some((operation, arguments)) = routes::find(&state, &method, uri.path()) else {
         state.violations.push(format!("{method} {uri}: no such route"));
         return respond(Reply::not_found());

@@ -1,4 +1,4 @@
-//! What the fake GitHub remembers.
+//! The fake GitHub's data: issues, pull requests, comments, check runs and the log of requests.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::faults::Faults;
 use super::{FakeGitHub, Fault, Operation, Review};
 
-/// Ids start here, so that none is also an issue's number.
+/// Ids start at this value, so that no id is also an issue's number.
 const FIRST_ID: u64 = 1000;
 
 /// What the server allows.
@@ -19,9 +19,9 @@ pub struct Rules {
     pub write_checks: bool,
     /// Whether tokens may write comments, labels and reactions.
     pub write_threads: bool,
-    /// Whether GraphQL says whose token it is given.
+    /// Whether GraphQL answers the query for the token's own login.
     pub graphql: bool,
-    /// The seconds for which an installation token is said to last.
+    /// The lifetime in seconds that the server states for an installation token.
     pub token_lifetime: u64,
     /// An installation token is revoked after this many requests.
     pub token_uses: usize,
@@ -46,13 +46,13 @@ impl Default for Rules {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Comment {
     pub id: u64,
-    /// The number of its issue or pull request.
+    /// The number of the issue or pull request that the comment is on.
     pub thread: u64,
     pub author: String,
     pub body: String,
-    /// Its address on the web.
+    /// The comment's URL on the web site.
     pub url: String,
-    /// How often it was edited through the API.
+    /// How often the comment was edited through the API.
     pub edits: usize,
 }
 
@@ -64,12 +64,12 @@ pub struct CheckRun {
     pub commit: String,
     pub author: String,
     pub external_id: String,
-    /// `None` while it is pending.
+    /// The conclusion, or `None` while the check run is pending.
     pub conclusion: Option<String>,
     pub title: String,
     pub summary: String,
     pub annotations: Vec<Annotation>,
-    /// Its address on the web.
+    /// The check run's URL on the web site.
     pub url: String,
 }
 
@@ -82,7 +82,7 @@ pub struct Annotation {
     pub message: String,
 }
 
-/// A request, and how it ended.
+/// A logged request, with the status of its reply.
 #[derive(Clone, Debug)]
 pub struct Exchange {
     pub operation: Operation,
@@ -108,10 +108,10 @@ pub(super) struct Thread {
 
 pub(super) struct Pull {
     pub base: String,
-    /// The head before the last push.
+    /// The head commit before the last push.
     pub before: String,
     pub head: String,
-    /// GitHub's trial merge.
+    /// The commit in which GitHub merges the pull request into its base, for workflows to test.
     pub merge: String,
     pub files: Vec<Value>,
 }

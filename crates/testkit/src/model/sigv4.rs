@@ -4,7 +4,7 @@ use sha2::{Digest, Sha256};
 
 use super::{FakeModel, ModelRequest};
 
-/// Whether the signature is right; `None` if the request has none that can be read.
+/// Returns whether the signature is right, or `None` if the request has none that can be parsed.
 pub(super) fn verify(request: &ModelRequest, body: &[u8]) -> Option<bool> {
     let header = |name: &str| request.headers.get(name)?.to_str().ok();
     let fields = header("authorization")?.strip_prefix("AWS4-HMAC-SHA256 ")?;
@@ -16,9 +16,12 @@ pub(super) fn verify(request: &ModelRequest, body: &[u8]) -> Option<bool> {
 
     // Every service but S3 encodes the already encoded path once more.
     let path = request.path.replace('%', "%25").replace(':', "%3A");
-    let canonical = format!("POST\n{path}\n\n{}\n{signed}\n{}", headers?, hex(&Sha256::digest(body)));
-    let text =
-        format!("AWS4-HMAC-SHA256\n{}\n{scope}\n{}", header("x-amz-date")?, hex(&Sha256::digest(canonical)));
+    let canonical = format!("POST\n{path}\n\n{}\n{signed}\n{}", headers?, hex::encode(Sha256::digest(body)));
+    let text = format!(
+        "AWS4-HMAC-SHA256\n{}\n{scope}\n{}",
+        header("x-amz-date")?,
+        hex::encode(Sha256::digest(canonical))
+    );
     let secret = format!("AWS4{}", FakeModel::AWS_SECRET).into_bytes();
     let signature = scope.split('/').chain([text.as_str()]).fold(secret, |key, part| hmac(&key, part));
 
@@ -26,17 +29,13 @@ pub(super) fn verify(request: &ModelRequest, body: &[u8]) -> Option<bool> {
         key_id == FakeModel::AWS_KEY_ID
             && scope.ends_with("/bedrock/aws4_request")
             && signed.split(';').any(|name| name == "host")
-            && field("Signature=")? == hex(&signature),
+            && field("Signature=")? == hex::encode(signature),
     )
 }
 
-/// HMAC-SHA256, for keys no longer than one block.
+/// Computes HMAC-SHA256. The key must not be longer than one block of 64 bytes.
 fn hmac(key: &[u8], message: &str) -> Vec<u8> {
     let padded = |pad: u8| -> Vec<u8> { (0..64).map(|at| key.get(at).unwrap_or(&0) ^ pad).collect() };
     let inner = Sha256::new().chain_update(padded(0x36)).chain_update(message).finalize();
     Sha256::new().chain_update(padded(0x5c)).chain_update(inner).finalize().to_vec()
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -1,4 +1,4 @@
-//! A whole reply retold as server-sent events, which is how the `claude` and `codex` programs ask for it.
+//! Turns a complete reply into server-sent events, which the `claude` and `codex` programs ask for.
 
 use serde_json::{Value, json};
 
