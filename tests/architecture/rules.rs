@@ -220,7 +220,7 @@ pub const RULES: &[Rule] = &[
         // These are set for child programs to read.
         allows: &[
             ("engine/", r#""VISOR_(ORIGINAL_WORKDIR|WORKSPACE_(ROOT|MAIN_PROJECT(_NAME)?))""#),
-            ("steps/", r#""VISOR_GIT_(USER|PASSWORD)""#),
+            ("host/src/git", r#""VISOR_GIT_(USER|PASSWORD)""#),
             ("test-runner/", r#""VISOR_TEST_MODE""#),
         ],
         leaks: &[
@@ -238,8 +238,8 @@ pub const RULES: &[Rule] = &[
             r#"(==|!=|file [:=]) (Some \( )?"system"|"system" (\) )?(==|!=|=>)"#,
             r#"|matches ! \( [^"]{1,60} , "system"|NO_FILE"#,
         )),
-        // A chat message's role has the same name.
-        allows: &[("ai/", r#""system""#)],
+        // `system` is also the role of a chat message, and a diff has its own name for no file.
+        allows: &[("ai/", r#""system""#), ("change/", "NO_FILE")],
         leaks: &[
             ("github-reporter/src/lib.rs", r#"fn leak() { finding.file == "system"; }"#),
             ("engine/src/lib.rs", r#"fn leak() { matches!(finding.file.as_str(), "system"); }"#),

@@ -26,6 +26,22 @@ fn parents_are_merged_and_old_spellings_replaced() {
 }
 
 #[test]
+fn old_spellings_of_a_steps_keys_are_replaced() {
+    let project = Project::with_config(
+        "steps:
+  call: {type: mcp, command: c, method: x, args: [a]}
+  shaped: {type: noop, output_schema: {type: object}}",
+    );
+    let expected = json!({
+        "call": {"type": "mcp", "command": "c", "method": "x", "command_args": ["a"]},
+        "shaped": {"type": "noop", "schema": {"type": "object"}},
+    });
+    assert_eq!(flatten(&project, "visor.yaml", &[])["steps"], expected);
+    let validated = project.visor(&["validate"]).run().exits(0);
+    assert!(!validated.stderr.contains("deprecated"), "{}", validated.stderr);
+}
+
+#[test]
 fn any_text_loads_again_unchanged() {
     let texts = [
         "010",

@@ -29,7 +29,7 @@ fn documented() -> HashSet<String> {
 fn every_step_type_and_key_is_in_the_manual() {
     let documented = documented();
     let mut missing = reference::keys();
-    missing.extend(reference::STEP_TYPES.map(String::from));
+    missing.extend(reference::step_types().map(String::from));
     missing.retain(|path| !documented.contains(path.rsplit('.').next().unwrap()));
     assert!(missing.is_empty(), "no page under docs/ sets these as code: {missing:#?}");
 }

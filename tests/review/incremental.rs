@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use visor::{
-    CancellationToken, Change, Evaluator, LocalChange, Masker, Plan, Run, Selection, Source, Strictness,
-};
+use visor::{CancellationToken, Change, Evaluator, LocalChange, Plan, Run, Selection, Source, Strictness};
 use visor::{RunResult, StepResult};
 use visor_change::{ChangedFile, FileStatus, Patch};
 use visor_findings::{Finding, OpenFinding, PriorStep, Status, StepReport};
+use visor_host::Redactor;
 
 use super::*;
 
@@ -24,7 +23,7 @@ async fn report(
     let config = project.loader().load(&evaluator, Source::Discover, Strictness::Run).await.unwrap().config;
     let mut run = project.run(Plan::new(Arc::new(config), &Selection::default()).unwrap(), change).unwrap();
     adjust(&mut run);
-    visor::engine(evaluator, Masker::default()).run(run, Vec::new(), &CancellationToken::new()).await
+    visor::engine(evaluator, Redactor::default()).run(run, Vec::new(), &CancellationToken::new()).await
 }
 
 fn step(result: &RunResult, name: &str) -> StepReport {

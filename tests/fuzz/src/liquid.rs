@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use tokio::runtime::{Builder, Runtime};
-use visor_expr::{Context, ErrorKind, Evaluator, Limits, check_liquid};
+use visor_expr::{Context, Evaluator, ExprErrorKind, ExprLimits, check_liquid};
 use visor_host::MemoryFiles;
 
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Builder::new_current_thread().build().unwrap());
@@ -13,7 +13,7 @@ pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Builder::new_current_th
 /// The evaluator runs no JavaScript, whose parser is not ours, and has low limits so that long loops end
 /// soon.
 pub fn evaluator() -> Evaluator {
-    let limits = Limits { cpu_time: Duration::from_millis(50), ..Limits::default() };
+    let limits = ExprLimits { cpu_time: Duration::from_millis(50), ..ExprLimits::default() };
     Evaluator::with_worker("".into(), Vec::new()).with_limits(limits)
 }
 
@@ -44,7 +44,7 @@ pub fn check(input: &[u8]) {
     if !value.is_empty() {
         match render("{% capture c %}{{ v }}{% endcapture %}{{ c | append: v }}") {
             Ok(text) => assert_eq!(text, value.repeat(2), "a value did not stay data"),
-            Err(error) => assert_eq!(error.kind, ErrorKind::Limit),
+            Err(error) => assert_eq!(error.kind, ExprErrorKind::Limit),
         }
     }
 }
