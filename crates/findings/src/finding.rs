@@ -1,14 +1,15 @@
 //! The finding and its severity.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use visor_host::FileSource;
 
 use crate::count;
 
 /// The `file` of a finding that is about no file.
 pub(crate) const NO_FILE: &str = "system";
+/// The values of `file` that mean "no file". The TypeScript Visor also wrote `webhook`.
+const PLACEHOLDERS: [&str; 3] = ["", NO_FILE, "webhook"];
 
 /// The severity that a rule or condition gives its findings.
 #[derive(
@@ -24,8 +25,11 @@ pub(crate) const NO_FILE: &str = "system";
     Serialize,
     Deserialize,
     schemars::JsonSchema,
+    strum::Display,
+    strum::IntoStaticStr,
 )]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Severity {
     /// Worth knowing.
     Info,
@@ -44,12 +48,7 @@ impl Severity {
 
     /// The name used in configs and reports.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Info => "info",
-            Self::Warning => "warning",
-            Self::Error => "error",
-            Self::Critical => "critical",
-        }
+        self.into()
     }
 
     /// Reads our own names and those that other tools use, in any case.
@@ -64,16 +63,10 @@ impl Severity {
     }
 }
 
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
 /// The credential that a finding is about.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Secret {
+pub struct LeakedSecret {
     /// Tells it from other credentials, and cannot give it away.
     pub digest: String,
     /// The commit that added it, or `index`, if today's text no longer has it.
@@ -82,7 +75,7 @@ pub struct Secret {
 }
 
 /// Something that a step has to say about the code.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Finding {
     /// Names the problem from run to run, in eight hexadecimal digits. The engine sets it.
@@ -90,6 +83,9 @@ pub struct Finding {
     pub id: Option<String>,
     /// Relative to the repository, or `system` when the finding is about no file.
     pub file: String,
+    /// True if `file` looks like a placeholder but is a real file. See [`Finding::resolve_placeholder`].
+    #[serde(skip)]
+    pub is_in_real_file: bool,
     /// Counted from 1; 0 when the finding is about no particular line.
     pub line: u32,
     /// The last line, if it covers several.
@@ -117,7 +113,7 @@ pub struct Finding {
     pub evidence: Option<String>,
     /// Set if it is about a leaked credential.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub secret: Option<Secret>,
+    pub secret: Option<LeakedSecret>,
     /// The request that should have checked it failed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unverified: bool,
@@ -154,27 +150,13 @@ impl Finding {
         message: impl Into<String>,
     ) -> Self {
         Self {
-            id: None,
             file: file.into(),
             line,
-            end_line: None,
             rule_id: rule_id.into(),
             message: message.into(),
             severity,
             category: "logic".to_owned(),
-            suggestion: None,
-            replacement: None,
-            replaces: None,
-            evidence: None,
-            secret: None,
-            unverified: false,
-            anchor: None,
-            check_name: None,
-            group: None,
-            schema: None,
-            template: None,
-            is_explained: false,
-            timestamp: None,
+            ..Self::default()
         }
     }
 
@@ -183,14 +165,31 @@ impl Finding {
         Self::new(NO_FILE, 0, rule_id, severity, message)
     }
 
-    /// Whether it names a file, with or without a line.
+    /// Returns the file that the finding is about, or `None` if `file` is only a placeholder.
+    pub fn path(&self) -> Option<&str> {
+        let is_placeholder = PLACEHOLDERS.contains(&self.file.as_str())
+            && !self.is_in_real_file
+            && !self.is_anchored_to_line();
+        if is_placeholder { None } else { Some(&self.file) }
+    }
+
+    /// Tells a line of a real file named `system` or `webhook` from the placeholders with those names, by
+    /// looking for that line in `code`. It reads nothing for any other finding.
+    pub fn resolve_placeholder(&mut self, code: &dyn FileSource) {
+        if self.line > 0 && self.path().is_none() {
+            let text = code.read_text(&self.file).unwrap_or_default();
+            self.is_in_real_file = text.lines().count() >= self.line as usize;
+        }
+    }
+
+    #[deprecated(note = "use path")]
     pub fn has_file(&self) -> bool {
-        !matches!(self.file.as_str(), "" | NO_FILE | "webhook")
+        self.path().is_some()
     }
 
     /// Whether it names both a file and a line.
     pub fn is_located(&self) -> bool {
-        self.has_file() && self.line > 0
+        self.path().is_some() && self.line > 0
     }
 
     /// The commit, or `index`, that has its line, if that is not the code under review.
@@ -216,10 +215,11 @@ impl Finding {
 
     /// `file:line`, `file:first-last` or `file`; nothing when it names no file.
     pub fn location(&self) -> Option<String> {
-        self.has_file().then(|| match (self.line, self.last_line()) {
-            (0, _) => self.file.clone(),
-            (first, last) if first == last => format!("{}:{first}", self.file),
-            (first, last) => format!("{}:{first}-{last}", self.file),
+        let path = self.path()?;
+        Some(match (self.line, self.last_line()) {
+            (0, _) => path.to_owned(),
+            (first, last) if first == last => format!("{path}:{first}"),
+            (first, last) => format!("{path}:{first}-{last}"),
         })
     }
 }
@@ -242,6 +242,7 @@ impl Dropped {
     pub fn rejected(finding: Finding, reason: impl Into<String>) -> Self {
         Self { finding, reason: reason.into(), is_dismissed: false }
     }
+
     /// Every text that came from outside, and so may hold a secret.
     pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
         self.finding.texts_mut().chain([&mut self.reason])

@@ -8,13 +8,11 @@ use std::path::Path;
 use std::{fs, iter};
 
 use sha2::{Digest, Sha256};
-use visor_host::{FileSource, Folder, join_path};
+use visor_host::{FileError, FileSource, Folder, Redactor, join_path};
 
 use crate::Finding;
 
 const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
-/// What stands where a secret was hidden from a model or a report.
-const MASKS: [&str; 2] = ["***", "[redacted"];
 
 /// Why a replacement was not applied.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -35,8 +33,10 @@ pub enum NotFixed {
     Link,
     #[error("the file's encoding cannot be kept")]
     Encoding,
-    #[error("{0}")]
-    File(String),
+    #[error(transparent)]
+    Read(FileError),
+    #[error("cannot write {path}: {cause}")]
+    Write { path: String, cause: String },
 }
 
 /// The value of [`Finding::replaces`] for these lines, which are without their line endings.
@@ -74,9 +74,9 @@ fn fix_file(root: &Path, path: &str, findings: &[&Finding]) -> Result<Vec<Result
     if way.any(|part| root.join(part).is_symlink()) {
         return Err(NotFixed::Link);
     }
-    let bytes = Folder::new(root).read(&path).map_err(|error| NotFixed::File(error.to_string()))?;
+    let bytes = Folder::new(root).read(&path).map_err(NotFixed::Read)?;
     let (encoding, body) = Encoding::decode(&bytes)?;
-    let mut patch = Patch {
+    let mut patch = FileFixes {
         lines: body.split_inclusive(|&byte| byte == b'\n').collect(),
         is_unicode: str::from_utf8(&body).is_ok(),
         fixes: BTreeMap::new(),
@@ -92,20 +92,20 @@ fn fix_file(root: &Path, path: &str, findings: &[&Finding]) -> Result<Vec<Result
     let fixed = patch.applied();
     if fixed != body {
         overwrite(&root.join(&path), &encoding.encode(fixed))
-            .map_err(|error| NotFixed::File(format!("cannot write {path}: {error}")))?;
+            .map_err(|error| NotFixed::Write { path, cause: error.to_string() })?;
     }
     Ok(results)
 }
 
 /// The fixes that are accepted for one file. Its other lines are never decoded, so they keep every byte.
-struct Patch<'a> {
+struct FileFixes<'a> {
     lines: Vec<&'a [u8]>,
     is_unicode: bool,
     /// From the index of the first line to the index after the last, and the new text.
     fixes: BTreeMap<usize, (usize, &'a str)>,
 }
 
-impl<'a> Patch<'a> {
+impl<'a> FileFixes<'a> {
     fn add(&mut self, finding: &'a Finding) -> Result<(), NotFixed> {
         let start = (finding.line as usize).checked_sub(1).ok_or(NotFixed::NoLine)?;
         let (end, new) = (finding.last_line() as usize, finding.replacement.as_deref().unwrap_or_default());
@@ -114,7 +114,7 @@ impl<'a> Patch<'a> {
         if finding.replaces != Some(digest_of_lines(old.lines())) {
             return Err(NotFixed::Stale);
         }
-        if MASKS.iter().any(|mask| new.matches(mask).count() > old.matches(mask).count()) {
+        if Redactor::adds_marker(&old, new) {
             return Err(NotFixed::Masked);
         }
         if !self.is_unicode && !new.is_ascii() {

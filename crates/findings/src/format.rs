@@ -12,12 +12,13 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use serde_json::Value;
-use visor_host::{FileSource, Masker};
+use visor_host::{FileSource, Redactor};
 
-use crate::{Coverage, Dropped, Finding, Report, credentials};
+use crate::{Coverage, Dropped, Finding, Report};
 
 /// A value of `--output`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Format {
     /// For a terminal.
     #[default]
@@ -49,12 +50,7 @@ impl FromStr for Format {
 impl Format {
     /// The name that `--output` takes.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Table => "table",
-            Self::Json => "json",
-            Self::Markdown => "markdown",
-            Self::Sarif => "sarif",
-        }
+        self.into()
     }
 }
 
@@ -63,7 +59,7 @@ pub struct RenderOptions<'a> {
     /// The code under review, for source lines.
     pub code: &'a dyn FileSource,
     /// Hides secrets, in source lines too.
-    pub masker: &'a Masker,
+    pub masker: &'a Redactor,
     /// The terminal's width in columns.
     pub width: usize,
     /// The most characters of one message or one step's content that the table shows.
@@ -85,12 +81,9 @@ impl Report {
     }
 
     /// Runs before formatting, since a secret that has been escaped or wrapped is no longer recognised.
-    fn without_secrets(&self, masker: &Masker, with_data: bool) -> Self {
-        let clean = |text: &mut String| *text = credentials::without_secrets(text, masker);
-        let clean_data = |value: &mut Value| {
-            masker.mask_json(value);
-            redact_json(value);
-        };
+    fn without_secrets(&self, masker: &Redactor, with_data: bool) -> Self {
+        let clean = |text: &mut String| *text = masker.redact(text);
+        let clean_data = |value: &mut Value| masker.redact_json(value);
         let mut report = self.clone();
         report.notes.iter_mut().chain(report.change.as_mut().map(|change| &mut change.title)).for_each(clean);
         for step in &mut report.steps {
@@ -104,14 +97,5 @@ impl Report {
             }
         }
         report
-    }
-}
-
-fn redact_json(value: &mut Value) {
-    match value {
-        Value::String(text) => *text = credentials::redact(text).into_owned(),
-        Value::Array(items) => items.iter_mut().for_each(redact_json),
-        Value::Object(fields) => fields.values_mut().for_each(redact_json),
-        _ => {}
     }
 }

@@ -14,49 +14,50 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use visor_change::Change;
-use visor_host::{FileSource, Masker};
+use visor_host::{FileSource, Redactor};
 
-use self::anchor::{Anchor, Outline, digest};
+use self::anchor::{CodeAnchor, Outline, digest};
 pub use self::dismissals::Dismissals;
 use self::quoted::Tokens;
-pub use self::revision::Revision;
-use crate::wording::Gist;
+pub use self::revision::SourceAtCommit;
+use crate::wording::Keywords;
 use crate::{Finding, OpenFinding, PriorReview};
 
 /// The step whose findings are to be identified, and what it looked at.
-pub struct Origin<'a> {
+pub struct FindingOrigin<'a> {
     pub step: &'a str,
     /// A model makes up its rule ids, so they may differ from run to run.
     pub is_model: bool,
     pub code: &'a dyn FileSource,
     /// The change, in which a model may have quoted removed lines.
     pub change: Option<&'a Change>,
-    pub masker: &'a Masker,
+    pub masker: &'a Redactor,
     pub prior: &'a PriorReview,
 }
 
 /// A finding that has no id yet.
-struct Newcomer {
+struct Unidentified {
     index: usize,
-    anchor: Anchor,
+    anchor: CodeAnchor,
     /// Tells its line from identical lines above it.
-    twin: String,
+    duplicate_key: String,
 }
 
 /// Sets the `id` and `anchor` of the findings that have no id. It reads their files, and so blocks.
-pub fn identify(findings: &mut [Finding], origin: &Origin) {
-    let mut newcomers = anchor_all(findings, origin);
-    inherit(findings, &newcomers, origin);
-    inherit_by_substance(findings, origin);
-    newcomers.retain(|new| findings[new.index].id.is_none());
+pub fn identify(findings: &mut [Finding], origin: &FindingOrigin) {
+    findings.iter_mut().for_each(|finding| finding.resolve_placeholder(origin.code));
+    let mut unidentified = anchor_all(findings, origin);
+    inherit_on_same_line(findings, &unidentified, origin);
+    inherit_on_other_lines(findings, origin);
+    unidentified.retain(|new| findings[new.index].id.is_none());
 
     let mut taken: HashSet<String> =
         origin.prior.findings().chain(findings.iter()).filter_map(|finding| finding.id.clone()).collect();
     let mut repeats: HashMap<String, usize> = HashMap::new();
-    for new in newcomers {
+    for new in unidentified {
         let finding = &mut findings[new.index];
         let kind = if origin.is_model { &finding.category } else { &finding.rule_id };
-        let mut id = digest(&[&new.anchor.step, &new.anchor.code, &new.twin, kind]);
+        let mut id = digest(&[&new.anchor.step, &new.anchor.code, &new.duplicate_key, kind]);
         for detail in [&finding.rule_id, &*origin.masker.mask(&finding.message)] {
             if taken.contains(&id) {
                 id = digest(&[&id, detail]);
@@ -73,73 +74,73 @@ pub fn identify(findings: &mut [Finding], origin: &Origin) {
 }
 
 /// The findings without an id, in an order that does not depend on the one that they came in.
-fn anchor_all(findings: &mut [Finding], origin: &Origin) -> Vec<Newcomer> {
+fn anchor_all(findings: &mut [Finding], origin: &FindingOrigin) -> Vec<Unidentified> {
     let mut order: Vec<usize> = (0..findings.len()).filter(|&index| findings[index].id.is_none()).collect();
     order.sort_by_key(|&index| {
         let finding = &findings[index];
         (&finding.file, finding.line, Reverse(finding.severity), &finding.rule_id, &finding.message)
     });
-    let mut newcomers = Vec::new();
+    let mut unidentified = Vec::new();
     for of_file in order.chunk_by(|&a, &b| findings[a].file == findings[b].file) {
-        let first = &findings[of_file[0]];
-        let text = first.has_file().then(|| origin.code.read_text(&first.file).ok()).flatten();
-        let text = text.unwrap_or_default();
+        let path = of_file.iter().find_map(|&index| findings[index].path());
+        let text = path.and_then(|path| origin.code.read_text(path).ok()).unwrap_or_default();
         let outline = Outline::of(&text, origin.masker);
         let tokens = origin.is_model.then(|| Tokens::of(&text, origin.masker));
-        newcomers.extend(of_file.iter().map(|&index| {
+        unidentified.extend(of_file.iter().map(|&index| {
             let finding = &findings[index];
-            let (mut anchor, twin) = outline.anchor(finding, origin);
+            let (mut anchor, duplicate_key) = outline.anchor(finding, origin);
             if let Some(tokens) = &tokens {
                 anchor.basis = Some(quoted::basis(finding, tokens, &outline, origin));
                 anchor.is_in_change =
                     origin.change.is_some_and(|it| it.files.iter().any(|file| file.path == finding.file));
             }
-            Newcomer { index, anchor, twin }
+            Unidentified { index, anchor, duplicate_key }
         }));
     }
-    for new in &newcomers {
+    for new in &unidentified {
         findings[new.index].anchor = Some(new.anchor.to_string());
     }
-    newcomers
+    unidentified
 }
 
 /// Lends each earlier id to the one finding that is most like its bearer.
-fn inherit(findings: &mut [Finding], newcomers: &[Newcomer], origin: &Origin) {
+fn inherit_on_same_line(findings: &mut [Finding], unidentified: &[Unidentified], origin: &FindingOrigin) {
     let dismissed =
         origin.prior.dismissed.iter().map(|dismissal| (&dismissal.finding, (&dismissal.finding, true)));
     let earlier =
         by_code(dismissed.chain(origin.prior.open().map(|open| (&open.finding, (&open.finding, false)))));
     let mut pairs = Vec::new();
-    for new in newcomers {
+    for new in unidentified {
         let Some(candidates) = earlier.get(&new.anchor.code) else { continue };
         let finding = &findings[new.index];
-        let gist = Gist::of(finding);
+        let keywords = Keywords::of(finding);
         for (anchor, theirs, (old, is_dismissed)) in candidates {
             // What a person accepted in one place may not be harmless in wholly other surroundings.
             let is_elsewhere = *is_dismissed && anchor.closeness(&new.anchor).0 == 0;
             if anchor.step != new.anchor.step || !anchor.is_same_place(&new.anchor) || is_elsewhere {
                 continue;
             }
-            let overlap = gist.overlap(theirs);
-            let same_rule = gist.has_rule_of(theirs);
+            let overlap = keywords.overlap(theirs);
+            let same_rule = keywords.has_rule_of(theirs);
             let resembles = match (origin.is_model, anchor.has_code()) {
-                _ if gist.has_message_of(theirs) => true,
+                _ if keywords.has_message_of(theirs) => true,
                 (true, true) => {
                     let same_category = old.category == finding.category;
                     same_rule || overlap >= if same_category { 25 } else { 60 }
                 }
-                (true, false) => gist.agrees_with(theirs),
+                (true, false) => keywords.agrees_with(theirs),
                 (false, true) => same_rule || (old.rule_id == finding.rule_id && overlap >= 25),
                 (false, false) => false,
             };
-            let likeness = (anchor.closeness(&new.anchor), gist.has_message_of(theirs), same_rule, overlap);
+            let likeness =
+                (anchor.closeness(&new.anchor), keywords.has_message_of(theirs), same_rule, overlap);
             pairs.extend(old.id.as_ref().filter(|_| resembles).map(|id| (likeness, new.index, id)));
         }
     }
     pairs.sort_by_key(|(likeness, ..)| Reverse(*likeness));
-    let mut lent: HashSet<String> = findings.iter().filter_map(|finding| finding.id.clone()).collect();
+    let mut inherited: HashSet<String> = findings.iter().filter_map(|finding| finding.id.clone()).collect();
     for (_, index, id) in pairs {
-        if findings[index].id.is_none() && lent.insert(id.clone()) {
+        if findings[index].id.is_none() && inherited.insert(id.clone()) {
             findings[index].id = Some(id.clone());
         }
     }
@@ -147,7 +148,7 @@ fn inherit(findings: &mut [Finding], newcomers: &[Newcomer], origin: &Origin) {
 
 /// Lends the ids that are left to problems whose line differs: a secret wherever it now is, and what a
 /// model reports again on edited or overlapping lines.
-fn inherit_by_substance(findings: &mut [Finding], origin: &Origin) {
+fn inherit_on_other_lines(findings: &mut [Finding], origin: &FindingOrigin) {
     let is_own = |old: &Finding| old.was_found_by(origin.step);
 
     let mut secrets: HashMap<&str, Vec<&Finding>> = HashMap::new();
@@ -157,37 +158,38 @@ fn inherit_by_substance(findings: &mut [Finding], origin: &Origin) {
         }
     }
     let open = origin.prior.open().filter(|open| origin.is_model && is_own(&open.finding));
-    let open: Vec<_> = open.map(|open| (open, Gist::of(&open.finding))).collect();
+    let open: Vec<_> = open.map(|open| (open, Keywords::of(&open.finding))).collect();
 
     if open.is_empty() && secrets.is_empty() {
         return;
     }
-    let mut lent: HashSet<String> = findings.iter().filter_map(|finding| finding.id.clone()).collect();
+    let mut inherited: HashSet<String> = findings.iter().filter_map(|finding| finding.id.clone()).collect();
     for finding in findings.iter_mut().filter(|finding| finding.id.is_none()) {
         let same_secret = finding.secret.as_ref().and_then(|secret| secrets.get(&*secret.digest));
         let mut alike: Vec<&Finding> = same_secret.cloned().unwrap_or_default();
         // A secret that was stored without its digest is known by its file and its kind.
         let undigested = secrets.get("").into_iter().flatten().filter(|_| finding.found_in().is_some());
         alike.extend(undigested.filter(|old| (&old.file, &old.rule_id) == (&finding.file, &finding.rule_id)));
-        let gist = Gist::of(finding);
+        let keywords = Keywords::of(finding);
         for (open, theirs) in open.iter().filter(|(open, _)| open.finding.file == finding.file) {
             let overlaps =
                 open.finding.line <= finding.last_line() && finding.line <= open.finding.last_line();
-            if (overlaps || !open.is_unchanged) && gist.agrees_with(theirs) {
+            if (overlaps || !open.is_unchanged) && keywords.agrees_with(theirs) {
                 alike.push(&open.finding);
             }
         }
-        finding.id = alike.into_iter().filter_map(|old| old.id.clone()).find(|id| lent.insert(id.clone()));
+        finding.id =
+            alike.into_iter().filter_map(|old| old.id.clone()).find(|id| inherited.insert(id.clone()));
     }
 }
 
 fn by_code<'a, T>(
     findings: impl Iterator<Item = (&'a Finding, T)>,
-) -> HashMap<String, Vec<(Anchor, Gist, T)>> {
+) -> HashMap<String, Vec<(CodeAnchor, Keywords, T)>> {
     let mut known: HashMap<String, Vec<_>> = HashMap::new();
     for (finding, value) in findings {
-        if let Some(anchor) = Anchor::of(finding) {
-            known.entry(anchor.code.clone()).or_default().push((anchor, Gist::of(finding), value));
+        if let Some(anchor) = CodeAnchor::of(finding) {
+            known.entry(anchor.code.clone()).or_default().push((anchor, Keywords::of(finding), value));
         }
     }
     known
@@ -197,13 +199,19 @@ impl Finding {
     /// Whether it stays open when a later run does not report it. A model may simply forget a problem, and
     /// a secret that was pushed has leaked; any other tool finds again what is still there.
     pub fn needs_evidence_to_end(&self) -> bool {
-        let is_models = self.evidence.is_some() || Anchor::of(self).is_some_and(|it| it.basis.is_some());
+        let is_models = self.evidence.is_some() || CodeAnchor::of(self).is_some_and(|it| it.basis.is_some());
         is_models || self.secret.is_some()
+    }
+
+    /// True if the finding's line was read when it got its id. For a stored finding, this is the only
+    /// record that its file is real.
+    pub(crate) fn is_anchored_to_line(&self) -> bool {
+        CodeAnchor::of(self).is_some_and(|anchor| anchor.has_code())
     }
 
     /// Whether the step with this full name found it, and not a workflow that merely called that step.
     pub fn was_found_by(&self, step: &str) -> bool {
-        Anchor::of(self).is_some_and(|anchor| anchor.step == digest(&[step]))
+        CodeAnchor::of(self).is_some_and(|anchor| anchor.step == digest(&[step]))
     }
 }
 

@@ -23,11 +23,11 @@ mod wording;
 pub use completeness::{Completeness, Shortfall};
 pub use coverage::{Coverage, Covered, FileCoverage, SkippedFor};
 pub use extract::{Extracted, extract, extract_with_rule};
-pub use finding::{Dropped, Finding, Secret, Severity, bullet_list, tally};
+pub use finding::{Dropped, Finding, LeakedSecret, Severity, bullet_list, tally};
 pub use fix::indentation::mixing as mixing_indentation;
 pub use fix::{NotFixed, apply_fixes, digest_of_lines, overwrite};
 pub use format::{Format, RenderOptions, UnknownFormat};
-pub use identity::{Dismissals, Origin, Revision, identify};
+pub use identity::{Dismissals, FindingOrigin, SourceAtCommit, identify};
 pub use merge::{Merged, merge};
 pub use prior::{Dismissal, OpenFinding, PriorReview, PriorStep, Resolution};
 pub use report::{ChangeSummary, Report, Status, StepReport, count};
@@ -35,3 +35,10 @@ pub use suppress::{Suppressor, adds_marker, suppression_note};
 pub use usage::UsageTotal;
 pub use verdict::Verdict;
 pub use visible::{is_bidi_control, visible};
+
+#[deprecated(note = "use SourceAtCommit")]
+pub type Revision<'a> = SourceAtCommit<'a>;
+#[deprecated(note = "use FindingOrigin")]
+pub type Origin<'a> = FindingOrigin<'a>;
+#[deprecated(note = "use LeakedSecret")]
+pub type Secret = LeakedSecret;

@@ -24,13 +24,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use visor_change::Change;
 
-use self::edit::{Edit, Source};
+use self::edit::{IndexedText, TextEdit};
 pub use self::filter::LinterFilter;
-use self::filter::{Scope, Visibility};
+use self::filter::{ChangeFilter, Visibility};
 pub use self::gcc::without_escapes;
-pub use self::paths::Site;
-use self::paths::{Paths, Place};
-use self::runs::Run;
+pub use self::paths::LinterDirs;
+use self::paths::{PathResolver, ResolvedPath};
+use self::runs::ChangedLines;
 pub use self::safety::UnratedFix;
 use self::safety::{RuffRatings, Safety};
 use crate::fix::indentation;
@@ -50,6 +50,13 @@ const SYNTAX_ERRORS: [&str; 11] = [
     "SC1089",
     "Lint/Syntax",
 ];
+
+#[deprecated(note = "use LinterReport")]
+pub type Report = LinterReport;
+#[deprecated(note = "use SelectedFindings")]
+pub type Selection = SelectedFindings;
+#[deprecated(note = "use LinterDirs")]
+pub type Site = LinterDirs;
 
 /// How a linter prints its findings.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -83,21 +90,21 @@ pub struct Unreadable {
 
 /// A report as the tool wrote it.
 #[derive(Debug, Default)]
-pub struct Report {
-    diagnostics: Vec<Diagnostic>,
+pub struct LinterReport {
+    diagnostics: Vec<LintDiagnostic>,
     /// Why the tool stopped short, by its own account.
     failure: Option<String>,
 }
 
-impl From<Vec<Diagnostic>> for Report {
-    fn from(diagnostics: Vec<Diagnostic>) -> Self {
+impl From<Vec<LintDiagnostic>> for LinterReport {
+    fn from(diagnostics: Vec<LintDiagnostic>) -> Self {
         Self { diagnostics, failure: None }
     }
 }
 
 /// The part of a report that concerns the change.
 #[derive(Debug, Default)]
-pub struct Selection {
+pub struct SelectedFindings {
     pub findings: Vec<Finding>,
     /// How many the filter removed.
     pub filtered: usize,
@@ -111,7 +118,7 @@ pub struct Selection {
     pub gravest_filtered: Option<Severity>,
     /// Why the tool did not check the change, if its report says so.
     pub failure: Option<String>,
-    /// The fixes that `findings` lack until [`Selection::add_fixes_rated_safe`] is called.
+    /// The fixes that `findings` lack until [`SelectedFindings::add_fixes_rated_safe`] is called.
     pub unrated: Vec<UnratedFix>,
 }
 
@@ -127,11 +134,11 @@ enum Unchecked {
 
 /// One entry of a report.
 #[derive(Debug)]
-struct Diagnostic {
+struct LintDiagnostic {
     finding: Finding,
     column: u32,
     /// Edits of the finding's file, to be made together.
-    fix: Vec<Edit>,
+    fix: Vec<TextEdit>,
     safety: Safety,
     unchecked: Unchecked,
     /// A directory at or below the one that its path starts from, if the report names one.
@@ -139,10 +146,10 @@ struct Diagnostic {
     /// It is about the gap before the next line, and so concerns that line too.
     borders_next: bool,
     /// The part of a patch that it stands for.
-    run: Option<Run>,
+    run: Option<ChangedLines>,
 }
 
-impl Diagnostic {
+impl LintDiagnostic {
     fn new(file: &str, (line, column): (u32, u32), rule: &str, severity: Severity, message: &str) -> Self {
         let rule = if rule.is_empty() { "lint" } else { rule };
         let message = Some(message.trim()).filter(|text| !text.is_empty()).unwrap_or(rule);
@@ -180,7 +187,7 @@ impl Diagnostic {
     }
 }
 
-impl Report {
+impl LinterReport {
     /// Reads a tool's output. Only the `gcc` format looks at standard error.
     pub fn read(format: LinterFormat, stdout: &str, stderr: &str) -> Result<Self, Unreadable> {
         let mut report: Self = match format {
@@ -195,7 +202,7 @@ impl Report {
         };
         // Compilers repeat themselves for each target that a file is part of.
         let mut seen = HashSet::new();
-        report.diagnostics.retain(|Diagnostic { finding: it, column, .. }| {
+        report.diagnostics.retain(|LintDiagnostic { finding: it, column, .. }| {
             seen.insert((it.file.clone(), it.line, *column, it.rule_id.clone(), it.message.clone()))
         });
         Ok(report)
@@ -209,16 +216,20 @@ impl Report {
     /// Maps paths to the repository, filters, and turns fixes into replacements. It reads files, and so blocks.
     ///
     /// Where `change` is unknown, in whole or in part, findings are kept.
-    pub fn select(self, site: &Site, filter: LinterFilter, change: Option<&Change>) -> Selection {
-        let mut paths = Paths::new(site);
-        let mut scope = Scope::new(filter, change);
-        let mut selection = Selection { failure: self.failure, ..Selection::default() };
+    pub fn select(
+        self,
+        dirs: &LinterDirs,
+        filter: LinterFilter,
+        change: Option<&Change>,
+    ) -> SelectedFindings {
+        let mut paths = PathResolver::new(dirs);
+        let mut scope = ChangeFilter::new(filter, change);
+        let mut selection = SelectedFindings { failure: self.failure, ..SelectedFindings::default() };
         let mut kept = Vec::new();
         for mut diagnostic in self.diagnostics {
-            let place = paths.find(&diagnostic.finding, diagnostic.base.as_deref());
-            diagnostic.finding.file = place.path().to_owned();
-            let visibility = match (scope.judge(&diagnostic), &place) {
-                (Visibility::Hidden, Place::Unknown(path)) if scope.may_be_changed(path) => {
+            let place = paths.resolve(&mut diagnostic.finding, diagnostic.base.as_deref());
+            let visibility = match (scope.visibility_of(&diagnostic), &place) {
+                (Visibility::Hidden, ResolvedPath::Unknown(path)) if scope.may_be_changed(path) => {
                     Visibility::Undecided
                 }
                 (visibility, _) => visibility,
@@ -238,7 +249,7 @@ impl Report {
                 continue;
             }
             selection.undecided += usize::from(matches!(visibility, Visibility::Undecided));
-            if !matches!(place, Place::Known(_)) || diagnostic.safety == Safety::Unsafe {
+            if !matches!(place, ResolvedPath::Known(_)) || diagnostic.safety == Safety::Unsafe {
                 diagnostic.fix.clear();
             }
             kept.push(diagnostic);
@@ -258,7 +269,7 @@ impl Report {
     }
 }
 
-impl Selection {
+impl SelectedFindings {
     /// Adds those of the unrated fixes that are safe by `ratings`, Ruff's JSON about the files below `root`.
     pub fn add_fixes_rated_safe(&mut self, ratings: &str, root: &Path) {
         let ratings = RuffRatings::read(ratings);
@@ -267,7 +278,7 @@ impl Selection {
         }
     }
 
-    fn count_filtered(&mut self, severity: Severity, place: Place) {
+    fn count_filtered(&mut self, severity: Severity, place: ResolvedPath) {
         let unknown = place.unknown();
         let gravest = if unknown.is_some() { &mut self.gravest_unknown } else { &mut self.gravest_filtered };
         *gravest = Some(severity).max(*gravest);
@@ -276,10 +287,10 @@ impl Selection {
     }
 
     /// Adds the findings of one file, with the fixes that fit its `text`.
-    fn add(&mut self, diagnostics: &[Diagnostic], text: Option<&str>) {
+    fn add(&mut self, diagnostics: &[LintDiagnostic], text: Option<&str>) {
         let mut fixed: Vec<_> = diagnostics.iter().map(|diagnostic| diagnostic.finding.clone()).collect();
         if let Some(text) = text {
-            let source = Source::new(text);
+            let source = IndexedText::new(text);
             fixed.iter_mut().zip(diagnostics).for_each(|(finding, it)| _ = source.suggest(finding, &it.fix));
             indentation::mixing(text, &fixed).into_iter().for_each(|at| fixed[at].replacement = None);
         }

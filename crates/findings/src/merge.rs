@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use crate::Finding;
-use crate::wording::Gist;
+use crate::wording::Keywords;
 
 /// Bounds the work on a line with very many findings, as in minified code.
 const MAX_COMPARED: usize = 50;
@@ -48,20 +48,22 @@ impl<'a> Merged<'a> {
 /// Groups the findings of different steps that start on one line and say the same. The order is kept.
 pub fn merge<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Merged<'a>> {
     let mut problems: Vec<Merged> = Vec::new();
-    let mut by_place: HashMap<(&str, u32), Vec<(usize, Gist)>> = HashMap::new();
+    let mut by_place: HashMap<(&str, u32), Vec<(usize, Keywords)>> = HashMap::new();
     for finding in findings {
-        let gist = Gist::of(finding);
+        let keywords = Keywords::of(finding);
         let neighbours = by_place.entry((&finding.file, finding.line)).or_default();
         let same = neighbours.iter().take(MAX_COMPARED).filter(|(index, theirs)| {
-            let agree = if finding.is_located() { Gist::agrees_with } else { Gist::has_message_of };
-            finding.has_file()
-                && agree(&gist, theirs)
+            let agree = if finding.is_located() { Keywords::agrees_with } else { Keywords::has_message_of };
+            finding.path().is_some()
+                && agree(&keywords, theirs)
                 && problems[*index].all().all(|known| known.check_name != finding.check_name)
         });
-        match same.min_by_key(|(_, theirs)| Reverse((gist.has_message_of(theirs), gist.overlap(theirs)))) {
+        match same
+            .min_by_key(|(_, theirs)| Reverse((keywords.has_message_of(theirs), keywords.overlap(theirs))))
+        {
             Some((index, _)) => problems[*index].add(finding),
             None => {
-                neighbours.push((problems.len(), gist));
+                neighbours.push((problems.len(), keywords));
                 problems.push(finding.into());
             }
         }

@@ -62,8 +62,13 @@ pub struct OpenFinding {
 
 impl OpenFinding {
     /// Whether only a dismissal or a marker can end it: a leaked secret, or a model's on unchanged code.
-    pub fn stands(&self) -> bool {
+    pub fn is_lasting(&self) -> bool {
         self.finding.secret.is_some() || (self.is_unchanged && self.finding.needs_evidence_to_end())
+    }
+
+    #[deprecated(note = "use is_lasting")]
+    pub fn stands(&self) -> bool {
+        self.is_lasting()
     }
 
     /// The finding's id. Every finding that is remembered has one.

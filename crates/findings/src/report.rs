@@ -8,7 +8,8 @@ use serde_json::{Map, Value};
 use crate::{Completeness, Coverage, Dropped, Finding, Merged, UsageTotal, Verdict, merge};
 
 /// How a step ended.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Status {
     /// It did its work, and no rule rejected the result.
     #[default]
@@ -24,12 +25,7 @@ pub enum Status {
 impl Status {
     /// The name used in reports.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Passed => "passed",
-            Self::Failed => "failed",
-            Self::Skipped => "skipped",
-            Self::Cancelled => "cancelled",
-        }
+        self.into()
     }
 }
 

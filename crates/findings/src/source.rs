@@ -4,23 +4,22 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use visor_host::{FileSource, Masker};
+use visor_host::{FileSource, Redactor};
 
-use crate::{Finding, credentials};
+use crate::Finding;
 
-const HIDDEN: &str = "[redacted]";
 /// Far more than any format shows of one line.
 const MAX_LINE_BYTES: usize = 8192;
 
 /// Reads each file once, however many findings it has.
 pub(crate) struct SourceLines<'a> {
     code: &'a dyn FileSource,
-    masker: &'a Masker,
+    masker: &'a Redactor,
     files: HashMap<String, HashMap<u32, String>>,
 }
 
 impl<'a> SourceLines<'a> {
-    pub(crate) fn new(code: &'a dyn FileSource, masker: &'a Masker) -> Self {
+    pub(crate) fn new(code: &'a dyn FileSource, masker: &'a Redactor) -> Self {
         Self { code, masker, files: HashMap::new() }
     }
 
@@ -44,7 +43,7 @@ impl<'a> SourceLines<'a> {
 fn read(code: &dyn FileSource, path: &str) -> HashMap<u32, String> {
     let text = code.read_text(path).unwrap_or_default();
     // A private key is recognised by its header, which may be far above the finding.
-    let text = credentials::redact(&text);
+    let text = Redactor::redact_patterns(&text);
     let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.is_empty());
     lines.map(|(number, line)| (number, clipped(line).to_owned())).collect()
 }
@@ -68,9 +67,12 @@ pub(crate) fn hide_likely_secrets(line: &str) -> String {
         let whole = groups.get_match();
         let secret = ["value", "bare", "password"].iter().find_map(|name| groups.name(name));
         match secret.or_else(|| groups.name("run").filter(|run| looks_random(run.as_str()))) {
-            Some(part) => {
-                [&line[whole.start()..part.start()], HIDDEN, &line[part.end()..whole.end()]].concat()
-            }
+            Some(part) => [
+                &line[whole.start()..part.start()],
+                Redactor::UNLABELLED_MARKER,
+                &line[part.end()..whole.end()],
+            ]
+            .concat(),
             None => whole.as_str().to_owned(),
         }
     };

@@ -3,7 +3,8 @@
 use crate::{Completeness, Finding, OpenFinding, Severity};
 
 /// What a step's result, or a whole run, says about the change. Of several, the greatest counts.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Verdict {
     /// Nothing ran, and nothing was meant to.
     #[default]
@@ -46,11 +47,6 @@ impl Verdict {
 
     /// The name used in JSON and in the Action's output.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Skipped => "skipped",
-            Self::Passed => "passed",
-            Self::Incomplete => "incomplete",
-            Self::Failed => "failed",
-        }
+        self.into()
     }
 }

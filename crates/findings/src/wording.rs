@@ -1,69 +1,39 @@
 //! Tells whether two findings say the same thing in other words.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use crate::Finding;
 
 /// Enough of a word to know it in another form, as in `injected` and `injection`.
 const STEM_CHARS: usize = 5;
 const MAX_WORDS: usize = 60;
-const FILLERS: &[&str] = &[
-    "and",
-    "are",
-    "been",
-    "but",
-    "can",
-    "code",
-    "could",
-    "does",
-    "for",
-    "from",
-    "has",
-    "have",
-    "here",
-    "into",
-    "issue",
-    "its",
-    "line",
-    "may",
-    "might",
-    "not",
-    "possible",
-    "potential",
-    "should",
-    "than",
-    "that",
-    "the",
-    "then",
-    "this",
-    "use",
-    "used",
-    "was",
-    "when",
-    "which",
-    "will",
-    "with",
-    "without",
-    "would",
-];
+/// Words that are too common to tell one problem from another.
+const STOP_WORDS: &str = "and are been but can code could does for from has have here into issue its line may \
+    might not possible potential should than that the then this use used was when which will with without would";
 /// Rules that say nothing of what the problem is.
 const VAGUE_RULES: &[&str] = &["", "ai", "bug", "command", "general", "issue", "review", "unknown"];
 
+fn is_stop_word(word: &str) -> bool {
+    static WORDS: LazyLock<BTreeSet<&str>> = LazyLock::new(|| STOP_WORDS.split(' ').collect());
+    WORDS.contains(word)
+}
+
 /// The substance of a finding's rule and message.
-pub(crate) struct Gist {
+pub(crate) struct Keywords {
     rule: Option<String>,
     stems: BTreeSet<String>,
     message: String,
 }
 
-impl Gist {
+impl Keywords {
     pub(crate) fn of(finding: &Finding) -> Self {
         let rule = finding.rule_id.rsplit('/').next().unwrap_or_default().to_lowercase();
         let rule = (rule != finding.category && !VAGUE_RULES.contains(&rule.as_str())).then_some(rule);
         let message = finding.message.trim().to_lowercase();
         let words = rule.iter().chain([&message]).flat_map(|text| text.split(|c: char| !c.is_alphanumeric()));
         let stems = words
-            .filter(|word| word.len() > 2 && !FILLERS.contains(word))
+            .filter(|word| word.len() > 2 && !is_stop_word(word))
             .take(MAX_WORDS)
             .map(|word| word.trim_end_matches('s').chars().take(STEM_CHARS).collect())
             .collect();

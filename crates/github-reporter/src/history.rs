@@ -1,131 +1,189 @@
-//! What a step's result takes over from the step's other results: open findings, and the last complete review.
+//! What Visor remembers of a pull request's reviews, and what the next run starts from. It does no I/O.
+//!
+//! Each group's comment stores a [`ReviewState`], which has a [`StepRecord`] for each of the group's steps.
 
-use std::collections::{HashMap, HashSet};
+mod carry_over;
+pub(crate) mod concurrent_runs;
+mod merge;
+mod problems;
+mod record;
+mod status;
+pub(crate) mod stored;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use sha2::{Digest, Sha256};
 use visor_change::Change;
-use visor_findings::{Dismissals, Finding, OpenFinding, Resolution};
+use visor_findings::{Dismissal, PriorReview, PriorStep, Verdict};
+use visor_github::{GithubComment, RepoName};
 
-use crate::ending::Ending;
-use crate::entry::Entry;
+#[cfg(test)]
+pub(crate) use self::carry_over::Baseline;
+pub(crate) use self::merge::GroupUpdate;
+pub(crate) use self::problems::{DistinctProblem, distinct_problems};
+pub(crate) use self::record::{SeverityCounts, StepRecord, conclusion_of, severity_index, verdict_of};
+pub(crate) use self::status::StepStatus;
+use self::stored::StoredComment;
+pub use self::stored::reply_id;
 
-/// A step's last complete review, on which the next one may build.
+/// What Visor's comments on one pull request remember. Start with [`ReviewHistory::load`].
+#[derive(Default)]
+pub struct ReviewHistory {
+    pub(crate) comments: Vec<GroupComment>,
+    /// What each reply to `/visor dismiss` dismissed, with the reply's marker id. The oldest comes first.
+    pub(crate) dismissal_replies: Vec<(String, Vec<Dismissal>)>,
+}
+
+/// The comment in which one group of steps shows its results.
+#[derive(Default)]
+pub(crate) struct GroupComment {
+    pub marker_id: String,
+    pub group: String,
+    pub body: String,
+    pub state: ReviewState,
+}
+
+/// What one comment or check run stores. The fields are part of the stored format.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Baseline {
-    pub commit: String,
-    /// [`crate::Target::settings`] at the time.
-    pub settings: String,
-    /// [`digest_of_paths`] of the change that it reviewed.
-    pub paths: String,
-    pub output: Option<Value>,
-    /// Stands for the models that made it.
-    pub reviewer: Option<String>,
+pub struct ReviewState {
+    pub(crate) steps: Vec<StepRecord>,
+    /// The findings that people have dismissed, the oldest first.
+    pub(crate) dismissed: Vec<Dismissal>,
+    /// The newest commit that a run has examined.
+    pub(crate) commit: String,
+    /// The ids of the findings that first appeared on the newest commit.
+    pub(crate) new: BTreeSet<String>,
+    /// How many problems the newest commit fixed.
+    pub(crate) fixed: usize,
+    /// Sentences about what the last run could not review or publish.
+    pub(crate) notes: Vec<String>,
+    /// The steps that run on every push, but have no result for the newest commit yet.
+    pub(crate) awaited: Vec<String>,
+    /// The pull request that the results are about. Check runs store it, because one commit can be in several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) pull: Option<u64>,
 }
 
-/// Differs when a file joins or leaves the change.
-pub(crate) fn digest_of_paths(change: &Change) -> String {
-    let mut paths: Vec<_> = change.files.iter().map(|file| file.path.as_str()).collect();
-    paths.sort_unstable();
-    Sha256::digest(paths.join("\0")).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+/// Maps a commit that was reviewed earlier to the paths that have changed between it and the head.
+pub type ChangedPaths = HashMap<String, HashSet<String>>;
+
+impl ReviewState {
+    pub(crate) fn open_ids(&self) -> HashSet<&str> {
+        let findings = self.steps.iter().flat_map(StepRecord::findings_by_commit);
+        findings.filter_map(|(_, finding)| finding.id.as_deref()).collect()
+    }
+
+    pub(crate) fn verdict(&self) -> Verdict {
+        verdict_of(&self.steps, &self.awaited)
+    }
 }
 
-impl Entry {
-    /// Its findings about the code, as a later run takes them over. If it failed, its gravest are why.
-    pub fn open(&self) -> Vec<OpenFinding> {
-        let own = || self.findings.iter().filter(|finding| finding.id.is_some());
-        let blocking = own().map(|finding| finding.severity).max().filter(|_| self.ending == Ending::Failed);
-        let open = |finding: &Finding| OpenFinding {
-            commit: self.commit.clone(),
-            finding: finding.clone(),
-            blocks: Some(finding.severity) == blocking,
-            is_unchanged: false,
-        };
-        own().map(open).chain(self.held.iter().cloned()).collect()
-    }
-
-    /// Whether it has a finding that no later run can be relied on to find again.
-    pub fn has_lasting_findings(&self) -> bool {
-        self.findings.iter().any(Finding::needs_evidence_to_end)
-    }
-
-    /// Takes the place of `earlier`, and returns the ids of its findings that were fixed.
-    pub fn follow(&mut self, earlier: &Self) -> Vec<String> {
-        self.baseline = self.baseline.take().or_else(|| earlier.baseline.clone());
-        if earlier.commit == self.commit {
-            self.resolved = earlier.resolved.clone().into_iter().chain(self.resolved.clone()).collect();
+impl ReviewHistory {
+    /// Decodes comments on pull request `number`. The caller must have checked that Visor wrote them.
+    pub(crate) fn from_comments(comments: &[&GithubComment], repository: &RepoName, number: u64) -> Self {
+        let mut history = Self::default();
+        let mut seen = HashSet::new();
+        for GithubComment { body, .. } in comments {
+            let Some((id, kind)) = StoredComment::recognise(body, repository, number) else { continue };
+            // If two comments have the same marker, only the older one is kept up to date.
+            if !seen.insert(id) {
+                continue;
+            }
+            match kind {
+                StoredComment::Dismissals(dismissed) => {
+                    history.dismissal_replies.push((id.to_owned(), dismissed))
+                }
+                StoredComment::Group(group) => history.comments.push(GroupComment {
+                    marker_id: id.to_owned(),
+                    group: group.to_owned(),
+                    body: body.clone(),
+                    state: ReviewState::decode(body),
+                }),
+            }
         }
-        // A tool that looked at everything would have found its own findings again.
-        let is_complete = self.complete;
-        let (unconfirmed, others): (Vec<_>, Vec<_>) =
-            earlier.open().into_iter().partition(|open| !is_complete || open.finding.needs_evidence_to_end());
-        self.keep_open(unconfirmed.clone());
-
-        let is_fixed = |open: &OpenFinding, unless_said: bool| match self.resolved.get(open.id()) {
-            Some(resolution) => *resolution == Resolution::Fixed,
-            None => unless_said,
-        };
-        let fixed = (unconfirmed.iter().filter(|open| is_fixed(open, false)))
-            .chain(others.iter().filter(|open| is_fixed(open, true)));
-        // On the same commit, only the tool has changed its mind.
-        fixed.filter(|open| open.commit != self.commit).map(|open| open.id().to_owned()).collect()
+        history
     }
 
-    /// Keeps what a slower or older run has found, and this one may simply have missed.
-    /// Returns whether there was any such finding.
-    pub fn adopt(&mut self, other: &Self) -> bool {
-        let mut open = other.open();
-        open.retain(|open| open.finding.needs_evidence_to_end());
-        self.keep_open(open)
-    }
-
-    fn keep_open(&mut self, mut findings: Vec<OpenFinding>) -> bool {
-        let known: HashMap<_, _> = self.open().into_iter().map(|open| (open.id().to_owned(), open)).collect();
-        findings.retain(|open| match (known.get(open.id()), self.resolved.get(open.id())) {
-            (Some(own), _) => {
-                let is_graver = open.finding.severity > own.finding.severity;
-                is_graver && open.commit == self.commit && open.finding.needs_evidence_to_end()
-            }
-            (None, Some(Resolution::Waived)) => false,
-            // Another run has found it again on this very commit.
-            (None, Some(Resolution::Fixed)) => {
-                open.commit == self.commit && open.finding.needs_evidence_to_end()
-            }
-            (None, None) => true,
+    /// Adds a result that a check run stores to the comment that has its step, or else to an empty comment.
+    pub(crate) fn restore(&mut self, record: &StepRecord) {
+        let has_step =
+            |comment: &GroupComment| comment.state.steps.iter().any(|known| known.step == record.step);
+        let index = self.comments.iter().position(has_step).unwrap_or_else(|| {
+            self.comments.push(GroupComment::default());
+            self.comments.len() - 1
         });
-        for open in &findings {
-            if known.contains_key(open.id()) {
-                self.findings.retain(|finding| finding.id != open.finding.id);
-                self.held.retain(|held| held.id() != open.id());
+        self.comments[index].state.restore_step(record);
+    }
+
+    /// Returns the dismissals of all comments and replies. The list can have duplicates.
+    pub(crate) fn dismissed(&self) -> Vec<Dismissal> {
+        let in_comments = self.comments.iter().flat_map(|comment| &comment.state.dismissed);
+        let in_replies = self.dismissal_replies.iter().flat_map(|(_, dismissed)| dismissed);
+        in_comments.chain(in_replies).cloned().collect()
+    }
+
+    /// Returns the newest result of each step. A step that has moved to another group is in two comments.
+    pub(crate) fn latest_records(&self) -> Vec<&StepRecord> {
+        let mut records: Vec<_> = self.comments.iter().flat_map(|comment| &comment.state.steps).collect();
+        records.sort_by_key(|record| record.started);
+        let by_step: BTreeMap<_, _> = records.into_iter().map(|record| (&record.step, record)).collect();
+        by_step.into_values().collect()
+    }
+
+    /// Returns the commits that some step has reviewed completely under these `settings`.
+    pub fn reviewed_commits(&self, settings: &str) -> BTreeSet<&str> {
+        let baselines =
+            self.latest_records().into_iter().filter_map(|record| record.baseline_under(settings));
+        baselines.map(|baseline| baseline.commit.as_str()).collect()
+    }
+
+    /// Returns the dismissals and open findings that a review of `change` starts from.
+    ///
+    /// A step can review just what is new only if `changed` lists the commit that it last reviewed.
+    pub fn prior_review(&self, settings: &str, change: &Change, changed: &ChangedPaths) -> PriorReview {
+        let mut steps = BTreeMap::new();
+        for record in self.latest_records() {
+            let mut step = increment(record, settings, change, changed).unwrap_or_default();
+            step.open = record.open_findings();
+            for open in &mut step.open {
+                open.is_unchanged = match (open.finding.path(), changed.get(&open.commit)) {
+                    (Some(path), Some(changed_paths)) => !changed_paths.contains(path),
+                    _ => false,
+                };
             }
-            self.unplaced.extend((open.commit != self.commit).then(|| open.id().to_owned()));
+            steps.insert(record.step.clone(), step);
         }
-        let has_gained = !findings.is_empty();
-        self.held.extend(findings);
-        has_gained
+        PriorReview { dismissed: self.dismissed(), steps, unreadable: None }
     }
+}
 
-    /// For a step that no push runs again: ends a model's findings whose code has changed, since no reviewer
-    /// will be shown them. `standing` has the ids of those whose code has not.
-    pub fn end_changed_findings(&mut self, standing: &HashSet<String>) {
-        let stays = |finding: &Finding| {
-            !finding.needs_evidence_to_end() || finding.id.as_ref().is_some_and(|id| standing.contains(id))
-        };
-        let still_blocks = self.open().iter().any(|open| open.blocks && stays(&open.finding));
-        self.findings.retain(stays);
-        self.held.retain(|held| stays(&held.finding));
-        if self.failed_by_findings && !still_blocks {
-            self.pass();
-        }
+/// Returns the step's last complete review and the files changed since, if the next review can build on it.
+fn increment(
+    record: &StepRecord,
+    settings: &str,
+    change: &Change,
+    changed: &ChangedPaths,
+) -> Option<PriorStep> {
+    let baseline = record.baseline_under(settings)?;
+    let changed_paths = changed.get(&baseline.commit)?;
+    // The diffs come from the pull request's own change, so lines merged in from its base are not reviewed.
+    let files: Vec<_> =
+        change.files.iter().filter(|file| changed_paths.contains(&file.path)).cloned().collect();
+    // No file has changed but the list of files has: one was reverted, or the base has moved.
+    if files.is_empty() && baseline.paths != carry_over::digest_of_paths(change) {
+        return None;
     }
-
-    /// Removes the findings that are dismissed, and returns them.
-    pub fn forget(&mut self, dismissals: &Dismissals) -> Vec<Finding> {
-        let is_dismissed = |finding: &Finding| dismissals.covering(finding).is_some();
-        let own = self.findings.extract_if(.., |finding| is_dismissed(finding));
-        own.chain(self.held.extract_if(.., |held| is_dismissed(&held.finding)).map(|held| held.finding))
-            .collect()
+    // A finding that names no file can be confirmed or ended only by reviewing the whole change.
+    if !files.is_empty() && record.open_findings().iter().any(|open| open.finding.path().is_none()) {
+        return None;
     }
+    Some(PriorStep {
+        reviewer: baseline.reviewer.clone(),
+        output: baseline.output.clone(),
+        commit: baseline.commit.clone(),
+        since: Some(Arc::new(Change { files, ..Change::default() })),
+        ..PriorStep::default()
+    })
 }

@@ -1,34 +1,22 @@
 //! Publishes a run on GitHub: a check run for each step, annotations, and a comment for each group.
 //!
-//! What a comment should say is a pure function of the results and of what it said before. One
-//! writer sends the difference, and reports what GitHub would not take so that the job can show it.
+//! - `history` is what Visor remembers of a pull request's reviews, how it is stored, and how a new run's
+//!   results are merged into it.
+//! - `page` renders results as Markdown, annotations and suggestions.
+//! - `publish` reads from GitHub and writes to it. The other two modules do no I/O.
 
-mod annotations;
-mod checks;
-mod comments;
-mod dismissal;
-mod ending;
-mod entry;
+mod deprecated;
 mod history;
-mod memory;
-mod merge;
 mod page;
-mod problems;
-mod publication;
-mod publisher;
-mod reporter;
-mod rivals;
-mod stored;
-mod suggestions;
+mod publish;
+mod steps;
 mod target;
 #[cfg(test)]
 mod tests;
+mod text;
 
-pub use comments::{render as render_state, reply_id};
-pub use dismissal::Decision;
-pub use memory::{Memory, Touched};
-pub use publication::Publication;
-pub use publisher::Publisher;
-pub use reporter::GithubReporter;
-pub use stored::{State, read as read_state};
-pub use target::{CheckNaming, Conversation, Target};
+pub use deprecated::*;
+pub use history::{ChangedPaths, ReviewHistory, ReviewState, reply_id};
+pub use page::render_comment;
+pub use publish::{DismissalError, DismissalPlan, GithubPublisher, GithubReporter, Publication};
+pub use target::{CheckNaming, CommentThread, ReportTarget};

@@ -1,7 +1,10 @@
-//! Renders results as Markdown within a size limit: for a comment, a check run or the step summary.
+//! Renders results for people: comments, check runs' summaries and annotations, suggestions, and the job's
+//! summary. Each fits its size limit on GitHub. This module does no I/O.
 
-mod accounts;
+mod annotations;
 mod findings;
+pub(crate) mod suggestions;
+mod totals;
 mod verdict;
 
 use std::sync::LazyLock;
@@ -11,16 +14,18 @@ use minijinja::value::Serde;
 use serde::Serialize;
 use visor_config::PrComment;
 use visor_findings::{markdown, suppression_note};
+use visor_github::{Annotation, MAX_COMMENT_BYTES, MAX_SUMMARY_BYTES, marker};
 
-use self::findings::Listing;
-use self::verdict::{Gap, Heading, StepRow};
-use crate::Target;
-use crate::ending::Ending;
-use crate::entry::{Entry, shorten};
-use crate::stored::{self, State};
-
+pub(crate) use self::annotations::annotations;
+use self::findings::FindingList;
 pub(crate) use self::verdict::check_title;
+use self::verdict::{FailureNote, PageHeading, StepRow};
+use crate::history::{StepRecord, StepStatus, stored};
+use crate::text::shorten;
+use crate::{ReportTarget, ReviewState};
 
+/// GitHub discards a job's summary that is larger than 1 MiB.
+const MAX_JOB_SUMMARY_BYTES: usize = 1_000_000;
 const CUT_NOTICE: &str = "*Shortened to fit. The job's log has all of it.*";
 
 static TEMPLATES: LazyLock<minijinja::Environment<'static>> = LazyLock::new(|| {
@@ -31,22 +36,90 @@ static TEMPLATES: LazyLock<minijinja::Environment<'static>> = LazyLock::new(|| {
     templates
 });
 
-/// How much of everything a page shows.
+/// Returns the text of a group's comment, which shows `state` and stores it, in at most `limit` bytes.
+pub fn render_comment(state: &ReviewState, group: &str, target: &ReportTarget, limit: usize) -> String {
+    let mut page = MarkdownPage { awaited: &state.awaited, ..MarkdownPage::new(group, &state.steps, target) };
+    if state.steps.iter().any(StepRecord::is_review) || state.fixed + state.dismissed.len() > 0 {
+        page.notes = &state.notes;
+        page.history = Some(state);
+    }
+    let hidden = state.encode();
+    format!("{}\n\n{hidden}", page.render(limit.saturating_sub(hidden.len())))
+}
+
+/// Returns the text of a reply. It does not say why a model failed to answer, because anyone may read a
+/// reply and the cause is meant for the maintainers.
+pub(crate) fn render_reply(records: &[StepRecord], target: &ReportTarget, limit: usize) -> String {
+    let (unanswered, others): (Vec<_>, Vec<_>) =
+        records.iter().cloned().partition(|record| record.unanswered);
+    let mut text = match &target.job_url {
+        _ if unanswered.is_empty() => String::new(),
+        Some(url) => format!("Visor could not answer. [The job]({url}) says why.\n\n"),
+        None => "Visor could not answer. The job's log says why.\n\n".to_owned(),
+    };
+    if unanswered.is_empty() || others.iter().any(StepRecord::warrants_comment) {
+        text += &MarkdownPage::new("Visor", &others, target).render(limit - text.len());
+    }
+    text.trim_end().to_owned()
+}
+
+/// Returns how many bytes of text fit into a comment beside the markers for `id`.
+pub(crate) fn room_in_comment(id: &str) -> usize {
+    MAX_COMMENT_BYTES.saturating_sub(marker::wrap(id, "\n\n").len())
+}
+
+/// Returns the summary of a check run, which shows `records` and stores them.
+pub(crate) fn check_summary(
+    subject: &str,
+    records: &[StepRecord],
+    annotations: &[Annotation],
+    target: &ReportTarget,
+) -> String {
+    let state = ReviewState { steps: records.to_vec(), pull: target.pull_number(), ..ReviewState::default() };
+    let hidden = format!("\n\n{}{}", state.encode(), stored::annotations_line(annotations));
+    let page = MarkdownPage {
+        style: &PrComment { collapse: false, ..PrComment::default() },
+        notes: if records.iter().any(StepRecord::is_review) { &target.caveats } else { &[] },
+        always_show_verdict: true,
+        ..MarkdownPage::new(subject, records, target)
+    };
+    page.render(MAX_SUMMARY_BYTES - hidden.len()) + &hidden
+}
+
+/// Returns the whole run as Markdown, for the summary page of the workflow's job.
+pub(crate) fn job_summary<'a>(
+    records: impl Iterator<Item = &'a StepRecord>,
+    notes: &[String],
+    target: &ReportTarget,
+) -> String {
+    // The run's notes already say how many findings were suppressed, so the page must not add its own count.
+    let listed = records.filter(|record| record.is_worth_listing());
+    let listed: Vec<_> = listed.map(|record| StepRecord { suppressed: 0, ..record.clone() }).collect();
+    let style = &PrComment::default();
+    let page = MarkdownPage {
+        style,
+        notes,
+        always_show_verdict: true,
+        ..MarkdownPage::new("Visor", &listed, target)
+    };
+    page.render(MAX_JOB_SUMMARY_BYTES)
+}
+
+/// How much of each thing a page shows.
 #[derive(Debug, Clone, Copy)]
-struct Room {
-    /// The most findings.
+struct PageLimits {
     findings: usize,
-    /// The most rows of any other list.
+    /// The most rows in any list other than the findings.
     rows: usize,
-    /// The most bytes of a message or a cause.
+    /// The most bytes of a finding's message, or of the cause of a failure.
     text_bytes: usize,
-    /// Steps' own text may take the page's limit divided by this.
+    /// The steps' own texts together may take the page's size limit divided by this number.
     content_divisor: usize,
 }
 
-impl Room {
-    /// From the most generous to one that fits any limit in use.
-    const LADDER: [Self; 7] = [
+impl PageLimits {
+    /// The limits that are tried in turn until the page fits.
+    const SHRINKING: [Self; 7] = [
         Self { findings: 500, rows: 100, text_bytes: 4000, content_divisor: 1 },
         Self { findings: 200, rows: 100, text_bytes: 1000, content_divisor: 1 },
         Self { findings: 100, rows: 100, text_bytes: 500, content_divisor: 2 },
@@ -57,113 +130,117 @@ impl Room {
     ];
 }
 
-/// Results to render.
-pub(crate) struct Page<'a> {
-    /// What the verdict is about, such as a group.
-    pub subject: &'a str,
-    pub entries: &'a [Entry],
-    pub target: &'a Target,
-    pub style: &'a PrComment,
-    /// What else the reader should know, as plain text.
-    pub notes: &'a [String],
-    /// Show the verdict even when the steps have only text to offer.
-    pub always_judge: bool,
-    /// For a review's comment: what it remembers. The page then counts changes and mentions commands.
-    pub history: Option<&'a State>,
-    /// The steps that have yet to see the commit.
-    pub awaited: &'a [String],
+/// The results and options from which one page of Markdown is rendered.
+struct MarkdownPage<'a> {
+    /// The name in the page's heading, such as that of a group or a step.
+    subject: &'a str,
+    records: &'a [StepRecord],
+    target: &'a ReportTarget,
+    style: &'a PrComment,
+    /// Sentences of plain text that are shown below the heading.
+    notes: &'a [String],
+    /// If false, a page whose steps only produced text has no heading with a verdict.
+    always_show_verdict: bool,
+    /// The state of a review's comment. With it, the page counts new and fixed findings, and mentions commands.
+    history: Option<&'a ReviewState>,
+    /// The steps that have no result for the newest commit yet.
+    awaited: &'a [String],
 }
 
+/// The variables of `page.md.j2`. Every string in it is safe Markdown.
 #[derive(Serialize)]
-struct View {
-    verdict: Option<Heading>,
+struct PageView {
+    verdict: Option<PageHeading>,
     progress: Option<String>,
-    gaps: Vec<Gap>,
+    gaps: Vec<FailureNote>,
     notes: Vec<String>,
-    listing: Listing,
-    texts: Vec<Text>,
+    listing: FindingList,
+    texts: Vec<StepText>,
     steps: Vec<StepRow>,
     more_steps: usize,
     collapse: bool,
-    accounts: Vec<String>,
+    totals: Vec<String>,
     footer: Vec<String>,
 }
 
-/// A step's own text.
+/// A step's own text, such as the overview, as the template shows it.
 #[derive(Serialize)]
-struct Text {
+struct StepText {
     step: String,
     section: String,
     folded: bool,
 }
 
-impl<'a> Page<'a> {
-    /// A page in the style of the target's comments.
-    pub fn new(subject: &'a str, entries: &'a [Entry], target: &'a Target) -> Self {
+impl<'a> MarkdownPage<'a> {
+    fn new(subject: &'a str, records: &'a [StepRecord], target: &'a ReportTarget) -> Self {
         Self {
             subject,
-            entries,
+            records,
             target,
             style: &target.style,
             notes: &[],
-            always_judge: false,
+            always_show_verdict: false,
             history: None,
             awaited: &[],
         }
     }
 
-    /// Markdown of at most `limit` bytes.
-    pub fn render(&self, limit: usize) -> String {
-        let mut pages = Room::LADDER.into_iter().map(|room| self.render_in(room, limit));
+    /// Returns the fullest version of the page that fits into `limit` bytes.
+    fn render(&self, limit: usize) -> String {
+        let mut pages = PageLimits::SHRINKING.into_iter().map(|limits| self.render_in(limits, limit));
         pages.find(|page| page.len() <= limit).unwrap_or_else(|| CUT_NOTICE.to_owned())
     }
 
-    fn render_in(&self, room: Room, limit: usize) -> String {
-        let listing = Listing::of(self, room);
-        let judged = self.always_judge
+    fn render_in(&self, limits: PageLimits, limit: usize) -> String {
+        let listing = FindingList::of(self, limits);
+        let shows_verdict = self.always_show_verdict
             || listing.total() > 0
-            || self.entries.iter().any(|it| it.reviews || it.ending == Ending::Failed || it.ending.is_gap())
-            || self.entries.iter().all(|entry| entry.content.is_empty());
-        let listed = if judged && self.entries.len() > 1 { self.entries } else { &[] };
-        let view = View {
-            verdict: judged.then(|| Heading::of(self, listing.counts)),
-            progress: self.history.and_then(|state| accounts::progress(state, self.target)),
-            gaps: Gap::all(self, room),
-            notes: self
-                .notes
+            || self
+                .records
                 .iter()
-                .cloned()
-                .chain(suppression_note(self.entries.iter().map(|entry| entry.suppressed).sum()))
-                .take(room.rows)
-                .map(|note| markdown::inline(&shorten(&note, 1000)))
-                .chain(verdict::not_on_this_commit(self, room).filter(|_| judged))
-                .collect(),
+                .any(|it| it.searches_change || it.status == StepStatus::Failed || it.status.is_gap())
+            || self.records.iter().all(|record| record.content.is_empty());
+        let listed = if shows_verdict && self.records.len() > 1 { self.records } else { &[] };
+        let suppressed = suppression_note(self.records.iter().map(|record| record.suppressed).sum());
+        let notes = self.notes.iter().chain(&suppressed).take(limits.rows);
+        let mut notes: Vec<_> = notes.map(|note| markdown::inline(&shorten(note, 1000))).collect();
+        if shows_verdict {
+            notes.extend(verdict::not_on_this_commit(self, limits));
+        }
+        let view = PageView {
+            verdict: shows_verdict.then(|| PageHeading::of(self, listing.counts)),
+            progress: self.history.and_then(|state| totals::progress(state, self.target)),
+            gaps: FailureNote::all(self, limits),
+            notes,
             listing,
-            texts: self.texts(room, limit / room.content_divisor),
-            steps: listed.iter().take(room.rows).map(|entry| StepRow::of(entry, self.target)).collect(),
-            more_steps: listed.len().saturating_sub(room.rows),
+            texts: self.texts(limits, limit / limits.content_divisor),
+            steps: listed.iter().take(limits.rows).map(|record| StepRow::of(record, self.target)).collect(),
+            more_steps: listed.len().saturating_sub(limits.rows),
             collapse: self.style.collapse,
-            accounts: accounts::coverage_and_usage(self.entries, room),
+            totals: totals::coverage_and_usage(self.records, limits),
             footer: self.footer(),
         };
         let page = TEMPLATES.get_template("page").and_then(|template| template.render(Serde(&view)));
         page.unwrap_or_else(|error| format!("Visor could not render its report: {error}")).trim().to_owned()
     }
 
-    /// Short texts stay whole, and the long ones share what is left of `budget`.
-    fn texts(&self, room: Room, budget: usize) -> Vec<Text> {
-        let with_text = self.entries.iter().filter(|entry| !entry.content.is_empty());
-        let with_text: Vec<_> = with_text.take(room.rows).collect();
-        let share = fair_share(with_text.iter().map(|entry| entry.content.len()).collect(), budget * 9 / 10);
-        let text = |entry: &&Entry| {
-            let content = match entry.content.len() <= share {
-                true => entry.content.clone(),
-                false => format!("{}\n\n{CUT_NOTICE}", markdown::prose(&shorten(&entry.content, share))),
+    /// Returns the steps' own texts within `budget` bytes. Short ones stay whole, and long ones are cut
+    /// equally.
+    fn texts(&self, limits: PageLimits, budget: usize) -> Vec<StepText> {
+        let with_text = self.records.iter().filter(|record| !record.content.is_empty());
+        let with_text: Vec<_> = with_text.take(limits.rows).collect();
+        let share =
+            fair_share(with_text.iter().map(|record| record.content.len()).collect(), budget * 9 / 10);
+        let text = |record: &&StepRecord| {
+            let content = if record.content.len() <= share {
+                record.content.clone()
+            } else {
+                format!("{}\n\n{CUT_NOTICE}", markdown::prose(&shorten(&record.content, share)))
             };
-            Text {
-                step: markdown::text(&entry.step),
-                section: stored::section(&entry.step, &content),
-                folded: entry.finding_count() > 0,
+            StepText {
+                step: markdown::text(&record.step),
+                section: stored::section(&record.step, &content),
+                folded: record.finding_count() > 0,
             }
         };
         with_text.iter().map(text).collect()
@@ -172,19 +249,21 @@ impl<'a> Page<'a> {
     fn footer(&self) -> Vec<String> {
         let target = self.target;
         let mut parts = vec![format!("[Visor]({})", env!("CARGO_PKG_REPOSITORY"))];
-        parts.extend((!target.commit.is_empty()).then(|| commit_link(target, &target.commit)));
+        if !target.commit.is_empty() {
+            parts.push(commit_link(target, &target.commit));
+        }
         parts.extend(target.job_url.iter().map(|url| format!("[job]({url})")));
         if let Some(state) = self.history {
             parts.push("comment `/review` to run it again".to_owned());
-            parts.extend(
-                (!state.open_ids().is_empty()).then(|| "`/visor dismiss ID` ends a finding".to_owned()),
-            );
+            if !state.open_ids().is_empty() {
+                parts.push("`/visor dismiss ID` ends a finding".to_owned());
+            }
         }
         parts
     }
 }
 
-/// The greatest length to which the longest of `lengths` must be cut for all to fit in `budget`.
+/// Returns the greatest length such that texts of these `lengths`, each cut to it, fit into `budget`.
 fn fair_share(mut lengths: Vec<usize>, mut budget: usize) -> usize {
     lengths.sort_unstable();
     for (index, length) in lengths.iter().enumerate() {
@@ -197,8 +276,8 @@ fn fair_share(mut lengths: Vec<usize>, mut budget: usize) -> usize {
     usize::MAX
 }
 
-fn commit_link(target: &Target, commit: &str) -> String {
+fn commit_link(target: &ReportTarget, commit: &str) -> String {
     let short: String = commit.chars().take(7).collect();
-    let url = format!("{}/commit/{}", target.web_url(), visor_github::encode_segment(commit));
+    let url = format!("{}/commit/{}", target.repository_url(), visor_github::encode_segment(commit));
     format!("[{}]({url})", markdown::code(&short))
 }

@@ -1,6 +1,6 @@
 //! What a reader of the pull request sees, from step results and the comment as it was.
 
-mod memory;
+mod stored;
 
 use visor_config::{
     CommentFormat, Config, Event, GroupBy, PrComment, Schema, SchemaDefinition, Step, StepKind,
@@ -9,19 +9,16 @@ use visor_engine::{CancelReason, Failure, FailureKind, Outcome, SkipReason, Step
 use visor_findings::{Finding, Severity};
 use visor_github::Conclusion;
 
-use crate::annotations::annotations;
-use crate::comments::render;
-use crate::entry::{Entry, conclusion_of};
-use crate::merge::Update;
-use crate::page::check_title;
-use crate::target::Roles;
-use crate::{Target, stored};
+use crate::history::{GroupUpdate, StepRecord, conclusion_of};
+use crate::page::{annotations, check_title};
+use crate::steps::PublishedSteps;
+use crate::{ReportTarget, ReviewState, render_comment};
 
 const LIMIT: usize = 65_000;
 
 /// A run on a pull request. `lint`, `types`, `security` and `style` review; `welcome` runs only on opening.
 struct Run {
-    target: Target,
+    target: ReportTarget,
     superseded: bool,
     notes: Vec<String>,
 }
@@ -47,42 +44,34 @@ fn config() -> Config {
 
 impl Run {
     fn at(commit: &str, started: u64) -> Self {
-        let target = Target {
+        let target = ReportTarget {
             server_url: "https://github.example".into(),
-            repository: "acme/widgets".parse().unwrap(),
             commit: commit.into(),
-            change: Default::default(),
-            config: String::new(),
-            settings: String::new(),
             merges_findings: true,
-            conversation: None,
-            checks: None,
-            style: PrComment::default(),
-            run_id: "1".into(),
             started,
-            job_url: None,
-            caveats: Vec::new(),
-            left_out: Vec::new(),
-            standing: Default::default(),
-            runs_programs: true,
-            secrets_withheld: false,
+            ..ReportTarget::new("acme/widgets".parse().unwrap(), &Config::default())
         };
         Self { target, superseded: false, notes: Vec::new() }
     }
 
-    fn entries(&self, steps: &[StepResult]) -> Vec<Entry> {
-        let roles = Roles::of(&config());
-        steps.iter().map(|step| Entry::new(step, &roles.get(&step.name), &self.target)).collect()
+    fn records(&self, steps: &[StepResult]) -> Vec<StepRecord> {
+        let roles = PublishedSteps::new(config().into());
+        steps.iter().map(|step| StepRecord::new(step, &roles.get(&step.name), &self.target)).collect()
     }
 
     fn edit(&self, before: Option<&str>, steps: &[StepResult]) -> Option<String> {
-        let (entries, roles) = (&self.entries(steps), &Roles::of(&config()));
-        let update =
-            Update { group: "review", entries, target: &self.target, roles, superseded: self.superseded };
-        let state = update.apply(&before.map(stored::read).unwrap_or_default())?;
-        let state = stored::State { notes: self.notes.clone(), ..state };
-        let is_needed = before.is_some() || state.steps.iter().any(Entry::is_news);
-        is_needed.then(|| render(&state, "review", &self.target, LIMIT))
+        let (records, roles) = (&self.records(steps), &PublishedSteps::new(config().into()));
+        let update = GroupUpdate {
+            group: "review",
+            records,
+            target: &self.target,
+            steps: roles,
+            superseded: self.superseded,
+        };
+        let state = update.apply(&before.map(ReviewState::decode).unwrap_or_default())?;
+        let state = ReviewState { notes: self.notes.clone(), ..state };
+        let is_needed = before.is_some() || state.steps.iter().any(StepRecord::warrants_comment);
+        is_needed.then(|| render_comment(&state, "review", &self.target, LIMIT))
     }
 
     fn comment(&self, steps: &[StepResult]) -> String {
@@ -98,7 +87,11 @@ fn finding(severity: Severity, line: u32, message: &str) -> Finding {
     Finding::new("src/app.py", line, "rule", severity, message)
 }
 
-fn found(name: &str, findings: Vec<Finding>) -> StepResult {
+/// A passed step with these findings. As in a real run, each has an id, here from its step and its position.
+fn found(name: &str, mut findings: Vec<Finding>) -> StepResult {
+    for (index, finding) in findings.iter_mut().enumerate() {
+        finding.id.get_or_insert_with(|| format!("{name}{index}"));
+    }
     StepResult { findings, ..StepResult::bare(name, name, Outcome::Passed) }
 }
 
@@ -144,6 +137,7 @@ fn the_verdict_comes_first_then_findings_by_severity_across_steps() {
         end_line: Some(9),
         suggestion: Some("Bind the value.".into()),
         replacement: Some("run(sql, [id])".into()),
+        id: Some("security0".into()),
         ..finding(Severity::Critical, 8, "`id` reaches the query as text.")
     };
     let security = StepResult { findings: vec![fix], ..failed("security", "fail_if holds") };
@@ -191,7 +185,7 @@ fn a_review_that_did_not_run_never_reads_as_clean() {
 
 #[test]
 fn conclusions_never_let_a_step_that_should_have_run_satisfy_a_required_check() {
-    let conclusion = |run: &Run, step| conclusion_of(&run.entries(&[step]));
+    let conclusion = |run: &Run, step| conclusion_of(&run.records(&[step]));
     let cancelled = StepResult::bare("lint", "", Outcome::Cancelled(CancelReason::Interrupted));
     let critical = found("lint", vec![finding(Severity::Critical, 1, "x")]);
     assert_eq!(conclusion(&run(), critical), Conclusion::Failure);
@@ -211,8 +205,8 @@ fn conclusions_never_let_a_step_that_should_have_run_satisfy_a_required_check() 
     let mut fork = run();
     fork.target.secrets_withheld = true;
     assert_eq!(conclusion(&fork, skipped("lint", SkipReason::NoModelKey)), Conclusion::Neutral);
-    assert_eq!(conclusion_of(&run().entries(&[says("lint", ""), failed("types", "x")])), Conclusion::Failure);
-    assert_eq!(check_title(&run().entries(&[failed("lint", "exit 3\nmore")])), "Failed: exit 3");
+    assert_eq!(conclusion_of(&run().records(&[says("lint", ""), failed("types", "x")])), Conclusion::Failure);
+    assert_eq!(check_title(&run().records(&[failed("lint", "exit 3\nmore")])), "Failed: exit 3");
 }
 
 #[test]
@@ -223,7 +217,7 @@ fn a_partial_rerun_keeps_the_other_steps_and_says_which_commit_they_saw() {
     assert!(after.contains("Alpha") && after.contains("Charlie") && !after.contains("Bravo"), "{after}");
     assert_eq!(after.matches("**Built**").count(), 1);
     assert!(
-        after.contains("blob/aaaaaaa1/src/app.py#L3): Alpha <sub>lint · rule · at [`aaaaaaa`]"),
+        after.contains("blob/aaaaaaa1/src/app.py#L3): Alpha <sub>lint · rule · `lint0` · at [`aaaaaaa`]"),
         "{after}"
     );
 }
@@ -276,7 +270,10 @@ fn a_typescript_comment_keeps_the_sections_that_did_not_run() {
 #[test]
 fn damaged_state_is_ignored() {
     for state in ["v1:!!!", "v1:AAAA", "v2:AAAA"] {
-        assert_eq!(stored::read(&format!("text\n<!-- visor:state:{state} -->")), stored::State::default());
+        assert_eq!(
+            ReviewState::decode(&format!("text\n<!-- visor:state:{state} -->")),
+            ReviewState::default()
+        );
     }
 }
 
@@ -287,7 +284,7 @@ fn untrusted_text_forges_no_marker_mentions_nobody_and_loads_no_image() {
     let hostile = Finding { suggestion: Some(text.clone()), ..finding(Severity::Error, 1, &text) };
     let comment = run().comment(&[found("lint", vec![hostile]), says("build", &text)]);
     assert!(!comment.contains("@team") && !comment.contains("![x]"), "{comment}");
-    let steps: Vec<_> = stored::read(&comment).steps.into_iter().map(|entry| entry.step).collect();
+    let steps: Vec<_> = ReviewState::decode(&comment).steps.into_iter().map(|record| record.step).collect();
     assert_eq!(steps, ["lint", "build"]);
 }
 
@@ -326,7 +323,7 @@ fn the_comment_options_change_its_form() {
         run.comment(&[found("lint", issues)])
     };
     let with_format = |format| styled(PrComment { format, ..PrComment::default() });
-    assert!(with_format(CommentFormat::Table).contains("#L1) | a \\| b | lint · rule |\n"));
+    assert!(with_format(CommentFormat::Table).contains("#L1) | a \\| b | lint · rule · `lint0` |\n"));
     assert!(with_format(CommentFormat::Json).contains("\"message\": \"a | b\""));
     assert!(with_format(CommentFormat::Sarif).contains("\"version\": \"2.1.0\""));
     assert!(
@@ -337,17 +334,28 @@ fn the_comment_options_change_its_form() {
 }
 
 #[test]
+fn a_failure_is_listed_and_stored_with_the_findings_but_is_not_carried_over() {
+    let problems = vec![Finding::system("limit", Severity::Error, "Too many")];
+    let comment = run().comment(&[StepResult { problems, ..warns("lint", "Alpha") }]);
+    assert!(comment.contains("Too many") && comment.contains("1 new, 0 still open"), "{comment}");
+    let record = &ReviewState::decode(&comment).steps[0];
+    assert_eq!((record.issues.failures.len(), record.open_findings().len()), (1, 1));
+    let stored = serde_json::to_value(record).unwrap();
+    assert_eq!([&stored["findings"][0]["message"], &stored["findings"][1]["message"]], ["Too many", "Alpha"]);
+}
+
+#[test]
 fn annotations_have_lines_that_github_accepts() {
     let backwards = Finding { end_line: Some(2), ..finding(Severity::Error, 5, "x") };
     let general = Finding::system("rule", Severity::Error, "x");
-    let entries = run().entries(&[found("lint", vec![backwards, general, finding(Severity::Info, 0, "x")])]);
-    let lines: Vec<_> = annotations(&entries).iter().map(|note| (note.start_line, note.end_line)).collect();
+    let records = run().records(&[found("lint", vec![backwards, general, finding(Severity::Info, 0, "x")])]);
+    let lines: Vec<_> = annotations(&records).iter().map(|note| (note.start_line, note.end_line)).collect();
     assert_eq!(lines, [(5, 5), (1, 1)]);
 }
 
 #[test]
 fn steps_that_follow_up_a_reply_are_part_of_it() {
-    let roles = Roles::of(&config());
-    assert!(roles.get("verify").group.is_none() && roles.get("verify").converses);
-    assert_eq!(roles.get("lint").group.as_deref(), Some("review"));
+    let roles = PublishedSteps::new(config().into());
+    assert!(roles.get("verify").group.is_none() && roles.get("verify").is_reply_only());
+    assert_eq!(roles.get("lint").group, Some("review"));
 }

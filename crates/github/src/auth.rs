@@ -6,9 +6,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
-use visor_host::{Masker, Secret};
+use visor_host::{Redactor, Secret};
 
-use crate::transport::{Request, Transport, epoch_seconds};
+use crate::transport::{ApiRequest, ApiTransport, epoch_seconds};
 use crate::{Error, ErrorKind, RepoName};
 
 /// A token this close to its end, in seconds, is replaced.
@@ -17,7 +17,7 @@ const TOKEN_LIFETIME: u64 = 60 * 60;
 
 /// How to sign in.
 #[derive(Debug)]
-pub enum Credentials {
+pub enum GithubCredentials {
     /// The job's token, an App's or a personal one. An empty one reads what is public.
     Token(Secret),
     /// A GitHub App.
@@ -31,31 +31,31 @@ pub enum Credentials {
     },
 }
 
-pub(crate) enum Auth {
+pub(crate) enum ClientAuth {
     Token(String),
-    App(Box<App>),
+    App(Box<AppAuth>),
 }
 
-pub(crate) struct App {
+pub(crate) struct AppAuth {
     issuer: Value,
     key: EncodingKey,
     installation: u64,
     slug: Option<String>,
-    masker: Masker,
-    current: Mutex<Option<Lease>>,
+    masker: Redactor,
+    current: Mutex<Option<InstallationToken>>,
 }
 
-struct Lease {
+struct InstallationToken {
     token: String,
     expires_at: u64,
 }
 
-impl Auth {
+impl ClientAuth {
     pub async fn sign_in(
-        credentials: Credentials,
-        transport: &Transport,
+        credentials: GithubCredentials,
+        transport: &ApiTransport,
         repository: &RepoName,
-        masker: Masker,
+        masker: Redactor,
     ) -> Result<Self, Error> {
         #[derive(Deserialize)]
         struct Installation {
@@ -64,14 +64,14 @@ impl Auth {
         }
 
         let (id, private_key, installation) = match credentials {
-            Credentials::Token(token) => {
+            GithubCredentials::Token(token) => {
                 masker.add(token.expose());
                 return Ok(Self::Token(token.expose().to_owned()));
             }
-            Credentials::App { id, private_key, installation } => (id, private_key, installation),
+            GithubCredentials::App { id, private_key, installation } => (id, private_key, installation),
         };
         masker.add(private_key.expose());
-        let mut app = App {
+        let mut app = AppAuth {
             issuer: id.parse::<u64>().map_or_else(|_| json!(id), Value::from),
             key: EncodingKey::from_rsa_pem(private_key.expose().as_bytes()).map_err(unusable_key)?,
             installation: installation.unwrap_or_default(),
@@ -80,15 +80,16 @@ impl Auth {
             current: Mutex::default(),
         };
         if installation.is_none() {
-            let request = Request::get(format!("/repos/{repository}/installation"));
+            let request = ApiRequest::get(format!("/repos/{repository}/installation"));
             let found: Installation = app.call(transport, &request).await?;
-            (app.installation, app.slug) = (found.id, found.app_slug);
+            app.installation = found.id;
+            app.slug = found.app_slug;
         }
         app.token(transport).await?;
         Ok(Self::App(Box::new(app)))
     }
 
-    pub async fn token(&self, transport: &Transport) -> Result<Secret, Error> {
+    pub async fn token(&self, transport: &ApiTransport) -> Result<Secret, Error> {
         match self {
             Self::Token(token) => Ok(Secret::new(token.clone())),
             Self::App(app) => app.token(transport).await,
@@ -107,8 +108,8 @@ impl Auth {
     }
 }
 
-impl App {
-    pub async fn slug(&self, transport: &Transport) -> Result<String, Error> {
+impl AppAuth {
+    pub async fn slug(&self, transport: &ApiTransport) -> Result<String, Error> {
         #[derive(Deserialize)]
         struct Profile {
             slug: String,
@@ -116,11 +117,11 @@ impl App {
 
         match &self.slug {
             Some(slug) => Ok(slug.clone()),
-            None => Ok(self.call::<Profile>(transport, &Request::get("/app")).await?.slug),
+            None => Ok(self.call::<Profile>(transport, &ApiRequest::get("/app")).await?.slug),
         }
     }
 
-    async fn token(&self, transport: &Transport) -> Result<Secret, Error> {
+    async fn token(&self, transport: &ApiTransport) -> Result<Secret, Error> {
         #[derive(Deserialize)]
         struct Grant {
             token: String,
@@ -128,21 +129,26 @@ impl App {
         }
 
         let mut current = self.current.lock().await;
-        if let Some(lease) = current.as_ref().filter(|it| it.expires_at > epoch_seconds() + RENEWAL_MARGIN) {
-            return Ok(Secret::new(lease.token.clone()));
+        if let Some(valid) = current.as_ref().filter(|it| it.expires_at > epoch_seconds() + RENEWAL_MARGIN) {
+            return Ok(Secret::new(valid.token.clone()));
         }
         let path = format!("/app/installations/{}/access_tokens", self.installation);
-        let grant: Grant = self.call(transport, &Request::with_body(Method::POST, path, json!({}))).await?;
+        let grant: Grant =
+            self.call(transport, &ApiRequest::with_body(Method::POST, path, json!({}))).await?;
         self.masker.add(&grant.token);
         let stated = grant.expires_at.and_then(|time| chrono::DateTime::parse_from_rfc3339(&time).ok());
         let stated = stated.and_then(|time| u64::try_from(time.timestamp()).ok());
         let expires_at = stated.unwrap_or_else(|| epoch_seconds() + TOKEN_LIFETIME);
-        *current = Some(Lease { token: grant.token.clone(), expires_at });
+        *current = Some(InstallationToken { token: grant.token.clone(), expires_at });
         Ok(Secret::new(grant.token))
     }
 
-    async fn call<T: DeserializeOwned>(&self, transport: &Transport, request: &Request) -> Result<T, Error> {
-        transport.persist(|_| async { transport.send(request, &self.jwt()?).await?.json() }).await
+    async fn call<T: DeserializeOwned>(
+        &self,
+        transport: &ApiTransport,
+        request: &ApiRequest,
+    ) -> Result<T, Error> {
+        transport.with_retries(|_| async { transport.send(request, &self.jwt()?).await?.json() }).await
     }
 
     /// Dated a minute back and good for nine more, which leaves room for clocks that differ.

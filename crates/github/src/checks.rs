@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::identity::bot_login;
 use crate::model::or_default;
-use crate::transport::Request;
+use crate::transport::ApiRequest;
 use crate::{Client, Error, encode_segment};
 
 /// The most annotations that one request may carry.
@@ -121,18 +121,18 @@ pub struct CheckRun {
     /// What its creator knows it by.
     #[serde(default, deserialize_with = "or_default")]
     pub external_id: String,
-    app: Option<App>,
+    app: Option<CheckRunApp>,
     #[serde(default, deserialize_with = "or_default")]
-    output: Output,
+    output: CheckRunOutput,
 }
 
 #[derive(Debug, Clone, Deserialize)]
-struct App {
+struct CheckRunApp {
     slug: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
-struct Output {
+struct CheckRunOutput {
     #[serde(default)]
     annotations_count: usize,
     #[serde(default, deserialize_with = "or_default")]
@@ -149,7 +149,7 @@ impl CheckRun {
 
     /// Its verdict and its page, without the annotations, once it has a conclusion.
     pub fn result(&self) -> Option<CheckResult<'_>> {
-        let Output { title, summary, .. } = &self.output;
+        let CheckRunOutput { title, summary, .. } = &self.output;
         Some(CheckResult { conclusion: self.conclusion()?, title, summary, annotations: &[] })
     }
 
@@ -185,7 +185,7 @@ impl Client {
         body["name"] = json!(new.name);
         body["head_sha"] = json!(new.head_sha);
         body["external_id"] = json!(new.external_id);
-        let request = Request::with_body(Method::POST, self.path("check-runs"), body);
+        let request = ApiRequest::with_body(Method::POST, self.path("check-runs"), body);
         self.write_once(request, || self.find_check_run(new)).await.inspect(|run| self.learn_author_of(run))
     }
 
@@ -218,12 +218,12 @@ impl Client {
 
     async fn check_runs(&self, commit: &str, query: &str) -> Result<Vec<CheckRun>, Error> {
         #[derive(Deserialize)]
-        struct Page {
+        struct CheckRunPage {
             check_runs: Vec<CheckRun>,
         }
 
         let path = self.path(format!("commits/{}/check-runs?{query}", encode_segment(commit)));
-        Ok(self.pages::<Page>(path).await?.into_iter().flat_map(|page| page.check_runs).collect())
+        Ok(self.pages::<CheckRunPage>(path).await?.into_iter().flat_map(|page| page.check_runs).collect())
     }
 
     /// The annotations of a check run.
@@ -241,7 +241,7 @@ impl Client {
         already_sent: usize,
     ) -> Result<CheckRun, Error> {
         let path = self.path(format!("check-runs/{id}"));
-        let request = Request::with_body(Method::PATCH, path.clone(), result.to_json());
+        let request = ApiRequest::with_body(Method::PATCH, path.clone(), result.to_json());
         let find = || async {
             if result.annotations.is_empty() {
                 return Ok(None);
@@ -261,7 +261,7 @@ impl Client {
     ) -> Result<CheckRun, Error> {
         let mut body = CheckResult { annotations: &[], ..result }.to_json();
         body["external_id"] = json!(new.external_id);
-        let request = Request::with_body(Method::PATCH, self.path(format!("check-runs/{id}")), body);
+        let request = ApiRequest::with_body(Method::PATCH, self.path(format!("check-runs/{id}")), body);
         self.write(request).await.inspect(|run| self.learn_author_of(run))
     }
 

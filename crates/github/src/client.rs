@@ -3,20 +3,21 @@
 use std::sync::{Arc, OnceLock};
 
 use http::Method;
+use parking_lot::Mutex;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
-use tokio::sync::{Mutex, OnceCell};
-use visor_host::{Masker, Secret};
+use tokio::sync::OnceCell;
+use visor_host::{Redactor, Secret};
 
-use crate::auth::Auth;
-use crate::transport::{Reply, Request, Transport};
-use crate::{Credentials, Error, ErrorKind, RepoName, Responder, RetryPolicy};
+use crate::auth::ClientAuth;
+use crate::transport::{ApiReply, ApiRequest, ApiTransport};
+use crate::{Error, ErrorKind, GithubCredentials, RepoName, Responder, RetryPolicy};
 
 /// Ends a listing whose `Link` headers never do.
 const MAX_PAGES: usize = 1000;
 
 /// What a [`Client`] is made from.
-pub struct Settings {
+pub struct ClientSettings {
     /// The REST root: `https://api.github.com`, or `https://HOST/api/v3` on Enterprise Server.
     pub api_url: String,
     /// The GraphQL endpoint, used only to ask whose token this is.
@@ -24,9 +25,9 @@ pub struct Settings {
     /// The repository that every operation concerns.
     pub repository: RepoName,
     /// How to sign in.
-    pub credentials: Credentials,
+    pub credentials: GithubCredentials,
     /// Learns every token that the client is given or obtains.
-    pub masker: Masker,
+    pub masker: Redactor,
     /// When false, writes are recorded and not sent.
     pub publish: bool,
     /// How failed requests are repeated.
@@ -44,11 +45,11 @@ pub struct WithheldWrite {
 
 /// The GitHub API, for one repository. Clones share a connection, a token and a rate limit.
 #[derive(Clone)]
-pub struct Client(pub(crate) Arc<Shared>);
+pub struct Client(pub(crate) Arc<ClientState>);
 
-pub(crate) struct Shared {
-    pub transport: Transport,
-    pub auth: Auth,
+pub(crate) struct ClientState {
+    pub transport: ApiTransport,
+    pub auth: ClientAuth,
     pub graphql_url: Option<String>,
     /// Who GitHub said we are, in a reply to one of our writes.
     pub seen_login: OnceLock<String>,
@@ -60,26 +61,27 @@ pub(crate) struct Shared {
 
 impl Client {
     /// Signs in. With a token this sends nothing.
-    pub async fn connect(settings: Settings) -> Result<Self, Error> {
-        let Settings { api_url, graphql_url, repository, credentials, masker, publish, retry } = settings;
-        let transport = Transport::new(&api_url, retry)?;
-        let auth = Auth::sign_in(credentials, &transport, &repository, masker).await?;
+    pub async fn connect(settings: ClientSettings) -> Result<Self, Error> {
+        let ClientSettings { api_url, graphql_url, repository, credentials, masker, publish, retry } =
+            settings;
+        let transport = ApiTransport::new(&api_url, retry)?;
+        let auth = ClientAuth::sign_in(credentials, &transport, &repository, masker).await?;
         Ok(Self::new(transport, auth, graphql_url, repository, publish))
     }
 
     /// A client whose requests go to `responder`, once each, and never to a network.
     pub fn answered_by(responder: Arc<dyn Responder>, repository: RepoName) -> Self {
-        Self::new(Transport::local(responder), Auth::Token(String::new()), None, repository, true)
+        Self::new(ApiTransport::local(responder), ClientAuth::Token(String::new()), None, repository, true)
     }
 
     fn new(
-        transport: Transport,
-        auth: Auth,
+        transport: ApiTransport,
+        auth: ClientAuth,
         graphql_url: Option<String>,
         repository: RepoName,
         publish: bool,
     ) -> Self {
-        Self(Arc::new(Shared {
+        Self(Arc::new(ClientState {
             transport,
             auth,
             graphql_url,
@@ -108,7 +110,7 @@ impl Client {
     /// The writes that were recorded and not sent, in order.
     pub async fn withheld_writes(&self) -> Vec<WithheldWrite> {
         match &self.0.withheld {
-            Some(writes) => writes.lock().await.clone(),
+            Some(writes) => writes.lock().clone(),
             None => Vec::new(),
         }
     }
@@ -118,7 +120,7 @@ impl Client {
     }
 
     /// One try, and a second if an App's token turns out to have been revoked.
-    pub(crate) async fn send(&self, request: &Request) -> Result<Reply, Error> {
+    pub(crate) async fn send(&self, request: &ApiRequest) -> Result<ApiReply, Error> {
         match self.0.transport.send(request, &self.token().await?).await {
             Err(error) if error.kind == ErrorKind::Unauthorized && self.0.auth.discard_token().await => {
                 self.0.transport.send(request, &self.token().await?).await
@@ -128,24 +130,24 @@ impl Client {
     }
 
     pub(crate) async fn get<T: DeserializeOwned>(&self, target: String) -> Result<T, Error> {
-        let request = Request::get(target);
-        self.0.transport.persist(|_| async { self.send(&request).await?.json() }).await
+        let request = ApiRequest::get(target);
+        self.0.transport.with_retries(|_| async { self.send(&request).await?.json() }).await
     }
 
     /// Every page of a listing. `target` may have a query already.
     pub(crate) async fn pages<P: DeserializeOwned>(&self, target: String) -> Result<Vec<P>, Error> {
         let separator = if target.contains('?') { '&' } else { '?' };
-        let mut request = Request::get(format!("{target}{separator}per_page=100"));
+        let mut request = ApiRequest::get(format!("{target}{separator}per_page=100"));
         let mut pages = Vec::new();
         while pages.len() < MAX_PAGES {
             let attempt = |_| async {
                 let reply = self.send(&request).await?;
                 Ok((reply.json()?, reply.next_page()))
             };
-            let (page, next) = self.0.transport.persist(attempt).await?;
+            let (page, next) = self.0.transport.with_retries(attempt).await?;
             pages.push(page);
             match next {
-                Some(next) => request = Request::get(next),
+                Some(next) => request = ApiRequest::get(next),
                 None => return Ok(pages),
             }
         }
@@ -157,13 +159,13 @@ impl Client {
     }
 
     /// A write that is harmless to repeat. When it is withheld, the reply is the type's default.
-    pub(crate) async fn write<T: DeserializeOwned + Default>(&self, request: Request) -> Result<T, Error> {
+    pub(crate) async fn write<T: DeserializeOwned + Default>(&self, request: ApiRequest) -> Result<T, Error> {
         self.write_once(request, || async { Ok(None) }).await
     }
 
     /// "Not found" is success: it is also the answer to repeating a deletion whose reply was lost.
     pub(crate) async fn delete(&self, path: String) -> Result<(), Error> {
-        match self.write::<IgnoredAny>(Request::new(Method::DELETE, path)).await {
+        match self.write::<IgnoredAny>(ApiRequest::new(Method::DELETE, path)).await {
             Err(error) if error.kind != ErrorKind::NotFound => Err(error),
             _ => Ok(()),
         }
@@ -171,13 +173,13 @@ impl Client {
 
     /// A write that must not happen twice: after a failure that leaves it open whether the write
     /// took effect, `find` looks for its result before it is sent again.
-    pub(crate) async fn write_once<T, F>(&self, request: Request, find: impl Fn() -> F) -> Result<T, Error>
+    pub(crate) async fn write_once<T, F>(&self, request: ApiRequest, find: impl Fn() -> F) -> Result<T, Error>
     where
         T: DeserializeOwned + Default,
         F: Future<Output = Result<Option<T>, Error>>,
     {
         if let Some(writes) = &self.0.withheld {
-            writes.lock().await.push(WithheldWrite { request: request.to_string(), body: request.body });
+            writes.lock().push(WithheldWrite { request: request.to_string(), body: request.body });
             return Ok(T::default());
         }
         let (request, find) = (&request, &find);
@@ -188,6 +190,6 @@ impl Client {
             }
             self.send(request).await?.json().map(Ok)
         };
-        self.0.transport.persist(attempt).await?
+        self.0.transport.with_retries(attempt).await?
     }
 }

@@ -3,29 +3,32 @@
 use http::Method;
 use serde_json::json;
 
-use crate::transport::Request;
-use crate::{Client, Comment, Error, ErrorKind, marker};
+use crate::transport::ApiRequest;
+use crate::{Client, Error, ErrorKind, GithubComment, marker};
 
 /// GitHub refuses a comment of more characters than this, so this many bytes are safe.
 pub const MAX_COMMENT_BYTES: usize = 65_536;
 
 impl Client {
     /// Every comment on an issue or pull request, oldest first.
-    pub async fn comments(&self, number: u64) -> Result<Vec<Comment>, Error> {
+    pub async fn comments(&self, number: u64) -> Result<Vec<GithubComment>, Error> {
         self.list(self.path(format!("issues/{number}/comments"))).await
     }
 
     /// The comments among `comments` that we wrote and that carry the marker `id`, oldest first.
     pub async fn own_comments<'a>(
         &self,
-        comments: &'a [Comment],
+        comments: &'a [GithubComment],
         id: &str,
-    ) -> Result<Vec<&'a Comment>, Error> {
+    ) -> Result<Vec<&'a GithubComment>, Error> {
         self.written_by_us(comments.iter().filter(|comment| marker::names(&comment.body, id)).collect()).await
     }
 
     /// Those of `comments` that we wrote. With none to judge, our login is not asked for.
-    pub async fn written_by_us<'a>(&self, mut comments: Vec<&'a Comment>) -> Result<Vec<&'a Comment>, Error> {
+    pub async fn written_by_us<'a>(
+        &self,
+        mut comments: Vec<&'a GithubComment>,
+    ) -> Result<Vec<&'a GithubComment>, Error> {
         if !comments.is_empty() {
             let login = self.login().await?;
             comments.retain(|comment| comment.user.login.eq_ignore_ascii_case(&login));
@@ -34,16 +37,19 @@ impl Client {
     }
 
     /// Posts a comment. If the reply is lost, it is looked for before it is sent again.
-    pub async fn create_comment(&self, number: u64, body: &str) -> Result<Comment, Error> {
+    pub async fn create_comment(&self, number: u64, body: &str) -> Result<GithubComment, Error> {
         let path = self.path(format!("issues/{number}/comments"));
-        let request = Request::with_body(Method::POST, path, json!({ "body": body }));
+        let request = ApiRequest::with_body(Method::POST, path, json!({ "body": body }));
         let find = || async {
             let mut same = self.comments(number).await?;
             same.retain(|comment| comment.body.trim() == body.trim());
             let login = self.login().await?;
-            let is_ours = |comment: &Comment| match self.knows_login() {
-                true => comment.user.login.eq_ignore_ascii_case(&login),
-                false => comment.user.is_bot(),
+            let is_ours = |comment: &GithubComment| {
+                if self.knows_login() {
+                    comment.user.login.eq_ignore_ascii_case(&login)
+                } else {
+                    comment.user.is_bot()
+                }
             };
             Ok(same.into_iter().rfind(is_ours))
         };
@@ -53,9 +59,9 @@ impl Client {
     }
 
     /// Replaces a comment's text.
-    pub async fn update_comment(&self, id: u64, body: &str) -> Result<Comment, Error> {
+    pub async fn update_comment(&self, id: u64, body: &str) -> Result<GithubComment, Error> {
         let path = self.path(format!("issues/comments/{id}"));
-        self.write(Request::with_body(Method::PATCH, path, json!({ "body": body }))).await
+        self.write(ApiRequest::with_body(Method::PATCH, path, json!({ "body": body }))).await
     }
 
     /// Deletes a comment, unless it is gone already.
@@ -69,11 +75,11 @@ impl Client {
     pub async fn put_comment(
         &self,
         number: u64,
-        listed: &[Comment],
+        listed: &[GithubComment],
         id: &str,
         compose: impl Fn(Option<&str>) -> Option<String>,
-    ) -> Result<Option<Comment>, Error> {
-        let revise = async |current: &Comment| match compose(Some(&current.body)) {
+    ) -> Result<Option<GithubComment>, Error> {
+        let revise = async |current: &GithubComment| match compose(Some(&current.body)) {
             Some(text) if marker::wrap(id, &text) != current.body => {
                 self.update_comment(current.id, &marker::wrap(id, &text)).await
             }

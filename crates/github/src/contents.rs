@@ -4,19 +4,19 @@ use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use http::header::CONTENT_TYPE;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::runtime::{Handle, RuntimeFlavor};
-use tokio::sync::Mutex;
 use visor_host::{FileError, FileSource, join_path};
 
-use crate::transport::Request;
+use crate::transport::ApiRequest;
 use crate::{Client, Error, ErrorKind, encode_path, encode_segment};
 
 /// Listing costs a request for each folder when the tree cannot be had whole.
 const MAX_FOLDERS: usize = 200;
 
 /// The files of one commit. Each is requested once.
-pub struct CommitFiles {
+pub struct RemoteFiles {
     client: Client,
     commit: String,
     runtime: Handle,
@@ -26,13 +26,13 @@ pub struct CommitFiles {
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct TreeEntry {
     path: String,
     #[serde(rename = "type")]
     kind: String,
 }
 
-impl CommitFiles {
+impl RemoteFiles {
     /// Must be called within a tokio runtime, on which the requests then run.
     pub fn new(client: Client, commit: &str) -> Self {
         let commit = encode_segment(commit);
@@ -57,30 +57,30 @@ impl CommitFiles {
     }
 
     async fn download(&self, path: &str) -> Result<Option<Vec<u8>>, Error> {
-        if let Some(known) = self.contents.lock().await.get(path) {
+        if let Some(known) = self.contents.lock().get(path) {
             return Ok(known.clone());
         }
         let request =
-            Request { accept: "application/vnd.github.raw+json", ..Request::get(self.address(path)) };
-        let content = match self.client.0.transport.persist(|_| self.client.send(&request)).await {
+            ApiRequest { accept: "application/vnd.github.raw+json", ..ApiRequest::get(self.address(path)) };
+        let content = match self.client.0.transport.with_retries(|_| self.client.send(&request)).await {
             Ok(reply) => {
                 // A folder is answered with its listing, whatever media type was asked for.
                 let media = reply.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
                 let is_listing = media.is_some_and(|media| media.starts_with("application/json"))
-                    && reply.json::<Vec<Entry>>().is_ok_and(|entries| !entries.is_empty());
+                    && reply.json::<Vec<TreeEntry>>().is_ok_and(|entries| !entries.is_empty());
                 (!is_listing).then_some(reply.body)
             }
             Err(error) if error.kind == ErrorKind::NotFound => None,
             Err(error) => return Err(error),
         };
-        self.contents.lock().await.insert(path.to_owned(), content.clone());
+        self.contents.lock().insert(path.to_owned(), content.clone());
         Ok(content)
     }
 
     async fn all_paths(&self) -> Result<Vec<String>, Error> {
         #[derive(Deserialize)]
         struct Tree {
-            tree: Vec<Entry>,
+            tree: Vec<TreeEntry>,
             truncated: bool,
         }
 
@@ -98,7 +98,7 @@ impl CommitFiles {
         let (mut files, mut folders) = (Vec::new(), vec![String::new()]);
         for _ in 0..MAX_FOLDERS {
             let Some(folder) = folders.pop() else { break };
-            for entry in self.client.get::<Vec<Entry>>(self.address(&folder)).await? {
+            for entry in self.client.get::<Vec<TreeEntry>>(self.address(&folder)).await? {
                 match entry.kind.as_str() {
                     "dir" => folders.push(entry.path),
                     "file" => files.push(entry.path),
@@ -115,7 +115,7 @@ impl CommitFiles {
     }
 }
 
-impl FileSource for CommitFiles {
+impl FileSource for RemoteFiles {
     fn is_remote(&self) -> bool {
         true
     }

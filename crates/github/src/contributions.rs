@@ -5,12 +5,12 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
-use crate::transport::Request;
-use crate::{Client, Error, Issue, PullRequest, RepoName, Repository, encode_segment};
+use crate::transport::ApiRequest;
+use crate::{Client, Error, GithubRepository, Issue, PullRequest, RepoName, encode_segment};
 
 /// A repository, as the token's account stands to it.
 #[derive(Debug, Deserialize)]
-pub struct Standing {
+pub struct RepositoryDetails {
     /// `owner/name`, as it is spelled today.
     pub full_name: String,
     /// The default branch.
@@ -49,13 +49,13 @@ impl Client {
     }
 
     /// The repository, and what we may do in it.
-    pub async fn standing(&self) -> Result<Standing, Error> {
+    pub async fn repository_details(&self) -> Result<RepositoryDetails, Error> {
         self.get(format!("/repos/{}", self.repository())).await
     }
 
     /// The account's fork, made if there is none. A new one is not ready at once.
-    pub async fn fork(&self) -> Result<Repository, Error> {
-        self.write(Request::with_body(Method::POST, self.path("forks"), json!({}))).await
+    pub async fn fork(&self) -> Result<GithubRepository, Error> {
+        self.write(ApiRequest::with_body(Method::POST, self.path("forks"), json!({}))).await
     }
 
     /// Every open pull request.
@@ -84,7 +84,7 @@ impl Client {
             let listing = self.path(format!("pulls?state=open&head={}", encode_segment(&label)));
             Ok(self.list::<Numbered>(listing).await?.pop())
         };
-        Ok(self.write_once(Request::with_body(Method::POST, self.path("pulls"), body), find).await?.number)
+        Ok(self.write_once(ApiRequest::with_body(Method::POST, self.path("pulls"), body), find).await?.number)
     }
 
     /// Replaces those of a pull request's title and description that are given.
@@ -98,7 +98,7 @@ impl Client {
         let fields: Map<_, _> =
             given.filter_map(|(name, text)| Some((name.to_owned(), text?.into()))).collect();
         let request =
-            Request::with_body(Method::PATCH, self.path(format!("pulls/{number}")), Value::Object(fields));
+            ApiRequest::with_body(Method::PATCH, self.path(format!("pulls/{number}")), Value::Object(fields));
         self.write::<IgnoredAny>(request).await.map(drop)
     }
 }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::model::or_default;
-use crate::{Comment, Issue, PullRequest, Repository, User};
+use crate::{GithubComment, GithubRepository, Issue, PullRequest, User};
 
 /// A payload that lacks what its event promises.
 #[derive(Debug, thiserror::Error)]
@@ -16,22 +16,22 @@ pub struct PayloadError {
 
 /// An event, with the fields that all payloads share.
 #[derive(Debug, Clone)]
-pub struct Event {
+pub struct WebhookEvent {
     /// GitHub's name for it.
     pub name: String,
     /// What happened to the subject, such as `opened`; empty when the event has no actions.
     pub action: String,
     /// Where it happened.
-    pub repository: Repository,
+    pub repository: GithubRepository,
     /// Who caused it.
     pub sender: User,
     /// What it is about.
-    pub subject: Subject,
+    pub subject: EventSubject,
 }
 
 /// What an event is about.
 #[derive(Debug, Clone)]
-pub enum Subject {
+pub enum EventSubject {
     /// `pull_request` and `pull_request_target`.
     PullRequest {
         /// The pull request when the event fired.
@@ -42,7 +42,7 @@ pub enum Subject {
     /// `issues`.
     Issue(Box<Issue>),
     /// `issue_comment`, on an issue or a pull request.
-    Comment(Box<Issue>, Comment),
+    Comment(Box<Issue>, GithubComment),
     /// `workflow_run`.
     WorkflowRun(WorkflowRun),
     /// `merge_group`.
@@ -70,7 +70,7 @@ pub struct WorkflowRun {
     /// The branch of that commit.
     pub head_branch: Option<String>,
     /// The repository of that branch.
-    pub head_repository: Option<Repository>,
+    pub head_repository: Option<GithubRepository>,
     /// How it ended, such as `success`. One that awaits approval has ended with `action_required`.
     pub conclusion: Option<String>,
 }
@@ -88,7 +88,12 @@ pub struct MergeGroup {
     pub base_ref: String,
 }
 
-impl Event {
+#[deprecated(note = "use WebhookEvent")]
+pub type Event = WebhookEvent;
+#[deprecated(note = "use EventSubject")]
+pub type Subject = EventSubject;
+
+impl WebhookEvent {
     /// Reads the payload of the event called `name`.
     pub fn parse(name: &str, payload: &Value) -> Result<Self, PayloadError> {
         Self::read(name, payload).map_err(|source| PayloadError { event: name.to_owned(), source })
@@ -100,28 +105,31 @@ impl Event {
             #[serde(default, deserialize_with = "or_default")]
             action: String,
             #[serde(default, deserialize_with = "or_default")]
-            repository: Repository,
+            repository: GithubRepository,
             #[serde(default, deserialize_with = "or_default")]
             sender: User,
         }
 
         let subject = match name {
-            "pull_request" | "pull_request_target" => Subject::PullRequest {
+            "pull_request" | "pull_request_target" => EventSubject::PullRequest {
                 pull: field(payload, "pull_request")?,
                 base_changed: !payload["changes"]["base"].is_null(),
             },
-            "issues" => Subject::Issue(field(payload, "issue")?),
-            "issue_comment" => Subject::Comment(field(payload, "issue")?, field(payload, "comment")?),
-            "workflow_run" => Subject::WorkflowRun(field(payload, "workflow_run")?),
-            "merge_group" => Subject::MergeGroup(field(payload, "merge_group")?),
+            "issues" => EventSubject::Issue(field(payload, "issue")?),
+            "issue_comment" => EventSubject::Comment(field(payload, "issue")?, field(payload, "comment")?),
+            "workflow_run" => EventSubject::WorkflowRun(field(payload, "workflow_run")?),
+            "merge_group" => EventSubject::MergeGroup(field(payload, "merge_group")?),
             "push" => {
-                Subject::Push { reference: field(payload, "ref")?, deleted: payload["deleted"] == true }
+                EventSubject::Push { reference: field(payload, "ref")?, deleted: payload["deleted"] == true }
             }
-            "schedule" => Subject::Schedule,
-            "workflow_dispatch" => Subject::Dispatch,
-            _ => Subject::Other,
+            "schedule" => EventSubject::Schedule,
+            "workflow_dispatch" => EventSubject::Dispatch,
+            _ => EventSubject::Other,
         };
-        if matches!(subject, Subject::PullRequest { .. } | Subject::Issue(_) | Subject::Comment(..)) {
+        if matches!(
+            subject,
+            EventSubject::PullRequest { .. } | EventSubject::Issue(_) | EventSubject::Comment(..)
+        ) {
             field::<String>(payload, "action")?;
         }
         let Common { action, repository, sender } = Common::deserialize(payload)?;
@@ -144,14 +152,14 @@ mod tests {
 
     #[test]
     fn a_payload_of_another_event_is_refused_with_what_it_lacks() {
-        let error = |payload| Event::parse("pull_request", &payload).unwrap_err().to_string();
+        let error = |payload| WebhookEvent::parse("pull_request", &payload).unwrap_err().to_string();
         assert!(error(json!({ "issue": {} })).ends_with("missing field `pull_request`"));
         assert!(error(json!({ "pull_request": { "number": 1 } })).ends_with("missing field `head`"));
     }
 
     #[test]
     fn a_schedule_has_next_to_no_payload() {
-        let event = Event::parse("schedule", &json!({ "schedule": "0 0 * * *" })).unwrap();
-        assert!(matches!(event.subject, Subject::Schedule));
+        let event = WebhookEvent::parse("schedule", &json!({ "schedule": "0 0 * * *" })).unwrap();
+        assert!(matches!(event.subject, EventSubject::Schedule));
     }
 }

@@ -3,8 +3,8 @@
 use http::Method;
 use serde_json::{Value, json};
 
-use crate::auth::Auth;
-use crate::transport::Request;
+use crate::auth::ClientAuth;
+use crate::transport::ApiRequest;
 use crate::{Client, Error, ErrorKind, User};
 
 /// The author of what the job's own token writes.
@@ -30,6 +30,12 @@ impl Client {
         self.0.seen_login.get().is_some() || matches!(self.0.asked_login.get(), Some(Some(_)))
     }
 
+    /// Makes the client trust the comments and check runs of `login` instead of its own. This is for reading
+    /// the history that the Action wrote with a person's token, and must be called before any write.
+    pub fn read_as(&self, login: &str) {
+        self.learn_login(login);
+    }
+
     pub(crate) fn learn_login(&self, login: &str) {
         if !login.is_empty() {
             self.0.seen_login.get_or_init(|| login.to_owned());
@@ -38,8 +44,8 @@ impl Client {
 
     async fn ask_login(&self) -> Result<Option<String>, Error> {
         let token = match &self.0.auth {
-            Auth::App(app) => return Ok(Some(bot_login(&app.slug(&self.0.transport).await?))),
-            Auth::Token(token) => token,
+            ClientAuth::App(app) => return Ok(Some(bot_login(&app.slug(&self.0.transport).await?))),
+            ClientAuth::Token(token) => token,
         };
         if !token.starts_with(INSTALLATION_PREFIX) {
             match self.get::<User>("/user".to_owned()).await {
@@ -49,7 +55,7 @@ impl Client {
             }
         }
         let Some(url) = &self.0.graphql_url else { return Ok(None) };
-        let request = Request::with_body(Method::POST, url, json!({ "query": "{ viewer { login } }" }));
+        let request = ApiRequest::with_body(Method::POST, url, json!({ "query": "{ viewer { login } }" }));
         // Only a shortcut: without it, the reply to our first comment tells the same.
         let reply = self.send(&request).await.and_then(|reply| reply.json::<Value>()).unwrap_or_default();
         Ok(reply["data"]["viewer"]["login"].as_str().map(bot_login))

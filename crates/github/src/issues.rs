@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use crate::model::or_default;
-use crate::transport::Request;
+use crate::transport::ApiRequest;
 use crate::{Client, Error, User, encode_segment};
 
 /// What a reaction is put on.
@@ -33,7 +33,7 @@ impl Client {
     /// Adds labels to an issue or pull request. GitHub creates those that are new.
     pub async fn add_labels(&self, number: u64, labels: &[String]) -> Result<(), Error> {
         let path = self.path(format!("issues/{number}/labels"));
-        let request = Request::with_body(Method::POST, path, json!({ "labels": labels }));
+        let request = ApiRequest::with_body(Method::POST, path, json!({ "labels": labels }));
         self.write::<IgnoredAny>(request).await.map(drop)
     }
 
@@ -56,7 +56,8 @@ impl Client {
             Reaction::ThumbsUp => "+1",
             Reaction::Confused => "confused",
         };
-        let request = Request::with_body(Method::POST, self.reactions(target), json!({ "content": content }));
+        let request =
+            ApiRequest::with_body(Method::POST, self.reactions(target), json!({ "content": content }));
         let reply: Reply = self.write(request).await?;
         self.learn_login(&reply.user.login);
         Ok(reply.id)

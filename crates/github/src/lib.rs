@@ -27,22 +27,22 @@ mod tests;
 mod thread;
 mod transport;
 
-pub use auth::Credentials;
+pub use auth::GithubCredentials;
 pub use checks::{
     ANNOTATION_BATCH, Annotation, AnnotationLevel, CheckResult, CheckRun, Conclusion, MAX_SUMMARY_BYTES,
     NewCheckRun, PlacedAnnotation,
 };
-pub use client::{Client, Settings, WithheldWrite};
+pub use client::{Client, ClientSettings, WithheldWrite};
 pub use comments::MAX_COMMENT_BYTES;
-pub use contents::CommitFiles;
-pub use contributions::{NewPullRequest, Permissions, Standing};
+pub use contents::RemoteFiles;
+pub use contributions::{NewPullRequest, Permissions, RepositoryDetails};
 pub use encode::{encode_path, encode_segment};
 pub use error::{Error, ErrorKind};
 pub use identity::ACTIONS_BOT;
 pub use issues::{Reactable, Reaction};
 pub use model::{
-    Access, Branch, Comment, DiffEntry, InvalidRepoName, Issue, Label, PullRequest, RepoName, Repository,
-    User,
+    Branch, DiffEntry, GithubComment, GithubRepository, InvalidRepoName, Issue, Label, PullRequest, RepoName,
+    RepositoryAccess, User,
 };
 pub use pulls::{Comparison, MAX_COMPARED_FILES, MAX_PULL_FILES};
 pub use responder::Responder;
@@ -50,3 +50,22 @@ pub use retry::RetryPolicy;
 pub use reviews::LineComment;
 pub use site::{CREDENTIAL_HELPER, addresses};
 pub use thread::{MAX_NOTE_BYTES, OperationError, Thread, ThreadOperations};
+
+#[deprecated(note = "use RepositoryAccess")]
+pub type Access = RepositoryAccess;
+#[deprecated(note = "use GithubComment")]
+pub type Comment = GithubComment;
+#[deprecated(note = "use RemoteFiles")]
+pub type CommitFiles = RemoteFiles;
+#[deprecated(note = "use GithubCredentials")]
+pub type Credentials = GithubCredentials;
+#[deprecated(note = "use GithubRepository")]
+pub type Repository = GithubRepository;
+#[deprecated(note = "use ClientSettings")]
+pub type Settings = ClientSettings;
+impl Client {
+    #[deprecated(note = "use repository_details")]
+    pub async fn standing(&self) -> Result<RepositoryDetails, Error> {
+        self.repository_details().await
+    }
+}

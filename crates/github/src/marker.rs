@@ -6,14 +6,14 @@ const OPENING: &str = "<!-- visor-comment-id:";
 
 /// Puts `body` between the markers for `id`.
 pub fn wrap(id: &str, body: &str) -> String {
-    let id = spelling(id);
+    let id = escape_id(id);
     format!("{OPENING}{id} -->\n{body}\n<!-- /visor-comment-id:{id} -->")
 }
 
 /// Whether `body` is the comment named `id`. The marker must open it: other workflows write under the
 /// job's login too, and may repeat what a stranger wrote.
 pub fn names(body: &str, id: &str) -> bool {
-    body.starts_with(OPENING) && id_of(body).is_some_and(|found| found == spelling(id))
+    body.starts_with(OPENING) && id_of(body).is_some_and(|found| found == escape_id(id))
 }
 
 /// The id in the first marker that begins a line.
@@ -23,7 +23,7 @@ pub fn id_of(body: &str) -> Option<&str> {
 }
 
 /// Encodes what could end the HTML comment or its line.
-fn spelling(id: &str) -> String {
+fn escape_id(id: &str) -> String {
     let spell = |c: char| match c {
         '<' | '>' | '\n' | '\r' => encode_segment(&c.to_string()),
         _ => c.to_string(),

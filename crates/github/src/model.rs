@@ -68,7 +68,7 @@ impl User {
 /// A repository.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct Repository {
+pub struct GithubRepository {
     /// Its name, without the owner.
     pub name: String,
     /// `owner/name`.
@@ -131,7 +131,7 @@ pub struct Branch {
     /// The commit at its tip.
     pub sha: String,
     /// Where it lives; absent when a fork has been deleted.
-    pub repo: Option<Repository>,
+    pub repo: Option<GithubRepository>,
 }
 
 /// A pull request.
@@ -186,7 +186,7 @@ pub struct DiffEntry {
 
 /// A comment in the conversation of an issue or a pull request.
 #[derive(Debug, Clone, Default, Deserialize)]
-pub struct Comment {
+pub struct GithubComment {
     /// Its id.
     pub id: u64,
     /// Its Markdown.
@@ -205,7 +205,7 @@ pub struct Comment {
 
 /// A person's access to a repository. Maintainers count as `Write`, triagers as `Read`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Access {
+pub enum RepositoryAccess {
     /// None at all.
     None,
     /// May read, as everyone may in a public repository.

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::{Access, Client, DiffEntry, Error, ErrorKind, PullRequest, encode_segment};
+use crate::{Client, DiffEntry, Error, ErrorKind, PullRequest, RepositoryAccess, encode_segment};
 
 /// The most files that GitHub lists for a pull request.
 pub const MAX_PULL_FILES: usize = 3000;
@@ -68,7 +68,7 @@ impl Client {
     }
 
     /// What a person may do in the repository.
-    pub async fn access_of(&self, login: &str) -> Result<Access, Error> {
+    pub async fn access_of(&self, login: &str) -> Result<RepositoryAccess, Error> {
         #[derive(Deserialize)]
         struct Reply {
             permission: String,
@@ -77,12 +77,12 @@ impl Client {
         let path = self.path(format!("collaborators/{}/permission", encode_segment(login)));
         match self.get::<Reply>(path).await {
             Ok(reply) => Ok(match reply.permission.as_str() {
-                "admin" => Access::Admin,
-                "write" | "maintain" => Access::Write,
-                "read" | "triage" => Access::Read,
-                _ => Access::None,
+                "admin" => RepositoryAccess::Admin,
+                "write" | "maintain" => RepositoryAccess::Write,
+                "read" | "triage" => RepositoryAccess::Read,
+                _ => RepositoryAccess::None,
             }),
-            Err(error) if error.kind == ErrorKind::NotFound => Ok(Access::None),
+            Err(error) if error.kind == ErrorKind::NotFound => Ok(RepositoryAccess::None),
             Err(error) => Err(error),
         }
     }

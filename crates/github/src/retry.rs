@@ -30,7 +30,7 @@ impl Default for RetryPolicy {
 
 /// What to do after a failure.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Retry {
+pub(crate) enum RetryDecision {
     Never,
     /// Wait. A write may have landed, so look for it before sending it again.
     After(Duration),
@@ -40,18 +40,18 @@ pub(crate) enum Retry {
 
 impl RetryPolicy {
     /// Decides what follows the `failures`-th failure of one request.
-    pub(crate) fn decide(&self, kind: ErrorKind, failures: u32) -> Retry {
+    pub(crate) fn decide(&self, kind: ErrorKind, failures: u32) -> RetryDecision {
         if failures >= self.attempts {
-            return Retry::Never;
+            return RetryDecision::Never;
         }
         let growth = 2u32.saturating_pow(failures.saturating_sub(1));
         match kind {
-            ErrorKind::Unavailable => Retry::After(self.first_backoff.saturating_mul(growth)),
+            ErrorKind::Unavailable => RetryDecision::After(self.first_backoff.saturating_mul(growth)),
             ErrorKind::RateLimited(asked) => match asked.unwrap_or(UNSTATED_LIMIT_WAIT * growth) {
-                wait if wait <= self.longest_wait => Retry::AfterPause(wait),
-                _ => Retry::Never,
+                wait if wait <= self.longest_wait => RetryDecision::AfterPause(wait),
+                _ => RetryDecision::Never,
             },
-            _ => Retry::Never,
+            _ => RetryDecision::Never,
         }
     }
 }
@@ -60,29 +60,32 @@ impl RetryPolicy {
 mod tests {
     use super::*;
 
-    fn decide(kind: ErrorKind, failures: u32) -> Retry {
+    fn decide(kind: ErrorKind, failures: u32) -> RetryDecision {
         RetryPolicy::default().decide(kind, failures)
     }
 
     #[test]
     fn backoff_doubles_and_ends() {
-        assert_eq!(decide(ErrorKind::Unavailable, 1), Retry::After(Duration::from_millis(500)));
-        assert_eq!(decide(ErrorKind::Unavailable, 4), Retry::After(Duration::from_secs(4)));
-        assert_eq!(decide(ErrorKind::Unavailable, 5), Retry::Never);
+        assert_eq!(decide(ErrorKind::Unavailable, 1), RetryDecision::After(Duration::from_millis(500)));
+        assert_eq!(decide(ErrorKind::Unavailable, 4), RetryDecision::After(Duration::from_secs(4)));
+        assert_eq!(decide(ErrorKind::Unavailable, 5), RetryDecision::Never);
     }
 
     #[test]
     fn a_rate_limit_pauses_for_as_long_as_it_asks_within_the_bound() {
         let asks = |seconds| ErrorKind::RateLimited(Some(Duration::from_secs(seconds)));
-        assert_eq!(decide(asks(3), 2), Retry::AfterPause(Duration::from_secs(3)));
-        assert_eq!(decide(asks(3000), 1), Retry::Never);
-        assert_eq!(decide(ErrorKind::RateLimited(None), 2), Retry::AfterPause(Duration::from_secs(120)));
+        assert_eq!(decide(asks(3), 2), RetryDecision::AfterPause(Duration::from_secs(3)));
+        assert_eq!(decide(asks(3000), 1), RetryDecision::Never);
+        assert_eq!(
+            decide(ErrorKind::RateLimited(None), 2),
+            RetryDecision::AfterPause(Duration::from_secs(120))
+        );
     }
 
     #[test]
     fn refusals_are_final() {
         for kind in [ErrorKind::Forbidden, ErrorKind::NotFound, ErrorKind::Invalid, ErrorKind::Unauthorized] {
-            assert_eq!(decide(kind, 1), Retry::Never);
+            assert_eq!(decide(kind, 1), RetryDecision::Never);
         }
     }
 }

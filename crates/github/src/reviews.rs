@@ -3,8 +3,8 @@
 use http::Method;
 use serde_json::{Value, json};
 
-use crate::transport::Request;
-use crate::{Client, Comment, Error};
+use crate::transport::ApiRequest;
+use crate::{Client, Error, GithubComment};
 
 /// A comment on lines of the new file. GitHub refuses the whole review unless they lie in one hunk.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -24,7 +24,8 @@ impl LineComment {
         let mut json =
             json!({ "path": self.path, "body": self.body, "line": self.last_line, "side": "RIGHT" });
         if self.first_line < self.last_line {
-            (json["start_line"], json["start_side"]) = (json!(self.first_line), json!("RIGHT"));
+            json["start_line"] = json!(self.first_line);
+            json["start_side"] = json!("RIGHT");
         }
         json
     }
@@ -32,7 +33,7 @@ impl LineComment {
 
 impl Client {
     /// Every comment on the lines of a pull request, oldest first.
-    pub async fn line_comments(&self, number: u64) -> Result<Vec<Comment>, Error> {
+    pub async fn line_comments(&self, number: u64) -> Result<Vec<GithubComment>, Error> {
         self.list(self.path(format!("pulls/{number}/comments"))).await
     }
 
@@ -48,9 +49,11 @@ impl Client {
     ) -> Result<(), Error> {
         let drafts: Vec<_> = comments.iter().map(LineComment::to_json).collect();
         let review = json!({ "commit_id": commit, "event": "COMMENT", "body": body, "comments": drafts });
-        let request = Request::with_body(Method::POST, self.path(format!("pulls/{number}/reviews")), review);
+        let request =
+            ApiRequest::with_body(Method::POST, self.path(format!("pulls/{number}/reviews")), review);
         let find = || async {
-            let is_sent = |found: &Comment| comments.iter().any(|sent| sent.body.trim() == found.body.trim());
+            let is_sent =
+                |found: &GithubComment| comments.iter().any(|sent| sent.body.trim() == found.body.trim());
             Ok(self.line_comments(number).await?.iter().any(is_sent).then_some(Value::Null))
         };
         self.write_once(request, find).await.map(drop)

@@ -8,7 +8,7 @@ use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use serde_json::{Value, json};
-use visor_host::{FileError, FileSource, Masker, Secret};
+use visor_host::{FileError, FileSource, Redactor, Secret};
 
 use crate::*;
 
@@ -41,12 +41,12 @@ async fn connect(token: &str, publish: bool, replies: Vec<Response>) -> (Client,
     let api_url = format!("http://{}/api/v3", listener.local_addr().unwrap());
     let app = axum::Router::new().fallback(answer).with_state(script.clone());
     tokio::spawn(async { axum::serve(listener, app).await });
-    let settings = Settings {
+    let settings = ClientSettings {
         api_url,
         graphql_url: None,
         repository: "acme/widgets".parse().unwrap(),
-        credentials: Credentials::Token(Secret::new(token.to_owned())),
-        masker: Masker::default(),
+        credentials: GithubCredentials::Token(Secret::new(token.to_owned())),
+        masker: Redactor::default(),
         publish,
         retry: RetryPolicy { first_backoff: Duration::ZERO, ..RetryPolicy::default() },
     };
@@ -69,7 +69,7 @@ fn comment(id: u64, login: &str, body: &str) -> Value {
     json!({ "id": id, "user": { "login": login }, "body": body })
 }
 
-fn listed(comments: &[Value]) -> Vec<Comment> {
+fn listed(comments: &[Value]) -> Vec<GithubComment> {
     serde_json::from_value(json!(comments)).unwrap()
 }
 
@@ -169,7 +169,7 @@ async fn without_publishing_writes_are_recorded_and_not_sent() {
 async fn a_commits_files_are_requested_once_and_a_folder_is_no_file() {
     let folder = ok(json!([{ "path": "src/a", "type": "file" }]));
     let (client, server) = job(vec![vec![0xff, 0].into_response(), folder]).await;
-    let files = CommitFiles::new(client, "abc");
+    let files = RemoteFiles::new(client, "abc");
     assert_eq!(files.read("a b#.png").unwrap(), [0xff, 0]);
     assert_eq!(files.read("./a b#.png").unwrap(), [0xff, 0]);
     assert!(matches!(files.read("src"), Err(FileError::NotFound { .. })));

@@ -19,6 +19,19 @@ pub enum OperationError {
     Failed(String),
 }
 
+impl OperationError {
+    /// True if the operation does not apply to this run, so that its step is skipped and does not fail.
+    pub fn is_declined(&self) -> bool {
+        matches!(self, Self::Declined(_))
+    }
+}
+
+impl From<Error> for OperationError {
+    fn from(error: Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
 /// The operations behind the `github` step.
 #[async_trait]
 pub trait ThreadOperations: Send + Sync {
@@ -46,21 +59,22 @@ pub struct Thread {
 
 impl Thread {
     fn explain(&self, error: Error) -> OperationError {
-        match error.is_refusal() {
-            true if self.expect_read_only => {
-                OperationError::Declined("GitHub gives this pull request a read-only token".to_owned())
-            }
-            true => OperationError::Failed(format!(
+        if !error.is_refusal() {
+            error.into()
+        } else if self.expect_read_only {
+            OperationError::Declined("GitHub gives this pull request a read-only token".to_owned())
+        } else {
+            OperationError::Failed(format!(
                 "{error}. Give the job `issues: write` and `pull-requests: write` permissions."
-            )),
-            false => OperationError::Failed(error.to_string()),
+            ))
         }
     }
 
     fn require_labels(&self) -> Result<(), OperationError> {
-        match self.labels_enabled {
-            true => Ok(()),
-            false => Err(OperationError::Declined("the `add-labels` input is false".to_owned())),
+        if self.labels_enabled {
+            Ok(())
+        } else {
+            Err(OperationError::Declined("the `add-labels` input is false".to_owned()))
         }
     }
 }
@@ -82,8 +96,7 @@ impl ThreadOperations for Thread {
 
     async fn comment(&self, text: &str) -> Result<(), OperationError> {
         let digest = Sha256::digest(format!("{}\n{text}", self.occasion));
-        let hex: String = digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect();
-        let id = format!("visor-note-{hex}");
+        let id = format!("visor-note-{}", hex::encode(&digest[..8]));
         let listed = self.client.comments(self.number).await.map_err(|error| self.explain(error))?;
         let posted = self.client.put_comment(self.number, &listed, &id, |_| Some(text.to_owned())).await;
         posted.map(drop).map_err(|error| self.explain(error))

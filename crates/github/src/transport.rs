@@ -15,9 +15,9 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, sleep_until};
 use tracing::instrument::WithSubscriber;
 use tracing::subscriber::NoSubscriber;
-use visor_host::{OUTPUT_LIMIT, Secret, root_cause};
+use visor_host::{OUTPUT_LIMIT, Secret, read_body, root_cause};
 
-use crate::retry::Retry;
+use crate::retry::RetryDecision;
 use crate::{Error, ErrorKind, Responder, RetryPolicy};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -29,7 +29,7 @@ pub(crate) fn epoch_seconds() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
 }
 
-pub(crate) struct Request {
+pub(crate) struct ApiRequest {
     pub method: Method,
     /// A path below the API's root, or a whole URL.
     pub target: String,
@@ -37,7 +37,7 @@ pub(crate) struct Request {
     pub accept: &'static str,
 }
 
-impl Request {
+impl ApiRequest {
     pub fn new(method: Method, target: impl Into<String>) -> Self {
         Self { method, target: target.into(), body: None, accept: "application/vnd.github+json" }
     }
@@ -51,19 +51,19 @@ impl Request {
     }
 }
 
-impl fmt::Display for Request {
+impl fmt::Display for ApiRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.method, self.target.split('?').next().unwrap_or_default())
     }
 }
 
-pub(crate) struct Reply {
+pub(crate) struct ApiReply {
     request: String,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
-impl Reply {
+impl ApiReply {
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
         let body: &[u8] = if self.body.is_empty() { b"null" } else { &self.body };
         serde_json::from_slice(body).map_err(|error| {
@@ -83,24 +83,24 @@ impl Reply {
 }
 
 #[derive(Default)]
-struct Pace {
+struct RateLimiter {
     paused_until: Option<Instant>,
     recent_posts: VecDeque<Instant>,
 }
 
 /// Where requests go.
-enum Wire {
+enum ApiBackend {
     Http(Box<Octocrab>),
     Local(Arc<dyn Responder>),
 }
 
-pub(crate) struct Transport {
-    wire: Wire,
+pub(crate) struct ApiTransport {
+    backend: ApiBackend,
     policy: RetryPolicy,
-    pace: Mutex<Pace>,
+    limiter: Mutex<RateLimiter>,
 }
 
-impl Transport {
+impl ApiTransport {
     pub fn new(api_url: &str, policy: RetryPolicy) -> Result<Self, Error> {
         let invalid = |error: &dyn std::error::Error| {
             Error::new(format!("connecting to {api_url}"), ErrorKind::Invalid, root_cause(error))
@@ -119,20 +119,21 @@ impl Transport {
             .base_uri(url.as_str())
             .and_then(|builder| builder.build_with_reqwest(http))
             .map_err(|error| invalid(&error))?;
-        Ok(Self { wire: Wire::Http(Box::new(octocrab)), policy, pace: Mutex::default() })
+        Ok(Self { backend: ApiBackend::Http(Box::new(octocrab)), policy, limiter: Mutex::default() })
     }
 
     pub fn local(responder: Arc<dyn Responder>) -> Self {
         let policy = RetryPolicy { attempts: 1, ..RetryPolicy::default() };
-        Self { wire: Wire::Local(responder), policy, pace: Mutex::default() }
+        Self { backend: ApiBackend::Local(responder), policy, limiter: Mutex::default() }
     }
 
     /// Repeats `attempt` as the policy allows. It is told whether an earlier try may have taken effect.
-    pub async fn persist<T, F>(&self, attempt: impl Fn(bool) -> F) -> Result<T, Error>
+    pub async fn with_retries<T, F>(&self, attempt: impl Fn(bool) -> F) -> Result<T, Error>
     where
         F: Future<Output = Result<T, Error>>,
     {
-        let (mut failures, mut may_have_landed) = (0, false);
+        let mut failures = 0;
+        let mut may_have_landed = false;
         loop {
             let error = match attempt(may_have_landed).await {
                 Ok(value) => return Ok(value),
@@ -140,30 +141,30 @@ impl Transport {
             };
             failures += 1;
             match self.policy.decide(error.kind, failures) {
-                Retry::Never => return Err(error),
-                Retry::After(wait) => {
+                RetryDecision::Never => return Err(error),
+                RetryDecision::After(wait) => {
                     tracing::info!("{error}; trying again in {wait:?}");
                     may_have_landed = true;
                     sleep(wait).await;
                 }
-                Retry::AfterPause(wait) => {
+                RetryDecision::AfterPause(wait) => {
                     tracing::warn!("GitHub's rate limit was reached; waiting {wait:?}");
-                    let mut pace = self.pace.lock().await;
-                    pace.paused_until = pace.paused_until.max(Some(Instant::now() + wait));
+                    let mut limiter = self.limiter.lock().await;
+                    limiter.paused_until = limiter.paused_until.max(Some(Instant::now() + wait));
                 }
             }
         }
     }
 
     /// One try.
-    pub async fn send(&self, request: &Request, token: &Secret) -> Result<Reply, Error> {
-        let (status, headers, body) = match &self.wire {
-            Wire::Http(octocrab) => {
+    pub async fn send(&self, request: &ApiRequest, token: &Secret) -> Result<ApiReply, Error> {
+        let (status, headers, body) = match &self.backend {
+            ApiBackend::Http(octocrab) => {
                 self.wait_for_turn(&request.method).await;
                 Self::exchange(octocrab, request, token).await?
             }
-            Wire::Local(responder) => {
-                let Request { method, target, body, .. } = request;
+            ApiBackend::Local(responder) => {
+                let ApiRequest { method, target, body, .. } = request;
                 let (status, body) = responder.respond(method.as_str(), target, body.as_ref()).await;
                 let status = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY);
                 (status, HeaderMap::new(), body.to_string().into_bytes())
@@ -173,12 +174,12 @@ impl Transport {
         if !status.is_success() {
             return Err(Error::from_reply(request, status, &headers, &body, epoch_seconds()));
         }
-        Ok(Reply { request: request.to_string(), headers, body })
+        Ok(ApiReply { request: request.to_string(), headers, body })
     }
 
     async fn exchange(
         octocrab: &Octocrab,
-        request: &Request,
+        request: &ApiRequest,
         token: &Secret,
     ) -> Result<(StatusCode, HeaderMap, Vec<u8>), Error> {
         let failure = |kind, error: &dyn std::error::Error| Error::new(request, kind, root_cause(error));
@@ -196,29 +197,30 @@ impl Transport {
         let response = response.map_err(|error| failure(ErrorKind::Unavailable, &error))?;
 
         let mut response = reqwest::Response::from(response.map(reqwest::Body::wrap));
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|e| failure(ErrorKind::Unavailable, &e))? {
-            if body.len() + chunk.len() > OUTPUT_LIMIT {
+        let status = response.status();
+        let headers = std::mem::take(response.headers_mut());
+        match read_body(response.bytes_stream(), OUTPUT_LIMIT).await {
+            Ok(Some(body)) => Ok((status, headers, body)),
+            Ok(None) => {
                 let detail = format!("the reply is over the limit of {} MB", OUTPUT_LIMIT >> 20);
-                return Err(Error::new(request, ErrorKind::TooLarge, detail));
+                Err(Error::new(request, ErrorKind::TooLarge, detail))
             }
-            body.extend_from_slice(&chunk);
+            Err(error) => Err(failure(ErrorKind::Unavailable, &error)),
         }
-        Ok((response.status(), std::mem::take(response.headers_mut()), body))
     }
 
     /// The lock is held while waiting, so that requests queue behind a pause.
     async fn wait_for_turn(&self, method: &Method) {
-        let mut pace = self.pace.lock().await;
-        if let Some(until) = pace.paused_until.take() {
+        let mut limiter = self.limiter.lock().await;
+        if let Some(until) = limiter.paused_until.take() {
             sleep_until(until).await;
         }
         if method == Method::POST {
-            pace.recent_posts.retain(|sent| sent.elapsed() < Duration::from_secs(60));
-            if pace.recent_posts.len() >= BURST {
+            limiter.recent_posts.retain(|sent| sent.elapsed() < Duration::from_secs(60));
+            if limiter.recent_posts.len() >= BURST {
                 sleep(Duration::from_secs(1)).await;
             }
-            pace.recent_posts.push_back(Instant::now());
+            limiter.recent_posts.push_back(Instant::now());
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::RenderOptions;
-use super::summary::{Summary, change_size, labels, steps_with_content};
+use super::summary::{ReportSummary, change_size, labels, steps_with_content};
 use crate::markdown::{cell, code, fenced, inline, prose, text};
 use crate::source::SourceLines;
 use crate::{Merged, Report};
@@ -14,10 +14,10 @@ const MAX_SOURCE_LINES: usize = 6;
 const MAX_SOURCE_COLUMNS: usize = 300;
 
 pub(super) fn render(report: &Report, options: &RenderOptions) -> String {
-    let summary = Summary::of(report);
+    let summary = ReportSummary::of(report);
     let mut blocks = vec!["# Visor Analysis Results".to_owned(), "## Summary".to_owned()];
     blocks.push(format!("**{}**: {}", summary.word, summary.line));
-    blocks.extend((!summary.accounts.is_empty()).then(|| text(&summary.accounts.join(" "))));
+    blocks.extend((!summary.totals.is_empty()).then(|| text(&summary.totals.join(" "))));
     if !summary.unfinished.is_empty() {
         let rows = summary.unfinished.iter().map(|group| {
             format!("\n| {} | {} | {} |", cell(&group.names.join(", ")), group.label, cell(group.cause))

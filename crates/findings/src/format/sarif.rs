@@ -10,7 +10,7 @@ use serde_sarif::sarif::{
     ReportingDescriptor, ResultLevel, Run, Sarif, Tool, ToolComponent,
 };
 
-use super::summary::{Summary, own_findings};
+use super::summary::{ReportSummary, own_findings};
 use crate::{Finding, Report, Severity, Shortfall};
 
 const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
@@ -20,7 +20,7 @@ const ESCAPED_IN_PATHS: &AsciiSet =
 
 pub(super) fn render(report: &Report) -> String {
     // Code scanning refuses a result that has no location; those findings become notifications.
-    let shown = report.shown(report.findings().filter(|finding| finding.has_file()));
+    let shown = report.shown(report.findings().filter(|finding| finding.path().is_some()));
     let mut findings: Vec<_> = shown.iter().map(|shown| shown.finding).collect();
     findings.sort_by_key(|finding| (&finding.file, finding.line));
 
@@ -147,15 +147,15 @@ fn invocation(report: &Report) -> Invocation {
     let notify = |level: ResultLevel, text: &str| {
         Notification::builder().level(json!(level)).message(message(text)).build()
     };
-    let summary = Summary::of(report);
+    let summary = ReportSummary::of(report);
     let steps = summary.unfinished.iter().map(|group| {
         let level = if group.is_failure { ResultLevel::Error } else { ResultLevel::Warning };
         notify(level, &format!("{} {}: {}", group.names.join(", "), group.label, group.cause))
     });
-    let unlocated = report.steps.iter().flat_map(own_findings).filter(|finding| !finding.has_file());
+    let unlocated = report.steps.iter().flat_map(own_findings).filter(|finding| finding.path().is_none());
     let unlocated = unlocated
         .map(|finding| notify(level(finding.severity), &format!("{}: {}", finding.rule_id, finding.message)));
-    let notes = report.notes.iter().chain(&summary.accounts).map(|note| notify(ResultLevel::Note, note));
+    let notes = report.notes.iter().chain(&summary.totals).map(|note| notify(ResultLevel::Note, note));
     // The field tells whether the tool worked, whatever it found. A step that a finding kept from running
     // is no fault of the tool.
     let is_breakdown = |shortfall: Shortfall| shortfall.is_gap() && shortfall != Shortfall::Blocked;

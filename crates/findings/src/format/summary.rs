@@ -19,7 +19,7 @@ pub(super) struct Unfinished<'a> {
 }
 
 /// A report as people read it.
-pub(super) struct Summary<'a> {
+pub(super) struct ReportSummary<'a> {
     /// Such as `Passed`.
     pub word: &'static str,
     /// Every step passed with nothing to report or to reserve.
@@ -28,12 +28,12 @@ pub(super) struct Summary<'a> {
     pub findings: Vec<Merged<'a>>,
     pub unfinished: Vec<Unfinished<'a>>,
     /// Sentences on coverage, dropped findings and usage.
-    pub accounts: Vec<String>,
+    pub totals: Vec<String>,
     /// Such as `2 findings (1 error, 1 info). 3 steps: 2 passed, 1 skipped. Took 1.2 s.`
     pub line: String,
 }
 
-impl<'a> Summary<'a> {
+impl<'a> ReportSummary<'a> {
     pub(super) fn of(report: &'a Report) -> Self {
         let mut findings = report.shown(report.steps.iter().flat_map(own_findings));
         findings
@@ -67,7 +67,7 @@ impl<'a> Summary<'a> {
                 && unfinished.is_empty()
                 && completeness.is_empty(),
             line: format!("{found}{}. {steps}. Took {time}.", completeness.reservations()),
-            accounts: accounts(report, coverage.as_ref()),
+            totals: totals(report, coverage.as_ref()),
             findings,
             unfinished,
         }
@@ -138,7 +138,7 @@ fn step_counts(steps: &[StepReport]) -> String {
 }
 
 /// What the reviews covered, set aside and cost.
-fn accounts(report: &Report, coverage: Option<&Coverage>) -> Vec<String> {
+fn totals(report: &Report, coverage: Option<&Coverage>) -> Vec<String> {
     let mut sentences = Vec::from_iter(coverage.map(Coverage::summary));
     let mut files = coverage.into_iter().flat_map(|coverage| &coverage.files);
     sentences.extend(files.find_map(|file| match &file.status {

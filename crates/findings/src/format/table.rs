@@ -4,7 +4,7 @@ use anstyle::{AnsiColor, Style};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::RenderOptions;
-use super::summary::{Summary, change_size, labels, steps_with_content};
+use super::summary::{ReportSummary, change_size, labels, steps_with_content};
 use crate::report::count;
 use crate::source::SourceLines;
 use crate::{Merged, Report, Severity, Verdict, visible};
@@ -19,7 +19,7 @@ const MAX_SOURCE_LINES: usize = 6;
 const MIN_WIDTH: usize = 40;
 
 pub(super) fn render(report: &Report, options: &RenderOptions) -> String {
-    let mut page = Page { lines: Vec::new(), options, width: options.width.max(MIN_WIDTH) };
+    let mut page = TablePage { lines: Vec::new(), options, width: options.width.max(MIN_WIDTH) };
     if let Some(change) = &report.change {
         page.lines.push(paint(BOLD, &change.title));
         let size = Some(change_size(change)).filter(|size| !change.title.contains(size));
@@ -34,7 +34,7 @@ pub(super) fn render(report: &Report, options: &RenderOptions) -> String {
         page.paragraphs(&step.content, "  ");
         page.lines.push(String::new());
     }
-    let summary = Summary::of(report);
+    let summary = ReportSummary::of(report);
     let mut source = SourceLines::new(options.code, options.masker);
     for shown in &summary.findings {
         page.finding(shown, &source.of(shown.finding, MAX_SOURCE_LINES));
@@ -43,13 +43,13 @@ pub(super) fn render(report: &Report, options: &RenderOptions) -> String {
     page.lines.join("\n") + "\n"
 }
 
-struct Page<'a> {
+struct TablePage<'a> {
     lines: Vec<String>,
     options: &'a RenderOptions<'a>,
     width: usize,
 }
 
-impl Page<'_> {
+impl TablePage<'_> {
     fn finding(&mut self, shown: &Merged, source: &[(u32, String)]) {
         let finding = shown.finding;
         let style = match finding.severity {
@@ -83,7 +83,7 @@ impl Page<'_> {
         self.lines.push(String::new());
     }
 
-    fn summary(&mut self, summary: &Summary, report: &Report) {
+    fn summary(&mut self, summary: &ReportSummary, report: &Report) {
         for group in &summary.unfinished {
             let style = if group.is_failure { RED } else { YELLOW };
             self.lines.push(format!(
@@ -99,7 +99,7 @@ impl Page<'_> {
         if self.lines.last().is_some_and(|line| !line.is_empty()) {
             self.lines.push(String::new());
         }
-        self.paragraphs(&summary.accounts.join(" "), "");
+        self.paragraphs(&summary.totals.join(" "), "");
         let style = match report.verdict {
             Verdict::Failed => RED,
             _ if summary.is_clean => GREEN,

@@ -58,7 +58,7 @@ fn full_report() -> Report {
 }
 
 fn render(report: &Report, format: Format, code: &str) -> String {
-    let masker = Masker::default();
+    let masker = Redactor::default();
     masker.add("open_*sesame*");
     let code = MemoryFiles::from([("src/a b.rs", code)]);
     let options = RenderOptions { code: &code, masker: &masker, width: 80, max_cell: 200, max_code_lines: 9 };

@@ -6,11 +6,11 @@ use std::ops::RangeInclusive;
 
 use indexmap::IndexMap;
 use sha2::{Digest, Sha256};
-use visor_host::Masker;
+use visor_host::Redactor;
 
-use super::Origin;
+use super::FindingOrigin;
+use crate::Finding;
 use crate::source::{clipped, hide_likely_secrets};
-use crate::{Finding, credentials};
 
 /// Part of every digest. Changing it, or what is hashed, ends users' dismissals and reopens their alerts.
 const VERSION: &str = "visor/1";
@@ -28,7 +28,7 @@ pub(super) fn digest(parts: &[&str]) -> String {
 
 /// What [`Finding::anchor`] holds.
 #[derive(Default)]
-pub(super) struct Anchor {
+pub(super) struct CodeAnchor {
     pub step: String,
     /// The file and the text of the line.
     pub code: String,
@@ -74,7 +74,7 @@ impl fmt::Display for Basis {
     }
 }
 
-impl Anchor {
+impl CodeAnchor {
     pub(super) fn of(finding: &Finding) -> Option<Self> {
         let mut parts = finding.anchor.as_deref()?.split('.').map(str::to_owned);
         let place: Vec<_> = parts.by_ref().take(6).collect();
@@ -110,7 +110,7 @@ impl Anchor {
     }
 }
 
-impl fmt::Display for Anchor {
+impl fmt::Display for CodeAnchor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}.{}.{}", self.step, self.code, self.rank, self.surroundings.join("."))?;
         match &self.basis {
@@ -122,12 +122,12 @@ impl fmt::Display for Anchor {
 
 /// The lines of a file, without spacing or secrets.
 pub(super) struct Outline {
-    lines: Vec<Line>,
+    lines: Vec<OutlineLine>,
     /// Each distinct text, and how many lines have it.
     copies: IndexMap<String, usize>,
 }
 
-struct Line {
+struct OutlineLine {
     /// Its index in `copies`.
     text: usize,
     /// Which copy of its text it is, from 1: in the file, and among blocks that open alike.
@@ -137,14 +137,15 @@ struct Line {
 }
 
 impl Outline {
-    pub(super) fn of(text: &str, masker: &Masker) -> Self {
-        let mut lines: Vec<Line> = Vec::new();
+    pub(super) fn of(text: &str, masker: &Redactor) -> Self {
+        let mut lines: Vec<OutlineLine> = Vec::new();
         let mut copies: IndexMap<String, usize> = IndexMap::new();
         let mut copies_in_block: HashMap<(Option<usize>, usize), usize> = HashMap::new();
         let mut open_blocks: Vec<(usize, usize)> = Vec::new();
         let mut previous = None;
-        for (index, (raw, redacted)) in text.lines().zip(credentials::redact(text).lines()).enumerate() {
-            let mut text = bare(redacted, masker);
+        for (index, (raw, redacted)) in text.lines().zip(Redactor::redact_patterns(text).lines()).enumerate()
+        {
+            let mut text = hashable_text(redacted, masker);
             if raw != redacted {
                 // A dismissed test key must not cover a real one. These digits cannot give a token away.
                 text += &digest(&[raw.trim()])[..NEIGHBOUR_DIGITS];
@@ -166,16 +167,16 @@ impl Outline {
                 open_blocks.push((indent, index));
                 previous = Some(index);
             }
-            lines.push(Line { text, nth, surroundings });
+            lines.push(OutlineLine { text, nth, surroundings });
         }
         Self { lines, copies }
     }
 
-    fn text_of(&self, line: &Line) -> &str {
+    fn text_of(&self, line: &OutlineLine) -> &str {
         self.copies.get_index(line.text).map_or("", |(text, _)| text)
     }
 
-    fn line(&self, number: u32) -> Option<&Line> {
+    fn line(&self, number: u32) -> Option<&OutlineLine> {
         self.lines.get((number as usize).checked_sub(1)?)
     }
 
@@ -195,40 +196,46 @@ impl Outline {
     }
 
     /// The part of an anchor that tells where a line of `file` is.
-    pub(super) fn place(&self, file: &str, number: u32) -> Option<Anchor> {
+    pub(super) fn place(&self, file: &str, number: u32) -> Option<CodeAnchor> {
         let line = self.line(number)?;
         let surroundings = line.surroundings.map(|index| {
             digest(&[index.map_or("", |index| self.text_of(&self.lines[index]))])[..NEIGHBOUR_DIGITS]
                 .to_owned()
         });
         let rank = format!("{}of{}", line.nth.0, self.copies[line.text]);
-        Some(Anchor { code: digest(&[file, self.text_of(line)]), rank, surroundings, ..Anchor::default() })
+        Some(CodeAnchor {
+            code: digest(&[file, self.text_of(line)]),
+            rank,
+            surroundings,
+            ..CodeAnchor::default()
+        })
     }
 
     /// The finding's anchor, and what tells its line from identical lines above it.
-    pub(super) fn anchor(&self, finding: &Finding, origin: &Origin) -> (Anchor, String) {
+    pub(super) fn anchor(&self, finding: &Finding, origin: &FindingOrigin) -> (CodeAnchor, String) {
         let step = digest(&[origin.step]);
         let without_line = |about: &str| {
             let code = digest(&[&finding.file, "", about]);
-            (Anchor { step: step.clone(), code, ..Anchor::default() }, String::new())
+            (CodeAnchor { step: step.clone(), code, ..CodeAnchor::default() }, String::new())
         };
         if let Some(secret) = finding.secret.as_ref().filter(|secret| secret.found_in.is_some()) {
             return without_line(&secret.digest);
         }
         let Some((line, place)) = self.line(finding.line).zip(self.place(&finding.file, finding.line)) else {
-            let about = if finding.has_file() { finding.evidence.as_ref() } else { Some(&finding.message) };
-            return without_line(&bare(
-                &credentials::redact(about.map_or("", String::as_str)),
+            let about =
+                if finding.path().is_some() { finding.evidence.as_ref() } else { Some(&finding.message) };
+            return without_line(&hashable_text(
+                &Redactor::redact_patterns(about.map_or("", String::as_str)),
                 origin.masker,
             ));
         };
-        let twin =
+        let duplicate_key =
             if line.nth.0 > 1 { format!("{}.{}", place.surroundings[0], line.nth.1) } else { String::new() };
-        (Anchor { step, ..place }, twin)
+        (CodeAnchor { step, ..place }, duplicate_key)
     }
 }
 
 /// A short password could be guessed from a digest, so it is no part of one.
-fn bare(text: &str, masker: &Masker) -> String {
+fn hashable_text(text: &str, masker: &Redactor) -> String {
     hide_likely_secrets(&masker.mask(clipped(text))).split_whitespace().collect()
 }

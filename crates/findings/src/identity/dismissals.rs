@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::anchor::Anchor;
+use super::anchor::CodeAnchor;
 use super::by_code;
-use crate::wording::Gist;
+use crate::wording::Keywords;
 use crate::{Dismissal, Dropped, Finding, PriorReview};
 
 impl PriorReview {
@@ -30,7 +30,7 @@ impl PriorReview {
 /// Dismissals, arranged to tell quickly whether one covers a finding.
 pub struct Dismissals<'a> {
     by_id: HashMap<&'a str, Vec<&'a Dismissal>>,
-    by_code: HashMap<String, Vec<(Anchor, Gist, &'a Dismissal)>>,
+    by_code: HashMap<String, Vec<(CodeAnchor, Keywords, &'a Dismissal)>>,
 }
 
 impl<'a> Dismissals<'a> {
@@ -50,10 +50,10 @@ impl<'a> Dismissals<'a> {
         let is_grave_enough = |dismissal: &&Dismissal| dismissal.finding.severity >= finding.severity;
         let own = finding.id.as_deref().and_then(|id| self.by_id.get(id));
         own.into_iter().flatten().copied().find(is_grave_enough).or_else(|| {
-            let anchor = Anchor::of(finding).filter(Anchor::has_code)?;
-            let (candidates, gist) = (self.by_code.get(&anchor.code)?, Gist::of(finding));
+            let anchor = CodeAnchor::of(finding).filter(CodeAnchor::has_code)?;
+            let (candidates, keywords) = (self.by_code.get(&anchor.code)?, Keywords::of(finding));
             let same = candidates.iter().filter(|(place, theirs, _)| {
-                place.step != anchor.step && place.is_same_place(&anchor) && gist.agrees_with(theirs)
+                place.step != anchor.step && place.is_same_place(&anchor) && keywords.agrees_with(theirs)
             });
             same.map(|(.., dismissal)| *dismissal).find(is_grave_enough)
         })

@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use visor_change::{Change, ChangedFile, LineKind};
-use visor_host::Masker;
+use visor_host::Redactor;
 
-use super::Origin;
+use super::FindingOrigin;
 use super::anchor::{Basis, Outline};
-use crate::{Finding, credentials};
+use crate::Finding;
 
 /// A whole word or one sign, so that `eval(x)` is not found in `safe_eval(x)`.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+|\S").expect("the pattern is a constant"));
@@ -26,9 +26,9 @@ pub(super) struct Tokens {
 }
 
 impl Tokens {
-    pub fn of(source: &str, masker: &Masker) -> Self {
+    pub fn of(source: &str, masker: &Redactor) -> Self {
         let (mut text, mut line_starts) = (String::new(), Vec::<usize>::new());
-        for line in credentials::redact(source).lines() {
+        for line in Redactor::redact_patterns(source).lines() {
             // A formatter that puts a closing bracket on a line of its own adds a comma before it.
             if line.trim_start().starts_with([')', ']', '}']) && text.ends_with(" , ") {
                 text.truncate(text.len() - " , ".len());
@@ -47,7 +47,7 @@ impl Tokens {
     }
 
     /// The finding's `evidence`, if it has any.
-    pub fn quoted_by(finding: &Finding, masker: &Masker) -> Option<Self> {
+    pub fn quoted_by(finding: &Finding, masker: &Redactor) -> Option<Self> {
         // Whether a comma ends the quote depends on what follows it.
         Some(Self::of(finding.evidence.as_deref()?.trim_end().trim_end_matches(','), masker))
             .filter(|quote| !quote.text.is_empty())
@@ -77,7 +77,7 @@ impl Tokens {
         &self,
         own: &str,
         change: &'a Change,
-        masker: &Masker,
+        masker: &Redactor,
     ) -> Vec<(&'a str, usize)> {
         let longest = self.text.split_whitespace().max_by_key(|token| token.len()).unwrap_or_default();
         let may_have = |file: &&ChangedFile| {
@@ -91,7 +91,7 @@ impl Tokens {
     }
 
     /// Whether the change to a file takes these tokens out of it, and puts them back nowhere in it.
-    pub fn are_removed(&self, changed: &ChangedFile, masker: &Masker) -> bool {
+    pub fn are_removed(&self, changed: &ChangedFile, masker: &Redactor) -> bool {
         let hunks = changed.hunks();
         let is_on_side_without = |kind: LineKind| {
             let lines = hunks.iter().flat_map(|hunk| &hunk.lines).filter(|line| line.kind != kind);
@@ -103,7 +103,7 @@ impl Tokens {
 }
 
 /// What a model's new finding rests on, given the `tokens` and the `outline` of its file.
-pub(super) fn basis(finding: &Finding, tokens: &Tokens, outline: &Outline, origin: &Origin) -> Basis {
+pub(super) fn basis(finding: &Finding, tokens: &Tokens, outline: &Outline, origin: &FindingOrigin) -> Basis {
     let lines = finding.line..=finding.last_line();
     if let Some(quote) = Tokens::quoted_by(finding, origin.masker) {
         let own = tokens.find(&quote);

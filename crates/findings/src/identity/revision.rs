@@ -6,14 +6,14 @@ use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use visor_change::{Change, ChangedFile, FileStatus};
-use visor_host::{FileError, FileSource, Masker};
+use visor_host::{FileError, FileSource, Redactor};
 
-use super::anchor::{Anchor, Basis, Outline};
+use super::anchor::{Basis, CodeAnchor, Outline};
 use super::quoted::Tokens;
 use crate::{Dismissal, Finding, OpenFinding};
 
 /// One commit of a pull request.
-pub struct Revision<'a> {
+pub struct SourceAtCommit<'a> {
     /// Its id.
     pub commit: &'a str,
     /// Its files.
@@ -21,19 +21,19 @@ pub struct Revision<'a> {
     /// What it changes against the base.
     pub change: &'a Change,
     /// Hides the secrets that were hidden when the findings were made.
-    pub masker: &'a Masker,
+    pub masker: &'a Redactor,
 }
 
-struct File {
+struct IndexedFile {
     outline: Outline,
     tokens: Tokens,
     /// See [`Outline::lines_by_code`]. An anchor's code depends on the name that the file had at the time.
     lines_by_name: RefCell<HashMap<String, HashMap<String, Vec<u32>>>>,
 }
 
-impl File {
+impl IndexedFile {
     /// The lines that read as the first line of the finding did.
-    fn lines_like(&self, finding: &Finding, anchor: &Anchor) -> Vec<u32> {
+    fn lines_like(&self, finding: &Finding, anchor: &CodeAnchor) -> Vec<u32> {
         let mut by_name = self.lines_by_name.borrow_mut();
         let by_code =
             by_name.entry(finding.file.clone()).or_insert_with(|| self.outline.lines_by_code(&finding.file));
@@ -41,24 +41,25 @@ impl File {
     }
 }
 
-type Files = HashMap<String, Result<Rc<File>, FileError>>;
+type FileCache = HashMap<String, Result<Rc<IndexedFile>, FileError>>;
 
-impl Revision<'_> {
+impl SourceAtCommit<'_> {
     /// Marks the findings whose code is unchanged, and moves them to where that code is now. It blocks.
     pub fn locate<'a>(&self, findings: impl IntoIterator<Item = &'a mut OpenFinding>) {
-        let mut files = Files::new();
+        let mut files = FileCache::new();
         for open in findings {
             if !open.is_unchanged && open.commit != self.commit {
                 let Some(moved) = self.find(&open.finding, &mut files) else { continue };
                 open.finding = moved;
             }
-            (open.commit, open.is_unchanged) = (self.commit.to_owned(), true);
+            open.commit = self.commit.to_owned();
+            open.is_unchanged = true;
         }
     }
 
     /// Moves the dismissed findings whose file has been renamed, so that they are known again. It blocks.
     pub fn follow_renames(&self, dismissed: &mut [Dismissal]) {
-        let mut files = Files::new();
+        let mut files = FileCache::new();
         for Dismissal { finding, .. } in dismissed {
             let is_present = self.change.files.iter().any(|file| file.path == finding.file);
             if !is_present && let Some(moved) = self.find(finding, &mut files) {
@@ -67,8 +68,11 @@ impl Revision<'_> {
         }
     }
 
-    fn find(&self, finding: &Finding, files: &mut Files) -> Option<Finding> {
-        let anchor = Anchor::of(finding).filter(|_| finding.has_file() && finding.found_in().is_none())?;
+    fn find(&self, finding: &Finding, files: &mut FileCache) -> Option<Finding> {
+        let anchor = CodeAnchor::of(finding)?;
+        if finding.path().is_none() || finding.found_in().is_some() {
+            return None;
+        }
         let is_its_file =
             |file: &&ChangedFile| file.path == finding.file || file.old_path.as_ref() == Some(&finding.file);
         let changed = self.change.files.iter().find(is_its_file);
@@ -88,9 +92,9 @@ impl Revision<'_> {
             // Nothing shows that the code of an unreadable file has changed.
             Err(_) => return Some(moved),
         };
-        let search = Search { finding, anchor: &anchor, quote: quote.as_ref() };
+        let search = CodeSearch { finding, anchor: &anchor, quote: quote.as_ref() };
         let mut paths = Vec::from_iter(own);
-        paths.extend(self.other_homes(&search, own.is_none()));
+        paths.extend(self.other_candidate_files(&search, own.is_none()));
         let sources: Vec<_> =
             paths.into_iter().filter_map(|path| Some((path, self.read(path, files).ok()?))).collect();
 
@@ -104,7 +108,7 @@ impl Revision<'_> {
     }
 
     /// The other files to which the code may have moved. Any tool but a model finds it there by itself.
-    fn other_homes(&self, search: &Search, is_file_gone: bool) -> Vec<&str> {
+    fn other_candidate_files(&self, search: &CodeSearch, is_file_gone: bool) -> Vec<&str> {
         let own = &search.finding.file;
         let mut paths = Vec::new();
         if let Some(quote) = search.quote {
@@ -124,10 +128,10 @@ impl Revision<'_> {
         paths
     }
 
-    fn read(&self, path: &str, files: &mut Files) -> Result<Rc<File>, FileError> {
+    fn read(&self, path: &str, files: &mut FileCache) -> Result<Rc<IndexedFile>, FileError> {
         let read = || {
             let text = self.code.read_text(path)?;
-            Ok(Rc::new(File {
+            Ok(Rc::new(IndexedFile {
                 outline: Outline::of(&text, self.masker),
                 tokens: Tokens::of(&text, self.masker),
                 lines_by_name: RefCell::default(),
@@ -138,15 +142,15 @@ impl Revision<'_> {
 }
 
 /// What is known of one finding's code.
-struct Search<'a> {
+struct CodeSearch<'a> {
     finding: &'a Finding,
-    anchor: &'a Anchor,
+    anchor: &'a CodeAnchor,
     quote: Option<&'a Tokens>,
 }
 
-impl Search<'_> {
+impl CodeSearch<'_> {
     /// The path and the line at which the finding now starts, if its code is in one of the `files`.
-    fn best<'a>(&self, files: &[(&'a str, Rc<File>)]) -> Option<(&'a str, u32)> {
+    fn best<'a>(&self, files: &[(&'a str, Rc<IndexedFile>)]) -> Option<(&'a str, u32)> {
         let mut places = Vec::new();
         for (path, file) in files {
             let is_own_file = *path == self.finding.file;
@@ -178,7 +182,7 @@ impl Search<'_> {
     }
 
     /// For each occurrence of the finding's code in `file`, the line at which the finding would start.
-    fn lines_in(&self, file: &File) -> Vec<u32> {
+    fn lines_in(&self, file: &IndexedFile) -> Vec<u32> {
         let extent = self.finding.last_line() - self.finding.line;
         let first_lines = file.lines_like(self.finding, self.anchor);
         if let Some(Basis::Lines(digest)) = &self.anchor.basis {
@@ -200,7 +204,7 @@ impl Search<'_> {
         if lines.is_empty() && extent == 0 && self.anchor.basis.is_none() { first_lines } else { lines }
     }
 
-    fn closeness(&self, file: &File, line: u32) -> (usize, bool) {
+    fn closeness(&self, file: &IndexedFile, line: u32) -> (usize, bool) {
         file.outline.place(&self.finding.file, line).map_or((0, false), |place| place.closeness(self.anchor))
     }
 }

@@ -16,12 +16,12 @@ fn at(line: u32, (rule, message): (&str, &str)) -> Finding {
 
 fn run(step: &str, code: &str, mut findings: Vec<Finding>, prior: &PriorReview) -> Vec<Finding> {
     let code = MemoryFiles::from([("a.py", code)]);
-    let origin = Origin {
+    let origin = FindingOrigin {
         step,
         is_model: step != "lint",
         code: &code,
         change: None,
-        masker: &Masker::default(),
+        masker: &Redactor::default(),
         prior,
     };
     identify(&mut findings, &origin);
@@ -125,4 +125,21 @@ fn a_dismissal_covers_no_other_problem_on_the_same_quote_nor_its_line_in_other_s
 
     let exposed = "def search(request):\n    db.run('select ' + name)\n    respond()\n";
     assert_eq!(open("review", exposed, vec![quoting(INJECTION)], &prior).len(), 1);
+}
+
+#[test]
+fn a_real_file_named_like_a_placeholder_is_located_even_after_storage() {
+    let code = MemoryFiles::from([("system", CODE)]);
+    let (masker, prior) = (&Redactor::default(), &PriorReview::default());
+    let origin = FindingOrigin { step: "review", is_model: true, code: &code, change: None, masker, prior };
+    let places = [("system", 2), ("system", 0), ("system", 40), ("webhook", 1)];
+    let mut findings = places.map(|(file, line)| Finding::new(file, line, "r", Severity::Error, "m"));
+    identify(&mut findings, &origin);
+    let stored: Vec<Finding> = serde_json::from_value(serde_json::json!(findings)).unwrap();
+    for findings in [&findings[..], &stored] {
+        assert_eq!(
+            findings.iter().map(Finding::path).collect::<Vec<_>>(),
+            [Some("system"), None, None, None]
+        );
+    }
 }

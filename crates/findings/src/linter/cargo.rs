@@ -4,36 +4,36 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::edit::{Edit, Position, Unit};
-use super::{Diagnostic, Report, Unchecked, Unreadable, json};
+use super::edit::{TextEdit, TextPosition, Unit};
+use super::{LintDiagnostic, LinterReport, Unchecked, Unreadable, json};
 use crate::Severity;
 
 #[derive(Deserialize)]
-struct Record {
+struct CargoRecord {
     reason: Option<String>,
     manifest_path: Option<PathBuf>,
-    message: Option<Message>,
+    message: Option<RustcMessage>,
     success: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Message {
+struct RustcMessage {
     message: String,
-    code: Option<Code>,
+    code: Option<RustcCode>,
     level: String,
-    spans: Vec<Span>,
-    children: Vec<Message>,
+    spans: Vec<RustcSpan>,
+    children: Vec<RustcMessage>,
 }
 
 #[derive(Deserialize)]
-struct Code {
+struct RustcCode {
     code: String,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Span {
+struct RustcSpan {
     file_name: String,
     line_start: u32,
     line_end: u32,
@@ -48,11 +48,12 @@ struct Span {
 
 #[derive(Deserialize)]
 struct Expansion {
-    span: Span,
+    span: RustcSpan,
 }
 
-pub(super) fn read(text: &str) -> Result<Report, Unreadable> {
-    let records = json::documents::<Record>(text, |text| text.starts_with("{\"") || text.starts_with("{\n"))?;
+pub(super) fn read(text: &str) -> Result<LinterReport, Unreadable> {
+    let records =
+        json::documents::<CargoRecord>(text, |text| text.starts_with("{\"") || text.starts_with("{\n"))?;
     // Even a clean build prints one, and without the flag its warnings would go unseen.
     if records.iter().all(|record| record.reason.is_none()) {
         let cause = "there is no message from Cargo; pass `--message-format json`".to_owned();
@@ -68,10 +69,10 @@ pub(super) fn read(text: &str) -> Result<Report, Unreadable> {
         let cause = error.map_or("a build script or a dependency may be broken", |error| &error.message);
         format!("Cargo's build failed: {cause}")
     });
-    Ok(Report { diagnostics, failure })
+    Ok(LinterReport { diagnostics, failure })
 }
 
-fn diagnostic(record: &Record) -> Option<Diagnostic> {
+fn diagnostic(record: &CargoRecord) -> Option<LintDiagnostic> {
     let message = record.message.as_ref()?;
     // A message without a place is a tally, or a failure of the build itself, which `build-finished` tells.
     let primary = message.spans.iter().find(|span| span.is_primary)?;
@@ -84,7 +85,7 @@ fn diagnostic(record: &Record) -> Option<Diagnostic> {
         None | Some("") => message.message.clone(),
         Some(label) => format!("{}: {label}", message.message),
     };
-    let mut diagnostic = Diagnostic::new(
+    let mut diagnostic = LintDiagnostic::new(
         &span.file_name,
         (span.line_start, span.column_start),
         message.code.as_ref().map_or("rustc", |code| &code.code),
@@ -107,9 +108,9 @@ fn diagnostic(record: &Record) -> Option<Diagnostic> {
     Some(diagnostic)
 }
 
-fn advice(help: &Message) -> String {
+fn advice(help: &RustcMessage) -> String {
     match &help.spans[..] {
-        [Span { suggested_replacement: Some(code), .. }] if !code.is_empty() && !code.contains('\n') => {
+        [RustcSpan { suggested_replacement: Some(code), .. }] if !code.is_empty() && !code.contains('\n') => {
             format!("{}: `{code}`", help.message)
         }
         _ => help.message.clone(),
@@ -117,19 +118,19 @@ fn advice(help: &Message) -> String {
 }
 
 /// The edits of a help, if the compiler is sure of them all.
-fn edits(help: &Message, file: &str) -> Option<Vec<Edit>> {
-    let edit = |span: &Span| {
+fn edits(help: &RustcMessage, file: &str) -> Option<Vec<TextEdit>> {
+    let edit = |span: &RustcSpan| {
         let is_sure = span.suggestion_applicability.as_deref() == Some("MachineApplicable");
-        Some(Edit {
-            start: Position::At(span.line_start, span.column_start, Unit::Char),
-            end: Position::At(span.line_end, span.column_end, Unit::Char),
+        Some(TextEdit {
+            start: TextPosition::At(span.line_start, span.column_start, Unit::Char),
+            end: TextPosition::At(span.line_end, span.column_end, Unit::Char),
             text: span.suggested_replacement.clone().filter(|_| is_sure && span.file_name == file)?,
         })
     };
     help.spans.iter().map(edit).collect::<Option<Vec<_>>>().filter(|edits| !edits.is_empty())
 }
 
-impl Span {
+impl RustcSpan {
     /// Whether it lies in a macro of another package, whose call is the place to look.
     fn is_foreign(&self) -> bool {
         self.file_name.starts_with('<') || Path::new(&self.file_name).is_absolute()

@@ -2,13 +2,13 @@
 
 use roxmltree::{Document, Node};
 
-use super::{Diagnostic, Report, Unreadable, line_of};
+use super::{LintDiagnostic, LinterReport, Unreadable, line_of};
 use crate::Severity;
 
 const OPENING: &str = "<checkstyle";
 const CLOSING: &str = "</checkstyle>";
 
-pub(super) fn read(text: &str) -> Result<Report, Unreadable> {
+pub(super) fn read(text: &str) -> Result<LinterReport, Unreadable> {
     if !text.contains(OPENING) && !text.trim().is_empty() {
         let cause = "there is no `<checkstyle>` element".to_owned();
         return Err(Unreadable { line: line_of(text, text.trim_start()), cause });
@@ -33,7 +33,7 @@ pub(super) fn read(text: &str) -> Result<Report, Unreadable> {
         }
         rest = &rest[end..];
     }
-    Ok(Report { diagnostics, failure })
+    Ok(LinterReport { diagnostics, failure })
 }
 
 fn unreadable(error: &roxmltree::Error, text: &str, document: &str) -> Unreadable {
@@ -44,11 +44,11 @@ fn unreadable(error: &roxmltree::Error, text: &str, document: &str) -> Unreadabl
     Unreadable { line: line_of(text, document) + error.pos().row as usize - 1, cause }
 }
 
-fn diagnostic(file: Node, error: Node) -> Option<Diagnostic> {
+fn diagnostic(file: Node, error: Node) -> Option<LintDiagnostic> {
     let text = |name| error.attribute(name).unwrap_or_default();
     let number = |name| text(name).trim().parse().unwrap_or(0);
     (text("severity") != "ignore").then(|| {
-        Diagnostic::new(
+        LintDiagnostic::new(
             file.attribute("name").unwrap_or_default(),
             (number("line"), number("column")),
             text("source"),

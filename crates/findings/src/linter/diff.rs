@@ -5,14 +5,14 @@ use std::sync::LazyLock;
 use regex::Regex;
 use visor_change::{Change, ChangeError, ChangedFile, FileStatus, Hunk, Line, LineKind};
 
-use super::edit::{Edit, Position, Unit, replace};
-use super::runs::Run;
-use super::{Diagnostic, Unreadable};
+use super::edit::{TextEdit, TextPosition, Unit, replace};
+use super::runs::ChangedLines;
+use super::{LintDiagnostic, Unreadable};
 use crate::Severity;
 
 const NO_ENDING: &str = "\n\\ ";
 
-pub(super) fn read(text: &str) -> Result<Vec<Diagnostic>, Unreadable> {
+pub(super) fn read(text: &str) -> Result<Vec<LintDiagnostic>, Unreadable> {
     // In `formatter a.c | diff -u a.c -`, only the old side has the file's name.
     static PIPED: LazyLock<Regex> = LazyLock::new(|| {
         let pattern =
@@ -27,13 +27,13 @@ pub(super) fn read(text: &str) -> Result<Vec<Diagnostic>, Unreadable> {
     Ok(change.files.iter().flat_map(of_file).collect())
 }
 
-fn diagnostic(file: &str, line: u32, message: &str) -> Diagnostic {
-    let mut diagnostic = Diagnostic::new(file, (line, 0), "format", Severity::Warning, message);
+fn diagnostic(file: &str, line: u32, message: &str) -> LintDiagnostic {
+    let mut diagnostic = LintDiagnostic::new(file, (line, 0), "format", Severity::Warning, message);
     diagnostic.finding.category = "style".to_owned();
     diagnostic
 }
 
-fn of_file(file: &ChangedFile) -> Vec<Diagnostic> {
+fn of_file(file: &ChangedFile) -> Vec<LintDiagnostic> {
     let hunks = file.hunks();
     if file.status != FileStatus::Modified || hunks.is_empty() {
         let path = file.old_path.as_ref().unwrap_or(&file.path);
@@ -58,7 +58,7 @@ fn of_file(file: &ChangedFile) -> Vec<Diagnostic> {
     diagnostics
 }
 
-fn of_hunk(path: &str, hunk: &Hunk, gains_ending: bool) -> Vec<Diagnostic> {
+fn of_hunk(path: &str, hunk: &Hunk, gains_ending: bool) -> Vec<LintDiagnostic> {
     let is_context = |line: &Line| line.kind == LineKind::Context;
     let (mut diagnostics, mut end) = (Vec::new(), 0);
     let mut old_lines_passed = (hunk.old_start as usize).saturating_sub(usize::from(hunk.old_lines > 0));
@@ -84,7 +84,7 @@ fn of_hunk(path: &str, hunk: &Hunk, gains_ending: bool) -> Vec<Diagnostic> {
         one.borders_next = only_adds;
         let gains_ending = gains_ending && end == hunk.lines.len();
         let side = |kind| run.iter().filter(|it| it.kind == kind).map(|it| it.text.to_owned()).collect();
-        one.run = Some(Run {
+        one.run = Some(ChangedLines {
             start: old_lines_before,
             old: side(LineKind::Removed),
             new: side(LineKind::Added),
@@ -92,8 +92,8 @@ fn of_hunk(path: &str, hunk: &Hunk, gains_ending: bool) -> Vec<Diagnostic> {
             group_size: 0,
         });
         if old.is_empty() {
-            let gap = Position::At(hunk.old_start.saturating_add(1), 1, Unit::Byte);
-            one.fix.push(Edit { start: gap, end: gap, text: new.join("\n") + "\n" });
+            let gap = TextPosition::At(hunk.old_start.saturating_add(1), 1, Unit::Byte);
+            one.fix.push(TextEdit { start: gap, end: gap, text: new.join("\n") + "\n" });
         } else {
             one = one.until((first + old.len() as u32, 1));
             replace(&mut one.finding, &old, &new, gains_ending);

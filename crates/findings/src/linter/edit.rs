@@ -15,7 +15,7 @@ pub(super) enum Unit {
 
 /// A place between two characters. Lines and columns count from 1, offsets from 0.
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Position {
+pub(super) enum TextPosition {
     At(u32, u32, Unit),
     /// Before the line's ending.
     EndOf(u32),
@@ -23,14 +23,14 @@ pub(super) enum Position {
 }
 
 #[derive(Debug)]
-pub(super) struct Edit {
-    pub start: Position,
-    pub end: Position,
+pub(super) struct TextEdit {
+    pub start: TextPosition,
+    pub end: TextPosition,
     pub text: String,
 }
 
 /// A file as the tool saw it.
-pub(super) struct Source<'a> {
+pub(super) struct IndexedText<'a> {
     text: &'a str,
     /// Where each line starts, in each [`Unit`]. After a last line ending there is one more.
     starts: Vec<[usize; 3]>,
@@ -46,7 +46,7 @@ impl Unit {
     }
 }
 
-impl<'a> Source<'a> {
+impl<'a> IndexedText<'a> {
     pub(super) fn new(text: &'a str) -> Self {
         let (mut starts, mut at) = (vec![[0; 3]], [0; 3]);
         for line in text.split_inclusive('\n').filter(|line| line.ends_with('\n')) {
@@ -64,17 +64,17 @@ impl<'a> Source<'a> {
         self.starts.partition_point(|start| start[unit as usize] <= offset) - 1
     }
 
-    fn byte(&self, position: Position) -> Option<usize> {
+    fn byte(&self, position: TextPosition) -> Option<usize> {
         let line = |index: usize| &self.text[self.start_of(index)..self.start_of(index + 1)];
         let (index, mut left, unit) = match position {
-            Position::At(line, column, unit) => {
+            TextPosition::At(line, column, unit) => {
                 ((line as usize).checked_sub(1)?, (column as usize).checked_sub(1)?, unit)
             }
-            Position::EndOf(number) => {
+            TextPosition::EndOf(number) => {
                 let index = (number as usize).checked_sub(1)?;
                 (index, line(index).trim_end_matches(['\r', '\n']).len(), Unit::Byte)
             }
-            Position::Offset(offset, unit) => {
+            TextPosition::Offset(offset, unit) => {
                 let index = self.index_of(offset, unit);
                 (index, offset - self.starts[index][unit as usize], unit)
             }
@@ -93,7 +93,7 @@ impl<'a> Source<'a> {
 
     /// Gives `finding` the replacement that `edits` amount to, unless they do not fit the file, or change
     /// a line above the finding's own.
-    pub(super) fn suggest(&self, finding: &mut Finding, edits: &[Edit]) -> Option<()> {
+    pub(super) fn suggest(&self, finding: &mut Finding, edits: &[TextEdit]) -> Option<()> {
         let mut spans = Vec::new();
         for edit in edits {
             spans.push((self.byte(edit.start)?, self.byte(edit.end)?, edit.text.as_str()));

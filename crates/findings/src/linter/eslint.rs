@@ -2,20 +2,20 @@
 
 use serde::Deserialize;
 
-use super::edit::{Edit, Position, Unit};
-use super::{Diagnostic, Unchecked, Unreadable, json};
+use super::edit::{TextEdit, TextPosition, Unit};
+use super::{LintDiagnostic, Unchecked, Unreadable, json};
 use crate::Severity;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct File {
+struct EslintFile {
     file_path: String,
-    messages: Vec<Message>,
+    messages: Vec<EslintMessage>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Message {
+struct EslintMessage {
     rule_id: Option<String>,
     severity: u8,
     message: String,
@@ -28,12 +28,12 @@ struct Message {
     end_line: u32,
     #[serde(default, deserialize_with = "json::position")]
     end_column: u32,
-    fix: Option<Fix>,
-    suggestions: Option<Vec<Suggestion>>,
+    fix: Option<EslintFix>,
+    suggestions: Option<Vec<EslintSuggestion>>,
 }
 
 #[derive(Deserialize)]
-struct Fix {
+struct EslintFix {
     /// It starts at -1 to remove a byte order mark.
     range: (i64, i64),
     text: String,
@@ -41,27 +41,27 @@ struct Fix {
 
 /// ESLint keeps these apart from fixes because they may change what the code does.
 #[derive(Deserialize)]
-struct Suggestion {
+struct EslintSuggestion {
     desc: String,
 }
 
-pub(super) fn read(text: &str) -> Result<Vec<Diagnostic>, Unreadable> {
+pub(super) fn read(text: &str) -> Result<Vec<LintDiagnostic>, Unreadable> {
     let opens = |text: &str| {
         text.strip_prefix('[')
             .is_some_and(|rest| rest.is_empty() || rest.trim_start().starts_with(['{', ']']))
     };
     let mut diagnostics = Vec::new();
-    for file in json::documents::<Vec<File>>(text, opens)?.into_iter().flatten() {
+    for file in json::documents::<Vec<EslintFile>>(text, opens)?.into_iter().flatten() {
         diagnostics.extend(file.messages.into_iter().map(|message| diagnostic(&file.file_path, message)));
     }
     Ok(diagnostics)
 }
 
-fn diagnostic(path: &str, it: Message) -> Diagnostic {
+fn diagnostic(path: &str, it: EslintMessage) -> LintDiagnostic {
     let severity = if it.severity >= 2 { Severity::Error } else { Severity::Warning };
     let start = (it.line, it.column);
     let mut diagnostic =
-        Diagnostic::new(path, start, it.rule_id.as_deref().unwrap_or("eslint"), severity, &it.message)
+        LintDiagnostic::new(path, start, it.rule_id.as_deref().unwrap_or("eslint"), severity, &it.message)
             .until((it.end_line, it.end_column));
     if it.fatal == Some(true) {
         diagnostic.unchecked = Unchecked::File;
@@ -72,9 +72,10 @@ fn diagnostic(path: &str, it: Message) -> Diagnostic {
         diagnostic.unchecked = Unchecked::Rest;
     }
     diagnostic.finding.suggestion = it.suggestions.into_iter().flatten().next().map(|first| first.desc);
-    let offset = |units: i64| Some(Position::Offset(units.try_into().ok()?, Unit::Utf16));
-    let edit =
-        |fix: Fix| Some(Edit { start: offset(fix.range.0)?, end: offset(fix.range.1)?, text: fix.text });
+    let offset = |units: i64| Some(TextPosition::Offset(units.try_into().ok()?, Unit::Utf16));
+    let edit = |fix: EslintFix| {
+        Some(TextEdit { start: offset(fix.range.0)?, end: offset(fix.range.1)?, text: fix.text })
+    };
     diagnostic.fix.extend(it.fix.and_then(edit));
     diagnostic
 }

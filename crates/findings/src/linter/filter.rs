@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use visor_change::{Change, ChangedFile, LineKind, Patch};
 
-use super::{Diagnostic, Unchecked};
+use super::{LintDiagnostic, Unchecked};
 
 /// Which of a linter's findings are kept.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -32,14 +32,14 @@ pub(super) enum Visibility {
     Undecided,
 }
 
-pub(super) struct Scope<'a> {
+pub(super) struct ChangeFilter<'a> {
     filter: LinterFilter,
     /// Each changed file, with the ascending numbers of the lines that count once they are needed.
     files: HashMap<&'a str, (&'a ChangedFile, Option<Vec<u32>>)>,
     lists_every_file: bool,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> ChangeFilter<'a> {
     pub(super) fn new(filter: LinterFilter, change: Option<&'a Change>) -> Self {
         let files = change.iter().flat_map(|change| &change.files);
         Self {
@@ -49,9 +49,9 @@ impl<'a> Scope<'a> {
         }
     }
 
-    pub(super) fn judge(&mut self, diagnostic: &Diagnostic) -> Visibility {
+    pub(super) fn visibility_of(&mut self, diagnostic: &LintDiagnostic) -> Visibility {
         let finding = &diagnostic.finding;
-        if self.filter == LinterFilter::All || !finding.has_file() {
+        if self.filter == LinterFilter::All || finding.path().is_none() {
             return Visibility::Shown;
         }
         let Some((file, lines)) = self.files.get_mut(finding.file.as_str()) else {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Diagnostic, Unchecked};
+use super::{LintDiagnostic, Unchecked};
 use crate::Severity;
 
 /// A template error can have hundreds of notes.
@@ -48,8 +48,8 @@ pub fn without_escapes(text: &str) -> Cow<'_, str> {
     ESCAPES.replace_all(text, "")
 }
 
-pub(super) fn read(text: &str) -> Vec<Diagnostic> {
-    let mut diagnostics: Vec<Diagnostic> = Vec::new();
+pub(super) fn read(text: &str) -> Vec<LintDiagnostic> {
+    let mut diagnostics: Vec<LintDiagnostic> = Vec::new();
     for line in without_escapes(text).split(['\r', '\n']) {
         let (leading_level, line) = split_leading_level(line.trim_end());
         let line = BRACKETED_PLACE.replace(line, "$1:$2:$3:");
@@ -78,7 +78,7 @@ pub(super) fn read(text: &str) -> Vec<Diagnostic> {
         };
         let number = |name| entry.name(name).and_then(|digits| digits.as_str().parse().ok()).unwrap_or(0);
         let start = (number("line"), number("column"));
-        let mut diagnostic = Diagnostic::new(&entry["file"], start, rule, severity, &message);
+        let mut diagnostic = LintDiagnostic::new(&entry["file"], start, rule, severity, &message);
         if level.starts_with("fatal") {
             diagnostic.unchecked = Unchecked::Rest;
         }

@@ -13,22 +13,22 @@ const MAX_DEPTH: usize = 100;
 
 /// Where a tool ran.
 #[derive(Debug, Clone)]
-pub struct Site {
+pub struct LinterDirs {
     /// The directories that stand for the repository's root. The first holds the files that the tool saw.
     pub roots: Vec<PathBuf>,
     pub working_dir: PathBuf,
 }
 
 #[derive(Clone)]
-pub(super) enum Place {
+pub(super) enum ResolvedPath {
     Known(String),
     /// The only file that fits, when the tool ran somewhere that we know nothing of.
     Inferred(String),
     Unknown(String),
 }
 
-impl Place {
-    pub(super) fn path(&self) -> &str {
+impl ResolvedPath {
+    fn path(&self) -> &str {
         let (Self::Known(path) | Self::Inferred(path) | Self::Unknown(path)) = self;
         path
     }
@@ -38,37 +38,40 @@ impl Place {
     }
 }
 
-pub(super) struct Paths<'a> {
-    site: &'a Site,
+pub(super) struct PathResolver<'a> {
+    dirs: &'a LinterDirs,
     root: &'a Path,
-    found: HashMap<(String, Option<PathBuf>), Place>,
+    found: HashMap<(String, Option<PathBuf>), ResolvedPath>,
     /// The repository's files by their last component, once they are needed.
     by_name: Option<HashMap<String, Vec<String>>>,
 }
 
-impl<'a> Paths<'a> {
-    pub(super) fn new(site: &'a Site) -> Self {
-        let root = site.roots.first().unwrap_or(&site.working_dir);
-        Self { site, root, found: HashMap::new(), by_name: None }
+impl<'a> PathResolver<'a> {
+    pub(super) fn new(dirs: &'a LinterDirs) -> Self {
+        let root = dirs.roots.first().unwrap_or(&dirs.working_dir);
+        Self { dirs, root, found: HashMap::new(), by_name: None }
     }
 
     pub(super) fn read(&self, path: &str) -> Option<String> {
         Folder::new(self.root).read_text(path).ok()
     }
 
-    pub(super) fn find(&mut self, finding: &Finding, base: Option<&Path>) -> Place {
-        if !finding.has_file() {
-            return Place::Unknown(finding.file.clone());
+    /// Replaces the path that the tool printed in `finding` with the repository's own, and says how sure that is.
+    pub(super) fn resolve(&mut self, finding: &mut Finding, base: Option<&Path>) -> ResolvedPath {
+        if finding.path().is_none() && finding.line == 0 {
+            return ResolvedPath::Unknown(finding.file.clone());
         }
         let key = (finding.file.clone(), base.map(Path::to_owned));
         let place = self.found.get(&key).cloned().unwrap_or_else(|| self.search(&finding.file, base));
+        finding.file = place.path().to_owned();
+        finding.resolve_placeholder(&Folder::new(self.root));
         self.found.entry(key).or_insert(place).clone()
     }
 
-    fn search(&mut self, printed: &str, base: Option<&Path>) -> Place {
+    fn search(&mut self, printed: &str, base: Option<&Path>) -> ResolvedPath {
         let printed = if printed.starts_with("file:") { from_uri(printed) } else { printed.to_owned() };
         let slashed = printed.replace('\\', "/");
-        let working_dir = self.site.working_dir.as_path();
+        let working_dir = self.dirs.working_dir.as_path();
         // Cargo's paths start at its workspace, and git's at the root: somewhere above.
         let above = base.unwrap_or(working_dir).ancestors().take(MAX_DEPTH);
         let mut starts = above.take_while(|dir| self.inside(dir).is_some());
@@ -76,17 +79,20 @@ impl<'a> Paths<'a> {
         let known =
             starts.find_map(|dir| existing(dir.join(&printed)).or_else(|| existing(dir.join(&slashed))));
         if let Some(path) = known {
-            return Place::Known(path);
+            return ResolvedPath::Known(path);
         }
         let as_given = working_dir.join(&slashed);
         let inferred = if as_given.exists() { None } else { self.infer(&slashed) };
-        inferred.map_or_else(|| Place::Unknown(self.inside(&as_given).unwrap_or(slashed)), Place::Inferred)
+        inferred.map_or_else(
+            || ResolvedPath::Unknown(self.inside(&as_given).unwrap_or(slashed)),
+            ResolvedPath::Inferred,
+        )
     }
 
     fn inside(&self, path: &Path) -> Option<String> {
         let top = path.ancestors().last()?;
         let path = top.join(join_path("", path.strip_prefix(top).ok()?.to_str()?).ok()?);
-        let relative = self.site.roots.iter().find_map(|root| path.strip_prefix(root).ok())?;
+        let relative = self.dirs.roots.iter().find_map(|root| path.strip_prefix(root).ok())?;
         Some(visor_host::slashed(relative))
     }
 

@@ -3,62 +3,62 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::edit::{Edit, Position, Unit};
+use super::edit::{TextEdit, TextPosition, Unit};
 use super::safety::Safety;
-use super::{Diagnostic, Unreadable, json};
+use super::{LintDiagnostic, Unreadable, json};
 use crate::Severity;
 
 /// An empty list may be left out, so JSON of another kind is known by its `other` keys.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Document {
-    diagnostics: Option<Vec<Entry>>,
-    source: Option<Tool>,
+struct RdjsonDocument {
+    diagnostics: Option<Vec<RdjsonEntry>>,
+    source: Option<RdjsonTool>,
     severity: Value,
     #[serde(flatten)]
     other: serde_json::Map<String, Value>,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct RdjsonEntry {
     message: String,
-    location: Option<Location>,
+    location: Option<RdjsonLocation>,
     #[serde(default)]
     severity: Value,
-    source: Option<Tool>,
+    source: Option<RdjsonTool>,
     #[serde(default)]
     code: Value,
-    suggestions: Option<Vec<Suggestion>>,
+    suggestions: Option<Vec<RdjsonSuggestion>>,
     #[serde(default)]
     original_output: Value,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Tool {
+struct RdjsonTool {
     #[serde(deserialize_with = "json::or_default")]
     name: String,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Location {
+struct RdjsonLocation {
     #[serde(deserialize_with = "json::or_default")]
     path: String,
-    range: Option<Range>,
+    range: Option<RdjsonRange>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Range {
+struct RdjsonRange {
     #[serde(deserialize_with = "json::or_default")]
-    start: Point,
-    end: Option<Point>,
+    start: RdjsonPoint,
+    end: Option<RdjsonPoint>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(default)]
-struct Point {
+struct RdjsonPoint {
     #[serde(deserialize_with = "json::position")]
     line: u32,
     #[serde(deserialize_with = "json::position")]
@@ -67,17 +67,17 @@ struct Point {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Suggestion {
-    range: Range,
+struct RdjsonSuggestion {
+    range: RdjsonRange,
     #[serde(deserialize_with = "json::or_default")]
     text: String,
     #[serde(flatten)]
     other: Value,
 }
 
-pub(super) fn read(text: &str) -> Result<Vec<Diagnostic>, Unreadable> {
+pub(super) fn read(text: &str) -> Result<Vec<LintDiagnostic>, Unreadable> {
     let mut diagnostics = Vec::new();
-    for mut document in json::documents::<Document>(text, json::opens_object)? {
+    for mut document in json::documents::<RdjsonDocument>(text, json::opens_object)? {
         if document.diagnostics.is_none() && !document.other.is_empty() {
             return Err(Unreadable { line: 1, cause: "missing field `diagnostics`".to_owned() });
         }
@@ -87,23 +87,24 @@ pub(super) fn read(text: &str) -> Result<Vec<Diagnostic>, Unreadable> {
     Ok(diagnostics)
 }
 
-pub(super) fn read_lines(text: &str) -> Result<Vec<Diagnostic>, Unreadable> {
+pub(super) fn read_lines(text: &str) -> Result<Vec<LintDiagnostic>, Unreadable> {
     let read = |(number, line)| match serde_json::from_str(&json::without_half_characters(line)) {
-        Ok(entry) => Ok(diagnostic(entry, &Document::default())),
+        Ok(entry) => Ok(diagnostic(entry, &RdjsonDocument::default())),
         Err(error) => Err(json::unreadable(&error, number)),
     };
     (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).map(read).collect()
 }
 
-fn diagnostic(entry: Entry, document: &Document) -> Diagnostic {
+fn diagnostic(entry: RdjsonEntry, document: &RdjsonDocument) -> LintDiagnostic {
     let tool = entry.source.as_ref().or(document.source.as_ref()).map_or("", |tool| &tool.name);
     let severity = severity(&entry.severity).or(severity(&document.severity)).unwrap_or(Severity::Warning);
-    let Location { path, range } = entry.location.unwrap_or_default();
-    let Range { start, end } = range.unwrap_or_default();
+    let RdjsonLocation { path, range } = entry.location.unwrap_or_default();
+    let RdjsonRange { start, end } = range.unwrap_or_default();
     let end = end.unwrap_or(start);
     let rule = entry.code["value"].as_str().unwrap_or(tool);
-    let mut diagnostic = Diagnostic::new(&path, (start.line, start.column), rule, severity, &entry.message)
-        .until((end.line, end.column));
+    let mut diagnostic =
+        LintDiagnostic::new(&path, (start.line, start.column), rule, severity, &entry.message)
+            .until((end.line, end.column));
     // The format counts bytes, but Ruff writes characters.
     let is_ruff =
         tool == "ruff" || entry.code["url"].as_str().is_some_and(|url| url.contains("/ruff/rules/"));
@@ -130,13 +131,16 @@ fn severity(value: &Value) -> Option<Severity> {
     }
 }
 
-fn edit(Suggestion { range: Range { start, end }, text, .. }: Suggestion, unit: Unit) -> Edit {
+fn edit(
+    RdjsonSuggestion { range: RdjsonRange { start, end }, text, .. }: RdjsonSuggestion,
+    unit: Unit,
+) -> TextEdit {
     let end = match end.unwrap_or(start) {
-        Point { line, column: 0 } if text.is_empty() || text.ends_with('\n') => {
-            Position::At(line.saturating_add(1), 1, unit)
+        RdjsonPoint { line, column: 0 } if text.is_empty() || text.ends_with('\n') => {
+            TextPosition::At(line.saturating_add(1), 1, unit)
         }
-        Point { line, column: 0 } => Position::EndOf(line),
-        Point { line, column } => Position::At(line, column, unit),
+        RdjsonPoint { line, column: 0 } => TextPosition::EndOf(line),
+        RdjsonPoint { line, column } => TextPosition::At(line, column, unit),
     };
-    Edit { start: Position::At(start.line, start.column.max(1), unit), end, text }
+    TextEdit { start: TextPosition::At(start.line, start.column.max(1), unit), end, text }
 }

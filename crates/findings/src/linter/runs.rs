@@ -1,12 +1,12 @@
 //! Keeps a formatter's edits to a file together. Half of a moved import, or of a block that is indented
 //! anew, breaks the code.
 
-use super::Diagnostic;
+use super::LintDiagnostic;
 use super::edit::{MAX_FIX_BYTES, replace};
 
 /// Adjacent lines that a patch changes.
 #[derive(Debug)]
-pub(super) struct Run {
+pub(super) struct ChangedLines {
     /// How many lines of the old file come before it.
     pub start: usize,
     pub old: Vec<String>,
@@ -17,7 +17,7 @@ pub(super) struct Run {
     pub group_size: usize,
 }
 
-impl Run {
+impl ChangedLines {
     /// Whether it changes only spacing, quotes or the wrapping inside brackets, and so is right whatever
     /// becomes of the other runs.
     pub(super) fn is_independent(&self) -> bool {
@@ -53,8 +53,8 @@ fn without_layout(lines: &[String]) -> String {
 
 /// Turns the runs that need each other into one finding with one fix. If the filter has removed one of
 /// them, none has a fix. `diagnostics` are those of one file, in order, and `text` is that file.
-pub(super) fn keep_together(diagnostics: &mut Vec<Diagnostic>, text: Option<&str>) {
-    let group_size = |diagnostic: &Diagnostic| diagnostic.run.as_ref().map_or(0, |run| run.group_size);
+pub(super) fn keep_together(diagnostics: &mut Vec<LintDiagnostic>, text: Option<&str>) {
+    let group_size = |diagnostic: &LintDiagnostic| diagnostic.run.as_ref().map_or(0, |run| run.group_size);
     let group: Vec<_> = (0..diagnostics.len()).filter(|at| group_size(&diagnostics[*at]) > 1).collect();
     let (Some(&first), Some(&last)) = (group.first(), group.last()) else { return };
     let is_whole = group.len() == group_size(&diagnostics[first]);
@@ -63,7 +63,7 @@ pub(super) fn keep_together(diagnostics: &mut Vec<Diagnostic>, text: Option<&str
         return;
     }
     for at in group {
-        let Diagnostic { finding, fix, .. } = &mut diagnostics[at];
+        let LintDiagnostic { finding, fix, .. } = &mut diagnostics[at];
         fix.clear();
         finding.replacement = None;
         finding.suggestion =
@@ -72,7 +72,7 @@ pub(super) fn keep_together(diagnostics: &mut Vec<Diagnostic>, text: Option<&str
 }
 
 /// Gives the first of `diagnostics` a fix that makes the edits of all, unless they do not fit `text`.
-fn join(diagnostics: &mut [Diagnostic], text: &str) -> Option<()> {
+fn join(diagnostics: &mut [LintDiagnostic], text: &str) -> Option<()> {
     let lines: Vec<_> = text.lines().collect();
     let (head, tail) = (diagnostics.first()?, diagnostics.last()?);
     let mut finding = head.finding.clone();

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::edit::{Edit, Position, Unit};
+use super::edit::{TextEdit, TextPosition, Unit};
 use super::paths::from_uri;
 use super::safety::Safety;
-use super::{Diagnostic, Report, Unreadable, json};
+use super::{LintDiagnostic, LinterReport, Unreadable, json};
 use crate::Severity;
 use crate::extract::number;
 
@@ -18,18 +18,18 @@ const MAX_BASES: usize = 8;
 const MAX_FILLED_BYTES: usize = 64 * 1024;
 
 #[derive(Deserialize)]
-struct Log {
+struct SarifLog {
     runs: Vec<Value>,
 }
 
-struct Run<'a> {
+struct SarifRun<'a> {
     json: &'a Value,
     rules: HashMap<&'a str, &'a Value>,
 }
 
-pub(super) fn read(text: &str) -> Result<Report, Unreadable> {
+pub(super) fn read(text: &str) -> Result<LinterReport, Unreadable> {
     let (mut diagnostics, mut failure) = (Vec::new(), None);
-    for json in json::documents::<Log>(text, json::opens_object)?.iter().flat_map(|log| &log.runs) {
+    for json in json::documents::<SarifLog>(text, json::opens_object)?.iter().flat_map(|log| &log.runs) {
         if let Some(said) = list(&json["invocations"]).iter().find_map(failure_of) {
             let cause = format!("the tool says that it failed: {said}");
             if list(&json["results"]).is_empty() {
@@ -39,11 +39,12 @@ pub(super) fn read(text: &str) -> Result<Report, Unreadable> {
         }
         let components = [&json["tool"]["driver"]].into_iter().chain(list(&json["tool"]["extensions"]));
         let rules = components.flat_map(|component| list(&component["rules"]));
-        let run = Run { json, rules: rules.filter_map(|rule| Some((rule["id"].as_str()?, rule))).collect() };
+        let run =
+            SarifRun { json, rules: rules.filter_map(|rule| Some((rule["id"].as_str()?, rule))).collect() };
         let open = list(&json["results"]).iter().filter(|result| is_open(result));
         diagnostics.extend(open.map(|result| run.diagnostic(result)));
     }
-    Ok(Report { diagnostics, failure })
+    Ok(LinterReport { diagnostics, failure })
 }
 
 /// Why an invocation failed, if it did.
@@ -74,8 +75,8 @@ fn is_open(result: &Value) -> bool {
         && !list(&result["suppressions"]).iter().any(is_accepted)
 }
 
-impl Run<'_> {
-    fn diagnostic(&self, result: &Value) -> Diagnostic {
+impl SarifRun<'_> {
+    fn diagnostic(&self, result: &Value) -> LintDiagnostic {
         let id = result["ruleId"].as_str().or(result["rule"]["id"].as_str());
         let by_index = item(&self.json["tool"]["driver"]["rules"], &result["ruleIndex"]);
         let rule = id.and_then(|id| self.rules.get(id).copied()).unwrap_or(by_index);
@@ -88,7 +89,7 @@ impl Run<'_> {
         let point = |line, column| {
             (number(&place["region"][line]).unwrap_or(0), number(&place["region"][column]).unwrap_or(0))
         };
-        let mut diagnostic = Diagnostic::new(
+        let mut diagnostic = LintDiagnostic::new(
             &path,
             point("startLine", "startColumn"),
             id.or(rule["id"].as_str()).unwrap_or_default(),
@@ -131,21 +132,21 @@ impl Run<'_> {
         from_uri(&uri)
     }
 
-    fn edit(&self, replacement: &Value) -> Option<Edit> {
+    fn edit(&self, replacement: &Value) -> Option<TextEdit> {
         let unit = if self.json["columnKind"] == "utf16CodeUnits" { Unit::Utf16 } else { Unit::Char };
         let field = |name| number(&replacement["deletedRegion"][name]);
         let (start, end) = if let Some(line) = field("startLine") {
             let last = field("endLine").unwrap_or(line);
-            let end =
-                field("endColumn").map_or(Position::EndOf(last), |column| Position::At(last, column, unit));
-            (Position::At(line, field("startColumn").unwrap_or(1), unit), end)
+            let end = field("endColumn")
+                .map_or(TextPosition::EndOf(last), |column| TextPosition::At(last, column, unit));
+            (TextPosition::At(line, field("startColumn").unwrap_or(1), unit), end)
         } else {
             let (start, length) = (field("charOffset")? as usize, field("charLength").unwrap_or(0) as usize);
-            (Position::Offset(start, unit), Position::Offset(start + length, unit))
+            (TextPosition::Offset(start, unit), TextPosition::Offset(start + length, unit))
         };
         let inserted = &replacement["insertedContent"];
         let text = inserted["text"].as_str().or(inserted["binary"].is_null().then_some(""))?;
-        Some(Edit { start, end, text: text.to_owned() })
+        Some(TextEdit { start, end, text: text.to_owned() })
     }
 }
 

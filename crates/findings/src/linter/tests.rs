@@ -9,15 +9,20 @@ use super::*;
 
 const CODE: &str = "one\nlet é😀 = two\r\nthree\nfour";
 
-fn select(format: LinterFormat, report: &str, filter: LinterFilter, change: Option<&Change>) -> Selection {
+fn select(
+    format: LinterFormat,
+    report: &str,
+    filter: LinterFilter,
+    change: Option<&Change>,
+) -> SelectedFindings {
     let root = tempfile::tempdir().unwrap();
     fs::create_dir_all(root.path().join("app/src")).unwrap();
     for file in ["app/src/a b.c", "top.c"] {
         fs::write(root.path().join(file), CODE).unwrap();
     }
-    let site = Site { roots: vec![root.path().to_owned()], working_dir: root.path().join("app") };
+    let dirs = LinterDirs { roots: vec![root.path().to_owned()], working_dir: root.path().join("app") };
     let report = report.replace("ROOT", root.path().to_str().unwrap());
-    Report::read(format, &report, "").unwrap().select(&site, filter, change)
+    LinterReport::read(format, &report, "").unwrap().select(&dirs, filter, change)
 }
 
 fn read(format: LinterFormat, report: impl ToString) -> Vec<String> {
@@ -148,7 +153,7 @@ fn a_damaged_report_is_refused_with_its_line() {
         (LinterFormat::Cargo, "", "line 1: there is no message from Cargo"),
         (LinterFormat::Diff, "--- a\n+++ a\n@@ -1,2 +1,2 @@\n-x\n", "line 4: the diff ends inside a hunk"),
     ] {
-        let found = Report::read(format, report, "").unwrap_err().to_string();
+        let found = LinterReport::read(format, report, "").unwrap_err().to_string();
         assert!(found.starts_with(error), "{format:?}: {found}");
     }
 }
@@ -199,7 +204,7 @@ fn positions_are_read_as_scripts_write_them() {
         assert_eq!(read(LinterFormat::Eslint, eslint), [format!("{place} warning eslint m")]);
     }
     let unclear = r#"{"message": "m", "location": {"range": {"start": {"line": "n/a"}}}}"#;
-    let error = Report::read(LinterFormat::Rdjsonl, unclear, "").unwrap_err();
+    let error = LinterReport::read(LinterFormat::Rdjsonl, unclear, "").unwrap_err();
     assert_eq!(error.to_string(), "line 1: expected the number of a line or a column");
 }
 
@@ -224,4 +229,18 @@ fn half_an_emoji_does_not_spoil_a_report() {
     let message = r"\\\ud83d \ud83d\ude00 \\ud83d \uDE00";
     let eslint = format!(r#"[{{"filePath": "", "messages": [{{"severity": 2, "message": "{message}"}}]}}]"#);
     assert_eq!(read(LinterFormat::Eslint, eslint), [" error eslint \\\u{fffd} 😀 \\ud83d \u{fffd}"]);
+}
+
+#[test]
+fn a_real_file_named_like_a_placeholder_is_located_and_filtered() {
+    let root = tempfile::tempdir().unwrap();
+    fs::write(root.path().join("webhook"), CODE).unwrap();
+    let dirs = LinterDirs { roots: vec![root.path().to_owned()], working_dir: root.path().to_owned() };
+    let select = |change: &Change| {
+        let report = LinterReport::read(LinterFormat::Gcc, "webhook:3:1: error: m", "").unwrap();
+        report.select(&dirs, LinterFilter::Added, Some(change)).findings
+    };
+    let adds_it = Change { files: vec![ChangedFile::added("webhook", CODE.as_bytes())], ..Change::default() };
+    assert_eq!(select(&adds_it)[0].location().as_deref(), Some("webhook:3"));
+    assert_eq!(select(&Change::default()), []);
 }

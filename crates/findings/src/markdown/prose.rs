@@ -10,40 +10,8 @@ use super::{MENTION_BREAK, break_markers, fenced, is_mention};
 use crate::visible;
 
 const VOID_TAGS: &[&str] = &["br", "hr"];
-const PAIRED_TAGS: &[&str] = &[
-    "a",
-    "b",
-    "blockquote",
-    "code",
-    "del",
-    "details",
-    "div",
-    "em",
-    "h1",
-    "h2",
-    "h3",
-    "h4",
-    "h5",
-    "h6",
-    "i",
-    "ins",
-    "kbd",
-    "li",
-    "ol",
-    "p",
-    "s",
-    "strong",
-    "sub",
-    "summary",
-    "sup",
-    "table",
-    "tbody",
-    "td",
-    "th",
-    "thead",
-    "tr",
-    "ul",
-];
+const PAIRED_TAGS: &str = "a b blockquote code del details div em h1 h2 h3 h4 h5 h6 i ins kbd li ol p s strong sub summary sup \
+     table tbody td th thead tr ul";
 /// Ordinary text settles in two rounds.
 const MAX_ROUNDS: usize = 6;
 
@@ -68,7 +36,7 @@ pub fn prose(untrusted: &str) -> String {
     let mut current = original.trim_end().to_owned();
     // An edit can change what counts as code, so the text is safe only once a round changes nothing.
     for _ in 0..MAX_ROUNDS {
-        let next = disarm(&current);
+        let next = escape_hazards(&current);
         if next == current {
             return current;
         }
@@ -79,8 +47,8 @@ pub fn prose(untrusted: &str) -> String {
 
 type Edit = (Range<usize>, String);
 
-fn disarm(source: &str) -> String {
-    let layout = Layout::of(source);
+fn escape_hazards(source: &str) -> String {
+    let layout = MarkdownLayout::of(source);
     let mut edits = hazard_edits(source, &layout);
     edits.extend(layout.edits);
     edits.sort_by_key(|(range, _)| range.start);
@@ -95,7 +63,7 @@ fn disarm(source: &str) -> String {
 
 /// Where a text's code and containers are.
 #[derive(Default)]
-struct Layout {
+struct MarkdownLayout {
     code: Vec<Range<usize>>,
     /// From each offset on, the number of the innermost list item, quote, cell or heading; 0 for none.
     containers: Vec<(usize, usize)>,
@@ -103,7 +71,7 @@ struct Layout {
     edits: Vec<Edit>,
 }
 
-impl Layout {
+impl MarkdownLayout {
     fn of(source: &str) -> Self {
         // A fence that swallows this paragraph would swallow whatever is published after the text.
         let probed = format!("{source}\n\nend");
@@ -188,7 +156,7 @@ fn follows_url(source: &str, offset: usize) -> bool {
     word.contains("://") || word.contains("www.")
 }
 
-fn hazard_edits(source: &str, layout: &Layout) -> Vec<Edit> {
+fn hazard_edits(source: &str, layout: &MarkdownLayout) -> Vec<Edit> {
     let as_text = |start: usize| (start..start + 1, "&lt;".to_owned());
     let mut edits = Vec::new();
     let mut open_tags: Vec<(String, usize)> = Vec::new();
@@ -202,13 +170,15 @@ fn hazard_edits(source: &str, layout: &Layout) -> Vec<Edit> {
                 };
                 let kept = if hazard.name("close").is_some() {
                     open_tags.pop_if(closes_last).is_some()
-                } else if PAIRED_TAGS.contains(&name.as_str()) {
+                } else if PAIRED_TAGS.split(' ').any(|tag| tag == name) {
                     open_tags.push((name, start));
                     true
                 } else {
                     VOID_TAGS.contains(&name.as_str())
                 };
-                edits.extend((!kept).then(|| as_text(start)));
+                if !kept {
+                    edits.push(as_text(start));
+                }
             } else if hazard.name("at").is_some() {
                 // Without its semicolon the entity may go on as another one, such as `&#640;`.
                 let plain = matched.as_str().ends_with(';');

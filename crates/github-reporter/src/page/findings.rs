@@ -1,4 +1,4 @@
-//! The findings on a page: the gravest in the open, the rest folded, each with a link to its lines.
+//! The list of findings on a page. The most severe are shown and the rest are folded away.
 
 use std::cmp::Reverse;
 
@@ -7,20 +7,17 @@ use serde::Serialize;
 use visor_config::{CommentFormat, GroupBy};
 use visor_findings::{Finding, Format, RenderOptions, Report, Severity, StepReport, count, markdown};
 use visor_github::{encode_path, encode_segment};
-use visor_host::{Masker, MemoryFiles};
+use visor_host::{MemoryFiles, Redactor};
 
-use super::{Page, Room, commit_link};
-use crate::entry::{Entry, abridge, severity_index, shorten};
-use crate::problems::{Problem, problems};
+use super::{MarkdownPage, PageLimits, commit_link};
+use crate::history::{DistinctProblem, SeverityCounts, StepRecord, distinct_problems, severity_index};
+use crate::text::{shorten, shorten_finding};
 
-/// As many as one takes in at a glance.
+/// How many findings are shown before the rest are folded away.
 const OPEN_FINDINGS: usize = 10;
 
-/// Numbers of findings, in the order of [`Severity::DESCENDING`].
-pub(super) type Counts = [usize; 4];
-
-/// Such as `1 critical issue and 2 warnings`.
-pub(super) fn tally(counts: Counts) -> String {
+/// Returns a phrase such as `1 critical issue and 2 warnings`.
+pub(super) fn tally(counts: SeverityCounts) -> String {
     let nouns = ["critical issue", "error", "warning", "note"];
     let present = counts.into_iter().zip(nouns).filter(|(number, _)| *number > 0);
     let parts: Vec<_> = present.map(|(number, noun)| count(number, noun)).collect();
@@ -31,28 +28,28 @@ pub(super) fn tally(counts: Counts) -> String {
 }
 
 #[derive(Default, Serialize)]
-pub(super) struct Listing {
+pub(super) struct FindingList {
     #[serde(skip)]
-    pub counts: Counts,
+    pub counts: SeverityCounts,
     table: bool,
-    open: Vec<Block>,
-    folded: Vec<Block>,
+    open: Vec<FindingBlock>,
+    folded: Vec<FindingBlock>,
     folded_label: String,
-    /// The findings in a format for programs, as a code block.
+    /// The findings as a code block of JSON or SARIF, if the comment's `format` asks for that.
     document: Option<String>,
-    /// How many findings there was no room for.
+    /// How many findings did not fit on the page.
     omitted: usize,
 }
 
 #[derive(Serialize)]
-struct Block {
+struct FindingBlock {
     heading: String,
-    items: Vec<Item>,
+    items: Vec<ListedFinding>,
 }
 
 #[derive(Serialize)]
-struct Item {
-    /// Its severity, where the heading does not say it.
+struct ListedFinding {
+    /// The icon of the finding's severity. It is set when findings are grouped by file.
     icon: Option<&'static str>,
     location: Option<String>,
     message: String,
@@ -61,19 +58,19 @@ struct Item {
     fix: Option<String>,
 }
 
-impl Listing {
-    pub fn of(page: &Page, room: Room) -> Self {
-        let mut found = distinct(page);
+impl FindingList {
+    pub fn of(page: &MarkdownPage, limits: PageLimits) -> Self {
+        let mut found = sorted_problems(page);
         let mut counts = count_severities(&found);
-        for entry in page.entries {
-            counts.iter_mut().zip(entry.omitted).for_each(|(total, omitted)| *total += omitted);
+        for record in page.records {
+            counts.iter_mut().zip(record.omitted).for_each(|(total, omitted)| *total += omitted);
         }
-        found.truncate(room.findings);
+        found.truncate(limits.findings);
         let omitted = counts.iter().sum::<usize>() - found.len();
         let listing = Self { counts, omitted, ..Self::default() };
         match page.style.format {
-            CommentFormat::Json => return listing.with_document(page, &found, Format::Json, room),
-            CommentFormat::Sarif => return listing.with_document(page, &found, Format::Sarif, room),
+            CommentFormat::Json => return listing.with_document(page, &found, Format::Json, limits),
+            CommentFormat::Sarif => return listing.with_document(page, &found, Format::Sarif, limits),
             CommentFormat::Markdown | CommentFormat::Table => {}
         }
         let serious = found.iter().filter(|found| found.reports.finding.severity > Severity::Info).count();
@@ -85,8 +82,8 @@ impl Listing {
         let (open, folded) = found.split_at(open);
         Self {
             table: page.style.format == CommentFormat::Table,
-            open: blocks(page, open, room),
-            folded: blocks(page, folded, room),
+            open: blocks(page, open, limits),
+            folded: blocks(page, folded, limits),
             folded_label: format!("More: {}", tally(count_severities(folded))),
             ..listing
         }
@@ -96,31 +93,43 @@ impl Listing {
         self.counts.iter().sum()
     }
 
-    fn with_document(self, page: &Page, found: &[Problem], format: Format, room: Room) -> Self {
-        let step = |entry: &Entry| {
-            let own = found.iter().filter(|found| found.steps().next() == Some(&entry.step));
-            let issues: Vec<_> = own.map(|it| abridge(it.reports.finding, room.text_bytes)).collect();
-            let (name, group) = (entry.step.clone(), page.subject.to_owned());
+    fn with_document(
+        self,
+        page: &MarkdownPage,
+        found: &[DistinctProblem],
+        format: Format,
+        limits: PageLimits,
+    ) -> Self {
+        let step = |record: &StepRecord| {
+            let own = found.iter().filter(|found| found.steps().next() == Some(&record.step));
+            let issues: Vec<_> =
+                own.map(|it| shorten_finding(it.reports.finding, limits.text_bytes)).collect();
             (!issues.is_empty()).then(|| StepReport {
-                name,
-                group,
+                name: record.step.clone(),
+                group: page.subject.to_owned(),
                 issues,
-                verdict: entry.verdict(),
+                verdict: record.verdict(),
                 ..StepReport::default()
             })
         };
-        let report = Report { steps: page.entries.iter().filter_map(step).collect(), ..Report::default() };
-        let (code, masker) = (&MemoryFiles::default(), &Masker::default());
-        let options = RenderOptions { code, masker, width: 0, max_cell: 0, max_code_lines: 0 };
+        let report = Report { steps: page.records.iter().filter_map(step).collect(), ..Report::default() };
+        let options = RenderOptions {
+            code: &MemoryFiles::default(),
+            masker: &Redactor::default(),
+            width: 0,
+            max_cell: 0,
+            max_code_lines: 0,
+        };
         let document =
             (!found.is_empty()).then(|| markdown::fenced(&report.render(format, &options), "json"));
         Self { document, ..self }
     }
 }
 
-/// The gravest first.
-fn distinct<'a>(page: &Page<'a>) -> Vec<Problem<'a>> {
-    let mut found = problems(page.entries, page.target);
+/// Returns the page's problems, the most severe first.
+fn sorted_problems<'a>(page: &MarkdownPage<'a>) -> Vec<DistinctProblem<'a>> {
+    let mut found =
+        distinct_problems(page.records.iter().flat_map(StepRecord::issues_by_commit), page.target);
     if page.style.group_by != GroupBy::Check {
         found.sort_by_key(|found| (&found.reports.finding.file, found.reports.finding.line));
     }
@@ -128,80 +137,87 @@ fn distinct<'a>(page: &Page<'a>) -> Vec<Problem<'a>> {
     found
 }
 
-fn count_severities(found: &[Problem]) -> Counts {
+fn count_severities(found: &[DistinctProblem]) -> SeverityCounts {
     Severity::DESCENDING
         .map(|severity| found.iter().filter(|it| it.reports.finding.severity == severity).count())
 }
 
-fn blocks(page: &Page, found: &[Problem], room: Room) -> Vec<Block> {
+fn blocks(page: &MarkdownPage, found: &[DistinctProblem], limits: PageLimits) -> Vec<FindingBlock> {
     let by_file = page.style.group_by == GroupBy::File;
-    let mut blocks: IndexMap<String, Vec<Item>> = IndexMap::new();
+    let mut blocks: IndexMap<String, Vec<ListedFinding>> = IndexMap::new();
     for found in found {
         let finding = found.reports.finding;
         let (icon, plural) = [("🔴", "Critical"), ("🟠", "Errors"), ("🟡", "Warnings"), ("🔵", "Notes")]
             [severity_index(finding.severity)];
-        let heading = match (by_file, finding.has_file()) {
-            (false, _) => format!("{icon} {plural}"),
-            (true, true) => markdown::code(&shorten(&finding.file, 1024)),
-            (true, false) => "In general".to_owned(),
+        let heading = match finding.path() {
+            _ if !by_file => format!("{icon} {plural}"),
+            Some(path) => markdown::code(&shorten(path, 1024)),
+            None => "In general".to_owned(),
         };
-        blocks
-            .entry(heading)
-            .or_default()
-            .push(Item { icon: by_file.then_some(icon), ..item(page, found, room) });
+        let item = ListedFinding { icon: by_file.then_some(icon), ..item(page, found, limits) };
+        blocks.entry(heading).or_default().push(item);
     }
-    blocks.into_iter().map(|(heading, items)| Block { heading, items }).collect()
+    blocks.into_iter().map(|(heading, items)| FindingBlock { heading, items }).collect()
 }
 
-fn item(page: &Page, found: &Problem, room: Room) -> Item {
+fn item(page: &MarkdownPage, found: &DistinctProblem, limits: PageLimits) -> ListedFinding {
     let finding = found.reports.finding;
     let in_table = page.style.format == CommentFormat::Table;
     let sentence = |text: &str| {
-        let text = shorten(text, room.text_bytes);
+        let text = shorten(text, limits.text_bytes);
         if in_table { markdown::cell(&text) } else { markdown::inline(&text) }
     };
-    let steps: Vec<_> = found.steps().take(room.rows).collect();
+    let steps: Vec<_> = found.steps().take(limits.rows).collect();
     let mut source = vec![markdown::text(&shorten(&steps.join(", "), 200))];
     let own_prefix = format!("{}/", finding.check_name.as_deref().unwrap_or_default());
     let rule = finding.rule_id.strip_prefix(&own_prefix).unwrap_or(&finding.rule_id);
-    source.extend((!rule.is_empty()).then(|| markdown::text(&shorten(rule, 100))));
+    if !rule.is_empty() {
+        source.push(markdown::text(&shorten(rule, 100)));
+    }
     source.extend(finding.id.as_deref().map(|id| markdown::cell_code(&shorten(id, 100))));
-    source.extend(found.reports.all().all(|it| it.unverified).then(|| "unverified".to_owned()));
+    if found.reports.all().all(|it| it.unverified) {
+        source.push("unverified".to_owned());
+    }
     let commit = finding.found_in().unwrap_or(found.commit);
     if commit != page.target.commit {
         source.push(format!("at {}", commit_link(page.target, commit)));
     }
     let language = finding.file.rsplit_once('.').map_or("", |(_, extension)| extension);
-    // These two would be drawn or applied, where the fix is only to be read.
+    // GitHub would draw a `mermaid` block and offer to apply a `suggestion` block, instead of showing the
+    // code.
     let language = if matches!(language, "mermaid" | "suggestion") { "" } else { language };
-    let fix = finding.replacement.as_deref().filter(|code| (1..=room.text_bytes).contains(&code.len()));
+    let fix = finding.replacement.as_deref().filter(|code| (1..=limits.text_bytes).contains(&code.len()));
     let removal = (finding.replacement.as_deref() == Some("")).then_some("Remove it.");
-    Item {
+    ListedFinding {
         icon: None,
         location: location(page, finding, commit),
         message: sentence(&finding.message),
         source: source.join(" · "),
         suggestion: finding.suggestion.as_deref().or(removal).map(sentence),
-        fix: fix.map(|code| match in_table {
-            true => code.lines().map(markdown::cell_code).collect::<Vec<_>>().join("<br>"),
-            false => markdown::fenced(code, language),
+        fix: fix.map(|code| {
+            if in_table {
+                code.lines().map(markdown::cell_code).collect::<Vec<_>>().join("<br>")
+            } else {
+                markdown::fenced(code, language)
+            }
         }),
     }
 }
 
-fn location(page: &Page, finding: &Finding, commit: &str) -> Option<String> {
+fn location(page: &MarkdownPage, finding: &Finding, commit: &str) -> Option<String> {
     let label = markdown::cell_code(&shorten(&finding.location()?, 300));
     let outside = finding.file.starts_with('/') || finding.file.split('/').any(|part| part == "..");
     if outside || commit.is_empty() || finding.file.len() > 1024 {
         return Some(label);
     }
-    // Without `plain`, GitHub renders a document and has no line to scroll to.
+    // Without `plain=1`, GitHub shows Markdown rendered, and cannot scroll to a line.
     let query = if finding.file.ends_with(".md") { "?plain=1" } else { "" };
     let lines = match (finding.line, finding.last_line()) {
         (0, _) => String::new(),
         (first, last) if first == last => format!("{query}#L{first}"),
         (first, last) => format!("{query}#L{first}-L{last}"),
     };
-    let (web, commit, path) = (page.target.web_url(), encode_segment(commit), encode_path(&finding.file));
+    let (web, commit, path) =
+        (page.target.repository_url(), encode_segment(commit), encode_path(&finding.file));
     Some(format!("[{label}]({web}/blob/{commit}/{path}{lines})"))
 }

@@ -1,70 +1,72 @@
-//! The top and bottom of a page: the verdict, what kept steps from passing, and the table of steps.
+//! The parts of a page that say how steps ended: the heading, the causes of failures, and the table of steps.
 
 use indexmap::IndexMap;
 use serde::Serialize;
 use visor_findings::{Completeness, Shortfall, Verdict, count, markdown};
 
-use super::findings::{Counts, tally};
-use super::{Page, Room, commit_link};
-use crate::Target;
-use crate::ending::Ending;
-use crate::entry::{Entry, severity_index, shorten, verdict_of};
+use super::findings::tally;
+use super::{MarkdownPage, PageLimits, commit_link};
+use crate::ReportTarget;
+use crate::history::{SeverityCounts, StepRecord, StepStatus, severity_index, verdict_of};
+use crate::text::shorten;
 
 const MAX_NAMES: usize = 10;
 const KEY_WITHHELD: &str = "GitHub gives no secrets, and so no model key, to pull requests from forks and \
     from Dependabot. A maintainer can comment `/review` to run it.";
 
 #[derive(Serialize)]
-pub(super) struct Heading {
+pub(super) struct PageHeading {
     icon: &'static str,
     subject: String,
     headline: String,
 }
 
-impl Heading {
-    pub fn of(page: &Page, counts: Counts) -> Self {
-        let (icon, headline) = judge(page.entries, counts, page.awaited);
+impl PageHeading {
+    pub fn of(page: &MarkdownPage, counts: SeverityCounts) -> Self {
+        let (icon, headline) = headline(page.records, counts, page.awaited);
         Self { icon, subject: markdown::text(&capitalise(&shorten(page.subject, 200))), headline }
     }
 }
 
-/// The line beside a check's name.
-pub(crate) fn check_title(entries: &[Entry]) -> String {
-    let mut counts = Counts::default();
-    for (_, finding) in entries.iter().flat_map(Entry::open_findings) {
+/// Returns the one-line title that GitHub shows beside a check run's name.
+pub(crate) fn check_title(records: &[StepRecord]) -> String {
+    let mut counts = SeverityCounts::default();
+    for (_, finding) in records.iter().flat_map(StepRecord::issues_by_commit) {
         counts[severity_index(finding.severity)] += 1;
     }
-    let title = match entries {
-        [only] if only.finding_count() == 0 && only.ending != Ending::Passed => {
+    let title = match records {
+        [only] if only.finding_count() == 0 && only.status != StepStatus::Passed => {
             let cause = only.detail.lines().next().map(|line| format!(": {line}")).unwrap_or_default();
-            shorten(&format!("{}{cause}", describe(only.ending).1), 200)
+            shorten(&format!("{}{cause}", describe(only.status).1), 200)
         }
-        _ => judge(entries, counts, &[]).1,
+        _ => headline(records, counts, &[]).1,
     };
     capitalise(&title)
 }
 
-/// A line for the steps that have no result, and one for each older commit that results are from.
-pub(super) fn not_on_this_commit(page: &Page, room: Room) -> impl Iterator<Item = String> {
+/// Returns a line that names the steps without a result, and a line for each older commit that has results.
+pub(super) fn not_on_this_commit(page: &MarkdownPage, limits: PageLimits) -> impl Iterator<Item = String> {
     let commit = page.history.map_or(&page.target.commit, |state| &state.commit);
     let mut older: IndexMap<&str, Vec<&str>> = IndexMap::new();
-    for entry in page.entries.iter().filter(|entry| entry.is_from_before(commit)) {
-        older.entry(&entry.commit).or_default().push(&entry.step);
+    for record in page.records.iter().filter(|record| record.is_outdated_at(commit)) {
+        older.entry(&record.commit).or_default().push(&record.step);
     }
-    let is_unlisted = |step: &&str| page.entries.iter().all(|entry| entry.step != *step);
+    let is_unlisted = |step: &&str| page.records.iter().all(|record| record.step != *step);
     let unlisted: Vec<_> = page.awaited.iter().map(String::as_str).filter(is_unlisted).collect();
     let missing =
         (!unlisted.is_empty()).then(|| format!("{} **did not run** on this commit.", names(&unlisted)));
     let older = older.into_iter().map(|(commit, steps)| {
         format!("{} **last ran on an older commit**, {}.", names(&steps), commit_link(page.target, commit))
     });
-    missing.into_iter().chain(older).take(room.rows)
+    missing.into_iter().chain(older).take(limits.rows)
 }
 
 fn names(steps: &[&str]) -> String {
     let mut names: Vec<_> =
         steps.iter().take(MAX_NAMES).map(|it| markdown::code(&shorten(it, 200))).collect();
-    names.extend((steps.len() > MAX_NAMES).then(|| format!("and {} more", steps.len() - MAX_NAMES)));
+    if steps.len() > MAX_NAMES {
+        names.push(format!("and {} more", steps.len() - MAX_NAMES));
+    }
     names.join(", ")
 }
 
@@ -73,27 +75,28 @@ fn capitalise(text: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
-fn judge(entries: &[Entry], counts: Counts, awaited: &[String]) -> (&'static str, String) {
-    let any = |test: fn(Ending) -> bool| entries.iter().any(|entry| test(entry.ending));
+/// Returns the icon and the words that sum up `records`, such as `failed, with 1 error`.
+fn headline(records: &[StepRecord], counts: SeverityCounts, awaited: &[String]) -> (&'static str, String) {
+    let any = |test: fn(StepStatus) -> bool| records.iter().any(|record| test(record.status));
     let found = counts.iter().any(|number| *number > 0).then(|| tally(counts));
     let with_findings = |state: &str| match &found {
         Some(found) => format!("{state}, with {found}"),
         None => state.to_owned(),
     };
-    let mut completeness: Completeness = entries.iter().map(|entry| &entry.completeness).collect();
+    let mut completeness: Completeness = records.iter().map(|record| &record.completeness).collect();
     // The lines below the heading tell of a tolerated failure.
     completeness.remove(Shortfall::Tolerated);
     let reservations = completeness.reservations();
 
-    let (icon, headline) = match (verdict_of(entries, awaited), found.clone()) {
+    let (icon, headline) = match (verdict_of(records, awaited), found.clone()) {
         (Verdict::Failed, _) => return ("❌", with_findings("failed")),
         (Verdict::Incomplete, _) => return ("⚠️", with_findings("incomplete")),
         (_, Some(found)) => (if counts[0] + counts[1] + counts[2] > 0 { "⚠️" } else { "✅" }, found),
-        _ if any(|ending| ending == Ending::Tolerated) => {
+        _ if any(|status| status == StepStatus::Tolerated) => {
             ("⚠️", "passed, with failures that the config allows".to_owned())
         }
-        _ if any(|ending| ending == Ending::Unknown) => ("ℹ️", "no new findings".to_owned()),
-        _ if entries.iter().any(|entry| entry.reviews && entry.ending == Ending::Passed) => {
+        _ if any(|status| status == StepStatus::Unknown) => ("ℹ️", "no new findings".to_owned()),
+        _ if records.iter().any(|record| record.searches_change && record.status == StepStatus::Passed) => {
             ("✅", "no findings".to_owned())
         }
         (Verdict::Passed, None) => ("✅", "passed".to_owned()),
@@ -102,70 +105,67 @@ fn judge(entries: &[Entry], counts: Counts, awaited: &[String]) -> (&'static str
     (if icon == "✅" && !reservations.is_empty() { "ℹ️" } else { icon }, headline + &reservations)
 }
 
-fn describe(ending: Ending) -> (&'static str, &'static str) {
-    match ending {
-        Ending::Passed => ("✅", "passed"),
-        Ending::Failed => ("❌", "failed"),
-        Ending::Incomplete => ("⚠️", "is incomplete"),
-        Ending::Tolerated => ("⚠️", "failed, which the config allows"),
-        Ending::Skipped => ("➖", "skipped"),
-        Ending::Blocked | Ending::NeedsKey | Ending::KeyWithheld | Ending::Unavailable => {
+fn describe(status: StepStatus) -> (&'static str, &'static str) {
+    match status {
+        StepStatus::Passed => ("✅", "passed"),
+        StepStatus::Failed => ("❌", "failed"),
+        StepStatus::Incomplete => ("⚠️", "is incomplete"),
+        StepStatus::Tolerated => ("⚠️", "failed, which the config allows"),
+        StepStatus::Skipped => ("➖", "skipped"),
+        StepStatus::Blocked | StepStatus::NeedsKey | StepStatus::KeyWithheld | StepStatus::Unavailable => {
             ("⚠️", "did not run")
         }
-        Ending::Cancelled => ("⚠️", "did not finish"),
-        Ending::Unknown => ("➖", "did not run again"),
+        StepStatus::Cancelled => ("⚠️", "did not finish"),
+        StepStatus::Unknown => ("➖", "did not run again"),
     }
 }
 
-/// Whether the cause of its ending matters too little to stand under the verdict.
-fn is_explained_in_table(entry: &Entry) -> bool {
-    entry.ending == Ending::Skipped || entry.failed_by_findings
+/// True if the reason why the step did not pass is routine, and is shown in the table of steps instead of
+/// below the heading.
+fn is_explained_in_table(record: &StepRecord) -> bool {
+    record.status == StepStatus::Skipped || record.failed_by_findings
 }
 
-/// Steps that did not pass, for one and the same cause.
+/// A note below the heading, about the steps that did not pass for one and the same cause.
 #[derive(Serialize)]
-pub(super) struct Gap {
+pub(super) struct FailureNote {
     steps: String,
     what: &'static str,
     cause: String,
-    /// The rest of a cause of several lines, such as a program's errors, as a code block.
+    /// The further lines of a long cause, such as a program's error output, as a code block.
     output: Option<String>,
 }
 
-impl Gap {
-    pub fn all(page: &Page, room: Room) -> Vec<Self> {
-        let alone = page.entries.len() == 1;
-        let mut groups: Vec<Vec<&Entry>> = Vec::new();
-        for entry in page.entries {
-            if entry.ending == Ending::Passed || (is_explained_in_table(entry) && !alone) {
-                continue;
-            }
-            let alike =
-                |it: &&mut Vec<&Entry>| (it[0].ending, &it[0].detail) == (entry.ending, &entry.detail);
-            match groups.iter_mut().find(alike) {
-                Some(group) => group.push(entry),
-                None => groups.push(vec![entry]),
+impl FailureNote {
+    pub fn all(page: &MarkdownPage, limits: PageLimits) -> Vec<Self> {
+        let has_table = page.records.len() > 1;
+        let mut by_cause: IndexMap<_, Vec<&StepRecord>> = IndexMap::new();
+        for record in page.records.iter().filter(|record| record.status != StepStatus::Passed) {
+            if !(has_table && is_explained_in_table(record)) {
+                by_cause.entry((record.status, &record.detail)).or_default().push(record);
             }
         }
-        groups.sort_by_key(|group| group[0].ending != Ending::Failed);
-        groups.iter().take(room.rows).map(|group| Self::of(group, room)).collect()
+        let mut groups: Vec<_> = by_cause.into_values().collect();
+        groups.sort_by_key(|group| group[0].status != StepStatus::Failed);
+        groups.iter().take(limits.rows).map(|group| Self::of(group, limits)).collect()
     }
 
-    fn of(group: &[&Entry], room: Room) -> Self {
-        let steps: Vec<_> = group.iter().map(|entry| entry.step.as_str()).collect();
-        let detail = match group[0].ending {
-            Ending::KeyWithheld => KEY_WITHHELD.to_owned(),
-            Ending::Unknown => "the earlier result is below.".to_owned(),
-            _ => shorten(&group[0].detail, room.text_bytes),
+    fn of(group: &[&StepRecord], limits: PageLimits) -> Self {
+        let steps: Vec<_> = group.iter().map(|record| record.step.as_str()).collect();
+        let detail = match group[0].status {
+            StepStatus::KeyWithheld => KEY_WITHHELD.to_owned(),
+            StepStatus::Unknown => "the earlier result is below.".to_owned(),
+            _ => shorten(&group[0].detail, limits.text_bytes),
         };
         let (cause, output) = match detail.split_once('\n') {
-            // A program's first line belongs with its others.
+            // In `exit 3: output`, the output starts on the first line, and all of it belongs in the code
+            // block.
             Some((first, _)) if first.contains(": ") => detail.split_once(": ").unwrap_or_default(),
             lines => lines.unwrap_or((&detail, "")),
         };
         Self {
             steps: names(&steps),
-            what: describe(group[0].ending).1,
+            what: describe(group[0].status).1,
             cause: markdown::inline(cause),
             output: (!output.trim().is_empty()).then(|| markdown::fenced(output.trim_matches('\n'), "text")),
         }
@@ -179,24 +179,24 @@ pub(super) struct StepRow {
 }
 
 impl StepRow {
-    pub fn of(entry: &Entry, target: &Target) -> Self {
-        let name = markdown::cell(&shorten(&entry.step, 200));
-        let (icon, what) = match (entry.verdict(), entry.ending) {
-            (Verdict::Failed, Ending::Passed) => describe(Ending::Failed),
-            (Verdict::Failed, ending) => ("❌", describe(ending).1),
-            (_, ending) => describe(ending),
+    pub fn of(record: &StepRecord, target: &ReportTarget) -> Self {
+        let name = markdown::cell(&shorten(&record.step, 200));
+        let (icon, what) = match (record.verdict(), record.status) {
+            (Verdict::Failed, StepStatus::Passed) => describe(StepStatus::Failed),
+            (Verdict::Failed, status) => ("❌", describe(status).1),
+            (_, status) => describe(status),
         };
         let mut result = format!("{icon} {what}");
-        if entry.finding_count() > 0 {
-            result += &format!(", {}", count(entry.finding_count(), "finding"));
+        if record.finding_count() > 0 {
+            result += &format!(", {}", count(record.finding_count(), "finding"));
         }
-        if is_explained_in_table(entry) && !entry.detail.is_empty() {
-            result += &format!(": {}", markdown::cell(&shorten(&entry.detail, 200).replace('`', "")));
+        if is_explained_in_table(record) && !record.detail.is_empty() {
+            result += &format!(": {}", markdown::cell(&shorten(&record.detail, 200).replace('`', "")));
         }
-        if entry.commit != target.commit && !entry.commit.is_empty() {
-            result += &format!(" (at {})", commit_link(target, &entry.commit));
+        if record.commit != target.commit && !record.commit.is_empty() {
+            result += &format!(" (at {})", commit_link(target, &record.commit));
         }
-        let step = entry.check_url.as_ref().map_or_else(|| name.clone(), |url| format!("[{name}]({url})"));
+        let step = record.check_url.as_ref().map_or_else(|| name.clone(), |url| format!("[{name}]({url})"));
         Self { step, result }
     }
 }

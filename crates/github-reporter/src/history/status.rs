@@ -1,37 +1,37 @@
-//! What a step's outcome means on a pull request, and so for its check run.
+//! What a step's outcome means on a pull request, and which conclusion its check run gets.
 
 use serde::{Deserialize, Serialize};
 use visor_engine::StepResult;
 use visor_findings::{Shortfall, Verdict};
 use visor_github::Conclusion;
 
-/// How a step ended, as far as a reader of the pull request cares.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// How a step ended, in the terms that a reader of the pull request needs. Comments store these names.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Ending {
+pub(crate) enum StepStatus {
     #[default]
     Passed,
     Failed,
-    /// It did not judge all of the change, and found no fault in what it saw.
+    /// The step judged only part of the change, and that part passed.
     Incomplete,
-    /// It failed, and the config allows that.
+    /// The step failed, and `continue_on_failure` allows that.
     Tolerated,
-    /// It did not apply.
+    /// The step was not meant to run, for example because its `if` was false.
     Skipped,
-    /// It did not run because another step failed.
+    /// The step did not run because another step failed.
     Blocked,
-    /// It needs a model key, and none is set up.
+    /// The step needs a model key, and the repository has none.
     NeedsKey,
-    /// It needs a model key, and GitHub gives this job none.
+    /// The step needs a model key, and GitHub gives this job no secrets.
     KeyWithheld,
-    /// It may not run here, as when it would run a fork's code beside our secrets.
+    /// The step was refused, for example because it would run a fork's code in a job that has secrets.
     Unavailable,
     Cancelled,
-    /// Only its text is known, from a comment that kept no state.
+    /// Only the step's text is known, because it was read from a comment without stored state.
     Unknown,
 }
 
-impl Ending {
+impl StepStatus {
     pub fn of(step: &StepResult, secrets_withheld: bool) -> Self {
         if step.fails_run() {
             return Self::Failed;
@@ -49,7 +49,7 @@ impl Ending {
         }
     }
 
-    /// What it says about the change, before the step's open findings are taken into account.
+    /// Returns the verdict on the change, before the step's open findings are taken into account.
     pub fn verdict(self) -> Verdict {
         match self {
             Self::Failed => Verdict::Failed,
@@ -64,7 +64,8 @@ impl Ending {
         }
     }
 
-    /// `skipped` and `neutral` satisfy a required check, so a step that should have run gets neither.
+    /// Returns the check run's conclusion. GitHub lets `skipped` and `neutral` satisfy a required check, so
+    /// a step that could have run and did not finish gets neither.
     pub fn conclusion(self) -> Conclusion {
         match self {
             Self::Passed => Conclusion::Success,
@@ -76,7 +77,7 @@ impl Ending {
         }
     }
 
-    /// Whether the step should have run to its end and did not.
+    /// True if the step should have run to its end and did not.
     pub fn is_gap(self) -> bool {
         self.verdict() == Verdict::Incomplete
     }

@@ -1,24 +1,27 @@
-//! Findings as annotations on their lines.
+//! Turns findings into annotations, which GitHub shows beside the lines of the diff.
 
 use visor_findings::{Finding, Severity, visible};
 use visor_github::{Annotation, AnnotationLevel};
 
-use crate::entry::{Entry, shorten};
+use crate::history::StepRecord;
+use crate::text::shorten;
 
 const MAX_TITLE_BYTES: usize = 255;
-/// GitHub's limit is 64 KB.
+/// GitHub limits an annotation's message and its details to 64 KB each.
 const MAX_TEXT_BYTES: usize = 64_000;
 
-/// An annotation for each finding that names a file, the gravest of each step first.
-pub(crate) fn annotations(entries: &[Entry]) -> Vec<Annotation> {
-    // The lines of a finding from another commit would point at the wrong code.
-    let findings =
-        entries.iter().flat_map(|entry| entry.open_findings().filter(|(commit, _)| *commit == entry.commit));
-    let findings = findings.map(|(_, finding)| finding);
-    findings.filter(|finding| finding.has_file()).map(annotation).collect()
+/// Returns an annotation for each finding that names a file, the most severe of each step first.
+pub(crate) fn annotations<'a>(records: impl IntoIterator<Item = &'a StepRecord>) -> Vec<Annotation> {
+    let mut annotations = Vec::new();
+    for record in records {
+        // The line numbers of a finding from another commit would point at the wrong code.
+        let current = record.findings_by_commit().filter(|(commit, _)| *commit == record.commit);
+        annotations.extend(current.filter_map(|(_, finding)| annotation(finding)));
+    }
+    annotations
 }
 
-fn annotation(finding: &Finding) -> Annotation {
+fn annotation(finding: &Finding) -> Option<Annotation> {
     let text = |text: &str| shorten(&visible(text), MAX_TEXT_BYTES);
     let details = [finding.suggestion.as_deref(), finding.replacement.as_deref()];
     let details: Vec<_> = details.into_iter().flatten().filter(|text| !text.is_empty()).collect();
@@ -27,8 +30,8 @@ fn annotation(finding: &Finding) -> Annotation {
     let labels: Vec<_> = labels.into_iter().flatten().collect();
     // GitHub stores line numbers as signed 32-bit integers.
     let line = |number: u32| if finding.is_in_code() { number.clamp(1, i32::MAX.unsigned_abs()) } else { 1 };
-    Annotation {
-        path: finding.file.clone(),
+    Some(Annotation {
+        path: finding.path()?.to_owned(),
         start_line: line(finding.line),
         end_line: line(finding.last_line()),
         annotation_level: match finding.severity {
@@ -39,5 +42,5 @@ fn annotation(finding: &Finding) -> Annotation {
         title: shorten(&visible(&format!("{} ({})", finding.rule_id, labels.join(", "))), MAX_TITLE_BYTES),
         message: text(if finding.message.trim().is_empty() { "(no message)" } else { &finding.message }),
         raw_details: (!details.is_empty()).then(|| text(&details.join("\n\n"))),
-    }
+    })
 }

@@ -6,10 +6,9 @@ use visor_change::{Change, ChangedFile};
 use visor_findings::{Dismissal, PriorReview};
 
 use super::*;
-use crate::history::Baseline;
-use crate::memory::Remembered;
-use crate::stored::{MAX_STATE_BYTES, State};
-use crate::{Memory, Touched};
+use crate::history::stored::MAX_STATE_BYTES;
+use crate::history::{Baseline, GroupComment};
+use crate::{ChangedPaths, ReviewHistory};
 
 /// Findings whose text does not compress.
 fn noisy_findings(count: u32) -> Vec<Finding> {
@@ -23,13 +22,15 @@ fn noisy_findings(count: u32) -> Vec<Finding> {
 
 /// What a push that touches `src/other.py` starts from.
 fn prior_after(comment: &str, settings: &str) -> PriorReview {
-    let state = stored::read(comment);
-    let touched = Touched::from([(state.commit.clone(), HashSet::from(["src/other.py".to_owned()]))]);
-    let memory =
-        Memory { comments: vec![Remembered { state, ..Remembered::default() }], decisions: Vec::new() };
+    let state = ReviewState::decode(comment);
+    let changed = ChangedPaths::from([(state.commit.clone(), HashSet::from(["src/other.py".to_owned()]))]);
+    let history = ReviewHistory {
+        comments: vec![GroupComment { state, ..GroupComment::default() }],
+        dismissal_replies: Vec::new(),
+    };
     let files = ["src/app.py", "src/other.py"].map(|path| ChangedFile::added(path, b"one\n"));
-    let change = Change { files: files.into(), ..Change::default() }.into();
-    memory.prior(&Target { settings: settings.to_owned(), change, ..run().target }, &touched)
+    let change = Change { files: files.into(), ..Change::default() };
+    history.prior_review(settings, &change, &changed)
 }
 
 #[test]
@@ -48,10 +49,10 @@ fn dismissals_outlast_all_else_and_then_the_oldest_go_first() {
     let stored_with = |count| {
         let dismissal = |finding| Dismissal { finding, reason: Some("By design".into()) };
         let dismissed = noisy_findings(count).into_iter().map(dismissal).collect();
-        let steps = run().entries(&[found("lint", noisy_findings(300))]);
-        let line = State { steps, dismissed, ..State::default() }.line();
+        let steps = run().records(&[found("lint", noisy_findings(300))]);
+        let line = ReviewState { steps, dismissed, ..ReviewState::default() }.encode();
         assert!(line.len() <= MAX_STATE_BYTES);
-        stored::read(&line)
+        ReviewState::decode(&line)
     };
     let crowded = stored_with(100);
     assert_eq!((crowded.dismissed.len(), crowded.steps[0].finding_count()), (100, 300));
@@ -66,7 +67,7 @@ fn dismissals_outlast_all_else_and_then_the_oldest_go_first() {
 #[test]
 fn a_comment_with_state_of_version_1_still_opens() {
     let comment = include_str!("state-v1.md");
-    let state = stored::read(comment);
+    let state = ReviewState::decode(comment);
     let prior = prior_after(comment, &state.steps[0].baseline.as_ref().unwrap().settings);
     let ask = &prior.steps["ask"];
     let messages: Vec<_> = ask.open.iter().map(|open| open.finding.message.as_str()).collect();
@@ -80,18 +81,21 @@ fn a_comment_with_state_of_version_1_still_opens() {
 #[test]
 fn an_output_too_deep_to_read_back_costs_only_its_baseline() {
     let output = (0..126).fold(serde_json::json!(1), |inner, _| serde_json::json!([inner]));
-    let mut steps = run().entries(&[found("lint", noisy_findings(1))]);
+    let mut steps = run().records(&[found("lint", noisy_findings(1))]);
     steps[0].baseline = Some(Baseline { output: Some(output), ..Baseline::default() });
-    let state = stored::read(&State { steps, ..State::default() }.line());
-    assert_eq!((state.steps[0].findings.len(), &state.steps[0].baseline), (1, &None));
+    let state = ReviewState::decode(&ReviewState { steps, ..ReviewState::default() }.encode());
+    assert_eq!((state.steps[0].issues.findings.len(), &state.steps[0].baseline), (1, &None));
 }
 
 #[test]
 fn a_state_that_we_cannot_have_written_is_ignored() {
-    for entry in [
-        Entry { omitted: [usize::MAX; 4], ..Entry::default() },
-        Entry { check_url: Some(")\n<!-- visor:state:v1: -->".into()), ..Entry::default() },
+    for record in [
+        StepRecord { omitted: [usize::MAX; 4], ..StepRecord::default() },
+        StepRecord { check_url: Some(")\n<!-- visor:state:v1: -->".into()), ..StepRecord::default() },
     ] {
-        assert_eq!(stored::read(&State { steps: vec![entry], ..State::default() }.line()), State::default());
+        assert_eq!(
+            ReviewState::decode(&ReviewState { steps: vec![record], ..ReviewState::default() }.encode()),
+            ReviewState::default()
+        );
     }
 }

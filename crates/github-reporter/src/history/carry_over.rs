@@ -1,0 +1,148 @@
+//! What a step's result takes over from the step's other runs: open findings, and its last complete review.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+use visor_change::Change;
+use visor_findings::{Dismissals, Finding, OpenFinding, Resolution};
+
+use super::{StepRecord, StepStatus};
+
+/// A step's last complete review. The next review can build on it, and cover only what has changed since.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Baseline {
+    pub commit: String,
+    /// The value of [`crate::ReportTarget::settings`] when the review was made.
+    pub settings: String,
+    /// The [`digest_of_paths`] of the change that was reviewed.
+    pub paths: String,
+    pub output: Option<Value>,
+    /// Identifies the models that made the review.
+    pub reviewer: Option<String>,
+}
+
+/// Returns a digest of the change's file names, which differs when a file joins or leaves the change.
+pub(super) fn digest_of_paths(change: &Change) -> String {
+    let mut paths: Vec<_> = change.files.iter().map(|file| file.path.as_str()).collect();
+    paths.sort_unstable();
+    hex::encode(&Sha256::digest(paths.join("\0"))[..8])
+}
+
+impl StepRecord {
+    pub(super) fn baseline_under(&self, settings: &str) -> Option<&Baseline> {
+        self.baseline.as_ref().filter(|baseline| baseline.settings == settings)
+    }
+
+    /// Returns the step's own and held findings, for a later run to take over. If the step failed, its most
+    /// severe findings are taken to be the cause, and are marked as blocking.
+    pub fn open_findings(&self) -> Vec<OpenFinding> {
+        let most_severe = self.issues.findings.iter().map(|finding| finding.severity).max();
+        let own = self.issues.findings.iter().map(|finding| OpenFinding {
+            commit: self.commit.clone(),
+            finding: finding.clone(),
+            blocks: self.status == StepStatus::Failed && Some(finding.severity) == most_severe,
+            is_unchanged: false,
+        });
+        own.chain(self.held.iter().cloned()).collect()
+    }
+
+    /// True if one of the step's open findings has an id in `ids`.
+    pub fn has_finding_among(&self, ids: &HashSet<String>) -> bool {
+        self.open_findings().iter().any(|open| ids.contains(open.id()))
+    }
+
+    /// True if the step found something that a later run may not find again, such as a model's finding.
+    pub fn has_unrepeatable_findings(&self) -> bool {
+        self.issues.findings.iter().any(Finding::needs_evidence_to_end)
+    }
+
+    /// Takes over the baseline and the unresolved findings of the `earlier` result that this one replaces.
+    /// Returns the ids of the earlier findings that have been fixed.
+    pub(super) fn take_over(&mut self, earlier: &Self) -> Vec<String> {
+        self.baseline = self.baseline.take().or_else(|| earlier.baseline.clone());
+        if earlier.commit == self.commit {
+            self.resolved = earlier.resolved.clone().into_iter().chain(self.resolved.clone()).collect();
+        }
+        let mut fixed = Vec::new();
+        let mut to_hold = Vec::new();
+        for open in earlier.open_findings() {
+            // A linter that checked everything would have reported the finding again if it were still there.
+            let would_be_found = self.complete && !open.finding.needs_evidence_to_end();
+            let is_fixed = match self.resolved.get(open.id()) {
+                Some(resolution) => *resolution == Resolution::Fixed,
+                None => would_be_found,
+            };
+            // A finding that disappears without a new commit was not fixed: the tool only changed its mind.
+            if is_fixed && open.commit != self.commit {
+                fixed.push(open.id().to_owned());
+            }
+            if !would_be_found {
+                to_hold.push(open);
+            }
+        }
+        self.hold(to_hold);
+        fixed
+    }
+
+    /// Holds the findings of a slower or older run that this run may simply have missed. Returns true if
+    /// there were any.
+    pub(super) fn adopt_findings(&mut self, other: &Self) -> bool {
+        let mut findings = other.open_findings();
+        findings.retain(|open| open.finding.needs_evidence_to_end());
+        self.hold(findings)
+    }
+
+    /// Adds to the held findings those of `findings` that this result neither has nor has resolved. Returns
+    /// true if it added any.
+    fn hold(&mut self, mut findings: Vec<OpenFinding>) -> bool {
+        let known: HashMap<_, _> =
+            self.open_findings().iter().map(|open| (open.id().to_owned(), open.finding.severity)).collect();
+        findings.retain(|open| {
+            // Where two runs disagree about the same commit, the more cautious opinion wins.
+            let overrules = open.commit == self.commit && open.finding.needs_evidence_to_end();
+            match (known.get(open.id()), self.resolved.get(open.id())) {
+                (Some(severity), _) => overrules && open.finding.severity > *severity,
+                (None, Some(Resolution::Waived)) => false,
+                (None, Some(Resolution::Fixed)) => overrules,
+                (None, None) => true,
+            }
+        });
+        for open in &findings {
+            if known.contains_key(open.id()) {
+                self.issues.findings.retain(|finding| finding.id != open.finding.id);
+                self.held.retain(|held| held.id() != open.id());
+            }
+            if open.commit != self.commit {
+                self.unlocated.push(open.id().to_owned());
+            }
+        }
+        let has_added = !findings.is_empty();
+        self.held.extend(findings);
+        has_added
+    }
+
+    /// Ends a model's findings whose code has changed, which are those that are not in `lasting`. This is for
+    /// a step that does not run on pushes, where no model would ever look at them again.
+    pub(super) fn end_changed_findings(&mut self, lasting: &HashSet<String>) {
+        let stays = |finding: &Finding| {
+            !finding.needs_evidence_to_end() || finding.id.as_ref().is_some_and(|id| lasting.contains(id))
+        };
+        let still_blocks = self.open_findings().iter().any(|open| open.blocks && stays(&open.finding));
+        self.issues.findings.retain(stays);
+        self.held.retain(|held| stays(&held.finding));
+        if self.failed_by_findings && !still_blocks {
+            self.clear_failure();
+        }
+    }
+
+    /// Removes the findings that `dismissals` cover, and returns them.
+    pub fn take_dismissed(&mut self, dismissals: &Dismissals) -> Vec<Finding> {
+        let is_dismissed = |finding: &Finding| dismissals.covering(finding).is_some();
+        let own = self.issues.findings.extract_if(.., |finding| is_dismissed(finding));
+        let held = self.held.extract_if(.., |held| is_dismissed(&held.finding));
+        own.chain(held.map(|held| held.finding)).collect()
+    }
+}

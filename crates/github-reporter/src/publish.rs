@@ -1,0 +1,32 @@
+//! Everything that talks to GitHub: loading a pull request's history, and writing check runs and comments.
+
+mod checks;
+mod comments;
+mod dismissal;
+mod load;
+mod publication;
+mod reconcile;
+mod reporter;
+
+use std::sync::Arc;
+
+use visor_config::Config;
+use visor_expr::Evaluator;
+use visor_github::Client;
+use visor_host::Redactor;
+
+pub use self::dismissal::{DismissalError, DismissalPlan};
+pub use self::publication::Publication;
+pub use self::reporter::GithubReporter;
+use crate::ReportTarget;
+
+/// Writes results and dismissals to one pull request, issue or commit.
+pub struct GithubPublisher {
+    pub client: Client,
+    pub target: ReportTarget,
+    pub config: Arc<Config>,
+    /// Passed to the engine, which evaluates a step's `fail_if` again after one of its findings is dismissed.
+    pub evaluator: Evaluator,
+    /// Knows the job's secrets. Finding an earlier finding's code again depends on masking it the same way.
+    pub masker: Redactor,
+}

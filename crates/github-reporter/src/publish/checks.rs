@@ -1,0 +1,400 @@
+//! Writes check runs. Each is opened when the run starts, and concluded when its step has a result.
+//!
+//! Of several check runs with one name on a commit, GitHub shows the one that was created last, and it never
+//! removes an annotation. Most of the care here is to avoid hiding a verdict or repeating an annotation.
+
+use std::collections::{HashMap, HashSet};
+use std::slice;
+
+use futures::future::join_all;
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+use visor_github::{
+    ANNOTATION_BATCH, Annotation, CheckResult, CheckRun, Client, Conclusion, Error, ErrorKind, NewCheckRun,
+    PlacedAnnotation,
+};
+
+use crate::history::{ReviewState, StepRecord, StepStatus, conclusion_of, concurrent_runs, stored};
+use crate::page::{annotations, check_summary, check_title};
+use crate::{CheckNaming, ReportTarget};
+
+/// The subject of the single check run that covers all steps. Any other check run's subject is its step.
+const WHOLE_RUN: &str = "Code Review";
+/// How many requests are sent at once when a cancelled job has only seconds left. Otherwise it is one.
+const HURRIED_REQUESTS: usize = 32;
+
+/// Writes the check runs of one run of Visor.
+pub(super) struct CheckWriter {
+    client: Client,
+    target: ReportTarget,
+    naming: CheckNaming,
+    /// The check runs opened so far, by subject. `None` marks a failed request, which may have created one.
+    opened: HashMap<String, Option<CheckRun>>,
+    /// The check runs that were concluded while other steps were still running.
+    concluded: Vec<CheckWrite>,
+    /// Set once GitHub has said that the token may not write check runs, so that no more are attempted.
+    refusal: Option<Error>,
+    /// The check runs that the commit had when this run first looked.
+    existing: OnceCell<Result<Vec<CheckRun>, Error>>,
+}
+
+/// What one check run should say, and how much of that has reached GitHub.
+pub(super) struct CheckWrite {
+    pub steps: Vec<String>,
+    /// The check run on GitHub, once it has its conclusion.
+    pub run: Option<CheckRun>,
+    /// The annotations that GitHub does not have yet.
+    pub unsent: Vec<Annotation>,
+    pub error: Option<Error>,
+    subject: String,
+    conclusion: Conclusion,
+    title: String,
+    summary: String,
+    /// The step's result, if the step did not run. An earlier check run's verdict may then be kept.
+    did_not_run: Option<StepRecord>,
+    sent: usize,
+}
+
+impl CheckWrite {
+    /// Returns the content for a request, with at most this many of the unsent `annotations`.
+    fn result(&self, annotations: usize) -> CheckResult<'_> {
+        let annotations = &self.unsent[..annotations.min(self.unsent.len())];
+        CheckResult { conclusion: self.conclusion, title: &self.title, summary: &self.summary, annotations }
+    }
+
+    fn mark_batch_sent(&mut self) {
+        self.sent += self.unsent.drain(..ANNOTATION_BATCH.min(self.unsent.len())).count();
+    }
+
+    /// True if the step did not run, and the `earlier` check run has a verdict that should stay.
+    fn defers_to(&self, earlier: &CheckRun) -> bool {
+        self.did_not_run.as_ref().is_some_and(|record| concurrent_runs::outranks(earlier, record))
+    }
+}
+
+impl CheckWriter {
+    /// Returns `None` if `target` has check runs switched off.
+    pub fn new(client: &Client, target: &ReportTarget) -> Option<Self> {
+        Some(Self {
+            naming: target.checks.clone()?,
+            client: client.clone(),
+            target: target.clone(),
+            opened: HashMap::new(),
+            concluded: Vec::new(),
+            refusal: None,
+            existing: OnceCell::new(),
+        })
+    }
+
+    /// Opens a pending check run for `step`. Creating it this early means that it cannot hide the check run
+    /// of a later run. If that fails, [`Self::conclude`] tries again and reports the error.
+    pub async fn open(&mut self, step: &str) {
+        let subject = if self.naming.per_step { step } else { WHOLE_RUN };
+        if self.refusal.is_some() || self.opened.contains_key(subject) || !self.client.publishes() {
+            return;
+        }
+        // An earlier check run with annotations may be reused, which can be decided only from the findings.
+        if self.earlier_with_annotations(subject).await.is_some() {
+            return;
+        }
+        if self.newest(subject).await.is_some_and(|run| concurrent_runs::is_newer(run, &self.target)) {
+            return;
+        }
+        match self.client.create_check_run(&self.identity(subject), None).await {
+            Err(error) if error.is_refusal() => self.refusal = Some(error),
+            result => drop(self.opened.insert(subject.to_owned(), result.ok())),
+        }
+    }
+
+    /// Concludes the check run of a step whose result is final, without waiting for the other steps.
+    pub async fn conclude_early(&mut self, record: &StepRecord) {
+        if self.naming.per_step && !self.concluded.iter().any(|check| check.subject == record.step) {
+            let mut check = self.draft(&record.step, slice::from_ref(record));
+            self.send_verdict(&mut check).await;
+            self.note_failure(&check);
+            self.concluded.push(check);
+        }
+    }
+
+    /// Concludes the check runs for `records`, and any other that was opened, and sends their annotations.
+    pub async fn conclude(mut self, records: &[StepRecord], cancel: &CancellationToken) -> Vec<CheckWrite> {
+        if !self.naming.per_step && !records.is_empty() {
+            return vec![self.conclude_whole_run(records).await];
+        }
+        let mut checks = self.draft_all(records);
+        let mut pending: Vec<_> = checks.iter_mut().filter(|check| check.run.is_none()).collect();
+        pending.sort_by_key(|check| !self.opened.contains_key(&check.subject));
+        let mut rest = pending.as_mut_slice();
+        while !rest.is_empty() {
+            let at_once = if cancel.is_cancelled() { HURRIED_REQUESTS.min(rest.len()) } else { 1 };
+            let (now, later) = rest.split_at_mut(at_once);
+            join_all(now.iter_mut().map(|check| self.send_verdict(check))).await;
+            now.iter().for_each(|check| self.note_failure(check));
+            rest = later;
+        }
+        // The remaining annotations go last, so that a job which is killed here leaves no check run pending.
+        for check in &mut checks {
+            self.send_annotations(check).await;
+        }
+        checks
+    }
+
+    /// Concludes the single check run for all steps, including the steps that other runs ran on this commit.
+    async fn conclude_whole_run(&self, own: &[StepRecord]) -> CheckWrite {
+        let listed = self.client.check_runs_named(&self.identity(WHOLE_RUN)).await;
+        let earlier = self.earlier(WHOLE_RUN).await.map(slice::from_ref);
+        let runs = listed.as_deref().unwrap_or(earlier.unwrap_or_default());
+        let mut check = self.draft(WHOLE_RUN, &concurrent_runs::combine(runs, own));
+        self.send_verdict(&mut check).await;
+
+        // A check run that was created after ours hides it, and so must get the combined verdict too. If that
+        // one is still pending, its own job will include our results when it ends.
+        if let Some(last) = runs.iter().filter(|run| stored::is_visor_check(run)).max_by_key(|run| run.id)
+            && check.run.as_ref().is_some_and(|ours| ours.id < last.id)
+            && last.conclusion().is_some()
+            && let Err(error) = self.client.update_check_run(last.id, check.result(0), 0).await
+        {
+            check.run = None;
+            check.error = Some(error);
+        }
+        self.send_annotations(&mut check).await;
+        check
+    }
+
+    fn note_failure(&mut self, check: &CheckWrite) {
+        match &check.error {
+            Some(error) if error.is_refusal() => self.refusal = Some(error.clone()),
+            Some(_) => drop(self.opened.entry(check.subject.clone()).or_default()),
+            None => {}
+        }
+    }
+
+    /// Returns a write for each of `records`, and a cancellation for each opened check run without a result.
+    fn draft_all(&mut self, records: &[StepRecord]) -> Vec<CheckWrite> {
+        let mut checks = std::mem::take(&mut self.concluded);
+        let concluded: HashSet<_> = checks.iter().map(|check| check.subject.clone()).collect();
+        for record in records.iter().filter(|record| !concluded.contains(&record.step)) {
+            checks.push(self.draft(&record.step, slice::from_ref(record)));
+        }
+        for subject in self.opened.keys() {
+            if !checks.iter().any(|check| check.subject == *subject) {
+                let cancelled = StepRecord {
+                    step: subject.clone(),
+                    status: StepStatus::Cancelled,
+                    detail: "the run ended before this step did".to_owned(),
+                    ..StepRecord::default()
+                };
+                checks.push(self.draft(subject, &[cancelled]));
+            }
+        }
+        checks
+    }
+
+    fn draft(&self, subject: &str, records: &[StepRecord]) -> CheckWrite {
+        let unsent = annotations(records.iter().filter(|record| record.commit == self.target.commit));
+        let did_not_run = |record: &&StepRecord| {
+            matches!(record.status, StepStatus::Unavailable | StepStatus::Skipped)
+                && record.finding_count() == 0
+        };
+        CheckWrite {
+            steps: records.iter().map(|record| record.step.clone()).collect(),
+            run: None,
+            error: None,
+            subject: subject.to_owned(),
+            conclusion: conclusion_of(records),
+            title: check_title(records),
+            summary: check_summary(subject, records, &unsent, &self.target),
+            did_not_run: if self.naming.per_step {
+                records.first().filter(did_not_run).cloned()
+            } else {
+                None
+            },
+            unsent,
+            sent: 0,
+        }
+    }
+
+    /// Gives the check run its conclusion and its first batch of annotations, or notes why that failed.
+    async fn send_verdict(&self, check: &mut CheckWrite) {
+        let was_opened = self.opened.contains_key(&check.subject);
+        if !was_opened && self.refusal.is_some() {
+            check.error.clone_from(&self.refusal);
+            return;
+        }
+        if !was_opened && self.naming.per_step {
+            match self.check_run_to_keep(check).await {
+                Ok(Some(run)) => {
+                    check.run = Some(run);
+                    check.unsent.clear();
+                    return;
+                }
+                // Without the listing, writing "skipped" could hide an earlier failure.
+                Err(error) if check.did_not_run.is_some() => {
+                    check.error = Some(error);
+                    return;
+                }
+                Ok(None) | Err(_) => {}
+            }
+        } else {
+            self.repeat_earlier_verdict(check).await;
+        }
+        if !was_opened && !check.unsent.is_empty() && self.reuse_earlier(check).await.is_some() {
+            return;
+        }
+        match self.create_or_update(check).await {
+            Ok(run) => {
+                check.run = Some(run);
+                if check.unsent.is_empty() {
+                    check.error = None;
+                }
+            }
+            Err(error) => check.error = Some(error),
+        }
+    }
+
+    async fn create_or_update(&self, check: &mut CheckWrite) -> Result<CheckRun, Error> {
+        let new = self.identity(&check.subject);
+        let existing = match self.opened.get(&check.subject) {
+            Some(Some(run)) => Some(run.clone()),
+            Some(None) => self.client.find_check_run(&new).await?,
+            None => None,
+        };
+        let send = async |result| match &existing {
+            Some(run) => self.client.update_check_run(run.id, result, 0).await,
+            None => self.client.create_check_run(&new, Some(result)).await,
+        };
+        // After a failed attempt only the verdict is sent again, because its annotations may have arrived.
+        if check.error.is_some() {
+            return send(check.result(0)).await;
+        }
+        match send(check.result(ANNOTATION_BATCH)).await {
+            // GitHub rejects the whole request for one bad annotation, so the verdict is sent again without any.
+            Err(error) if error.kind == ErrorKind::Invalid && !check.unsent.is_empty() => {
+                let run = send(check.result(0)).await;
+                check.error = Some(error);
+                run
+            }
+            result => result.inspect(|_| check.mark_batch_sent()),
+        }
+    }
+
+    /// Returns the newest check run for `subject` that the commit had when this run first looked.
+    async fn newest(&self, subject: &str) -> Option<&CheckRun> {
+        let runs = self.existing.get_or_init(|| self.client.latest_check_runs(&self.target.commit)).await;
+        let name = self.identity(subject).name;
+        runs.as_ref().ok()?.iter().filter(|run| run.name == name).max_by_key(|run| run.id)
+    }
+
+    /// Returns the [`Self::newest`] check run for `subject`, if a run of Visor has concluded it.
+    async fn earlier(&self, subject: &str) -> Option<&CheckRun> {
+        self.newest(subject).await.filter(|run| run.conclusion().is_some() && stored::is_visor_check(run))
+    }
+
+    async fn earlier_with_annotations(&self, subject: &str) -> Option<&CheckRun> {
+        self.earlier(subject).await.filter(|run| run.annotation_count() > 0)
+    }
+
+    /// Writes the verdict into an earlier run's check run, so that its annotations do not appear twice.
+    ///
+    /// Returns `None` if a new check run is needed, as when one of the old annotations no longer applies.
+    async fn reuse_earlier(&self, check: &mut CheckWrite) -> Option<()> {
+        let earlier = self.earlier_with_annotations(&check.subject).await?;
+        if !self.client.publishes() {
+            return None;
+        }
+        let wanted: HashSet<_> = check.unsent.iter().map(PlacedAnnotation::from).collect();
+        let placed = if stored::has_exactly(earlier, &check.unsent) {
+            wanted.clone()
+        } else {
+            self.client.annotations_of(earlier).await.ok()?.into_iter().collect()
+        };
+        if !placed.is_subset(&wanted) {
+            return None;
+        }
+        let new = self.identity(&check.subject);
+        check.run = Some(self.client.take_over_check_run(earlier.id, &new, check.result(0)).await.ok()?);
+        check.unsent.retain(|annotation| !placed.contains(&annotation.into()));
+        check.sent = earlier.annotation_count();
+        Some(())
+    }
+
+    /// Rewrites those of the commit's check `runs` that disagree with the comments' `states`, as they do
+    /// after a dismissal.
+    pub async fn correct(mut self, runs: &[CheckRun], states: Vec<&ReviewState>) -> Result<(), Error> {
+        let noted = states.iter().find(|state| state.commit == self.target.commit && !state.notes.is_empty());
+        self.target.caveats = noted.map(|state| state.notes.clone()).unwrap_or_default();
+        let known: Vec<_> = states.iter().flat_map(|state| &state.steps).collect();
+        let current = known.iter().filter(|record| record.commit == self.target.commit);
+        let subjects: Vec<_> = current.map(|record| record.step.as_str()).chain([WHOLE_RUN]).collect();
+
+        for subject in subjects {
+            let name = self.identity(subject).name;
+            let Some(run) = runs.iter().rfind(|run| run.name == name && stored::is_visor_check(run)) else {
+                continue;
+            };
+            // A pending check run belongs to a job that is still running, and will correct it itself.
+            let Some(shown) = run.conclusion() else { continue };
+            let stored = concurrent_runs::records_of(run);
+            let updated = |old: &StepRecord| {
+                let is_update = |it: &&StepRecord| {
+                    it.step == old.step && it.commit == old.commit && it.started >= old.started
+                };
+                known.iter().copied().find(is_update).unwrap_or(old).clone()
+            };
+            let records: Vec<_> = if stored.is_empty() {
+                known.iter().copied().filter(|record| record.step == subject).cloned().collect()
+            } else {
+                stored.iter().map(updated).collect()
+            };
+            let has_same_counts = stored
+                .iter()
+                .map(StepRecord::finding_count)
+                .eq(records.iter().map(StepRecord::finding_count));
+            if !records.is_empty() && (conclusion_of(&records) != shown || !has_same_counts) {
+                self.client.update_check_run(run.id, self.draft(subject, &records).result(0), 0).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the check run that a new one must not hide: that of a run which began later, or one that has a
+    /// verdict on a step which this run did not run.
+    async fn check_run_to_keep(&self, check: &CheckWrite) -> Result<Option<CheckRun>, Error> {
+        let mut runs = self.client.check_runs_named(&self.identity(&check.subject)).await?;
+        let is_newer = |run: &CheckRun| concurrent_runs::is_newer(run, &self.target);
+        runs.retain(|run| is_newer(run) || run.conclusion().is_some());
+        Ok(runs.into_iter().max_by_key(|run| run.id).filter(|run| is_newer(run) || check.defers_to(run)))
+    }
+
+    /// Copies an earlier verdict into the check run of a step that did not run. The new check run already
+    /// hides the earlier one, and would otherwise turn a failure into "skipped".
+    async fn repeat_earlier_verdict(&self, check: &mut CheckWrite) {
+        if check.did_not_run.is_some()
+            && let Some(earlier) = self.earlier(&check.subject).await
+            && check.defers_to(earlier)
+            && let Some(result) = earlier.result()
+        {
+            check.conclusion = result.conclusion;
+            check.title = result.title.to_owned();
+            check.summary = result.summary.to_owned();
+        }
+    }
+
+    async fn send_annotations(&self, check: &mut CheckWrite) {
+        let Some(id) = check.run.as_ref().map(|run| run.id) else { return };
+        while !check.unsent.is_empty() && check.error.is_none() {
+            match self.client.update_check_run(id, check.result(ANNOTATION_BATCH), check.sent).await {
+                Ok(_) => check.mark_batch_sent(),
+                Err(error) => check.error = Some(error),
+            }
+        }
+    }
+
+    fn identity(&self, subject: &str) -> NewCheckRun {
+        NewCheckRun {
+            name: format!("{}: {subject}", self.naming.prefix),
+            head_sha: self.target.commit.clone(),
+            external_id: stored::external_id(&self.target, subject),
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! Loads a pull request's review history from GitHub. It only reads, so a read-only token is enough.
+
+use visor_github::{Client, Error, GithubComment};
+
+use crate::ReviewHistory;
+use crate::history::concurrent_runs;
+use crate::history::stored::StoredComment;
+
+impl ReviewHistory {
+    /// Reads the history out of `comments`, the conversation of pull request `number`.
+    ///
+    /// Only comments by the client's own account count, because anyone can post a forged state.
+    pub async fn load(client: &Client, number: u64, comments: &[GithubComment]) -> Result<Self, Error> {
+        let repository = client.repository();
+        let has_state =
+            |comment: &&GithubComment| StoredComment::recognise(&comment.body, repository, number).is_some();
+        let ours = client.written_by_us(comments.iter().filter(has_state).collect()).await?;
+        Ok(Self::from_comments(&ours, repository, number))
+    }
+
+    /// Adds the results that the check runs of `commit` store. They are the only record where comments are
+    /// switched off, or where a job could not write its comment.
+    pub async fn load_check_runs(&mut self, client: &Client, number: u64, commit: &str) -> Result<(), Error> {
+        let runs = client.own_check_runs(commit).await?;
+        concurrent_runs::records_for(&runs, number, commit).iter().for_each(|record| self.restore(record));
+        Ok(())
+    }
+
+    /// Lists the comments of pull request `number`, and reads the history out of them.
+    pub(super) async fn fetch(client: &Client, number: u64) -> Result<Self, Error> {
+        Self::load(client, number, &client.comments(number).await?).await
+    }
+}

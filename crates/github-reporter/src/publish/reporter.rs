@@ -1,0 +1,255 @@
+//! The engine's reporter for GitHub. It listens to a run, and writes check runs, comments and suggestions.
+
+use std::collections::HashSet;
+
+use async_trait::async_trait;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+use visor_engine::{ReportError, Reporter, RunEvent, RunResult, StepResult};
+use visor_findings::{Dismissals, Verdict};
+use visor_github::{Error, GithubComment};
+
+use super::checks::{CheckWrite, CheckWriter};
+use super::comments::CommentWrite;
+use super::publication::{check_problems, comment_problems};
+use super::reconcile::Reconciled;
+use super::{GithubPublisher, Publication};
+use crate::history::{StepRecord, StepStatus, stored};
+use crate::page::{job_summary, suggestions};
+use crate::steps::PublishedSteps;
+use crate::{ReviewHistory, ReviewState};
+
+const REVIEW_BODY: &str = "Visor suggests these fixes. Its comment in the conversation has all findings.";
+
+/// Publishes one run on GitHub.
+pub struct GithubReporter {
+    publisher: GithubPublisher,
+    steps: PublishedSteps,
+    cancel: CancellationToken,
+    checks: Option<CheckWriter>,
+    /// The steps that cannot run a second time, so that their check runs can be concluded as soon as they end.
+    run_once: HashSet<String>,
+    publication: Option<oneshot::Sender<Publication>>,
+}
+
+impl GithubReporter {
+    /// Returns a reporter, and a receiver that gets the [`Publication`] when the run has ended.
+    ///
+    /// Once `cancel` fires, the reporter concludes the check runs as fast as it can, and comments only on
+    /// findings that would otherwise be lost.
+    pub fn new(
+        publisher: impl Into<GithubPublisher>,
+        cancel: CancellationToken,
+    ) -> (Self, oneshot::Receiver<Publication>) {
+        let publisher = publisher.into();
+        let (sender, receiver) = oneshot::channel();
+        let reporter = Self {
+            steps: PublishedSteps::new(publisher.config.clone()),
+            checks: CheckWriter::new(&publisher.client, &publisher.target),
+            run_once: HashSet::new(),
+            publication: Some(sender),
+            publisher,
+            cancel,
+        };
+        (reporter, receiver)
+    }
+
+    fn record(&self, result: &StepResult) -> StepRecord {
+        StepRecord::new(result, &self.steps.get(&result.name), &self.publisher.target)
+    }
+
+    fn gets_check_run(&self, record: &StepRecord) -> bool {
+        let failed =
+            matches!(record.status, StepStatus::Failed | StepStatus::Incomplete | StepStatus::Tolerated);
+        !self.steps.get(&record.step).is_reply_only()
+            && (!record.is_support || failed || record.finding_count() > 0)
+    }
+
+    async fn publish(&mut self, result: &RunResult) -> Publication {
+        let mut records: Vec<_> = result.steps.iter().map(|step| self.record(step)).collect();
+        let checks = self.conclude_checks(&mut records).await;
+        let target = &self.publisher.target;
+        let mut problems = check_problems(&checks, target);
+
+        let (comments, reconciled) = self.comment(&records, result, &problems).await;
+        problems.extend(comment_problems(&comments, target));
+        if let Some(error) = reconciled.check_error.as_ref().filter(|error| !error.is_refusal()) {
+            problems.push(format!("The check runs could not be compared with the comments ({error})."));
+        }
+        if !reconciled.superseded
+            && !result.interrupted
+            && let Err(error) = self.suggest(&records, &comments, &reconciled).await
+        {
+            problems.push(format!(
+                "The fixes could not be posted as suggestions ({error}). The comment shows them."
+            ));
+        }
+
+        // The comments know better: during the run, a finding may have been dismissed or added by another job.
+        for record in &mut records {
+            if let Some(known) =
+                reconciled.records().find(|it| it.step == record.step && it.started == record.started)
+            {
+                record.clone_from(known);
+            }
+        }
+        let verdicts = records
+            .iter()
+            .map(StepRecord::verdict)
+            .chain(reconciled.states.values().map(ReviewState::verdict));
+        let verdict = Verdict::worst(verdicts.chain(result.interrupted.then_some(Verdict::Incomplete)));
+
+        let is_other_step = |record: &&StepRecord| records.iter().all(|own| own.step != record.step);
+        let others: Vec<_> =
+            reconciled.records().filter(is_other_step).filter(|it| !it.verdict().is_passing()).collect();
+        let mut notes = [&target.caveats[..], &problems, &result.notes].concat();
+        let mut unchecked_blockers = Vec::new();
+        if reconciled.superseded {
+            notes.push("The pull request has a newer commit, so its comments were left to that run.".into());
+        } else {
+            let unchecked = others.iter().filter(|record| self.is_unchecked_blocker(record, &checks));
+            unchecked_blockers.extend(unchecked.map(|record| record.step.clone()));
+        }
+        Publication {
+            verdict,
+            problems,
+            summary: job_summary(records.iter().chain(others), &notes, target),
+            unchecked_blockers,
+            ..Publication::of_writes(&records, &checks, &comments)
+        }
+    }
+
+    /// Concludes every check run, and links each record to its own.
+    async fn conclude_checks(&mut self, records: &mut [StepRecord]) -> Vec<CheckWrite> {
+        let Some(writer) = self.checks.take() else { return Vec::new() };
+        let mut with_check: Vec<_> =
+            records.iter().filter(|record| self.gets_check_run(record)).cloned().collect();
+        with_check.extend(self.results_of_other_steps(records).await.unwrap_or_default());
+        let checks = writer.conclude(&with_check, &self.cancel).await;
+        for record in records {
+            let run =
+                checks.iter().find(|check| check.steps.contains(&record.step)).and_then(|it| it.run.as_ref());
+            record.check_url = run.map(|run| run.html_url.clone()).filter(|url| !url.is_empty());
+        }
+        checks
+    }
+
+    /// Returns earlier results that the single check run for all steps must include although their steps are
+    /// not in this run: those of steps that were left out, and those whose findings still block the change.
+    async fn results_of_other_steps(&self, own: &[StepRecord]) -> Option<Vec<StepRecord>> {
+        let GithubPublisher { client, target, .. } = &self.publisher;
+        if target.checks.as_ref()?.per_step {
+            return None;
+        }
+        let history = ReviewHistory::fetch(client, target.pull_number()?).await.ok()?;
+        let counts = |record: &&StepRecord| {
+            own.iter().all(|own| own.step != record.step)
+                && (target.left_out.contains(&record.step) || self.still_blocks(record))
+        };
+        Some(history.latest_records().into_iter().filter(counts).cloned().collect())
+    }
+
+    /// True if an earlier result failed, and has a finding whose code has not changed since.
+    fn still_blocks(&self, record: &StepRecord) -> bool {
+        record.verdict() == Verdict::Failed
+            && record.has_finding_among(&self.publisher.target.lasting_findings)
+    }
+
+    /// True if a step outside this run still blocks the change, but no check run on this commit says so or
+    /// is going to. The job itself must then fail.
+    fn is_unchecked_blocker(&self, record: &StepRecord, checks: &[CheckWrite]) -> bool {
+        let has_check = checks.iter().any(|check| check.steps.contains(&record.step))
+            || (record.commit == self.publisher.target.commit && record.check_url.is_some());
+        let will_get_check =
+            self.steps.get(&record.step).runs_on_push() && checks.iter().any(|check| check.run.is_some());
+        self.still_blocks(record) && !has_check && !will_get_check
+    }
+
+    async fn comment(
+        &self,
+        records: &[StepRecord],
+        result: &RunResult,
+        problems: &[String],
+    ) -> (Vec<CommentWrite>, Reconciled) {
+        let target = &self.publisher.target;
+        let Some(thread) = &target.thread else { return Default::default() };
+        // A cancelled run's unfinished steps must not replace earlier, complete results. Findings that the
+        // next run might miss are still worth keeping.
+        let mut records = records.to_vec();
+        records.retain(|record| !result.interrupted || record.has_unrepeatable_findings());
+        let notes = [&target.caveats[..], problems].concat();
+        self.publisher.write_comments(thread, &self.steps, records, notes).await
+    }
+
+    /// Posts the fixes that the groups' comments show as one review, leaving out those posted before.
+    async fn suggest(
+        &self,
+        records: &[StepRecord],
+        comments: &[CommentWrite],
+        reconciled: &Reconciled,
+    ) -> Result<(), Error> {
+        let GithubPublisher { client, target, .. } = &self.publisher;
+        let Some(number) = target.pull_number() else { return Ok(()) };
+        let is_shown = |record: &StepRecord| {
+            let comment = comments.iter().find(|it| it.group.is_some() && it.steps.contains(&record.step));
+            comment.is_some_and(|comment| matches!(comment.outcome, Ok(Some(_))))
+        };
+        let mut shown = records.to_vec();
+        shown.retain(|record| self.steps.get(&record.step).posts_suggestions() && is_shown(record));
+        let dismissed: Vec<_> =
+            reconciled.states.values().flat_map(|state| state.dismissed.clone()).collect();
+        for record in &mut shown {
+            record.take_dismissed(&Dismissals::new(&dismissed));
+        }
+
+        let drafts = suggestions::drafts(&shown, target);
+        if drafts.is_empty() {
+            return Ok(());
+        }
+        let listed = client.line_comments(number).await?;
+        let is_suggestion = |comment: &&GithubComment| stored::read_suggestion_line(&comment.body).is_some();
+        let posted = client.written_by_us(listed.iter().filter(is_suggestion).collect()).await?;
+        let chosen = suggestions::choose(&drafts, &posted, &target.commit);
+        if chosen.is_empty() {
+            return Ok(());
+        }
+        client.create_review(number, &target.commit, REVIEW_BODY, &chosen).await
+    }
+}
+
+#[async_trait]
+impl Reporter for GithubReporter {
+    async fn event(&mut self, event: &RunEvent) {
+        match event {
+            _ if self.cancel.is_cancelled() => {}
+            RunEvent::Started { steps } => {
+                self.run_once = steps.iter().filter(|it| !it.may_repeat).map(|it| it.name.clone()).collect();
+                if self.publisher.target.runs_programs
+                    && let Some(checks) = &mut self.checks
+                {
+                    for planned in steps {
+                        let step = self.steps.get(&planned.name);
+                        if !step.is_support() && !step.is_reply_only() && !self.cancel.is_cancelled() {
+                            checks.open(&planned.name).await;
+                        }
+                    }
+                }
+            }
+            RunEvent::StepFinished(result) if self.run_once.contains(&result.name) => {
+                let record = self.record(result);
+                if self.gets_check_run(&record)
+                    && let Some(checks) = &mut self.checks
+                {
+                    checks.conclude_early(&record).await;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    async fn finish(&mut self, result: &RunResult) -> Result<(), ReportError> {
+        let publication = self.publish(result).await;
+        let sender = self.publication.take().ok_or("the run was published twice")?;
+        sender.send(publication).map_err(|_| "nobody awaits the account of the publication".into())
+    }
+}

@@ -1,0 +1,115 @@
+//! How each step is published, which follows from the role, traits and events that the configuration gave it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use visor_config::{Config, Event, Events, Role, Step};
+
+/// Steps in this group answer each event with a new comment. Other groups edit one comment in place.
+const REPLY_GROUP: &str = "dynamic";
+const DEFAULT_GROUP: &str = "review";
+
+/// The steps of one configuration, looked up by the names that their results have.
+pub(crate) struct PublishedSteps {
+    config: Arc<Config>,
+    replying: HashSet<String>,
+}
+
+/// Answers questions about how one step is published.
+pub(crate) struct PublishedStep<'a> {
+    /// The group whose comment shows the step, or `None` if the step is shown in the reply to the event.
+    pub group: Option<&'a str>,
+    config: &'a Config,
+    /// The step itself. It is `None` for a step inside a workflow, and for one that this configuration lacks.
+    own: Option<&'a Step>,
+    /// The step itself, or the step that runs the workflow which contains it.
+    top_level: Option<&'a Step>,
+}
+
+impl PublishedSteps {
+    pub fn new(config: Arc<Config>) -> Self {
+        Self { replying: replying_steps(&config), config }
+    }
+
+    /// Looks a step up. A step inside a workflow is named `<caller>.<step>`, and is shown with its caller.
+    pub fn get(&self, name: &str) -> PublishedStep<'_> {
+        let own = self.config.steps.get(name);
+        let top_level = own.or_else(|| self.config.steps.get(name.split_once('.')?.0));
+        let group = match top_level {
+            Some(step) if self.replying.contains(&step.name) => None,
+            Some(step) => Some(step.group.as_deref().unwrap_or(DEFAULT_GROUP)),
+            None => Some(DEFAULT_GROUP),
+        };
+        PublishedStep { group, config: &self.config, own, top_level }
+    }
+
+    /// Returns the step's position in the configuration, if it is there and belongs to `group`.
+    pub fn position_in(&self, group: &str, name: &str) -> Option<usize> {
+        if self.get(name).group == Some(group) { self.config.steps.get_index_of(name) } else { None }
+    }
+}
+
+impl PublishedStep<'_> {
+    /// True if the step, or a workflow that it runs, looks for problems. Finding none is then worth saying.
+    pub fn searches_change(&self) -> bool {
+        self.own.is_some_and(|step| step.or_step_within(self.config, |step| step.role.searches_change()))
+    }
+
+    /// True if the step only serves other steps. It gets a check run only if it fails or finds something.
+    pub fn is_support(&self) -> bool {
+        self.own.is_none_or(|step| step.role == Role::Support)
+    }
+
+    pub fn asks_model(&self) -> bool {
+        self.top_level.is_some_and(|step| step.traits.asks_model)
+    }
+
+    /// True if the step's text only lists its findings, which the page shows anyway.
+    pub fn content_repeats_findings(&self) -> bool {
+        self.top_level.is_some_and(|step| step.role.searches_change() && step.template.is_none())
+    }
+
+    /// True if the step only answers people and never judges a commit, so that it gets no check run.
+    pub fn is_reply_only(&self) -> bool {
+        self.group.is_none() && !self.runs_on(Event::PrOpened) && !self.runs_on_push()
+    }
+
+    pub fn runs_on_push(&self) -> bool {
+        self.runs_on(Event::PrUpdated)
+    }
+
+    /// True if the step's next review may cover only what has changed since its last complete one.
+    pub fn is_incremental(&self) -> bool {
+        self.own.is_some_and(|step| {
+            step.role.is_about_change()
+                && step.review_settings().is_some_and(|review| review.incremental)
+                && !step.shares_session(self.config)
+        })
+    }
+
+    /// True if the step's fixes are posted as one-click suggestions.
+    pub fn posts_suggestions(&self) -> bool {
+        self.top_level.is_some_and(|step| step.review_settings().unwrap_or(&self.config.review).suggestions)
+    }
+
+    fn runs_on(&self, event: Event) -> bool {
+        self.top_level.is_some_and(|step| step.events.contains(event))
+    }
+}
+
+/// Returns the steps of the reply group, and the steps that only follow them up, such as a fact check.
+fn replying_steps(config: &Config) -> HashSet<String> {
+    let in_reply_group = config.steps.values().filter(|step| step.group.as_deref() == Some(REPLY_GROUP));
+    let mut replying: HashSet<_> = in_reply_group.map(|step| step.name.clone()).collect();
+    let is_new_follow_up = |step: &Step, replying: &HashSet<String>| {
+        let is_thread_event = |event: &Event| matches!(event, Event::IssueOpened | Event::IssueComment);
+        !replying.contains(&step.name)
+            && !step.depends_on.is_empty()
+            && step.dependencies().all(|name| replying.contains(name))
+            && matches!(&step.events, Events::Only(events) if events.iter().all(is_thread_event))
+    };
+    while let Some(step) = config.steps.values().find(|step| is_new_follow_up(step, &replying)) {
+        replying.insert(step.name.clone());
+    }
+    replying
+}
