@@ -1,4 +1,4 @@
-//! The `a2a` step: gives a task to an agent, and sees it through to its end.
+//! The `a2a` step: sends a task to another agent over the Agent2Agent protocol, and waits for the result.
 
 mod agent;
 mod answer;
@@ -14,11 +14,12 @@ use visor_engine::{Job, Provider, StepError, StepOutput};
 use visor_tools::json::strings_in;
 use visor_tools::web::{Web, WebError};
 
-use self::agent::Agent;
+use self::agent::AgentClient;
+use crate::render_masked;
 
 const RULE: &str = "a2a/error";
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(300);
-const SHORTEST_POLL_INTERVAL: Duration = Duration::from_millis(10);
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Runs `a2a` steps.
 pub struct A2a(pub Web);
@@ -28,8 +29,8 @@ impl Provider for A2a {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
         let step = crate::step_keys!(job, A2a)?;
         let message = Message::new(Role::User, parts(step, job).await?);
-        let agent = Agent::find(&self.0, step, job).await?;
-        let mut exchange = Exchange { agent, step, job, open_task: None };
+        let agent = AgentClient::find(&self.0, step, job).await?;
+        let mut exchange = TaskExchange { agent, step, job, open_task: None };
         let answer = job.cancellation().run_until_cancelled(exchange.complete(message)).await;
         let answer = answer.unwrap_or_else(|| Err(failure("the step was stopped")));
         if let Some(id) = &exchange.open_task {
@@ -53,14 +54,12 @@ fn failed(error: WebError) -> StepError {
 
 async fn parts(step: &A2aStep, job: &Job) -> Result<Vec<Part>, StepError> {
     let context = job.context();
-    let render = async |key: &str, liquid: &str| {
-        job.render(key, liquid, &context).await.map(|text| job.masker().mask(&text).into_owned())
-    };
-    let mut parts = vec![Part::text(render("message", &step.message).await?)];
+
+    let mut parts = vec![Part::text(render_masked(job, "message", &step.message, &context).await?)];
     for (name, value) in &step.data {
         let mut value = value.clone();
         for text in strings_in(&mut value) {
-            *text = render("data", text).await?;
+            *text = render_masked(job, "data", text, &context).await?;
         }
         let parsed = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
         let mut part = Part::data(parsed.unwrap_or(value)).with_media_type("application/json");
@@ -74,22 +73,22 @@ async fn parts(step: &A2aStep, job: &Job) -> Result<Vec<Part>, StepError> {
     Ok(parts)
 }
 
-/// One task, from the first message to the last.
-struct Exchange<'a> {
-    agent: Agent<'a>,
+/// The conversation with the agent about one task.
+struct TaskExchange<'a> {
+    agent: AgentClient<'a>,
     step: &'a A2aStep,
     job: &'a Job,
-    /// The task that the agent would go on with, or wait on, if the step ended now.
+    /// The id of the unfinished task, which has to be canceled if the step ends before it does.
     open_task: Option<String>,
 }
 
-impl Exchange<'_> {
+impl TaskExchange<'_> {
     async fn complete(&mut self, mut message: Message) -> Result<SendMessageResponse, StepError> {
         let mut answered = None;
         let mut replies = 0;
         loop {
             let task = match self.agent.send(message).await.map_err(failed)? {
-                SendMessageResponse::Task(task) => self.settled(task, answered.as_ref()).await?,
+                SendMessageResponse::Task(task) => self.poll(task, answered.as_ref()).await?,
                 direct => {
                     self.open_task = None;
                     return Ok(direct);
@@ -99,8 +98,8 @@ impl Exchange<'_> {
                 (TaskState::Completed, _) => return Ok(SendMessageResponse::Task(task)),
                 (TaskState::InputRequired, Some(liquid)) if replies < self.step.max_turns => {
                     message = self.reply(&task, liquid).await?;
-                    // An agent that answers at once may still show the question that this message answers.
-                    answered = task.status.message.filter(|_| !self.step.blocking);
+                    // Without `blocking`, the agent may still show the question that was just answered.
+                    answered = if self.step.blocking { None } else { task.status.message };
                     replies += 1;
                     continue;
                 }
@@ -115,15 +114,15 @@ impl Exchange<'_> {
                 (TaskState::Canceled, _) => "the task was canceled",
                 _ => "the task failed",
             };
-            let said = answer::status_text(&task).map(|text| format!(": {text}")).unwrap_or_default();
-            return Err(failure(format!("{problem}{said}")));
+            let detail = answer::status_text(&task).map(|text| format!(": {text}")).unwrap_or_default();
+            return Err(failure(format!("{problem}{detail}")));
         }
     }
 
-    /// Polls until the task has ended, or waits for something new from us.
-    async fn settled(&mut self, mut task: Task, answered: Option<&Message>) -> Result<Task, StepError> {
+    /// Polls the task until it has ended, or asks a question other than the one that was already `answered`.
+    async fn poll(&mut self, mut task: Task, answered: Option<&Message>) -> Result<Task, StepError> {
         loop {
-            self.open_task = (!task.status.state.is_terminal()).then(|| task.id.clone());
+            self.open_task = if task.status.state.is_terminal() { None } else { Some(task.id.clone()) };
             let is_busy = match task.status.state {
                 TaskState::Unspecified | TaskState::Submitted | TaskState::Working => true,
                 TaskState::InputRequired => answered.is_some() && task.status.message.as_ref() == answered,
@@ -132,8 +131,7 @@ impl Exchange<'_> {
             if !is_busy {
                 return Ok(task);
             }
-            tokio::time::sleep(Duration::from_millis(self.step.poll_interval).max(SHORTEST_POLL_INTERVAL))
-                .await;
+            tokio::time::sleep(Duration::from_millis(self.step.poll_interval).max(MIN_POLL_INTERVAL)).await;
             task = self.agent.task(&task.id).await.map_err(failed)?;
         }
     }
@@ -141,11 +139,11 @@ impl Exchange<'_> {
     async fn reply(&self, task: &Task, liquid: &str) -> Result<Message, StepError> {
         let context =
             self.job.context().with("task", json!(task)).with("question", json!(answer::status_text(task)));
-        let text = self.job.render("on_input_required", liquid, &context).await?;
+        let text = render_masked(self.job, "on_input_required", liquid, &context).await?;
         Ok(Message {
             task_id: Some(task.id.clone()),
             context_id: Some(task.context_id.clone()).filter(|id| !id.is_empty()),
-            ..Message::new(Role::User, vec![Part::text(self.job.masker().mask(&text))])
+            ..Message::new(Role::User, vec![Part::text(text)])
         })
     }
 }

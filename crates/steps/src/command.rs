@@ -5,14 +5,16 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use visor_config::{CommandStep, OutputFormat};
+use visor_config::{CommandStep, OutputFormat, Role};
 use visor_engine::{Failure, Job, LogLevel, Provider, StepError, StepOutput};
 use visor_expr::{Context, Data, Object};
 use visor_tools::json::value_or_text;
 use visor_tools::shell::{Exit, ShellCommand};
 
-use crate::{linter, stdout};
+use crate::linter::{self, LinterChain};
+use crate::stdout;
 
+pub(crate) const RULE: &str = "command/execution_error";
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// Runs `command` steps.
@@ -22,7 +24,7 @@ pub struct Command;
 impl Provider for Command {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
         let step = crate::step_keys!(job, Command)?;
-        let chain = step.findings.and_then(|_| linter::Chain::of(&step.exec));
+        let chain = if step.findings.is_some() { LinterChain::of(&step.exec) } else { None };
         let shell = ShellCommand {
             exec: chain.as_ref().map_or(&step.exec, |chain| &chain.marked),
             stdin: step.stdin.as_deref(),
@@ -42,16 +44,16 @@ impl Provider for Command {
         }
         let text = exit.stdout.trim();
         let parsed = parse(job, step, text)?;
-        let is_structured = parsed.is_object() || parsed.is_array();
+        let plain_text = if parsed.is_object() || parsed.is_array() { None } else { Some(text) };
         let value = transform(job, text, parsed).await?;
         let own_content = value.as_ref().and_then(|value| value["content"].as_str());
-        let content = own_content.or((!is_structured).then_some(text)).map(str::to_owned);
-        let yielded = match value {
+        let content = own_content.or(plain_text).map(str::to_owned);
+        let result = match value {
             Some(value) if !job.step().for_each => stdout::with_findings(job, value, "command")?,
             Some(list) => StepOutput::data(list),
             None => StepOutput::undefined(),
         };
-        Ok(StepOutput { content, ..yielded })
+        Ok(StepOutput { content, ..result })
     }
 
     fn time_limit(&self, asked: Option<Duration>) -> Option<Duration> {
@@ -70,37 +72,29 @@ fn failure(exit: &Exit) -> StepError {
     if !exit.stdout.trim().is_empty() {
         output["stdout"] = exit.stdout.trim().into();
     }
-    StepError::with_output(
-        Failure::execution("command/execution_error", exit.failure_text()),
-        StepOutput::data(output),
-    )
+    StepError::with_output(Failure::execution(RULE, exit.failure_text()), StepOutput::data(output))
 }
 
 fn parse(job: &Job, step: &CommandStep, text: &str) -> Result<Value, Failure> {
-    let not_json = |error: serde_json::Error| {
-        Failure::execution(
-            "command/execution_error",
-            format!("the command's output is not valid JSON: {error}"),
-        )
-    };
+    let not_json =
+        |error| Failure::execution(RULE, format!("the command's output is not valid JSON: {error}"));
     let has_transform = job.step().transform.is_some() || job.step().transform_js.is_some();
     match step.output_format {
         Some(OutputFormat::Text) => Ok(text.into()),
         Some(OutputFormat::Json) => {
             serde_json::from_str(text).or_else(|error| stdout::json_in(text).ok_or_else(|| not_json(error)))
         }
-        // A report that was cut short must not pass for a clean one.
-        None if job.step().role == visor_config::Role::Reviewer && !has_transform => {
-            match serde_json::from_str(text) {
-                Err(error) if error.is_eof() && !text.is_empty() => Err(not_json(error)),
-                parsed => Ok(parsed.unwrap_or_else(|_| stdout::value_of(text))),
-            }
-        }
+        // A reviewer's truncated JSON is an error. Read as text, it would look like a review without
+        // findings.
+        None if job.step().role == Role::Reviewer && !has_transform => match serde_json::from_str(text) {
+            Err(error) if error.is_eof() && !text.is_empty() => Err(not_json(error)),
+            parsed => Ok(parsed.unwrap_or_else(|_| stdout::value_of(text))),
+        },
         None => Ok(stdout::value_of(text)),
     }
 }
 
-/// Applies `transform`, then `transform_js`, which starts again from what was printed.
+/// Applies `transform`, then `transform_js`. Both start from the command's output; the script's result wins.
 async fn transform(job: &Job, text: &str, parsed: Value) -> Result<Option<Value>, Failure> {
     let parsed = Arc::new(parsed);
     let mut transformed = None;
@@ -119,10 +113,10 @@ async fn transform(job: &Job, text: &str, parsed: Value) -> Result<Option<Value>
     })
 }
 
-/// Lets a snippet read into the outputs that are JSON text, as it can into its own.
+/// Lets JavaScript read the fields of other steps' outputs that are JSON text, as it can those of `output`.
 fn with_parsed_outputs(context: Context) -> Context {
-    struct Parsed(Arc<dyn Object>);
-    impl Object for Parsed {
+    struct ParsedOutputs(Arc<dyn Object>);
+    impl Object for ParsedOutputs {
         fn keys(&self) -> Vec<String> {
             self.0.keys()
         }
@@ -136,7 +130,9 @@ fn with_parsed_outputs(context: Context) -> Context {
         }
     }
     match context.get("outputs") {
-        Some(Data::Object(outputs)) => context.with("outputs", Data::Object(Arc::new(Parsed(outputs)))),
+        Some(Data::Object(outputs)) => {
+            context.with("outputs", Data::Object(Arc::new(ParsedOutputs(outputs))))
+        }
         _ => context,
     }
 }

@@ -9,25 +9,26 @@ mod request;
 use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use visor_engine::{Failure, FailureKind, Job, Provider, StepError, StepOutput};
 use visor_host::ProcessError;
 
-use self::cache::Cache;
-use self::destination::Destination;
-use self::request::{Holder, Request};
-use crate::lock;
+use self::cache::CloneCache;
+use self::destination::CheckoutDir;
+use self::git::CheckoutGit;
+use self::request::{CheckoutOwner, CheckoutRequest};
 
 const RULE: &str = "git-checkout/error";
 
 #[derive(Debug, thiserror::Error)]
 enum CheckoutError {
-    #[error("`git {command}` {complaint}")]
-    Git { command: String, complaint: String },
+    #[error("`git {command}` {failure}")]
+    Git { command: String, failure: String },
     #[error("{0}. Install git from https://git-scm.com and put it on PATH")]
     NoGit(ProcessError),
     #[error("`lfs` needs Git LFS. Install it from https://git-lfs.com or as the package git-lfs")]
@@ -39,7 +40,7 @@ enum CheckoutError {
     #[error("git was stopped")]
     Stopped,
     #[error("{} holds other files than this checkout, and is left alone; empty it, or choose another `working_directory`", .0.display())]
-    NotOurs(PathBuf),
+    OtherFiles(PathBuf),
     #[error("another step or run has its checkout in {}; give each its own `working_directory`", .0.display())]
     InUse(PathBuf),
     #[error("cannot use {}: {cause}", .path.display())]
@@ -55,11 +56,12 @@ impl CheckoutError {
 /// Runs `git-checkout` steps.
 #[derive(Default)]
 pub struct GitCheckout {
-    held: Mutex<HashMap<Holder, Held>>,
+    /// The checkouts of the runs in progress, which stay locked until their run ends.
+    held: Mutex<HashMap<CheckoutOwner, HeldCheckout>>,
 }
 
-struct Held {
-    destination: Arc<Destination>,
+struct HeldCheckout {
+    destination: Arc<CheckoutDir>,
     outlives_run: bool,
 }
 
@@ -67,17 +69,17 @@ struct Held {
 impl Provider for GitCheckout {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
         let step = crate::step_keys!(job, GitCheckout)?;
-        let Some(request) = Request::of(job, step).await? else {
+        let Some(request) = CheckoutRequest::of(job, step).await? else {
             let reason = "`repository` is empty";
-            return Ok(StepOutput::data(
-                json!({"success": false, "skipped": true, "reason": reason, "error": reason}),
-            ));
+            let output = json!({"success": false, "skipped": true, "reason": reason, "error": reason});
+            return Ok(StepOutput::data(output));
         };
-        self.check_out(&request).await.map(StepOutput::data).map_err(|error| {
-            let is_late = matches!(error, CheckoutError::Timeout(_));
+        let workspace = job.workspace_root().await?;
+        self.check_out(&request, workspace.as_deref()).await.map(StepOutput::data).map_err(|error| {
+            let is_timeout = matches!(error, CheckoutError::Timeout(_));
             let message =
                 format!("cannot check out `{}` of {}: {error}", request.reference, request.remote.label);
-            failed(if is_late { FailureKind::Timeout } else { FailureKind::Execution }, message)
+            failed(if is_timeout { FailureKind::Timeout } else { FailureKind::Execution }, message)
         })
     }
 
@@ -86,7 +88,7 @@ impl Provider for GitCheckout {
     }
 
     async fn run_ended(&self, run: u64) {
-        let ended: Vec<_> = lock(&self.held).extract_if(|holder, _| holder.top_run == run).collect();
+        let ended: Vec<_> = self.held.lock().extract_if(|owner, _| owner.top_run == run).collect();
         for (_, held) in ended.into_iter().filter(|(_, held)| !held.outlives_run) {
             if let Ok(Err(error)) = tokio::task::spawn_blocking(move || held.destination.remove()).await {
                 tracing::warn!("a checkout was not removed: {error}");
@@ -96,20 +98,26 @@ impl Provider for GitCheckout {
 }
 
 impl GitCheckout {
-    async fn check_out(&self, request: &Request<'_>) -> Result<Value, CheckoutError> {
-        let Request { job, step, remote, .. } = request;
-        let cache = Cache::open(&request.env, &request.start_dir)?;
-        let holder = request.holder();
-        let known = lock(&self.held).get(&holder).map(|held| held.destination.clone());
-        let destination = known.map_or_else(|| request.claim(&holder.key, &cache).map(Arc::new), Ok)?;
+    async fn check_out(
+        &self,
+        request: &CheckoutRequest<'_>,
+        workspace: Option<&Path>,
+    ) -> Result<Value, CheckoutError> {
+        let CheckoutRequest { job, step, remote, .. } = request;
+        let cache = CloneCache::open(&request.env, job.start_dir())?;
+        let owner = request.owner();
+        let known = self.held.lock().get(&owner).map(|held| held.destination.clone());
+        let destination = known.map_or_else(|| request.claim(&owner.key, &cache).map(Arc::new), Ok)?;
         let is_new = destination.is_new()?;
-        // What an earlier run left is not this failure's to clean up.
+        // A failure does not remove a checkout that an earlier run made and was asked to keep.
         let outlives_failure = !step.cleanup_on_failure || (!is_new && step.persist_worktree);
         let hold = |outlives_run| {
-            lock(&self.held).insert(request.holder(), Held { destination: destination.clone(), outlives_run })
+            self.held
+                .lock()
+                .insert(request.owner(), HeldCheckout { destination: destination.clone(), outlives_run })
         };
         hold(outlives_failure);
-        let commit = request.fill(&destination, &cache, is_new).await?;
+        let commit = CheckoutGit::new(request).check_out(&destination, &cache, is_new).await?;
         hold(step.persist_worktree);
 
         let mut output = json!({
@@ -121,7 +129,7 @@ impl GitCheckout {
             "repository": remote.label,
             "is_worktree": step.use_worktree,
         });
-        let workspace = request.env.non_empty("VISOR_WORKSPACE_ROOT").map(Path::new);
+
         if let Some(link) = workspace.and_then(|root| destination.link_into(root, &remote.short_name())) {
             output["workspace_path"] = link.to_string_lossy().into();
         }

@@ -1,17 +1,17 @@
 //! The `github` step: labels and comments on the pull request or issue of the run.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde_json::Value;
 use visor_config::GithubOp;
 use visor_engine::{Job, LogLevel, Provider, SkipReason, StepError, StepOutput};
 use visor_expr::Data;
-use visor_findings::{credentials, markdown};
+use visor_findings::markdown;
 use visor_github::{MAX_NOTE_BYTES, OperationError, ThreadOperations};
 
-/// GitHub refuses longer labels.
+/// The length of the longest label that GitHub accepts.
 const MAX_LABEL_CHARS: usize = 50;
 
 /// Runs `github` steps.
@@ -21,35 +21,21 @@ pub struct GithubProvider {
 }
 
 impl GithubProvider {
-    /// A provider that acts on `thread`. The default one has none, and skips its steps.
+    /// Creates a provider that acts on the pull request or issue `thread`. The default provider has none, and
+    /// skips its steps.
     pub fn new(thread: Arc<dyn ThreadOperations>) -> Self {
         Self { thread: Some(thread) }
     }
-}
 
-#[async_trait]
-impl Provider for GithubProvider {
-    async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
-        let step = crate::step_keys!(job, Github)?;
-        self.thread()?;
-        let context = job.context();
-        let mut values = Vec::new();
-        for value in &step.values {
-            values.push(job.render("values", value, &context).await?);
-        }
-        self.perform(job, step.op, &values, &step.values.join("\n")).await.map(|()| StepOutput::default())
-    }
-}
-
-impl GithubProvider {
-    /// What it acts on; without that, the step is skipped.
+    /// Returns the pull request or issue to act on, or the reason to skip the step if there is none.
     pub(crate) fn thread(&self) -> Result<&dyn ThreadOperations, SkipReason> {
         let absent =
             || SkipReason::Unavailable("there is no pull request or issue on GitHub to act on".into());
         self.thread.as_deref().ok_or_else(absent)
     }
 
-    /// Carries out `op` with `values`, which the configuration's text `source` produced.
+    /// Carries out `op` with `values`. `source` is the template or script that produced them: labels and
+    /// mentions that it spells out are trusted.
     pub(crate) async fn perform(
         &self,
         job: &Job,
@@ -58,8 +44,7 @@ impl GithubProvider {
         source: &str,
     ) -> Result<(), StepError> {
         let thread = self.thread()?;
-        let masked = |value: &String| credentials::redact(&job.masker().mask(value)).into_owned();
-        let values: Vec<_> = values.iter().map(masked).collect();
+        let values: Vec<_> = values.iter().map(|value| job.masker().redact(value)).collect();
         let outcome = match op {
             GithubOp::CommentCreate => {
                 let author = &job.subject().await.author;
@@ -82,7 +67,21 @@ impl GithubProvider {
     }
 }
 
-/// The labels in the step's values; when there are none, those that its dependencies suggest.
+#[async_trait]
+impl Provider for GithubProvider {
+    async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
+        let step = crate::step_keys!(job, Github)?;
+        self.thread()?;
+        let context = job.context();
+        let mut values = Vec::new();
+        for value in &step.values {
+            values.push(job.render("values", value, &context).await?);
+        }
+        self.perform(job, step.op, &values, &step.values.join("\n")).await.map(|()| StepOutput::default())
+    }
+}
+
+/// Returns the labels in the step's values or, if there are none, those that its dependencies suggest.
 fn labels_of(job: &Job, values: &[String], source: &str) -> Vec<String> {
     let mut labels = clean_labels(values, source);
     if labels.is_empty()
@@ -90,21 +89,18 @@ fn labels_of(job: &Job, values: &[String], source: &str) -> Vec<String> {
     {
         let outputs = job.step().dependencies().filter_map(|name| outputs.get(name));
         let suggested = outputs.flat_map(|output| suggested_labels(&output.to_json()));
-        labels = clean_labels(
-            &suggested.map(|label| job.masker().mask(&label).into_owned()).collect::<Vec<_>>(),
-            "",
-        );
+        let masked: Vec<_> = suggested.map(|label| job.masker().mask(&label).into_owned()).collect();
+        labels = clean_labels(&masked, "");
     }
     for label in labels.extract_if(.., |label| label.chars().count() > MAX_LABEL_CHARS) {
-        job.log(
-            LogLevel::Warn,
-            &format!("left out the label `{label}`: it is over {MAX_LABEL_CHARS} characters"),
-        );
+        let warning = format!("left out the label `{label}`: it is over {MAX_LABEL_CHARS} characters");
+        job.log(LogLevel::Warn, &warning);
     }
     labels
 }
 
-/// Splits lists and lines. A label that `source` spells out stays as it is; others keep only plain characters.
+/// Splits JSON lists and lines into labels. Special characters are removed, unless `source` spells the label
+/// out.
 fn clean_labels(values: &[String], source: &str) -> Vec<String> {
     let split = |value: &str| match serde_json::from_str::<Value>(value) {
         Ok(Value::Array(items)) => items.iter().filter_map(scalar).collect(),
@@ -127,42 +123,34 @@ fn clean_labels(values: &[String], source: &str) -> Vec<String> {
 }
 
 fn suggested_labels(output: &Value) -> Vec<String> {
-    match output["labels"].as_array().filter(|labels| !labels.is_empty()) {
-        Some(labels) => labels.iter().filter_map(scalar).collect(),
-        None => {
-            let effort =
-                scalar(&output["tags"]["review-effort"]).map(|effort| format!("review/effort:{effort}"));
-            scalar(&output["tags"]["label"]).into_iter().chain(effort).collect()
-        }
+    if let Some(labels) = output["labels"].as_array().filter(|labels| !labels.is_empty()) {
+        return labels.iter().filter_map(scalar).collect();
     }
+    let effort = scalar(&output["tags"]["review-effort"]).map(|effort| format!("review/effort:{effort}"));
+    scalar(&output["tags"]["label"]).into_iter().chain(effort).collect()
 }
 
 fn scalar(value: &Value) -> Option<String> {
     value.as_str().map(String::from).or_else(|| value.as_number().map(ToString::to_string))
 }
 
-/// Safe Markdown, in which only the mentions that the config itself asks for notify anyone:
-/// the names that `template` spells out, and the author's if it mentions a variable.
+/// Makes safe Markdown of a comment. A mention notifies someone only if `template` spells it out, or if it is
+/// the author's and `template` has a mention such as `@{{ pr.author }}`.
 fn comment(rendered: &str, template: &str, author: &str) -> String {
-    static MENTION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"@(?:&#8203;)?([A-Za-z0-9][\w/-]*)").expect("the pattern is a constant")
-    });
-
     let safe = markdown::prose(rendered.trim());
-    let is_asked_for = |name: &str| {
-        (name == author && template.contains("@{{"))
-            || MENTION.captures_iter(template).any(|it| &it[1] == name)
-    };
-    let restore = |found: &Captures| match is_asked_for(&found[1]) {
-        true => format!("@{}", &found[1]),
-        false => found[0].to_owned(),
-    };
     if safe.len() > MAX_NOTE_BYTES {
-        // Escaping makes text longer, so it is the source that is cut, until the result fits.
+        // Escaping makes text longer, so the unescaped text is cut repeatedly until the result fits.
         let kept = rendered.len().min(MAX_NOTE_BYTES) * 9 / 10;
         return comment(&format!("{}…", &rendered[..rendered.floor_char_boundary(kept)]), template, author);
     }
-    MENTION.replace_all(&safe, restore).into_owned()
+    let mention = regex!(r"@(?:&#8203;)?([A-Za-z0-9][\w/-]*)");
+    let restore = |found: &Captures| {
+        let name = &found[1];
+        let is_author = name == author && template.contains("@{{");
+        let is_written = mention.captures_iter(template).any(|written| &written[1] == name);
+        if is_author || is_written { format!("@{name}") } else { found[0].to_owned() }
+    };
+    mention.replace_all(&safe, restore).into_owned()
 }
 
 #[cfg(test)]

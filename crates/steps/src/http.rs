@@ -28,7 +28,7 @@ impl Provider for Http {
             request = with_body(request, step, job).await?;
         }
         let reply = self.0.send(request, job).await.map_err(failed)?;
-        // Most receivers answer `ok`, or nothing.
+        // A reply that is not JSON is no error, because most webhooks answer `ok` or nothing.
         let answer = reply.json().unwrap_or_default();
         let findings = answer["comments"].as_array().into_iter().flatten().map(finding).collect();
         Ok(StepOutput { findings, ..StepOutput::default() })
@@ -59,7 +59,7 @@ async fn with_body(request: WebRequest, step: &HttpStep, job: &Job) -> Result<We
     })
 }
 
-/// The body of a step that has none. Chat services show its `text`.
+/// Builds the default body from the results of the step's dependencies. Chat services display its `text`.
 async fn dependency_results(job: &Job, context: &Context) -> Value {
     let (mut results, mut lines) = (Map::new(), vec![format!("Visor: {}", job.full_name())]);
     if let Some(Data::Object(finished)) = context.get("outputs") {
@@ -82,16 +82,16 @@ async fn dependency_results(job: &Job, context: &Context) -> Value {
     body
 }
 
+/// Converts one of the `comments` in a webhook's reply into a finding.
 fn finding(comment: &Value) -> Finding {
     let mut fields = json!({"file": "unknown", "severity": "info"});
-    match comment {
-        Value::Object(given) => {
-            given
-                .iter()
-                .filter(|(_, value)| !value.is_null())
-                .for_each(|(key, value)| fields[key] = value.clone());
+    match comment.as_object() {
+        Some(given) => {
+            for (key, value) in given.iter().filter(|(_, value)| !value.is_null()) {
+                fields[key] = value.clone();
+            }
         }
-        text => fields["message"] = text.clone(),
+        None => fields["message"] = comment.clone(),
     }
     let rule = format!("webhook/{}", comment["category"].as_str().unwrap_or("logic"));
     Finding::from_loose(&fields, &rule)

@@ -40,16 +40,15 @@ impl HttpClient {
         let name = name.trim();
         let failed =
             |problem: &str| StepError::execution(DOWNLOAD_RULE, format!("cannot write `{name}`: {problem}"));
-        if climbs(name) && !climbs(template) {
+        if has_parent_dir(name) && !has_parent_dir(template) {
             return Err(failed("a value put `..` into `output_file`"));
         }
         let path = job.program_setting().await?.0.join(name);
         match fs::metadata(&path) {
             Ok(existing) if existing.is_dir() => return Err(failed("`output_file` names a directory")),
             Ok(existing) if step.skip_if_exists.unwrap_or(true) => {
-                return Ok(
-                    json!({"file_path": path.to_string_lossy(), "size": existing.len(), "cached": true}),
-                );
+                let size = existing.len();
+                return Ok(json!({"file_path": path.to_string_lossy(), "size": size, "cached": true}));
             }
             _ => {}
         }
@@ -61,21 +60,21 @@ impl HttpClient {
             "content_type": reply.content_type(),
             "cached": false,
         });
-        let written = tokio::task::spawn_blocking(move || write_whole(&path, &reply.body)).await;
+        let written = tokio::task::spawn_blocking(move || write_atomically(&path, &reply.body)).await;
         written.unwrap_or_else(|error| Err(error.into())).map_err(|error| failed(&error.to_string()))?;
         Ok(output)
     }
 }
 
-fn climbs(path: &str) -> bool {
+fn has_parent_dir(path: &str) -> bool {
     Path::new(path).components().any(|part| part == Component::ParentDir)
 }
 
-/// Writes all of the file or none of it, since a later run takes any file for a finished download.
-fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
+/// Writes the file atomically, because a later run would mistake a partial file for a finished download.
+fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let dir = path.parent().ok_or(io::ErrorKind::InvalidFilename)?;
     fs::create_dir_all(dir)?;
-    // Made like any other file, since a temporary one is for its owner alone.
+    // `make_in` gives the file ordinary permissions. By default, only its owner could read a temporary file.
     let mut file = tempfile::Builder::new().make_in(dir, |path| fs::File::create_new(path))?;
     file.write_all(bytes)?;
     file.persist(path)?;
@@ -112,7 +111,7 @@ async fn request(step: &HttpClientStep, job: &Job) -> Result<WebRequest, StepErr
     Ok(request.rate_limit(step.rate_limit.as_ref()).timeout(job.asked_time_limit()))
 }
 
-/// `transform_js` if there is one, else `transform`. Each starts from the response.
+/// Applies `transform_js` to the response or, if the step has none, `transform`.
 async fn transform(job: &Job, response: Value) -> Result<Option<Value>, Failure> {
     let with = |response: Value| {
         let response = Arc::new(response);

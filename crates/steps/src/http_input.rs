@@ -22,34 +22,31 @@ impl Provider for HttpInput {
         let context = context(job, delivery, &webhook);
         let payload = match (&job.step().transform_js, &job.step().transform) {
             (Some(code), _) => job.eval("transform_js", code, &context).await?.unwrap_or_default(),
-            (None, Some(liquid)) => render_json(job, liquid, &context)
-                .await
-                .map_err(|problem| Failure::execution(TRANSFORM_RULE, format!("`transform`: {problem}")))?,
+            (None, Some(liquid)) => render_json(job, "`transform`", liquid, &context).await?,
             (None, None) => Value::clone(&webhook),
         };
-        Ok(if job.step().for_each { StepOutput::data(payload) } else { readable_both_ways(payload) })
+        Ok(if job.step().for_each { StepOutput::data(payload) } else { with_data_field(payload) })
     }
 }
 
-/// The payload's own fields, and all of it as `data`. Contracts judge the payload alone.
-fn readable_both_ways(payload: Value) -> StepOutput {
+/// Makes an output that has the payload's fields, and the whole payload again as `data`. A schema checks the
+/// payload alone.
+fn with_data_field(payload: Value) -> StepOutput {
     let mut fields = payload.as_object().cloned().unwrap_or_default();
     fields.insert("data".to_owned(), payload.clone());
     StepOutput { whole: Some(payload), ..StepOutput::data(Value::Object(fields)) }
 }
 
-/// The body after its endpoint's `transform`. If that fails, so does the step: the body as it came would
-/// let the sender set the fields that the transform fixes, and pass on those that it drops.
+/// Returns the delivered body after its endpoint's `transform`. If that fails, the step fails too: the raw
+/// body would let the sender set fields that the transform overrides or removes.
 async fn endpoint_payload(job: &Job, delivery: &Delivery) -> Result<Arc<Value>, Failure> {
     let mut endpoints = job.top_config().http_server.endpoints.iter();
     let endpoint = endpoints.find(|endpoint| endpoint.path == delivery.endpoint);
     let Some(liquid) = endpoint.and_then(|endpoint| endpoint.transform.as_ref()) else {
         return Ok(delivery.webhook.clone());
     };
-    let payload = render_json(job, liquid, &context(job, delivery, &delivery.webhook)).await;
-    payload.map(Arc::new).map_err(|problem| {
-        Failure::execution(TRANSFORM_RULE, format!("the `transform` of `{}`: {problem}", delivery.endpoint))
-    })
+    let name = format!("the `transform` of `{}`", delivery.endpoint);
+    render_json(job, &name, liquid, &context(job, delivery, &delivery.webhook)).await.map(Arc::new)
 }
 
 fn context(job: &Job, delivery: &Delivery, webhook: &Arc<Value>) -> Context {
@@ -60,11 +57,14 @@ fn context(job: &Job, delivery: &Delivery, webhook: &Arc<Value>) -> Context {
         .with("timestamp", Value::from(delivery.timestamp.as_str()))
 }
 
-async fn render_json(job: &Job, liquid: &str, context: &Context) -> Result<Value, String> {
-    let rendered = job.evaluator().render(liquid, context).await.map_err(|error| error.to_string())?;
+/// Renders `liquid` and parses the result as JSON. Error messages call the template `name`.
+async fn render_json(job: &Job, name: &str, liquid: &str, context: &Context) -> Result<Value, Failure> {
+    let failed = |problem: String| Failure::execution(TRANSFORM_RULE, format!("{name}: {problem}"));
+    let rendered =
+        job.evaluator().render(liquid, context).await.map_err(|error| failed(error.to_string()))?;
     serde_json::from_str(&rendered).map_err(|error| {
         let help = "write each value as `{{ webhook.name | json }}`, \
             or as `{{ webhook.name | json | default: \"null\" }}` if it may be absent";
-        format!("it did not yield JSON ({error}); {help}")
+        failed(format!("it did not yield JSON ({error}); {help}"))
     })
 }

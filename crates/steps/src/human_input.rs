@@ -8,7 +8,7 @@ use serde_json::json;
 use visor_config::{HumanInputStep, StepKind};
 use visor_engine::{Failure, FailureKind, Job, LogLevel, Provider, StepError, StepOutput};
 
-/// The most bytes of one answer.
+/// The size limit of an answer, in bytes.
 pub const LONGEST_ANSWER: usize = 100 * 1024;
 const RULE: &str = "human-input-error";
 
@@ -22,22 +22,23 @@ pub struct Inquiry {
     pub prompt: String,
     /// A hint at the kind of answer.
     pub placeholder: Option<String>,
-    /// What an empty answer stands for.
+    /// The answer to use if an empty one is given.
     pub default: Option<String>,
-    /// Whether an empty answer is accepted.
+    /// True if an empty answer is accepted.
     pub allow_empty: bool,
-    /// Whether the answer may span lines.
+    /// True if the answer may have several lines.
     pub multiline: bool,
     /// How long the step waits for the answer.
     pub timeout: Option<Duration>,
-    /// Whether the run has nothing else to ask, so that all of a pipe is meant for this.
+    /// True if the run asks no other question, so that all of the piped input is the answer to this one.
     pub is_only_question: bool,
 }
 
-/// Whoever answers `human-input` steps.
+/// Answers the questions of `human-input` steps, for example by asking on the terminal.
 #[async_trait]
 pub trait Respondent: Send + Sync {
-    /// The answer, which is empty if none was given. On a timeout or cancellation the future is dropped.
+    /// Returns the answer, which is empty if none was given. On a timeout or cancellation the future is
+    /// dropped.
     async fn answer(&self, inquiry: &Inquiry) -> io::Result<String>;
 }
 
@@ -46,7 +47,7 @@ pub trait Respondent: Send + Sync {
 pub struct HumanInput(Option<Box<dyn Respondent>>);
 
 impl HumanInput {
-    /// Puts questions to `respondent`.
+    /// Creates a provider that puts its questions to `respondent`.
     pub fn new(respondent: impl Respondent + 'static) -> Self {
         Self(Some(Box::new(respondent)))
     }
@@ -69,7 +70,7 @@ impl Provider for HumanInput {
         Ok(StepOutput::data(json!({"text": accept(&given, step)?})))
     }
 
-    /// The step keeps its own time, since running out of it may mean taking the default.
+    /// The step enforces its time limit itself, because a timeout selects the default answer if there is one.
     fn time_limit(&self, _asked: Option<Duration>) -> Option<Duration> {
         None
     }
@@ -77,9 +78,7 @@ impl Provider for HumanInput {
 
 async fn ask(respondent: &dyn Respondent, job: &Job, step: &HumanInputStep) -> Result<String, Failure> {
     let context = job.context();
-    let shown = async |key, liquid| {
-        job.render(key, liquid, &context).await.map(|text| job.masker().mask(&text).into_owned())
-    };
+    let shown = async |key, liquid| crate::render_masked(job, key, liquid, &context).await;
     let questions = job.config().steps.values().filter(|step| matches!(step.kind, StepKind::HumanInput(_)));
     let inquiry = Inquiry {
         step: job.full_name(),
@@ -113,7 +112,7 @@ async fn ask(respondent: &dyn Respondent, job: &Job, step: &HumanInputStep) -> R
     }
 }
 
-/// The step's answer, given what was typed.
+/// Cleans up the `given` answer, and applies the step's `default` and `allow_empty`.
 fn accept(given: &str, step: &HumanInputStep) -> Result<String, Failure> {
     if given.len() > LONGEST_ANSWER {
         return Err(Failure::execution(RULE, "the answer is longer than the limit of 100 KiB"));

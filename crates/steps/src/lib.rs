@@ -27,7 +27,8 @@ mod workflow;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use visor_engine::{Job, StepError};
+use visor_engine::{Failure, Job, StepError};
+use visor_expr::Context;
 pub use visor_tools::Tools;
 pub use visor_tools::web::Web;
 #[allow(unused_imports)]
@@ -70,6 +71,11 @@ use step_keys;
 /// Makes the error for a provider that was registered under another step type than the one that it runs.
 fn wrong_type(job: &Job) -> StepError {
     job.broken("type", &"the provider registered for it runs another type").into()
+}
+
+/// Renders the Liquid of the step's `key` and masks its secrets, for text that is shown or sent elsewhere.
+async fn render_masked(job: &Job, key: &str, liquid: &str, context: &Context) -> Result<String, Failure> {
+    Ok(job.masker().mask(&job.render(key, liquid, context).await?).into_owned())
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

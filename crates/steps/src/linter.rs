@@ -1,26 +1,38 @@
-//! The result of a `command` step that has `findings`: a linter's report, narrowed to the change.
+//! Reads the output of a `command` step that has `findings` as a linter's report, and narrows it to the change.
 
-mod breakdown;
 mod chain;
+mod malfunction;
 mod ruff;
 mod unsafe_edits;
 
 use std::sync::Arc;
 
-use regex::Regex;
 use visor_change::{Change, FileStatus};
 use visor_config::{CommandStep, LinterFilter, LinterFindings, LinterFormat};
 use visor_engine::{Failure, Job, LogLevel, StepError, StepOutput};
 use visor_findings::count;
 use visor_findings::linter::{Report, Selection, Site};
+use visor_host::Environment;
 use visor_tools::shell::{self, Exit};
 
-use self::breakdown::Ended;
-pub(crate) use self::chain::Chain;
+pub(crate) use self::chain::LinterChain;
+use crate::command::RULE;
 
-/// The linter's findings, or nothing if it failed without reporting any.
+/// A linter's command that has ended, with what is needed to judge its report.
+struct LinterRun<'a> {
+    job: &'a Job,
+    command: &'a str,
+    settings: LinterFindings,
+    exit: &'a Exit,
+    site: Site,
+    env: Environment,
+    /// The change to narrow the report to. `None` if it is not needed, or could not be read.
+    change: Option<Arc<Change>>,
+}
+
+/// Returns the linter's findings, or `None` if it failed without reporting any.
 ///
-/// `skipped` is a linter of the command that is known not to have started.
+/// `skipped` names a linter in the command that is known not to have started.
 pub(crate) async fn output(
     job: &Job,
     step: &CommandStep,
@@ -36,95 +48,72 @@ pub(crate) async fn output(
             if exit.code != 0 {
                 message += &format!("; the command {}", exit.failure_text());
             }
-            return Err(Failure::execution("command/execution_error", message).into());
+            return Err(StepError::execution(RULE, message));
         }
         _ => return Ok(None),
     };
-    let needs_change = settings.filter != LinterFilter::All && !report.is_empty();
-    let subject = if needs_change { Some(job.subject().await) } else { None };
-    let unreadable = subject.and_then(|subject| subject.unreadable.as_deref());
-    let change = match subject.filter(|_| unreadable.is_none()) {
-        Some(subject) => Some(job.as_programs_see(subject.change.clone()).await),
-        None => None,
-    };
-    let asked = match &step.working_directory {
-        Some(liquid) => Some(job.render("working_directory", liquid, &job.context()).await?),
-        None => None,
-    };
-    let (dir, env) = shell::dir_and_env(job, "working_directory", asked.as_deref()).await?;
+    let (mut change, mut unreadable) = (None, None);
+    if settings.filter != LinterFilter::All && !report.is_empty() {
+        let subject = job.subject().await;
+        match &subject.unreadable {
+            Some(cause) => unreadable = Some(cause.to_string()),
+            None => change = Some(job.as_programs_see(subject.change.clone()).await),
+        }
+    }
+    let (dir, env) =
+        shell::rendered_dir_and_env(job, step.working_directory.as_deref(), &job.context()).await?;
     let site = Site { roots: job.roots().await, working_dir: visor_host::real_path(&dir).unwrap_or(dir) };
-    let scope = Scope { site, filter: settings.filter, change };
-    let mut selection = scope.select(job, report).await?;
-    ruff::add_safe_fixes(job, &step.exec, &scope.site, env.clone(), &mut selection).await;
+    let run = LinterRun { job, command: &step.exec, settings, exit, site, env, change };
+    let mut selection = run.select(report).await?;
+    ruff::add_safe_fixes(&run, &mut selection).await;
     if settings.format == LinterFormat::Diff {
-        unsafe_edits::remove(job, &step.exec, exit, &scope, env, &mut selection.findings).await?;
+        unsafe_edits::remove(&run, &mut selection.findings).await?;
     }
 
-    explain(job, &selection, unreadable);
-    let mut breakdown = Ended { command: &step.exec, format: settings.format, exit }.breakdown(&selection);
-    if breakdown.is_none() {
-        breakdown = left_unchecked(job, &step.exec, exit, &scope.site, skipped).await;
+    log_left_out(job, &selection, unreadable.as_deref());
+    let mut problem = run.malfunction(&selection);
+    if problem.is_none() {
+        problem = run.left_unchecked(skipped).await;
     }
     let extra = [("filtered".to_owned(), selection.filtered.into())].into_iter().collect();
     let output =
         StepOutput { findings: selection.findings, paths_from_root: true, extra, ..StepOutput::default() };
-    match breakdown {
-        Some(cause) => {
-            Err(StepError::with_output(Failure::execution("command/execution_error", cause), output))
-        }
+    match problem {
+        Some(cause) => Err(StepError::with_output(Failure::execution(RULE, cause), output)),
         None => Ok(Some(output)),
     }
 }
 
-/// What narrows a report to the change.
-#[derive(Clone)]
-struct Scope {
-    site: Site,
-    filter: LinterFilter,
-    change: Option<Arc<Change>>,
-}
-
-impl Scope {
-    async fn select(&self, job: &Job, report: Report) -> Result<Selection, Failure> {
-        let Self { site, filter, change } = self.clone();
+impl LinterRun<'_> {
+    /// Returns the part of `report` that passes the step's filter.
+    async fn select(&self, report: Report) -> Result<Selection, Failure> {
+        let (site, filter, change) = (self.site.clone(), self.settings.filter, self.change.clone());
         let select = move || report.select(&site, filter, change.as_deref());
-        tokio::task::spawn_blocking(select).await.map_err(|error| job.broken("findings", &error))
+        tokio::task::spawn_blocking(select).await.map_err(|error| self.job.broken("findings", &error))
+    }
+
+    /// Returns a message if the command ran properly, but part of the change still went unchecked.
+    async fn left_unchecked(&self, skipped: Option<String>) -> Option<String> {
+        let dir = &self.site.working_dir;
+        if let Some(linter) = skipped.or_else(|| chain::skipped_by_make(self.exit, dir)) {
+            return Some(format!(
+                "`{linter}` did not run, since the command stops at the first linter that finds something; \
+                 give each linter a step of its own"
+            ));
+        }
+        // With `--force-exclude`, Ruff is expected to skip files, and may rightly find none to check.
+        if !self.exit.stderr.contains("No Python files found") || self.command.contains("--force-exclude") {
+            return None;
+        }
+        let (root, change) = (self.site.roots.first()?, &self.job.subject().await.change);
+        let mut paths = change.files.iter().filter(|it| it.status != FileStatus::Removed).map(|it| &it.path);
+        let missed = paths.find(|path| path.ends_with(".py") && root.join(path).starts_with(dir))?;
+        Some(format!("Ruff found no Python files, although {missed} changed; check its paths and settings"))
     }
 }
 
-/// Why a command that did not break down has still not checked the change.
-async fn left_unchecked(
-    job: &Job,
-    command: &str,
-    exit: &Exit,
-    site: &Site,
-    skipped: Option<String>,
-) -> Option<String> {
-    if let Some(linter) = skipped.or_else(|| chain::skipped_by_make(exit, &site.working_dir)) {
-        return Some(format!(
-            "`{linter}` did not run, since the command stops at the first linter that finds something; \
-             give each linter a step of its own"
-        ));
-    }
-    // With this flag, the command passes Ruff files that it is meant to leave out.
-    if !exit.stderr.contains("No Python files found") || command.contains("--force-exclude") {
-        return None;
-    }
-    let (root, change) = (site.roots.first()?, &job.subject().await.change);
-    let mut present = change.files.iter().filter(|file| file.status != FileStatus::Removed);
-    let missed = present
-        .find(|file| file.path.ends_with(".py") && root.join(&file.path).starts_with(&site.working_dir))?;
-    Some(format!(
-        "Ruff found no Python files, although {} changed; check its paths and settings",
-        missed.path
-    ))
-}
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is a constant")
-}
-
-fn explain(job: &Job, selection: &Selection, unreadable: Option<&str>) {
+/// Tells the user about the findings that the filter removed, or could not judge.
+fn log_left_out(job: &Job, selection: &Selection, unreadable: Option<&str>) {
     if selection.undecided > 0 {
         let cause =
             unreadable.unwrap_or("a path fits several files, or part of the change is too large to list");

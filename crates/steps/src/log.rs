@@ -23,7 +23,7 @@ impl Provider for Log {
         if job.debug() {
             log_summaries(job, step).await?;
         }
-        let output = (job.step().group() == "chat").then(|| json!({"text": message}));
+        let output = if job.step().group() == "chat" { Some(json!({"text": message})) } else { None };
         Ok(StepOutput { content: Some(message), ..StepOutput::data(output) })
     }
 }

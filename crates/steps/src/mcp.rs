@@ -25,6 +25,7 @@ impl Provider for Mcp {
         let step = crate::step_keys!(job, Mcp)?;
         match call(job, step).await {
             Ok(result) => Ok(tool_step::output(job, result).await?),
+            // `VISOR_MCP_TIMEOUT_SEVERITY` can turn a timeout into a mere finding.
             Err(StepError::Failed { failure, .. }) if failure.kind == FailureKind::Timeout => {
                 let severity =
                     job.env().non_empty("VISOR_MCP_TIMEOUT_SEVERITY").and_then(Severity::from_loose);

@@ -25,7 +25,8 @@ impl Provider for Memory {
             MemoryOperation::Append => {
                 let value = value(job, step).await?;
                 memory.append(key, value.clone(), namespace);
-                // A copy of the list for each item would grow with the square of their number.
+                // An item returns only its own value. A copy of the list for each item would take quadratic
+                // memory.
                 if job.item().is_some() { Some(value) } else { memory.get(key, namespace) }
             }
             MemoryOperation::Increment => {
@@ -43,14 +44,13 @@ impl Provider for Memory {
     }
 }
 
-/// `value_js` or `value`, after `transform` and `transform_js`.
+/// Returns the result of `value_js`, or else `value`, after `transform` and `transform_js`.
 async fn value(job: &Job, step: &MemoryStep) -> Result<Value, Failure> {
     let context = job.context();
     let mut value = match &step.value_js {
-        Some(code) => job.eval("value_js", code, &context).await?,
-        None => step.value.clone(),
-    }
-    .unwrap_or_default();
+        Some(code) => job.eval("value_js", code, &context).await?.unwrap_or_default(),
+        None => step.value.clone().unwrap_or_default(),
+    };
     if let Some(liquid) = &job.step().transform {
         value = job.render("transform", liquid, &context.clone().with("value", value)).await?.into();
     }

@@ -2,10 +2,11 @@
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
-/// As in `.gitignore`, a bare name matches at any depth, and a directory covers all that is in it.
+/// A set of paths. As in `.gitignore`, a bare name matches at any depth, and a directory covers all that is
+/// in it.
 pub(crate) struct PathSet {
     listed: GlobSet,
-    /// The `!` patterns.
+    /// The patterns that start with `!`, which take paths out of the set.
     exceptions: GlobSet,
 }
 
@@ -18,12 +19,13 @@ impl PathSet {
         })
     }
 
-    /// Whether a pattern matches `path`, and no exception does.
+    /// True if a pattern matches `path`, and no exception does.
     pub(crate) fn contains(&self, path: &str) -> bool {
         self.listed.is_match(path) && !self.exceptions.is_match(path)
     }
 
-    /// As [`Self::contains`], but a set that lists nothing stands for every file but its exceptions.
+    /// Like [`Self::contains`], except that a set with only exceptions, or no patterns, holds all other
+    /// paths.
     pub(crate) fn admits(&self, path: &str) -> bool {
         (self.listed.is_empty() || self.listed.is_match(path)) && !self.exceptions.is_match(path)
     }

@@ -27,9 +27,13 @@ pub struct Scan;
 impl Provider for Scan {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
         let step = crate::step_keys!(job, Scan)?;
-        let rules: Result<Vec<_>, _> = step.rules.iter().map(UserRule::compile).collect();
-        let rules = rules.map_err(|problem| job.broken("rules", &problem))?;
-        // Commits that undo each other leave no change, and may still hold a credential.
+        let mut rules = Vec::new();
+        for rule in &step.rules {
+            let invalid = |error| job.broken("rules", &format!("the rule `{}` is invalid: {error}", rule.id));
+            rules.push(UserRule::compile(rule).map_err(invalid)?);
+        }
+        // The scan runs even if the change is empty, because commits that undo each other may still hold a
+        // credential.
         let no_change = match job.change_to_review().await {
             Ok(_) => None,
             Err(skipped @ StepError::Skipped(_)) => Some(skipped),
@@ -44,7 +48,10 @@ impl Provider for Scan {
             let message = format!("The scan is incomplete. {}", gaps.join(" "));
             return Err(StepError::with_output(Failure::execution("scan/not-scanned", message), output));
         }
-        no_change.filter(|_| output.findings.is_empty()).map_or(Ok(output), Err)
+        match no_change {
+            Some(skipped) if output.findings.is_empty() => Err(skipped),
+            _ => Ok(output),
+        }
     }
 }
 

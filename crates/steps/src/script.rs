@@ -4,9 +4,10 @@ mod functions;
 
 use async_trait::async_trait;
 use serde_json::Value;
+use visor_config::Role;
 use visor_engine::{Job, Provider, StepError, StepOutput};
 
-use self::functions::Functions;
+use self::functions::ScriptFunctions;
 
 /// Runs `script` steps.
 pub struct Script;
@@ -16,7 +17,7 @@ impl Provider for Script {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
         let step = crate::step_keys!(job, Script)?;
         let context = job.context_with_secrets().with("memory", job.memory_in(step.namespace.clone()));
-        let functions = Functions::new(job, step, &context).await?;
+        let functions = ScriptFunctions::new(job, step, &context).await?;
         let (context, calls) = functions.added_to(context);
         let turn = job.memory().turn_for(&step.content, job.cancellation()).await;
         let evaluated = tokio::select! {
@@ -24,7 +25,7 @@ impl Provider for Script {
             Some(reason) = functions.serve(calls, turn) => return Err(reason.into()),
         };
         match evaluated {
-            Ok(Some(value)) if job.step().role == visor_config::Role::Reviewer && !job.step().for_each => {
+            Ok(Some(value)) if job.step().role == Role::Reviewer && !job.step().for_each => {
                 crate::stdout::with_findings(job, value, "script")
             }
             Ok(Some(value)) => Ok(StepOutput::data(value)),

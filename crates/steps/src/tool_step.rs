@@ -1,4 +1,4 @@
-//! What `mcp` and `utcp` steps share: the arguments that go to a tool, and what becomes of its result.
+//! What `mcp` and `utcp` steps share: rendering a tool's arguments, and turning its result into the step's.
 
 use serde_json::Value;
 use visor_config::MethodCall;
@@ -6,7 +6,8 @@ use visor_engine::{Failure, Job, StepOutput};
 use visor_tools::Arguments;
 use visor_tools::json::{strings_in, value_or_text};
 
-/// The tool's arguments: `argsTransform` if there is one, else `methodArgs` with every string rendered.
+/// Returns the tool's arguments: the result of `argsTransform`, or else `methodArgs` with every string
+/// rendered.
 pub(crate) async fn arguments(job: &Job, call: &MethodCall) -> Result<Arguments, Failure> {
     let context = job.context();
     if let Some(liquid) = &call.args_transform {
@@ -14,11 +15,9 @@ pub(crate) async fn arguments(job: &Job, call: &MethodCall) -> Result<Arguments,
         let failed = |problem: String| Failure::execution(&rule, format!("`argsTransform`: {problem}"));
         let rendered =
             job.evaluator().render(liquid, &context).await.map_err(|error| failed(error.to_string()))?;
-        return serde_json::from_str(&rendered).map_err(|error| {
-            failed(format!(
-                "it does not render to a JSON object ({error}); write values as `{{{{ value | json }}}}`"
-            ))
-        });
+        let help = "write values as `{{ value | json }}`";
+        let not_json = |error| failed(format!("it does not render to a JSON object ({error}); {help}"));
+        return serde_json::from_str(&rendered).map_err(not_json);
     }
     let mut args = call.method_args.clone();
     for text in Vec::from_iter(args.values_mut().flat_map(strings_in)) {
@@ -27,7 +26,7 @@ pub(crate) async fn arguments(job: &Job, call: &MethodCall) -> Result<Arguments,
     Ok(args)
 }
 
-/// The step's result, from the tool's: `transform`, then `transform_js`, then the findings are taken out.
+/// Applies `transform` and then `transform_js` to a tool's result, and separates the findings from the rest.
 pub(crate) async fn output(job: &Job, mut value: Value) -> Result<StepOutput, Failure> {
     if let Some(liquid) = &job.step().transform {
         let rendered = job.render("transform", liquid, &job.context().with("output", value)).await?;

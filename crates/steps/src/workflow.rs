@@ -18,14 +18,14 @@ impl Provider for Workflow {
             let id = step.workflow.as_deref().unwrap_or_default();
             job.broken("workflow", &format!("no workflow has the id `{id}`; list its file under `imports`"))
         })?;
-        let mut yielded = job.run_workflow(workflow, Self::inputs(job, step).await?).await?;
+        let mut result = job.run_workflow(workflow, Self::inputs(job, step).await?).await?;
         if !step.output_mapping.is_empty() {
-            yielded.output = yielded.output.map(|output| mapped(&output, step));
+            result.output = result.output.map(|output| mapped(&output, step));
         }
-        Ok(yielded)
+        Ok(result)
     }
 
-    /// `timeout` is for the inner steps, not for all of them together.
+    /// The step has no time limit: its `timeout` applies to each inner step, not to all of them together.
     fn time_limit(&self, _asked: Option<Duration>) -> Option<Duration> {
         None
     }
@@ -36,7 +36,8 @@ impl Provider for Workflow {
 }
 
 impl Workflow {
-    /// The inputs that `step` gives. Strings are Liquid and stay strings; `{expression: …}` is JavaScript and keeps its type.
+    /// Evaluates the inputs that `step` passes. A string is Liquid and yields a string; `{expression: …}` is
+    /// JavaScript and may yield any type.
     pub async fn inputs(job: &Job, step: &WorkflowStep) -> Result<Map<String, Value>, Failure> {
         let context = job.context();
         let mut inputs = Map::new();

@@ -34,17 +34,24 @@ impl ShellCommand<'_> {
     pub async fn run(self, job: &Job, context: &Context) -> Result<Exit, StepError> {
         let script = job.evaluator().render_shell(self.exec, context).await;
         let script = script.map_err(|error| job.broken("exec", &error))?;
-        let asked = match self.dir {
-            Some(liquid) => Some(job.render("working_directory", liquid, context).await?),
-            None => None,
-        };
-        let (dir, env) = dir_and_env(job, "working_directory", asked.as_deref()).await?;
+        let (dir, env) = rendered_dir_and_env(job, self.dir, context).await?;
         let mut process = Process::shell(script).dir(dir).env(env.with(self.env));
         if let Some(liquid) = self.stdin {
             process = process.stdin(job.render("stdin", liquid, context).await?);
         }
         run(job, process, self.timeout.unwrap_or(Duration::MAX)).await
     }
+}
+
+/// Like [`dir_and_env`], for a `working_directory` that is a Liquid template.
+pub async fn rendered_dir_and_env(
+    job: &Job,
+    liquid: Option<&str>,
+    context: &Context,
+) -> Result<(PathBuf, Environment), StepError> {
+    const KEY: &str = "working_directory";
+    let Some(liquid) = liquid else { return dir_and_env(job, KEY, None).await };
+    dir_and_env(job, KEY, Some(&job.render(KEY, liquid, context).await?)).await
 }
 
 /// Returns the directory and the environment in which the step's programs run. `asked` is another directory,

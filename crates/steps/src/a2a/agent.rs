@@ -1,4 +1,4 @@
-//! Finds an agent, and speaks to it in the form that it understands.
+//! The client of one A2A agent. It finds out which variant of the protocol the agent speaks.
 
 use std::time::Duration;
 
@@ -12,24 +12,25 @@ use visor_config::{A2aScheme, A2aStep};
 use visor_engine::{Job, LogLevel, StepError};
 use visor_tools::web::{ApiDocument, Web, WebCredential, WebError, WebRequest, fill_placeholders, join_url};
 
-use super::wire::{self, Binding, Interface};
+use super::wire::{self, AgentInterface, Binding};
 use super::{DEFAULT_TIME_LIMIT, failed, failure};
 
 const CARD_PATH: &str = ".well-known/agent-card.json";
-/// The statuses with which a server refuses a form that it does not know.
+/// The statuses with which a server refuses a request in a protocol variant that it does not know.
 const NOT_UNDERSTOOD: [u16; 5] = [400, 404, 405, 415, 422];
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub(super) struct Agent<'a> {
+pub(super) struct AgentClient<'a> {
     web: &'a Web,
     step: &'a A2aStep,
     job: &'a Job,
     credential: Option<WebCredential>,
-    /// The ways in which it may be reachable, the likeliest first. One is left once it has answered.
-    interfaces: Vec<Interface>,
+    /// The protocol variants to try, the likeliest first. After the agent has answered, only the one that
+    /// worked remains.
+    interfaces: Vec<AgentInterface>,
 }
 
-impl<'a> Agent<'a> {
+impl<'a> AgentClient<'a> {
     pub(super) async fn find(web: &'a Web, step: &'a A2aStep, job: &'a Job) -> Result<Self, StepError> {
         let mut agent = Self { web, step, job, credential: credential(step, job)?, interfaces: Vec::new() };
         agent.interfaces = match &step.agent_url {
@@ -39,7 +40,7 @@ impl<'a> Agent<'a> {
         Ok(agent)
     }
 
-    async fn interface_on_card(&self, url: &str) -> Result<Interface, StepError> {
+    async fn interface_on_card(&self, url: &str) -> Result<AgentInterface, StepError> {
         let card = self.card(&self.job.env().expand(url)).await.map_err(failed)?;
         wire::interface(&card).ok_or_else(|| {
             let problem = "the agent card has no JSONRPC or HTTP+JSON entry in `supportedInterfaces`";
@@ -47,23 +48,25 @@ impl<'a> Agent<'a> {
         })
     }
 
-    /// What the card under `url` says, if that is on the same host; else every form in turn.
-    async fn interfaces_at(&self, url: &str) -> Result<Vec<Interface>, WebError> {
+    /// Returns the interface from the agent card below `url`, if it is on the same host. Otherwise returns
+    /// one for each protocol variant, to be tried in turn.
+    async fn interfaces_at(&self, url: &str) -> Result<Vec<AgentInterface>, WebError> {
         let listed = match self.card(&join_url(url, CARD_PATH)?).await {
             Ok(card) => wire::interface(&card),
             Err(error @ (WebError::Connection { .. } | WebError::Timeout { .. })) => return Err(error),
-            // A card is optional.
+            // An agent need not publish a card, so other errors are ignored.
             Err(_) => None,
         };
         let origin = |url: &str| Url::parse(url).ok().map(|url| url.origin());
-        let at_url = |binding| Interface { url: url.to_owned(), binding, tenant: None };
+        let at_url = |binding| AgentInterface { url: url.to_owned(), binding, tenant: None };
         Ok(match listed {
             Some(listed) if origin(&listed.url) == origin(url) => vec![listed],
             _ => [Binding::SnakeCase, Binding::Rest, Binding::JsonRpc].map(at_url).into(),
         })
     }
 
-    /// A card may be published on a host that has no business with the token, so that has to ask for it.
+    /// Fetches an agent card. The token is sent only if the host demands one, since the card may be hosted by
+    /// a third party.
     async fn card(&self, url: &str) -> Result<ApiDocument, WebError> {
         match self.web.document(WebRequest::new("GET", url)?, self.job).await {
             Err(error) if error.has_status(&[401, 403]) && self.credential.is_some() => {
@@ -83,10 +86,9 @@ impl<'a> Agent<'a> {
         let request = json!(SendMessageRequest { message, configuration, metadata: None, tenant: None });
         let mut first_refusal = None;
         loop {
-            match self
-                .call(methods::SEND_MESSAGE, "POST", "message:send", request.clone(), wire::response)
-                .await
-            {
+            let sent =
+                self.call(methods::SEND_MESSAGE, "POST", "message:send", request.clone(), wire::response);
+            match sent.await {
                 Err(error) if error.has_status(&NOT_UNDERSTOOD) && self.interfaces.len() > 1 => {
                     first_refusal.get_or_insert(error);
                     self.interfaces.remove(0);
@@ -113,7 +115,8 @@ impl<'a> Agent<'a> {
         }
     }
 
-    /// Performs one operation, which JSON-RPC knows as `name` and the other forms by `method` and `path`.
+    /// Performs one operation. JSON-RPC identifies it by `name`, and the REST variants by `method` and
+    /// `path`.
     async fn call<T>(
         &self,
         name: &str,
@@ -122,9 +125,11 @@ impl<'a> Agent<'a> {
         mut params: Value,
         read: fn(Value) -> Result<T, serde_json::Error>,
     ) -> Result<T, WebError> {
-        let Interface { url, binding, tenant } = &self.interfaces[0];
+        let AgentInterface { url, binding, tenant } = &self.interfaces[0];
         let (method, url, body) = if *binding == Binding::JsonRpc {
-            tenant.iter().for_each(|tenant| params["tenant"] = json!(tenant));
+            if let Some(tenant) = tenant {
+                params["tenant"] = json!(tenant);
+            }
             ("POST", url.clone(), json!(JsonRpcRequest::new(JsonRpcId::Number(1), name, Some(params))))
         } else {
             let path = if tenant.is_some() { format!("{{tenant}}/{path}") } else { path.to_owned() };
@@ -151,7 +156,8 @@ impl<'a> Agent<'a> {
     }
 
     fn with_credential(&self, request: WebRequest) -> Result<WebRequest, WebError> {
-        self.credential.iter().try_fold(request, |request, it| request.with_credential(it, self.job.masker()))
+        let Some(credential) = &self.credential else { return Ok(request) };
+        request.with_credential(credential, self.job.masker())
     }
 }
 

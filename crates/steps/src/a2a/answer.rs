@@ -7,17 +7,17 @@ use visor_findings::extract_with_rule;
 
 const FINDING_RULE: &str = "a2a/agent-issue";
 
-/// What the agent says about the state of `task`.
+/// Returns the text of the task's status message, if it has one.
 pub(super) fn status_text(task: &Task) -> Option<String> {
     text_of(&task.status.message.as_ref()?.parts)
 }
 
 fn text_of(parts: &[Part]) -> Option<String> {
     let texts: Vec<_> = parts.iter().filter_map(Part::as_text).collect();
-    (!texts.is_empty()).then(|| texts.join("\n"))
+    if texts.is_empty() { None } else { Some(texts.join("\n")) }
 }
 
-/// The task's artifacts or, if it has none, the agent's last message.
+/// Returns the parts of the task's artifacts or, if there are none, of the agent's last message.
 fn result_parts(task: &Task) -> Vec<Part> {
     let parts: Vec<_> = task.artifacts.iter().flatten().flat_map(|artifact| artifact.parts.clone()).collect();
     let last_said = || task.history.iter().flatten().rfind(|message| message.role == Role::Agent);
@@ -36,7 +36,7 @@ pub(super) async fn output(answer: SendMessageResponse, job: &Job) -> Result<Ste
     let (mut findings, mut data) = (Vec::new(), Vec::new());
     for part in parts {
         let PartContent::Data(mut value) = part.content else { continue };
-        // From an agent, a message alone makes a finding.
+        // An agent's data needs only a `message` to count as a finding, so a missing category is filled in.
         if let Some(fields) = value.as_object_mut()
             && fields.get("message").is_some_and(Value::is_string)
             && !fields.contains_key("issues")
@@ -60,7 +60,8 @@ pub(super) async fn output(answer: SendMessageResponse, job: &Job) -> Result<Ste
     let Some(returned) = job.eval("transform_js", code, &job.context().with("output", whole)).await? else {
         return Ok(StepOutput { findings, ..StepOutput::default() });
     };
-    // Only a returned `issues` replaces the agent's findings, so that reshaping the output loses none.
+    // The agent's findings are replaced only if the script returns `issues`, so reshaping the output loses
+    // none.
     if !returned["issues"].is_array() {
         return Ok(StepOutput { findings, ..StepOutput::data(returned) });
     }

@@ -1,29 +1,30 @@
-//! Translates between protocol 1.0 and the older form, whose keys and values are in snake case.
+//! Translates between A2A 1.0 and the older variant of the protocol, whose keys and values are in snake case.
 
 use ::a2a::{SendMessageResponse, TRANSPORT_PROTOCOL_HTTP_JSON, TRANSPORT_PROTOCOL_JSONRPC, Task};
+use regex::{Captures, regex};
 use serde_json::{Value, json};
 use visor_tools::web::ApiDocument;
 
-/// Keys whose values are the user's or the agent's own, and are never translated.
+/// The keys whose values are the user's or the agent's own data, and are never translated.
 const OPAQUE: [&str; 2] = ["data", "metadata"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Binding {
     JsonRpc,
     Rest,
-    /// The paths of `Rest`, with bodies in the older form.
+    /// The older variant, which has the same paths as `Rest` but bodies in snake case.
     SnakeCase,
 }
 
-/// One way to reach an agent.
-pub(super) struct Interface {
+/// A URL at which an agent listens, and the protocol variant that it speaks there.
+pub(super) struct AgentInterface {
     pub(super) url: String,
     pub(super) binding: Binding,
     pub(super) tenant: Option<String>,
 }
 
-/// The first interface on a card that we can use.
-pub(super) fn interface(card: &ApiDocument) -> Option<Interface> {
+/// Returns the first interface on an agent card that Visor supports.
+pub(super) fn interface(card: &ApiDocument) -> Option<AgentInterface> {
     let is_older = card.json.get("supported_interfaces").is_some();
     let current = with_keys(Value::clone(&card.json), camel_case);
     current["supportedInterfaces"].as_array()?.iter().find_map(|entry| {
@@ -37,11 +38,11 @@ pub(super) fn interface(card: &ApiDocument) -> Option<Interface> {
         };
         let url = card.url.as_ref()?.join(entry["url"].as_str()?).ok()?.into();
         let tenant = entry["tenant"].as_str().filter(|tenant| !tenant.is_empty()).map(str::to_owned);
-        Some(Interface { url, binding, tenant })
+        Some(AgentInterface { url, binding, tenant })
     })
 }
 
-/// A request of protocol 1.0 in the older form.
+/// Converts an A2A 1.0 request to the older variant.
 pub(super) fn in_snake_case(request: Value) -> Value {
     let mut request = with_keys(request, snake_case);
     if let Some(configuration) = request.get_mut("configuration").and_then(Value::as_object_mut) {
@@ -52,7 +53,7 @@ pub(super) fn in_snake_case(request: Value) -> Value {
     request
 }
 
-/// Reads the answer to a message, in either form.
+/// Parses an agent's answer to a message, in either variant.
 pub(super) fn response(answer: Value) -> Result<SendMessageResponse, serde_json::Error> {
     if answer["message"].is_object() && answer["task"].is_null() && answer["status"].is_null() {
         let mut message = with_keys(answer, camel_case)["message"].take();
@@ -62,12 +63,13 @@ pub(super) fn response(answer: Value) -> Result<SendMessageResponse, serde_json:
     task(answer).map(SendMessageResponse::Task)
 }
 
-/// Reads a task in either form, bare or under `task`. Protobuf leaves out fields that are empty.
+/// Parses a task in either variant, bare or under the key `task`. Required fields that are missing get
+/// defaults, because agents built on Protobuf omit empty ones.
 pub(super) fn task(mut answer: Value) -> Result<Task, serde_json::Error> {
     let mut task = with_keys(answer.get_mut("task").map(Value::take).unwrap_or(answer), camel_case);
     fill_in(&mut task, json!({"contextId": ""}));
     if let Some(status) = task.get_mut("status").and_then(Value::as_object_mut) {
-        // Nothing reads it, and agents differ in how they write it.
+        // The timestamp is dropped because agents write it in different formats, and Visor does not need it.
         status.shift_remove("timestamp");
         status.get_mut("state").into_iter().for_each(|state| spell_out(state, "TASK_STATE_"));
         status.get_mut("message").into_iter().for_each(complete_message);
@@ -104,27 +106,20 @@ fn with_keys(value: Value, rename: fn(&str) -> String) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(|item| with_keys(item, rename)).collect(),
         Value::Object(members) => {
-            let renamed = members.into_iter().map(|(key, member)| {
-                (
-                    rename(&key),
-                    if OPAQUE.contains(&key.as_str()) { member } else { with_keys(member, rename) },
-                )
-            });
-            Value::Object(renamed.collect())
+            let rename_member = |(key, member): (String, Value)| {
+                let is_opaque = OPAQUE.contains(&key.as_str());
+                (rename(&key), if is_opaque { member } else { with_keys(member, rename) })
+            };
+            members.into_iter().map(rename_member).collect()
         }
         scalar => scalar,
     }
 }
 
 fn camel_case(key: &str) -> String {
-    let mut words = key.split('_');
-    let first = words.next().unwrap_or_default().to_owned();
-    words
-        .filter_map(|word| word.split_at_checked(1))
-        .fold(first, |key, (head, tail)| key + &head.to_uppercase() + tail)
+    regex!("_+(.?)").replace_all(key, |found: &Captures| found[1].to_uppercase()).into_owned()
 }
 
 fn snake_case(key: &str) -> String {
-    let spelt = |c: char| c.is_ascii_uppercase().then_some('_').into_iter().chain([c.to_ascii_lowercase()]);
-    key.chars().flat_map(spelt).collect()
+    regex!("[A-Z]").replace_all(key, "_$0").to_ascii_lowercase()
 }

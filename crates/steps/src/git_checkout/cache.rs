@@ -1,7 +1,6 @@
 //! The cache of bare clones and worktrees, and the locks by which steps and runs share it.
 
 use std::fs::{self, File, TryLockError};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,26 +9,26 @@ use visor_host::Environment;
 
 use super::CheckoutError;
 
-/// The version of the cache's layout.
+/// The version of the cache's layout, which is also the name of its folder.
 const LAYOUT: &str = "v1";
 const POLL: Duration = Duration::from_millis(50);
 
-pub(super) struct Cache(PathBuf);
+pub(super) struct CloneCache(PathBuf);
 
-/// Released when dropped, or when the process ends in any way.
-pub(super) struct Lock {
+/// A lock on a file. It is released when it is dropped, or when the process ends in any way.
+pub(super) struct FileLock {
     _file: File,
 }
 
-impl Cache {
-    /// Opens the cache that `env` names, or else the user's.
+impl CloneCache {
+    /// Opens the cache at `VISOR_WORKTREE_PATH`, or else in the user's cache folder.
     pub fn open(env: &Environment, start_dir: &Path) -> Result<Self, CheckoutError> {
         let named = env.non_empty("VISOR_WORKTREE_PATH").map(PathBuf::from);
         let base = named.or_else(|| Some(env.cache_dir()?.join("git"))).ok_or(CheckoutError::NoCache)?;
         let root = start_dir.join(base).join(LAYOUT);
         let create = || {
             ["clones", "worktrees", "locks"].iter().try_for_each(|dir| fs::create_dir_all(root.join(dir)))?;
-            // For a cache that is put inside a repository.
+            // This keeps the cache out of `git status` if the user has put it inside a repository.
             fs::write(root.join(".gitignore"), "*\n")?;
             visor_host::real_path(&root)
         };
@@ -44,22 +43,19 @@ impl Cache {
         self.0.join("worktrees").join(name)
     }
 
-    /// The lock on `path`, unless someone holds it.
-    pub fn try_lock(&self, path: &Path) -> Result<Option<Lock>, CheckoutError> {
+    /// Takes the lock on `path`, or returns `None` if another step or process holds it.
+    pub fn try_lock(&self, path: &Path) -> Result<Option<FileLock>, CheckoutError> {
         let name = self.0.join("locks").join(digest(&[&path.to_string_lossy()]));
-        let attempt = || {
-            let file = File::options().create(true).append(true).open(&name)?;
-            match file.try_lock() {
-                Ok(()) => Ok(Some(Lock { _file: file })),
-                Err(TryLockError::WouldBlock) => Ok(None),
-                Err(TryLockError::Error(error)) => Err::<_, io::Error>(error),
-            }
-        };
-        attempt().map_err(CheckoutError::at(&name))
+        let file = File::options().create(true).append(true).open(&name).map_err(CheckoutError::at(&name))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(FileLock { _file: file })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(CheckoutError::Io { path: name, cause }),
+        }
     }
 
     /// Waits for the lock on `path`. It polls, because a blocking wait could not be cancelled.
-    pub async fn lock(&self, path: &Path) -> Result<Lock, CheckoutError> {
+    pub async fn lock(&self, path: &Path) -> Result<FileLock, CheckoutError> {
         loop {
             if let Some(lock) = self.try_lock(path)? {
                 return Ok(lock);
@@ -69,7 +65,7 @@ impl Cache {
     }
 }
 
-/// A short name that differs wherever `parts` do.
+/// Returns a short hash of `parts`, for use in file names.
 pub(super) fn digest(parts: &[&str]) -> String {
-    Sha256::digest(parts.join("\0"))[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&Sha256::digest(parts.join("\0"))[..8])
 }

@@ -1,30 +1,31 @@
-//! The directory of a checkout. Only an empty one, or one that holds our own mark, is ever touched.
+//! The directory of a checkout. Visor writes to it or deletes it only if it is empty or has Visor's marker
+//! file.
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{fs, io};
 
 use super::CheckoutError;
-use super::cache::{Cache, Lock};
+use super::cache::{CloneCache, FileLock};
 
-/// A file in the checkout's git directory, where no commit can put one.
+/// The name of the marker file. It lies in the checkout's git directory, where no commit can create one.
 const MARK: &str = "visor-checkout";
 const MARK_VERSION: u32 = 1;
 
-/// A directory that is ours to fill, for as long as this lives.
-pub(super) struct Destination {
+/// A directory for a checkout. It is locked against other steps and runs for as long as this value lives.
+pub(super) struct CheckoutDir {
     pub path: PathBuf,
-    /// Names the clone that it is a checkout of.
+    /// The name of the cached clone that this is a checkout of.
     pub key: String,
-    /// The user made the directory, so only what we put in it is ours.
+    /// True if the directory already existed. Cleaning up then empties it, but does not remove it.
     was_empty: bool,
     link: OnceLock<PathBuf>,
-    _lock: Lock,
+    _lock: FileLock,
 }
 
-impl Destination {
-    /// Takes `path` for a checkout of `key`.
-    pub fn claim(path: &Path, key: &str, cache: &Cache) -> Result<Self, CheckoutError> {
+impl CheckoutDir {
+    /// Locks `path` for a checkout of the clone `key`. Fails if it is in use or holds other files.
+    pub fn claim(path: &Path, key: &str, cache: &CloneCache) -> Result<Self, CheckoutError> {
         let was_empty = fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
         let path = fs::create_dir_all(path)
             .and_then(|()| visor_host::real_path(path))
@@ -35,7 +36,7 @@ impl Destination {
         Ok(destination)
     }
 
-    /// Whether there is no checkout in it yet. Fails if it holds anything else.
+    /// True if the directory is empty, and false if it holds this checkout. Fails if it holds anything else.
     pub fn is_new(&self) -> Result<bool, CheckoutError> {
         let entries = fs::create_dir_all(&self.path).and_then(|()| fs::read_dir(&self.path));
         if entries.map_err(CheckoutError::at(&self.path))?.next().is_none() {
@@ -43,11 +44,11 @@ impl Destination {
         } else if fs::read_to_string(self.mark_path()).is_ok_and(|mark| mark == self.mark_text()) {
             Ok(false)
         } else {
-            Err(CheckoutError::NotOurs(self.path.clone()))
+            Err(CheckoutError::OtherFiles(self.path.clone()))
         }
     }
 
-    /// Records that the repository in it is our work.
+    /// Writes the marker file, which records that Visor made this checkout.
     pub fn mark(&self) -> Result<(), CheckoutError> {
         fs::write(self.mark_path(), self.mark_text()).map_err(CheckoutError::at(&self.path))
     }
@@ -63,7 +64,7 @@ impl Destination {
         pointer.trim_end().strip_prefix("gitdir: ").map_or(dot_git, |dir| self.path.join(dir)).join(MARK)
     }
 
-    /// Shows the checkout in `workspace` as `name`, or under its own name if that is taken.
+    /// Links the checkout into `workspace` as `name`, or under its directory's name if `name` is taken.
     pub fn link_into(&self, workspace: &Path, name: &str) -> Option<&PathBuf> {
         if self.link.get().is_none() {
             let names = [workspace.join(name), workspace.join(self.path.file_name()?)];
@@ -72,7 +73,7 @@ impl Destination {
         self.link.get()
     }
 
-    /// Deletes the checkout, if it is still ours.
+    /// Deletes the checkout. Fails if something else has replaced it in the meantime.
     pub fn remove(&self) -> Result<(), CheckoutError> {
         self.is_new()?;
         let remove = || -> io::Result<()> {

@@ -1,86 +1,101 @@
-//! The git commands of one checkout, which share one deadline.
+//! The git commands of one checkout, which share one time limit.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use tokio_util::sync::CancellationToken;
-use visor_change::GIT_LOCATION_VARIABLES;
-use visor_config::{GitCheckoutStep, Submodules};
-use visor_host::{Environment, Process, ProcessEnding, text};
+use visor_config::Submodules;
+use visor_host::{Git, GitError, GitFailure};
 use visor_tools::shell::Exit;
 
 use super::CheckoutError;
-use super::remote::Remote;
+use super::cache::CloneCache;
+use super::destination::CheckoutDir;
+use super::request::CheckoutRequest;
 
+const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(300);
 const FETCHED: &str = "refs/visor/fetched";
 const BRANCHES: &str = "+refs/heads/*:refs/remotes/origin/*";
 const TAGS: &str = "+refs/tags/*:refs/tags/*";
 
-pub(super) struct Git<'a> {
-    env: Environment,
-    cancel: &'a CancellationToken,
+pub(super) struct CheckoutGit<'a> {
+    request: &'a CheckoutRequest<'a>,
+    git: Git,
     started: Instant,
     limit: Duration,
+    /// The `--depth` option, if the step asks for a shallow clone.
+    depth: Option<String>,
 }
 
-impl<'a> Git<'a> {
-    pub fn new(env: &Environment, limit: Duration, cancel: &'a CancellationToken) -> Self {
-        // Nobody is there to type a password, and large files are fetched only where `lfs` asks.
-        let quiet = [
-            ("GIT_TERMINAL_PROMPT", "0"),
-            ("SSH_ASKPASS_REQUIRE", "force"),
-            ("SSH_ASKPASS", "false"),
-            ("GIT_LFS_SKIP_SMUDGE", "1"),
-        ];
-        // Housekeeping in the background would be killed half-way with its process group.
-        let settings = [
-            ("core.hooksPath", "/dev/null"),
-            ("gc.autoDetach", "false"),
-            ("maintenance.autoDetach", "false"),
-        ];
-        let env = env.without(|name| GIT_LOCATION_VARIABLES.contains(&name)).with(quiet);
-        Self { env: env.with_git_settings(settings), cancel, started: Instant::now(), limit }
+impl<'a> CheckoutGit<'a> {
+    pub fn new(request: &'a CheckoutRequest<'a>) -> Self {
+        let CheckoutRequest { job, step, remote, env, .. } = request;
+        let git = Git::new(job.start_dir(), env).allow_maintenance().cancel_on(job.cancellation());
+        // SSH must not ask for a password, and large files are fetched only if the step sets `lfs`.
+        let git = git.with_env([("SSH_ASKPASS", "false"), ("GIT_LFS_SKIP_SMUDGE", "1")]);
+        let limit = step.clone_timeout.unwrap_or(DEFAULT_TIME_LIMIT);
+        let depth = step.fetch_depth.filter(|&depth| depth > 0).map(|depth| format!("--depth={depth}"));
+        Self { request, git: remote.sign_in(git, job.masker()), started: Instant::now(), limit, depth }
     }
 
-    /// What `work` gives, unless the checkout's time runs out first.
-    pub async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, CheckoutError> {
-        let timed = self.cancel.run_until_cancelled(tokio::time::timeout(self.time_left(), work)).await;
-        timed.ok_or(CheckoutError::Stopped)?.map_err(|_| CheckoutError::Timeout(self.limit))
+    /// Fetches the commit, puts its files in `destination`, and returns its id.
+    pub async fn check_out(
+        &self,
+        destination: &CheckoutDir,
+        cache: &CloneCache,
+        is_new: bool,
+    ) -> Result<String, CheckoutError> {
+        let path = &destination.path;
+        if !self.request.step.use_worktree {
+            self.run(path, &["init", "--quiet"]).await?;
+            destination.mark()?;
+            let commit = self.fetch(path).await?;
+            return self.fill(path, &commit, is_new).await.map(|()| commit);
+        }
+        let clone = cache.clone_path(&destination.key);
+        let locking = tokio::time::timeout(self.time_left(), cache.lock(&clone));
+        let locked = self.request.job.cancellation().run_until_cancelled(locking).await;
+        let _lock =
+            locked.ok_or(CheckoutError::Stopped)?.map_err(|_| CheckoutError::Timeout(self.limit))??;
+        if !clone.join("HEAD").exists() {
+            self.run(path, &["init", "--quiet", "--bare", &clone.to_string_lossy()]).await?;
+        }
+        let commit = self.fetch(&clone).await?;
+        if is_new {
+            let path = path.to_string_lossy();
+            self.run(&clone, &["worktree", "prune"]).await?;
+            let add = ["worktree", "add", "--quiet", "--detach", "--no-checkout", &path, &commit];
+            self.run(&clone, &add).await?;
+            destination.mark()?;
+        }
+        self.fill(path, &commit, is_new).await.map(|()| commit)
     }
 
     fn time_left(&self) -> Duration {
         self.limit.saturating_sub(self.started.elapsed())
     }
 
-    /// Runs git in `dir`, and gives what it printed.
-    pub async fn run(&self, dir: &Path, args: &[&str]) -> Result<String, CheckoutError> {
-        let git = Process::program("git", args).dir(dir).env(self.env.clone()).timeout(self.time_left());
-        let output = git.run(self.cancel).await.map_err(CheckoutError::NoGit)?;
-        match output.ending {
-            ProcessEnding::Exited(0) => Ok(text(&output.stdout).trim().to_owned()),
-            ProcessEnding::Exited(code) => {
-                let exit = Exit { code, stdout: text(&output.stdout), stderr: text(&output.stderr) };
-                Err(CheckoutError::Git { command: args[0].to_owned(), complaint: exit.failure_text() })
+    /// Runs git in `dir`, and returns what it printed.
+    async fn run(&self, dir: &Path, args: &[&str]) -> Result<String, CheckoutError> {
+        let ran = self.git.at(dir).timeout(self.time_left()).run(args).await;
+        ran.map_err(|GitError { command, cause }| match cause {
+            GitFailure::NotStarted(error) => CheckoutError::NoGit(error),
+            GitFailure::Exited { code, stdout, stderr } => {
+                CheckoutError::Git { command, failure: Exit { code, stdout, stderr }.failure_text() }
             }
-            ProcessEnding::TimedOut => Err(CheckoutError::Timeout(self.limit)),
-            ProcessEnding::Cancelled | ProcessEnding::TooMuchOutput => Err(CheckoutError::Stopped),
-        }
+            GitFailure::TimedOut(_) => CheckoutError::Timeout(self.limit),
+            GitFailure::Cancelled | GitFailure::TooMuchOutput => CheckoutError::Stopped,
+        })
     }
 
-    /// Brings `reference` into `repository`, and gives its commit.
-    pub async fn fetch(
-        &self,
-        repository: &Path,
-        remote: &Remote,
-        reference: &str,
-        step: &GitCheckoutStep,
-    ) -> Result<String, CheckoutError> {
+    /// Fetches the requested ref into `repository`, and returns the id of its commit.
+    async fn fetch(&self, repository: &Path) -> Result<String, CheckoutError> {
+        let CheckoutRequest { step, remote, reference, .. } = self.request;
         self.run(repository, &["config", "remote.origin.url", &remote.address]).await?;
         self.run(repository, &["config", "remote.origin.fetch", BRANCHES]).await?;
-        let depth = depth_flag(step);
+        let is_shallow = self.depth.is_some();
         let fetch = async |flag: &str, refspecs: &[&str]| {
             let mut args = vec!["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", flag];
-            args.push(depth.as_deref().unwrap_or("--update-shallow"));
+            args.push(self.depth.as_deref().unwrap_or("--update-shallow"));
             self.run(repository, &[&args, &["--", "origin"][..], refspecs].concat()).await
         };
         let known = match remote.directory() {
@@ -88,17 +103,17 @@ impl<'a> Git<'a> {
             None => None,
         };
         let wanted = format!("+{}:", known.as_deref().unwrap_or(reference));
-        // A shallow fetch fails without a word if it matches nothing, so tags are not asked for alone.
-        let heads = if depth.is_none() { BRANCHES } else { &wanted };
+        // Tags are never fetched alone, because a shallow fetch that matches nothing fails with no message.
+        let heads = if is_shallow { &wanted } else { BRANCHES };
         if step.fetch_tags {
             fetch("--prune", &[heads, TAGS]).await?;
-        } else if depth.is_none() {
+        } else if !is_shallow {
             fetch("--prune", &[heads]).await?;
         }
         match fetch("--no-prune", &[&format!("{wanted}{FETCHED}")]).await {
             Ok(_) => self.commit(repository, FETCHED).await,
-            // A server knows neither short commit ids nor `main~2`, but its branches are here by now.
-            Err(error @ CheckoutError::Git { .. }) if depth.is_none() && !reference.starts_with("HEAD") => {
+            // A server cannot resolve a short commit id or `main~2`, so try the branches fetched above.
+            Err(error @ CheckoutError::Git { .. }) if !is_shallow && !reference.starts_with("HEAD") => {
                 let on_branch = format!("refs/remotes/origin/{}", reference.trim_start_matches("origin/"));
                 match self.commit(repository, &on_branch).await {
                     Ok(commit) => Ok(commit),
@@ -114,14 +129,9 @@ impl<'a> Git<'a> {
         self.run(repository, &["rev-parse", "--verify", "--end-of-options", &revision]).await
     }
 
-    /// Fills the working tree at `path` with `commit`.
-    pub async fn fill(
-        &self,
-        path: &Path,
-        commit: &str,
-        step: &GitCheckoutStep,
-        is_new: bool,
-    ) -> Result<(), CheckoutError> {
+    /// Fills the working tree at `path` with the files of `commit`.
+    async fn fill(&self, path: &Path, commit: &str, is_new: bool) -> Result<(), CheckoutError> {
+        let step = self.request.step;
         let run = async |args: &[&str], flags: &[Option<&str>]| {
             let args: Vec<_> = args.iter().chain(flags.iter().flatten()).copied().collect();
             self.run(path, &args).await
@@ -142,7 +152,7 @@ impl<'a> Git<'a> {
         if step.submodules != Submodules::None {
             let nested = (step.submodules == Submodules::Recursive).then_some("--recursive");
             run(&["submodule", "--quiet", "sync"], &[nested]).await?;
-            run(&["submodule", "--quiet", "update", "--init"], &[nested, force, depth_flag(step).as_deref()])
+            run(&["submodule", "--quiet", "update", "--init"], &[nested, force, self.depth.as_deref()])
                 .await?;
         }
         if step.clean && !is_new {
@@ -154,8 +164,4 @@ impl<'a> Git<'a> {
         }
         Ok(())
     }
-}
-
-fn depth_flag(step: &GitCheckoutStep) -> Option<String> {
-    step.fetch_depth.filter(|&depth| depth > 0).map(|depth| format!("--depth={depth}"))
 }

@@ -1,88 +1,101 @@
 //! Where a repository is, and how git signs in there.
 
-use std::path::Path;
-use std::sync::LazyLock;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
-use regex::Regex;
+use regex::regex;
 use url::Url;
-use visor_host::{Environment, Redactor, Secret};
+use visor_change::ChangeError;
+use visor_host::{Environment, Git, Redactor, Secret};
 
-/// Reads the credentials when git asks, so that no argument, URL or file holds them.
-const CREDENTIAL_HELPER: &str =
-    r#"!f() { printf 'username=%s\npassword=%s\n' "$VISOR_GIT_USER" "$VISOR_GIT_PASSWORD"; }; f"#;
+/// The user name that goes with a token, as GitHub expects it.
 const TOKEN_USER: &str = "x-access-token";
 
-static OWNER_AND_NAME: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^\w[\w.-]*/[\w.-]+$").expect("the pattern is valid"));
-static SCP_FORM: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^\w[\w.-]*@\w[\w.-]*:[^:]+$").expect("the pattern is valid"));
+/// Why the step's `repository` or `token` cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum RemoteError {
+    /// The message does not quote the value, which may hold a password.
+    #[error("`repository` must be owner/name, a URL, git@host:path, or a path that starts with / or ./")]
+    Malformed,
+    #[error("cannot open {0}: {1}")]
+    Path(String, io::Error),
+    #[error("the token holds a line break or another control character")]
+    ControlCharacter,
+    #[error("{} is not in a git repository; set `repository`", .0.display())]
+    NoRepository(PathBuf),
+    #[error(transparent)]
+    Local(#[from] ChangeError),
+}
 
 /// A repository to fetch from.
 #[derive(Debug)]
-pub(super) struct Remote {
-    /// Its URL or path, with no credentials in it.
+pub(super) struct GitRemote {
+    /// The repository's URL or path, without credentials.
     pub address: String,
-    /// What the output calls it: `owner/name` if it was given so, else the address.
+    /// The name shown in the step's output: `owner/name` if it was given that way, or else the address.
     pub label: String,
-    login: Option<Login>,
+    login: Option<GitLogin>,
 }
 
 #[derive(Debug)]
-struct Login {
+struct GitLogin {
     origin: String,
     user: String,
     password: Secret,
 }
 
-impl Remote {
-    /// The repository in the directory `path`.
+impl GitRemote {
+    /// Returns the repository in the directory `path`.
     pub fn local(path: &Path) -> Self {
-        Self::open(path.to_string_lossy())
+        Self::anonymous(path.to_string_lossy())
     }
 
-    fn open(address: impl Into<String>) -> Self {
+    fn anonymous(address: impl Into<String>) -> Self {
         let address = address.into();
         Self { label: address.clone(), address, login: None }
     }
 
-    /// Reads the value of `repository`. `token` goes to its host; the run's own goes only to GitHub.
-    pub fn parse(text: &str, token: Option<&str>, env: &Environment, dir: &Path) -> Result<Self, String> {
+    /// Parses the step's `repository`. The step's `token` is sent to any host, but `GITHUB_TOKEN` only to
+    /// GitHub.
+    pub fn parse(
+        text: &str,
+        token: Option<&str>,
+        env: &Environment,
+        dir: &Path,
+    ) -> Result<Self, RemoteError> {
         let server = env.non_empty("GITHUB_SERVER_URL").unwrap_or("https://github.com").trim_end_matches('/');
         let is_path = ["/", "./", "../"].iter().any(|start| text.starts_with(start)) || text == ".";
         if is_path || Path::new(text).is_absolute() {
             let path = visor_host::real_path(dir.join(text))
-                .map_err(|error| format!("cannot open {text}: {error}"))?;
+                .map_err(|error| RemoteError::Path(text.into(), error))?;
             return Ok(Self::local(&path));
         }
-        if SCP_FORM.is_match(text) {
-            return Ok(Self::open(text));
+        if regex!(r"^\w[\w.-]*@\w[\w.-]*:[^:]+$").is_match(text) {
+            return Ok(Self::anonymous(text));
         }
-        let is_short = OWNER_AND_NAME.is_match(text);
+        let is_short = regex!(r"^\w[\w.-]*/[\w.-]+$").is_match(text);
         let full = if is_short { &format!("{server}/{}.git", text.trim_end_matches(".git")) } else { text };
-        // The message leaves the text out, as it may hold a password.
-        let url = Url::parse(full)
-            .ok()
-            .filter(|url| ["http", "https", "ssh", "git", "file"].contains(&url.scheme()));
-        let mut url = url.ok_or(
-            "`repository` must be owner/name, a URL, git@host:path, or a path that starts with / or ./",
-        )?;
-        if !url.scheme().starts_with("http") {
-            return Ok(Self::open(url));
+        let mut url = Url::parse(full).map_err(|_| RemoteError::Malformed)?;
+        match url.scheme() {
+            "http" | "https" => {}
+            "ssh" | "git" | "file" => return Ok(Self::anonymous(url)),
+            _ => return Err(RemoteError::Malformed),
         }
         let is_github = Url::parse(server).is_ok_and(|server| server.origin() == url.origin());
-        let runs_token = env.non_empty("GITHUB_TOKEN").or(env.non_empty("GH_TOKEN")).filter(|_| is_github);
-        let login = Login::take(&mut url, token, runs_token)?;
+        let runs_token =
+            if is_github { env.non_empty("GITHUB_TOKEN").or(env.non_empty("GH_TOKEN")) } else { None };
+        let login = GitLogin::take(&mut url, token, runs_token)?;
         let address = String::from(url);
         Ok(Self { label: if is_short { text.to_owned() } else { address.clone() }, address, login })
     }
 
-    /// The directory of a repository on this machine.
+    /// Returns the repository's directory, if it is on this machine.
     pub fn directory(&self) -> Option<&Path> {
         Some(Path::new(&self.address)).filter(|path| path.is_absolute())
     }
 
-    /// A plain word for directory names.
+    /// Returns the last part of the address, reduced to characters that are safe in a directory name.
     pub fn short_name(&self) -> String {
         let last = self.address.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).next();
         let plain =
@@ -91,20 +104,22 @@ impl Remote {
         if name.is_empty() { "repository".to_owned() } else { name }
     }
 
-    /// `env` with the credentials on offer to this host alone, and known to `masker`.
-    pub fn sign_in(&self, env: &Environment, masker: &Redactor) -> Environment {
-        let Some(Login { origin, user, password }) = &self.login else { return env.clone() };
-        masker.add(if password.expose().is_empty() { user } else { password.expose() });
-        let helper = format!("credential.{origin}.helper");
-        // The empty entry drops the user's own helpers, which would store the token.
-        env.with_git_settings([(&helper, ""), (&helper, CREDENTIAL_HELPER)])
-            .with([("VISOR_GIT_USER", user.as_str()), ("VISOR_GIT_PASSWORD", password.expose())])
+    /// Gives `git` the credentials for this repository's host, and registers them with `redactor` as secrets.
+    pub fn sign_in(&self, git: Git, redactor: &Redactor) -> Git {
+        let Some(GitLogin { origin, user, password }) = &self.login else { return git };
+        redactor.add(if password.expose().is_empty() { user } else { password.expose() });
+        git.login(origin, user, password)
     }
 }
 
-impl Login {
-    /// Removes the user and password from `url`. The step's token outranks them, and they the run's.
-    fn take(url: &mut Url, token: Option<&str>, runs_token: Option<&str>) -> Result<Option<Self>, String> {
+impl GitLogin {
+    /// Removes the login from `url`, and chooses the password: the step's token, else the URL's, else the
+    /// run's.
+    fn take(
+        url: &mut Url,
+        token: Option<&str>,
+        runs_token: Option<&str>,
+    ) -> Result<Option<Self>, RemoteError> {
         let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let user = Some(decoded(url.username())).filter(|user| !user.is_empty());
         let password =
@@ -116,13 +131,10 @@ impl Login {
         }
         let (user, password) = (user.unwrap_or(TOKEN_USER.to_owned()), password.unwrap_or_default());
         if [&user, &password].iter().any(|text| text.trim().contains(char::is_control)) {
-            return Err("the token holds a line break or another control character".to_owned());
+            return Err(RemoteError::ControlCharacter);
         }
-        Ok(Some(Self {
-            origin: url.origin().ascii_serialization(),
-            user,
-            password: Secret::new(password.trim()),
-        }))
+        let origin = url.origin().ascii_serialization();
+        Ok(Some(Self { origin, user, password: Secret::new(password.trim()) }))
     }
 }
 
@@ -130,9 +142,9 @@ impl Login {
 mod tests {
     use super::*;
 
-    fn parse(text: &str, token: Option<&str>) -> Result<Remote, String> {
+    fn parse(text: &str, token: Option<&str>) -> Result<GitRemote, RemoteError> {
         let env = [("GITHUB_SERVER_URL", "https://git.example/"), ("GITHUB_TOKEN", "of-the-run")];
-        Remote::parse(text, token, &Environment::from_iter(env), Path::new("/"))
+        GitRemote::parse(text, token, &Environment::from_iter(env), Path::new("/"))
     }
 
     #[test]
@@ -156,7 +168,7 @@ mod tests {
     #[test]
     fn options_and_remote_helpers_are_not_repositories() {
         for text in ["--upload-pack=x", "-o/x", "-u@host:path", "ext::true", "widgets", "a/b/c"] {
-            assert!(parse(text, None).unwrap_err().contains("must be owner/name"), "{text}");
+            assert!(parse(text, None).unwrap_err().to_string().contains("must be owner/name"), "{text}");
         }
     }
 }

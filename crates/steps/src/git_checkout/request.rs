@@ -1,35 +1,31 @@
-//! One checkout as a step asks for it: which commit, into which directory, and the way there.
+//! Renders a `git-checkout` step's keys, and chooses the directory for the checkout.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use visor_change::Repository;
 use visor_config::GitCheckoutStep;
 use visor_engine::{FailureKind, Job, StepError};
 use visor_host::Environment;
 
-use super::cache::{Cache, digest};
-use super::destination::Destination;
-use super::git::Git;
-use super::remote::Remote;
+use super::cache::{CloneCache, digest};
+use super::destination::CheckoutDir;
+use super::remote::{GitRemote, RemoteError};
 use super::{CheckoutError, failed};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
-
-/// A step's keys, rendered.
-pub(super) struct Request<'a> {
+/// What a step asks to check out, with its templates rendered.
+pub(super) struct CheckoutRequest<'a> {
     pub job: &'a Job,
     pub step: &'a GitCheckoutStep,
-    pub remote: Remote,
+    pub remote: GitRemote,
     pub reference: String,
     asked_path: Option<PathBuf>,
-    pub start_dir: PathBuf,
+
     pub env: Environment,
 }
 
-/// A step or item, which finds its checkout again when it is repeated.
+/// Identifies the step or item that holds a checkout, so that it gets the same one when it is retried.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Holder {
+pub(super) struct CheckoutOwner {
     pub top_run: u64,
     run: u64,
     step: String,
@@ -38,56 +34,44 @@ pub(super) struct Holder {
     asked_path: Option<PathBuf>,
 }
 
-impl<'a> Request<'a> {
-    /// `None` if `repository` renders to nothing, which is how a configuration leaves a checkout out.
+impl<'a> CheckoutRequest<'a> {
+    /// Returns `None` if `repository` renders to nothing, which is how a configuration skips a checkout.
     pub async fn of(job: &'a Job, step: &'a GitCheckoutStep) -> Result<Option<Self>, StepError> {
         let (dir, env) = job.program_setting().await?;
-        let start_dir = env.get("VISOR_ORIGINAL_WORKDIR").map_or(dir.clone(), PathBuf::from);
         let context = job.context_with_secrets();
-        let render = async |key, liquid: &str| {
-            job.render(key, &job.env().expand(liquid), &context).await.map(|text| text.trim().to_owned())
+        let render = async |key, liquid: Option<&str>| {
+            let text = job.render(key, &job.env().expand(liquid.unwrap_or_default()), &context).await?;
+            Ok::<_, StepError>(Some(text.trim().to_owned()).filter(|text| !text.is_empty()))
         };
-        let optional = async |key, liquid: &Option<String>| {
-            render(key, liquid.as_deref().unwrap_or_default())
-                .await
-                .map(|text| Some(text).filter(|text| !text.is_empty()))
-        };
-        let token = optional("token", &step.token).await?;
-        let named = match &step.repository {
-            Some(_) => optional("repository", &step.repository).await?,
+        let token = render("token", step.token.as_deref()).await?;
+        let named = match step.repository.as_deref() {
             None => env.non_empty("GITHUB_REPOSITORY").map(str::to_owned),
+            liquid => render("repository", liquid).await?,
         };
         let remote = match named {
-            Some(name) => Remote::parse(&name, token.as_deref(), &env, &start_dir),
+            Some(name) => GitRemote::parse(&name, token.as_deref(), &env, job.start_dir()),
             None if step.repository.is_some() => return Ok(None),
-            None => match Repository::discover(&start_dir) {
-                Ok(Some(repository)) => Ok(Remote::local(repository.root())),
-                Ok(None) => {
-                    Err(format!("{} is not in a git repository; set `repository`", start_dir.display()))
-                }
-                Err(error) => Err(error.to_string()),
-            },
+            None => own_repository(job),
         };
-        let reference = render("ref", &step.reference).await?;
+        let reference = render("ref", Some(&step.reference)).await?.unwrap_or_else(|| "HEAD".to_owned());
+        let remote = remote.map_err(|error| failed(FailureKind::Execution, error.to_string()))?;
+        let asked_path = render("working_directory", step.working_directory.as_deref()).await?;
         Ok(Some(Self {
             job,
             step,
-            remote: remote.map_err(|problem| failed(FailureKind::Execution, problem))?,
-            reference: if reference.is_empty() { "HEAD".to_owned() } else { reference },
-            asked_path: optional("working_directory", &step.working_directory)
-                .await?
-                .map(|path| dir.join(path)),
-            start_dir,
+            remote,
+            reference,
+            asked_path: asked_path.map(|path| dir.join(path)),
             env,
         }))
     }
 
-    pub fn holder(&self) -> Holder {
+    pub fn owner(&self) -> CheckoutOwner {
         let Self { job, step, remote, .. } = self;
         // Worktrees share their clone's depth, tags and settings, so each combination has a clone of its own.
         let depth = step.fetch_depth.unwrap_or_default();
         let shape = format!("{depth} {} {} {}", step.fetch_tags, step.lfs, step.use_worktree);
-        Holder {
+        CheckoutOwner {
             top_run: job.top_run_id(),
             run: job.run_id(),
             step: job.full_name(),
@@ -97,66 +81,27 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// The directory that was asked for, or else the step's first one in the cache that no other run is using.
-    pub fn claim(&self, key: &str, cache: &Cache) -> Result<Destination, CheckoutError> {
+    /// Locks the step's `working_directory`, or else its first directory in the cache that no other run is
+    /// using.
+    pub fn claim(&self, key: &str, cache: &CloneCache) -> Result<CheckoutDir, CheckoutError> {
         if let Some(path) = &self.asked_path {
-            return Destination::claim(path, key, cache);
+            return CheckoutDir::claim(path, key, cache);
         }
-        let (project, step) = (self.start_dir.to_string_lossy(), self.job.full_name());
+        let (project, step) = (self.job.start_dir().to_string_lossy(), self.job.full_name());
         let mut slot = 0;
         loop {
             let place = format!("{:?} {slot}", self.job.item());
             let name = format!("{}-{}", self.remote.short_name(), digest(&[key, &project, &step, &place]));
-            match Destination::claim(&cache.worktree_path(&name), key, cache) {
-                Err(CheckoutError::InUse(_) | CheckoutError::NotOurs(_)) => slot += 1,
+            match CheckoutDir::claim(&cache.worktree_path(&name), key, cache) {
+                Err(CheckoutError::InUse(_) | CheckoutError::OtherFiles(_)) => slot += 1,
                 claimed => return claimed,
             }
         }
     }
+}
 
-    /// Fetches the commit and puts its files in `destination`.
-    pub async fn fill(
-        &self,
-        destination: &Destination,
-        cache: &Cache,
-        is_new: bool,
-    ) -> Result<String, CheckoutError> {
-        let Self { job, step, remote, reference, .. } = self;
-        let git = Git::new(
-            &remote.sign_in(&self.env, job.masker()),
-            step.clone_timeout.unwrap_or(DEFAULT_TIMEOUT),
-            job.cancellation(),
-        );
-        let path = &destination.path;
-        if !step.use_worktree {
-            git.run(path, &["init", "--quiet"]).await?;
-            destination.mark()?;
-            let commit = git.fetch(path, remote, reference, step).await?;
-            return git.fill(path, &commit, step, is_new).await.map(|()| commit);
-        }
-        let clone = cache.clone_path(&destination.key);
-        let _lock = git.in_time(cache.lock(&clone)).await??;
-        if !clone.join("HEAD").exists() {
-            git.run(path, &["init", "--quiet", "--bare", &clone.to_string_lossy()]).await?;
-        }
-        let commit = git.fetch(&clone, remote, reference, step).await?;
-        if is_new {
-            git.run(&clone, &["worktree", "prune"]).await?;
-            git.run(
-                &clone,
-                &[
-                    "worktree",
-                    "add",
-                    "--quiet",
-                    "--detach",
-                    "--no-checkout",
-                    &path.to_string_lossy(),
-                    &commit,
-                ],
-            )
-            .await?;
-            destination.mark()?;
-        }
-        git.fill(path, &commit, step, is_new).await.map(|()| commit)
-    }
+/// Returns the repository in which the run was started.
+fn own_repository(job: &Job) -> Result<GitRemote, RemoteError> {
+    let repository = Repository::discover(job.start_dir())?;
+    Ok(GitRemote::local(repository.ok_or_else(|| RemoteError::NoRepository(job.start_dir().into()))?.root()))
 }

@@ -1,39 +1,25 @@
-//! Takes the unsafe fixes out of the findings that a patch gave.
+//! Removes the unsafe fixes from findings that were read from a patch.
 
 use std::collections::HashSet;
 use std::path::Path;
 
-use visor_engine::{Failure, Job, LogLevel};
+use visor_engine::{Failure, LogLevel};
 use visor_findings::Finding;
-use visor_findings::linter::{LinterFormat, Report};
-use visor_host::{Environment, FileSource, Folder};
-use visor_tools::shell::Exit;
+use visor_host::{FileSource, Folder};
 
-use super::{Scope, ruff};
+use super::{LinterRun, ruff};
 
-/// A patch does not say which of its edits are unsafe. Of Ruff's, those stay that it also makes when it
-/// may use only safe fixes. Of another tool's, none stays if the command asks for unsafe ones.
-pub(super) async fn remove(
-    job: &Job,
-    command: &str,
-    exit: &Exit,
-    scope: &Scope,
-    env: Environment,
-    findings: &mut [Finding],
-) -> Result<(), Failure> {
-    let command = &with_patch_commands(command, &scope.site.working_dir);
+/// Removes the fixes that may be unsafe, which a patch does not mark. Ruff is run again to learn which of its
+/// fixes are safe. Another tool's fixes are all removed if the command has an `--unsafe…` option.
+pub(super) async fn remove(run: &LinterRun<'_>, findings: &mut [Finding]) -> Result<(), Failure> {
+    let command = &with_patch_commands(run.command, &run.site.working_dir);
     let mut safe = Vec::new();
-    if findings.iter().any(|it| it.replacement.is_some()) && ruff::may_have_fixed(command, exit) {
-        let patch = ruff::safe_patch(job, command, &scope.site, env, findings).await;
-        match patch
-            .and_then(|patch| Report::read(LinterFormat::Diff, &patch, "").map_err(|it| it.to_string()))
-        {
-            Ok(report) => safe = scope.select(job, report).await?.findings,
+    if findings.iter().any(|it| it.replacement.is_some()) && ruff::may_have_fixed(command, run.exit) {
+        match ruff::safe_patch(run, command, findings).await {
+            Ok(report) => safe = run.select(report).await?.findings,
             Err(cause) => {
-                job.log(
-                    LogLevel::Info,
-                    &format!("offers no fix, as Ruff could not be asked which are safe: {cause}"),
-                );
+                let text = format!("offers no fix, as Ruff could not be asked which are safe: {cause}");
+                run.job.log(LogLevel::Info, &text);
             }
         }
     } else if !command.split_whitespace().any(|word| word.starts_with("--unsafe")) {
@@ -45,13 +31,14 @@ pub(super) async fn remove(
     Ok(())
 }
 
-/// `command`, and the lines that ask for a patch in the Makefile or the script that it runs in `dir`.
+/// Returns `command` followed by the lines with `--diff` from the Makefile or script that it runs in `dir`.
 fn with_patch_commands(command: &str, dir: &Path) -> String {
     let scripts = command.split_whitespace().filter_map(|word| match word {
         "make" => Some("Makefile"),
         "just" => Some("justfile"),
         "npm" | "pnpm" | "yarn" => Some("package.json"),
-        _ => word.ends_with(".sh").then_some(word),
+        _ if word.ends_with(".sh") => Some(word),
+        _ => None,
     });
     let folder = Folder::new(dir);
     let texts: Vec<_> = scripts.filter_map(|script| folder.read_text(script).ok()).collect();

@@ -11,16 +11,18 @@ use super::detector::has_extension;
 const OPENING: &str = "<<<<<<< ";
 const CLOSING: &str = ">>>>>>> ";
 
-/// One finding a conflict. A `=======` alone proves nothing: it also underlines headings.
+/// Returns one finding for each conflict. A lone `=======` is ignored, because it also underlines headings.
 pub(super) fn check(file: &ChangedFile, code: &dyn FileSource) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
     let (mut open, mut quoted) = (false, false);
     for (number, text) in file.added_lines() {
         match findings.last_mut() {
             Some(conflict) if open && is_marker(text, CLOSING) => {
-                (conflict.end_line, open) = (Some(number), false);
+                conflict.end_line = Some(number);
+                open = false;
             }
-            // Git starts a line with its marker; this conflict is a string in a test.
+            // Git puts a marker at the start of a line. One further in is a quoted example, such as a string
+            // in a test.
             _ if text.contains(OPENING) && !text.starts_with(OPENING) => quoted = !text.contains(CLOSING),
             _ if quoted && is_marker(text, CLOSING) => quoted = false,
             _ if is_marker(text, OPENING) || is_marker(text, CLOSING) => {
@@ -35,21 +37,21 @@ pub(super) fn check(file: &ChangedFile, code: &dyn FileSource) -> Vec<Finding> {
         }
     }
     if !findings.is_empty() && has_extension(file, &["md", "mdx", "markdown"]) {
-        // If the file cannot be read, no marker is excused.
+        // Markers in a fenced block are examples. If the file cannot be read, all markers are reported.
         let examples = fenced_lines(&code.read_text(&file.path).unwrap_or_default());
         findings.retain(|conflict| !examples.contains(&conflict.line));
     }
     findings
 }
 
-/// Git puts a label after the seven characters; a banner puts more of the same.
+/// True if `line` is `marker` followed by a label, as git writes it. A decorative row of `<` or `>` is not.
 fn is_marker(line: &str, marker: &str) -> bool {
     line.strip_prefix(marker).is_some_and(|label| {
         label.starts_with(|c: char| !c.is_whitespace()) && !label.contains("<<<") && !label.contains(">>>")
     })
 }
 
-/// In a Markdown fence, markers are an illustration.
+/// Returns the numbers of the lines that are inside fenced code blocks.
 fn fenced_lines(markdown: &str) -> HashSet<u32> {
     let mut fenced = false;
     let inside = |(number, line): (u32, &str)| {

@@ -13,7 +13,7 @@ const MAX_UNSCANNED_NAMED: usize = 10;
 
 pub(super) struct Scanned {
     pub findings: Vec<Finding>,
-    /// Sentences on what should have been scanned, and was not.
+    /// One sentence for each part of the change that could not be scanned.
     pub gaps: Vec<String>,
 }
 
@@ -36,7 +36,8 @@ pub(super) fn scan<'a>(
                 Err(error) if is_source_name(&file.path) => {
                     unscanned.push(format!("{} ({error})", file.path))
                 }
-                // A diff that was not applied only names its images, and a video may be too large to read.
+                // Other unreadable files are no gap: a diff file lacks its images, and a video may be too
+                // large.
                 Err(_) => {}
             }
             continue;
@@ -52,11 +53,13 @@ pub(super) fn scan<'a>(
     Scanned { findings, gaps: not_scanned(&unscanned).into_iter().collect() }
 }
 
-/// Every line of a new file is added, so the file itself can stand in for a missing patch.
+/// Rebuilds the missing patch of a new file from its content, all of which counts as added lines.
 fn with_lines<'a>(file: &'a ChangedFile, code: &dyn FileSource) -> Cow<'a, ChangedFile> {
     let lacks_lines = file.patch.text().is_none() && file.status == FileStatus::Added;
-    let content = lacks_lines.then(|| code.read(&file.path).ok());
-    content.flatten().map_or(Cow::Borrowed(file), |bytes| Cow::Owned(ChangedFile::added(&file.path, &bytes)))
+    if lacks_lines && let Ok(content) = code.read(&file.path) {
+        return Cow::Owned(ChangedFile::added(&file.path, &content));
+    }
+    Cow::Borrowed(file)
 }
 
 fn not_scanned(files: &[String]) -> Option<String> {
@@ -68,7 +71,7 @@ fn not_scanned(files: &[String]) -> Option<String> {
     Some(format!("The changed lines of these files are unknown: {}{others}.", named.join(", ")))
 }
 
-/// A finding in the category `security`.
+/// Makes a finding in the category `security`.
 pub(super) fn security_finding(
     file: &ChangedFile,
     line: u32,
@@ -84,7 +87,6 @@ pub(super) fn security_finding(
 }
 
 pub(super) fn has_extension(file: &ChangedFile, extensions: &[&str]) -> bool {
-    file.path
-        .rsplit_once('.')
-        .is_some_and(|(_, own)| extensions.iter().any(|one| own.eq_ignore_ascii_case(one)))
+    let Some((_, own)) = file.path.rsplit_once('.') else { return false };
+    extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension))
 }

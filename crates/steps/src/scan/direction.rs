@@ -13,23 +13,24 @@ pub(super) fn check(file: &ChangedFile) -> Vec<Finding> {
     let is_translation = has_extension(file, TRANSLATIONS);
     let suspect = |(number, text): (u32, &str)| {
         let first = text.chars().find(|c| is_bidi_control(*c))?;
-        let is_typography = !text.contains(OVERRIDES) && (is_translation || is_right_to_left_prose(text));
+        if !text.contains(OVERRIDES) && (is_translation || is_right_to_left_prose(text)) {
+            return None;
+        }
         let message = format!(
             "The invisible character U+{:04X} changes the order in which this line is displayed, so it may \
              not do what it appears to.",
             u32::from(first)
         );
         let advice = "Delete it, or write it as an escape sequence.";
-        (!is_typography)
-            .then(|| security_finding(file, number, ("bidi-character", Severity::Error), message, advice))
+        Some(security_finding(file, number, ("bidi-character", Severity::Error), message, advice))
     };
     file.added_lines().filter(|(_, text)| !text.is_ascii()).filter_map(suspect).collect()
 }
 
-/// Hebrew and Arabic text has honest uses for these characters, and closes each one that it opens.
+/// True if `line` has Hebrew or Arabic letters and closes each direction change that it opens, as ordinary
+/// text does.
 fn is_right_to_left_prose(line: &str) -> bool {
-    let closed = line.matches(TERMINATORS).count();
-    line.contains(
-        |c| matches!(c, '\u{0590}'..='\u{08FF}' | '\u{FB1D}'..='\u{FDFF}' | '\u{FE70}'..='\u{FEFC}'),
-    ) && line.matches(is_bidi_control).count() == 2 * closed
+    let is_letter =
+        |c| matches!(c, '\u{0590}'..='\u{08FF}' | '\u{FB1D}'..='\u{FDFF}' | '\u{FE70}'..='\u{FEFC}');
+    line.contains(is_letter) && line.matches(is_bidi_control).count() == 2 * line.matches(TERMINATORS).count()
 }

@@ -1,4 +1,4 @@
-//! Reports the credentials that a commit of the branch, or the index, has and the change no longer shows.
+//! Reports credentials that are gone from the files, but remain in the branch's commits or in the index.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,12 +7,13 @@ use visor_findings::{Finding, Secret, Severity};
 
 use super::secrets::{Leak, leaks_in_file};
 
-/// The digits of a commit's id that a message shows.
+/// How many digits of a commit's id a message shows.
 const SHORT_ID: usize = 7;
 
-/// Adds to `findings`, which are those of today's text. What was found before an error is kept.
+/// Adds the credentials in `history` that are not among `findings` yet. Those found before an error are kept.
 pub(super) fn check(history: &History, findings: &mut Vec<Finding>) -> Result<(), ChangeError> {
-    // A key that has since moved among the tests was no less exposed where it first was.
+    // The highest severity reported for each credential. A key that was later moved into the tests is
+    // reported again for its earlier, more serious place.
     let mut reported: HashMap<String, Severity> = HashMap::new();
     for finding in findings.iter() {
         if let Some(secret) = &finding.secret {
@@ -34,17 +35,16 @@ pub(super) fn check(history: &History, findings: &mut Vec<Finding>) -> Result<()
             let mut leaks = leaks_in_file(path, &content);
             leaks.retain(|leak| is_unreported(leak, &reported));
             if !leaks.is_empty() {
-                // The branch did not leak what it merely kept or put back.
+                // A credential that the base already has in this file was not leaked by the branch.
                 let inherited = digests(&base.read(path).unwrap_or_default());
-                found.extend(
-                    leaks.into_iter().filter(|it| !inherited.contains(&it.digest)).map(|it| (path, it)),
-                );
+                leaks.retain(|leak| !inherited.contains(&leak.digest));
+                found.extend(leaks.into_iter().map(|leak| (path, leak)));
             }
         }
         if found.is_empty() {
             return Ok(());
         }
-        // Nor did this commit leak what it moved from another file, or took from a merged branch.
+        // A credential that this commit only moved from another file, or merged in, was not leaked by it.
         let mut older = HashSet::new();
         for content in revision.replaced() {
             older.extend(digests(&content?));
@@ -67,10 +67,11 @@ fn digests(content: &[u8]) -> HashSet<String> {
     leaks_in_file("", content).into_iter().map(|leak| leak.digest).collect()
 }
 
-/// It has no line, since the line that it was on now holds something else.
+/// Makes the finding for a credential in an earlier version of `path`. It has no line, because the file has
+/// changed since.
 fn finding(revision: &Revision, path: &str, Leak { line, kind, severity, digest }: Leak) -> Finding {
     let name = kind.name;
-    let place = if line == 0 { String::new() } else { format!(" on line {line}") };
+    let place = line.map(|line| format!(" on line {line}")).unwrap_or_default();
     let what = match &revision.commit {
         Some(id) => format!(
             "Commit {} added this {name}{place}. It was removed later, but stays in the history.",

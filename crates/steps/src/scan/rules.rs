@@ -7,26 +7,30 @@ use visor_findings::{Finding, Severity};
 
 use crate::path_set::PathSet;
 
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub(super) enum InvalidScanRule {
+    Pattern(#[from] regex::Error),
+    Paths(#[from] globset::Error),
+}
+
 pub(super) struct UserRule {
     id: String,
     pattern: Regex,
-    /// Empty for every file.
+    /// The files that the rule applies to. An empty set means all files.
     paths: PathSet,
     message: String,
     severity: Severity,
 }
 
 impl UserRule {
-    pub(super) fn compile(rule: &ScanRule) -> Result<Self, String> {
-        let invalid = |error: &dyn std::fmt::Display| format!("the rule `{}` is invalid: {error}", rule.id);
+    pub(super) fn compile(rule: &ScanRule) -> Result<Self, InvalidScanRule> {
+        let default_message = || format!("This line matches the rule {}.", rule.id);
         Ok(Self {
             id: rule.id.clone(),
-            pattern: Regex::new(&rule.pattern).map_err(|error| invalid(&error))?,
-            paths: PathSet::new(&rule.paths).map_err(|error| invalid(&error))?,
-            message: rule
-                .message
-                .clone()
-                .unwrap_or_else(|| format!("This line matches the rule {}.", rule.id)),
+            pattern: Regex::new(&rule.pattern)?,
+            paths: PathSet::new(&rule.paths)?,
+            message: rule.message.clone().unwrap_or_else(default_message),
             severity: rule.severity,
         })
     }
@@ -35,9 +39,7 @@ impl UserRule {
         if !self.paths.admits(&file.path) {
             return Vec::new();
         }
-        let matching = file.added_lines().filter(|(_, text)| self.pattern.is_match(text));
-        matching
-            .map(|(line, _)| Finding::new(&file.path, line, &self.id, self.severity, &self.message))
-            .collect()
+        let finding = |(line, _)| Finding::new(&file.path, line, &self.id, self.severity, &self.message);
+        file.added_lines().filter(|(_, text)| self.pattern.is_match(text)).map(finding).collect()
     }
 }

@@ -3,51 +3,53 @@
 use std::collections::HashSet;
 
 use visor_change::{ChangedFile, Hunk, LineKind};
-use visor_findings::credentials::{self, Credential, Kind};
 use visor_findings::{Finding, Secret, Severity};
+use visor_host::credentials::{self, CredentialKind, CredentialMatch};
 
 use super::detector::security_finding;
 
-/// Words in a path, or in the name that a private key is given, which say that it was made for tests.
+/// If a private key's path or variable name has one of these words, the key is taken to be for tests.
 const TEST_WORDS: &[&str] =
     &["test", "tests", "testdata", "testing", "spec", "fixture", "fixtures", "example", "examples", "sample"];
-/// In Rust, unit tests share their file with the code and come last.
+/// The start of a Rust test module. Everything after it in the file counts as test code.
 const RUST_TESTS: &str = "\nmod test";
+/// How far before a credential its variable's name is looked for.
 const MAX_NAME_BYTES: usize = 80;
 /// Firebase's settings ship inside apps, so their API keys are public by design.
 const FIREBASE_FILES: &[&str] =
     &["google-services.json", "GoogleService-Info.plist", "firebase_options.dart"];
 
-/// A credential that is worth reporting.
+/// A credential that was found and should be reported.
 pub(super) struct Leak {
-    pub line: u32,
-    pub kind: &'static Kind,
+    /// `None` if the credential is in binary data.
+    pub line: Option<u32>,
+    pub kind: &'static CredentialKind,
     pub severity: Severity,
     pub digest: String,
 }
 
-/// The credentials on the file's added lines.
+/// Reports the credentials on the file's added lines.
 pub(super) fn check(file: &ChangedFile) -> Vec<Finding> {
     let mut leaks: Vec<_> = file.hunks().iter().flat_map(|hunk| leaks_in_hunk(&file.path, hunk)).collect();
     leaks.dedup_by(|a, b| (a.line, &a.digest) == (b.line, &b.digest));
     leaks.into_iter().map(|leak| finding(file, leak)).collect()
 }
 
-/// The credentials anywhere in a file whose patch has no lines. The findings have none either, so no
-/// excerpt shows a credential in an encoding that redaction does not know.
+/// Reports the credentials anywhere in a file that has no textual patch. The findings get no line number, so
+/// that no report quotes the credential in an encoding that redaction would miss.
 pub(super) fn check_whole(file: &ChangedFile, content: &[u8]) -> Vec<Finding> {
     let mut seen = HashSet::new();
     let leaks =
         leaks_in_file(&file.path, content).into_iter().filter(|leak| seen.insert(leak.digest.clone()));
-    leaks.map(|leak| finding(file, Leak { line: 0, ..leak })).collect()
+    leaks.map(|leak| finding(file, Leak { line: None, ..leak })).collect()
 }
 
-/// The credentials in any content, text or not. Those in binary data have no line.
+/// Returns the credentials in `content`, whether it is text or binary data.
 pub(super) fn leaks_in_file(path: &str, content: &[u8]) -> Vec<Leak> {
     let search = |text: &str| {
         let tests_start = text.find(RUST_TESTS);
         let (mut line, mut counted) = (1, 0);
-        let with_line = |credential: Credential| {
+        let with_line = |credential: CredentialMatch| {
             line += text[counted..credential.range.start].matches('\n').count() as u32;
             counted = credential.range.start;
             leak(path, text, tests_start, &credential, line)
@@ -56,7 +58,7 @@ pub(super) fn leaks_in_file(path: &str, content: &[u8]) -> Vec<Leak> {
     };
     if visor_host::is_binary(content) {
         let found = search(&visor_host::printable_text(content, credentials::SHORTEST_CREDENTIAL));
-        return found.into_iter().map(|leak| Leak { line: 0, ..leak }).collect();
+        return found.into_iter().map(|leak| Leak { line: None, ..leak }).collect();
     }
     let text = visor_host::text(content);
     let found = search(&text);
@@ -64,7 +66,8 @@ pub(super) fn leaks_in_file(path: &str, content: &[u8]) -> Vec<Leak> {
     if found.is_empty() && text.contains('\0') { search(&text.replace('\0', "")) } else { found }
 }
 
-/// Searches context too, since a private key's new body may sit under its old header.
+/// Returns the credentials on the hunk's added lines. Context lines are searched too, because a private key's
+/// new body may sit under its unchanged header.
 fn leaks_in_hunk(path: &str, hunk: &Hunk) -> Vec<Leak> {
     let mut text = String::new();
     let mut added = Vec::new();
@@ -75,20 +78,21 @@ fn leaks_in_hunk(path: &str, hunk: &Hunk) -> Vec<Leak> {
         text.extend([line.text, "\n"]);
     }
     let tests_start = if hunk.header.contains("@@ mod test") { Some(0) } else { text.find(RUST_TESTS) };
-    let on_added_line = |credential: Credential| {
+    let on_added_line = |credential: CredentialMatch| {
         let range = &credential.range;
         let (line, bytes) = added.get(added.partition_point(|(_, bytes)| bytes.end <= range.start))?;
-        leak(path, &text, tests_start, &credential, *line).filter(|_| bytes.start < range.end)
+        if bytes.start < range.end { leak(path, &text, tests_start, &credential, *line) } else { None }
     };
     credentials::find(&text).into_iter().filter_map(on_added_line).collect()
 }
 
-/// Anyone can make a private key for a test. A token was issued by a service, so it is real wherever it is.
+/// Rates a credential. A private key among tests is only `info`, since anyone can generate one. A token is
+/// critical anywhere, because a real service issued it.
 fn leak(
     path: &str,
     text: &str,
     tests_start: Option<usize>,
-    credential: &Credential,
+    credential: &CredentialMatch,
     line: u32,
 ) -> Option<Leak> {
     let (kind, start) = (credential.kind, credential.range.start);
@@ -100,7 +104,7 @@ fn leak(
         || tests_start.is_some_and(|tests| tests < start)
         || before.rsplit('\n').next().is_some_and(has_test_word);
     let severity = if kind.id == "private-key" && is_for_tests { Severity::Info } else { Severity::Critical };
-    Some(Leak { line, kind, severity, digest: credential.digest(text) })
+    Some(Leak { line: Some(line), kind, severity, digest: credential.digest(text) })
 }
 
 fn has_test_word(text: &str) -> bool {
@@ -121,5 +125,5 @@ fn finding(file: &ChangedFile, Leak { line, kind, severity, digest }: Leak) -> F
         ),
     };
     let secret = Some(Secret { digest, found_in: None });
-    Finding { secret, ..security_finding(file, line, (kind.id, severity), message, advice) }
+    Finding { secret, ..security_finding(file, line.unwrap_or(0), (kind.id, severity), message, advice) }
 }

@@ -1,4 +1,4 @@
-//! What `scan` reports and, as much, what it leaves alone.
+//! Tests of what `scan` reports, and of the lookalikes that it must not report.
 
 use visor_change::{ChangedFile, FileStatus, Patch};
 use visor_config::ScanRule;

@@ -3,9 +3,8 @@
 //! It follows indentation rather than parsing YAML, because a diff may show only part of the file.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use visor_change::ChangedFile;
 use visor_findings::{Finding, Severity};
 use visor_host::FileSource;
@@ -17,19 +16,9 @@ const RULE: &str = "workflow-injection";
 const ADVICE: &str =
     "Pass the value in the step's `env`, and use that variable in the script, in double quotes.";
 
-static KEY: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"^( *(?:- +)*)["']?([A-Za-z0-9_-]+)["']? *:(?:[ \t]+|$)"#)
-        .expect("the pattern is a constant")
-});
-/// The script of a step that is written on one line, as `- { name: x, run: "…" }`.
-static FLOW_RUN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"^ *- +\{(?:[^{}]*,)? *run: +("(?:[^"\\]|\\.)*"|'(?:[^']|'')*')"#)
-        .expect("the pattern is a constant")
-});
-
 pub(super) fn check(file: &ChangedFile, code: &dyn FileSource) -> Vec<Finding> {
-    if !is_workflow(file) || !file.added_lines().any(|(_, text)| text.to_ascii_lowercase().contains("github"))
-    {
+    let mentions_github = |(_, text): (u32, &str)| text.to_ascii_lowercase().contains("github");
+    if !is_workflow(file) || !file.added_lines().any(mentions_github) {
         return Vec::new();
     }
     let whole = code.read_text(&file.path).unwrap_or_default();
@@ -72,7 +61,8 @@ fn finding(file: &ChangedFile, line: u32, source: &str, certain: bool) -> Findin
     security_finding(file, line, (RULE, Severity::Warning), message, ADVICE)
 }
 
-/// The lines of the hunks, and those between them if the file on hand is the one that they describe.
+/// Returns all lines of the file, by number, if `whole` agrees with the diff. Otherwise returns only those
+/// that the diff shows.
 fn known_lines<'a>(file: &'a ChangedFile, whole: &'a str) -> BTreeMap<u32, &'a str> {
     let lines = file.hunks().into_iter().flat_map(|hunk| hunk.lines);
     let shown: BTreeMap<_, _> = lines.filter_map(|line| Some((line.new?, line.text))).collect();
@@ -83,37 +73,41 @@ fn known_lines<'a>(file: &'a ChangedFile, whole: &'a str) -> BTreeMap<u32, &'a s
     if agrees && adds_something { all } else { shown }
 }
 
-struct Script {
+struct RunScript {
     first_line: u32,
     text: String,
-    /// False for lines whose key is out of sight.
+    /// False if the diff does not show the key that the lines belong to, so that they may not be a script.
     certain: bool,
 }
 
-fn scripts(lines: &BTreeMap<u32, &str>) -> Vec<Script> {
-    let mut scripts: Vec<Script> = Vec::new();
+fn scripts(lines: &BTreeMap<u32, &str>) -> Vec<RunScript> {
+    let key_pattern = regex!(r#"^( *(?:- +)*)["']?([A-Za-z0-9_-]+)["']? *:(?:[ \t]+|$)"#);
+    // This matches the script of a step that is written on one line, as `- { name: x, run: "…" }`.
+    let inline_run = regex!(r#"^ *- +\{(?:[^{}]*,)? *run: +("(?:[^"\\]|\\.)*"|'(?:[^']|'')*')"#);
+    let mut scripts: Vec<RunScript> = Vec::new();
     // The keys above the current line, each with its column.
     let mut keys: Vec<(usize, &str)> = Vec::new();
-    // While the lines are a key's text, the column of that key and whether they are a script.
+    // Within a multi-line value: the column of its key, and whether the value is a script.
     let mut scalar: Option<(usize, bool)> = None;
     let mut previous = 0;
     for (&number, &line) in lines {
         if std::mem::replace(&mut previous, number) + 1 != number {
-            (keys, scalar) = (Vec::new(), None);
+            keys.clear();
+            scalar = None;
         }
         let content = line.trim_start();
         if let Some((column, is_script)) = scalar
             && (content.is_empty() || line.len() - content.len() > column)
         {
-            if let Some(script) = scripts.last_mut().filter(|_| is_script) {
+            if is_script && let Some(script) = scripts.last_mut() {
                 script.text.extend(["\n", line]);
             }
             continue;
         }
         scalar = None;
         let mut push =
-            |text: &str, certain| scripts.push(Script { first_line: number, text: text.into(), certain });
-        if let Some(key) = KEY.captures(line) {
+            |text: &str, certain| scripts.push(RunScript { first_line: number, text: text.into(), certain });
+        if let Some(key) = key_pattern.captures(line) {
             let (column, name) = (key[1].len(), key.get(2).map_or("", |name| name.as_str()));
             let value = &line[key[0].len()..];
             keys.retain(|(above, _)| *above < column);
@@ -121,9 +115,11 @@ fn scripts(lines: &BTreeMap<u32, &str>) -> Vec<Script> {
             if is_script {
                 push(without_comment(value), true);
             }
-            scalar = (is_script || value.starts_with(['|', '>'])).then_some((column, is_script));
+            if is_script || value.starts_with(['|', '>']) {
+                scalar = Some((column, is_script));
+            }
             keys.push((column, name));
-        } else if let Some(step) = FLOW_RUN.captures(line) {
+        } else if let Some(step) = inline_run.captures(line) {
             push(&step[1], true);
         } else if keys.is_empty() && !content.starts_with('#') {
             push(line, false);

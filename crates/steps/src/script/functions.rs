@@ -1,7 +1,7 @@
-//! The functions with which a script reaches outside: `fetch`, `bash`, `github` and its tools.
+//! The functions that a script can call: `fetch`, `bash`, `github` and its tools.
 //!
-//! JavaScript waits for each call on a thread of its own, while the step's future does the work.
-//! So a step that is dropped leaves no call running.
+//! The JavaScript thread blocks during a call, while the step's own future does the work. Dropping that
+//! future therefore stops the call too.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use tokio::sync::{mpsc, oneshot};
-use visor_config::{GithubOp, ScriptStep, ToolRef};
+use visor_config::{GithubOp, ScriptStep, read_returned};
 use visor_engine::{Job, SkipReason, StepError};
 use visor_expr::{Context, Data};
 use visor_host::Process;
@@ -32,20 +32,20 @@ enum Function {
 }
 
 /// A call that JavaScript is waiting on.
-pub(super) struct Call {
+pub(super) struct PendingCall {
     function: Function,
     arguments: Vec<Value>,
     reply: oneshot::Sender<Value>,
 }
 
-pub(super) struct Functions<'a> {
+pub(super) struct ScriptFunctions<'a> {
     tools: &'a Tools,
     job: &'a Job,
     step: &'a ScriptStep,
     toolbox: Toolbox,
 }
 
-impl<'a> Functions<'a> {
+impl<'a> ScriptFunctions<'a> {
     pub(super) async fn new(
         job: &'a Job,
         step: &'a ScriptStep,
@@ -55,8 +55,8 @@ impl<'a> Functions<'a> {
         let mut references = step.tools.clone();
         if let Some(code) = &step.tools_js {
             let value = job.eval("tools_js", code, context).await?.unwrap_or_default();
-            references
-                .extend(ToolRef::list_from(&value).map_err(|problem| job.broken("tools_js", &problem))?);
+            let listed: Vec<_> = read_returned(&value).map_err(|error| job.broken("tools_js", &error))?;
+            references.extend(listed);
         }
         let own = tools.resolve(&references, job).await?.into_iter();
         let served: Vec<_> =
@@ -65,28 +65,31 @@ impl<'a> Functions<'a> {
         Ok(Self { tools, job, step, toolbox: Toolbox::new(own.chain(served), job) })
     }
 
-    /// `context` with the functions, and the calls that will be made of them.
-    pub(super) fn added_to(&self, mut context: Context) -> (Context, mpsc::UnboundedReceiver<Call>) {
+    /// Adds the functions to `context`. Returns it with the receiver of their calls, which [`Self::serve`]
+    /// answers.
+    pub(super) fn added_to(&self, mut context: Context) -> (Context, mpsc::UnboundedReceiver<PendingCall>) {
         let built_in = [
-            self.step.enable_fetch.then_some(("fetch", Function::Fetch)),
-            self.step.enable_bash.then_some(("bash", Function::Bash)),
-            self.github().map(|_| ("github", Function::Github)),
-            Some(("callTool", Function::CallTool)),
-            Some(("listTools", Function::ListTools)),
+            ("fetch", Function::Fetch, self.step.enable_fetch),
+            ("bash", Function::Bash, self.step.enable_bash),
+            ("github", Function::Github, self.github().is_some()),
+            ("callTool", Function::CallTool, true),
+            ("listTools", Function::ListTools, true),
         ];
-        let built_in = built_in.into_iter().flatten().map(|(name, function)| (name.to_owned(), function));
+        let enabled = built_in.into_iter().filter(|(.., is_enabled)| *is_enabled);
+        let built_in = enabled.map(|(name, function, _)| (name.to_owned(), function));
         let tools =
             self.toolbox.iter().map(|(name, _)| (name.replace('-', "_"), Function::Tool(name.clone())));
         let (sender, calls) = mpsc::unbounded_channel();
         for (name, function) in built_in.chain(tools) {
-            // A tool whose name is taken is still there for `callTool`.
+            // A tool does not replace a variable of the same name. It can still be reached through
+            // `callTool`.
             if context.get(&name).is_some() {
                 continue;
             }
             let sender = sender.clone();
             let wait = move |arguments: &[Value]| {
                 let (reply, replied) = oneshot::channel();
-                let call = Call { function: function.clone(), arguments: arguments.to_vec(), reply };
+                let call = PendingCall { function: function.clone(), arguments: arguments.to_vec(), reply };
                 let value = sender.send(call).ok().and_then(|()| replied.blocking_recv().ok());
                 value.map(Some).ok_or_else(|| "the step has ended".to_owned())
             };
@@ -95,13 +98,14 @@ impl<'a> Functions<'a> {
         (context, calls)
     }
 
-    /// Answers calls, until one needs something that this run may not do.
+    /// Answers the script's calls. Returns a reason to skip the step if a call needs something that this run
+    /// forbids.
     ///
-    /// The script gives up its turn at the memory during each call, which may be slow, or may start a
-    /// workflow that needs the same file.
+    /// `first_turn` is the script's lock on the memory. It is released during each call, because the call may
+    /// be slow or may start a workflow that needs the same lock.
     pub(super) async fn serve(
         &self,
-        mut calls: mpsc::UnboundedReceiver<Call>,
+        mut calls: mpsc::UnboundedReceiver<PendingCall>,
         first_turn: Option<Box<dyn Send>>,
     ) -> Option<SkipReason> {
         let mut turn = first_turn;
@@ -114,7 +118,7 @@ impl<'a> Functions<'a> {
                 Err(error) => format!("ERROR: {}", error_text(error)).into(),
             };
             turn = self.job.memory().turn_for(&self.step.content, self.job.cancellation()).await;
-            // A script that has been stopped wants no answer.
+            // Sending fails only if the script has been stopped, and then the answer is not needed.
             let _ = call.reply.send(value);
         }
     }
@@ -129,7 +133,7 @@ impl<'a> Functions<'a> {
                 let github =
                     self.github().ok_or_else(|| tool_error("there is nothing on GitHub to act on"))?;
                 let performed = github.perform(self.job, op, &values, &self.step.content).await;
-                // A write that is switched off is no reason to drop the rest of the script.
+                // If writes to GitHub are switched off, the script gets an error instead of being skipped.
                 performed.map_err(|error| tool_error(error_text(error)))?;
                 Ok(json!({ "success": true, "op": op.as_str() }))
             }
@@ -206,7 +210,8 @@ struct GithubCall {
     values: Value,
 }
 
-/// Reads `f({main: …, …})`, or `f(main, {…})`.
+/// Parses a function's arguments, given as `f({main: …, …})` or as `f("…", {…})`, where the string is the
+/// option `main`.
 fn options<T: DeserializeOwned>(main: &str, arguments: &[Value]) -> Result<T, StepError> {
     let mut fields = arguments.iter().find_map(Value::as_object).cloned().unwrap_or_default();
     if let Some(value) = arguments.first().filter(|value| value.is_string()) {
@@ -219,7 +224,7 @@ fn time_limit(millis: Option<u64>) -> Option<Duration> {
     millis.filter(|&millis| millis > 0).map(Duration::from_millis)
 }
 
-/// What to add to a script's error, if it comes from calling a function that the step lacks.
+/// Returns advice to append to a script's error, if it called a function that the step has not enabled.
 pub(super) fn advice(error: &str) -> &'static str {
     let advice = [
         (" fetch is not defined", "; set `enable_fetch: true` on the step"),
