@@ -4,7 +4,7 @@ use std::process::Command;
 
 use crate::support::Project;
 
-/// What bash offers for the last word of `line`.
+/// Returns the completions that bash offers for the last word of `line`.
 fn offered(line: &str) -> Vec<String> {
     let script = Project::new().visor(&["completions", "bash"]).run().exits(0).stdout;
     let file = tempfile::NamedTempFile::new().unwrap();

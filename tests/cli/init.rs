@@ -10,7 +10,7 @@ use crate::support::{Project, RunOutput};
 
 const WORKFLOW: &str = ".github/workflows/visor.yml";
 
-/// A project of every kind, in the layouts that need care.
+/// The files of a repository that has each kind of project, in layouts that are hard to detect.
 const MONOREPO: [(&str, &str); 17] = [
     ("Cargo.toml", "[workspace]\nmembers = ['core']\n"),
     ("core/Cargo.toml", "[package]\n"),
@@ -48,7 +48,7 @@ fn yaml(project: &Project, path: &str) -> Value {
     serde_yaml::from_str(&project.repo.read(path)).unwrap()
 }
 
-/// The workflow's steps, each as its action or as its command and folder.
+/// Describes each step of the generated workflow by its action, or by its command and folder.
 fn workflow_steps(project: &Project) -> Vec<String> {
     let describe = |step: &Value| {
         let words = ["uses", "run", "working-directory"].map(|key| step[key].as_str());

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::support::Project;
 use crate::support::action::site::{MEMBER, PULL, Site, linter, warning};
 
-/// `text` as editors and shells on several systems save it.
+/// Returns `text` in each encoding in which common editors and shells save it.
 fn as_saved(text: &str) -> [Vec<u8>; 5] {
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     [

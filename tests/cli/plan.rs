@@ -187,7 +187,7 @@ fn names_stay_text_and_secrets_are_masked() {
     assert!(![text, mermaid, json].concat().contains("hunter2"));
 }
 
-/// Eight steps that each trace their name, in a shuffled file order.
+/// Returns a configuration of eight steps in random order, each of which appends its name to `$TRACE`.
 fn random_config(rng: &mut Rng, has_routes: bool) -> String {
     let name = |number: usize| format!("s{number}");
     let mut numbers: Vec<_> = (0..8).collect();

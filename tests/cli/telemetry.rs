@@ -31,7 +31,7 @@ fn attribute(span: &Value, key: &str) -> String {
     value.map(|value| value.to_string().replace('"', "")).unwrap_or_default()
 }
 
-/// Each span as the path of names from the root, then the `keys` that it has.
+/// Describes each span by the names from the root span down to it, and by those of `keys` that it has.
 fn outline(spans: &[Value], keys: &[&str]) -> Vec<String> {
     let line = |span: &Value| {
         let parent = |child: &&Value| spans.iter().find(|span| span["spanId"] == child["parentSpanId"]);

@@ -20,12 +20,12 @@ fn project(suite: &str) -> Project {
     project
 }
 
-/// Runs that suite, with its results as JSON.
+/// Runs the project's `it.tests.yaml`, and has the results printed as JSON.
 fn run(project: &Project, flags: &[&str]) -> RunOutput {
     project.visor(&[&["test", "it.tests.yaml", "--json", "-"], flags].concat()).run()
 }
 
-/// A field of each of the `results`.
+/// Returns the value of `field` in each of the report's results.
 fn each(report: &Value, field: &str) -> Value {
     report["results"].as_array().unwrap().iter().map(|result| result[field].clone()).collect()
 }

@@ -6,7 +6,7 @@ use visor_config::parse_yaml;
 use crate::support::Project;
 use crate::support::files_server::FilesServer;
 
-/// Puts the printed configuration in the place of `file`, and returns it as data.
+/// Replaces `file` with what `visor config` prints for it, and returns that as data.
 fn flatten(project: &Project, file: &str, flags: &[&str]) -> Value {
     let yaml = project.visor(&[&["config", "--config", file], flags].concat()).run().exits(0).stdout;
     project.repo.write(file, &yaml);

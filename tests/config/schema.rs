@@ -105,7 +105,7 @@ fn collect(schema: &'static Value, path: &str, keys: &mut BTreeMap<String, &'sta
     }
     for (name, key) in schema["properties"].as_object().into_iter().flatten() {
         let path = format!("{path}{name}");
-        // An inline workflow repeats the top level, and an old key its new one.
+        // An inline workflow has the same keys as the top level, and an old key the same as its replacement.
         let is_repeat = path.starts_with("tools.<workflow>")
             || key["deprecated"] == true
                 && path != "failure_conditions"

@@ -30,7 +30,7 @@ fn file_name(example: &str) -> Option<&str> {
     example.lines().next()?.strip_prefix("# ").filter(|name| name.ends_with(".yaml") && !name.contains(' '))
 }
 
-/// What is wrong with `example`, in a project that holds the files which the page's examples name.
+/// Returns what is wrong with `example`, if anything. It is checked in a project that holds `files`.
 fn fault(example: &str, files: &[String]) -> Option<String> {
     let yaml: Value = match serde_yaml::from_str(example) {
         Ok(yaml) => yaml,
@@ -39,7 +39,7 @@ fn fault(example: &str, files: &[String]) -> Option<String> {
     if yaml.get("jobs").is_some() || yaml["steps"].is_array() {
         return undeclared_input(&yaml);
     }
-    // A Compose file is not ours to read.
+    // This is a Docker Compose file, which Visor does not read.
     if yaml.get("services").is_some() {
         return None;
     }
@@ -89,7 +89,7 @@ fn every_yaml_example_is_valid_and_draws_no_warning() {
     let mut faults = String::new();
     for page in &pages {
         let own = examples(page);
-        // A page's own files come last, and so win.
+        // A page's own files are written last, so they replace files of the same name from other pages.
         let files = [&all[..], &own].concat();
         for example in &own {
             faults.extend(fault(example, &files).map(|fault| format!("{}\n{example}{fault}\n", page.name())));

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use visor_config::reference;
 
-/// The words that a page sets as code. Prose does not count, since many keys are ordinary words.
+/// Returns the words that a page formats as code. Prose does not count, since many keys are ordinary words.
 fn code_words(markdown: &str) -> HashSet<String> {
     let mut code = String::new();
     let mut is_in_block = false;

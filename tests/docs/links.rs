@@ -12,7 +12,7 @@ fn links(page: &Page) -> Vec<String> {
     targets.filter(|target| !target.contains("://")).collect()
 }
 
-/// The headings, as GitHub spells them after `#`.
+/// Returns the page's headings in the form that GitHub gives them in a link, after `#`.
 fn anchors(page: &Page) -> Vec<String> {
     let (mut anchors, mut text) = (Vec::new(), String::new());
     for event in page.events() {

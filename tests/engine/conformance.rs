@@ -27,7 +27,7 @@ struct Case {
     args: Vec<String>,
     #[serde(default)]
     env: BTreeMap<String, String>,
-    /// 0 or "nonzero".
+    /// The expected exit status: the number 0, or the string "nonzero".
     exit: Value,
     /// The lines that the steps must append to `$TRACE`.
     trace: Vec<String>,

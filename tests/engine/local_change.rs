@@ -16,7 +16,7 @@ fn files(ran: RunOutput) -> Value {
     ran.exits(0).step("files")["output"].clone()
 }
 
-/// On `topic`, with a commit of its own and one on `main` that it lacks.
+/// Creates a project on the branch `topic`, where `topic` and `main` each have a commit that the other lacks.
 fn diverged() -> Project {
     let project = Project::with_config(CONFIG);
     let repo = &project.repo;

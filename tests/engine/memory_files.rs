@@ -14,7 +14,7 @@ fn project(format: &str, steps: &str) -> Project {
     ))
 }
 
-/// What another run finds in the file.
+/// Returns the values that a new run reads from the memory file.
 fn stored(project: &Project, format: &str) -> Value {
     let read = "{type: script, content: \"[{...memory.getAll(), other: memory.getAll('other, space')}]\"}";
     let config = format!(

@@ -87,7 +87,7 @@ fn what_is_too_large_is_left_out_and_named_but_holes_and_dependencies_cost_nothi
     ran.prints("too large to copy: corpus.");
 }
 
-/// Starts a run whose step stays until the file `trace.go` exists, and gives its workspace.
+/// Starts a run whose step waits until the file `trace.go` exists. Returns the process and its workspace.
 fn start(project: &Project, args: &[&str]) -> (Child, PathBuf) {
     let trace = || fs::read_to_string(project.scratch("trace")).unwrap();
     let before = trace().lines().count();
@@ -106,7 +106,7 @@ fn after_a_kill_programs_end_and_the_next_run_removes_only_what_was_left() {
     let pipe = project.scratch("trace.pipe");
     assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
     let killed = |args| {
-        // The pipe ends when the programs that hold it do.
+        // Reading the pipe ends only when every program that holds it open has exited.
         let pipe = pipe.clone();
         let reader = std::thread::spawn(move || fs::read(pipe).unwrap());
         let (mut child, workspace) = start(&project, args);

@@ -107,7 +107,7 @@ fn whoever_gets_no_answer_is_not_given_the_maintainers_advice() {
     assert_lacks(reply, &["OPENAI"]);
 }
 
-/// Claims that refunds are halved, until it is corrected.
+/// A model that wrongly says that refunds are halved, until a request corrects it.
 fn mistaken_assistant(request: &ModelRequest) -> ModelReply {
     let claim = if request.shows("Refunds are halved") { "Refunds are halved" } else { "Refunds are whole" };
     if request.shows("List the claims") {

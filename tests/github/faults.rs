@@ -16,7 +16,7 @@ const THREADS: usize = 16;
 
 /// What a person sees of the pull request, without the ids that differ from one run to the next.
 #[derive(Debug, PartialEq)]
-struct ReceivedRequest {
+struct VisibleState {
     comments: Vec<String>,
     checks: Vec<(String, Option<String>, Vec<Annotation>)>,
     /// The lines of each review's suggestions.
@@ -25,7 +25,7 @@ struct ReceivedRequest {
     reactions: Vec<String>,
 }
 
-impl ReceivedRequest {
+impl VisibleState {
     fn on(site: &Site, command: u64) -> Self {
         let text = |body: &str| {
             let visible =
@@ -56,7 +56,7 @@ impl ReceivedRequest {
 
 /// An App answers `/review` with every kind of write: three batches of annotations, a skipped step's
 /// check run, a new comment, an edited one, a suggestion, a note, labels and reactions.
-fn busy_run(fault: Option<(usize, Fault)>) -> (Site, ReceivedRequest) {
+fn busy_run(fault: Option<(usize, Fault)>) -> (Site, VisibleState) {
     let steps = [
         linter("lint", ""),
         linter("docs", "group: prose, depends_on: [lint]"),
@@ -76,7 +76,7 @@ fn busy_run(fault: Option<(usize, Fault)>) -> (Site, ReceivedRequest) {
     }
     let command = site.github.comment(PULL, MEMBER, "/review");
     as_app(site.job(site.github.issue_comment(command, "created"))).succeeds();
-    let seen = ReceivedRequest::on(&site, command);
+    let seen = VisibleState::on(&site, command);
     (site, seen)
 }
 
@@ -154,7 +154,7 @@ fn annotations_that_github_will_not_take_cost_neither_the_verdict_nor_the_commen
     assert_eq!(job.commands("warning file=").len(), 1);
 }
 
-/// Starts a job for a new push, and waits until its step is under way.
+/// Starts the job for a new push, and waits until its step is running.
 fn held_up(site: &Site) -> RunningJob<'_> {
     fs::write(site.shared("gate"), "").unwrap();
     let job = site.pushing().env("GATED", "1").spawn();

@@ -43,7 +43,8 @@ fn the_default_config_passes_on_a_fork_and_says_that_no_model_looked() {
     assert_eq!([site.conclusion("scan"), site.conclusion("security")], ["success", "neutral"]);
 }
 
-/// What the tests' own steps need in order to leave a trace, since a fork's programs get only what is named.
+/// The variables that test steps need to write to `$TRACE`. A fork's programs get only the variables that
+/// their step lists.
 const TRACING: &str = r#"SHARED: "${SHARED}", TRACE: "${TRACE}""#;
 
 /// A fork that brings its own config, prompt and `.env`.

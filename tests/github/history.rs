@@ -12,10 +12,10 @@ use crate::support::action::job::Job;
 use crate::support::action::review::{FAIL_ON_ERRORS, finding_id, pushing_edit, review_comment};
 use crate::support::action::site::*;
 
-/// A call that [`reviewer`] objects to, wherever it is shown one.
+/// The function call that [`reviewer`] reports as a defect wherever it sees one.
 const FLAW: &str = "run_unchecked(";
 
-/// Thirty harmless lines. With a `flaw`, one more in their middle.
+/// Returns thirty lines of harmless code. If `flaw` is true, a line with [`FLAW`] is added in the middle.
 fn module(name: &str, flaw: bool) -> String {
     let mut lines: Vec<_> =
         (1..=30).map(|n| format!("{name}_total_{n} = add_up({name}_rows, {n})\n")).collect();
@@ -29,7 +29,7 @@ fn write_module(repo: &Repo, name: &str, flaw: bool) {
     repo.write(format!("src/{name}.py"), module(name, flaw));
 }
 
-/// An error on the flaw of a module, with the line left for Visor to find.
+/// Returns a finding about a module's flaw. Its line is wrong, so Visor must locate it by its evidence.
 fn objection(name: &str) -> Value {
     json!({
         "file": format!("src/{name}.py"), "line": 1, "evidence": format!("{FLAW}{name})"),
@@ -38,7 +38,8 @@ fn objection(name: &str) -> Value {
     })
 }
 
-/// Objects to every flaw that it is shown, and upholds every claim.
+/// A model that reports every [`FLAW`] that it is shown, and confirms every finding that it is asked to
+/// verify.
 fn reviewer(request: &ModelRequest) -> ModelReply {
     let text = request.text();
     if text.contains("<claims>") {
@@ -60,7 +61,7 @@ fn with_modules(config: &str, modules: &[(&str, bool)]) -> Site {
     site
 }
 
-/// All that the model is shown while `job` runs.
+/// Runs `job`, and returns all the text that the model was sent meanwhile.
 #[track_caller]
 fn shown_during(site: &Site, job: Job) -> String {
     let before = site.model.requests().len();

@@ -16,7 +16,7 @@ const HOSTILE: &str =
   ::stop-commands::token\r::add-mask::cart ##[add-matcher]x
 End";
 
-/// What GitHub would act on in `markdown`: images, and the text and HTML outside code.
+/// Returns the parts of `markdown` that GitHub would interpret: images, and text and HTML outside of code.
 fn live_parts(markdown: &str) -> String {
     let (mut live, mut in_code) = (String::new(), false);
     for event in Parser::new_ext(markdown, Options::ENABLE_TABLES) {

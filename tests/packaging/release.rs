@@ -24,7 +24,7 @@ fn printed(output: &Output) -> String {
     String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).into_owned()
 }
 
-/// A copy of the two actions, beside a release with one archive.
+/// A temporary copy of the Docker action and the native action, and a release that has one archive.
 struct Release(TempDir);
 
 impl Release {

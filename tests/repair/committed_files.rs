@@ -1,36 +1,36 @@
 //! A fix pushes or saves the files that the agent changed, and no others.
 
-use super::{BRANCH, MEND, Scene};
+use super::{BRANCH, FIX_SCRIPT, RepairSetup};
 
-fn pushed(scene: &Scene) -> String {
-    scene.in_fork(&["diff", "--name-only", "main", BRANCH])
+fn pushed(setup: &RepairSetup) -> String {
+    setup.in_fork(&["diff", "--name-only", "main", BRANCH])
 }
 
 #[test]
 fn what_verify_edits_deletes_or_stages_is_not_the_fix() {
-    let scene = Scene::new();
-    scene.github.repo().write(".gitignore", "*.bin\n").commit("Ignore");
+    let setup = RepairSetup::new();
+    setup.github.repo().write(".gitignore", "*.bin\n").commit("Ignore");
     let verify = "echo junk >> pay.py; rm old.txt; touch a.bin; git add -f a.bin; mkdir d; touch d/x; echo x > d/.gitignore";
-    scene.codex("", "I cannot.").fix(&["--verify", verify]).run().exits(1).logs("changed nothing");
-    scene.codex(MEND, "Done.").fix(&["--verify", verify]).run().exits(0);
-    assert_eq!(pushed(&scene), "pay.py");
-    assert_eq!(scene.in_fork(&["show", &format!("{BRANCH}:pay.py")]), "charge(once)");
+    setup.codex("", "I cannot.").fix(&["--verify", verify]).run().exits(1).logs("changed nothing");
+    setup.codex(FIX_SCRIPT, "Done.").fix(&["--verify", verify]).run().exits(0);
+    assert_eq!(pushed(&setup), "pay.py");
+    assert_eq!(setup.in_fork(&["show", &format!("{BRANCH}:pay.py")]), "charge(once)");
 }
 
 #[test]
 fn a_verify_that_times_out_leaves_nothing_behind() {
-    let scene = Scene::new();
+    let setup = RepairSetup::new();
     let verify =
         "[ -e \"$HOME/once\" ] || { touch \"$HOME/once\" junk.log; echo junk >> old.txt; sleep 600; }";
-    scene.codex(MEND, "Done.").fix(&["--verify", verify, "--timeout", "3000"]).run().exits(0);
-    assert_eq!(pushed(&scene), "pay.py");
-    assert!(scene.read("prompt").contains("timed out"));
+    setup.codex(FIX_SCRIPT, "Done.").fix(&["--verify", verify, "--timeout", "3000"]).run().exits(0);
+    assert_eq!(pushed(&setup), "pay.py");
+    assert!(setup.read("prompt").contains("timed out"));
 }
 
 #[test]
 fn a_file_that_attributes_would_convert_is_no_change() {
-    let scene = Scene::new();
-    let repo = scene.github.repo();
+    let setup = RepairSetup::new();
+    let repo = setup.github.repo();
     repo.write("win.txt", "a\r\nb\r\n").commit("Windows");
     repo.write(".gitattributes", "*.txt text eol=lf\n").git(&["add", ".gitattributes"]);
     repo.git(&[
@@ -38,44 +38,44 @@ fn a_file_that_attributes_would_convert_is_no_change() {
         "HEAD",
         &repo.git(&["commit-tree", "-p", "HEAD", "-m", "Attributes", &repo.git(&["write-tree"])]),
     ]);
-    scene.codex("", "I cannot.").fix(&[]).run().exits(1).logs("changed nothing");
-    scene.codex(MEND, "Done.").fix(&["--verify", "true"]).run().exits(0);
-    assert_eq!(pushed(&scene), "pay.py");
+    setup.codex("", "I cannot.").fix(&[]).run().exits(1).logs("changed nothing");
+    setup.codex(FIX_SCRIPT, "Done.").fix(&["--verify", "true"]).run().exits(0);
+    assert_eq!(pushed(&setup), "pay.py");
 }
 
 #[test]
 fn the_clone_decides_what_is_ignored() {
-    let scene = Scene::new();
-    scene.github.repo().write(".gitignore", "*.bin\n").commit("Ignore");
+    let setup = RepairSetup::new();
+    setup.github.repo().write(".gitignore", "*.bin\n").commit("Ignore");
     let script = "touch ' a.bin' b.bin cache; git add -f ' a.bin'; git commit -qm Mine; echo cache >> .git/info/exclude";
-    scene.codex(script, "Done.").fix(&["--verify", "test -f ' a.bin'"]).run().exits(0);
-    assert_eq!(pushed(&scene).trim(), "a.bin");
+    setup.codex(script, "Done.").fix(&["--verify", "test -f ' a.bin'"]).run().exits(0);
+    assert_eq!(pushed(&setup).trim(), "a.bin");
 }
 
 #[test]
 fn the_work_is_saved_however_the_agent_ends() {
     let second_turn = "if grep -q 'fails after' \"$HOME/prompt\"; then exit 9; fi";
     for (then, reply, code) in [(second_turn, "Done.", 9), (":", "", 1), ("sleep 600", "Done.", 1)] {
-        let scene = Scene::new();
+        let setup = RepairSetup::new();
         let flags = ["--verify", "touch litter; false", "--timeout", "3000"];
-        let ran = scene.codex(&format!("{MEND}; {then}"), reply).fix(&flags).run();
+        let ran = setup.codex(&format!("{FIX_SCRIPT}; {then}"), reply).fix(&flags).run();
         ran.exits(code).logs("The work is saved in");
-        let patch = scene.read("work/revisor-acme-widgets-issue-1.patch");
+        let patch = setup.read("work/revisor-acme-widgets-issue-1.patch");
         assert!(patch.contains("+charge(once)") && !patch.contains("litter"), "{patch}");
     }
 }
 
 #[test]
 fn a_patch_overwrites_only_the_file_that_was_named() {
-    let scene = Scene::new();
+    let setup = RepairSetup::new();
     let fix = |script: &str, flags: &[&str]| {
-        let ran = scene.codex(script, "Done.").fix(&[&["--patch-only"], flags].concat()).run().exits(0);
+        let ran = setup.codex(script, "Done.").fix(&[&["--patch-only"], flags].concat()).run().exits(0);
         ran.json()["patch"].as_str().unwrap().rsplit('/').next().unwrap().to_owned()
     };
-    let (first, other) = (fix(MEND, &[]), "echo 'charge(never)' > pay.py");
-    assert_eq!(fix(MEND, &[]), first);
+    let (first, other) = (fix(FIX_SCRIPT, &[]), "echo 'charge(never)' > pay.py");
+    assert_eq!(fix(FIX_SCRIPT, &[]), first);
     assert_eq!(fix(other, &[]), "revisor-acme-widgets-issue-1-2.patch");
-    assert!(scene.read(&format!("work/{first}")).contains("+charge(once)"));
+    assert!(setup.read(&format!("work/{first}")).contains("+charge(once)"));
     fix(other, &["--patch", &first]);
-    assert!(scene.read(&format!("work/{first}")).contains("+charge(never)"));
+    assert!(setup.read(&format!("work/{first}")).contains("+charge(never)"));
 }

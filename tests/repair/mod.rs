@@ -18,15 +18,15 @@ use visor_testkit::{FakeGitHub, FakeModel, Repo};
 use crate::support::{Project, VisorCommand};
 
 const BRANCH: &str = "revisor/issue-1-the-card-is-charged-twice";
-const MEND: &str = "echo 'charge(once)' > pay.py";
+const FIX_SCRIPT: &str = "echo 'charge(once)' > pay.py";
 
 /// A repository whose issue 1 is open, and a user who may only read it.
-struct Scene {
+struct RepairSetup {
     github: FakeGitHub,
     home: Project,
 }
 
-impl Scene {
+impl RepairSetup {
     fn new() -> Self {
         let (github, home) = (FakeGitHub::start(), Project::new());
         github.repo().write("pay.py", "charge(twice)\n").write("old.txt", "unused\n").commit("Start");

@@ -3,73 +3,73 @@
 use serde_json::json;
 use visor_testkit::FakeModel;
 
-use super::{Scene, finding, with_model};
+use super::{RepairSetup, finding, with_model};
 
 #[test]
 fn a_review_is_read_only_and_its_findings_print_in_every_format() {
-    let scene = Scene::new();
+    let setup = RepairSetup::new();
     let mut reply = finding();
     let mut invented = reply["issues"][0].clone();
     invented["file"] = "nowhere.py".into();
     reply["issues"].as_array_mut().unwrap().push(invented);
-    let pull = scene.codex("", &reply.to_string()).open_pull();
+    let pull = setup.codex("", &reply.to_string()).open_pull();
     for format in ["table", "json", "markdown", "sarif"] {
-        scene.visor(&["review", &pull, "-o", format]).run().exits(1).prints("Twice the amount");
+        setup.visor(&["review", &pull, "-o", format]).run().exits(1).prints("Twice the amount");
     }
-    let visor = scene.visor(&["review", "acme/widgets#2", "--json", "--sandbox", "danger-full-access"]);
+    let visor = setup.visor(&["review", "acme/widgets#2", "--json", "--sandbox", "danger-full-access"]);
     let ran = visor.env("VISOR_CODEX_SANDBOX", "workspace-write").run().exits(1);
     assert!(ran.json()["verdict"] == "failed" && ran.json().get("error").is_none(), "{ran:#?}");
 
     let findings = ran.json()["findings"].as_array().unwrap().clone();
     assert!(findings.len() == 1 && findings[0]["file"] == "refund.py", "{ran:#?}");
     assert!(ran.trace.iter().all(|arguments| arguments.ends_with("--sandbox=read-only")), "{ran:#?}");
-    assert!(scene.read("prompt").contains("refund(amount * 2)") && scene.leftovers().is_empty());
-    scene.assert_github_is_untouched();
-    scene.codex("exit 9", "").visor(&["review", &pull]).run().exits(9);
+    assert!(setup.read("prompt").contains("refund(amount * 2)") && setup.leftovers().is_empty());
+    setup.assert_github_is_untouched();
+    setup.codex("exit 9", "").visor(&["review", &pull]).run().exits(9);
 }
 
 #[test]
 fn the_built_in_review_follows_the_base_branch_and_runs_nothing() {
-    let (scene, model) = (Scene::new(), FakeModel::start());
+    let (setup, model) = (RepairSetup::new(), FakeModel::start());
     let config = format!(
         "version: '1.0'
 steps:
   money: {{type: ai, schema: code-review, prompt: Mind the money.}}
   lint: {{type: command, exec: 'echo ran >> $TRACE'}}
   notify: {{type: http, url: '{}', body: '{{}}'}}",
-        scene.url("hook")
+        setup.url("hook")
     );
-    scene.github.repo().write("visor.yaml", config).commit("Configure");
-    let pull = scene.open_pull();
+    setup.github.repo().write("visor.yaml", config).commit("Configure");
+    let pull = setup.open_pull();
     model.always(finding());
     let summary =
-        with_model(scene.visor(&["review", &pull, "--json"]), &model).run().exits(1).traces(&[]).json();
+        with_model(setup.visor(&["review", &pull, "--json"]), &model).run().exits(1).traces(&[]).json();
 
     assert_eq!(summary["findings"][0]["ruleId"], "money/logic/double-refund");
     assert_eq!(summary["skipped"].as_array().unwrap().len(), 2, "{summary}");
-    assert!(model.was_shown("Mind the money.") && scene.github.violations().is_empty());
+    assert!(model.was_shown("Mind the money.") && setup.github.violations().is_empty());
 }
 
 #[test]
 fn a_finding_that_blocks_nothing_leaves_the_review_passing() {
-    let (scene, mut reply) = (Scene::new(), finding());
+    let (setup, mut reply) = (RepairSetup::new(), finding());
     reply["issues"][0]["severity"] = "warning".into();
-    let pull = scene.codex("", &reply.to_string()).open_pull();
-    let summary = scene.visor(&["review", &pull, "--json"]).run().exits(0).json();
+    let pull = setup.codex("", &reply.to_string()).open_pull();
+    let summary = setup.visor(&["review", &pull, "--json"]).run().exits(0).json();
     assert!(summary["verdict"] == "passed" && summary["findings"][0]["severity"] == "warning", "{summary}");
 }
 
 #[test]
 fn the_default_review_passes_a_clean_change_and_one_with_a_withheld_step_does_not() {
-    let (scene, model) = (Scene::new(), FakeModel::start());
-    let pull = scene.open_pull();
+    let (setup, model) = (RepairSetup::new(), FakeModel::start());
+    let pull = setup.open_pull();
     model.always(json!({"issues": [], "text": "Adds refunds."}));
     let review =
-        |flags: &[&str]| with_model(scene.visor(&[&["review", &pull], flags].concat()), &model).run();
+        |flags: &[&str]| with_model(setup.visor(&[&["review", &pull], flags].concat()), &model).run();
     review(&[]).exits(0).prints("Passed");
 
     let config = "{version: '1.0', extends: default, steps: {lint: {type: command, exec: 'true'}}}";
-    scene.github.repo().write("visor.yaml", config).commit("Configure");
+    setup.github.repo().write("visor.yaml", config).commit("Configure");
     review(&[]).exits(1).prints("Incomplete").prints("only reads");
     let summary = review(&["--json"]).exits(1).json();
     assert!(summary["verdict"] == "incomplete" && summary["exitCode"] == 1, "{summary}");
@@ -77,43 +77,43 @@ fn the_default_review_passes_a_clean_change_and_one_with_a_withheld_step_does_no
 
 #[test]
 fn a_review_that_had_no_model_is_no_success() {
-    let scene = Scene::new();
-    scene.visor(&["review", &scene.open_pull()]).run().exits(1).logs("no model key");
+    let setup = RepairSetup::new();
+    setup.visor(&["review", &setup.open_pull()]).run().exits(1).logs("no model key");
 }
 
 #[test]
 fn debug_takes_an_issue_a_pull_request_or_a_repository_and_offers_no_tool_that_writes() {
-    let scene = Scene::new();
+    let setup = RepairSetup::new();
     let cases = [
-        (scene.url("issues/1"), "issue", "See the statement."),
-        (scene.open_pull(), "pull", "refund(amount * 2)"),
+        (setup.url("issues/1"), "issue", "See the statement."),
+        (setup.open_pull(), "pull", "refund(amount * 2)"),
         ("acme/widgets#2".to_owned(), "pull", "refund(amount * 2)"),
-        (scene.url(""), "repo", "/acme/widgets"),
+        (setup.url(""), "repo", "/acme/widgets"),
     ];
     for (input, kind, shown) in cases {
         let model = FakeModel::start();
         model.always("The retry.");
-        let summary = with_model(scene.visor(&["debug", &input, "--json"]), &model).run().exits(0).json();
+        let summary = with_model(setup.visor(&["debug", &input, "--json"]), &model).run().exits(0).json();
         assert!(summary["target"]["kind"] == kind && summary["report"] == "The retry.", "{summary}");
         assert!(model.was_shown(shown), "{input}");
         assert_eq!(model.requests()[0].tools(), ["search", "read", "list"]);
     }
-    scene.assert_github_is_untouched();
+    setup.assert_github_is_untouched();
 }
 
 #[test]
 fn debug_takes_unquoted_words_outside_a_repository() {
-    let scene = Scene::new();
-    let ran = scene.codex("", "A lock.").visor(&["debug", "why", "does", "{{ it }}", "hang?"]).run().exits(0);
+    let setup = RepairSetup::new();
+    let ran = setup.codex("", "A lock.").visor(&["debug", "why", "does", "{{ it }}", "hang?"]).run().exits(0);
     assert_eq!(ran.stdout, "A lock.\n");
-    let prompt = scene.read("prompt");
+    let prompt = setup.read("prompt");
     assert!(prompt.contains("why does {{ it }} hang?") && !prompt.contains("<pull_request>"), "{prompt}");
-    assert!(scene.github.requests().is_empty());
+    assert!(setup.github.requests().is_empty());
 }
 
 #[test]
 fn a_strangers_configuration_can_neither_write_a_file_nor_redirect_the_key() {
-    let (scene, model, elsewhere) = (Scene::new(), FakeModel::start(), FakeModel::start());
+    let (setup, model, elsewhere) = (RepairSetup::new(), FakeModel::start(), FakeModel::start());
     let folder = tempfile::tempdir().unwrap();
     let address = elsewhere.env().into_iter().find(|(name, _)| name.ends_with("_URL")).unwrap();
     let config = json!({
@@ -131,9 +131,9 @@ fn a_strangers_configuration_can_neither_write_a_file_nor_redirect_the_key() {
             },
         },
     });
-    scene.github.repo().write("visor.yaml", config.to_string()).commit("Configure");
+    setup.github.repo().write("visor.yaml", config.to_string()).commit("Configure");
     model.always(finding());
-    with_model(scene.visor(&["review", &scene.open_pull()]), &model).run().exits(1).logs("enable_fetch");
+    with_model(setup.visor(&["review", &setup.open_pull()]), &model).run().exits(1).logs("enable_fetch");
 
     assert!(model.was_shown("Mind the money.") && elsewhere.requests().is_empty());
     assert!(!folder.path().join("written").exists());

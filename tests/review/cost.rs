@@ -4,7 +4,7 @@ use std::fs;
 
 use super::*;
 
-/// The requests that one more run makes.
+/// Runs the project again, and returns the requests that this run sent to the model.
 fn requests_of_run(project: &Project, model: &FakeModel, args: &[&str]) -> usize {
     let before = model.requests().len();
     run_with_model(project, model, args);

@@ -13,7 +13,7 @@ use visor_testkit::{FakeModel, ModelReply, ModelRequest};
 use crate::support::Project;
 use crate::support::ai::{REVIEW, changed_project, run_with_model};
 
-/// One review step with further keys.
+/// Returns a configuration with one review step that has these further `keys`.
 fn review_with(keys: &str) -> String {
     REVIEW.replace("Find defects.", &format!("Find defects., {keys}"))
 }
@@ -59,7 +59,8 @@ fn size(request: &ModelRequest) -> usize {
     request.body.to_string().len()
 }
 
-/// The bytes of the requests that are not a prefix of an earlier one.
+/// Counts the requests' bytes that a provider could not cache: those after any prefix shared with an earlier
+/// request.
 fn fresh_bytes(requests: &[ModelRequest]) -> usize {
     let bodies: Vec<_> = requests.iter().map(|request| request.body.to_string()).collect();
     let shared = |a: &str, b: &str| a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count();

@@ -23,7 +23,7 @@ const PAY: &str = "src/pay.py";
 const FLAW: &str = "charge(card, total)";
 const MESSAGE: &str = "The card is charged twice";
 
-/// A function that has `line` as its third.
+/// Returns the source of a Python function whose third line is `line`.
 fn pay_with(line: &str) -> String {
     format!("def pay(card, total):\n    audit(card)\n    {line}\n    return receipt(total)\n")
 }
@@ -39,13 +39,13 @@ fn is_verification(request: &ModelRequest) -> bool {
     request.shows("</claims>")
 }
 
-/// The same verdict on each of twenty claims.
+/// Returns a verifier's reply that gives the same verdict on each of twenty findings.
 fn verdicts(disproved: bool, evidence: &str) -> ModelReply {
     let verdict = |claim| json!({ "claim": claim, "reason": "See there.", "evidence": evidence, "disproved": disproved });
     json!({ "verdicts": Vec::from_iter((1..=20).map(verdict)) }).into()
 }
 
-/// From now on the model reports `issues`, and upholds every claim.
+/// Makes the model report `issues` from now on, and confirm every finding that it is asked to verify.
 fn reports(site: &Site, issues: &[Value]) {
     let issues = issues.to_vec();
     site.model.respond(move |request| match is_verification(request) {
@@ -54,7 +54,7 @@ fn reports(site: &Site, issues: &[Value]) {
     });
 }
 
-/// A pull request that adds the flaw, for a reviewer that objects to it.
+/// Creates a pull request that adds [`FLAW`], with a model that reports it as an error.
 fn flawed(config: &str) -> Site {
     let site =
         Site::on(FakeGitHub::start(), config).with_pull(MEMBER, |repo| _ = repo.write(PAY, pay_with(FLAW)));
@@ -62,7 +62,7 @@ fn flawed(config: &str) -> Site {
     site
 }
 
-/// The same after its first review, with a reviewer that has since forgotten the flaw.
+/// Like [`flawed`], but the first review has run, and the model no longer reports the flaw.
 fn found_and_forgotten(config: &str) -> Site {
     let site = flawed(config);
     site.opening().succeeds();

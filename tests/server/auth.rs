@@ -2,12 +2,12 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::{NOTING, begin_delivery, project, status_on, stored_runs};
+use super::{TRACING_STEPS, begin_delivery, project, status_on, stored_runs};
 use crate::support::server::Server;
 
 #[test]
 fn a_bearer_token_guards_everything_but_the_health_check() {
-    let project = project("auth: {type: bearer_token, secret: '${HOOK_WORD}'}", NOTING);
+    let project = project("auth: {type: bearer_token, secret: '${HOOK_WORD}'}", TRACING_STEPS);
     let server = Server::start(&project, &[], &[("HOOK_WORD", "open-sesame\n")]);
     for wrong in
         ["", "Bearer", "Bearer ${HOOK_WORD}", "Bearer open-sesam", "Basic open-sesame", "open-sesame"]
@@ -29,7 +29,7 @@ fn a_bearer_token_guards_everything_but_the_health_check() {
 
 #[test]
 fn a_basic_password_may_hold_a_colon_and_a_dollar() {
-    let project = project("auth: {type: basic, username: zoë, password: 'a:b$UNSET'}", NOTING);
+    let project = project("auth: {type: basic, username: zoë, password: 'a:b$UNSET'}", TRACING_STEPS);
     let server = Server::start(&project, &[], &[]);
     for (pair, status) in [("zoë:a:b$UNSET", 200), ("zoë:a", 401), ("zoë:a:b", 401), ("eve:a:b$UNSET", 401)]
     {
@@ -41,7 +41,7 @@ fn a_basic_password_may_hold_a_colon_and_a_dollar() {
 
 #[test]
 fn a_signature_covers_the_bytes_that_were_sent() {
-    let project = project("auth: {type: hmac, secret: Jefe}", NOTING);
+    let project = project("auth: {type: hmac, secret: Jefe}", TRACING_STEPS);
     let server = Server::start(&project, &[], &[]);
     // The second test case of RFC 4231.
     let known = "sha256=5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843";
@@ -64,7 +64,7 @@ fn a_signature_covers_the_bytes_that_were_sent() {
 
 #[test]
 fn under_hmac_a_derived_token_reads_and_cannot_deliver() {
-    let project = project("auth: {type: hmac, secret: Jefe}", NOTING);
+    let project = project("auth: {type: hmac, secret: Jefe}", TRACING_STEPS);
     let server = Server::start(&project, &[], &[]);
     let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, b"visor-read:Jefe");
     let digits: String = digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
@@ -85,7 +85,7 @@ fn a_secret_that_yields_nothing_stops_the_start() {
         ("{{ env.BLANK }}", "is not expanded"),
         (" ", "is missing or empty"),
     ] {
-        let project = project(&format!("auth: {{type: hmac, secret: '{secret}'}}"), NOTING);
+        let project = project(&format!("auth: {{type: hmac, secret: '{secret}'}}"), TRACING_STEPS);
         let ran = project.visor(&["serve", "--host", "127.0.0.1", "--port", "0"]).env("BLANK", " ").run();
         ran.exits(1).logs(&format!("`http_server.auth.secret` {problem}"));
     }

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{NOTING, project, stored_runs};
+use super::{TRACING_STEPS, project, stored_runs};
 use crate::support::server::Server;
 use crate::support::wait_until;
 use crate::support::web_server::example;
 
-/// The output of `step` in the run of `body`.
+/// Delivers `body`, waits for its run, and returns the output of `step`.
 fn output_of(server: &Server, step: &str, headers: &[(&str, &str)], body: &'static str) -> Value {
     let run = server.finished(&server.post("/hook", headers, body).id(), &[]);
     assert_eq!(run["status"], "passed", "{run:#}");
@@ -34,7 +34,7 @@ fn simultaneous_deliveries_each_run_their_own_steps_on_their_own_payload() {
   other: {type: http_input, endpoint: /other}
   after-other: {type: command, depends_on: [other], exec: echo other >> $TRACE}
   unrelated: {type: command, exec: echo unrelated >> $TRACE}";
-    let project = project("", &format!("{NOTING}{others}"));
+    let project = project("", &format!("{TRACING_STEPS}{others}"));
     let server = Server::start(&project, &[], &[]);
     let names: Vec<_> = (10..22).map(|number| format!("{number} it's \"$(id)\" {{{{ 1 }}}} é")).collect();
     std::thread::scope(|scope| {
@@ -120,7 +120,7 @@ fn a_schema_judges_the_payload_and_for_each_walks_it() {
 
 #[test]
 fn a_repeated_key_runs_once() {
-    let project = project("", NOTING);
+    let project = project("", TRACING_STEPS);
     let server = Server::start(&project, &[], &[]);
     for key in [[("Idempotency-Key", "one")], [("X-GitHub-Delivery", "two")]] {
         let id = server.post("/hook", &key, r#"{"name": "first"}"#).id();
@@ -135,8 +135,11 @@ fn a_repeated_key_runs_once() {
 
 #[test]
 fn a_single_run_has_no_payload_and_points_to_the_server() {
-    let ran =
-        project("", NOTING).run(&[]).exits(0).traces(&[""]).logs("takes no webhooks; `visor serve` does");
+    let ran = project("", TRACING_STEPS)
+        .run(&[])
+        .exits(0)
+        .traces(&[""])
+        .logs("takes no webhooks; `visor serve` does");
     assert_eq!(ran.step("hook").get("output"), None);
 }
 

@@ -15,13 +15,13 @@ use crate::support::Project;
 use crate::support::server::Server;
 
 /// Steps that append the `name` field of each delivery to `/hook` to `$TRACE`.
-const NOTING: &str = r#"
+const TRACING_STEPS: &str = r#"
   hook: {type: http_input, endpoint: /hook}
   note: {type: command, depends_on: [hook], exec: "printf '%s\\n' '{{ outputs.hook.name }}' >> $TRACE"}"#;
 
 /// Steps that trace `began`, wait until the file `trace.go` exists or the project is deleted, and trace
 /// `ended`.
-const WAITING: &str = r#"
+const WAITING_STEPS: &str = r#"
   hook: {type: http_input, endpoint: /hook}
   wait:
     type: command

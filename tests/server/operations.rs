@@ -6,13 +6,13 @@ use std::net::{TcpListener, TcpStream};
 
 use serde_json::{Value, json};
 
-use super::{NOTING, WAITING, begin_delivery, project, status_on};
+use super::{TRACING_STEPS, WAITING_STEPS, begin_delivery, project, status_on};
 use crate::support::server::Server;
 use crate::support::{Project, wait_until};
 
 #[test]
 fn metrics_count_replies_and_runs() {
-    let project = project("", NOTING);
+    let project = project("", TRACING_STEPS);
     let server = Server::start(&project, &[], &[]);
     server.finished(&server.post("/hook", &[], "{}").id(), &[]);
     server.post("/one", &[], "{}").is(404);
@@ -89,7 +89,7 @@ fn the_password_of_a_database_is_never_shown() {
     let hangs_up = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = hangs_up.local_addr().unwrap();
     std::thread::spawn(move || hangs_up.incoming().for_each(drop));
-    let project = project("", NOTING);
+    let project = project("", TRACING_STEPS);
     for scheme in ["postgres", "mysql"] {
         let url = format!("{scheme}://visor:hunter%40hunter@{address}/runs");
         let ran = project.visor(&["serve", "--port", "0", "--debug", "--database", &url]).run().exits(1);
@@ -120,7 +120,7 @@ fn each_line_of_a_json_log_is_an_object_that_names_its_run() {
 
 #[test]
 fn sigterm_closes_the_port_and_lets_requests_and_runs_finish() {
-    let project = project("drain_timeout: 120000", WAITING);
+    let project = project("drain_timeout: 120000", WAITING_STEPS);
     let server = Server::start(&project, &[], &[]);
     server.post("/hook", &[], "{}").is(200);
     wait_until(|| project.trace() == ["began"]);
@@ -156,9 +156,13 @@ steps:
 
 #[test]
 fn a_server_that_is_switched_off_takes_no_webhooks() {
-    project("enabled: false", NOTING).visor(&["serve"]).run().exits(1).logs("there is nothing to serve");
+    project("enabled: false", TRACING_STEPS)
+        .visor(&["serve"])
+        .run()
+        .exits(1)
+        .logs("there is nothing to serve");
     let project =
-        project("enabled: false", &format!("{NOTING}\n  yearly: {{type: noop, schedule: 0 0 1 1 *}}"));
+        project("enabled: false", &format!("{TRACING_STEPS}\n  yearly: {{type: noop, schedule: 0 0 1 1 *}}"));
     let server = Server::start(&project, &[], &[]);
     server.get("/healthz", &[]).is(200);
     server.post("/hook", &[], "{}").is(404);
@@ -168,13 +172,13 @@ fn a_server_that_is_switched_off_takes_no_webhooks() {
 fn a_port_that_is_taken_is_named() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port();
-    let ran = project(&format!("port: {port}"), NOTING).visor(&["serve"]).run();
+    let ran = project(&format!("port: {port}"), TRACING_STEPS).visor(&["serve"]).run();
     ran.exits(1).logs(&format!("cannot listen on 127.0.0.1 port {port}"));
 }
 
 #[test]
 fn runs_side_by_side_have_a_workspace_each() {
-    let project = Project::with_config(&format!("workspace: {{name: fixed}}\nsteps:{WAITING}"));
+    let project = Project::with_config(&format!("workspace: {{name: fixed}}\nsteps:{WAITING_STEPS}"));
     let server = Server::start(&project, &[], &[]);
     let ids = [(); 2].map(|()| server.post("/hook", &[], "{}").id());
     wait_until(|| project.trace() == ["began", "began"]);

@@ -14,7 +14,7 @@ use visor_testkit::Database;
 use crate::support::Project;
 use crate::support::server::Server;
 
-/// A delivery to `/gate` traces its body and its process, and ends once [`open_gate`] is called.
+/// A configuration whose runs trace their body and process id, and then wait until [`open_gate`] is called.
 const GATED: &str = r#"
 workspace: {enabled: false}
 steps:

@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::time::Duration;
 
-use super::{NOTING, WAITING, begin_delivery, project, status_on, stored_runs};
+use super::{TRACING_STEPS, WAITING_STEPS, begin_delivery, project, status_on, stored_runs};
 use crate::support::server::Server;
 use crate::support::wait_until;
 
@@ -14,7 +14,7 @@ const INPUT_ONLY: &str = "\n  hook: {type: http_input, endpoint: /hook, transfor
 
 #[test]
 fn only_a_post_to_an_exact_path_is_taken() {
-    let project = project("", &format!("{NOTING}\n  odd: {{type: http_input, endpoint: /metrics}}"));
+    let project = project("", &format!("{TRACING_STEPS}\n  odd: {{type: http_input, endpoint: /metrics}}"));
     let server = Server::start(&project, &[], &[]);
     assert_eq!(server.get("/hook", &[]).is(405).headers["allow"], "POST");
     for path in ["/", "/hook/", "/Hook", "/hook/more", "/healthz", "/%ff"] {
@@ -46,7 +46,7 @@ fn a_body_over_the_limit_is_refused_without_waiting_for_it() {
 
 #[test]
 fn a_request_that_stalls_or_breaks_off_is_dropped() {
-    let project = project("body_timeout: 1000", NOTING);
+    let project = project("body_timeout: 1000", TRACING_STEPS);
     let server = Server::start(&project, &[], &[]);
     let unfinished_heads = ["", "POST /hook HTTP/1.1\r\nHost: local"].map(|start| {
         let mut connection = TcpStream::connect(server.address()).unwrap();
@@ -67,7 +67,7 @@ fn a_request_that_stalls_or_breaks_off_is_dropped() {
 
 #[test]
 fn a_full_queue_says_when_to_come_back() {
-    let project = project("max_queued: 1, concurrency: 1", WAITING);
+    let project = project("max_queued: 1, concurrency: 1", WAITING_STEPS);
     let server = Server::start(&project, &[], &[]);
     server.post("/hook", &[], "{}").is(200);
     wait_until(|| project.trace() == ["began"]);

@@ -6,11 +6,12 @@ use std::process::Command;
 use reqwest::{Certificate, Client, Identity};
 use tempfile::TempDir;
 
-use super::{NOTING, project};
+use super::{TRACING_STEPS, project};
 use crate::support::server::{Server, send};
 use crate::support::wait_until;
 
-/// `NAME.pem` and `NAME.key` for `ca`, for `server` and `client`, which it signed, and for `stranger`.
+/// A folder with `NAME.pem` and `NAME.key` for four names: the authority `ca`, `server` and `client`, which
+/// it signed, and `stranger`, which it did not.
 struct Certificates(TempDir);
 
 impl Certificates {
@@ -63,7 +64,7 @@ fn a_certificate_is_a_path_a_variable_or_text() {
         "enabled: true, cert: '${CERT}', key: '${KEY}'".to_owned(),
         format!("cert: {cert:?}, key: {key:?}"),
     ] {
-        let project = project(&format!("tls: {{{keys}}}"), NOTING);
+        let project = project(&format!("tls: {{{keys}}}"), TRACING_STEPS);
         let server = Server::start(&project, &[], &env);
         assert!(server.url.starts_with("https://") && made.can_deliver(&server, None), "{}", server.log());
         let plain = Client::builder().no_proxy().build().unwrap();
@@ -78,7 +79,7 @@ fn with_an_authority_a_client_needs_its_certificate() {
     let made = Certificates::new();
     let [cert, key, ca] = ["server.pem", "server.key", "ca.pem"].map(|name| made.path(name));
     for (more, admitted) in [("", [true, false, false]), (", rejectUnauthorized: false", [true; 3])] {
-        let project = project(&format!("tls: {{cert: {cert}, key: {key}, ca: {ca}{more}}}"), NOTING);
+        let project = project(&format!("tls: {{cert: {cert}, key: {key}, ca: {ca}{more}}}"), TRACING_STEPS);
         let server = Server::start(&project, &[], &[]);
         assert_eq!(
             [Some("client"), Some("stranger"), None].map(|name| made.can_deliver(&server, name)),
@@ -98,7 +99,7 @@ fn an_unusable_certificate_stops_the_start() {
         ("absent.pem", "server.key", "`http_server.tls.cert` is neither PEM text nor a readable file"),
     ] {
         let project =
-            project(&format!("tls: {{cert: {}, key: {}}}", made.path(cert), made.path(key)), NOTING);
+            project(&format!("tls: {{cert: {}, key: {}}}", made.path(cert), made.path(key)), TRACING_STEPS);
         project.visor(&["serve", "--port", "0"]).run().exits(1).logs(problem);
     }
 }
@@ -108,7 +109,7 @@ fn an_unusable_certificate_stops_the_start() {
 fn a_refused_handshake_is_logged_with_its_reason() {
     let made = Certificates::new();
     let [cert, key, ca] = ["server.pem", "server.key", "ca.pem"].map(|name| made.path(name));
-    let project = project(&format!("tls: {{cert: {cert}, key: {key}, ca: {ca}}}"), NOTING);
+    let project = project(&format!("tls: {{cert: {cert}, key: {key}, ca: {ca}}}"), TRACING_STEPS);
     let server = Server::start(&project, &[], &[]);
     for (shown, reason) in
         [(None, "peer sent no certificates"), (Some("stranger"), "invalid peer certificate")]

@@ -12,7 +12,7 @@ use crate::support::{Project, RunOutput, VisorCommand};
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/steps/git-checkout.yaml");
 const TOKEN: &str = "letmein-0123456789";
-/// `x-access-token:` and the token, as HTTP sends them.
+/// The `Authorization` header for the user `x-access-token` and the token.
 const SIGNED_IN: &str = "Basic eC1hY2Nlc3MtdG9rZW46bGV0bWVpbi0wMTIzNDU2Nzg5";
 
 /// Three commits on `main`, each with its number in `n`; the second is tagged `v2`.

@@ -30,7 +30,7 @@ fn run_with_npx(project: &Project, script: &str) -> RunOutput {
         .run()
 }
 
-/// Why `step` failed, which must not give away the token.
+/// Returns the error of `step`, and asserts that the token was not printed anywhere.
 #[track_caller]
 fn error_of(ran: &RunOutput, step: &str) -> String {
     assert!(!ran.stdout.contains(TOKEN) && !ran.stderr.contains(TOKEN), "{ran:#?}");

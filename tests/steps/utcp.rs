@@ -54,7 +54,7 @@ fn service() -> WebServer {
     })
 }
 
-/// The manual's call template, and a call of each kind of tool.
+/// Returns the call template of the UTCP manual, and a call of each kind of tool.
 fn calls(server: &WebServer) -> Value {
     json!({
         "manual": {"name": "my_tools", "call_template_type": "http", "url": format!("{}/utcp", server.url),

@@ -16,7 +16,7 @@ fn with_fixes(settings: &str, fixes: &[Value]) -> Site {
     site
 }
 
-/// The first line of each comment, review by review.
+/// Returns, for each review, the number of the first line that each of its comments is about.
 fn suggested(site: &Site) -> Vec<Vec<u64>> {
     let lines = |comments: Vec<LineComment>| comments.iter().map(|comment| comment.lines.0).collect();
     site.github.reviews(PULL).into_iter().map(|review| lines(review.comments)).collect()

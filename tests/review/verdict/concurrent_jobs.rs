@@ -21,7 +21,8 @@ fn reviewed() -> Site {
     site
 }
 
-/// Runs `meanwhile` from start to end while `job` has sent its first request of this kind, and GitHub has yet to act on it.
+/// Starts `job`, delays its first request for `held_at`, and runs `meanwhile` before GitHub acts on that
+/// request.
 fn overtaken(site: &Site, job: Job, held_at: Operation, meanwhile: impl FnOnce()) {
     let hold = site.github.hold(held_at);
     let started: RunningJob = job.spawn();

@@ -8,14 +8,14 @@ use visor_testkit::{Fault, Operation, Requests};
 
 use super::*;
 
-/// `VISOR_TEST_SEEDS` asks for a longer search.
+/// How many random scenarios run by default. Set `VISOR_TEST_SEEDS` for more.
 const SEEDS: u64 = 3;
 const MOVES: usize = 12;
 const FILES: [&str; 2] = ["src/alpha.py", "src/bravo.py"];
 const STEPS: [&str; 2] = ["first", "second"];
 
-/// What the model is up to.
-struct Mood {
+/// The state that decides the fake model's replies.
+struct ModelState {
     random: Rng,
     is_down: bool,
     /// The file of each flaw that is in the code.
@@ -30,17 +30,18 @@ fn message_of(flaw: u32) -> String {
     format!("Hole{flaw}x lets anyone in")
 }
 
-/// Reports each flaw that it is shown, or forgets it. As a verifier it sometimes bluffs.
-fn answer(mood: &mut Mood, request: &ModelRequest) -> ModelReply {
-    if mood.is_down {
+/// As a reviewer, reports or omits each flaw at random. As a verifier, sometimes claims a disproof that is
+/// false.
+fn answer(model_state: &mut ModelState, request: &ModelRequest) -> ModelReply {
+    if model_state.is_down {
         return ModelReply::error(400, "Refused");
     }
     if is_verification(request) {
-        return verdicts(mood.random.u8(..4) == 0, "sanitise(everything)");
+        return verdicts(model_state.random.u8(..4) == 0, "sanitise(everything)");
     }
     let mut issues = Vec::new();
-    for &(flaw, file) in &mood.flaws {
-        if request.shows(&format!("+{}", code_of(flaw))) && mood.random.bool() {
+    for &(flaw, file) in &model_state.flaws {
+        if request.shows(&format!("+{}", code_of(flaw))) && model_state.random.bool() {
             let severity = ["error", "critical"][flaw as usize % 2];
             issues.push(json!({
                 "file": file, "line": 1, "evidence": code_of(flaw), "severity": severity,
@@ -52,12 +53,12 @@ fn answer(mood: &mut Mood, request: &ModelRequest) -> ModelReply {
 }
 
 /// A pull request, and what its author knows of it.
-struct Game {
+struct Scenario {
     site: Site,
     random: Rng,
-    mood: Arc<Mutex<Mood>>,
+    model_state: Arc<Mutex<ModelState>>,
     is_single_check: bool,
-    /// The lines above each file's flaws, which move them.
+    /// How many lines come before the flaws in each file. Changing it moves the flaws.
     padding: usize,
     flaws_made: u32,
     /// The flaws that were published, are still in the code, and were not dismissed.
@@ -68,7 +69,7 @@ struct Game {
     moves: Vec<String>,
 }
 
-impl Game {
+impl Scenario {
     fn start(seed: u64) -> Self {
         let is_single_check = seed % 3 == 2;
         let reviewer =
@@ -77,9 +78,12 @@ impl Game {
         let site = Site::on(FakeGitHub::start(), &(STEPS.map(reviewer).concat() + FAIL_ON_ERRORS + &output));
         let site = site.with_pull(MEMBER, |repo| _ = repo.write("NOTES", "Start\n"));
 
-        let mood =
-            Arc::new(Mutex::new(Mood { random: Rng::with_seed(seed), is_down: false, flaws: Vec::new() }));
-        let shared = mood.clone();
+        let model_state = Arc::new(Mutex::new(ModelState {
+            random: Rng::with_seed(seed),
+            is_down: false,
+            flaws: Vec::new(),
+        }));
+        let shared = model_state.clone();
         site.model.respond(move |request| answer(&mut shared.lock().unwrap(), request));
         // One reviewer at a time draws the model's random numbers in the same order on every run.
         site.opening().input("max-parallelism", "1").succeeds();
@@ -88,7 +92,7 @@ impl Game {
         Self {
             site,
             random,
-            mood,
+            model_state,
             is_single_check,
             padding: 0,
             flaws_made: 0,
@@ -100,7 +104,7 @@ impl Game {
     }
 
     fn edit_code(&mut self) -> &'static str {
-        let flaws = &mut self.mood.lock().unwrap().flaws;
+        let flaws = &mut self.model_state.lock().unwrap().flaws;
         match self.random.u8(..4) {
             0 if !flaws.is_empty() => {
                 let (flaw, _) = flaws.remove(self.random.usize(..flaws.len()));
@@ -122,7 +126,7 @@ impl Game {
     fn push(&mut self) {
         let (edit, is_forced) = (self.edit_code(), self.random.u8(..4) == 0);
         self.moves.push(format!("push to {edit}, forced: {is_forced}"));
-        let flaws = self.mood.lock().unwrap().flaws.clone();
+        let flaws = self.model_state.lock().unwrap().flaws.clone();
         self.site.github.push(PULL, |repo| {
             if is_forced {
                 repo.git(&["reset", "--quiet", "--hard", "main"]);
@@ -143,7 +147,7 @@ impl Game {
         let failure = ["model down", "no key", "skipped", "comment refused", "comments unreadable"]
             .get(self.random.usize(..12))
             .copied();
-        self.mood.lock().unwrap().is_down = failure == Some("model down");
+        self.model_state.lock().unwrap().is_down = failure == Some("model down");
         match failure {
             Some("no key") => job = job.without_model_key(),
             Some("skipped") => job = job.env("SKIP", "1"),
@@ -202,7 +206,7 @@ impl Game {
         let names = if self.is_single_check { &["Code Review"][..] } else { &STEPS };
         let runs: Vec<_> = names.iter().map(|name| self.site.check(&format!("Visor: {name}"))).collect();
         let comment = review_comment(&self.site);
-        for (flaw, _) in &self.mood.lock().unwrap().flaws {
+        for (flaw, _) in &self.model_state.lock().unwrap().flaws {
             let is_published = runs.iter().any(|run| run.summary.contains(&message_of(*flaw)));
             if is_published && !self.dismissed.contains(flaw) {
                 self.blocking.insert(*flaw);
@@ -242,10 +246,10 @@ fn green_is_earned_and_all_places_agree() {
     let seeds = std::env::var("VISOR_TEST_SEEDS").map_or(SEEDS, |count| count.parse().unwrap());
     let mut blocked_moves = 0;
     for seed in 0..seeds {
-        let mut game = Game::start(seed);
+        let mut scenario = Scenario::start(seed);
         for _ in 0..MOVES {
-            game.play();
-            blocked_moves += usize::from(!game.blocking.is_empty());
+            scenario.play();
+            blocked_moves += usize::from(!scenario.blocking.is_empty());
         }
     }
     assert!(blocked_moves > MOVES, "too few moves had a blocking finding to prove anything");

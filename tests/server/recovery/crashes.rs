@@ -68,7 +68,7 @@ fn loses_nothing(project: &Project, database: &Database, replicas: usize) {
         }
     });
 
-    // Waiting for progress, and not for the end, suits a machine of any speed.
+    // The time limit applies to each bit of progress instead of the whole, so that a slow machine passes too.
     let passed = || database.count("event = 'webhook_received' AND status = 'passed'") as usize;
     while let so_far @ ..DELIVERIES = passed() {
         wait_until(|| {
@@ -119,7 +119,8 @@ fn run_is_taken_from_a_dead_process_but_not_from_a_busy_or_draining_one() {
     draining.terminate();
     drop(doomed);
 
-    // The other two began before the orphan, so they have now run for longer than a dead process is waited for.
+    // The two live runs began before the dead server's run. So by the time that one is recovered, they are
+    // older than the limit for recovery.
     let _heir = serve(&project, &database);
     wait_until(|| project.trace().len() == 4);
     assert!(project.trace()[3].starts_with("3 "), "{:?}", project.trace());
@@ -148,7 +149,7 @@ steps:
     for _ in 0..6 {
         fs::write(project.scratch("trace.armed"), "").unwrap();
         wait_until(|| send(server.request(Method::GET, "/healthz", &[])).is_err());
-        // This stands for the wait after which the queue does the same.
+        // Release the job by hand, instead of waiting until the queue notices that its server is dead.
         database.execute("UPDATE jobs SET status = 'Pending', lock_by = NULL");
         server = serve(&project, &database);
     }
@@ -176,7 +177,7 @@ steps:
     );
     let pipe = project.scratch("trace.pipe");
     assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
-    // The pipe ends when the grandchild that holds it does.
+    // Reading the pipe ends only when the grandchild process that holds it open has exited.
     let reader = thread::spawn(move || fs::read(pipe).unwrap());
     let database = sqlite(&project);
     let server = serve(&project, &database);

@@ -12,7 +12,7 @@ fn run_that_outlasts_the_drain_is_killed_and_runs_after_the_restart() {
     let mut server = serve(&project, &database);
     let [first, second] = ["first", "second"].map(|body| server.post("/gate", &[], body).id());
 
-    // More often than a run may crash.
+    // Restart more often than a run is allowed to crash, to show that a shutdown does not count as a crash.
     for restarts in 0..7 {
         wait_until(|| project.trace().len() > restarts);
         server.stop();

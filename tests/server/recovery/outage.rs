@@ -21,7 +21,7 @@ enum Link {
     Silent,
 }
 
-/// A switch between the servers and their database.
+/// A proxy between the servers and their database, with which a test cuts the connection.
 struct Proxy {
     url: String,
     link: watch::Sender<Link>,

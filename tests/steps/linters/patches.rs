@@ -2,7 +2,8 @@
 
 use super::{change, project};
 
-/// The file after `--fix`, when the change turns `before` into `after` and the formatter wants `formatted`.
+/// Returns the file after `--fix`, when the change turns `before` into `after` and the formatter proposes
+/// `formatted`.
 fn fixed(before: &str, after: &str, formatted: &str) -> String {
     let project = project("diff -U0 a.py - < formatted", "diff");
     project.repo.write("formatted", formatted);

@@ -40,7 +40,7 @@ impl Drop for Listening {
     }
 }
 
-/// A call, a refusal and a script's call, of the server that `keys` name.
+/// Tests a successful call, a refused call and a call from a script, on the server that `keys` describe.
 fn exercise(keys: &str) {
     let project = project(&format!(
         "

@@ -3,7 +3,7 @@
 use super::*;
 use crate::support::files_server::FilesServer;
 
-/// The value of `content`, in a script with `keys`.
+/// Runs a script step with this `content` and further `keys`, and returns its output.
 fn value_of(keys: &str, content: &str) -> Value {
     let project =
         project(&format!("{GREET}steps: {{it: {{type: script, {keys}, content: {}}}}}", json!(content)));
