@@ -1,4 +1,4 @@
-//! Loading and checking a configuration.
+//! A benchmark of loading and validating a configuration.
 
 use std::time::Duration;
 
@@ -7,11 +7,11 @@ use visor_config::DEFAULT_CONFIG;
 use visor_testkit::Repo;
 
 use crate::measure::{measure, program, visor};
-use crate::report::{Report, Row, Target};
+use crate::report::{BenchmarkReport, SizeResult, PerformanceTarget};
 
 const RUNS: usize = 51;
 
-pub fn validate_default() -> Report {
+pub fn validate_default() -> BenchmarkReport {
     let rows = [1, 10].map(|copies| {
         let (repo, (text, steps)) = (Repo::new(), default_config(copies));
         repo.write("visor.yaml", text);
@@ -19,17 +19,17 @@ pub fn validate_default() -> Report {
             assert!(printed.starts_with("Valid") && printed.contains(&format!(" {steps} steps")));
         });
         let floor = measure(RUNS, &program("cat", repo.path(), &["visor.yaml"]), |_| {});
-        Row::new(steps, "step", measured, floor.wall)
+        SizeResult::new(steps, "step", measured, floor.wall)
     });
-    Report {
+    BenchmarkReport {
         work: "Validates the default configuration, and one with ten copies of its steps",
         floor: "`cat` of the file",
-        targets: vec![Target::wall(&rows[0], Duration::from_millis(30))],
+        targets: vec![PerformanceTarget::wall(&rows[0], Duration::from_millis(30))],
         rows,
     }
 }
 
-/// The default configuration with each step in it `copies` times, and its number of steps.
+/// Returns the default configuration with each step in it `copies` times, and its number of steps.
 fn default_config(copies: usize) -> (String, usize) {
     let mut config: Value = serde_yaml::from_str(DEFAULT_CONFIG).unwrap();
     let steps = config["steps"].as_object_mut().unwrap();

@@ -1,14 +1,14 @@
-//! What the engine itself costs: starting up, scheduling, and fanning out.
+//! Benchmarks of the engine's own cost: starting up, scheduling, and fanning out.
 
 use std::time::Duration;
 
 use serde_json::Value;
 use visor_testkit::Repo;
 
-use crate::measure::{Measured, measure, shell, visor};
-use crate::report::{Report, Row, Target};
+use crate::measure::{ResourceUsage, measure, shell, visor};
+use crate::report::{BenchmarkReport, SizeResult, PerformanceTarget};
 
-/// A repository whose steps run in place.
+/// Creates a repository with a configuration whose steps run without a workspace copy.
 fn project(settings: &str, steps: &str) -> Repo {
     let repo = Repo::new();
     let config = format!("version: '1.0'\nworkspace: {{enabled: false}}\n{settings}\nsteps:\n{steps}");
@@ -16,13 +16,13 @@ fn project(settings: &str, steps: &str) -> Repo {
     repo
 }
 
-/// `check` is given the steps' results, which all passed.
-fn run(times: usize, settings: &str, steps: &str, check: impl Fn(&[Value])) -> Measured {
+/// Measures a run of these steps. All must pass, and `check` makes further assertions on their results.
+fn run(times: usize, settings: &str, steps: &str, check: impl Fn(&[Value])) -> ResourceUsage {
     let repo = project(settings, steps);
     measure(times, &visor(repo.path(), &["--output", "json"]), |printed| check(&passed_steps(printed)))
 }
 
-/// The results in a JSON report, which must all have passed.
+/// Returns the steps' results from a JSON report, and asserts that all passed.
 pub fn passed_steps(report: &str) -> Vec<Value> {
     let groups: serde_json::Map<_, _> = serde_json::from_str(report).unwrap();
     let steps: Vec<_> = groups.values().flat_map(|group| group.as_array().unwrap().clone()).collect();
@@ -30,7 +30,7 @@ pub fn passed_steps(report: &str) -> Vec<Value> {
     steps
 }
 
-pub fn commands() -> Report {
+pub fn commands() -> BenchmarkReport {
     let rows = [1, 10].map(|count| {
         let steps: String =
             (0..count).map(|step| format!("  hello{step}: {{type: command, exec: echo hello}}\n")).collect();
@@ -38,18 +38,19 @@ pub fn commands() -> Report {
             assert_eq!(steps.iter().filter(|step| step["output"] == "hello").count(), count);
         });
         let script = if count == 1 { "echo hello".to_owned() } else { "sh -c 'echo hello'\n".repeat(count) };
-        Row::new(count, "step", measured, shell(51, &std::env::temp_dir(), &script))
+        SizeResult::new(count, "step", measured, shell(51, &std::env::temp_dir(), &script))
     });
-    Report {
+    BenchmarkReport {
         work: "Runs `echo` steps in place, one at a time",
         floor: "`sh -c` for each",
-        targets: vec![Target::wall(&rows[0], Duration::from_millis(50)), Target::megabytes(&rows[0], 30.0)],
+        targets: vec![PerformanceTarget::wall(&rows[0], Duration::from_millis(50)), PerformanceTarget::megabytes(&rows[0], 30.0)],
         rows,
     }
 }
 
-/// Chains of 3 s each, whose long steps lie at different depths: layer by layer they would take 6 s.
-pub fn uneven_graph() -> Report {
+/// Measures chains of steps that take 3 s each, with their slow step at different depths. A scheduler that
+/// finished one depth before starting the next would need 6 s.
+pub fn uneven_graph() -> BenchmarkReport {
     const CRITICAL_PATH: Duration = Duration::from_secs(3);
     let rows = [3, 30].map(|chains| {
         let mut steps = String::new();
@@ -64,30 +65,30 @@ pub fn uneven_graph() -> Report {
         }
         let parallelism = format!("max_parallelism: {chains}");
         let measured = run(3, &parallelism, &steps, |steps| assert_eq!(steps.len(), 3 * chains));
-        Row::new(3 * chains, "step", measured, CRITICAL_PATH)
+        SizeResult::new(3 * chains, "step", measured, CRITICAL_PATH)
     });
-    Report {
+    BenchmarkReport {
         work: "Runs chains of three sleeps, whose longest lie at different depths",
         floor: "The critical path",
-        targets: rows.iter().map(|row| Target::ratio(row, 1.05)).collect(),
+        targets: rows.iter().map(|row| PerformanceTarget::ratio(row, 1.05)).collect(),
         rows,
     }
 }
 
-/// The steps `s1` to `s<count>`, each after the one before.
+/// Returns YAML for the steps `s1` to `s<count>`, each of which depends on the one before.
 fn chain(count: usize) -> String {
     let below = (2..=count).map(|step| format!("  s{step}: {{type: noop, depends_on: s{}}}\n", step - 1));
     "  s1: {type: noop}\n".to_owned() + &below.collect::<String>()
 }
 
-pub fn long_chain() -> Report {
+pub fn long_chain() -> BenchmarkReport {
     let rows = [2_000, 20_000].map(|count| {
         let steps = chain(count);
         let measured = run(21, "", &steps, |steps| assert_eq!(steps.len(), count));
         let floor = measure(5, &visor(project("", &steps).path(), &["validate"]), |_| {});
-        Row::new(count, "step", measured, floor.wall)
+        SizeResult::new(count, "step", measured, floor.wall)
     });
-    Report {
+    BenchmarkReport {
         work: "Runs a chain of steps that do nothing",
         floor: "`visor validate` of the same file",
         targets: Vec::new(),
@@ -95,7 +96,7 @@ pub fn long_chain() -> Report {
     }
 }
 
-pub fn long_loop() -> Report {
+pub fn long_loop() -> BenchmarkReport {
     let rows = [2_000, 20_000].map(|count| {
         let steps = chain(count)
             + &format!(
@@ -106,9 +107,9 @@ pub fn long_loop() -> Report {
     on_success: {{goto_js: 'output < 2 ? \"s1\" : null'}}"
             );
         let measured = run(11, "", &steps, |steps| assert_eq!(steps[count]["output"], 2));
-        Row::new(count, "step", measured, run(5, "", &chain(count), |_| {}).wall)
+        SizeResult::new(count, "step", measured, run(5, "", &chain(count), |_| {}).wall)
     });
-    Report {
+    BenchmarkReport {
         work: "Runs that chain, then jumps back to its start once",
         floor: "One pass through the chain",
         targets: Vec::new(),
@@ -116,7 +117,7 @@ pub fn long_loop() -> Report {
     }
 }
 
-pub fn for_each() -> Report {
+pub fn for_each() -> BenchmarkReport {
     let rows = [1_000, 10_000].map(|count| {
         let list = format!("Array.from({{length: {count}}}, (_, id) => ({{id}}))");
         let shares_in = |step: &'static str| {
@@ -137,12 +138,12 @@ pub fn for_each() -> Report {
             "  all: {{type: script, content: '{list}.map((item, _, all) => ({{share: item.id / all.length}}))'}}"
         );
         let floor = run(5, "", &in_one, shares_in("all")).wall;
-        Row::new(count, "item", run(5, "", &steps, shares_in("each")), floor)
+        SizeResult::new(count, "item", run(5, "", &steps, shares_in("each")), floor)
     });
-    Report {
+    BenchmarkReport {
         work: "Runs a script for each item of a `forEach`",
         floor: "One script step that maps the whole list",
-        targets: vec![Target::wall(&rows[1], Duration::from_secs(8)), Target::megabytes(&rows[1], 150.0)],
+        targets: vec![PerformanceTarget::wall(&rows[1], Duration::from_secs(8)), PerformanceTarget::megabytes(&rows[1], 150.0)],
         rows,
     }
 }

@@ -12,9 +12,9 @@ mod review;
 mod serve;
 mod suites;
 
-use report::Report;
+use report::BenchmarkReport;
 
-type Benchmark = fn() -> Report;
+type Benchmark = fn() -> BenchmarkReport;
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("commands", engine::commands),

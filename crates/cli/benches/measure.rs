@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 pub use self::launcher::serve_as_launcher;
 
-/// What some work cost.
+/// The time and memory that a command used.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Measured {
+pub struct ResourceUsage {
     pub wall: Duration,
     /// User and system time, of the process and all that it started.
     pub cpu: Duration,
@@ -20,8 +20,8 @@ pub struct Measured {
     pub megabytes: f64,
 }
 
-impl Measured {
-    /// The median times and the largest peak.
+impl ResourceUsage {
+    /// Combines several runs into their median times and their largest peak of memory.
     pub fn summary(runs: &[Self]) -> Self {
         let median = |time: fn(&Self) -> Duration| {
             let mut times: Vec<_> = runs.iter().map(time).collect();
@@ -33,29 +33,29 @@ impl Measured {
     }
 }
 
-/// A program in `dir`, with nothing of the caller's environment but `PATH`.
+/// Builds a command that runs in `dir`, with `PATH` as its only environment variable.
 pub fn program(name: &str, dir: &Path, args: &[&str]) -> Command {
     let mut command = Command::new(name);
     command.args(args).current_dir(dir).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
     command
 }
 
-/// The same for the binary under test.
+/// Builds a command for the `visor` binary, as [`program`] does.
 pub fn visor(dir: &Path, args: &[&str]) -> Command {
     program(env!("CARGO_BIN_EXE_visor"), dir, args)
 }
 
-/// Runs `command`, which must succeed, `times` times. `check` asserts, from what a run printed, that it did its work.
-pub fn measure(times: usize, command: &Command, mut check: impl FnMut(&str)) -> Measured {
+/// Runs `command` `times` times. Each run must succeed, and `check` asserts that its output is right.
+pub fn measure(times: usize, command: &Command, mut check: impl FnMut(&str)) -> ResourceUsage {
     let run = |_| {
         let (measured, printed) = launcher::launch(command);
         check(&printed);
         measured
     };
-    Measured::summary(&(0..times).map(run).collect::<Vec<_>>())
+    ResourceUsage::summary(&(0..times).map(run).collect::<Vec<_>>())
 }
 
-/// The median wall time of a shell script, as a floor.
+/// Returns the median wall time of a shell script, to compare Visor's time with.
 pub fn shell(times: usize, dir: &Path, script: &str) -> Duration {
     measure(times, &program("sh", dir, &["-ec", script]), |_| {}).wall
 }

@@ -2,42 +2,42 @@
 
 use std::time::Duration;
 
-use crate::measure::Measured;
+use crate::measure::ResourceUsage;
 
-/// Ten times the input may take this many times as long: ten, and a fifth more for noise and the CPU's caches.
+/// How many times as long an input of ten times the size may take: ten, plus a fifth for noise and caches.
 const MAX_GROWTH: f64 = 12.0;
 
-/// The figures at one size.
-pub struct Row {
-    /// Such as `3,000 files`.
+/// A benchmark's measurements at one size of input.
+pub struct SizeResult {
+    /// The size of the input in words, such as `3,000 files`.
     pub size: String,
-    pub visor: Measured,
-    /// The wall time of the floor on the same work.
+    pub visor: ResourceUsage,
+    /// The wall time of the cheapest way to do the same work, such as `git diff`.
     pub floor: Duration,
 }
 
-impl Row {
-    pub fn new(count: usize, unit: &str, visor: Measured, floor: Duration) -> Self {
+impl SizeResult {
+    pub fn new(count: usize, unit: &str, visor: ResourceUsage, floor: Duration) -> Self {
         let plural = if count == 1 { "" } else { "s" };
         Self { size: format!("{} {unit}{plural}", grouped(count)), visor, floor }
     }
 
-    /// Visor's wall time over the floor's.
+    /// Returns Visor's wall time divided by the floor's.
     pub fn ratio(&self) -> f64 {
         self.visor.wall.div_duration_f64(self.floor)
     }
 }
 
 /// A figure that must stay on one side of a limit.
-pub struct Target {
+pub struct PerformanceTarget {
     what: String,
     limit: String,
     measured: String,
     met: bool,
 }
 
-impl Target {
-    /// `unit` follows both numbers as it is, so it brings its own space.
+impl PerformanceTarget {
+    /// `unit` is appended to both numbers unchanged, so it must include any space, as in `" MB"`.
     pub fn at_most(what: impl Into<String>, measured: f64, limit: f64, unit: &str) -> Self {
         let (met, measured) = (measured <= limit, format!("{}{unit}", figure(measured)));
         Self { what: what.into(), limit: format!("≤ {limit}{unit}"), measured, met }
@@ -51,43 +51,43 @@ impl Target {
         }
     }
 
-    pub fn wall(row: &Row, limit: Duration) -> Self {
+    pub fn wall(row: &SizeResult, limit: Duration) -> Self {
         let (scale, unit) = if limit.as_secs() == 0 { (1000.0, " ms") } else { (1.0, " s") };
         let [measured, limit] = [row.visor.wall, limit].map(|time| time.as_secs_f64() * scale);
         Self::at_most(format!("Wall time, {}", row.size), measured, limit, unit)
     }
 
-    pub fn megabytes(row: &Row, limit: f64) -> Self {
+    pub fn megabytes(row: &SizeResult, limit: f64) -> Self {
         Self::at_most(format!("Memory, {}", row.size), row.visor.megabytes, limit, " MB")
     }
 
-    pub fn ratio(row: &Row, limit: f64) -> Self {
+    pub fn ratio(row: &SizeResult, limit: f64) -> Self {
         Self::at_most(format!("Ratio to the floor, {}", row.size), row.ratio(), limit, "×")
     }
 }
 
-/// What one benchmark found.
-pub struct Report {
+/// The description, measurements and targets of one benchmark.
+pub struct BenchmarkReport {
     /// What Visor does, in a sentence.
     pub work: &'static str,
-    /// The least that the same work could cost.
+    /// A description of the cheapest way to do the same work, which Visor's time is compared with.
     pub floor: &'static str,
-    pub targets: Vec<Target>,
-    /// The usual size, and ten times that. Every benchmark has the target on growth between them.
-    pub rows: [Row; 2],
+    pub targets: Vec<PerformanceTarget>,
+    /// The measurements at a typical size and at ten times that. `MAX_GROWTH` limits the ratio of their times.
+    pub rows: [SizeResult; 2],
 }
 
-impl Report {
+impl BenchmarkReport {
     fn growth(&self) -> f64 {
         self.rows[1].visor.wall.div_duration_f64(self.rows[0].visor.wall)
     }
 }
 
-/// The sections of `docs/performance.md` that hold figures.
-pub fn markdown(reports: &[(&str, Report)]) -> String {
+/// Renders the sections of `docs/performance.md` that hold figures.
+pub fn markdown(reports: &[(&str, BenchmarkReport)]) -> String {
     let mut work = String::from("| Benchmark | Visor's work | Floor |\n|---|---|---|\n");
     let mut targets =
-        String::from("| Benchmark | Figure | Target | Measured | Met |\n|---|---|--:|--:|---|\n");
+        String::from("| Benchmark | Figure | PerformanceTarget | ResourceUsage | Met |\n|---|---|--:|--:|---|\n");
     let mut figures = String::from(
         "| Benchmark | Size | Wall | CPU | Memory | Floor | Ratio | Growth |\n|---|---|--:|--:|--:|--:|--:|--:|\n",
     );
@@ -96,7 +96,7 @@ pub fn markdown(reports: &[(&str, Report)]) -> String {
         let [usual, tenfold] = &report.rows;
         figures += &format!("| `{name}` | {} | |\n", cells(usual));
         figures += &format!("| | {} | {}× |\n", cells(tenfold), figure(report.growth()));
-        for Target { what, limit, measured, met } in &report.targets {
+        for PerformanceTarget { what, limit, measured, met } in &report.targets {
             let met = if *met { "yes" } else { "**no**" };
             targets += &format!("| `{name}` | {what} | {limit} | {measured} | {met} |\n");
         }
@@ -113,7 +113,7 @@ pub fn markdown(reports: &[(&str, Report)]) -> String {
     )
 }
 
-fn cells(row: &Row) -> String {
+fn cells(row: &SizeResult) -> String {
     let [wall, cpu, floor] = [row.visor.wall, row.visor.cpu, row.floor].map(time);
     format!(
         "{} | {wall} | {cpu} | {:.0} MB | {floor} | {}×",
@@ -138,7 +138,7 @@ fn time(time: Duration) -> String {
     }
 }
 
-/// About three significant digits.
+/// Formats a number with about three significant digits.
 fn figure(value: f64) -> String {
     match value {
         ..10.0 if value.fract() != 0.0 => format!("{value:.2}"),

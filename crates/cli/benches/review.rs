@@ -1,4 +1,4 @@
-//! Visor's own share of a review, against a model that answers at once.
+//! A benchmark of Visor's own cost in a review, with a fake model that answers at once.
 
 use std::time::Duration;
 
@@ -8,9 +8,9 @@ use visor_testkit::{FakeModel, Repo};
 use crate::change::git_diff;
 use crate::engine::passed_steps;
 use crate::measure::{measure, visor};
-use crate::report::{Report, Row, Target};
+use crate::report::{BenchmarkReport, SizeResult, PerformanceTarget};
 
-pub fn one_step() -> Report {
+pub fn one_step() -> BenchmarkReport {
     let rows = [300, 3_000].map(|files| {
         let (repo, model) = (Repo::new(), FakeModel::start());
         repo.write(
@@ -25,12 +25,12 @@ pub fn one_step() -> Report {
             let reviewed = coverage.as_array().unwrap().iter().filter(|file| file["status"] == "reviewed");
             assert_eq!(reviewed.count(), files);
         });
-        Row::new(files, "file", measured, git_diff(5, &repo, files))
+        SizeResult::new(files, "file", measured, git_diff(5, &repo, files))
     });
-    Report {
+    BenchmarkReport {
         work: "Has a model on loopback review a change, in one step",
         floor: "`git diff`",
-        targets: vec![Target::wall(&rows[1], Duration::from_secs(3)), Target::megabytes(&rows[1], 150.0)],
+        targets: vec![PerformanceTarget::wall(&rows[1], Duration::from_secs(3)), PerformanceTarget::megabytes(&rows[1], 150.0)],
         rows,
     }
 }

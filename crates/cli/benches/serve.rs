@@ -1,4 +1,4 @@
-//! Deliveries to `visor serve`, on SQLite.
+//! A benchmark of webhook deliveries to `visor serve`, on SQLite.
 
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -12,8 +12,8 @@ use serde_json::json;
 use tokio::runtime::Builder;
 use visor_testkit::Repo;
 
-use crate::measure::{Measured, visor};
-use crate::report::{Report, Row, Target};
+use crate::measure::{ResourceUsage, visor};
+use crate::report::{BenchmarkReport, SizeResult, PerformanceTarget};
 
 const CONNECTIONS: usize = 64;
 
@@ -24,13 +24,13 @@ steps:
   done: {type: noop, depends_on: hook}
 ";
 
-pub fn deliveries() -> Report {
-    // The temporary folder may be in memory, where a synchronous write costs nothing.
+pub fn deliveries() -> BenchmarkReport {
+    // The database goes under `target`, because `/tmp` may be in memory, where synchronous writes are free.
     let (repo, disk) = (Repo::new(), tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
     repo.write("visor.yaml", CONFIG);
     let mut idle = 0.0;
     let rows = [10_000, 100_000].map(|count| {
-        let server = Server::start(&repo, disk.path().join(format!("{count}.db")).to_str().unwrap());
+        let server = RunningServer::start(&repo, disk.path().join(format!("{count}.db")).to_str().unwrap());
         let client = Client::builder().no_proxy().build().unwrap();
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
         let health = |_| client.get(format!("{}/healthz", server.url));
@@ -44,28 +44,28 @@ pub fn deliveries() -> Report {
             client.post(format!("{}/hook", server.url)).header("Idempotency-Key", number).json(&body)
         }));
         let measured =
-            Measured { wall, cpu: server.cpu() - cpu_before, megabytes: server.megabytes("VmHWM:") };
+            ResourceUsage { wall, cpu: server.cpu() - cpu_before, megabytes: server.megabytes("VmHWM:") };
         assert_eq!(server.kill_and_count(&repo), count);
-        Row::new(count, "request", measured, floor)
+        SizeResult::new(count, "request", measured, floor)
     });
     let [usual, tenfold] = rows.each_ref().map(|row| row.visor);
-    Report {
+    BenchmarkReport {
         work: "Stores and acknowledges 1 KB webhooks with keys from 64 connections on SQLite, while it runs them",
         floor: "As many requests for `/healthz` on the same connections",
         targets: vec![
-            Target::at_least("Deliveries a second", 100_000.0 / tenfold.wall.as_secs_f64(), 1000.0, ""),
-            Target::at_most("Memory, idle", idle, 30.0, " MB"),
-            Target::at_most("Memory at 100,000 over 10,000", tenfold.megabytes / usual.megabytes, 1.2, "×"),
+            PerformanceTarget::at_least("Deliveries a second", 100_000.0 / tenfold.wall.as_secs_f64(), 1000.0, ""),
+            PerformanceTarget::at_most("Memory, idle", idle, 30.0, " MB"),
+            PerformanceTarget::at_most("Memory at 100,000 over 10,000", tenfold.megabytes / usual.megabytes, 1.2, "×"),
         ],
         rows,
     }
 }
 
-/// The time in which `count` requests are answered, each with success.
+/// Sends `count` requests, which must all succeed, and returns how long that took.
 async fn send(count: usize, request: impl Fn(usize) -> RequestBuilder) -> Duration {
     let (next, started) = (AtomicUsize::new(0), Instant::now());
     let connection = async |_| {
-        while let Some(number) = Some(next.fetch_add(1, Relaxed)).filter(|number| *number < count) {
+        while let number = next.fetch_add(1, Relaxed) && number < count {
             request(number).send().await.unwrap().error_for_status().unwrap().bytes().await.unwrap();
         }
     };
@@ -73,13 +73,13 @@ async fn send(count: usize, request: impl Fn(usize) -> RequestBuilder) -> Durati
     started.elapsed()
 }
 
-struct Server {
+struct RunningServer {
     child: Child,
     url: String,
     database: String,
 }
 
-impl Server {
+impl RunningServer {
     fn start(repo: &Repo, database: &str) -> Self {
         let mut command = visor(repo.path(), &["serve", "--port", "0", "--database", database]);
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
@@ -99,7 +99,7 @@ impl Server {
         Duration::from_millis(10 * hundredths.sum::<u64>())
     }
 
-    /// How many runs survive `kill -9`.
+    /// Kills the server with SIGKILL, and returns how many runs its database holds.
     fn kill_and_count(self, repo: &Repo) -> usize {
         let list = ["runs", "--database", &self.database, "--limit", "1000000", "--output", "json"];
         let mut list = visor(repo.path(), &list);
@@ -108,7 +108,7 @@ impl Server {
     }
 }
 
-impl Drop for Server {
+impl Drop for RunningServer {
     fn drop(&mut self) {
         _ = self.child.kill();
         _ = self.child.wait();

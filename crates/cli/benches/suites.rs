@@ -1,15 +1,15 @@
-//! Running mocked test cases.
+//! A benchmark of `visor test` on mocked cases.
 
 use std::time::Duration;
 
 use visor_testkit::Repo;
 
 use crate::measure::{measure, program, visor};
-use crate::report::{Report, Row, Target};
+use crate::report::{BenchmarkReport, SizeResult, PerformanceTarget};
 
 const RUNS: usize = 5;
 
-/// A review by the default configuration, with its conditions, its label and its comments.
+/// A test case for a review by the default configuration, which checks its steps, label and comments.
 const CASE: &str = "
     - name: case NUMBER
       event: pr_opened
@@ -28,7 +28,7 @@ const CASE: &str = "
         prompts: [{step: quality, matches: Change NUMBER}]
         outputs: [{step: quality, path: issues.length, equals: 1}]";
 
-pub fn mocked_cases() -> Report {
+pub fn mocked_cases() -> BenchmarkReport {
     let rows = [100, 1000].map(|count| {
         let cases: String = (0..count).map(|number| CASE.replace("NUMBER", &number.to_string())).collect();
         let (repo, defaults) = (Repo::new(), "{tags: github, frontends: [github]}");
@@ -40,12 +40,12 @@ pub fn mocked_cases() -> Report {
             assert!(printed.ends_with(&format!("\n{count} passed, 0 failed\n")));
         });
         let floor = measure(RUNS, &program("cat", repo.path(), &["it.tests.yaml"]), |_| {});
-        Row::new(count, "case", measured, floor.wall)
+        SizeResult::new(count, "case", measured, floor.wall)
     });
-    Report {
+    BenchmarkReport {
         work: "Runs mocked cases of four steps of the default configuration, one at a time, with the GitHub recorder",
         floor: "`cat` of the suite",
-        targets: vec![Target::wall(&rows[0], Duration::from_secs(2))],
+        targets: vec![PerformanceTarget::wall(&rows[0], Duration::from_secs(2))],
         rows,
     }
 }

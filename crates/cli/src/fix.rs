@@ -1,4 +1,4 @@
-//! `--fix`: applies the run's replacements, and says what became of each.
+//! `--fix`: applies the fixes that the findings suggest, and logs the result of each.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! Writes log lines to standard error: masked, inert, and clear of the progress display.
+//! Writes log lines to standard error, with secrets masked and control sequences removed.
 
 mod server;
 
@@ -20,23 +20,24 @@ pub use self::server::{ServerLogFlags, start_for_server};
 use crate::args::OutputFlags;
 use crate::telemetry::Telemetry;
 
-/// Starts logging at the level that flags, else `VISOR_LOG_LEVEL`, ask for, and telemetry if it is on.
+/// Starts logging, and telemetry if it is enabled. The level comes from the flags, else `VISOR_LOG_LEVEL`.
 pub fn start(
     flags: Option<&OutputFlags>,
     env: &Environment,
     masker: &Masker,
     bars: &MultiProgress,
 ) -> Option<Telemetry> {
-    let asked = asked_level(flags.and_then(|flags| flagged(flags.debug, flags.verbose, flags.quiet)), env);
-    // A document for a program comes without progress lines, but with what its steps chose to log.
+    let asked = flags.and_then(|flags| level_of_flags(flags.debug, flags.verbose, flags.quiet));
+    let asked = asked.or_else(|| level_of_environment(env));
+    // JSON and SARIF are read by programs, so progress is not logged by default. What steps log still is.
     let is_for_program =
         flags.is_some_and(|flags| matches!(flags.format, Some(Format::Json | Format::Sarif)));
     let progress = asked.unwrap_or(if is_for_program { LevelFilter::WARN } else { LevelFilter::INFO });
-    let lines = Lines { text: SafeText::new(masker, env), bars: bars.clone() };
+    let lines = TerminalLog { text: LogSanitizer::new(masker, env), bars: bars.clone() };
     install(lines.with_filter(targets(progress, asked)), env)
 }
 
-/// Libraries' logs are left out: they can quote requests, credentials and all.
+/// Returns the filter that lets only Visor's own logs through. Those of libraries can contain credentials.
 fn targets(progress: LevelFilter, of_steps: Option<LevelFilter>) -> Targets {
     Targets::new()
         .with_target("visor", progress)
@@ -53,14 +54,16 @@ fn install(lines: impl Layer<Registry> + Send + Sync, env: &Environment) -> Opti
     telemetry.inspect_err(|error| tracing::warn!("telemetry is off: {error}")).ok().flatten()
 }
 
-fn flagged(debug: bool, verbose: bool, quiet: bool) -> Option<&'static str> {
-    let flags = [(debug, "debug"), (verbose, "verbose"), (quiet, "quiet")];
-    flags.into_iter().find_map(|(is_set, level)| is_set.then_some(level))
+fn level_of_flags(debug: bool, verbose: bool, quiet: bool) -> Option<LevelFilter> {
+    let flags = [(debug, LevelFilter::TRACE), (verbose, LevelFilter::DEBUG), (quiet, LevelFilter::WARN)];
+    flags.into_iter().find(|(is_set, _)| *is_set).map(|(_, level)| level)
 }
 
-fn asked_level(flagged: Option<&str>, env: &Environment) -> Option<LevelFilter> {
-    let input = (env.flag("INPUT_DEBUG") == Some(true)).then_some("debug");
-    match flagged.or(input).or(env.non_empty("VISOR_LOG_LEVEL"))?.to_lowercase().as_str() {
+fn level_of_environment(env: &Environment) -> Option<LevelFilter> {
+    if env.flag("INPUT_DEBUG") == Some(true) {
+        return Some(LevelFilter::TRACE);
+    }
+    match env.non_empty("VISOR_LOG_LEVEL")?.to_lowercase().as_str() {
         "silent" => Some(LevelFilter::OFF),
         "error" => Some(LevelFilter::ERROR),
         "warn" | "quiet" => Some(LevelFilter::WARN),
@@ -71,14 +74,15 @@ fn asked_level(flagged: Option<&str>, env: &Environment) -> Option<LevelFilter> 
     }
 }
 
-struct Lines {
-    text: SafeText,
+/// Prints each log event as a line above the progress bars.
+struct TerminalLog {
+    text: LogSanitizer,
     bars: MultiProgress,
 }
 
-impl<S: Subscriber> Layer<S> for Lines {
+impl<S: Subscriber> Layer<S> for TerminalLog {
     fn on_event(&self, event: &Event<'_>, _context: Context<'_, S>) {
-        let text = self.text.inert(&message(event));
+        let text = self.text.sanitize(&message(event));
         let label = |colour: AnsiColor, word: &str| {
             let style = colour.on_default().bold();
             format!("{style}{word}:{style:#} {text}")
@@ -89,7 +93,7 @@ impl<S: Subscriber> Layer<S> for Lines {
             Level::INFO if event.metadata().target() == STEP_LOG_TARGET => text,
             _ => format!("{0}{text}{0:#}", Style::new().dimmed()),
         };
-        // There is nowhere left to report that standard error is closed.
+        // If standard error is closed, there is nowhere to report that.
         let _ = self.bars.suspend(|| writeln!(anstream::stderr(), "{line}"));
     }
 }
@@ -106,25 +110,29 @@ fn message(event: &Event<'_>) -> String {
     message
 }
 
-struct SafeText {
+struct LogSanitizer {
     masker: Masker,
     in_actions: bool,
 }
 
-impl SafeText {
+impl LogSanitizer {
     fn new(masker: &Masker, env: &Environment) -> Self {
         Self { masker: masker.clone(), in_actions: env.non_empty("GITHUB_ACTIONS").is_some() }
     }
 
-    /// `message` without secrets, and with nothing that a terminal or the Actions runner would obey.
-    fn inert(&self, message: &str) -> String {
-        let plain = anstream::adapter::strip_str(message).to_string();
-        let masked = self.masker.mask(&plain);
-        let lines: Vec<_> = masked.lines().map(|line| self.inert_line(line)).collect();
+    /// Returns `message` without colour codes and secrets. The codes go first, since one could split a secret.
+    fn masked(&self, message: &str) -> String {
+        self.masker.mask(&anstream::adapter::strip_str(message).to_string()).to_string()
+    }
+
+    /// Masks `message`, and escapes whatever a terminal or the Actions runner would take for a command.
+    fn sanitize(&self, message: &str) -> String {
+        let masked = self.masked(message);
+        let lines: Vec<_> = masked.lines().map(|line| self.escape_line(line)).collect();
         lines.join("\n  ")
     }
 
-    fn inert_line(&self, line: &str) -> String {
+    fn escape_line(&self, line: &str) -> String {
         let line = visor_findings::visible(line);
         if !self.in_actions {
             return line.into();

@@ -14,13 +14,13 @@ use crate::args::OutputFlags;
 
 const WIDTH_WITHOUT_TERMINAL: usize = 100;
 
-/// Makes sure that the report can be written, before a run is spent on it.
+/// Checks that `path` can be written and creates its folders, so that a bad path fails before the run.
 pub fn prepare(path: &Path) -> anyhow::Result<()> {
     let open = || {
         fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
         let existed = path.exists();
         fs::File::options().append(true).create(true).open(path)?;
-        // An empty file left here would count as part of the change.
+        // A file that this check created is removed, or it would count as part of the change under review.
         if existed { Ok(()) } else { fs::remove_file(path) }
     };
     open().with_context(|| format!("cannot write {}", path.display()))
@@ -45,7 +45,7 @@ pub fn write(
     }
 }
 
-/// The report as it goes to a file, without styles.
+/// Renders the report without terminal colours, as it is written to a file.
 pub fn as_text(report: &Report, format: Format, code: &dyn FileSource, process: &Process) -> String {
     let document = report.render(format, &options(code, WIDTH_WITHOUT_TERMINAL, process));
     if format == Format::Table { anstream::adapter::strip_str(&document).to_string() } else { document }
@@ -66,7 +66,7 @@ pub fn save(path: &Path, text: &str) -> anyhow::Result<()> {
     fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// A reader that has seen enough, such as `head`, is no error.
+/// Writes `text` to `stream`. It is no error if the reader closes the pipe early, as `head` does.
 pub fn print(mut stream: impl Write, text: &str) -> anyhow::Result<()> {
     match stream.write_all(text.as_bytes()).and_then(|()| stream.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {

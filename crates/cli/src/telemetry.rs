@@ -18,10 +18,10 @@ use visor::Environment;
 use visor_host::SPAN_TARGET;
 
 const SERVICE: &str = "visor";
-/// The longest that a slow collector may delay the exit.
-const FLUSH: Duration = Duration::from_secs(3);
+/// The longest that Visor waits at exit for the collector to take the remaining spans.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// A running export. Dropping it sends what is left, and warns if anything was lost.
+/// Exports spans while it lives. Dropping it sends the remaining spans, and warns if any were lost.
 pub struct Telemetry {
     provider: SdkTracerProvider,
     first_problem: Arc<OnceLock<String>>,
@@ -36,18 +36,18 @@ impl Telemetry {
         {
             return Ok(None);
         }
-        share_settings(env);
+        export_otel_variables(env);
         let over_http = opentelemetry_otlp::SpanExporter::builder().with_http();
         let exporter = over_http.with_protocol(protocol(env)?).with_http_client(client(env)?).build()?;
         let first_problem = Arc::<OnceLock<String>>::default();
         let provider = SdkTracerProvider::builder()
-            .with_batch_exporter(Watched { exporter, first_problem: first_problem.clone() })
+            .with_batch_exporter(ErrorKeepingExporter { exporter, first_problem: first_problem.clone() })
             .with_resource(resource(env))
             .build();
         Ok(Some(Self { provider, first_problem }))
     }
 
-    /// The layer that takes our spans. It takes no log lines, which can quote anything.
+    /// Returns the tracing layer that exports Visor's spans. Log lines are left out, as they may hold secrets.
     pub fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(&self) -> impl Layer<S> + use<S> {
         tracing_opentelemetry::layer()
             .with_tracer(self.provider.tracer(SERVICE))
@@ -61,24 +61,26 @@ impl Telemetry {
 
 impl Drop for Telemetry {
     fn drop(&mut self) {
-        let unflushed = self.provider.shutdown_with_timeout(FLUSH).err();
-        let unflushed = unflushed.map(|_| format!("the collector did not take them within {FLUSH:?}"));
+        let unflushed = self.provider.shutdown_with_timeout(FLUSH_TIMEOUT).err();
+        let unflushed = unflushed.map(|_| format!("the collector did not take them within {FLUSH_TIMEOUT:?}"));
         if let Some(problem) = self.first_problem.get().or(unflushed.as_ref()) {
             tracing::warn!("traces were not delivered: {problem}. Check OTEL_EXPORTER_OTLP_ENDPOINT");
         }
     }
 }
 
-/// The OpenTelemetry library reads only the process's own variables, and so would miss those of `.env`.
+/// Copies the `OTEL_*` variables into the process's environment. The OpenTelemetry library reads only
+/// that, and would miss those that come from `.env`.
 #[expect(unsafe_code, reason = "no other thread exists yet that could read the environment")]
-fn share_settings(env: &Environment) {
+fn export_otel_variables(env: &Environment) {
     for (name, value) in env.iter().filter(|(name, value)| name.starts_with("OTEL_") && !value.contains('\0'))
     {
         unsafe { std::env::set_var(name, value) };
     }
 }
 
-/// The library's own client would carry the collector's credentials to wherever a redirect leads.
+/// Builds an HTTP client that follows no redirects. The OpenTelemetry library's default client would send
+/// the collector's credentials to wherever a redirect leads.
 fn client(env: &Environment) -> reqwest::Result<reqwest::blocking::Client> {
     let variables = ["OTEL_EXPORTER_OTLP_TRACES_TIMEOUT", "OTEL_EXPORTER_OTLP_TIMEOUT"];
     let millis = variables.into_iter().find_map(|name| env.non_empty(name)?.parse().ok());
@@ -100,19 +102,21 @@ fn protocol(env: &Environment) -> anyhow::Result<Protocol> {
 fn resource(env: &Environment) -> Resource {
     let is_named = env.non_empty("OTEL_SERVICE_NAME").is_some()
         || env.get("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|attributes| attributes.contains("service.name="));
-    let own = [("service.name", SERVICE), ("service.version", env!("CARGO_PKG_VERSION"))];
-    let own = own.into_iter().filter(|_| !is_named).map(|(key, value)| KeyValue::new(key, value));
-    Resource::builder().with_attributes(own).build()
+    if is_named {
+        return Resource::builder().build();
+    }
+    let version = KeyValue::new("service.version", env!("CARGO_PKG_VERSION"));
+    Resource::builder().with_service_name(SERVICE).with_attribute(version).build()
 }
 
-/// An exporter that keeps its first failure, which the batching thread would discard.
+/// Wraps the exporter to remember its first error, which the library's batching thread would discard.
 #[derive(Debug)]
-struct Watched {
+struct ErrorKeepingExporter {
     exporter: opentelemetry_otlp::SpanExporter,
     first_problem: Arc<OnceLock<String>>,
 }
 
-impl SpanExporter for Watched {
+impl SpanExporter for ErrorKeepingExporter {
     async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
         let exported = self.exporter.export(batch).await;
         exported.inspect_err(|error| _ = self.first_problem.set(error.to_string()))

@@ -1,6 +1,7 @@
-//! Takes one run's figures in a small process of its own.
+//! Measures one run of a command from a small launcher process.
 //!
-//! Linux starts a child's peak memory at its parent's, and a benchmark with a fake server in it is large.
+//! On Linux a child's peak memory starts at the size of its parent. The benchmark process can be large,
+//! so it must not start the command itself.
 
 use std::collections::HashMap;
 use std::fs;
@@ -9,13 +10,13 @@ use std::process::Command;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use super::Measured;
+use super::ResourceUsage;
 
 const ARGUMENT: &str = "__launch";
 const SAMPLE_EVERY: Duration = Duration::from_millis(10);
 
 /// Runs `command` once, with only the variables that are set on it. Returns its figures and what it printed.
-pub fn launch(command: &Command) -> (Measured, String) {
+pub fn launch(command: &Command) -> (ResourceUsage, String) {
     let scratch = tempfile::tempdir().unwrap();
     let [figures, printed] = ["figures", "printed"].map(|name| scratch.path().join(name));
     let launcher = Command::new(std::env::current_exe().unwrap())
@@ -48,8 +49,8 @@ pub fn serve_as_launcher() -> bool {
     }
 }
 
-fn run(command: &mut Command) -> Measured {
-    // Workers that the program does not wait for become ours, so their time is counted too.
+fn run(command: &mut Command) -> ResourceUsage {
+    // This process adopts the workers that the command leaves behind, so that their CPU time counts too.
     rustix::process::set_child_subreaper(Some(rustix::process::getpid())).unwrap();
     let (ended, has_ended) = mpsc::channel();
     let started = Instant::now();
@@ -63,10 +64,10 @@ fn run(command: &mut Command) -> Measured {
     let (_, kilobytes) = usage_of_children();
     while rustix::process::wait(rustix::process::WaitOptions::empty()).is_ok() {}
     let megabytes = (kilobytes + workers.join().unwrap()) as f64 / 1024.0;
-    Measured { wall, cpu: usage_of_children().0, megabytes }
+    ResourceUsage { wall, cpu: usage_of_children().0, megabytes }
 }
 
-/// The CPU time of the children that were waited for, and the largest one's peak in kilobytes.
+/// Returns the CPU time of the children that were waited for, and the largest one's peak in kilobytes.
 #[allow(unsafe_code)]
 fn usage_of_children() -> (Duration, u64) {
     // SAFETY: `rusage` is plain numbers, and the pointer is to a live local.
@@ -80,7 +81,7 @@ fn usage_of_children() -> (Duration, u64) {
     (time(usage.ru_utime) + time(usage.ru_stime), usage.ru_maxrss.cast_unsigned())
 }
 
-/// The summed peaks of the JavaScript workers in kilobytes, sampled until the sender of `ended` is dropped.
+/// Samples the JavaScript workers until `ended` is closed, and returns the sum of their peak memory in KB.
 fn workers_peak(process: u32, ended: &Receiver<()>) -> u64 {
     let mut peaks = HashMap::new();
     while ended.recv_timeout(SAMPLE_EVERY) == Err(RecvTimeoutError::Timeout) {

@@ -44,7 +44,7 @@ pub async fn run(flags: PrintConfigFlags, process: &Process) -> anyhow::Result<b
     output::print(io::stdout(), &document).map(|()| true)
 }
 
-/// Loads the configuration as a run does, and shows its diagnostics. `None` if it cannot run.
+/// Loads the configuration as a run does, and shows its diagnostics. Returns `None` if it is invalid.
 pub async fn load(flags: &ConfigFlags, process: &Process) -> anyhow::Result<Option<Loaded>> {
     let project = Project::open(current_dir()?, process.env.clone());
     let loaded = loading::load(&project, flags, Source::Discover, Strictness::Run, process).await;

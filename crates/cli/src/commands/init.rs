@@ -1,4 +1,4 @@
-//! `visor init`: a first configuration and workflow, with steps for the repository's linters.
+//! `visor init`: writes a first configuration and GitHub workflow, with steps for the repository's linters.
 
 mod detect;
 mod files;
@@ -13,7 +13,7 @@ use anyhow::{Context, bail};
 use visor::{Loader, Project};
 use visor_findings::visible;
 
-use self::files::Files;
+use self::files::ProjectFiles;
 use self::linters::LinterStep;
 use crate::process::current_dir;
 use crate::{Process, output};
@@ -24,7 +24,7 @@ const WORKFLOW: &str = ".github/workflows/visor.yml";
 
 #[derive(clap::Args)]
 pub struct InitFlags {
-    /// The TypeScript Visor took one.
+    /// The TypeScript Visor took the name of a template. It is accepted only to explain that there are none.
     #[arg(hide = true)]
     template: Option<String>,
 }
@@ -39,7 +39,7 @@ pub async fn run(flags: InitFlags, process: &Process) -> anyhow::Result<bool> {
     }
     let project = Project::open(current_dir()?, process.env.clone());
     let root = project.root();
-    let files = Files::of(root)?;
+    let files = ProjectFiles::of(root)?;
     let steps = detect::steps(&files);
     let kept_config = existing_config(root, &project.loader().dir);
     let kept_workflow = existing_workflow(root);
@@ -86,19 +86,19 @@ fn say_all(heading: &str, lines: &[String]) -> anyhow::Result<()> {
     lines.iter().try_for_each(|line| say(&format!("  - {line}")))
 }
 
-/// Whether anything has this name, even a link that leads nowhere.
+/// True if anything exists at `path`, even a broken symbolic link.
 fn is_taken(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
-/// The configuration that a run in `dir` would find, and that a new one would hide.
+/// Returns the configuration that a run in `dir` would use, if any. A new `visor.yaml` would hide it.
 fn existing_config(root: &Path, dir: &str) -> Option<String> {
     let paths =
         ["", dir].into_iter().flat_map(|dir| Loader::FILE_NAMES.map(|name| Path::new(dir).join(name)));
     paths.into_iter().find(|path| is_taken(&root.join(path))).map(|path| path.to_string_lossy().into())
 }
 
-/// A workflow that has our file's name, or that runs Visor, as a second one would review everything twice.
+/// Finds a workflow that is named `visor` or that runs Visor. A second one would review everything twice.
 fn existing_workflow(root: &Path) -> Option<String> {
     let runs_visor = |line: &str| {
         let action = line.trim_start_matches([' ', '-']).strip_prefix("uses:").unwrap_or_default();
@@ -122,20 +122,20 @@ fn create(root: &Path, name: &str, text: &str) -> anyhow::Result<()> {
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// What the user should know about a new configuration.
+/// Returns warnings about the new configuration: linters that are missing, and configurations that it hides.
 async fn notes(
     steps: &[LinterStep],
-    files: &Files,
+    files: &ProjectFiles,
     kept_workflow: Option<&str>,
     process: &Process,
 ) -> Vec<String> {
     let mut notes = Vec::new();
     for step in steps {
         if !step.is_installed(files.root(), process).await {
-            notes.push(format!("The step {} will fail for now. {}", step.name, step.missing()));
+            notes.push(format!("The step {} will fail for now. {}", step.name, step.install_advice()));
         }
     }
-    if let Some(workflow) = kept_workflow.filter(|_| !steps.is_empty()) {
+    if !steps.is_empty() && let Some(workflow) = kept_workflow {
         notes.push(format!(
             "{workflow} must install the linters and use probelabs/visor/native@v1, or their steps fail."
         ));

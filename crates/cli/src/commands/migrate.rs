@@ -1,4 +1,4 @@
-//! `visor migrate`: shows, and on request saves, a configuration without its old spellings.
+//! `visor migrate`: prints a diff that replaces the old spellings in a configuration, and can apply it.
 
 use std::io;
 use std::path::Path;
@@ -23,7 +23,8 @@ pub struct MigrateFlags {
     config: ConfigFlags,
 }
 
-/// Returns whether the file could be read. What is left in it works as before, so that is no failure.
+/// Returns true if the file could be loaded. An old spelling that cannot be rewritten still works, so it
+/// does not fail the command.
 pub async fn run(flags: MigrateFlags, process: &Process) -> anyhow::Result<bool> {
     let project = Project::open(current_dir()?, process.env.clone());
     let mut loader = project.loader();
@@ -45,7 +46,7 @@ pub async fn run(flags: MigrateFlags, process: &Process) -> anyhow::Result<bool>
         _ if flags.write => {
             overwrite(&project.root().join(&migration.file), migration.after.as_bytes())
                 .with_context(|| format!("cannot write {file}"))?;
-            // Their lines have moved.
+            // The file is read again, because rewriting it has changed the line numbers of what is left.
             left = prepare(&loader, path, process)?.map_or(left, |saved| saved.left);
             format!("Rewrote {spellings} in {file}.")
         }
@@ -54,7 +55,9 @@ pub async fn run(flags: MigrateFlags, process: &Process) -> anyhow::Result<bool>
     if masked != diff && !flags.write {
         lines.push("A secret is masked in the diff, so `git apply` will refuse it.".into());
     }
-    let errors = validation_errors(&loader, path.filter(|_| !migration.is_part), process).await;
+    // A file that is only a part of the configuration cannot be validated alone.
+    let whole = if migration.is_part { None } else { path };
+    let errors = validation_errors(&loader, whole, process).await;
     if !errors.is_empty() {
         let errors = count(errors.len(), "error");
         lines.push(format!(
@@ -70,14 +73,14 @@ pub async fn run(flags: MigrateFlags, process: &Process) -> anyhow::Result<bool>
     Ok(true)
 }
 
-/// The errors of the file at `path` as it is now saved, or else those of the repository's configuration.
+/// Validates the file at `path`, or else the repository's configuration, and returns the errors.
 async fn validation_errors(loader: &Loader, path: Option<&str>, process: &Process) -> Vec<Diagnostic> {
     let source = path.map_or(Source::Discover, Source::path);
     let failure = loader.load(&process.evaluator, source, Strictness::Validate).await.err();
     failure.into_iter().flat_map(|it| it.diagnostics).filter(|it| it.level == Level::Error).collect()
 }
 
-/// Gives none if the file does not load, after showing why.
+/// Computes the migration. If the file does not load, shows why and returns `None`.
 fn prepare(loader: &Loader, path: Option<&str>, process: &Process) -> anyhow::Result<Option<Migration>> {
     match tokio::task::block_in_place(|| migrate(loader, path)) {
         Ok(None) => bail!(
@@ -95,7 +98,7 @@ fn suggest(other: &str, root: &Path, loader: &Loader) -> String {
     visible(&format!("{other} has old spellings too: visor migrate --config {argument}")).into()
 }
 
-/// The change as git would write it, with paths from the repository's root.
+/// Returns the migration as a diff that `git apply` accepts in the repository's root.
 fn diff(migration: &Migration) -> String {
     if migration.before == migration.after {
         return String::new();

@@ -1,4 +1,4 @@
-//! `visor plan`: what a run with the same flags would do. Nothing is run.
+//! `visor plan`: prints what a run with the same flags would do, without running anything.
 
 mod json;
 mod mermaid;
@@ -7,8 +7,7 @@ mod text;
 use std::io;
 use std::sync::Arc;
 
-use visor::Outlined;
-use visor::Plan;
+use visor::{Outlined, Plan};
 use visor_findings::{credentials, visible};
 
 use super::config;
@@ -35,8 +34,8 @@ enum PlanFormat {
     Json,
 }
 
-/// What each format shows.
-struct Subject<'a> {
+/// The plan and the facts about it that the output formats print.
+struct PlanView<'a> {
     origin: &'a str,
     plan: &'a Plan,
     outline: Vec<Outlined<'a>>,
@@ -45,17 +44,17 @@ struct Subject<'a> {
 pub async fn run(flags: PlanFlags, process: &Process) -> anyhow::Result<bool> {
     let Some(loaded) = config::load(&flags.config, process).await? else { return Ok(false) };
     let plan = Plan::new(Arc::new(loaded.config), &crate::local::selection(&flags.selection))?;
-    let subject = Subject { origin: &loaded.origin.to_string(), plan: &plan, outline: plan.outline() };
-    // Secrets are masked before text is escaped, which would disguise them.
+    let view = PlanView { origin: &loaded.origin.to_string(), plan: &plan, outline: plan.outline() };
+    // Secrets are masked first, because the masker would not recognise one that has been escaped.
     let on_one_line = |text: &str| {
         let masked = credentials::redact(&process.masker.mask(text)).into_owned();
         visible(&masked.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned()
     };
     let document = match flags.output {
-        PlanFormat::Text => text::render(&subject, &on_one_line),
-        PlanFormat::Mermaid => mermaid::render(&subject, &on_one_line),
+        PlanFormat::Text => text::render(&view, &on_one_line),
+        PlanFormat::Mermaid => mermaid::render(&view, &on_one_line),
         PlanFormat::Json => {
-            let mut document = json::document(&subject);
+            let mut document = json::document(&view);
             config::mask(&mut document, process);
             format!("{document:#}\n")
         }

@@ -48,10 +48,13 @@ pub async fn run(flags: ValidateFlags, process: &Process) -> anyhow::Result<bool
 
 fn summary(loaded: &Loaded) -> String {
     let config = &loaded.config;
-    let version = (!config.version.is_empty()).then(|| format!("version {}", config.version));
-    let warnings = (!loaded.warnings.is_empty()).then(|| count(loaded.warnings.len(), "warning"));
-    let facts: Vec<_> =
-        version.into_iter().chain([count(config.steps.len(), "step")]).chain(warnings).collect();
+    let mut facts = vec![count(config.steps.len(), "step")];
+    if !config.version.is_empty() {
+        facts.insert(0, format!("version {}", config.version));
+    }
+    if !loaded.warnings.is_empty() {
+        facts.push(count(loaded.warnings.len(), "warning"));
+    }
     let width = config.steps.keys().map(|name| name.chars().count()).max().unwrap_or_default().min(60);
     let steps =
         config.steps.values().map(|step| format!("  {:width$}  {}\n", step.name, step.kind.type_name()));

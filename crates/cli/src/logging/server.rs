@@ -1,4 +1,4 @@
-//! The log of a server: each line has its time and its run, as text or as JSON.
+//! The server's log, as text or JSON. Each line has a time and the id of the run that it belongs to.
 
 use std::fmt;
 use std::io::{self, Write};
@@ -17,7 +17,7 @@ use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 use visor::{Environment, Masker};
 
-use super::{SafeText, asked_level, flagged, install, message, targets};
+use super::{LogSanitizer, install, level_of_environment, level_of_flags, message, targets};
 use crate::telemetry::Telemetry;
 
 #[derive(clap::Args)]
@@ -43,14 +43,14 @@ enum LogFormat {
     Json,
 }
 
-/// Starts logging, and telemetry if it is on.
+/// Starts the server's log, and telemetry if it is enabled.
 pub fn start_for_server(flags: &ServerLogFlags, env: &Environment, masker: &Masker) -> Option<Telemetry> {
     let variable = env.non_empty("VISOR_LOG_FORMAT").map(|name| LogFormat::from_str(name, true));
     let format = flags.log_format.or(variable.clone().and_then(Result::ok)).unwrap_or(LogFormat::Text);
-    let asked = asked_level(flagged(flags.debug, flags.verbose, flags.quiet), env);
-    // A warning names its run even when the level leaves the run's span out.
+    let asked = level_of_flags(flags.debug, flags.verbose, flags.quiet).or_else(|| level_of_environment(env));
+    // The span of a run passes the filter at every log level, so that warnings can name their run.
     let filter = targets(asked.unwrap_or(LevelFilter::INFO), asked).or(filter_fn(is_run_span));
-    let telemetry = install(Records { text: SafeText::new(masker, env), format }.with_filter(filter), env);
+    let telemetry = install(ServerLog { text: LogSanitizer::new(masker, env), format }.with_filter(filter), env);
     if matches!(variable, Some(Err(_))) {
         tracing::warn!("VISOR_LOG_FORMAT is ignored: use text or json");
     }
@@ -61,14 +61,14 @@ fn is_run_span(metadata: &Metadata<'_>) -> bool {
     metadata.is_span() && metadata.name() == "run" && metadata.target().starts_with("visor_server")
 }
 
-/// The fields of a run's span.
+/// The id and source of a run, read from the fields of its tracing span.
 #[derive(Clone, Default)]
-struct RunName {
+struct RunSpanFields {
     id: String,
     source: String,
 }
 
-impl Visit for RunName {
+impl Visit for RunSpanFields {
     fn record_str(&mut self, field: &Field, value: &str) {
         match field.name() {
             "id" => value.clone_into(&mut self.id),
@@ -80,15 +80,15 @@ impl Visit for RunName {
     fn record_debug(&mut self, _field: &Field, _value: &dyn fmt::Debug) {}
 }
 
-struct Records {
-    text: SafeText,
+struct ServerLog {
+    text: LogSanitizer,
     format: LogFormat,
 }
 
-impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Records {
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for ServerLog {
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         if let Some(span) = context.span(id).filter(|span| is_run_span(span.metadata())) {
-            let mut run = RunName::default();
+            let mut run = RunSpanFields::default();
             attributes.record(&mut run);
             span.extensions_mut().insert(run);
         }
@@ -96,7 +96,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Records {
 
     fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
         let mut spans = context.event_scope(event).into_iter().flatten();
-        let run = spans.find_map(|span| span.extensions().get::<RunName>().cloned());
+        let run = spans.find_map(|span| span.extensions().get::<RunSpanFields>().cloned());
         let (level, message) = (event.metadata().level(), message(event));
         let mut time = String::new();
         // Writing to a string cannot fail.
@@ -104,11 +104,10 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Records {
         let line = match self.format {
             LogFormat::Text => {
                 let run = run.filter(|run| !message.contains(&run.id)).map(|run| format!("run {}: ", run.id));
-                format!("{time} {level:5} {}{}\n", run.unwrap_or_default(), self.text.inert(&message))
+                format!("{time} {level:5} {}{}\n", run.unwrap_or_default(), self.text.sanitize(&message))
             }
             LogFormat::Json => {
-                let plain = anstream::adapter::strip_str(&message).to_string();
-                let (level, message) = (level.as_str().to_lowercase(), self.text.masker.mask(&plain));
+                let (level, message) = (level.as_str().to_lowercase(), self.text.masked(&message));
                 let mut record = json!({"time": time, "level": level, "message": message});
                 if let Some(run) = run {
                     record["run"] = run.id.into();
@@ -117,7 +116,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Records {
                 format!("{record}\n")
             }
         };
-        // There is nowhere left to report that standard error is closed.
+        // If standard error is closed, there is nowhere to report that.
         _ = io::stderr().write_all(line.as_bytes());
     }
 }

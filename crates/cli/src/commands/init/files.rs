@@ -1,4 +1,4 @@
-//! The files that are a repository's own work: not ignored, not vendored, and not in a submodule.
+//! Lists a repository's own files: those that are not ignored, vendored or in a submodule.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use visor_host::{FileSource, Folder};
 
 /// Folders of other people's code, of build output, and of samples that are often broken on purpose.
-pub const FOREIGN: [&str; 16] = [
+pub const EXCLUDED_FOLDERS: [&str; 16] = [
     "vendor",
     "vendored",
     "third_party",
@@ -27,26 +27,26 @@ pub const FOREIGN: [&str; 16] = [
     "__fixtures__",
 ];
 
-/// Paths and folders start at the root, which is the empty folder.
-pub struct Files {
+/// The repository's own files. Paths are relative to its root, and the root itself is the folder `""`.
+pub struct ProjectFiles {
     root: PathBuf,
     paths: BTreeSet<String>,
 }
 
-impl Files {
+impl ProjectFiles {
     pub fn of(root: &Path) -> anyhow::Result<Self> {
         let mut files = Self { root: root.into(), paths: BTreeSet::new() };
         let all = Folder::new(root).list().context("cannot list the repository's files")?;
         let vendored = vendored(&files.text("", ".gitattributes"));
         let folders: BTreeSet<&str> = all.iter().flat_map(|path| folders_above(path)).collect();
-        let is_foreign = |folder: &&str| {
-            // Liquid and GitHub would both read such a name as code.
+        let is_excluded = |folder: &&str| {
+            // Such a name cannot go into the generated files, where Liquid or GitHub would read it as code.
             let is_unwritable =
                 folder.contains("{{") || folder.contains("{%") || folder.contains(char::is_control);
-            is_unwritable || FOREIGN.contains(&split(folder).1) || root.join(folder).join(".git").exists()
+            is_unwritable || EXCLUDED_FOLDERS.contains(&split(folder).1) || root.join(folder).join(".git").exists()
         };
         let foreign: BTreeSet<&str> =
-            folders.into_iter().filter(|it| !it.is_empty()).filter(is_foreign).collect();
+            folders.into_iter().filter(|it| !it.is_empty()).filter(is_excluded).collect();
         let is_own = |path: &&String| {
             !folders_above(path).any(|folder| foreign.contains(folder))
                 && !vendored.matched_path_or_any_parents(path, false).is_ignore()
@@ -63,7 +63,7 @@ impl Files {
         self.paths.contains(&join(folder, name))
     }
 
-    /// The text of a file; empty if it cannot be read.
+    /// Returns the text of a file, or an empty string if it cannot be read.
     pub fn text(&self, folder: &str, name: &str) -> String {
         Folder::new(&self.root).read_text(&join(folder, name)).unwrap_or_default()
     }
@@ -72,7 +72,7 @@ impl Files {
         self.paths.iter().filter(move |path| split(path).1 == name)
     }
 
-    /// The folders that hold a file whose name passes `is_wanted`.
+    /// Returns the folders that hold a file whose name passes `is_wanted`.
     pub fn folders_with(&self, is_wanted: impl Fn(&str) -> bool) -> BTreeSet<&str> {
         self.paths
             .iter()
@@ -89,7 +89,7 @@ impl Files {
     }
 }
 
-/// The patterns that `.gitattributes` marks as vendored.
+/// Returns a matcher for the paths that `.gitattributes` marks as `linguist-vendored`.
 fn vendored(attributes: &str) -> Gitignore {
     let mut patterns = GitignoreBuilder::new("");
     for mut words in attributes.lines().map(str::split_whitespace) {
@@ -99,8 +99,10 @@ fn vendored(attributes: &str) -> Gitignore {
             "-linguist-vendored" | "linguist-vendored=false" => Some("!"),
             _ => None,
         });
-        // Git passes over a broken pattern too.
-        _ = sign.map(|sign| patterns.add_line(None, &format!("{sign}{pattern}")).is_ok());
+        if let Some(sign) = sign {
+            // An invalid pattern is skipped, as git skips it.
+            _ = patterns.add_line(None, &format!("{sign}{pattern}"));
+        }
     }
     patterns.build().unwrap_or_else(|_| Gitignore::empty())
 }
@@ -113,11 +115,11 @@ fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() { name.into() } else { format!("{folder}/{name}") }
 }
 
-/// The folder and those around it, out to the root.
-pub fn outwards(folder: &str) -> impl Iterator<Item = &str> {
+/// Yields the folder and then each of its parents, ending with the root.
+pub fn folder_and_parents(folder: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(folder), |folder| (!folder.is_empty()).then(|| split(folder).0))
 }
 
 pub fn folders_above(path: &str) -> impl Iterator<Item = &str> {
-    outwards(path).skip(1)
+    folder_and_parents(path).skip(1)
 }

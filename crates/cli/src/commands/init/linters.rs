@@ -6,10 +6,10 @@ use std::time::Duration;
 use serde::Serialize;
 use visor_host::Ending;
 
-use super::files::outwards;
+use super::files::folder_and_parents;
 use crate::Process;
 
-/// `defaults/init/visor.yaml.j2` has the command of each.
+/// A linter that `init` can set up. Its command is in the template `defaults/init/visor.yaml.j2`.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Linter {
@@ -21,7 +21,7 @@ pub enum Linter {
     /// ESLint with rules of ours, for a project that has no settings for it.
     EslintStarter,
     Tsc,
-    /// For a project that is made of others.
+    /// `tsc --build`, for a TypeScript project that refers to other projects.
     TscBuild,
     GoVet,
     Shellcheck,
@@ -39,7 +39,7 @@ impl Linter {
         }
     }
 
-    /// The npm package that has its program.
+    /// Returns the npm package that provides the linter, if it comes from npm.
     pub fn node_package(self) -> Option<&'static str> {
         match self {
             Self::Eslint | Self::EslintStarter => Some("eslint"),
@@ -49,41 +49,42 @@ impl Linter {
     }
 }
 
-/// A linter for one project.
+/// A step of the new configuration, which runs one linter on one project.
 pub struct LinterStep {
     pub name: String,
     pub linter: Linter,
-    /// The project's folder, from the root.
+    /// The project's folder, relative to the repository's root.
     pub dir: String,
-    /// The folder that has its `node_modules`: `dir`, or one around it.
+    /// The folder that holds the project's `node_modules`: `dir` or one of its parents.
     pub packages_in: String,
 }
 
 impl LinterStep {
-    /// The shell line that puts the project's own copy of the program first.
-    pub fn path(&self) -> Option<String> {
+    /// Returns a shell line that puts the project's own copy of the linter first on `PATH`, if it can have one.
+    pub fn path_assignment(&self) -> Option<String> {
         if matches!(self.linter, Linter::Ruff | Linter::RuffStarter) {
             return Some(r#"PATH="$PWD/.venv/bin:$PWD/venv/bin:$PATH""#.into());
         }
         self.linter.node_package()?;
-        let up = outwards(&self.dir).take_while(|dir| *dir != self.packages_in).count();
+        let up = folder_and_parents(&self.dir).take_while(|dir| *dir != self.packages_in).count();
         let shared =
             if up == 0 { String::new() } else { format!("$PWD/{}node_modules/.bin:", "../".repeat(up)) };
         Some(format!(r#"PATH="$PWD/node_modules/.bin:{shared}$PATH""#))
     }
 
-    /// The shell command that succeeds if the program is there.
+    /// Returns a shell command that succeeds if the linter is installed.
     pub fn probe(&self) -> String {
         match self.linter {
-            // Rustup has a stand-in for Clippy even when it is not installed, and would fetch a toolchain.
+            // Clippy must be run, because rustup's proxy for it is on `PATH` even if it is not installed.
+            // The variable stops rustup from downloading a toolchain.
             Linter::Clippy => "RUSTUP_AUTO_INSTALL=0 cargo clippy --version >/dev/null 2>&1".into(),
             Linter::GoVet => "command -v go >/dev/null".into(),
             other => format!("command -v {} >/dev/null", other.name()),
         }
     }
 
-    /// What to say if it is not.
-    pub fn missing(&self) -> &'static str {
+    /// Returns the message that tells the user how to install the linter.
+    pub fn install_advice(&self) -> &'static str {
         match self.linter {
             Linter::Clippy => "Clippy is not installed: run `rustup component add clippy`.",
             Linter::Ruff | Linter::RuffStarter => "Ruff is not installed: run `pipx install ruff`.",
@@ -100,7 +101,7 @@ impl LinterStep {
     }
 
     pub async fn is_installed(&self, root: &Path, process: &Process) -> bool {
-        let script = format!("{}\n{}", self.path().unwrap_or_default(), self.probe());
+        let script = format!("{}\n{}", self.path_assignment().unwrap_or_default(), self.probe());
         let shell = visor_host::Process::shell(script).dir(root.join(&self.dir)).env(process.env.clone());
         let probed = shell.timeout(Duration::from_secs(30)).run(&process.cancel).await;
         probed.is_ok_and(|output| output.ending == Ending::Exited(0))

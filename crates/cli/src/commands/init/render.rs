@@ -5,10 +5,10 @@ use minijinja::{AutoEscape, Environment};
 use serde_json::{Value, json};
 
 use super::detect::{depends_on, node_install};
-use super::files::{FOREIGN, Files};
+use super::files::{EXCLUDED_FOLDERS, ProjectFiles};
 use super::linters::{Linter, LinterStep};
 
-/// Liquid for the root, since a step's folder otherwise starts wherever Visor is run.
+/// Liquid for the repository's root. Without it, a step's folder would be relative to where Visor is run.
 const ROOT: &str = "{{ repositoryRoot }}";
 
 pub fn config(steps: &[LinterStep]) -> anyhow::Result<String> {
@@ -17,19 +17,19 @@ pub fn config(steps: &[LinterStep]) -> anyhow::Result<String> {
             "name": step.name,
             "linter": step.linter,
             "dir": quoted(format!("{ROOT}/{}", step.dir).trim_end_matches('/')),
-            "path": step.path(),
+            "path": step.path_assignment(),
             "probe": step.probe(),
-            "missing": step.missing(),
+            "missing": step.install_advice(),
         })
     };
     let steps: Vec<_> = steps.iter().map(describe).collect();
     let values =
-        json!({"steps": steps, "foreign": FOREIGN.join(","), "foreign_for_find": FOREIGN.join(" -o -name ")});
+        json!({"steps": steps, "foreign": EXCLUDED_FOLDERS.join(","), "foreign_for_find": EXCLUDED_FOLDERS.join(" -o -name ")});
     render(include_str!("../../../../../defaults/init/visor.yaml.j2"), values)
 }
 
-/// `config_path` names a configuration that the action would not find by itself.
-pub fn workflow(steps: &[LinterStep], files: &Files, config_path: Option<&str>) -> anyhow::Result<String> {
+/// Renders the GitHub workflow. `config_path` is given if the Action would not find the configuration itself.
+pub fn workflow(steps: &[LinterStep], files: &ProjectFiles, config_path: Option<&str>) -> anyhow::Result<String> {
     let mut setups = Vec::new();
     for setup in steps.iter().flat_map(|step| setups_of(step, files)) {
         if !setups.contains(&setup) {
@@ -41,18 +41,18 @@ pub fn workflow(steps: &[LinterStep], files: &Files, config_path: Option<&str>) 
     render(include_str!("../../../../../defaults/init/workflow.yml.j2"), values)
 }
 
-/// The workflow's steps that give a runner this linter.
-fn setups_of(step: &LinterStep, files: &Files) -> Vec<Value> {
+/// Returns the workflow steps that install this linter on a GitHub runner.
+fn setups_of(step: &LinterStep, files: &ProjectFiles) -> Vec<Value> {
     let run =
         |command: &str, dir: &str| json!({"run": command, "dir": (!dir.is_empty()).then(|| quoted(dir))});
     match step.linter {
-        // In the project's folder, rustup adds it to the toolchain that the project names.
+        // This runs in the project's folder, so that rustup adds Clippy to the toolchain that the project pins.
         Linter::Clippy => vec![run("rustup component add clippy", &step.dir)],
         Linter::Ruff | Linter::RuffStarter => vec![run("pipx install ruff", "")],
         Linter::GoVet => {
             vec![json!({"action": "actions/setup-go@v6", "inputs": ["go-version: stable", "cache: false"]})]
         }
-        // GitHub's Ubuntu runners have it.
+        // GitHub's Ubuntu runners come with ShellCheck.
         Linter::Shellcheck => Vec::new(),
         Linter::Eslint | Linter::EslintStarter | Linter::Tsc | Linter::TscBuild => {
             let version =
@@ -60,17 +60,17 @@ fn setups_of(step: &LinterStep, files: &Files) -> Vec<Value> {
             let node = json!({"action": "actions/setup-node@v6", "inputs": [version]});
             let unlisted =
                 step.linter.node_package().filter(|package| !depends_on(files, &step.dir, package));
-            // Our own rules need none of the project's packages.
+            // Our starter rules need only ESLint itself, so the project's packages are installed only to get it.
             let needs_packages = step.linter != Linter::EslintStarter || unlisted.is_none();
             let (dir, install) = node_install(files, &step.dir);
-            let packages = install.filter(|_| needs_packages).map(|command| run(command, dir));
+            let packages = if needs_packages { install.map(|command| run(command, dir)) } else { None };
             let program = unlisted.map(|package| run(&format!("npm install --global {package}"), ""));
             [Some(node), packages, program].into_iter().flatten().collect()
         }
     }
 }
 
-/// A JSON string is also one of YAML.
+/// Quotes `text` for YAML, in which every JSON string is valid.
 fn quoted(text: &str) -> String {
     Value::from(text).to_string()
 }

@@ -1,11 +1,11 @@
-//! A plan for programs to read.
+//! Renders a plan as JSON.
 
 use serde_json::{Value, json};
 use visor::{Link, LinkAction, Omission, Outlined, Role, RunTarget};
 
-use super::Subject;
+use super::PlanView;
 
-pub fn document(Subject { origin, plan, outline }: &Subject<'_>) -> Value {
+pub fn document(PlanView { origin, plan, outline }: &PlanView<'_>) -> Value {
     let steps: Value = outline.iter().map(step).collect();
     json!({
         "config": origin,

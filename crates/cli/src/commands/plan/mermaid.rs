@@ -1,31 +1,32 @@
-//! A plan as a Mermaid flowchart. Nodes are numbered, so that a step's name is only ever a label.
+//! Renders a plan as a Mermaid flowchart. Nodes have numbers as ids, so that a step's name appears only in
+//! a label, where it can be escaped.
 
 use std::collections::HashMap;
 
 use visor::{Link, LinkAction, Outlined, Role, RunTarget};
 
-use super::Subject;
+use super::PlanView;
 
 const STYLES: [&str; 2] =
     ["classDef onRequest stroke-dasharray: 5 5", "classDef leftOut fill:none,stroke:#999,color:#999"];
 
-pub fn render(Subject { outline, .. }: &Subject<'_>, show: &dyn Fn(&str) -> String) -> String {
-    let places = outline.iter().zip(1..).map(|(entry, place)| (entry.step.name.as_str(), place)).collect();
-    let mut chart = Chart { places, show, lines: Vec::new() };
-    outline.iter().zip(1..).for_each(|(entry, place)| chart.node(entry, place));
-    outline.iter().zip(1..).for_each(|(entry, place)| chart.edges(entry, place));
+pub fn render(PlanView { outline, .. }: &PlanView<'_>, show: &dyn Fn(&str) -> String) -> String {
+    let positions = outline.iter().zip(1..).map(|(entry, position)| (entry.step.name.as_str(), position)).collect();
+    let mut chart = Chart { positions, show, lines: Vec::new() };
+    outline.iter().zip(1..).for_each(|(entry, position)| chart.node(entry, position));
+    outline.iter().zip(1..).for_each(|(entry, position)| chart.edges(entry, position));
     let lines = chart.lines.iter().map(String::as_str).chain(STYLES);
     format!("flowchart TD\n{}", lines.map(|line| format!("  {line}\n")).collect::<String>())
 }
 
 struct Chart<'a> {
-    places: HashMap<&'a str, usize>,
+    positions: HashMap<&'a str, usize>,
     show: &'a dyn Fn(&str) -> String,
     lines: Vec<String>,
 }
 
 impl Chart<'_> {
-    fn node(&mut self, Outlined { step, role, items_of, .. }: &Outlined<'_>, place: usize) {
+    fn node(&mut self, Outlined { step, role, items_of, .. }: &Outlined<'_>, position: usize) {
         let mut rows = vec![format!("{} ({})", step.name, step.kind.type_name())];
         rows.extend(items_of.map(|source| format!("for each item of {source}")));
         let class = match role {
@@ -38,26 +39,26 @@ impl Chart<'_> {
             _ => rows.extend(step.condition.iter().chain(&step.assume).map(|code| format!("if {code}"))),
         }
         let rows: Vec<_> = rows.iter().map(|row| self.label(row)).collect();
-        self.lines.push(format!("s{place}[\"{}\"]{class}", rows.join("<br>")));
+        self.lines.push(format!("s{position}[\"{}\"]{class}", rows.join("<br>")));
     }
 
-    fn edges(&mut self, entry: &Outlined<'_>, place: usize) {
+    fn edges(&mut self, entry: &Outlined<'_>, position: usize) {
         for choice in &entry.after {
             let arrow = if choice.len() > 1 { "-->|\"or\"|" } else { "-->" };
-            let sources = choice.iter().filter_map(|name| self.places.get(name));
-            self.lines.extend(sources.map(|source| format!("s{source} {arrow} s{place}")));
+            let sources = choice.iter().filter_map(|name| self.positions.get(name));
+            self.lines.extend(sources.map(|source| format!("s{source} {arrow} s{position}")));
         }
-        let sources = entry.waits_for.iter().filter_map(|name| self.places.get(name));
-        self.lines.extend(sources.map(|source| format!("s{source} -.->|\"awaited by\"| s{place}")));
+        let sources = entry.waits_for.iter().filter_map(|name| self.positions.get(name));
+        self.lines.extend(sources.map(|source| format!("s{source} -.->|\"awaited by\"| s{position}")));
         for (number, link) in entry.links.iter().enumerate() {
-            self.hook(link, place, number);
+            self.hook(link, position, number);
         }
     }
 
-    fn hook(&mut self, link: &Link<'_>, place: usize, number: usize) {
-        let step = || link.step().and_then(|name| self.places.get(name)).map(|target| format!("s{target}"));
-        let other = |text: &str| Some(format!("h{place}_{number}([\"{}\"]):::onRequest", self.label(text)));
-        let (deed, target) = match &link.action {
+    fn hook(&mut self, link: &Link<'_>, position: usize, number: usize) {
+        let step = || link.step().and_then(|name| self.positions.get(name)).map(|target| format!("s{target}"));
+        let other = |text: &str| Some(format!("h{position}_{number}([\"{}\"]):::onRequest", self.label(text)));
+        let (action_text, target) = match &link.action {
             LinkAction::Run(RunTarget::Step(_)) => ("run".to_owned(), step()),
             LinkAction::Run(RunTarget::Tool(name)) => ("run".to_owned(), other(&format!("tool {name}"))),
             LinkAction::Run(RunTarget::Workflow(id)) => ("run".to_owned(), other(&format!("workflow {id}"))),
@@ -65,13 +66,13 @@ impl Chart<'_> {
             LinkAction::GotoJs(_) => ("goto".to_owned(), other("what JavaScript names")),
             LinkAction::Goto { when: Some(code), .. } => (format!("goto when {code}"), step()),
             LinkAction::Goto { when: None, .. } => ("goto".to_owned(), step()),
-            LinkAction::Retry(max) => (format!("retry ×{max}"), Some(format!("s{place}"))),
+            LinkAction::Retry(max) => (format!("retry ×{max}"), Some(format!("s{position}"))),
         };
-        let label = self.label(&format!("{}: {deed}", link.hook));
-        self.lines.extend(target.map(|target| format!("s{place} -.->|\"{label}\"| {target}")));
+        let label = self.label(&format!("{}: {action_text}", link.hook));
+        self.lines.extend(target.map(|target| format!("s{position} -.->|\"{label}\"| {target}")));
     }
 
-    /// Writes as entities all that Mermaid could read as syntax, Markdown, HTML, an icon or a formula.
+    /// Escapes every character of a label that Mermaid could read as syntax, Markdown, HTML, an icon or a formula.
     fn label(&self, text: &str) -> String {
         let text = (self.show)(text);
         let is_within_word = |at: usize| {
@@ -79,7 +80,7 @@ impl Chart<'_> {
         };
         let escape = |(at, character): (usize, char)| match character {
             '-' | '_' | '.' if is_within_word(at) => character.to_string(),
-            // The grammar takes any line with `direction TB` in it for a statement.
+            // Mermaid reads any line that contains `direction TB` as a statement, even inside a label.
             ' ' if text[..at].ends_with("direction") => "#32;".to_owned(),
             ' ' | '(' | ')' | ',' => character.to_string(),
             _ if character.is_alphanumeric() => character.to_string(),

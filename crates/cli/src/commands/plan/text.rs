@@ -1,20 +1,20 @@
-//! A plan for people to read.
+//! Renders a plan as indented text.
 
 use visor::{Link, LinkAction, Outlined, Role, RunTarget, StepKind};
 
-use super::Subject;
+use super::PlanView;
 
-pub fn render(Subject { origin, plan, outline }: &Subject<'_>, show: &dyn Fn(&str) -> String) -> String {
+pub fn render(PlanView { origin, plan, outline }: &PlanView<'_>, show: &dyn Fn(&str) -> String) -> String {
     let event = plan.event().map_or("any event", |event| event.as_str());
     let (mut planned, mut on_request, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
-    let mut place = 0_usize;
+    let mut position = 0_usize;
     let width = plan.steps().count().to_string().len();
     for entry in outline {
         let title = format!("{} ({})", entry.step.name, entry.step.kind.type_name());
         match &entry.role {
             Role::Planned => {
-                place += 1;
-                planned.push((2 + width - place.to_string().len(), format!("{place}. {title}")));
+                position += 1;
+                planned.push((2 + width - position.to_string().len(), format!("{position}. {title}")));
                 planned.extend(details(entry).map(|detail| (width + 6, detail)));
             }
             Role::OnRequest { with } => {
@@ -54,18 +54,18 @@ fn details(entry: &Outlined<'_>) -> impl Iterator<Item = String> {
         lines.push(format!("waits for {}, whose {reason}", waits_for.join(", ")));
     }
     lines.extend(items_of.map(|source| format!("once for each item of {source}")));
-    lines.extend(step.for_each.then(|| "yields a list of items".to_owned()));
-    if let StepKind::Workflow(child) = &step.kind {
-        lines.extend(
-            child.config.as_ref().or(child.workflow.as_ref()).map(|it| format!("runs workflow {it}")),
-        );
+    if step.for_each {
+ lines.push("yields a list of items".to_owned());
+}
+    if let StepKind::Workflow(child) = &step.kind && let Some(name) = child.config.as_ref().or(child.workflow.as_ref()) {
+        lines.push(format!("runs workflow {name}"));
     }
     lines.extend(step.condition.iter().chain(&step.assume).map(|code| format!("only if {code}")));
     lines.into_iter().chain(links.iter().map(describe))
 }
 
 fn describe(Link { hook, action }: &Link<'_>) -> String {
-    let deed = match action {
+    let action_text = match action {
         LinkAction::Run(RunTarget::Step(name)) => format!("run {name}"),
         LinkAction::Run(RunTarget::Tool(name)) => format!("run tool {name}"),
         LinkAction::Run(RunTarget::Workflow(name)) => format!("run workflow {name}"),
@@ -79,5 +79,5 @@ fn describe(Link { hook, action }: &Link<'_>) -> String {
         LinkAction::Retry(1) => "retry once".to_owned(),
         LinkAction::Retry(times) => format!("retry up to {times} times"),
     };
-    format!("{hook}: {deed}")
+    format!("{hook}: {action_text}")
 }
