@@ -13,7 +13,7 @@ use anyhow::anyhow;
 use clap::{Parser, Subcommand, ValueEnum};
 use visor::{Environment, Event, EventFilter, Format};
 
-pub use self::parser::{CommandLine, ProgramName, RepairSummaryOptions, UsageError, definition, parse};
+pub use self::parser::{CommandLine, RepairCall, definition, parse};
 pub use self::repair::RepairArgs;
 use crate::commands;
 use crate::commands::serve::Schedule;
@@ -251,24 +251,6 @@ pub enum Mode {
 }
 
 impl Args {
-    /// Returns the output flags, or `None` if the subcommand does not run a configuration.
-    pub fn output_flags(&self) -> Option<&OutputFlags> {
-        match &self.command {
-            None => Some(&self.run.output),
-            Some(Command::Review(flags)) => Some(&flags.output),
-            Some(Command::Node(flags)) => Some(&flags.output),
-            Some(_) => None,
-        }
-    }
-
-    /// Returns the server's flags, if the subcommand starts a server.
-    pub fn server_flags(&self) -> Option<&commands::serve::Flags> {
-        match self.command.as_ref()? {
-            Command::Serve(flags) | Command::Schedule(Schedule::Start(flags)) => Some(flags),
-            _ => None,
-        }
-    }
-
     /// Returns the mode from the first of `--mode`, `--cli`, `VISOR_MODE` and the Action's `mode` input
     /// that is set. A subcommand always runs locally.
     pub fn mode(&self, env: &Environment) -> anyhow::Result<Mode> {

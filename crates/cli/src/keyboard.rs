@@ -87,14 +87,9 @@ pub struct StdinReader {
 }
 
 impl StdinReader {
-    /// Returns the next line, or `None` at the end of the input.
-    pub async fn read_line(&mut self) -> io::Result<Option<String>> {
-        self.read(false).await
-    }
-
     /// Returns the next line, or all the remaining input if `to_end` is set, or `None` if nothing remains.
     /// Reading stops early once the text is longer than an answer may be.
-    async fn read(&mut self, to_end: bool) -> io::Result<Option<String>> {
+    pub async fn read(&mut self, to_end: bool) -> io::Result<Option<String>> {
         let length = loop {
             if !to_end && let Some(end) = self.unread.iter().position(|&byte| byte == b'\n') {
                 break end + 1;

@@ -14,7 +14,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, Registry};
-use visor::{Environment, Format, Masker, STEP_LOG_TARGET};
+use visor::{Environment, Format, STEP_LOG_TARGET};
+use visor_host::Redactor;
 
 pub use self::server::{ServerLogFlags, start_for_server};
 use crate::args::OutputFlags;
@@ -24,7 +25,7 @@ use crate::telemetry::Telemetry;
 pub fn start(
     flags: Option<&OutputFlags>,
     env: &Environment,
-    masker: &Masker,
+    redactor: &Redactor,
     bars: &MultiProgress,
 ) -> Option<Telemetry> {
     let asked = flags.and_then(|flags| level_of_flags(flags.debug, flags.verbose, flags.quiet));
@@ -33,7 +34,7 @@ pub fn start(
     let is_for_program =
         flags.is_some_and(|flags| matches!(flags.format, Some(Format::Json | Format::Sarif)));
     let progress = asked.unwrap_or(if is_for_program { LevelFilter::WARN } else { LevelFilter::INFO });
-    let lines = TerminalLog { text: LogSanitizer::new(masker, env), bars: bars.clone() };
+    let lines = TerminalLog { text: LogSanitizer::new(redactor, env), bars: bars.clone() };
     install(lines.with_filter(targets(progress, asked)), env)
 }
 
@@ -111,18 +112,18 @@ fn message(event: &Event<'_>) -> String {
 }
 
 struct LogSanitizer {
-    masker: Masker,
+    redactor: Redactor,
     in_actions: bool,
 }
 
 impl LogSanitizer {
-    fn new(masker: &Masker, env: &Environment) -> Self {
-        Self { masker: masker.clone(), in_actions: env.non_empty("GITHUB_ACTIONS").is_some() }
+    fn new(redactor: &Redactor, env: &Environment) -> Self {
+        Self { redactor: redactor.clone(), in_actions: env.non_empty("GITHUB_ACTIONS").is_some() }
     }
 
     /// Returns `message` without colour codes and secrets. The codes go first, since one could split a secret.
     fn masked(&self, message: &str) -> String {
-        self.masker.mask(&anstream::adapter::strip_str(message).to_string()).to_string()
+        self.redactor.mask(&anstream::adapter::strip_str(message).to_string()).to_string()
     }
 
     /// Masks `message`, and escapes whatever a terminal or the Actions runner would take for a command.

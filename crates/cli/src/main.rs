@@ -22,9 +22,10 @@ mod telemetry;
 use std::process::ExitCode;
 
 use indicatif::MultiProgress;
-use visor::{Environment, Masker, Source, WORKER_ARGUMENT};
+use visor::{Environment, Source, WORKER_ARGUMENT};
+use visor_host::Redactor;
 
-use crate::args::{Args, Command, CommandLine, Mode, ProgramName, UsageError};
+use crate::args::{Args, Command, CommandLine, Mode};
 use crate::commands::serve::Schedule;
 use crate::process::Process;
 
@@ -33,12 +34,10 @@ fn main() -> ExitCode {
     if argv.get(1).is_some_and(|argument| argument == WORKER_ARGUMENT) {
         return exit_code(visor::run_worker().is_ok());
     }
-    let program = ProgramName::of(&argv);
     match args::parse(argv) {
-        Ok(CommandLine::General(args)) => run(*args),
-        Ok(CommandLine::Repair(command, args)) => repair::main(program, command, &args),
-        Err(UsageError { cause, repair: Some(options) }) => repair::report_usage(program, &options, &cause),
-        Err(UsageError { cause, repair: None }) => exit_code(cause.print().is_ok() && !cause.use_stderr()),
+        CommandLine::Repair(call, args) => repair::main(&call, args),
+        CommandLine::General(Ok(args)) => run(*args),
+        CommandLine::General(Err(error)) => exit_code(error.print().is_ok() && !error.use_stderr()),
     }
 }
 
@@ -49,14 +48,20 @@ fn run(args: Args) -> ExitCode {
     // able to set the variables of the job or of the calling program.
     let reads_dotenv = matches!(mode, Ok(Mode::Cli)) && !matches!(args.command, Some(Command::Node(_)));
     let (env, dotenv_problems) = if reads_dotenv { environment::with_dotenv(env) } else { (env, Vec::new()) };
-    let (masker, bars) = (Masker::for_environment(&env), MultiProgress::new());
-    let _telemetry = match args.server_flags() {
-        Some(flags) => logging::start_for_server(&flags.log, &env, &masker),
-        None => logging::start(args.output_flags(), &env, &masker, &bars),
+    let (redactor, bars) = (Redactor::for_environment(&env), MultiProgress::new());
+    let start_logging = |flags| logging::start(flags, &env, &redactor, &bars);
+    let _telemetry = match &args.command {
+        None => start_logging(Some(&args.run.output)),
+        Some(Command::Review(flags)) => start_logging(Some(&flags.output)),
+        Some(Command::Node(flags)) => start_logging(Some(&flags.output)),
+        Some(Command::Serve(flags) | Command::Schedule(Schedule::Start(flags))) => {
+            logging::start_for_server(&flags.log, &env, &redactor)
+        }
+        Some(_) => start_logging(None),
     };
     dotenv_problems.iter().for_each(|problem| tracing::warn!("{problem}"));
 
-    let outcome = mode.and_then(|mode| start(args, mode, Process::new(env, masker, bars)?));
+    let outcome = mode.and_then(|mode| start(args, mode, Process::new(env, redactor, bars)?));
     outcome.unwrap_or_else(|error| {
         tracing::error!("{error:#}");
         ExitCode::FAILURE

@@ -37,29 +37,24 @@ pub fn write(
         return save(path, &as_text(report, format, code, process));
     }
     let width = terminal_size_of(io::stdout()).map_or(WIDTH_WITHOUT_TERMINAL, |(Width(it), _)| it.into());
-    let document = report.render(format, &options(code, width, process));
+    let document = render(report, format, code, width, process);
     if format == Format::Table {
-        print(anstream::stdout(), &document)
-    } else {
-        print(io::stdout(), &document)
+        return print(anstream::stdout(), &document);
     }
+    print(io::stdout(), &document)
 }
 
 /// Renders the report without terminal colours, as it is written to a file.
 pub fn as_text(report: &Report, format: Format, code: &dyn FileSource, process: &Process) -> String {
-    let document = report.render(format, &options(code, WIDTH_WITHOUT_TERMINAL, process));
+    let document = render(report, format, code, WIDTH_WITHOUT_TERMINAL, process);
     if format == Format::Table { anstream::adapter::strip_str(&document).to_string() } else { document }
 }
 
-fn options<'a>(code: &'a dyn FileSource, width: usize, process: &'a Process) -> RenderOptions<'a> {
+fn render(report: &Report, format: Format, code: &dyn FileSource, width: usize, process: &Process) -> String {
     let number = |name| process.env.non_empty(name).and_then(|value| value.parse::<usize>().ok());
-    RenderOptions {
-        code,
-        masker: &process.masker,
-        width,
-        max_cell: number("VISOR_MAX_TABLE_CELL").unwrap_or(4000),
-        max_code_lines: number("VISOR_MAX_TABLE_CODE_LINES").unwrap_or(120),
-    }
+    let max_cell = number("VISOR_MAX_TABLE_CELL").unwrap_or(4000);
+    let max_code_lines = number("VISOR_MAX_TABLE_CODE_LINES").unwrap_or(120);
+    report.render(format, &RenderOptions { code, masker: &process.masker, width, max_cell, max_code_lines })
 }
 
 pub fn save(path: &Path, text: &str) -> anyhow::Result<()> {

@@ -5,56 +5,48 @@ use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use indicatif::MultiProgress;
-use visor::{CancellationToken, Environment, Masker};
+use visor::{CancellationToken, Environment};
 use visor_findings::visible;
+use visor_host::Redactor;
 use visor_repair::{Command, Error, Host, Outcome, Request, Summary, Target};
 
-use crate::args::{ProgramName, RepairArgs, RepairSummaryOptions};
+use crate::args::{RepairArgs, RepairCall};
 use crate::keyboard::StdinReader;
 use crate::process::{Process, block_on, current_dir};
 use crate::signals::SignalWatcher;
 use crate::{environment, logging, output};
 
-pub fn main(program: ProgramName, command: Command, args: &RepairArgs) -> ExitCode {
+pub fn main(call: &RepairCall, args: Result<Box<RepairArgs>, clap::Error>) -> ExitCode {
     let (env, dotenv_problems) = environment::with_dotenv(Environment::from_process());
-    let (masker, bars) = (Masker::for_environment(&env), MultiProgress::new());
-    let telemetry = logging::start(Some(&args.output), &env, &masker, &bars);
-    dotenv_problems.iter().for_each(|problem| tracing::warn!("{problem}"));
+    let (redactor, bars) = (Redactor::for_environment(&env), MultiProgress::new());
     let mut outcome = Outcome::default();
-    let process = Process::new(env, masker.clone(), bars).map_err(failed);
-    let result = process.and_then(|process| run_until_signal(command, args, &process, &mut outcome));
-    drop(telemetry);
-    let options = RepairSummaryOptions { command: Some(command), json: args.json };
-    print_summary(program, &options, outcome, result, &masker)
+    outcome.summary.command = call.command;
+    let result = match args {
+        Ok(args) => {
+            let _telemetry = logging::start(Some(&args.output), &env, &redactor, &bars);
+            dotenv_problems.iter().for_each(|problem| tracing::warn!("{problem}"));
+            let process = Process::new(env, redactor.clone(), bars).map_err(failed);
+            process.and_then(|process| run_until_signal(&args, &process, &mut outcome))
+        }
+        Err(version) if call.is_revisor && version.kind() == ErrorKind::DisplayVersion => {
+            let number = concat!(env!("CARGO_PKG_VERSION"), "\n");
+            return crate::exit_code(output::print(io::stdout(), number).is_ok());
+        }
+        Err(help) if !help.use_stderr() => return crate::exit_code(help.print().is_ok()),
+        Err(error) => {
+            let text = error.to_string();
+            let first_paragraph = text.split("\n\n").next().unwrap_or_default();
+            Err(Error::Usage(first_paragraph.trim_start_matches("error: ").to_owned()))
+        }
+    };
+    print_summary(call, outcome, result, &redactor)
 }
 
-/// Prints the help, the version or the mistake that the parser returned for a repair command.
-pub fn report_usage(program: ProgramName, options: &RepairSummaryOptions, error: &clap::Error) -> ExitCode {
-    if program == ProgramName::Revisor && error.kind() == ErrorKind::DisplayVersion {
-        return crate::exit_code(
-            output::print(io::stdout(), concat!(env!("CARGO_PKG_VERSION"), "\n")).is_ok(),
-        );
-    }
-    if !error.use_stderr() {
-        return crate::exit_code(error.print().is_ok());
-    }
-    let text = error.to_string();
-    let first_paragraph = text.split("\n\n").next().unwrap_or_default();
-    let mistake = Error::Usage(first_paragraph.trim_start_matches("error: ").to_owned());
-    let (env, _) = environment::with_dotenv(Environment::from_process());
-    print_summary(program, options, Outcome::default(), Err(mistake), &Masker::for_environment(&env))
-}
-
-fn run_until_signal(
-    command: Command,
-    args: &RepairArgs,
-    process: &Process,
-    outcome: &mut Outcome,
-) -> Result<(), Error> {
+fn run_until_signal(args: &RepairArgs, process: &Process, outcome: &mut Outcome) -> Result<(), Error> {
     let signals = SignalWatcher::new(&process.cancel);
     let work = async {
         signals.begin().map_err(failed)?;
-        run(command, args, process, outcome).await
+        run(args, process, outcome).await
     };
     let result = block_on(work).map_err(failed)?;
     if let Some(status) = signals.status() {
@@ -64,12 +56,7 @@ fn run_until_signal(
     result
 }
 
-async fn run(
-    command: Command,
-    args: &RepairArgs,
-    process: &Process,
-    outcome: &mut Outcome,
-) -> Result<(), Error> {
+async fn run(args: &RepairArgs, process: &Process, outcome: &mut Outcome) -> Result<(), Error> {
     outcome.summary.kept = args.keep;
     let host = Host {
         dir: current_dir().map_err(failed)?,
@@ -79,14 +66,13 @@ async fn run(
         cancel: process.cancel.clone(),
         cache: process.env.cache_dir(),
     };
-    let request = Request::new(command, &args.input.join(" "), args.options(), &host)?;
+    let request = Request::new(args.command, &args.input.join(" "), args.options(), &host)?;
     outcome.summary.target = request.target().cloned();
-    args.unused_flags(command).iter().for_each(|flag| tracing::warn!("{flag} does nothing for this command"));
-    let is_review = command == Command::Review;
+    args.unused_flags().iter().for_each(|flag| tracing::warn!("{flag} does nothing for this command"));
+    let is_review = args.command == Command::Review;
     if is_review && args.json && args.output.format.is_some() && args.output.file.is_none() {
-        return Err(Error::Usage(
-            "--json and --output both want standard output; add --output-file".to_owned(),
-        ));
+        let advice = "--json and --output both want standard output; add --output-file";
+        return Err(Error::Usage(advice.to_owned()));
     }
     if is_review && let Some(path) = &args.output.file {
         output::prepare(path).map_err(failed)?;
@@ -115,10 +101,9 @@ async fn confirm(issue: &Target, no_input: bool, cancel: &CancellationToken) -> 
     }
     let question = format!("Push a branch and open a pull request for {}? [y/N] ", visible(&issue.url));
     output::print(io::stderr(), &question).map_err(failed)?;
-    let answer =
-        cancel.run_until_cancelled(StdinReader::default().read_line()).await.ok_or(Error::Interrupted)?;
+    let answer = cancel.run_until_cancelled(StdinReader::default().read(false)).await;
     // Input that ends or cannot be read counts as a refusal.
-    let answer = answer.ok().flatten().unwrap_or_default();
+    let answer = answer.ok_or(Error::Interrupted)?.ok().flatten().unwrap_or_default();
     match answer.trim().to_lowercase().as_str() {
         "y" | "yes" => Ok(()),
         _ => Err(Error::Usage("cancelled".to_owned())),
@@ -127,34 +112,33 @@ async fn confirm(issue: &Target, no_input: bool, cancel: &CancellationToken) -> 
 
 /// Prints the outcome and returns the exit code. Every path ends here, so that the two always agree.
 fn print_summary(
-    program: ProgramName,
-    options: &RepairSummaryOptions,
+    call: &RepairCall,
     mut outcome: Outcome,
-    result: Result<(), Error>,
-    masker: &Masker,
+    ended: Result<(), Error>,
+    redactor: &Redactor,
 ) -> ExitCode {
-    outcome.summary.command = options.command;
     let mut notes: Vec<_> = outcome.plan.iter().map(|line| format!("[dry-run] {line}")).collect();
-    if let Err(error) = &result {
+    if let Err(error) = &ended {
         let summary = &mut outcome.summary;
         // If a signal stopped the command, its exit code is already set.
         if summary.exit_code == 0 {
             summary.exit_code = error.exit_code();
         }
         summary.error = Some(error.to_string());
+        let (program, command) =
+            if call.is_revisor { ("revisor", "revisor") } else { ("visor", "visor fix") };
         notes.push(format!("{program}: {error}"));
         notes.extend(summary.patch.iter().map(|path| format!("The work is saved in {path}")));
         if matches!(error, Error::Usage(_)) {
-            let command = if program == ProgramName::Revisor { "revisor" } else { "visor fix" };
             notes.push(format!("See `{command} --help`."));
         }
     }
     notes.extend(outcome.kept_clone().map(|path| format!("The clone is kept at {path}")));
-    let safe_line = |line: &String| format!("{}\n", visible(&masker.mask(line.trim_end())));
+    let safe_line = |line: &String| format!("{}\n", visible(&redactor.mask(line.trim_end())));
     let Summary { prompt, report, patch, pr_url, exit_code, .. } = &outcome.summary;
-    let document = if options.json {
+    let document = if call.json {
         let mut document = serde_json::json!(outcome.summary);
-        masker.mask_json(&mut document);
+        redactor.mask_json(&mut document);
         format!("{document:#}\n")
     } else {
         [prompt, report, patch, pr_url].into_iter().flatten().map(safe_line).collect()

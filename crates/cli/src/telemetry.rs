@@ -62,7 +62,8 @@ impl Telemetry {
 impl Drop for Telemetry {
     fn drop(&mut self) {
         let unflushed = self.provider.shutdown_with_timeout(FLUSH_TIMEOUT).err();
-        let unflushed = unflushed.map(|_| format!("the collector did not take them within {FLUSH_TIMEOUT:?}"));
+        let unflushed =
+            unflushed.map(|_| format!("the collector did not take them within {FLUSH_TIMEOUT:?}"));
         if let Some(problem) = self.first_problem.get().or(unflushed.as_ref()) {
             tracing::warn!("traces were not delivered: {problem}. Check OTEL_EXPORTER_OTLP_ENDPOINT");
         }

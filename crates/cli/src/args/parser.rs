@@ -11,40 +11,18 @@ use visor_repair::Command as RepairCommand;
 use super::Args;
 use super::repair::{FIX_HEADING, RepairArgs};
 
-/// The name that the program was started under. As `revisor` it offers only the repair commands.
-#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum ProgramName {
-    Visor,
-    Revisor,
-}
-
-impl ProgramName {
-    pub fn of(argv: &[OsString]) -> Self {
-        match argv.first().and_then(|path| Path::new(path).file_stem()) {
-            Some(name) if name == "revisor" => Self::Revisor,
-            _ => Self::Visor,
-        }
-    }
-}
-
-/// A valid command line.
+/// The parsed command line. clap also returns a request for help or the version as an error.
 pub enum CommandLine {
-    /// `review` with a pull request, `debug` or `fix`.
-    Repair(RepairCommand, Box<RepairArgs>),
+    /// `review` with a pull request, `debug` or `fix`. These commands report mistakes in their own way.
+    Repair(RepairCall, Result<Box<RepairArgs>, clap::Error>),
     /// A run of the configuration, or any other subcommand.
-    General(Box<Args>),
-}
-
-/// An invalid command line, or a request for help or the version, which clap also reports as an error.
-pub struct UsageError {
-    pub cause: clap::Error,
-    /// Set if the line was meant for a repair command, since those report errors in their own way.
-    pub repair: Option<RepairSummaryOptions>,
+    General(Result<Box<Args>, clap::Error>),
 }
 
 /// What a repair command needs to print its summary, even when its command line is invalid.
-pub struct RepairSummaryOptions {
+pub struct RepairCall {
+    /// True if the program was started under the name `revisor`, which offers only the repair commands.
+    pub is_revisor: bool,
     pub command: Option<RepairCommand>,
     pub json: bool,
 }
@@ -56,16 +34,13 @@ pub fn definition() -> Command {
         RepairArgs::augment_args(command).args_override_self(true)
     };
     let fix = repair("fix").visible_alias("issue").about("Fix an issue, and open a pull request");
-    let debug = repair("debug").about("Find the cause of a problem").mut_args(hide_if_for_fix);
-    Args::command()
-        .mut_subcommand("review", |review| with_pull_request(review, &debug))
-        .subcommands([debug, fix])
-}
-
-/// `review` and `debug` accept the flags of `fix` with a warning, but do not advertise them.
-fn hide_if_for_fix(flag: Arg) -> Arg {
-    let is_for_fix = flag.get_help_heading() == Some(FIX_HEADING);
-    flag.hide(is_for_fix)
+    // `review` and `debug` accept the flags of `fix` with a warning, but do not advertise them.
+    let debug = repair("debug").about("Find the cause of a problem").mut_args(|flag| {
+        let is_for_fix = flag.get_help_heading() == Some(FIX_HEADING);
+        flag.hide(is_for_fix)
+    });
+    let visor = Args::command().mut_subcommand("review", |review| with_pull_request(review, &debug));
+    visor.subcommands([debug, fix])
 }
 
 /// Adds to the local `review` command an optional pull request, and the flags that go with one.
@@ -79,28 +54,27 @@ fn with_pull_request(review: Command, repair: &Command) -> Command {
 
 /// Returns the part of `visor`'s definition that `revisor` offers: the repair commands and their flags.
 fn revisor_definition(visor: &Command) -> Command {
-    let fix = subcommand(visor, "fix");
+    let [debug, fix] = ["debug", "fix"].map(|name| subcommand(visor, name));
     let review = Command::new("review").about("Review a pull request").args_override_self(true);
     Command::new("revisor")
         .about("Reviews a pull request, diagnoses a problem or fixes an issue, in a temporary clone")
         .version(env!("CARGO_PKG_VERSION"))
         .propagate_version(true)
         .args(fix.get_arguments().filter(|flag| !flag.is_positional()))
-        .subcommand(review.args(subcommand(visor, "debug").get_arguments()))
-        .subcommands([subcommand(visor, "debug"), fix].map(Command::clone))
+        .subcommands([review.args(debug.get_arguments()), debug.clone(), fix.clone()])
         .subcommand_required(true)
 }
 
 /// Parses `argv`, whose first word is the program.
-pub fn parse(mut argv: Vec<OsString>) -> Result<CommandLine, UsageError> {
+pub fn parse(mut argv: Vec<OsString>) -> CommandLine {
     let visor = definition();
-    let program = ProgramName::of(&argv);
+    let is_revisor = argv.first().is_some_and(|path| Path::new(path).file_stem() == Some("revisor".as_ref()));
     let operands = operand_positions(&argv, &visor);
     let named = operands.first().and_then(|&position| visor.find_subcommand(&argv[position]));
     let command = named.and_then(|named| repair_command(named.get_name()));
     let json = argv.iter().any(|word| word == "--json");
     let is_repair = match command {
-        _ if program == ProgramName::Revisor => true,
+        _ if is_revisor => true,
         Some(RepairCommand::Review) => json || operands.len() > 1,
         Some(_) => true,
         // A script that misspells the command still gets the JSON summary that it asked for.
@@ -110,38 +84,33 @@ pub fn parse(mut argv: Vec<OsString>) -> Result<CommandLine, UsageError> {
     if is_repair && let Some(&position) = operands.first() {
         argv[1..=position].rotate_right(1);
     }
-    let definition = match program {
-        ProgramName::Visor => visor,
-        ProgramName::Revisor => revisor_definition(&visor),
+    let call = RepairCall { is_revisor, command, json };
+    let matches = match get_matches(if is_revisor { revisor_definition(&visor) } else { visor }, argv) {
+        Ok(matches) => matches,
+        Err(error) if is_repair => return CommandLine::Repair(call, Err(error)),
+        Err(error) => return CommandLine::General(Err(error)),
     };
-    read(definition, argv).map_err(|cause| UsageError {
-        cause,
-        repair: is_repair.then_some(RepairSummaryOptions { command, json }),
-    })
-}
-
-fn read(mut definition: Command, argv: Vec<OsString>) -> Result<CommandLine, clap::Error> {
-    let matches = definition.try_get_matches_from_mut(argv)?;
-    if let Some((name, given)) = matches.subcommand()
-        && let Some(command) = repair_command(name)
-    {
-        // `review` defines the flags of both its forms, and each form refuses those of the other.
-        let has_target = given.contains_id("input");
-        let allowed = if has_target { subcommand(&definition, "fix") } else { &definition };
-        refuse_other_flags(subcommand(&definition, name), given, allowed)?;
-        if has_target {
-            return Ok(CommandLine::Repair(command, Box::new(RepairArgs::from_arg_matches(given)?)));
+    match (command, matches.subcommand()) {
+        (Some(command), Some((_, given))) if given.contains_id("input") => {
+            let args =
+                RepairArgs::from_arg_matches(given).map(|args| Box::new(RepairArgs { command, ..args }));
+            CommandLine::Repair(RepairCall { json: given.get_flag("json"), ..call }, args)
         }
+        _ => CommandLine::General(Args::from_arg_matches(&matches).map(Box::new)),
     }
-    Ok(CommandLine::General(Box::new(Args::from_arg_matches(&matches)?)))
 }
 
-/// Fails if `command` was given a flag that `allowed` does not define.
-fn refuse_other_flags(command: &Command, given: &ArgMatches, allowed: &Command) -> Result<(), clap::Error> {
+/// Runs clap, and then refuses the flags of `review` that belong to its other form: those of a local run
+/// if there is a pull request, and those for a pull request if there is none.
+fn get_matches(mut definition: Command, argv: Vec<OsString>) -> Result<ArgMatches, clap::Error> {
+    let matches = definition.try_get_matches_from_mut(argv)?;
+    let Some(("review", given)) = matches.subcommand() else { return Ok(matches) };
+    let review = subcommand(&definition, "review");
+    let allowed = if given.contains_id("input") { subcommand(&definition, "fix") } else { &definition };
     let is_given = |flag: &Arg| given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine);
-    let mut refused = command.get_arguments().filter(|flag| !has_flag(allowed, flag) && is_given(flag));
-    let Some(name) = refused.find_map(Arg::get_long) else { return Ok(()) };
-    Err(command.clone().error(ErrorKind::UnknownArgument, format!("unexpected argument '--{name}' found")))
+    let refused = review.get_arguments().find(|flag| !has_flag(allowed, flag) && is_given(flag));
+    let Some(name) = refused.and_then(Arg::get_long) else { return Ok(matches) };
+    Err(review.clone().error(ErrorKind::UnknownArgument, format!("unexpected argument '--{name}' found")))
 }
 
 /// Returns the positions in `argv` of the words that are neither a flag nor the value of one.
@@ -164,9 +133,8 @@ fn operand_positions(argv: &[OsString], visor: &Command) -> Vec<usize> {
             }
         } else if let Some(shorts) = word.strip_prefix('-') {
             // The value of `-qo json` is the next word, but that of `-qojson` is attached.
-            let first =
-                shorts.find(|short| flags().any(|it| it.get_short() == Some(short) && takes_value(it)));
-            first.is_some_and(|index| index + 1 == shorts.len())
+            let has_value = |short| flags().any(|flag| flag.get_short() == Some(short) && takes_value(flag));
+            shorts.find(has_value).is_some_and(|index| index + 1 == shorts.len())
         } else {
             operands.push(position);
             false
@@ -201,20 +169,23 @@ mod tests {
 
     use super::*;
 
-    fn parse_line(line: &str) -> Result<CommandLine, UsageError> {
+    fn parse_line(line: &str) -> CommandLine {
         parse(line.split(' ').map(OsString::from).collect())
     }
 
-    fn repair(line: &str) -> (RepairCommand, Box<RepairArgs>) {
+    fn repair(line: &str) -> Box<RepairArgs> {
         match parse_line(line) {
-            Ok(CommandLine::Repair(command, args)) => (command, args),
-            Ok(CommandLine::General(_)) => unreachable!("`{line}` is not read as a repair command"),
-            Err(error) => unreachable!("`{line}`: {}", error.cause),
+            CommandLine::Repair(_, args) => args.unwrap(),
+            CommandLine::General(_) => unreachable!("`{line}` is not read as a repair command"),
         }
     }
 
-    fn error(line: &str) -> UsageError {
-        parse_line(line).err().unwrap_or_else(|| unreachable!("`{line}` is accepted"))
+    fn error(line: &str) -> (Option<RepairCall>, clap::Error) {
+        match parse_line(line) {
+            CommandLine::Repair(call, Err(error)) => (Some(call), error),
+            CommandLine::General(Err(error)) => (None, error),
+            _ => unreachable!("`{line}` is accepted"),
+        }
     }
 
     #[test]
@@ -235,8 +206,8 @@ mod tests {
             ("/bin/revisor --json review a/b#1", RepairCommand::Review, "a/b#1"),
             ("revisor.exe issue a/b#1", RepairCommand::Fix, "a/b#1"),
         ] {
-            let (found, args) = repair(line);
-            assert_eq!((found, args.input.join(" ").as_str()), (command, input), "{line}");
+            let args = repair(line);
+            assert_eq!((args.command, args.input.join(" ").as_str()), (command, input), "{line}");
         }
     }
 
@@ -245,7 +216,7 @@ mod tests {
         for program in ["visor", "revisor"] {
             for name in ["review", "debug", "fix"] {
                 let line = format!("{program} --model a --timeout 5 -y {name} --dry-run a/b#1 --model b -v");
-                let (_, args) = repair(&line);
+                let args = repair(&line);
                 let options = args.options();
                 assert_eq!((options.model.as_deref(), options.attempts), (Some("b"), 3), "{line}");
                 assert_eq!(options.timeout, Some(Duration::from_millis(5)), "{line}");
@@ -264,7 +235,7 @@ mod tests {
             "visor -c debug --fix --debug",
             "visor test fix --json -",
         ] {
-            assert!(matches!(parse_line(line), Ok(CommandLine::General(_))), "{line}");
+            assert!(matches!(parse_line(line), CommandLine::General(Ok(_))), "{line}");
         }
     }
 
@@ -283,9 +254,9 @@ mod tests {
             ("revisor validate", None, "'validate'"),
             ("revisor", None, "requires"),
         ] {
-            let error = error(line);
-            assert!(error.cause.to_string().contains(cause), "{line}: {}", error.cause);
-            let summary = error.repair.map(|summary| (summary.command, summary.json));
+            let (call, error) = error(line);
+            assert!(error.to_string().contains(cause), "{line}: {}", error);
+            let summary = call.map(|call| (call.command, call.json));
             assert_eq!(summary, Some((command, line.contains("--json"))), "{line}");
         }
     }
@@ -301,8 +272,8 @@ mod tests {
             "visor -q review",
             "visor --config a.yaml validate",
         ] {
-            let error = error(line);
-            assert!(error.cause.use_stderr() && error.repair.is_none(), "{line}");
+            let (call, error) = error(line);
+            assert!(error.use_stderr() && call.is_none(), "{line}");
         }
     }
 
@@ -316,7 +287,7 @@ mod tests {
             ("revisor --help", "Usage: revisor"),
             ("visor fix -V", concat!("visor ", env!("CARGO_PKG_VERSION"))),
         ] {
-            let shown = error(line).cause;
+            let (_, shown) = error(line);
             assert!(!shown.use_stderr() && shown.to_string().contains(text), "{line}: {shown}");
         }
     }

@@ -15,24 +15,27 @@ pub const FIX_HEADING: &str = "Fixing";
 // `review` takes `timeout` and `dry_run` from `ExecutionFlags`, so they need the same names and types there.
 #[derive(clap::Args)]
 pub struct RepairArgs {
+    /// The parser sets this from the name of the subcommand.
+    #[arg(skip = Command::Review)]
+    pub command: Command,
     /// A URL or OWNER/REPO#N; for `debug`, also a question about the current directory
     #[arg(required = true, value_name = "TARGET")]
     pub input: Vec<String>,
     /// Who does the work [default: codex if it is installed, else builtin]
     #[arg(long, value_parser = one_of(Agent::ALL.map(|agent| (agent.as_str(), agent))))]
-    agent: Option<Agent>,
+    pub(super) agent: Option<Agent>,
     /// The codex program
     #[arg(long, value_name = "PATH")]
-    codex: Option<PathBuf>,
+    pub(super) codex: Option<PathBuf>,
     /// The model that the agent uses
     #[arg(long)]
-    model: Option<String>,
+    pub(super) model: Option<String>,
     /// The longest that the agent or --verify may take at a time, in milliseconds [default: 30 minutes]
     #[arg(long, value_name = "MS")]
-    timeout: Option<NonZeroU64>,
+    pub(super) timeout: Option<NonZeroU64>,
     /// Print the plan and the prompt, and change nothing
     #[arg(long)]
-    dry_run: bool,
+    pub(super) dry_run: bool,
     /// Print one JSON summary, and nothing else, on standard output
     #[arg(long)]
     pub json: bool,
@@ -41,7 +44,7 @@ pub struct RepairArgs {
     pub keep: bool,
     /// The folder in which the clone is made [default: TMPDIR, else /tmp]
     #[arg(long, value_name = "PATH")]
-    tmp_dir: Option<PathBuf>,
+    pub(super) tmp_dir: Option<PathBuf>,
     /// Never ask anything; `fix` then needs --yes or --patch-only
     #[arg(long)]
     pub no_input: bool,
@@ -102,8 +105,8 @@ impl RepairArgs {
         }
     }
 
-    /// Returns the flags that were given but have no effect on `command`.
-    pub fn unused_flags(&self, command: Command) -> Vec<&'static str> {
+    /// Returns the flags that were given but have no effect on the command.
+    pub fn unused_flags(&self) -> Vec<&'static str> {
         let (fix, output) = (&self.fix, &self.output);
         let flags = [
             (Command::Fix, "--verify", fix.verify.is_some()),
@@ -115,8 +118,7 @@ impl RepairArgs {
             (Command::Review, "--output", output.format.is_some()),
             (Command::Review, "--output-file", output.file.is_some()),
         ];
-        let unused = flags.into_iter().filter(|(used_by, _, is_given)| *is_given && *used_by != command);
-        unused.map(|(_, flag, _)| flag).collect()
+        flags.iter().filter(|(user, _, is_given)| *is_given && *user != self.command).map(|it| it.1).collect()
     }
 }
 

@@ -2,9 +2,7 @@
 
 use std::io;
 
-use serde_json::Value;
 use visor::{Loaded, Project, Source, Strictness};
-use visor_findings::credentials;
 
 use crate::args::ConfigFlags;
 use crate::process::current_dir;
@@ -33,7 +31,7 @@ pub async fn run(flags: PrintConfigFlags, process: &Process) -> anyhow::Result<b
         tracing::warn!("{file} is found only through the parent beside it; to use this output, copy it too");
     }
     let written = whole.tree.clone();
-    mask(&mut whole.tree, process);
+    process.masker.redact_json(&mut whole.tree);
     if whole.tree != written {
         tracing::warn!("the configuration holds a secret, which is masked here; refer to it as ${{NAME}}");
     }
@@ -50,18 +48,4 @@ pub async fn load(flags: &ConfigFlags, process: &Process) -> anyhow::Result<Opti
     let loaded = loading::load(&project, flags, Source::Discover, Strictness::Run, process).await;
     loading::show(loaded.as_ref().map_or_else(|error| &error.diagnostics, |it| &it.warnings), process)?;
     Ok(loaded.ok())
-}
-
-/// Masks the environment's secrets, and whatever looks like a credential.
-pub fn mask(document: &mut Value, process: &Process) {
-    process.masker.mask_json(document);
-    let mut open = vec![document];
-    while let Some(value) = open.pop() {
-        match value {
-            Value::String(text) => *text = credentials::redact(text).into_owned(),
-            Value::Array(items) => open.extend(items),
-            Value::Object(fields) => open.extend(fields.values_mut()),
-            _ => {}
-        }
-    }
 }

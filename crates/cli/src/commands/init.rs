@@ -49,13 +49,10 @@ pub async fn run(flags: InitFlags, process: &Process) -> anyhow::Result<bool> {
         Some(config) => say(&format!("  Kept {config}, which is already there."))?,
         None => {
             create(root, CONFIG, &render::config(&steps)?)?;
-            let linters: Vec<&str> = steps.iter().map(|step| step.name.as_str()).collect();
-            say(&match &linters[..] {
-                [] => format!(
-                    "  Wrote {CONFIG}: the built-in review. No language here has a linter that Visor knows."
-                ),
-                linters => format!("  Wrote {CONFIG}: the built-in review, and {}.", linters.join(", ")),
-            })?;
+            let linters = steps.iter().map(|step| step.name.as_str()).collect::<Vec<_>>().join(", ");
+            let none = ". No language here has a linter that Visor knows";
+            let rest = if steps.is_empty() { none.to_owned() } else { format!(", and {linters}") };
+            say(&format!("  Wrote {CONFIG}: the built-in review{rest}."))?;
         }
     }
     match &kept_workflow {
@@ -131,11 +128,13 @@ async fn notes(
 ) -> Vec<String> {
     let mut notes = Vec::new();
     for step in steps {
-        if !step.is_installed(files.root(), process).await {
+        if !step.is_installed(&files.root, process).await {
             notes.push(format!("The step {} will fail for now. {}", step.name, step.install_advice()));
         }
     }
-    if !steps.is_empty() && let Some(workflow) = kept_workflow {
+    if !steps.is_empty()
+        && let Some(workflow) = kept_workflow
+    {
         notes.push(format!(
             "{workflow} must install the linters and use probelabs/visor/native@v1, or their steps fail."
         ));

@@ -7,7 +7,7 @@ use anyhow::{Context, bail};
 use similar::TextDiff;
 use visor::{Diagnostic, Level, Loader, Project, Source, Strictness};
 use visor_config::migrate::{Migration, migrate};
-use visor_findings::{count, credentials, overwrite, visible};
+use visor_findings::{count, overwrite, visible};
 
 use crate::args::ConfigFlags;
 use crate::loading::show;
@@ -36,7 +36,7 @@ pub async fn run(flags: MigrateFlags, process: &Process) -> anyhow::Result<bool>
     let Some(migration) = prepare(&loader, path, process)? else { return Ok(false) };
     let (file, spellings) = (visible(&migration.file), count(migration.rewritten, "old spelling"));
     let diff = diff(&migration);
-    let masked = credentials::redact(&process.masker.mask(&diff)).into_owned();
+    let masked = process.masker.redact(&diff);
     output::print(io::stdout(), &masked)?;
 
     let mut left = migration.left.clone();

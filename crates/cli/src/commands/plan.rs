@@ -8,7 +8,7 @@ use std::io;
 use std::sync::Arc;
 
 use visor::{Outlined, Plan};
-use visor_findings::{credentials, visible};
+use visor_findings::visible;
 
 use super::config;
 use crate::args::{ConfigFlags, SelectionFlags};
@@ -47,15 +47,14 @@ pub async fn run(flags: PlanFlags, process: &Process) -> anyhow::Result<bool> {
     let view = PlanView { origin: &loaded.origin.to_string(), plan: &plan, outline: plan.outline() };
     // Secrets are masked first, because the masker would not recognise one that has been escaped.
     let on_one_line = |text: &str| {
-        let masked = credentials::redact(&process.masker.mask(text)).into_owned();
-        visible(&masked.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned()
+        visible(&process.masker.redact(text).split_whitespace().collect::<Vec<_>>().join(" ")).into_owned()
     };
     let document = match flags.output {
         PlanFormat::Text => text::render(&view, &on_one_line),
         PlanFormat::Mermaid => mermaid::render(&view, &on_one_line),
         PlanFormat::Json => {
             let mut document = json::document(&view);
-            config::mask(&mut document, process);
+            process.masker.redact_json(&mut document);
             format!("{document:#}\n")
         }
     };

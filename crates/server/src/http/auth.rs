@@ -7,7 +7,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use visor_config::{ServerAuth, ServerAuthScheme};
-use visor_host::{Environment, Masker};
+use visor_host::{Environment, Redactor};
 
 use super::rejection::HttpRejection;
 use super::{ListenError, setting};
@@ -40,9 +40,13 @@ pub(super) struct Signature {
 }
 
 impl Authenticator {
-    pub(super) fn new(auth: &ServerAuth, env: &Environment, masker: &Masker) -> Result<Self, ListenError> {
+    pub(super) fn new(
+        auth: &ServerAuth,
+        env: &Environment,
+        redactor: &Redactor,
+    ) -> Result<Self, ListenError> {
         let masked = |secret: String| {
-            masker.add(&secret);
+            redactor.add(&secret);
             secret
         };
         let secret = || setting::resolve("auth.secret", auth.secret.as_deref(), env).map(masked);

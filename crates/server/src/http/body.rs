@@ -8,6 +8,7 @@ use futures::StreamExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::auth::Signature;
 use super::rejection::HttpRejection;
 
 const MEGABYTE: usize = 1 << 20;
@@ -45,12 +46,12 @@ impl BodyReader {
         Ok(())
     }
 
-    /// Reads a body, and passes each piece to `observe`. `declared` is its `Content-Length`, if it has one.
+    /// Reads a body, and checks it against `signature`. `declared` is its `Content-Length`, if it has one.
     pub(super) async fn read(
         &self,
         body: &mut BodyDataStream,
         declared: Option<usize>,
-        mut observe: impl FnMut(&[u8]),
+        mut signature: Option<Signature>,
     ) -> Result<ReceivedBody, HttpRejection> {
         let mut received = ReceivedBody { bytes: Vec::new(), memory: None };
         let mut deadline = Instant::now() + self.time_limit;
@@ -66,9 +67,10 @@ impl BodyReader {
                 // Time spent waiting for memory does not count against the sender's time limit.
                 deadline += waiting_since.elapsed();
             }
-            observe(&piece);
+            signature.iter_mut().for_each(|signature| signature.feed(&piece));
             received.bytes.extend_from_slice(&piece);
         }
+        signature.map_or(Ok(()), Signature::check)?;
         Ok(received)
     }
 

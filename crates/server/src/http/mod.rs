@@ -17,11 +17,10 @@ use std::sync::Arc;
 use axum::Router;
 use axum::routing::get;
 use axum_server::Handle;
-use axum_server::tls_rustls::RustlsConfig;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 use visor_config::Config;
-use visor_host::{Environment, Masker};
+use visor_host::{Environment, Redactor};
 
 use crate::queue::{Inbox, RunStore};
 use auth::Authenticator;
@@ -54,7 +53,7 @@ pub struct HttpListener {
     address: SocketAddr,
     config: Arc<Config>,
     auth: Authenticator,
-    tls: Option<RustlsConfig>,
+    tls: Option<tls::LoggingAcceptor>,
 }
 
 /// The state that all request handlers share.
@@ -68,16 +67,16 @@ struct HandlerState {
 }
 
 impl HttpListener {
-    /// Reads the credentials and certificates, which `masker` then hides, and opens the port.
+    /// Reads the credentials and certificates, which `redactor` then hides, and opens the port.
     pub fn bind(
         config: Arc<Config>,
         address: &Address,
         env: &Environment,
-        masker: &Masker,
+        redactor: &Redactor,
     ) -> Result<Self, ListenError> {
         let settings = &config.http_server;
-        let auth = Authenticator::new(&settings.auth, env, masker)?;
-        let tls = if settings.tls.is_on() { Some(tls::load(&settings.tls, env, masker)?) } else { None };
+        let auth = Authenticator::new(&settings.auth, env, redactor)?;
+        let tls = if settings.tls.is_on() { Some(tls::load(&settings.tls, env, redactor)?) } else { None };
         let is_guarded = !matches!(auth, Authenticator::Open) || tls::checks_clients(&settings.tls);
         let default_host = if is_guarded { "0.0.0.0" } else { "127.0.0.1" };
         let host = address.host.as_deref().or(settings.host.as_deref()).unwrap_or(default_host).trim();
@@ -114,7 +113,7 @@ impl HttpListener {
         http.header_read_timeout(settings.body_timeout).max_buf_size(CONNECTION_BUFFER);
         let answer = async {
             match self.tls {
-                Some(tls) => server.acceptor(tls::Acceptor::new(tls)).serve(app.into_make_service()).await,
+                Some(tls) => server.acceptor(tls).serve(app.into_make_service()).await,
                 None => server.serve(app.into_make_service()).await,
             }
         };

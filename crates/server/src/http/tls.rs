@@ -16,22 +16,16 @@ use rustls::{RootCertStore, ServerConfig};
 use tokio::net::TcpStream;
 use tracing::{debug, warn};
 use visor_config::ServerTls;
-use visor_host::{Environment, Masker};
+use visor_host::{Environment, Redactor};
 
 use super::ListenError;
 use super::setting::{mistake, resolve};
 
 /// Performs the TLS handshake and logs why one failed, because TLS tells the client almost nothing.
 #[derive(Clone)]
-pub(super) struct Acceptor(RustlsAcceptor);
+pub(super) struct LoggingAcceptor(RustlsAcceptor);
 
-impl Acceptor {
-    pub(super) fn new(config: RustlsConfig) -> Self {
-        Self(RustlsAcceptor::new(config))
-    }
-}
-
-impl<S: Send + 'static> Accept<TcpStream, S> for Acceptor {
+impl<S: Send + 'static> Accept<TcpStream, S> for LoggingAcceptor {
     type Stream = <RustlsAcceptor as Accept<TcpStream, S>>::Stream;
     type Service = <RustlsAcceptor as Accept<TcpStream, S>>::Service;
     type Future = BoxFuture<'static, io::Result<(Self::Stream, Self::Service)>>;
@@ -63,10 +57,14 @@ pub(super) fn checks_clients(tls: &ServerTls) -> bool {
     tls.is_on() && tls.ca.is_some() && tls.reject_unauthorized != Some(false)
 }
 
-pub(super) fn load(tls: &ServerTls, env: &Environment, masker: &Masker) -> Result<RustlsConfig, ListenError> {
+pub(super) fn load(
+    tls: &ServerTls,
+    env: &Environment,
+    redactor: &Redactor,
+) -> Result<LoggingAcceptor, ListenError> {
     let chain = certificates("tls.cert", tls.cert.as_deref(), env)?;
     let key = pem("tls.key", tls.key.as_deref(), env)?;
-    masker.add(&key);
+    redactor.add(&key);
     let key = PrivateKeyDer::from_pem_slice(key.as_bytes())
         .map_err(|_| mistake("tls.key", "holds no private key; it must be PEM, without a passphrase"))?;
     if tls.ca.is_none() && tls.reject_unauthorized == Some(true) {
@@ -83,7 +81,7 @@ pub(super) fn load(tls: &ServerTls, env: &Environment, masker: &Masker) -> Resul
         .with_client_cert_verifier(clients)
         .with_single_cert(chain, key)
         .map_err(|error| mistake("tls.key", format!("cannot be used with `cert`: {}", explain(&error))))?;
-    Ok(RustlsConfig::from_config(Arc::new(config)))
+    Ok(LoggingAcceptor(RustlsAcceptor::new(RustlsConfig::from_config(Arc::new(config)))))
 }
 
 fn verifier(authorities: Vec<CertificateDer<'static>>) -> Result<Arc<dyn ClientCertVerifier>, ListenError> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axum::Json;
-use axum::body::{BodyDataStream, HttpBody};
+use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::http::header::EXPECT;
 use axum::http::request::Parts;
@@ -35,7 +35,7 @@ pub(super) async fn receive(State(shared): State<Arc<HandlerState>>, request: Re
     // already refused, the body must not be read, even to discard it.
     let is_withheld = admitted.is_err() && head.headers.contains_key(EXPECT);
     let delivery = async {
-        let received = read_signed(&shared, &mut body, declared, admitted?).await?;
+        let received = shared.bodies.read(&mut body, declared, admitted?).await?;
         store(&shared, endpoint.ok_or(HttpRejection::UnknownPath)?, &head.headers, received).await
     };
     let response = match delivery.await {
@@ -75,18 +75,6 @@ fn admit(
         None if !is_known => Err(HttpRejection::UnknownPath),
         signature => Ok(signature),
     }
-}
-
-async fn read_signed(
-    shared: &HandlerState,
-    body: &mut BodyDataStream,
-    declared: Option<usize>,
-    mut signature: Option<Signature>,
-) -> Result<ReceivedBody, HttpRejection> {
-    let feed = |piece: &[u8]| signature.iter_mut().for_each(|signature| signature.feed(piece));
-    let received = shared.bodies.read(body, declared, feed).await?;
-    signature.map_or(Ok(()), Signature::check)?;
-    Ok(received)
 }
 
 async fn store(

@@ -12,7 +12,6 @@ use super::database::{Param, TIME_LIMIT, Transaction, time_limit_for};
 use super::{RunEventKind, RunStatus, RunStore, StoreError};
 
 /// A process's registration with the queue. The process keeps its runs for as long as it renews this.
-#[derive(Clone)]
 pub(crate) struct WorkerLease {
     store: RunStore,
     worker: WorkerContext,

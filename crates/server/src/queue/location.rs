@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 use sha2::{Digest, Sha256};
 use sqlx::postgres::PgConnectOptions;
 use url::Url;
-use visor_host::Masker;
+use visor_host::Redactor;
 
 use super::StoreError;
 
@@ -28,14 +28,14 @@ impl DatabaseLocation {
         Self::Sqlite(folder.join(format!("runs-{}.db", hex::encode(&digest[..8]))))
     }
 
-    /// Adds the password in `url` to `masker`, both as written and percent-decoded.
-    pub fn mask_password(url: &str, masker: &Masker) {
+    /// Adds the password in `url` to `redactor`, both as written and percent-decoded.
+    pub fn mask_password(url: &str, redactor: &Redactor) {
         let Ok(url) = Url::parse(url) else { return };
         if let Some(password) = url.password() {
-            masker.add(password);
-            masker.add(&percent_decode_str(password).decode_utf8_lossy());
+            redactor.add(password);
+            redactor.add(&percent_decode_str(password).decode_utf8_lossy());
         }
-        url.query_pairs().filter(|(name, _)| name == "password").for_each(|(_, value)| masker.add(&value));
+        url.query_pairs().filter(|(name, _)| name == "password").for_each(|(_, value)| redactor.add(&value));
     }
 
     pub(super) fn cannot_open(&self, problem: impl Display) -> StoreError {

@@ -6,13 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use tokio::sync::{RwLock, watch};
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
-use super::{Pipeline, RETRY_AFTER, SILENCE};
-use crate::queue::{Claim, FinishedRun, RunEventKind, RunStatus, StoreError, WorkerLease};
+use super::{RETRY_AFTER, SILENCE, WorkerState};
+use crate::queue::{Claim, FinishedRun, RunEventKind, RunStatus, StoreError};
 
 /// After this many crashes a run is the only one in its process, so that if it causes another crash,
 /// no other run is blamed.
@@ -23,13 +22,7 @@ const TIME_TO_STOP: Duration = Duration::from_secs(3);
 
 pub(super) struct Attempt {
     pub(super) claim: Claim,
-    pub(super) lease: WorkerLease,
-    pub(super) pipeline: Arc<Pipeline>,
-    /// Each run holds this for reading, except one that must run alone, which holds it for writing.
-    pub(super) isolation_lock: Arc<RwLock<()>>,
-    /// When the latest successful heartbeat was sent.
-    pub(super) last_heartbeat: watch::Receiver<Instant>,
-    pub(super) closing: CancellationToken,
+    pub(super) state: Arc<WorkerState>,
     pub(super) stop: CancellationToken,
 }
 
@@ -37,7 +30,7 @@ impl Attempt {
     pub(super) async fn run(self) {
         let id = &self.claim.id;
         if self.claim.crashes() > 0 {
-            self.pipeline.remove_leftovers().await;
+            self.state.pipeline.remove_leftovers().await;
         }
         let finished = match self.claim.crashes() {
             crashes @ CRASHES_BEFORE_GIVING_UP.. => Some(FinishedRun {
@@ -48,14 +41,14 @@ impl Attempt {
                 )),
                 result: None,
             }),
-            CRASHES_BEFORE_ISOLATION.. => self.execute_holding(self.isolation_lock.write()).await,
-            _ => self.execute_holding(self.isolation_lock.read()).await,
+            CRASHES_BEFORE_ISOLATION.. => self.execute_holding(self.state.isolation_lock.write()).await,
+            _ => self.execute_holding(self.state.isolation_lock.read()).await,
         };
         let Some(finished) = finished else {
-            self.retry_until_stopped(|| self.lease.hand_back(id)).await;
+            self.retry_until_stopped(|| self.state.lease.hand_back(id)).await;
             return;
         };
-        self.retry_until_stopped(|| self.lease.finish(id, &finished)).await;
+        self.retry_until_stopped(|| self.state.lease.finish(id, &finished)).await;
         match &finished.error {
             Some(cause) => error!("run {id} {}: {cause}", finished.status),
             None => info!("run {id} {}", finished.status),
@@ -64,11 +57,11 @@ impl Attempt {
 
     /// Waits for `lock` and executes the run. Returns `None` if the run was stopped or never began.
     async fn execute_holding<Guard>(&self, lock: impl Future<Output = Guard>) -> Option<FinishedRun> {
-        let _guard = self.closing.run_until_cancelled(lock).await?;
-        if !self.retry_until_stopped(|| self.lease.start(&self.claim)).await? {
+        let _guard = self.state.closing.run_until_cancelled(lock).await?;
+        if !self.retry_until_stopped(|| self.state.lease.start(&self.claim)).await? {
             return None;
         }
-        let execution = AssertUnwindSafe(self.pipeline.execute(&self.claim, &self.stop)).catch_unwind();
+        let execution = AssertUnwindSafe(self.state.pipeline.execute(&self.claim, &self.stop)).catch_unwind();
         let mut execution = pin!(execution);
         let ended = tokio::select! {
             ended = &mut execution => ended,
@@ -87,12 +80,9 @@ impl Attempt {
 
     /// Waits until heartbeats have failed for so long that other replicas will soon count this one as dead.
     async fn lease_expiring(&self) {
-        let mut last_heartbeat = self.last_heartbeat.clone();
-        loop {
-            let deadline = *last_heartbeat.borrow_and_update() + SILENCE - TIME_TO_STOP;
-            if !matches!(timeout_at(deadline, last_heartbeat.changed()).await, Ok(Ok(()))) {
-                return;
-            }
+        let deadline = || *self.state.last_heartbeat.lock() + SILENCE - TIME_TO_STOP;
+        while Instant::now() < deadline() {
+            sleep_until(deadline()).await;
         }
     }
 

@@ -4,15 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{RwLock, watch};
 use tokio::task::{Id, JoinSet};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, error, info, info_span, warn};
 
 use super::attempt::Attempt;
-use super::{HEARTBEAT, Pipeline, RETRY_AFTER, SILENCE};
-use crate::queue::{Claim, StoreError, WorkerLease};
+use super::{HEARTBEAT, RETRY_AFTER, SILENCE, WorkerState};
+use crate::queue::{Claim, StoreError};
 
 /// How often an idle process looks for runs that another has queued.
 const POLL: Duration = Duration::from_millis(500);
@@ -21,44 +20,23 @@ const POLL: Duration = Duration::from_millis(500);
 const CONTACT_BEFORE_RECOVERY: Duration = Duration::from_secs(10);
 
 pub(super) struct Dispatcher {
-    lease: WorkerLease,
-    pipeline: Arc<Pipeline>,
-    closing: CancellationToken,
-    stop: CancellationToken,
+    state: Arc<WorkerState>,
     tasks: JoinSet<()>,
     /// For each task, the id of its run and the token that stops it.
     active: HashMap<Id, (String, CancellationToken)>,
-    isolation_lock: Arc<RwLock<()>>,
-    /// When the latest successful heartbeat was sent.
-    last_heartbeat: watch::Sender<Instant>,
     /// The time since which every heartbeat has succeeded, or `None` while the database is unreachable.
     in_contact_since: Option<Instant>,
 }
 
 impl Dispatcher {
-    pub(super) fn new(
-        lease: WorkerLease,
-        pipeline: Arc<Pipeline>,
-        closing: CancellationToken,
-        stop: CancellationToken,
-    ) -> Self {
-        Self {
-            lease,
-            pipeline,
-            closing,
-            stop,
-            tasks: JoinSet::new(),
-            active: HashMap::new(),
-            isolation_lock: Arc::default(),
-            last_heartbeat: watch::Sender::new(Instant::now()),
-            in_contact_since: Some(Instant::now()),
-        }
+    pub(super) fn new(state: Arc<WorkerState>) -> Self {
+        Self { state, tasks: JoinSet::new(), active: HashMap::new(), in_contact_since: Some(Instant::now()) }
     }
 
     /// Works through the queue until `closing` is cancelled and all runs under way have ended.
     pub(super) async fn run(mut self) {
         let mut next_heartbeat = Instant::now() + HEARTBEAT;
-        while !(self.closing.is_cancelled() && self.tasks.is_empty()) {
+        while !(self.state.closing.is_cancelled() && self.tasks.is_empty()) {
             if next_heartbeat <= Instant::now() {
                 next_heartbeat = Instant::now() + HEARTBEAT;
                 if let Err(error) = self.heartbeat().await {
@@ -69,7 +47,7 @@ impl Dispatcher {
                 }
             }
             if self.can_take_more() {
-                match self.lease.claim().await {
+                match self.state.lease.claim().await {
                     Ok(Some(claim)) => {
                         self.spawn(claim);
                         continue;
@@ -82,17 +60,17 @@ impl Dispatcher {
                 Some(ended) = self.tasks.join_next_with_id() => {
                     self.active.remove(&ended.map_or_else(|panic| panic.id(), |(task, ())| task));
                 }
-                () = self.lease.run_queued(), if self.can_take_more() => {}
-                () = self.closing.cancelled(), if !self.closing.is_cancelled() => {}
+                () = self.state.lease.run_queued(), if self.can_take_more() => {}
+                () = self.state.closing.cancelled(), if !self.state.closing.is_cancelled() => {}
                 () = sleep_until(next_heartbeat.min(Instant::now() + POLL)) => {}
             }
         }
     }
 
     fn can_take_more(&self) -> bool {
-        self.tasks.len() < self.pipeline.config.http_server.concurrency
+        self.tasks.len() < self.state.pipeline.config.http_server.concurrency
             && self.in_contact_since.is_some()
-            && !self.closing.is_cancelled()
+            && !self.state.closing.is_cancelled()
     }
 
     fn is_active(&self, run: &str) -> bool {
@@ -105,25 +83,18 @@ impl Dispatcher {
         if self.is_active(&claim.id) {
             return;
         }
-        let (id, stop) = (claim.id.clone(), self.stop.child_token());
-        let span = info_span!("run", id, source = claim.source);
-        let attempt = Attempt {
-            claim,
-            lease: self.lease.clone(),
-            pipeline: self.pipeline.clone(),
-            isolation_lock: self.isolation_lock.clone(),
-            last_heartbeat: self.last_heartbeat.subscribe(),
-            closing: self.closing.clone(),
-            stop: stop.clone(),
-        };
+        let (id, stop) = (claim.id.clone(), self.state.stop.child_token());
+        let span = info_span!("run", %id, source = %claim.source);
+        let attempt = Attempt { claim, state: self.state.clone(), stop: stop.clone() };
         self.active.insert(self.tasks.spawn(attempt.run().instrument(span)).id(), (id, stop));
     }
 
     async fn heartbeat(&mut self) -> Result<(), StoreError> {
         let sent = Instant::now();
-        let held = self.lease.renew().await?;
+        let held = self.state.lease.renew().await?;
+        let previous = std::mem::replace(&mut *self.state.last_heartbeat.lock(), sent);
         // A long gap, as after the machine was suspended, is treated like a database outage.
-        if sent - self.last_heartbeat.send_replace(sent) > SILENCE {
+        if sent - previous > SILENCE {
             self.in_contact_since = None;
         }
         for (_, stop) in self.active.values().filter(|(id, _)| !held.contains(id)) {
@@ -132,14 +103,14 @@ impl Dispatcher {
         // A run can be locked for us without a task: the reply to its claim was lost, or it was stopped
         // while the database was down.
         for id in held.iter().filter(|id| !self.is_active(id)) {
-            self.lease.hand_back(id).await?;
+            self.state.lease.hand_back(id).await?;
         }
         let since = *self.in_contact_since.get_or_insert_with(|| {
             info!("the database is back");
             sent
         });
         if sent - since >= CONTACT_BEFORE_RECOVERY {
-            match self.lease.recover_orphans(SILENCE).await? {
+            match self.state.lease.recover_orphans(SILENCE).await? {
                 0 => {}
                 count => warn!(count, "queued again the runs of a process that has gone silent"),
             }

@@ -11,8 +11,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::Utc;
+use parking_lot::Mutex;
+use tokio::sync::RwLock;
 use tokio::task::{JoinHandle, JoinSet};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, warn};
 
@@ -47,11 +49,21 @@ pub struct Workers {
     /// The tasks that fire schedules and prune old runs. They are safe to abort at any moment.
     periodic_tasks: JoinSet<()>,
     dispatcher: JoinHandle<()>,
+    state: Arc<WorkerState>,
+}
+
+/// What the dispatcher and the attempts at runs share.
+struct WorkerState {
+    lease: WorkerLease,
+    pipeline: Pipeline,
+    /// Each run holds this for reading, except one that must run alone, which holds it for writing.
+    isolation_lock: RwLock<()>,
+    /// When the latest successful heartbeat was sent.
+    last_heartbeat: Mutex<Instant>,
     /// Once this is cancelled, no further run is taken from the queue.
     closing: CancellationToken,
     /// Once this is cancelled, the runs under way are stopped and queued again.
     stop: CancellationToken,
-    drain_timeout: Duration,
 }
 
 impl Workers {
@@ -59,26 +71,26 @@ impl Workers {
     pub async fn start(store: &RunStore, pipeline: Pipeline) -> Result<Self, WorkError> {
         let schedules = CronSchedule::all(&pipeline.config, pipeline.zone.as_deref())?;
         let lease = WorkerLease::register(store).await?;
-        let settings = &pipeline.config.http_server;
-        let drain_timeout = settings.drain_timeout;
         let mut periodic_tasks = JoinSet::new();
         for schedule in schedules {
             store.add_schedule(&schedule.id(), Utc::now()).await?;
             periodic_tasks.spawn(schedule.fire_when_due(store.clone()));
         }
-        periodic_tasks.spawn(prune(store.clone(), settings.retention()));
+        periodic_tasks.spawn(prune(store.clone(), pipeline.config.http_server.retention()));
+        let (isolation_lock, last_heartbeat) = (RwLock::default(), Mutex::new(Instant::now()));
         let (closing, stop) = (CancellationToken::new(), CancellationToken::new());
-        let dispatcher = Dispatcher::new(lease, Arc::new(pipeline), closing.clone(), stop.clone());
-        Ok(Self { periodic_tasks, dispatcher: tokio::spawn(dispatcher.run()), closing, stop, drain_timeout })
+        let state = Arc::new(WorkerState { lease, pipeline, isolation_lock, last_heartbeat, closing, stop });
+        Ok(Self { periodic_tasks, dispatcher: tokio::spawn(Dispatcher::new(state.clone()).run()), state })
     }
 
     /// Lets the runs under way finish. Those that outlast `drain_timeout` are stopped and queued again.
     pub async fn drain(mut self) {
-        self.closing.cancel();
+        self.state.closing.cancel();
         self.periodic_tasks.shutdown().await;
-        if timeout(self.drain_timeout, &mut self.dispatcher).await.is_err() {
+        if timeout(self.state.pipeline.config.http_server.drain_timeout, &mut self.dispatcher).await.is_err()
+        {
             warn!("stopping the runs that have outlasted `drain_timeout`; they will be run again");
-            self.stop.cancel();
+            self.state.stop.cancel();
             // This fails only if the task panicked, which the panic hook has already logged.
             _ = self.dispatcher.await;
         }

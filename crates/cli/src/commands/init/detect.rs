@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::files::{ProjectFiles, folders_above, folder_and_parents};
+use super::files::{ProjectFiles, folder_and_parents, folders_above};
 use super::linters::{Linter, LinterStep};
 
 type Folders<'a> = BTreeSet<&'a str>;
@@ -42,18 +42,16 @@ pub fn steps(files: &ProjectFiles) -> Vec<LinterStep> {
 
 /// Names a step after its linter and folder, as in `eslint-apps-web`, and adds a number if that is taken.
 fn unique_name(linter: Linter, dir: &str, taken: &mut HashSet<String>) -> String {
-    let words = dir.split(|it: char| !it.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let plain = [linter.name()].into_iter().chain(words).collect::<Vec<_>>().join("-").to_lowercase();
+    let name = format!("{linter}/{dir}");
+    let words = name.split(|it: char| !it.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let plain = words.collect::<Vec<_>>().join("-").to_lowercase();
     let mut choices = [plain.clone()].into_iter().chain((2..).map(|number| format!("{plain}-{number}")));
     choices.find(|name| taken.insert(name.clone())).unwrap_or_default()
 }
 
 fn outermost<'a>(folders: &Folders<'a>) -> Folders<'a> {
-    folders
-        .iter()
-        .copied()
-        .filter(|folder| !folders_above(folder).any(|above| folders.contains(above)))
-        .collect()
+    let is_nested = |folder: &str| folders_above(folder).any(|above| folders.contains(above));
+    folders.iter().copied().filter(|folder| !is_nested(folder)).collect()
 }
 
 fn is_within(folder: &str, folders: &Folders<'_>) -> bool {
@@ -76,7 +74,8 @@ fn rust(files: &ProjectFiles) -> Folders<'_> {
 fn python(files: &ProjectFiles) -> Folders<'_> {
     let projects = outermost(&files.folders_with(|name| PYTHON_MARKERS.contains(&name)));
     let code = files.folders_with_extension(&["py"]);
-    let homes = code.iter().map(|dir| folder_and_parents(dir).find(|dir| projects.contains(dir)).unwrap_or_default());
+    let homes =
+        code.iter().map(|dir| folder_and_parents(dir).find(|dir| projects.contains(dir)).unwrap_or_default());
     outermost(&homes.collect())
 }
 
@@ -103,8 +102,9 @@ fn javascript(files: &ProjectFiles) -> Vec<(Linter, &str)> {
     let around: Folders = configured.iter().flat_map(|dir| folder_and_parents(dir)).collect();
     let code = files.folders_with_extension(&["js", "cjs", "mjs", "jsx"]);
     let bare = code.iter().filter(|dir| !is_within(dir, &configured));
-    let bare =
-        bare.filter_map(|dir| folder_and_parents(dir).find(|dir| packages.contains(dir) && !around.contains(dir)));
+    let bare = bare.filter_map(|dir| {
+        folder_and_parents(dir).find(|dir| packages.contains(dir) && !around.contains(dir))
+    });
     let starters = outermost(&bare.collect()).into_iter().map(|dir| (Linter::EslintStarter, dir));
     configured.iter().map(|dir| (Linter::Eslint, *dir)).chain(starters).collect()
 }
@@ -114,10 +114,8 @@ fn typescript(files: &ProjectFiles) -> Vec<(Linter, &str)> {
     // A `tsconfig.json` that only refers to other projects needs `tsc --build`. Plain `tsc` would check
     // nothing and pass.
     let has_references = |dir| files.text(dir, "tsconfig.json").contains("\"references\"");
-    projects
-        .into_iter()
-        .map(|dir| (if has_references(dir) { Linter::TscBuild } else { Linter::Tsc }, dir))
-        .collect()
+    let linter = |dir| if has_references(dir) { Linter::TscBuild } else { Linter::Tsc };
+    projects.into_iter().map(|dir| (linter(dir), dir)).collect()
 }
 
 fn package(files: &ProjectFiles, dir: &str) -> Value {

@@ -29,7 +29,7 @@ pub const EXCLUDED_FOLDERS: [&str; 16] = [
 
 /// The repository's own files. Paths are relative to its root, and the root itself is the folder `""`.
 pub struct ProjectFiles {
-    root: PathBuf,
+    pub root: PathBuf,
     paths: BTreeSet<String>,
 }
 
@@ -43,7 +43,9 @@ impl ProjectFiles {
             // Such a name cannot go into the generated files, where Liquid or GitHub would read it as code.
             let is_unwritable =
                 folder.contains("{{") || folder.contains("{%") || folder.contains(char::is_control);
-            is_unwritable || EXCLUDED_FOLDERS.contains(&split(folder).1) || root.join(folder).join(".git").exists()
+            is_unwritable
+                || EXCLUDED_FOLDERS.contains(&split(folder).1)
+                || root.join(folder).join(".git").exists()
         };
         let foreign: BTreeSet<&str> =
             folders.into_iter().filter(|it| !it.is_empty()).filter(is_excluded).collect();
@@ -53,10 +55,6 @@ impl ProjectFiles {
         };
         files.paths = all.iter().filter(is_own).cloned().collect();
         Ok(files)
-    }
-
-    pub fn root(&self) -> &Path {
-        &self.root
     }
 
     pub fn has(&self, folder: &str, name: &str) -> bool {
@@ -74,12 +72,8 @@ impl ProjectFiles {
 
     /// Returns the folders that hold a file whose name passes `is_wanted`.
     pub fn folders_with(&self, is_wanted: impl Fn(&str) -> bool) -> BTreeSet<&str> {
-        self.paths
-            .iter()
-            .map(|path| split(path))
-            .filter(|(_, name)| is_wanted(name))
-            .map(|(folder, _)| folder)
-            .collect()
+        let files = self.paths.iter().map(|path| split(path));
+        files.filter(|(_, name)| is_wanted(name)).map(|(folder, _)| folder).collect()
     }
 
     pub fn folders_with_extension(&self, extensions: &[&str]) -> BTreeSet<&str> {

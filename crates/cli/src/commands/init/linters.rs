@@ -4,41 +4,35 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde::Serialize;
-use visor_host::Ending;
+use visor_host::ProcessEnding;
 
 use super::files::folder_and_parents;
 use crate::Process;
 
-/// A linter that `init` can set up. Its command is in the template `defaults/init/visor.yaml.j2`.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+/// A linter that `init` can set up. Its command is in the template `defaults/init/visor.yaml.j2`, and its
+/// `Display` form is the name of its step.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Linter {
     Clippy,
     Ruff,
     /// Ruff with rules of ours, for a project that has no settings for it.
+    #[strum(to_string = "ruff")]
     RuffStarter,
     Eslint,
     /// ESLint with rules of ours, for a project that has no settings for it.
+    #[strum(to_string = "eslint")]
     EslintStarter,
     Tsc,
     /// `tsc --build`, for a TypeScript project that refers to other projects.
+    #[strum(to_string = "tsc")]
     TscBuild,
     GoVet,
     Shellcheck,
 }
 
 impl Linter {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Clippy => "clippy",
-            Self::Ruff | Self::RuffStarter => "ruff",
-            Self::Eslint | Self::EslintStarter => "eslint",
-            Self::Tsc | Self::TscBuild => "tsc",
-            Self::GoVet => "go-vet",
-            Self::Shellcheck => "shellcheck",
-        }
-    }
-
     /// Returns the npm package that provides the linter, if it comes from npm.
     pub fn node_package(self) -> Option<&'static str> {
         match self {
@@ -79,7 +73,7 @@ impl LinterStep {
             // The variable stops rustup from downloading a toolchain.
             Linter::Clippy => "RUSTUP_AUTO_INSTALL=0 cargo clippy --version >/dev/null 2>&1".into(),
             Linter::GoVet => "command -v go >/dev/null".into(),
-            other => format!("command -v {} >/dev/null", other.name()),
+            other => format!("command -v {other} >/dev/null"),
         }
     }
 
@@ -104,6 +98,6 @@ impl LinterStep {
         let script = format!("{}\n{}", self.path_assignment().unwrap_or_default(), self.probe());
         let shell = visor_host::Process::shell(script).dir(root.join(&self.dir)).env(process.env.clone());
         let probed = shell.timeout(Duration::from_secs(30)).run(&process.cancel).await;
-        probed.is_ok_and(|output| output.ending == Ending::Exited(0))
+        probed.is_ok_and(|output| output.ending == ProcessEnding::Exited(0))
     }
 }

@@ -23,13 +23,16 @@ pub fn config(steps: &[LinterStep]) -> anyhow::Result<String> {
         })
     };
     let steps: Vec<_> = steps.iter().map(describe).collect();
-    let values =
-        json!({"steps": steps, "foreign": EXCLUDED_FOLDERS.join(","), "foreign_for_find": EXCLUDED_FOLDERS.join(" -o -name ")});
+    let values = json!({"steps": steps, "foreign": EXCLUDED_FOLDERS.join(","), "foreign_for_find": EXCLUDED_FOLDERS.join(" -o -name ")});
     render(include_str!("../../../../../defaults/init/visor.yaml.j2"), values)
 }
 
 /// Renders the GitHub workflow. `config_path` is given if the Action would not find the configuration itself.
-pub fn workflow(steps: &[LinterStep], files: &ProjectFiles, config_path: Option<&str>) -> anyhow::Result<String> {
+pub fn workflow(
+    steps: &[LinterStep],
+    files: &ProjectFiles,
+    config_path: Option<&str>,
+) -> anyhow::Result<String> {
     let mut setups = Vec::new();
     for setup in steps.iter().flat_map(|step| setups_of(step, files)) {
         if !setups.contains(&setup) {

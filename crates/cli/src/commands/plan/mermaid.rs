@@ -11,7 +11,8 @@ const STYLES: [&str; 2] =
     ["classDef onRequest stroke-dasharray: 5 5", "classDef leftOut fill:none,stroke:#999,color:#999"];
 
 pub fn render(PlanView { outline, .. }: &PlanView<'_>, show: &dyn Fn(&str) -> String) -> String {
-    let positions = outline.iter().zip(1..).map(|(entry, position)| (entry.step.name.as_str(), position)).collect();
+    let positions =
+        outline.iter().zip(1..).map(|(entry, position)| (entry.step.name.as_str(), position)).collect();
     let mut chart = Chart { positions, show, lines: Vec::new() };
     outline.iter().zip(1..).for_each(|(entry, position)| chart.node(entry, position));
     outline.iter().zip(1..).for_each(|(entry, position)| chart.edges(entry, position));
@@ -56,8 +57,10 @@ impl Chart<'_> {
     }
 
     fn hook(&mut self, link: &Link<'_>, position: usize, number: usize) {
-        let step = || link.step().and_then(|name| self.positions.get(name)).map(|target| format!("s{target}"));
-        let other = |text: &str| Some(format!("h{position}_{number}([\"{}\"]):::onRequest", self.label(text)));
+        let step =
+            || link.step().and_then(|name| self.positions.get(name)).map(|target| format!("s{target}"));
+        let other =
+            |text: &str| Some(format!("h{position}_{number}([\"{}\"]):::onRequest", self.label(text)));
         let (action_text, target) = match &link.action {
             LinkAction::Run(RunTarget::Step(_)) => ("run".to_owned(), step()),
             LinkAction::Run(RunTarget::Tool(name)) => ("run".to_owned(), other(&format!("tool {name}"))),

@@ -55,9 +55,11 @@ fn details(entry: &Outlined<'_>) -> impl Iterator<Item = String> {
     }
     lines.extend(items_of.map(|source| format!("once for each item of {source}")));
     if step.for_each {
- lines.push("yields a list of items".to_owned());
-}
-    if let StepKind::Workflow(child) = &step.kind && let Some(name) = child.config.as_ref().or(child.workflow.as_ref()) {
+        lines.push("yields a list of items".to_owned());
+    }
+    if let StepKind::Workflow(child) = &step.kind
+        && let Some(name) = child.config.as_ref().or(child.workflow.as_ref())
+    {
         lines.push(format!("runs workflow {name}"));
     }
     lines.extend(step.condition.iter().chain(&step.assume).map(|code| format!("only if {code}")));
