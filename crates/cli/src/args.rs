@@ -29,14 +29,14 @@ const REPAIR_HELP: &str = "In a temporary clone (see `visor fix --help`):
 #[command(after_help = REPAIR_HELP)]
 pub struct Args {
     #[command(subcommand)]
-    pub command: Option<Command>,
+    pub command: Option<CliCommand>,
     #[command(flatten)]
     pub run: RunFlags,
 }
 
 // `parser::definition` adds the repair commands to these.
 #[derive(Subcommand)]
-pub enum Command {
+pub enum CliCommand {
     /// Check the configuration and report every mistake in it
     #[command(alias = "lint")]
     Validate(commands::validate::ValidateFlags),
@@ -280,5 +280,5 @@ pub fn event(name: &str) -> anyhow::Result<EventFilter> {
 
 /// Returns the names of the events that `--event` suggests in errors and completions.
 pub fn event_names() -> impl Iterator<Item = &'static str> {
-    Event::ALL.into_iter().filter(|event| !event.is_chat()).map(Event::as_str)
+    Event::all().filter(|event| !event.is_chat()).map(Event::as_str)
 }

@@ -2,8 +2,8 @@
 
 mod server;
 
-use std::fmt::{self, Write as _};
-use std::io::Write as _;
+use std::fmt;
+use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
 use indicatif::MultiProgress;
@@ -102,11 +102,8 @@ impl<S: Subscriber> Layer<S> for TerminalLog {
 fn message(event: &Event<'_>) -> String {
     let mut message = String::new();
     event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
-        let _ = if field.name() == "message" {
-            write!(message, "{value:?}")
-        } else {
-            write!(message, " {field}={value:?}")
-        };
+        let label = if field.name() == "message" { String::new() } else { format!(" {field}=") };
+        message += &format!("{label}{value:?}");
     });
     message
 }
@@ -128,9 +125,7 @@ impl LogSanitizer {
 
     /// Masks `message`, and escapes whatever a terminal or the Actions runner would take for a command.
     fn sanitize(&self, message: &str) -> String {
-        let masked = self.masked(message);
-        let lines: Vec<_> = masked.lines().map(|line| self.escape_line(line)).collect();
-        lines.join("\n  ")
+        self.masked(message).lines().map(|line| self.escape_line(line)).collect::<Vec<_>>().join("\n  ")
     }
 
     fn escape_line(&self, line: &str) -> String {

@@ -25,7 +25,7 @@ use indicatif::MultiProgress;
 use visor::{Environment, Source, WORKER_ARGUMENT};
 use visor_host::Redactor;
 
-use crate::args::{Args, Command, CommandLine, Mode};
+use crate::args::{Args, CliCommand, CommandLine, Mode};
 use crate::commands::serve::Schedule;
 use crate::process::Process;
 
@@ -46,15 +46,15 @@ fn run(args: Args) -> ExitCode {
     let mode = args.mode(&env);
     // `.env` is not read for the Action or the Node package, because the checkout under review must not be
     // able to set the variables of the job or of the calling program.
-    let reads_dotenv = matches!(mode, Ok(Mode::Cli)) && !matches!(args.command, Some(Command::Node(_)));
+    let reads_dotenv = matches!(mode, Ok(Mode::Cli)) && !matches!(args.command, Some(CliCommand::Node(_)));
     let (env, dotenv_problems) = if reads_dotenv { environment::with_dotenv(env) } else { (env, Vec::new()) };
     let (redactor, bars) = (Redactor::for_environment(&env), MultiProgress::new());
     let start_logging = |flags| logging::start(flags, &env, &redactor, &bars);
     let _telemetry = match &args.command {
         None => start_logging(Some(&args.run.output)),
-        Some(Command::Review(flags)) => start_logging(Some(&flags.output)),
-        Some(Command::Node(flags)) => start_logging(Some(&flags.output)),
-        Some(Command::Serve(flags) | Command::Schedule(Schedule::Start(flags))) => {
+        Some(CliCommand::Review(flags)) => start_logging(Some(&flags.output)),
+        Some(CliCommand::Node(flags)) => start_logging(Some(&flags.output)),
+        Some(CliCommand::Serve(flags) | CliCommand::Schedule(Schedule::Start(flags))) => {
             logging::start_for_server(&flags.log, &env, &redactor)
         }
         Some(_) => start_logging(None),
@@ -79,21 +79,21 @@ fn start(args: Args, mode: Mode, process: Process) -> anyhow::Result<ExitCode> {
 async fn dispatch(args: Args, mode: Mode, process: Process) -> anyhow::Result<ExitCode> {
     let signals = signals::SignalWatcher::new(&process.cancel);
     let passed = match args.command {
-        Some(Command::Validate(flags)) => commands::validate::run(flags, &process).await?,
-        Some(Command::Test(flags)) => commands::test::run(flags, &process, &signals).await?,
-        Some(Command::Init(flags)) => commands::init::run(flags, &process).await?,
-        Some(Command::Migrate(flags)) => commands::migrate::run(flags, &process).await?,
-        Some(Command::Plan(flags)) => commands::plan::run(flags, &process).await?,
-        Some(Command::Config(flags)) => commands::config::run(flags, &process).await?,
-        Some(Command::Schema) => commands::schema::run()?,
-        Some(Command::Completions(flags)) => commands::completions::run(flags)?,
+        Some(CliCommand::Validate(flags)) => commands::validate::run(flags, &process).await?,
+        Some(CliCommand::Test(flags)) => commands::test::run(flags, &process, &signals).await?,
+        Some(CliCommand::Init(flags)) => commands::init::run(flags, &process).await?,
+        Some(CliCommand::Migrate(flags)) => commands::migrate::run(flags, &process).await?,
+        Some(CliCommand::Plan(flags)) => commands::plan::run(flags, &process).await?,
+        Some(CliCommand::Config(flags)) => commands::config::run(flags, &process).await?,
+        Some(CliCommand::Schema) => commands::schema::run()?,
+        Some(CliCommand::Completions(flags)) => commands::completions::run(flags)?,
         // A signal is the normal way to stop a server, so it does not change the exit status.
-        Some(Command::Serve(flags) | Command::Schedule(Schedule::Start(flags))) => {
+        Some(CliCommand::Serve(flags) | CliCommand::Schedule(Schedule::Start(flags))) => {
             return commands::serve::run(flags, &process, &signals).await.map(exit_code);
         }
-        Some(Command::Runs(flags)) => commands::runs::run(flags, &process).await?,
-        Some(Command::Node(flags)) => commands::node::run(flags, &process).await?,
-        Some(Command::Review(flags)) => local::run(&flags, Source::Default, &process, &signals).await?,
+        Some(CliCommand::Runs(flags)) => commands::runs::run(flags, &process).await?,
+        Some(CliCommand::Node(flags)) => commands::node::run(flags, &process).await?,
+        Some(CliCommand::Review(flags)) => local::run(&flags, Source::Default, &process, &signals).await?,
         None if mode == Mode::GithubActions => action::run(args.run, process, &signals).await?,
         None => local::run(&args.run, Source::Discover, &process, &signals).await?,
     };

@@ -23,12 +23,9 @@ impl StepProgressBars {
     }
 
     fn show(&mut self, step: &str, items: Option<usize>) {
-        let template = if items.is_some() {
-            "{spinner} {msg} {pos}/{len} {elapsed:.dim}"
-        } else {
-            "{spinner} {msg} {elapsed:.dim}"
-        };
-        let style = ProgressStyle::with_template(template).expect("the template is valid");
+        let counter = if items.is_some() { " {pos}/{len}" } else { "" };
+        let template = format!("{{spinner}} {{msg}}{counter} {{elapsed:.dim}}");
+        let style = ProgressStyle::with_template(&template).expect("the template is valid");
         let bar = ProgressBar::new(items.unwrap_or_default() as u64).with_style(style);
         let bar = self.bars.add(bar.with_message(visor_findings::visible(step).to_string()));
         bar.enable_steady_tick(TICK);

@@ -13,7 +13,7 @@ use anyhow::{Context, bail};
 use visor::{Loader, Project};
 use visor_findings::visible;
 
-use self::files::ProjectFiles;
+use self::files::OwnFiles;
 use self::linters::LinterStep;
 use crate::process::current_dir;
 use crate::{Process, output};
@@ -39,7 +39,7 @@ pub async fn run(flags: InitFlags, process: &Process) -> anyhow::Result<bool> {
     }
     let project = Project::open(current_dir()?, process.env.clone());
     let root = project.root();
-    let files = ProjectFiles::of(root)?;
+    let files = OwnFiles::of(root)?;
     let steps = detect::steps(&files);
     let kept_config = existing_config(root, &project.loader().dir);
     let kept_workflow = existing_workflow(root);
@@ -122,7 +122,7 @@ fn create(root: &Path, name: &str, text: &str) -> anyhow::Result<()> {
 /// Returns warnings about the new configuration: linters that are missing, and configurations that it hides.
 async fn notes(
     steps: &[LinterStep],
-    files: &ProjectFiles,
+    files: &OwnFiles,
     kept_workflow: Option<&str>,
     process: &Process,
 ) -> Vec<String> {

@@ -73,13 +73,8 @@ fn list(runs: &[RunRecord]) -> String {
     let mut rows = vec![["ID", "STATUS", "QUEUED (UTC)", "TOOK", "SOURCE"].map(String::from)];
     rows.extend(runs.iter().map(|run| {
         let queued = run.created_at.format(TIME).to_string();
-        [
-            run.id.clone(),
-            run.status.to_string(),
-            queued,
-            duration(run).unwrap_or_default(),
-            run.source.clone(),
-        ]
+        let took = duration(run).unwrap_or_default();
+        [run.id.clone(), run.status.to_string(), queued, took, run.source.clone()]
     }));
     columns(&rows)
 }
@@ -104,7 +99,7 @@ fn details(run: &RunRecord) -> String {
 /// Formats one step of a stored result: its name and status, then its error or output, indented.
 fn step(result: &Value) -> String {
     let text = |key: &str| result[key].as_str().unwrap_or_default();
-    let output = result.get("output").filter(|_| text("content").is_empty());
+    let output = if text("content").is_empty() { result.get("output") } else { None };
     let output = output.map(|output| output.as_str().map_or_else(|| format!("{output:#}"), str::to_owned));
     let texts = [text("skipReason"), text("error"), text("content"), output.as_deref().unwrap_or_default()];
     let lines = texts.iter().flat_map(|text| text.lines()).map(|line| format!("  {}\n", visible(line)));

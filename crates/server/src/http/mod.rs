@@ -144,11 +144,11 @@ fn announce_paths(config: &Config) -> HashSet<String> {
 
 /// Webhooks are handled as fallbacks and not as routes, because their paths must match as plain text and
 /// may be the same as an operator's route, such as `/healthz`.
-fn router(shared: HandlerState) -> Router {
+fn router(state: HandlerState) -> Router {
     Router::new()
         .route("/healthz", get(operations::health).fallback(webhook::receive))
         .route("/metrics", get(operations::metrics).fallback(webhook::receive))
         .route("/runs/{id}", get(operations::run).fallback(webhook::receive))
         .fallback(webhook::receive)
-        .with_state(Arc::new(shared))
+        .with_state(Arc::new(state))
 }

@@ -18,27 +18,27 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 
 /// Answers `/healthz` without authentication: probes have no credentials, and the reply reveals only
 /// whether the database is up.
-pub(super) async fn health(State(shared): State<Arc<HandlerState>>) -> Result<Json<Value>, HttpRejection> {
-    shared.store.check().await.map_err(unavailable)?;
+pub(super) async fn health(State(state): State<Arc<HandlerState>>) -> Result<Json<Value>, HttpRejection> {
+    state.store.check().await.map_err(unavailable)?;
     Ok(Json(json!({"status": "ok"})))
 }
 
 pub(super) async fn metrics(
-    State(shared): State<Arc<HandlerState>>,
+    State(state): State<Arc<HandlerState>>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, HttpRejection> {
-    shared.auth.admit_reader(&headers)?;
-    let counts = shared.store.counts().await.map_err(unavailable).ok();
-    Ok(([(CONTENT_TYPE, OPEN_METRICS)], shared.metrics.render(counts)))
+    state.auth.admit_reader(&headers)?;
+    let counts = state.store.counts().await.map_err(unavailable).ok();
+    Ok(([(CONTENT_TYPE, OPEN_METRICS)], state.metrics.render(counts)))
 }
 
 pub(super) async fn run(
-    State(shared): State<Arc<HandlerState>>,
+    State(state): State<Arc<HandlerState>>,
     Path(id): Path<String>,
     headers: HeaderMap,
 ) -> Result<Json<RunRecord>, HttpRejection> {
-    shared.auth.admit_reader(&headers)?;
-    shared.store.run(&id).await.map_err(unavailable)?.map(Json).ok_or(HttpRejection::UnknownRun)
+    state.auth.admit_reader(&headers)?;
+    state.store.run(&id).await.map_err(unavailable)?.map(Json).ok_or(HttpRejection::UnknownRun)
 }
 
 /// Logs a database error and leaves it out of the reply, because it may name the database's host and user.

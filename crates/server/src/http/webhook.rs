@@ -22,21 +22,21 @@ use crate::queue::{Accepted, QueueRefusal, Webhook};
 
 const KEY_HEADERS: [&str; 2] = ["idempotency-key", "x-github-delivery"];
 
-pub(super) async fn receive(State(shared): State<Arc<HandlerState>>, request: Request) -> Response {
+pub(super) async fn receive(State(state): State<Arc<HandlerState>>, request: Request) -> Response {
     let started = Instant::now();
     let (head, body) = request.into_parts();
     let path = head.uri.path();
-    let endpoint = shared.paths.get(&*percent_decode_str(path).decode_utf8_lossy());
+    let endpoint = state.paths.get(&*percent_decode_str(path).decode_utf8_lossy());
     let declared = body.size_hint().exact().map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
     let mut body = body.into_data_stream();
 
-    let admitted = admit(&shared, &head, declared, endpoint.is_some());
+    let admitted = admit(&state, &head, declared, endpoint.is_some());
     // With `Expect: 100-continue`, the sender holds the body back until we read it. If the request is
     // already refused, the body must not be read, even to discard it.
     let is_withheld = admitted.is_err() && head.headers.contains_key(EXPECT);
     let delivery = async {
-        let received = shared.bodies.read(&mut body, declared, admitted?).await?;
-        store(&shared, endpoint.ok_or(HttpRejection::UnknownPath)?, &head.headers, received).await
+        let received = state.bodies.read(&mut body, declared, admitted?).await?;
+        store(&state, endpoint.ok_or(HttpRejection::UnknownPath)?, &head.headers, received).await
     };
     let response = match delivery.await {
         Ok(Accepted { id, repeated }) => {
@@ -55,14 +55,14 @@ pub(super) async fn receive(State(shared): State<Arc<HandlerState>>, request: Re
             rejection.into_response()
         }
     };
-    shared.metrics.count(endpoint.map_or("", String::as_str), response.status(), started.elapsed());
+    state.metrics.count(endpoint.map_or("", String::as_str), response.status(), started.elapsed());
     response
 }
 
 /// Makes the checks that need no body. The path is checked last, so that only a sender with valid
 /// credentials learns which paths exist.
 fn admit(
-    shared: &HandlerState,
+    state: &HandlerState,
     head: &Parts,
     declared: Option<usize>,
     is_known: bool,
@@ -70,15 +70,15 @@ fn admit(
     if head.method != Method::POST {
         return Err(HttpRejection::Method);
     }
-    shared.bodies.check_size(declared.unwrap_or(0))?;
-    match shared.auth.admit_sender(&head.headers)? {
+    state.bodies.check_size(declared.unwrap_or(0))?;
+    match state.auth.admit_sender(&head.headers)? {
         None if !is_known => Err(HttpRejection::UnknownPath),
         signature => Ok(signature),
     }
 }
 
 async fn store(
-    shared: &HandlerState,
+    state: &HandlerState,
     endpoint: &str,
     headers: &HeaderMap,
     received: ReceivedBody,
@@ -88,7 +88,7 @@ async fn store(
     let key = key.map(str::to_owned);
     let ReceivedBody { bytes, memory } = received;
     let webhook = Webhook { endpoint: endpoint.to_owned(), headers, body: bytes, key };
-    let inbox = shared.inbox.clone();
+    let inbox = state.inbox.clone();
     // A separate task keeps the body's memory reserved until it is stored, even if the sender hangs up.
     let stored = tokio::spawn(async move {
         let _memory = memory;

@@ -9,8 +9,9 @@ use sqlx::sqlite::{
     SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow, SqliteSynchronous,
 };
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor, FromRow, PgPool, Postgres, Sqlite, SqlitePool};
+use sqlx::{query, query_as};
 
-use super::{DatabaseLocation, StoreError};
+use super::{DatabaseLocation, StoreError, StoreResult};
 
 /// How long to wait for a PostgreSQL connection before reporting that the database is down.
 const CONNECT_LIMIT: Duration = Duration::from_secs(2);
@@ -76,18 +77,18 @@ impl Database {
                 Self::Sqlite { writer: pool(), reader: pool() }
             }
             DatabaseLocation::Postgres(options) => {
-                let pool =
-                    PgPoolOptions::new().acquire_timeout(CONNECT_LIMIT).after_connect(|connection, _| {
-                        // A replica that vanishes within a transaction must not keep its rows locked.
-                        let setting = "SET idle_in_transaction_session_timeout = '10s'";
-                        Box::pin(async move { connection.execute(setting).await.map(drop) })
-                    });
+                let pool = PgPoolOptions::new().acquire_timeout(CONNECT_LIMIT);
+                let pool = pool.after_connect(|connection, _| {
+                    // A replica that vanishes within a transaction must not keep its rows locked.
+                    let setting = "SET idle_in_transaction_session_timeout = '10s'";
+                    Box::pin(async move { connection.execute(setting).await.map(drop) })
+                });
                 Self::Postgres(pool.connect_lazy_with((**options).clone().disable_statement_logging()))
             }
         }
     }
 
-    pub(super) async fn begin(&self) -> Result<Transaction, StoreError> {
+    pub(super) async fn begin(&self) -> StoreResult<Transaction> {
         Ok(match self {
             Self::Sqlite { writer, .. } => Transaction::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?),
             Self::Postgres(pool) => Transaction::Postgres(pool.begin().await?),
@@ -98,8 +99,8 @@ impl Database {
     pub(super) async fn transaction<T>(
         &self,
         limit: Duration,
-        work: impl AsyncFnOnce(&mut Transaction) -> Result<T, StoreError>,
-    ) -> Result<T, StoreError> {
+        work: impl AsyncFnOnce(&mut Transaction) -> StoreResult<T>,
+    ) -> StoreResult<T> {
         within(limit, async {
             let mut transaction = self.begin().await?;
             let value = work(&mut transaction).await?;
@@ -110,24 +111,18 @@ impl Database {
     }
 
     /// Runs one statement in a transaction of its own, and returns how many rows it changed.
-    pub(super) async fn execute(&self, sql: &str, params: &[Param<'_>]) -> Result<u64, StoreError> {
+    pub(super) async fn execute(&self, sql: &str, params: &[Param<'_>]) -> StoreResult<u64> {
         self.transaction(TIME_LIMIT, async |transaction| transaction.execute(sql, params).await).await
     }
 
     /// Runs a read-only query outside a transaction, so that it does not wait for writers.
-    pub(super) async fn read<T: FromAnyRow>(
-        &self,
-        sql: &str,
-        params: &[Param<'_>],
-    ) -> Result<Vec<T>, StoreError> {
+    pub(super) async fn read<T: FromAnyRow>(&self, sql: &str, params: &[Param<'_>]) -> StoreResult<Vec<T>> {
         within(TIME_LIMIT, async {
             Ok(match self {
                 Self::Sqlite { reader, .. } => {
-                    bound!(sqlx::query_as(for_sqlite(sql)), params).fetch_all(reader).await?
+                    bound!(query_as(for_sqlite(sql)), params).fetch_all(reader).await?
                 }
-                Self::Postgres(pool) => {
-                    bound!(sqlx::query_as(AssertSqlSafe(sql)), params).fetch_all(pool).await?
-                }
+                Self::Postgres(pool) => bound!(query_as(AssertSqlSafe(sql)), params).fetch_all(pool).await?,
             })
         })
         .await
@@ -146,13 +141,13 @@ impl Database {
 
 impl Transaction {
     /// Runs a statement, and returns how many rows it changed.
-    pub(super) async fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> Result<u64, StoreError> {
+    pub(super) async fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> StoreResult<u64> {
         Ok(match self {
             Self::Sqlite(open) => {
-                bound!(sqlx::query(for_sqlite(sql)), params).execute(&mut **open).await?.rows_affected()
+                bound!(query(for_sqlite(sql)), params).execute(&mut **open).await?.rows_affected()
             }
             Self::Postgres(open) => {
-                bound!(sqlx::query(AssertSqlSafe(sql)), params).execute(&mut **open).await?.rows_affected()
+                bound!(query(AssertSqlSafe(sql)), params).execute(&mut **open).await?.rows_affected()
             }
         })
     }
@@ -161,18 +156,16 @@ impl Transaction {
         &mut self,
         sql: &str,
         params: &[Param<'_>],
-    ) -> Result<Vec<T>, StoreError> {
+    ) -> StoreResult<Vec<T>> {
         Ok(match self {
-            Self::Sqlite(open) => {
-                bound!(sqlx::query_as(for_sqlite(sql)), params).fetch_all(&mut **open).await?
-            }
+            Self::Sqlite(open) => bound!(query_as(for_sqlite(sql)), params).fetch_all(&mut **open).await?,
             Self::Postgres(open) => {
-                bound!(sqlx::query_as(AssertSqlSafe(sql)), params).fetch_all(&mut **open).await?
+                bound!(query_as(AssertSqlSafe(sql)), params).fetch_all(&mut **open).await?
             }
         })
     }
 
-    pub(super) async fn commit(self) -> Result<(), StoreError> {
+    pub(super) async fn commit(self) -> StoreResult<()> {
         match self {
             Self::Sqlite(open) => Ok(open.commit().await?),
             Self::Postgres(open) => Ok(open.commit().await?),
@@ -188,8 +181,8 @@ fn for_sqlite(sql: &str) -> AssertSqlSafe<String> {
 /// Runs `operation`, and gives up after `limit`. An operation that timed out may still have committed.
 pub(super) async fn within<T>(
     limit: Duration,
-    operation: impl Future<Output = Result<T, StoreError>>,
-) -> Result<T, StoreError> {
+    operation: impl Future<Output = StoreResult<T>>,
+) -> StoreResult<T> {
     tokio::time::timeout(limit, operation).await.unwrap_or(Err(StoreError::Timeout))
 }
 

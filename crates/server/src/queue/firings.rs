@@ -5,7 +5,7 @@ use ulid::Ulid;
 
 use super::database::{TIME_LIMIT, within};
 use super::jobs::job;
-use super::{RunEventKind, RunStore, StoreError};
+use super::{RunEventKind, RunStore, StoreResult};
 
 /// The result of trying to queue a run for a schedule that is due.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,18 +20,13 @@ pub(crate) enum Firing {
 impl RunStore {
     /// Records a new schedule as having last fired at `now`, so that it starts with no missed firings.
     /// A schedule that is already known keeps its time.
-    pub(crate) async fn add_schedule(&self, schedule: &str, now: DateTime<Utc>) -> Result<(), StoreError> {
+    pub(crate) async fn add_schedule(&self, schedule: &str, now: DateTime<Utc>) -> StoreResult<()> {
         let sql = "INSERT INTO visor_schedules (id, fired_at) VALUES ($1, $2) ON CONFLICT DO NOTHING";
         self.database.execute(sql, &[schedule.into(), now.into()]).await.map(drop)
     }
 
     /// Queues a run of `source` for the firing of `schedule` at `due`.
-    pub(crate) async fn fire(
-        &self,
-        schedule: &str,
-        source: &str,
-        due: DateTime<Utc>,
-    ) -> Result<Firing, StoreError> {
+    pub(crate) async fn fire(&self, schedule: &str, source: &str, due: DateTime<Utc>) -> StoreResult<Firing> {
         within(TIME_LIMIT, async {
             let mut transaction = self.database.begin().await?;
             let advance = "UPDATE visor_schedules SET fired_at = $2 WHERE id = $1 AND fired_at < $2";

@@ -12,7 +12,7 @@ use ulid::{Generator, Ulid};
 
 use super::database::{Param, Transaction, time_limit_for, within};
 use super::jobs::job;
-use super::{RunEventKind, RunStore, StoreError};
+use super::{RunEventKind, RunStore, StoreResult};
 
 /// A batch is committed when it reaches this many deliveries or bytes, or when no more are waiting.
 const BATCH_DELIVERIES: usize = 256;
@@ -82,10 +82,9 @@ impl Inbox {
 
     /// Queues a run of `webhook`, and returns once that is committed to disk.
     pub(crate) async fn accept(&self, webhook: Webhook) -> AcceptResult {
-        let fingerprint = webhook
-            .key
-            .as_ref()
-            .map(|key| BASE64_STANDARD_NO_PAD.encode(Sha256::digest(format!("{}\0{key}", webhook.endpoint))));
+        let hash =
+            |key| BASE64_STANDARD_NO_PAD.encode(Sha256::digest(format!("{}\0{key}", webhook.endpoint)));
+        let fingerprint = webhook.key.as_ref().map(hash);
         let (reply, answer) = oneshot::channel();
         let endpoint = webhook.endpoint.clone();
         let delivery = PendingDelivery { fingerprint, endpoint, input: webhook.into_input(), reply };
@@ -145,7 +144,7 @@ impl BatchWriter {
         self.ids.generate().unwrap_or_else(|overflow| overflow.commit_overflow_increment())
     }
 
-    async fn store_and_answer(&mut self, batch: Vec<(Ulid, PendingDelivery)>) -> Result<(), StoreError> {
+    async fn store_and_answer(&mut self, batch: Vec<(Ulid, PendingDelivery)>) -> StoreResult<()> {
         let is_fresh = self.counted_at.is_some_and(|time| time.elapsed() < RECOUNT_AFTER);
         if !is_fresh || self.waiting + batch.len() > self.capacity {
             let sql = "SELECT count(*) FROM visor_runs WHERE status = 'queued'";
@@ -180,11 +179,7 @@ impl BatchWriter {
 }
 
 /// Inserts a run for the delivery. Returns false if a run with the same fingerprint exists.
-async fn insert(
-    transaction: &mut Transaction,
-    id: &str,
-    delivery: &PendingDelivery,
-) -> Result<bool, StoreError> {
+async fn insert(transaction: &mut Transaction, id: &str, delivery: &PendingDelivery) -> StoreResult<bool> {
     let sql = "INSERT INTO visor_runs (id, event, source, fingerprint, created_at)
         VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING";
     let event: &str = RunEventKind::Webhook.into();
@@ -196,7 +191,7 @@ async fn insert(
 async fn run_with_same_key(
     transaction: &mut Transaction,
     delivery: &PendingDelivery,
-) -> Result<Option<String>, StoreError> {
+) -> StoreResult<Option<String>> {
     let Some(fingerprint) = &delivery.fingerprint else { return Ok(None) };
     let sql = "SELECT id FROM visor_runs WHERE fingerprint = $1";
     Ok(transaction.rows::<(String,)>(sql, &[fingerprint.into()]).await?.pop().map(|(id,)| id))

@@ -11,7 +11,7 @@ use apalis_postgres::queries as postgres;
 use apalis_sqlite::queries as sqlite;
 use ulid::Ulid;
 
-use super::StoreError;
+use super::StoreResult;
 use super::database::Transaction;
 
 const QUEUE: &str = "visor";
@@ -24,14 +24,14 @@ pub(super) fn job(id: Ulid, input: Vec<u8>) -> ApalisJob {
 }
 
 impl Transaction {
-    pub(super) async fn push(&mut self, jobs: Vec<ApalisJob>) -> Result<(), StoreError> {
+    pub(super) async fn push(&mut self, jobs: Vec<ApalisJob>) -> StoreResult<()> {
         match self {
             Self::Sqlite(open) => Ok(sqlite::push_tasks(&mut **open, QUEUE, &jobs).await?),
             Self::Postgres(open) => Ok(postgres::push_tasks(&mut **open, QUEUE, jobs).await?),
         }
     }
 
-    pub(super) async fn register(&mut self, worker: &WorkerContext) -> Result<(), StoreError> {
+    pub(super) async fn register(&mut self, worker: &WorkerContext) -> StoreResult<()> {
         match self {
             Self::Sqlite(open) => {
                 sqlite::register_worker(&mut **open, &sqlite_config(), worker, "SqliteStorage").await?;
@@ -45,7 +45,7 @@ impl Transaction {
         self.keep_alive(worker).await
     }
 
-    pub(super) async fn keep_alive(&mut self, worker: &WorkerContext) -> Result<(), StoreError> {
+    pub(super) async fn keep_alive(&mut self, worker: &WorkerContext) -> StoreResult<()> {
         match self {
             Self::Sqlite(open) => Ok(sqlite::keep_alive(&mut **open, &sqlite_config(), worker).await?),
             Self::Postgres(open) => Ok(postgres::keep_alive(&mut **open, QUEUE, worker).await?),
@@ -53,7 +53,7 @@ impl Transaction {
     }
 
     /// Locks the oldest waiting job for `worker`.
-    pub(super) async fn fetch(&mut self, worker: &WorkerContext) -> Result<Option<ApalisJob>, StoreError> {
+    pub(super) async fn fetch(&mut self, worker: &WorkerContext) -> StoreResult<Option<ApalisJob>> {
         let mut jobs = match self {
             Self::Sqlite(open) => sqlite::fetch_next(&mut **open, &sqlite_config(), worker).await?,
             Self::Postgres(open) => {
@@ -65,7 +65,7 @@ impl Transaction {
     }
 
     /// Unlocks the jobs of workers that have been silent for `silence`, and returns how many there were.
-    pub(super) async fn requeue_orphans(&mut self, silence: Duration) -> Result<u64, StoreError> {
+    pub(super) async fn requeue_orphans(&mut self, silence: Duration) -> StoreResult<u64> {
         let seconds = silence.as_secs();
         Ok(match self {
             Self::Sqlite(open) => {
@@ -77,7 +77,7 @@ impl Transaction {
     }
 
     /// Unlocks a job if `worker` holds it, and returns true if it did.
-    pub(super) async fn requeue(&mut self, worker: &WorkerContext, id: &str) -> Result<bool, StoreError> {
+    pub(super) async fn requeue(&mut self, worker: &WorkerContext, id: &str) -> StoreResult<bool> {
         let (name, ids) = (worker.name(), vec![id.to_owned()]);
         let unlocked = match self {
             Self::Sqlite(open) => sqlite::reenqueue_abandoned(&mut **open, QUEUE, name, &ids).await?,

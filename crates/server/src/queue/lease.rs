@@ -9,7 +9,7 @@ use chrono::{DateTime, Utc};
 use ulid::Ulid;
 
 use super::database::{Param, TIME_LIMIT, Transaction, time_limit_for};
-use super::{RunEventKind, RunStatus, RunStore, StoreError};
+use super::{RunEventKind, RunStatus, RunStore, StoreResult};
 
 /// A process's registration with the queue. The process keeps its runs for as long as it renews this.
 pub(crate) struct WorkerLease {
@@ -48,7 +48,7 @@ impl Claim {
 }
 
 impl WorkerLease {
-    pub(crate) async fn register(store: &RunStore) -> Result<Self, StoreError> {
+    pub(crate) async fn register(store: &RunStore) -> StoreResult<Self> {
         let worker = WorkerContext::new(&Ulid::generate().to_string());
         store
             .database
@@ -63,7 +63,7 @@ impl WorkerLease {
     }
 
     /// Records a heartbeat for this process, and returns the ids of the runs that it still holds.
-    pub(crate) async fn renew(&self) -> Result<Vec<String>, StoreError> {
+    pub(crate) async fn renew(&self) -> StoreResult<Vec<String>> {
         let renew = async |transaction: &mut Transaction| {
             transaction.keep_alive(&self.worker).await?;
             let sql = "SELECT id FROM apalis.jobs WHERE lock_by = $1";
@@ -74,7 +74,7 @@ impl WorkerLease {
     }
 
     /// Queues again the runs of processes that sent no heartbeat for `silence`, and returns their number.
-    pub(crate) async fn recover_orphans(&self, silence: Duration) -> Result<u64, StoreError> {
+    pub(crate) async fn recover_orphans(&self, silence: Duration) -> StoreResult<u64> {
         let recover = async |transaction: &mut Transaction| {
             let recovered = transaction.requeue_orphans(silence).await?;
             if recovered > 0 {
@@ -88,7 +88,7 @@ impl WorkerLease {
     }
 
     /// Locks the run that has waited longest.
-    pub(crate) async fn claim(&self) -> Result<Option<Claim>, StoreError> {
+    pub(crate) async fn claim(&self) -> StoreResult<Option<Claim>> {
         let claim = async |transaction: &mut Transaction| {
             let Some(job) = transaction.fetch(&self.worker).await? else { return Ok(None) };
             let id = job.task_id().map(ToString::to_string).unwrap_or_default();
@@ -107,7 +107,7 @@ impl WorkerLease {
     }
 
     /// Marks the run as running and counts the attempt. Returns false if this process has lost the run.
-    pub(crate) async fn start(&self, claim: &Claim) -> Result<bool, StoreError> {
+    pub(crate) async fn start(&self, claim: &Claim) -> StoreResult<bool> {
         let sql = "UPDATE visor_runs SET status = 'running', attempts = $3, started_at = $4
             WHERE id = $1 AND EXISTS (SELECT 1 FROM apalis.jobs WHERE id = $1 AND lock_by = $2)";
         let params =
@@ -116,7 +116,7 @@ impl WorkerLease {
     }
 
     /// Stores how the run ended and deletes its input, unless this process has lost the run.
-    pub(crate) async fn finish(&self, id: &str, finished: &FinishedRun) -> Result<(), StoreError> {
+    pub(crate) async fn finish(&self, id: &str, finished: &FinishedRun) -> StoreResult<()> {
         let finish = async |transaction: &mut Transaction| {
             let delete = "DELETE FROM apalis.jobs WHERE id = $1 AND lock_by = $2";
             if transaction.execute(delete, &[id.into(), self.worker.name().into()]).await? > 0 {
@@ -139,7 +139,7 @@ impl WorkerLease {
     }
 
     /// Queues the run again, unless this process has lost it. The attempt does not count as a crash.
-    pub(crate) async fn hand_back(&self, id: &str) -> Result<(), StoreError> {
+    pub(crate) async fn hand_back(&self, id: &str) -> StoreResult<()> {
         let hand_back = async |transaction: &mut Transaction| {
             if transaction.requeue(&self.worker, id).await? {
                 let sql = "UPDATE visor_runs SET status = 'queued', handed_back = handed_back + 1

@@ -61,6 +61,8 @@ pub enum StoreError {
     PostgresJobs(#[from] apalis_postgres::Error),
 }
 
+type StoreResult<T> = Result<T, StoreError>;
+
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
         match error {
@@ -80,13 +82,13 @@ pub struct RunStore {
 
 impl RunStore {
     /// Opens the database, creating or upgrading its tables.
-    pub async fn open(location: &DatabaseLocation) -> Result<Self, StoreError> {
+    pub async fn open(location: &DatabaseLocation) -> StoreResult<Self> {
         schema::install(location).await?;
         Ok(Self { database: Database::new(location), arrived: Arc::default() })
     }
 
     /// Opens the database like [`RunStore::open`], but fails if it is a SQLite file that does not exist.
-    pub async fn open_existing(location: &DatabaseLocation) -> Result<Self, StoreError> {
+    pub async fn open_existing(location: &DatabaseLocation) -> StoreResult<Self> {
         if matches!(location, DatabaseLocation::Sqlite(path) if !path.exists()) {
             return Err(location.cannot_open("there is no such file; `visor serve` creates it"));
         }
@@ -94,12 +96,12 @@ impl RunStore {
     }
 
     /// Succeeds if the database answers a query.
-    pub async fn check(&self) -> Result<(), StoreError> {
+    pub async fn check(&self) -> StoreResult<()> {
         self.database.read::<(i64,)>("SELECT count(*) FROM visor_migrations", &[]).await.map(drop)
     }
 
     /// Returns the run with this id, or `None` if there is none or it has been pruned.
-    pub async fn run(&self, id: &str) -> Result<Option<RunRecord>, StoreError> {
+    pub async fn run(&self, id: &str) -> StoreResult<Option<RunRecord>> {
         let Ok(id) = ulid::Ulid::from_string(id.trim()) else { return Ok(None) };
         let sql = format!("SELECT {RUN_COLUMNS}, result FROM visor_runs WHERE id = $1");
         let rows = self.database.read(&sql, &[(&id.to_string()).into()]).await?;
@@ -107,7 +109,7 @@ impl RunStore {
     }
 
     /// Returns the latest `limit` runs, newest first and without their results. `status` filters them.
-    pub async fn runs(&self, status: Option<RunStatus>, limit: u32) -> Result<Vec<RunRecord>, StoreError> {
+    pub async fn runs(&self, status: Option<RunStatus>, limit: u32) -> StoreResult<Vec<RunRecord>> {
         let condition = status.map(|status| format!("WHERE status = '{status}'")).unwrap_or_default();
         let sql = format!(
             "SELECT {RUN_COLUMNS}, CAST(NULL AS TEXT) FROM visor_runs {condition} ORDER BY id DESC LIMIT $1"
@@ -117,14 +119,14 @@ impl RunStore {
     }
 
     /// Counts the runs of each status. A status that no run has is left out.
-    pub(crate) async fn counts(&self) -> Result<HashMap<RunStatus, i64>, StoreError> {
+    pub(crate) async fn counts(&self) -> StoreResult<HashMap<RunStatus, i64>> {
         let sql = "SELECT status, count(*) FROM visor_runs GROUP BY status";
         let rows = self.database.read::<(String, i64)>(sql, &[]).await?;
         rows.into_iter().map(|(status, count)| Ok((status.parse()?, count))).collect()
     }
 
     /// Deletes the runs that finished before `limit`, and returns how many there were.
-    pub(crate) async fn prune(&self, limit: DateTime<Utc>) -> Result<u64, StoreError> {
+    pub(crate) async fn prune(&self, limit: DateTime<Utc>) -> StoreResult<u64> {
         let sql =
             "DELETE FROM visor_runs WHERE id IN (SELECT id FROM visor_runs WHERE finished_at < $1 LIMIT $2)";
         let mut total = 0;

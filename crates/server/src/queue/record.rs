@@ -9,7 +9,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use strum::{Display, IntoStaticStr, VariantArray};
 
-use super::StoreError;
+use super::StoreResult;
 
 /// The columns of a [`RunRow`] except the last, `result`, which is large and is left out of lists.
 pub(super) const RUN_COLUMNS: &str =
@@ -78,7 +78,7 @@ pub enum RunStatus {
 pub struct UnknownRunStatus(String);
 
 impl RunRecord {
-    pub(super) fn from_row(row: RunRow) -> Result<Self, StoreError> {
+    pub(super) fn from_row(row: RunRow) -> StoreResult<Self> {
         let (id, event, source, status, attempts, created, scheduled, started, finished, error, result) = row;
         let time = |millis: Millis| millis.and_then(DateTime::from_timestamp_millis);
         Ok(Self {

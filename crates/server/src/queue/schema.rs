@@ -12,14 +12,14 @@ use sqlx::{ConnectOptions, Connection, SqlSafeStr};
 use tokio::time::timeout;
 
 use super::database::sqlite_options;
-use super::{DatabaseLocation, StoreError};
+use super::{DatabaseLocation, StoreError, StoreResult};
 
 /// The name and SQL of each migration, in order. A migration's version is its position, counted from 1.
 const MIGRATIONS: [(&str, &str); 1] = [("runs", include_str!("../../migrations/0001_runs.sql"))];
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) async fn install(location: &DatabaseLocation) -> Result<(), StoreError> {
+pub(super) async fn install(location: &DatabaseLocation) -> StoreResult<()> {
     migrate(location).await.map_err(|error| match error {
         MigrateError::VersionMissing(_) => StoreError::NewerSchema(location.to_string()),
         MigrateError::Execute(sqlx::Error::Io(error)) => location.cannot_open(error),

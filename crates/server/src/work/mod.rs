@@ -39,7 +39,7 @@ pub enum WorkError {
     )]
     Zone(String),
     #[error("the schedule of `{name}` is not valid: {problem}")]
-    BadSchedule { name: String, problem: String },
+    BadSchedule { name: String, problem: visor_config::ScheduleError },
     #[error("cannot start the workers: {0}")]
     RunStore(#[from] StoreError),
 }

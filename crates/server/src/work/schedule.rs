@@ -8,7 +8,7 @@ use croner::Cron;
 use serde_json::{Map, Value};
 use tokio::time::sleep;
 use tracing::{debug, info, warn};
-use visor_config::{Config, parse_cron};
+use visor_config::{Config, parse_schedule};
 
 use super::zone::zone_of_variable;
 use super::{RETRY_AFTER, WorkError};
@@ -51,9 +51,9 @@ pub(super) struct CronSchedule {
 impl CronSchedule {
     /// Returns the schedules of `config`. Those without a time zone use `tz`, the value of the variable `TZ`.
     pub(super) fn all(config: &Config, tz: Option<&str>) -> Result<Vec<Self>, WorkError> {
-        let schedule = |ScheduleEntry { name, expression, zone, .. }| match parse_cron(expression) {
+        let schedule = |ScheduleEntry { name, expression, zone, .. }| match parse_schedule(expression) {
             Ok(cron) => Ok(Self { name, cron, zone: zone.map_or_else(|| zone_of_variable(tz), Ok)? }),
-            Err(problem) => Err(WorkError::BadSchedule { name, problem: problem.to_string() }),
+            Err(problem) => Err(WorkError::BadSchedule { name, problem }),
         };
         entries(config).map(schedule).collect()
     }
@@ -114,7 +114,7 @@ mod tests {
     fn schedule(expression: &str, zone: &str) -> CronSchedule {
         CronSchedule {
             name: "job".into(),
-            cron: parse_cron(expression).unwrap(),
+            cron: parse_schedule(expression).unwrap(),
             zone: zone.parse().unwrap(),
         }
     }

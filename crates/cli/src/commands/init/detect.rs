@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::files::{ProjectFiles, folder_and_parents, folders_above};
+use super::files::{OwnFiles, ancestors, folders_above};
 use super::linters::{Linter, LinterStep};
 
 type Folders<'a> = BTreeSet<&'a str>;
@@ -22,7 +22,7 @@ const NODE_INSTALLERS: [(&str, &str); 6] = [
     ("npm-shrinkwrap.json", "npm ci"),
 ];
 
-pub fn steps(files: &ProjectFiles) -> Vec<LinterStep> {
+pub fn steps(files: &OwnFiles) -> Vec<LinterStep> {
     let mut found = Vec::new();
     found.extend(rust(files).into_iter().map(|dir| (Linter::Clippy, dir)));
     found.extend(python(files).into_iter().map(|dir| (ruff(files, dir), dir)));
@@ -55,11 +55,11 @@ fn outermost<'a>(folders: &Folders<'a>) -> Folders<'a> {
 }
 
 fn is_within(folder: &str, folders: &Folders<'_>) -> bool {
-    folder_and_parents(folder).any(|folder| folders.contains(folder))
+    ancestors(folder).any(|folder| folders.contains(folder))
 }
 
 /// Returns the folder of each Cargo workspace, and of each package that is not in a workspace.
-fn rust(files: &ProjectFiles) -> Folders<'_> {
+fn rust(files: &OwnFiles) -> Folders<'_> {
     let mut manifests = files.folders_with(|name| name == "Cargo.toml");
     let is_workspace = |dir: &&str| {
         files.text(dir, "Cargo.toml").lines().any(|line| line.trim_start().starts_with("[workspace"))
@@ -71,26 +71,25 @@ fn rust(files: &ProjectFiles) -> Folders<'_> {
 
 /// Returns the outermost Python projects, or only the root if some Python code is outside all of them.
 /// Nested projects need no step, because Ruff finds their settings itself.
-fn python(files: &ProjectFiles) -> Folders<'_> {
+fn python(files: &OwnFiles) -> Folders<'_> {
     let projects = outermost(&files.folders_with(|name| PYTHON_MARKERS.contains(&name)));
     let code = files.folders_with_extension(&["py"]);
-    let homes =
-        code.iter().map(|dir| folder_and_parents(dir).find(|dir| projects.contains(dir)).unwrap_or_default());
+    let homes = code.iter().map(|dir| ancestors(dir).find(|dir| projects.contains(dir)).unwrap_or_default());
     outermost(&homes.collect())
 }
 
 /// Chooses our starter rules only if there are no Ruff settings in, above or below `dir`, because ours
 /// would override them.
-fn ruff(files: &ProjectFiles, dir: &str) -> Linter {
+fn ruff(files: &OwnFiles, dir: &str) -> Linter {
     let mut configured = files.folders_with(|name| name == "ruff.toml" || name == ".ruff.toml");
     let manifests = files.folders_with(|name| name == "pyproject.toml");
     configured
         .extend(manifests.iter().filter(|dir| files.text(dir, "pyproject.toml").contains("[tool.ruff")));
-    let has_some_under = configured.iter().any(|folder| folder_and_parents(folder).any(|above| above == dir));
+    let has_some_under = configured.iter().any(|folder| ancestors(folder).any(|above| above == dir));
     if is_within(dir, &configured) || has_some_under { Linter::Ruff } else { Linter::RuffStarter }
 }
 
-fn javascript(files: &ProjectFiles) -> Vec<(Linter, &str)> {
+fn javascript(files: &OwnFiles) -> Vec<(Linter, &str)> {
     let packages = files.folders_with(|name| name == "package.json");
     let mut configured =
         files.folders_with(|name| name.starts_with("eslint.config.") || name.starts_with(".eslintrc"));
@@ -99,17 +98,16 @@ fn javascript(files: &ProjectFiles) -> Vec<(Linter, &str)> {
 
     // A package that contains a folder with ESLint settings gets no starter step, or that folder would be
     // linted twice.
-    let around: Folders = configured.iter().flat_map(|dir| folder_and_parents(dir)).collect();
+    let around: Folders = configured.iter().flat_map(|dir| ancestors(dir)).collect();
     let code = files.folders_with_extension(&["js", "cjs", "mjs", "jsx"]);
     let bare = code.iter().filter(|dir| !is_within(dir, &configured));
-    let bare = bare.filter_map(|dir| {
-        folder_and_parents(dir).find(|dir| packages.contains(dir) && !around.contains(dir))
-    });
+    let bare =
+        bare.filter_map(|dir| ancestors(dir).find(|dir| packages.contains(dir) && !around.contains(dir)));
     let starters = outermost(&bare.collect()).into_iter().map(|dir| (Linter::EslintStarter, dir));
     configured.iter().map(|dir| (Linter::Eslint, *dir)).chain(starters).collect()
 }
 
-fn typescript(files: &ProjectFiles) -> Vec<(Linter, &str)> {
+fn typescript(files: &OwnFiles) -> Vec<(Linter, &str)> {
     let projects = outermost(&files.folders_with(|name| name == "tsconfig.json"));
     // A `tsconfig.json` that only refers to other projects needs `tsc --build`. Plain `tsc` would check
     // nothing and pass.
@@ -118,25 +116,25 @@ fn typescript(files: &ProjectFiles) -> Vec<(Linter, &str)> {
     projects.into_iter().map(|dir| (linter(dir), dir)).collect()
 }
 
-fn package(files: &ProjectFiles, dir: &str) -> Value {
+fn package(files: &OwnFiles, dir: &str) -> Value {
     serde_json::from_str(&files.text(dir, "package.json")).unwrap_or_default()
 }
 
 /// True if a `package.json` in or above `dir` lists the package `name` as a dependency.
-pub fn depends_on(files: &ProjectFiles, dir: &str, name: &str) -> bool {
+pub fn depends_on(files: &OwnFiles, dir: &str, name: &str) -> bool {
     let lists = |package: Value| {
         ["dependencies", "devDependencies"].iter().any(|list| package[list].get(name).is_some())
     };
-    folder_and_parents(dir).any(|dir| lists(package(files, dir)))
+    ancestors(dir).any(|dir| lists(package(files, dir)))
 }
 
 /// Returns the folder in which the Node packages of `dir` are installed, and the command that installs them.
 /// There is no command if `dir` is not in a Node package.
-pub fn node_install<'a>(files: &ProjectFiles, dir: &'a str) -> (&'a str, Option<&'static str>) {
-    let locked = folder_and_parents(dir).find_map(|dir| {
+pub fn node_install<'a>(files: &OwnFiles, dir: &'a str) -> (&'a str, Option<&'static str>) {
+    let locked = ancestors(dir).find_map(|dir| {
         let (_, command) = NODE_INSTALLERS.iter().find(|(lock, _)| files.has(dir, lock))?;
         Some((dir, Some(*command)))
     });
-    let unlocked = || folder_and_parents(dir).find(|dir| files.has(dir, "package.json"));
+    let unlocked = || ancestors(dir).find(|dir| files.has(dir, "package.json"));
     locked.or_else(|| Some((unlocked()?, Some("npm install --no-package-lock")))).unwrap_or((dir, None))
 }

@@ -8,7 +8,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use visor_host::{FileSource, Folder};
 
 /// Folders of other people's code, of build output, and of samples that are often broken on purpose.
-pub const EXCLUDED_FOLDERS: [&str; 16] = [
+pub const NOT_LINTED: [&str; 16] = [
     "vendor",
     "vendored",
     "third_party",
@@ -28,12 +28,12 @@ pub const EXCLUDED_FOLDERS: [&str; 16] = [
 ];
 
 /// The repository's own files. Paths are relative to its root, and the root itself is the folder `""`.
-pub struct ProjectFiles {
+pub struct OwnFiles {
     pub root: PathBuf,
     paths: BTreeSet<String>,
 }
 
-impl ProjectFiles {
+impl OwnFiles {
     pub fn of(root: &Path) -> anyhow::Result<Self> {
         let mut files = Self { root: root.into(), paths: BTreeSet::new() };
         let all = Folder::new(root).list().context("cannot list the repository's files")?;
@@ -43,14 +43,12 @@ impl ProjectFiles {
             // Such a name cannot go into the generated files, where Liquid or GitHub would read it as code.
             let is_unwritable =
                 folder.contains("{{") || folder.contains("{%") || folder.contains(char::is_control);
-            is_unwritable
-                || EXCLUDED_FOLDERS.contains(&split(folder).1)
-                || root.join(folder).join(".git").exists()
+            is_unwritable || NOT_LINTED.contains(&split(folder).1) || root.join(folder).join(".git").exists()
         };
-        let foreign: BTreeSet<&str> =
+        let excluded: BTreeSet<_> =
             folders.into_iter().filter(|it| !it.is_empty()).filter(is_excluded).collect();
         let is_own = |path: &&String| {
-            !folders_above(path).any(|folder| foreign.contains(folder))
+            !folders_above(path).any(|folder| excluded.contains(folder))
                 && !vendored.matched_path_or_any_parents(path, false).is_ignore()
         };
         files.paths = all.iter().filter(is_own).cloned().collect();
@@ -110,10 +108,10 @@ fn join(folder: &str, name: &str) -> String {
 }
 
 /// Yields the folder and then each of its parents, ending with the root.
-pub fn folder_and_parents(folder: &str) -> impl Iterator<Item = &str> {
+pub fn ancestors(folder: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(folder), |folder| (!folder.is_empty()).then(|| split(folder).0))
 }
 
 pub fn folders_above(path: &str) -> impl Iterator<Item = &str> {
-    folder_and_parents(path).skip(1)
+    ancestors(path).skip(1)
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 use visor_host::ProcessEnding;
 
-use super::files::folder_and_parents;
+use super::files::ancestors;
 use crate::Process;
 
 /// A linter that `init` can set up. Its command is in the template `defaults/init/visor.yaml.j2`, and its
@@ -60,7 +60,7 @@ impl LinterStep {
             return Some(r#"PATH="$PWD/.venv/bin:$PWD/venv/bin:$PATH""#.into());
         }
         self.linter.node_package()?;
-        let up = folder_and_parents(&self.dir).take_while(|dir| *dir != self.packages_in).count();
+        let up = ancestors(&self.dir).take_while(|dir| *dir != self.packages_in).count();
         let shared =
             if up == 0 { String::new() } else { format!("$PWD/{}node_modules/.bin:", "../".repeat(up)) };
         Some(format!(r#"PATH="$PWD/node_modules/.bin:{shared}$PATH""#))

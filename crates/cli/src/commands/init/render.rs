@@ -5,7 +5,7 @@ use minijinja::{AutoEscape, Environment};
 use serde_json::{Value, json};
 
 use super::detect::{depends_on, node_install};
-use super::files::{EXCLUDED_FOLDERS, ProjectFiles};
+use super::files::{NOT_LINTED, OwnFiles};
 use super::linters::{Linter, LinterStep};
 
 /// Liquid for the repository's root. Without it, a step's folder would be relative to where Visor is run.
@@ -23,16 +23,13 @@ pub fn config(steps: &[LinterStep]) -> anyhow::Result<String> {
         })
     };
     let steps: Vec<_> = steps.iter().map(describe).collect();
-    let values = json!({"steps": steps, "foreign": EXCLUDED_FOLDERS.join(","), "foreign_for_find": EXCLUDED_FOLDERS.join(" -o -name ")});
+    let (foreign, for_find) = (NOT_LINTED.join(","), NOT_LINTED.join(" -o -name "));
+    let values = json!({"steps": steps, "foreign": foreign, "foreign_for_find": for_find});
     render(include_str!("../../../../../defaults/init/visor.yaml.j2"), values)
 }
 
 /// Renders the GitHub workflow. `config_path` is given if the Action would not find the configuration itself.
-pub fn workflow(
-    steps: &[LinterStep],
-    files: &ProjectFiles,
-    config_path: Option<&str>,
-) -> anyhow::Result<String> {
+pub fn workflow(steps: &[LinterStep], files: &OwnFiles, config_path: Option<&str>) -> anyhow::Result<String> {
     let mut setups = Vec::new();
     for setup in steps.iter().flat_map(|step| setups_of(step, files)) {
         if !setups.contains(&setup) {
@@ -45,7 +42,7 @@ pub fn workflow(
 }
 
 /// Returns the workflow steps that install this linter on a GitHub runner.
-fn setups_of(step: &LinterStep, files: &ProjectFiles) -> Vec<Value> {
+fn setups_of(step: &LinterStep, files: &OwnFiles) -> Vec<Value> {
     let run =
         |command: &str, dir: &str| json!({"run": command, "dir": (!dir.is_empty()).then(|| quoted(dir))});
     match step.linter {

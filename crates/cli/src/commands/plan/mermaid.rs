@@ -11,56 +11,53 @@ const STYLES: [&str; 2] =
     ["classDef onRequest stroke-dasharray: 5 5", "classDef leftOut fill:none,stroke:#999,color:#999"];
 
 pub fn render(PlanView { outline, .. }: &PlanView<'_>, show: &dyn Fn(&str) -> String) -> String {
-    let positions =
-        outline.iter().zip(1..).map(|(entry, position)| (entry.step.name.as_str(), position)).collect();
-    let mut chart = Chart { positions, show, lines: Vec::new() };
-    outline.iter().zip(1..).for_each(|(entry, position)| chart.node(entry, position));
-    outline.iter().zip(1..).for_each(|(entry, position)| chart.edges(entry, position));
+    let ids = outline.iter().zip(1..).map(|(entry, id)| (entry.step.name.as_str(), id)).collect();
+    let mut chart = Chart { ids, show, lines: Vec::new() };
+    outline.iter().zip(1..).for_each(|(entry, id)| chart.node(entry, id));
+    outline.iter().zip(1..).for_each(|(entry, id)| chart.edges(entry, id));
     let lines = chart.lines.iter().map(String::as_str).chain(STYLES);
     format!("flowchart TD\n{}", lines.map(|line| format!("  {line}\n")).collect::<String>())
 }
 
 struct Chart<'a> {
-    positions: HashMap<&'a str, usize>,
+    ids: HashMap<&'a str, usize>,
     show: &'a dyn Fn(&str) -> String,
     lines: Vec<String>,
 }
 
 impl Chart<'_> {
-    fn node(&mut self, Outlined { step, role, items_of, .. }: &Outlined<'_>, position: usize) {
+    fn node(&mut self, Outlined { step, role, items_of, .. }: &Outlined<'_>, id: usize) {
         let mut rows = vec![format!("{} ({})", step.name, step.kind.type_name())];
         rows.extend(items_of.map(|source| format!("for each item of {source}")));
+        match role {
+            Role::LeftOut(reason) => rows.push(reason.to_string()),
+            _ => rows.extend(step.condition.iter().chain(&step.assume).map(|code| format!("if {code}"))),
+        }
         let class = match role {
             Role::Planned => "",
             Role::OnRequest { .. } => ":::onRequest",
             Role::LeftOut(_) => ":::leftOut",
         };
-        match role {
-            Role::LeftOut(reason) => rows.push(reason.to_string()),
-            _ => rows.extend(step.condition.iter().chain(&step.assume).map(|code| format!("if {code}"))),
-        }
         let rows: Vec<_> = rows.iter().map(|row| self.label(row)).collect();
-        self.lines.push(format!("s{position}[\"{}\"]{class}", rows.join("<br>")));
+        self.lines.push(format!("s{id}[\"{}\"]{class}", rows.join("<br>")));
     }
 
-    fn edges(&mut self, entry: &Outlined<'_>, position: usize) {
+    fn edges(&mut self, entry: &Outlined<'_>, id: usize) {
         for choice in &entry.after {
             let arrow = if choice.len() > 1 { "-->|\"or\"|" } else { "-->" };
-            let sources = choice.iter().filter_map(|name| self.positions.get(name));
-            self.lines.extend(sources.map(|source| format!("s{source} {arrow} s{position}")));
+            let sources = choice.iter().filter_map(|name| self.ids.get(name));
+            self.lines.extend(sources.map(|source| format!("s{source} {arrow} s{id}")));
         }
-        let sources = entry.waits_for.iter().filter_map(|name| self.positions.get(name));
-        self.lines.extend(sources.map(|source| format!("s{source} -.->|\"awaited by\"| s{position}")));
+        let sources = entry.waits_for.iter().filter_map(|name| self.ids.get(name));
+        self.lines.extend(sources.map(|source| format!("s{source} -.->|\"awaited by\"| s{id}")));
         for (number, link) in entry.links.iter().enumerate() {
-            self.hook(link, position, number);
+            self.hook(link, id, number);
         }
     }
 
-    fn hook(&mut self, link: &Link<'_>, position: usize, number: usize) {
-        let step =
-            || link.step().and_then(|name| self.positions.get(name)).map(|target| format!("s{target}"));
-        let other =
-            |text: &str| Some(format!("h{position}_{number}([\"{}\"]):::onRequest", self.label(text)));
+    fn hook(&mut self, link: &Link<'_>, id: usize, number: usize) {
+        let step = || link.step().and_then(|name| self.ids.get(name)).map(|target| format!("s{target}"));
+        let other = |text: &str| Some(format!("h{id}_{number}([\"{}\"]):::onRequest", self.label(text)));
         let (action_text, target) = match &link.action {
             LinkAction::Run(RunTarget::Step(_)) => ("run".to_owned(), step()),
             LinkAction::Run(RunTarget::Tool(name)) => ("run".to_owned(), other(&format!("tool {name}"))),
@@ -69,10 +66,10 @@ impl Chart<'_> {
             LinkAction::GotoJs(_) => ("goto".to_owned(), other("what JavaScript names")),
             LinkAction::Goto { when: Some(code), .. } => (format!("goto when {code}"), step()),
             LinkAction::Goto { when: None, .. } => ("goto".to_owned(), step()),
-            LinkAction::Retry(max) => (format!("retry ×{max}"), Some(format!("s{position}"))),
+            LinkAction::Retry(max) => (format!("retry ×{max}"), Some(format!("s{id}"))),
         };
         let label = self.label(&format!("{}: {action_text}", link.hook));
-        self.lines.extend(target.map(|target| format!("s{position} -.->|\"{label}\"| {target}")));
+        self.lines.extend(target.map(|target| format!("s{id} -.->|\"{label}\"| {target}")));
     }
 
     /// Escapes every character of a label that Mermaid could read as syntax, Markdown, HTML, an icon or a formula.
