@@ -40,7 +40,7 @@ pub fn many_findings() -> BenchmarkReport {
         let rule = "{id: todo, pattern: TODO, message: Left to do}";
         repo.write("visor.yaml", format!("version: '1.0'\nsteps:\n  scan: {{type: scan, rules: [{rule}]}}"));
         repo.commit("Start");
-        // A `visor-disable` marker covers five lines, so one on every tenth line suppresses half of the findings.
+        // A `visor-disable` marker covers five lines, so one per ten lines suppresses half the findings.
         let marker = |line: usize| if line % 10 == 5 { "visor-disable" } else { "" };
         let text: String = (0..count).map(|line| format!("x{line} = 0  # TODO {}\n", marker(line))).collect();
         repo.branch("feature").write("notes.py", text).commit("Add notes");

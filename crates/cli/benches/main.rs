@@ -1,6 +1,6 @@
 //! Measures the release binary on whole runs, and prints the tables of `docs/performance.md`.
 //!
-//! `cargo bench` runs everything, and `cargo bench -- NAME` those whose name has `NAME` in it. It needs Linux.
+//! `cargo bench` runs everything, and `cargo bench -- NAME` those whose name contains `NAME`. It needs Linux.
 #![allow(clippy::unwrap_used, clippy::print_stdout, clippy::print_stderr)]
 
 mod change;

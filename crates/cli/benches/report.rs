@@ -73,7 +73,7 @@ pub struct BenchmarkReport {
     /// A description of the cheapest way to do the same work, which Visor's time is compared with.
     pub floor: &'static str,
     pub targets: Vec<PerformanceTarget>,
-    /// The measurements at a typical size and at ten times that. `MAX_GROWTH` limits the ratio of their times.
+    /// The measurements at a typical size and at ten times that. `MAX_GROWTH` limits their time ratio.
     pub rows: [SizeResult; 2],
 }
 

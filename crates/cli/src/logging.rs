@@ -118,7 +118,7 @@ impl LogSanitizer {
         Self { redactor: redactor.clone(), in_actions: env.non_empty("GITHUB_ACTIONS").is_some() }
     }
 
-    /// Returns `message` without colour codes and secrets. The codes go first, since one could split a secret.
+    /// Returns `message` without colour codes and secrets. Codes go first, as one could split a secret.
     fn masked(&self, message: &str) -> String {
         self.redactor.mask(&anstream::adapter::strip_str(message).to_string()).to_string()
     }

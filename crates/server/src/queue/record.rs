@@ -31,15 +31,15 @@ pub struct RunRecord {
     pub status: RunStatus,
     /// How many times the run was started.
     pub attempts: u64,
-    #[serde(serialize_with = "time")]
+    #[serde(serialize_with = "rfc3339")]
     pub created_at: DateTime<Utc>,
     /// For a scheduled run, the time at which it was due.
-    #[serde(serialize_with = "some_time", skip_serializing_if = "Option::is_none")]
+    #[serde(serialize_with = "rfc3339", skip_serializing_if = "Option::is_none")]
     pub scheduled_for: Option<DateTime<Utc>>,
     /// When the run's latest attempt began.
-    #[serde(serialize_with = "some_time", skip_serializing_if = "Option::is_none")]
+    #[serde(serialize_with = "rfc3339", skip_serializing_if = "Option::is_none")]
     pub started_at: Option<DateTime<Utc>>,
-    #[serde(serialize_with = "some_time", skip_serializing_if = "Option::is_none")]
+    #[serde(serialize_with = "rfc3339", skip_serializing_if = "Option::is_none")]
     pub finished_at: Option<DateTime<Utc>>,
     /// Why the run failed or was abandoned.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -128,10 +128,6 @@ impl FromStr for RunStatus {
     }
 }
 
-fn time<S: Serializer>(time: &DateTime<Utc>, serializer: S) -> Result<S::Ok, S::Error> {
-    some_time(&Some(*time), serializer)
-}
-
-fn some_time<S: Serializer>(time: &Option<DateTime<Utc>>, serializer: S) -> Result<S::Ok, S::Error> {
-    time.map(|time| time.to_rfc3339_opts(SecondsFormat::Millis, true)).serialize(serializer)
+fn rfc3339<T: Into<Option<DateTime<Utc>>> + Copy, S: Serializer>(time: &T, to: S) -> Result<S::Ok, S::Error> {
+    (*time).into().map(|time| time.to_rfc3339_opts(SecondsFormat::Millis, true)).serialize(to)
 }

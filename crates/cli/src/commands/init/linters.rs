@@ -54,7 +54,7 @@ pub struct LinterStep {
 }
 
 impl LinterStep {
-    /// Returns a shell line that puts the project's own copy of the linter first on `PATH`, if it can have one.
+    /// Returns a shell line that puts the project's copy of a Python or Node linter first on `PATH`.
     pub fn path_assignment(&self) -> Option<String> {
         if matches!(self.linter, Linter::Ruff | Linter::RuffStarter) {
             return Some(r#"PATH="$PWD/.venv/bin:$PWD/venv/bin:$PATH""#.into());

@@ -46,7 +46,7 @@ fn setups_of(step: &LinterStep, files: &OwnFiles) -> Vec<Value> {
     let run =
         |command: &str, dir: &str| json!({"run": command, "dir": (!dir.is_empty()).then(|| quoted(dir))});
     match step.linter {
-        // This runs in the project's folder, so that rustup adds Clippy to the toolchain that the project pins.
+        // This runs in the project's folder, so that rustup adds Clippy to the project's own toolchain.
         Linter::Clippy => vec![run("rustup component add clippy", &step.dir)],
         Linter::Ruff | Linter::RuffStarter => vec![run("pipx install ruff", "")],
         Linter::GoVet => {
@@ -60,7 +60,7 @@ fn setups_of(step: &LinterStep, files: &OwnFiles) -> Vec<Value> {
             let node = json!({"action": "actions/setup-node@v6", "inputs": [version]});
             let unlisted =
                 step.linter.node_package().filter(|package| !depends_on(files, &step.dir, package));
-            // Our starter rules need only ESLint itself, so the project's packages are installed only to get it.
+            // Our starter rules need only ESLint, so the project's packages are installed only to get that.
             let needs_packages = step.linter != Linter::EslintStarter || unlisted.is_none();
             let (dir, install) = node_install(files, &step.dir);
             let packages = if needs_packages { install.map(|command| run(command, dir)) } else { None };

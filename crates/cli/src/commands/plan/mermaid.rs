@@ -72,7 +72,7 @@ impl Chart<'_> {
         self.lines.extend(target.map(|target| format!("s{id} -.->|\"{label}\"| {target}")));
     }
 
-    /// Escapes every character of a label that Mermaid could read as syntax, Markdown, HTML, an icon or a formula.
+    /// Escapes whatever in a label Mermaid could read as syntax, Markdown, HTML, an icon or a formula.
     fn label(&self, text: &str) -> String {
         let text = (self.show)(text);
         let is_within_word = |at: usize| {
