@@ -6,7 +6,7 @@ use visor_testkit::Repo;
 
 use crate::engine::passed_steps;
 use crate::measure::{measure, program, shell, visor};
-use crate::report::{BenchmarkReport, SizeResult, PerformanceTarget};
+use crate::report::{BenchmarkReport, PerformanceTarget, SizeResult};
 
 /// Returns the wall time of `git diff` on a branch that changes `files` files.
 pub fn git_diff(times: usize, repo: &Repo, files: usize) -> Duration {

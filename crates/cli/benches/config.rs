@@ -7,7 +7,7 @@ use visor_config::DEFAULT_CONFIG;
 use visor_testkit::Repo;
 
 use crate::measure::{measure, program, visor};
-use crate::report::{BenchmarkReport, SizeResult, PerformanceTarget};
+use crate::report::{BenchmarkReport, PerformanceTarget, SizeResult};
 
 const RUNS: usize = 51;
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use visor_testkit::Repo;
 
 use crate::measure::{ResourceUsage, measure, shell, visor};
-use crate::report::{BenchmarkReport, SizeResult, PerformanceTarget};
+use crate::report::{BenchmarkReport, PerformanceTarget, SizeResult};
 
 /// Creates a repository with a configuration whose steps run without a workspace copy.
 fn project(settings: &str, steps: &str) -> Repo {
@@ -43,7 +43,10 @@ pub fn commands() -> BenchmarkReport {
     BenchmarkReport {
         work: "Runs `echo` steps in place, one at a time",
         floor: "`sh -c` for each",
-        targets: vec![PerformanceTarget::wall(&rows[0], Duration::from_millis(50)), PerformanceTarget::megabytes(&rows[0], 30.0)],
+        targets: vec![
+            PerformanceTarget::wall(&rows[0], Duration::from_millis(50)),
+            PerformanceTarget::megabytes(&rows[0], 30.0),
+        ],
         rows,
     }
 }
@@ -143,7 +146,10 @@ pub fn for_each() -> BenchmarkReport {
     BenchmarkReport {
         work: "Runs a script for each item of a `forEach`",
         floor: "One script step that maps the whole list",
-        targets: vec![PerformanceTarget::wall(&rows[1], Duration::from_secs(8)), PerformanceTarget::megabytes(&rows[1], 150.0)],
+        targets: vec![
+            PerformanceTarget::wall(&rows[1], Duration::from_secs(8)),
+            PerformanceTarget::megabytes(&rows[1], 150.0),
+        ],
         rows,
     }
 }

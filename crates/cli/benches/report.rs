@@ -86,8 +86,9 @@ impl BenchmarkReport {
 /// Renders the sections of `docs/performance.md` that hold figures.
 pub fn markdown(reports: &[(&str, BenchmarkReport)]) -> String {
     let mut work = String::from("| Benchmark | Visor's work | Floor |\n|---|---|---|\n");
-    let mut targets =
-        String::from("| Benchmark | Figure | PerformanceTarget | ResourceUsage | Met |\n|---|---|--:|--:|---|\n");
+    let mut targets = String::from(
+        "| Benchmark | Figure | PerformanceTarget | ResourceUsage | Met |\n|---|---|--:|--:|---|\n",
+    );
     let mut figures = String::from(
         "| Benchmark | Size | Wall | CPU | Memory | Floor | Ratio | Growth |\n|---|---|--:|--:|--:|--:|--:|--:|\n",
     );

@@ -8,7 +8,7 @@ use visor_testkit::{FakeModel, Repo};
 use crate::change::git_diff;
 use crate::engine::passed_steps;
 use crate::measure::{measure, visor};
-use crate::report::{BenchmarkReport, SizeResult, PerformanceTarget};
+use crate::report::{BenchmarkReport, PerformanceTarget, SizeResult};
 
 pub fn one_step() -> BenchmarkReport {
     let rows = [300, 3_000].map(|files| {
@@ -30,7 +30,10 @@ pub fn one_step() -> BenchmarkReport {
     BenchmarkReport {
         work: "Has a model on loopback review a change, in one step",
         floor: "`git diff`",
-        targets: vec![PerformanceTarget::wall(&rows[1], Duration::from_secs(3)), PerformanceTarget::megabytes(&rows[1], 150.0)],
+        targets: vec![
+            PerformanceTarget::wall(&rows[1], Duration::from_secs(3)),
+            PerformanceTarget::megabytes(&rows[1], 150.0),
+        ],
         rows,
     }
 }

@@ -13,7 +13,7 @@ use tokio::runtime::Builder;
 use visor_testkit::Repo;
 
 use crate::measure::{ResourceUsage, visor};
-use crate::report::{BenchmarkReport, SizeResult, PerformanceTarget};
+use crate::report::{BenchmarkReport, PerformanceTarget, SizeResult};
 
 const CONNECTIONS: usize = 64;
 
@@ -53,9 +53,19 @@ pub fn deliveries() -> BenchmarkReport {
         work: "Stores and acknowledges 1 KB webhooks with keys from 64 connections on SQLite, while it runs them",
         floor: "As many requests for `/healthz` on the same connections",
         targets: vec![
-            PerformanceTarget::at_least("Deliveries a second", 100_000.0 / tenfold.wall.as_secs_f64(), 1000.0, ""),
+            PerformanceTarget::at_least(
+                "Deliveries a second",
+                100_000.0 / tenfold.wall.as_secs_f64(),
+                1000.0,
+                "",
+            ),
             PerformanceTarget::at_most("Memory, idle", idle, 30.0, " MB"),
-            PerformanceTarget::at_most("Memory at 100,000 over 10,000", tenfold.megabytes / usual.megabytes, 1.2, "×"),
+            PerformanceTarget::at_most(
+                "Memory at 100,000 over 10,000",
+                tenfold.megabytes / usual.megabytes,
+                1.2,
+                "×",
+            ),
         ],
         rows,
     }
@@ -65,7 +75,9 @@ pub fn deliveries() -> BenchmarkReport {
 async fn send(count: usize, request: impl Fn(usize) -> RequestBuilder) -> Duration {
     let (next, started) = (AtomicUsize::new(0), Instant::now());
     let connection = async |_| {
-        while let number = next.fetch_add(1, Relaxed) && number < count {
+        while let number = next.fetch_add(1, Relaxed)
+            && number < count
+        {
             request(number).send().await.unwrap().error_for_status().unwrap().bytes().await.unwrap();
         }
     };

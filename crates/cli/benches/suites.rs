@@ -5,7 +5,7 @@ use std::time::Duration;
 use visor_testkit::Repo;
 
 use crate::measure::{measure, program, visor};
-use crate::report::{BenchmarkReport, SizeResult, PerformanceTarget};
+use crate::report::{BenchmarkReport, PerformanceTarget, SizeResult};
 
 const RUNS: usize = 5;
 

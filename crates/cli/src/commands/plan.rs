@@ -7,7 +7,7 @@ mod text;
 use std::io;
 use std::sync::Arc;
 
-use visor::{Outlined, Plan};
+use visor::{Omission, Outlined, Plan};
 use visor_findings::visible;
 
 use super::config;
@@ -59,4 +59,12 @@ pub async fn run(flags: PlanFlags, process: &Process) -> anyhow::Result<bool> {
         }
     };
     output::print(io::stdout(), &document).map(|()| true)
+}
+
+/// Says why a step is left out, and names the flags that would bring a tagged step in.
+fn explain(omission: &Omission<'_>) -> String {
+    match omission {
+        Omission::Tagged(tags) => format!("it has tags ({}); use --check all or --tags", tags.join(", ")),
+        other => other.to_string(),
+    }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use visor::{Link, LinkAction, Omission, Outlined, Role, RunTarget};
 
-use super::PlanView;
+use super::{PlanView, explain};
 
 pub fn document(PlanView { origin, plan, outline }: &PlanView<'_>) -> Value {
     let steps: Value = outline.iter().map(step).collect();
@@ -21,7 +21,7 @@ fn step(Outlined { step, role, after, waits_for, items_of, links }: &Outlined<'_
         Role::Planned => ("planned", None),
         Role::OnRequest { with } => ("on-request", *with),
         Role::LeftOut(omission) => {
-            let (reason, message) = (reason(omission), omission.to_string());
+            let (reason, message) = (reason(omission), explain(omission));
             return json!({"name": name, "type": kind, "status": "left-out", "reason": reason, "message": message});
         }
     };

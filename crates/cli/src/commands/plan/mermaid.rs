@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use visor::{Link, LinkAction, Outlined, Role, RunTarget};
 
-use super::PlanView;
+use super::{PlanView, explain};
 
 const STYLES: [&str; 2] =
     ["classDef onRequest stroke-dasharray: 5 5", "classDef leftOut fill:none,stroke:#999,color:#999"];
@@ -30,7 +30,7 @@ impl Chart<'_> {
         let mut rows = vec![format!("{} ({})", step.name, step.kind.type_name())];
         rows.extend(items_of.map(|source| format!("for each item of {source}")));
         match role {
-            Role::LeftOut(reason) => rows.push(reason.to_string()),
+            Role::LeftOut(reason) => rows.push(explain(reason)),
             _ => rows.extend(step.condition.iter().chain(&step.assume).map(|code| format!("if {code}"))),
         }
         let class = match role {

@@ -2,7 +2,7 @@
 
 use visor::{Link, LinkAction, Outlined, Role, RunTarget, StepKind};
 
-use super::PlanView;
+use super::{PlanView, explain};
 
 pub fn render(PlanView { origin, plan, outline }: &PlanView<'_>, show: &dyn Fn(&str) -> String) -> String {
     let event = plan.event().map_or("any event", |event| event.as_str());
@@ -22,7 +22,7 @@ pub fn render(PlanView { origin, plan, outline }: &PlanView<'_>, show: &dyn Fn(&
                 on_request.push((2, format!("{title}{with}")));
                 on_request.extend(details(entry).map(|detail| (4, detail)));
             }
-            Role::LeftOut(reason) => left_out.push((2, format!("{}: {reason}", entry.step.name))),
+            Role::LeftOut(reason) => left_out.push((2, format!("{}: {}", entry.step.name, explain(reason)))),
         }
     }
     let order = format!("Runs in this order, up to {} at once:", plan.config().max_parallelism);
