@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::source::{Document, Place};
+use crate::source::{Document, PathBase};
 
 macro_rules! bundled {
     ($path:literal) => {
@@ -43,5 +43,5 @@ pub(crate) const SCHEMAS: [BundledSchema; 4] = [
 ];
 
 pub(crate) fn configuration() -> Arc<Document> {
-    Document::new("default", DEFAULT_CONFIG, Place::BuiltIn)
+    Document::new("default", DEFAULT_CONFIG, PathBase::BuiltIn)
 }

@@ -10,7 +10,7 @@ use crate::{
     path::KeyPath,
     read,
     report::{Notes, Site},
-    source::{Document, OpenError, Place},
+    source::{Document, OpenError, PathBase},
     suggest,
 };
 
@@ -39,7 +39,7 @@ impl YamlFile {
             return Err(LoadError::new(OpenError::TooLarge(name.into()).to_string()));
         }
         // It names no other file, so it needs no folder.
-        let (document, mut notes) = (Document::new(name, text, Place::BuiltIn), Notes::default());
+        let (document, mut notes) = (Document::new(name, text, PathBase::BuiltIn), Notes::default());
         match document.parse(&mut notes) {
             Some(tree) => Ok(Self { document, tree, notes }),
             None => Err(LoadError { diagnostics: notes.finish(Strictness::Run) }),

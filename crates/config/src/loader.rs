@@ -12,11 +12,11 @@ use visor_host::{Environment, FileSource, Folder};
 
 use crate::{
     Config, Diagnostic, Level, LoadError, RemotePolicy, Standalone,
-    build::{Builder, Built, standalone::Relocation},
+    build::{BuildOutput, Builder, standalone::Relocation},
     builtin,
     check::syntax,
     report::{Notes, Site},
-    source::{Document, Draft, OpenError, Opener, Place},
+    source::{Document, Draft, OpenError, Opener, PathBase, spellings},
 };
 
 /// Loads configurations from one repository.
@@ -104,9 +104,10 @@ impl Loaded {
     pub fn standalone(&self) -> Standalone {
         let mut tree = self.tree.clone();
         self.relocation.apply(&mut tree);
+        spellings::modernise_merged(&mut tree, &self.config);
         // Only a step that is known to be built in is skipped for want of a model key.
         let has_built_in = self.config.steps.values().any(|step| step.built_in);
-        if let Some(keys) = tree.as_object_mut().filter(|_| has_built_in) {
+        if has_built_in && let Some(keys) = tree.as_object_mut() {
             keys.shift_insert(0, "extends".into(), "default".into());
         }
         Standalone { tree, stranded_files: self.relocation.stranded.clone() }
@@ -134,14 +135,8 @@ impl fmt::Display for Origin {
 impl Loader {
     /// A loader that reads nothing but `files`, starting at their root.
     pub fn new(files: Arc<dyn FileSource>, env: Environment) -> Self {
-        Self {
-            files,
-            dir: String::new(),
-            root: None,
-            env,
-            remote: RemotePolicy::default(),
-            custom_types: Vec::new(),
-        }
+        let remote = RemotePolicy::default();
+        Self { files, dir: String::new(), root: None, env, remote, custom_types: Vec::new() }
     }
 
     /// A loader for the repository at `root`, started in `working_dir`.
@@ -161,9 +156,9 @@ impl Loader {
     ) -> Result<Loaded, LoadError> {
         let loader = self.clone();
         let building = tokio::task::spawn_blocking(move || loader.build(source, strictness));
-        let (Built { config, tree, relocation, mut notes, snippets }, origin) = building
-            .await
-            .map_err(|cause| LoadError::new(format!("loading the configuration failed: {cause}")))??;
+        let panicked = |cause| LoadError::new(format!("loading the configuration failed: {cause}"));
+        let (built, origin) = building.await.map_err(panicked)??;
+        let BuildOutput { config, tree, relocation, mut notes, snippets, .. } = built;
         syntax::check(snippets, evaluator, &mut notes).await;
 
         let diagnostics = notes.finish(strictness);
@@ -175,7 +170,7 @@ impl Loader {
         }
     }
 
-    fn build(&self, source: Source, strictness: Strictness) -> Result<(Built, Origin), LoadError> {
+    fn build(&self, source: Source, strictness: Strictness) -> Result<(BuildOutput, Origin), LoadError> {
         let mut opener = Opener::new(self);
         let document = open(&mut opener, &source)?;
         let original = match &source {
@@ -201,7 +196,7 @@ impl Loader {
 
     /// The configuration files beside `found` that it does not mention.
     fn shadowed_by(&self, found: &Document) -> Vec<String> {
-        let Place::Folder { dir, .. } = &found.place else { return Vec::new() };
+        let PathBase::Folder { dir, .. } = &found.base else { return Vec::new() };
         let unmentioned = Self::FILE_NAMES.into_iter().filter(|name| !found.text.contains(name));
         let paths = unmentioned.filter_map(|name| visor_host::join_path(dir, name).ok());
         paths.filter(|path| *path != found.name && self.files.read(path).is_ok()).collect()

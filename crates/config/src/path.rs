@@ -51,7 +51,11 @@ impl KeyPath {
     /// How many of the segments `tree` has.
     pub fn depth_in(&self, tree: &Value) -> usize {
         let mut value = tree;
-        self.0.iter().take_while(|segment| segment.follow(value).map(|next| value = next).is_some()).count()
+        for (depth, segment) in self.0.iter().enumerate() {
+            let Some(next) = segment.follow(value) else { return depth };
+            value = next;
+        }
+        self.0.len()
     }
 
     /// The keys on the way, without list positions.

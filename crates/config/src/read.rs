@@ -19,7 +19,7 @@ use crate::{
 pub(crate) const SHORTHAND: &str = "$text";
 
 /// Each mistake costs a fresh read, so their number is bounded.
-const MOST_MISTAKES: usize = 50;
+const MAX_MISTAKES: usize = 50;
 
 /// A value does not have the form that its key takes.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -39,7 +39,8 @@ impl ValueError {
     /// Whether this says only that a block lacks the key that was left out for being wrong.
     fn follows_from(&self, cause: &Self) -> bool {
         let (Some(block), Some(wrong)) = (&self.path, &cause.path) else { return false };
-        matches!(wrong.0.strip_prefix(&block.0[..]), Some([Segment::Key(key)]) if self.message.contains(&format!("`{key}`")))
+        let Some([Segment::Key(key)]) = wrong.0.strip_prefix(&block.0[..]) else { return false };
+        self.message.contains(&format!("`{key}`"))
     }
 }
 
@@ -59,49 +60,48 @@ impl de::Error for ValueError {
 }
 
 /// A key that its struct does not have.
-pub(crate) struct Unknown {
+pub(crate) struct UnknownKey {
     pub path: KeyPath,
     pub expected: &'static [&'static str],
 }
 
 /// What could be read, and what could not.
-pub(crate) struct Reading<T> {
+pub(crate) struct ReadOutcome<T> {
     pub value: T,
     pub mistakes: Vec<ValueError>,
     /// Whether there were too many mistakes to read anything.
     pub gave_up: bool,
-    pub unknown: Vec<Unknown>,
+    pub unknown: Vec<UnknownKey>,
 }
 
 /// Reads the value at `path`, leaving out whatever does not fit.
-pub(crate) fn all<T: DeserializeOwned + Default>(value: &Value, path: &KeyPath) -> Reading<T> {
+pub(crate) fn all<T: DeserializeOwned + Default>(value: &Value, path: &KeyPath) -> ReadOutcome<T> {
     let mut mistakes: Vec<ValueError> = Vec::new();
     loop {
         let unknown = RefCell::default();
-        let reader = Reader { value, path: path.clone(), left_out: &mistakes, unknown: &unknown };
+        let reader = LenientReader { value, path: path.clone(), left_out: &mistakes, unknown: &unknown };
         let value = match reader.read(std::marker::PhantomData::<T>) {
             Ok(value) => value,
             Err(mistake) => {
-                let hopeless = mistake.path.as_ref() == Some(path) || mistakes.len() == MOST_MISTAKES;
+                let is_final = mistake.path.as_ref() == Some(path) || mistakes.len() == MAX_MISTAKES;
                 mistakes.push(mistake);
-                if !hopeless {
+                if !is_final {
                     continue;
                 }
                 T::default()
             }
         };
-        let consequences: Vec<bool> =
-            mistakes.iter().map(|mistake| mistakes.iter().any(|cause| mistake.follows_from(cause))).collect();
-        let gave_up = mistakes.len() > MOST_MISTAKES;
-        let mistakes = mistakes.into_iter().zip(consequences).filter(|(_, follows)| !follows);
-        let mistakes = mistakes.map(|(mistake, _)| mistake).collect();
-        return Reading { value, mistakes, gave_up, unknown: unknown.into_inner() };
+        let gave_up = mistakes.len() > MAX_MISTAKES;
+        let all = mistakes.clone();
+        mistakes.retain(|mistake| !all.iter().any(|cause| mistake.follows_from(cause)));
+        return ReadOutcome { value, mistakes, gave_up, unknown: unknown.into_inner() };
     }
 }
 
 /// Reads a value, or says what is first wrong with it.
 pub(crate) fn value<T: DeserializeOwned>(value: &Value) -> Result<T, ValueError> {
-    let reader = Reader { value, path: KeyPath::default(), left_out: &[], unknown: &RefCell::default() };
+    let reader =
+        LenientReader { value, path: KeyPath::default(), left_out: &[], unknown: &RefCell::default() };
     T::deserialize(reader)
 }
 
@@ -133,7 +133,12 @@ pub(crate) fn keys_at<T: DeserializeOwned>(at: &[&str]) -> &'static [&'static st
     // A struct that meets a key which it lacks tells the keys that it has.
     let probe = at.iter().rfold(json!({ "": true }), |inner, key| json!({ *key: inner }));
     let unknown = RefCell::default();
-    _ = T::deserialize(Reader { value: &probe, path: KeyPath::default(), left_out: &[], unknown: &unknown });
+    _ = T::deserialize(LenientReader {
+        value: &probe,
+        path: KeyPath::default(),
+        left_out: &[],
+        unknown: &unknown,
+    });
     let innermost = unknown.into_inner().into_iter().find(|unknown| unknown.path.keys().len() > at.len());
     innermost.map_or(&[], |unknown| unknown.expected)
 }
@@ -173,14 +178,14 @@ pub(crate) fn describe(value: &Value) -> String {
 }
 
 #[derive(Clone)]
-struct Reader<'a> {
+struct LenientReader<'a> {
     value: &'a Value,
     path: KeyPath,
     left_out: &'a [ValueError],
-    unknown: &'a RefCell<Vec<Unknown>>,
+    unknown: &'a RefCell<Vec<UnknownKey>>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> LenientReader<'a> {
     fn read<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, ValueError> {
         let path = self.path.clone();
         seed.deserialize(self).map_err(|mistake| ValueError { path: mistake.path.or(Some(path)), ..mistake })
@@ -189,7 +194,7 @@ impl<'a> Reader<'a> {
     /// A reader of a part of this value, unless the part is null or was found wrong before.
     fn part(&self, value: &'a Value, path: KeyPath) -> Option<Self> {
         let wrong = self.left_out.iter().any(|mistake| mistake.path.as_ref() == Some(&path));
-        (!wrong && !value.is_null()).then_some(Self { value, path, ..*self })
+        if wrong || value.is_null() { None } else { Some(Self { value, path, ..*self }) }
     }
 
     fn expected(&self, what: &str) -> ValueError {
@@ -218,7 +223,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-impl<'de> Deserializer<'de> for Reader<'_> {
+impl<'de> Deserializer<'de> for LenientReader<'_> {
     type Error = ValueError;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
@@ -260,14 +265,14 @@ impl<'de> Deserializer<'de> for Reader<'_> {
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
         let items = self.value.as_array().map_or(std::slice::from_ref(self.value), Vec::as_slice);
         let parts = items.iter().enumerate().filter_map(|(at, item)| self.part(item, self.path.index(at)));
-        visitor.visit_seq(Items(parts))
+        visitor.visit_seq(ListAccess(parts))
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
         let entries = self.value.as_object().ok_or_else(|| self.expected("a mapping"))?;
         let parts =
             entries.iter().filter_map(|(key, value)| Some((&**key, self.part(value, self.path.key(key))?)));
-        visitor.visit_map(Entries { parts, pending: None })
+        visitor.visit_map(MappingAccess { parts, pending: None })
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -277,13 +282,13 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         visitor: V,
     ) -> Result<V::Value, ValueError> {
         if fields.contains(&SHORTHAND) && self.text().is_some() {
-            return visitor.visit_map(Entries { parts: [(SHORTHAND, self)].into_iter(), pending: None });
+            return visitor
+                .visit_map(MappingAccess { parts: [(SHORTHAND, self)].into_iter(), pending: None });
         }
         let keys = self.value.as_object().into_iter().flat_map(|entries| entries.keys());
         let unknown = keys.filter(|key| !fields.contains(&key.as_str()));
-        self.unknown
-            .borrow_mut()
-            .extend(unknown.map(|key| Unknown { path: self.path.key(key), expected: fields }));
+        let unknown = unknown.map(|key| UnknownKey { path: self.path.key(key), expected: fields });
+        self.unknown.borrow_mut().extend(unknown);
         self.deserialize_map(visitor)
     }
 
@@ -306,9 +311,9 @@ impl<'de> Deserializer<'de> for Reader<'_> {
     }
 }
 
-struct Items<I>(I);
+struct ListAccess<I>(I);
 
-impl<'de, 'a, I: Iterator<Item = Reader<'a>>> SeqAccess<'de> for Items<I> {
+impl<'de, 'a, I: Iterator<Item = LenientReader<'a>>> SeqAccess<'de> for ListAccess<I> {
     type Error = ValueError;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(
@@ -319,12 +324,12 @@ impl<'de, 'a, I: Iterator<Item = Reader<'a>>> SeqAccess<'de> for Items<I> {
     }
 }
 
-struct Entries<'a, I> {
+struct MappingAccess<'a, I> {
     parts: I,
-    pending: Option<Reader<'a>>,
+    pending: Option<LenientReader<'a>>,
 }
 
-impl<'de, 'a, I: Iterator<Item = (&'a str, Reader<'a>)>> MapAccess<'de> for Entries<'a, I> {
+impl<'de, 'a, I: Iterator<Item = (&'a str, LenientReader<'a>)>> MapAccess<'de> for MappingAccess<'a, I> {
     type Error = ValueError;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, ValueError> {

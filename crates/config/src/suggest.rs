@@ -22,7 +22,7 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 
 /// Whether `name` can hardly be anything but `meant`: it differs in case and punctuation, and by at most one
 /// slip of the hand in six letters.
-pub(crate) fn is_slip_of(name: &str, meant: &str) -> bool {
+pub(crate) fn is_typo_of(name: &str, meant: &str) -> bool {
     let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     name.len() <= LONGEST_NAME
         && strsim::osa_distance(&letters(name), &letters(meant)) <= (meant.len() + 1) / 6

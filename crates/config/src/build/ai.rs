@@ -5,10 +5,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Builder, put_under, step::Written};
+use super::{Builder, inherit_entries, step::Written};
 use crate::{
     AiStep, ClaudeCode, Config, McpServer, ReviewConfig, SessionSource, Step, Template, Templated, builtin,
-    parse_yaml, path::KeyPath, read,
+    model::REVIEW_SCHEMA, parse_yaml, path::KeyPath, read,
 };
 
 /// Step keys that stand for a key of the `ai` block, or are read before they are resolved.
@@ -55,19 +55,14 @@ pub(super) fn review_over(base: &ReviewConfig, block: &Value) -> ReviewConfig {
 }
 
 impl Builder<'_> {
-    pub(super) fn claude_code_step(
-        &mut self,
-        written: Written<'_>,
-        config: &Config,
-        step: &mut Step,
-    ) -> AiStep {
+    pub(super) fn claude_code_step(&mut self, written: Written, config: &Config, step: &mut Step) -> AiStep {
         let ClaudeKeys { mut claude_code } = self.read_part(written);
-        let at = written.at.key("claude_code").key("mcpServers");
-        self.finish_servers(&mut claude_code.mcp_servers, &config.tools, written.draft, &at);
+        let servers = &mut claude_code.mcp_servers;
+        self.finish_servers(servers, &config.tools, written, &["claude_code", "mcpServers"]);
         AiStep { claude_code, ..self.ai_step(written, config, step) }
     }
 
-    pub(super) fn ai_step(&mut self, written: Written<'_>, config: &Config, step: &mut Step) -> AiStep {
+    pub(super) fn ai_step(&mut self, written: Written, config: &Config, step: &mut Step) -> AiStep {
         let mut ai: AiStep = self.read_part(written);
         let mut short: Shortcuts = self.read_part(written);
 
@@ -80,26 +75,12 @@ impl Builder<'_> {
         options.prompt_type = options.prompt_type.take().or(short.ai_prompt_type);
         options.max_iterations = options.max_iterations.take().or(short.ai_max_iterations);
 
-        self.expect_tools(
-            &ai.ai_custom_tools,
-            &config.tools,
-            written.draft,
-            &written.at.key("ai_custom_tools"),
-        );
-        self.finish_servers(
-            &mut short.ai_mcp_servers,
-            &config.tools,
-            written.draft,
-            &written.at.key("ai_mcp_servers"),
-        );
-        self.finish_servers(
-            &mut options.mcp_servers,
-            &config.tools,
-            written.draft,
-            &written.at.key("ai").key("mcpServers"),
-        );
-        put_under(&config.ai_mcp_servers, &mut short.ai_mcp_servers);
-        put_under(&short.ai_mcp_servers, &mut options.mcp_servers);
+        let tools = &config.tools;
+        self.expect_tools(&ai.ai_custom_tools, tools, written.draft, &written.at.key("ai_custom_tools"));
+        self.finish_servers(&mut short.ai_mcp_servers, tools, written, &["ai_mcp_servers"]);
+        self.finish_servers(&mut options.mcp_servers, tools, written, &["ai", "mcpServers"]);
+        inherit_entries(&config.ai_mcp_servers, &mut short.ai_mcp_servers);
+        inherit_entries(&short.ai_mcp_servers, &mut options.mcp_servers);
         ai.review = review_over(&config.review, &written.keys["review"]);
 
         ai.reuse_ai_session = match short.reuse_ai_session.as_deref() {
@@ -127,23 +108,21 @@ impl Builder<'_> {
     }
 
     /// A step with neither `type` nor `prompt` was probably meant to adjust an inherited one of a like name.
-    fn note_misspelt_override(&mut self, written: Written<'_>, name: &str) -> bool {
+    fn note_misspelt_override(&mut self, written: Written, name: &str) -> bool {
+        if written.get("type").is_some() {
+            return false;
+        }
         let steps = written.draft.tree["steps"].as_object().into_iter().flatten();
         let defined = steps.filter(|(_, step)| step.get("type").or(step.get("prompt")).is_some());
-        let is_fragment = written.get("type").is_none();
-        let Some(help) =
-            is_fragment.then(|| self.notes.suggestion(name, defined.map(|(name, _)| name))).flatten()
-        else {
-            return false;
-        };
+        let Some(help) = self.notes.suggestion(name, defined.map(|(name, _)| name)) else { return false };
         let message = format!("step `{name}` overrides no inherited step, so it is a new `ai` step");
-        self.notes.warning(written.draft.site(written.at).its_key(), message).help(help);
+        self.notes.warning(written.draft.site(written.at).at_key(), message).help(help);
         true
     }
 
     /// Lends the step the prompt and schema of the built-in step of its name, else those of a general review.
-    fn missing_prompt(&mut self, written: Written<'_>, step: &mut Step) -> Template {
-        let site = written.draft.site(written.at).its_key();
+    fn missing_prompt(&mut self, written: Written, step: &mut Step) -> Template {
+        let site = written.draft.site(written.at).at_key();
         let name = &step.name;
         if written.get("prompt").is_some_and(|prompt| !prompt.is_string()) {
             return Template::default();
@@ -157,16 +136,17 @@ impl Builder<'_> {
         }
         let defaults =
             self.defaults.get_or_insert_with(|| parse_yaml(builtin::DEFAULT_CONFIG).unwrap_or_default());
-        let namesake: &Value = &defaults["steps"][name];
-        let (prompt, schema, lender) = match namesake["prompt"].as_str() {
-            Some(prompt) => (prompt, namesake["schema"].as_str(), "that of the built-in step"),
+        let same_name: &Value = &defaults["steps"][name];
+        let (prompt, schema, fallback) = match same_name["prompt"].as_str() {
+            Some(prompt) => (prompt, same_name["schema"].as_str(), "that of the built-in step"),
             None => (builtin::GENERAL_REVIEW, None, "a general review"),
         };
-        let (prompt, schema) = (Template::liquid(prompt), schema.unwrap_or("code-review").to_owned());
+        let prompt = Template::liquid(prompt);
+        let schema = schema.unwrap_or(REVIEW_SCHEMA).to_owned();
         self.add_to_fingerprint(prompt.text.as_deref().unwrap_or_default());
         let is_disabled = step.on.as_ref().is_some_and(Vec::is_empty);
         if !self.note_misspelt_override(written, name) && !is_disabled {
-            self.notes.warning(site, format!("step `{name}` has no `prompt`, so it uses {lender}"));
+            self.notes.warning(site, format!("step `{name}` has no `prompt`, so it uses {fallback}"));
         }
         if step.schema.is_none() {
             step.schema = self.bundled_schema(&schema);

@@ -6,9 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use sha2::Digest;
 
-use super::{Builder, keys, references, step::Written};
+use super::{Builder, references, step::Written};
 use crate::{
-    Config, Event, MemoryStorage, Object,
+    Config, Event, MemoryStorage,
     check::{graph, rules, serving, syntax},
     path::KeyPath,
     read,
@@ -33,7 +33,7 @@ impl Builder<'_> {
     /// The configuration that the user asked for, with every workflow that it reaches.
     pub(super) fn top(&mut self, draft: &Draft, document: &Arc<Document>) -> Config {
         self.workflows.enter_top(draft, document);
-        self.import_all(draft, &document.place);
+        self.import_all(draft, &document.base, 0);
         let mut config = self.config(draft);
         if config.version.is_empty() && config.id.is_none() {
             let note = self.notes.warning(draft.site(&KeyPath::default()), "`version` is missing");
@@ -48,16 +48,16 @@ impl Builder<'_> {
     pub(super) fn config(&mut self, draft: &Draft) -> Config {
         let root = KeyPath::default();
         self.add_to_fingerprint(&draft.tree.to_string());
-        let mut config: Config = self.read_part(Written { draft, at: &root, keys: &draft.tree });
-        self.note_top_keys(draft, &config);
+        let written = Written { draft, at: &root, keys: &draft.tree };
+        let mut config: Config = self.read_part(written);
+        let workflow_keys: &[&str] = if config.id.is_some() { &WORKFLOW_KEYS } else { &[] };
+        self.note_unknown_keys(written, &[read::keys_at::<Config>(&[]), &OTHER_KEYS, workflow_keys].concat());
         config.tools = self.tools(draft);
-        self.finish_servers(&mut config.ai_mcp_servers, &config.tools, draft, &root.key("ai_mcp_servers"));
+        self.finish_servers(&mut config.ai_mcp_servers, &config.tools, written, &["ai_mcp_servers"]);
         self.workflows.inherit(&mut config, draft);
         if config.memory.storage == MemoryStorage::File && config.memory.file.is_none() {
-            self.notes.error(
-                draft.site(&KeyPath::of(&["memory", "storage"])),
-                "`storage: file` needs `memory.file`",
-            );
+            let site = draft.site(&root.key("memory").key("storage"));
+            self.notes.error(site, "`storage: file` needs `memory.file`");
         }
         for (at, input) in config.inputs.iter().enumerate() {
             if let Some(schema) = &input.schema {
@@ -74,16 +74,6 @@ impl Builder<'_> {
         config
     }
 
-    fn note_top_keys(&mut self, draft: &Draft, config: &Config) {
-        let workflow_keys: &[&str] = if config.id.is_some() { &WORKFLOW_KEYS } else { &[] };
-        let known = [read::keys_at::<Config>(&[]), &OTHER_KEYS, workflow_keys].concat();
-        for key in draft.tree.as_object().into_iter().flat_map(Object::keys) {
-            if !known.contains(&key.as_str()) {
-                keys::note_unknown(draft, &KeyPath::of(&[key]), &known, &mut self.notes);
-            }
-        }
-    }
-
     fn add_steps(&mut self, draft: &Draft, config: &mut Config) {
         let at = KeyPath::of(&["steps"]);
         let Some(Value::Object(steps)) = draft.get(&at) else {
@@ -93,7 +83,7 @@ impl Builder<'_> {
             };
             let help =
                 "write each step under its name, such as `steps: {lint: {type: command, exec: make lint}}`";
-            self.notes.error(draft.site(&at).its_key(), message).help(help.to_owned());
+            self.notes.error(draft.site(&at).at_key(), message).help(help.to_owned());
             return;
         };
         if steps.is_empty() {

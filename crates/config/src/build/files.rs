@@ -10,9 +10,10 @@ use visor_expr::has_liquid;
 use super::{Builder, step::Written};
 use crate::{
     Schema, SchemaDefinition, Syntax, Template, UnusableFile, builtin,
-    check::syntax::{Language, Snippet},
+    check::syntax::{CodeSnippet, Language},
+    model::REVIEW_SCHEMA,
     read,
-    report::{Gravity, Site},
+    report::{Impact, Site},
     source::{Document, OpenError},
     suggest,
 };
@@ -33,17 +34,17 @@ impl Builder<'_> {
     pub(super) fn file(&mut self, site: &Site, path: &str) -> Result<Arc<Document>, OpenError> {
         let key = format!("{}\0{path}", site.document.name);
         if let Some(document) = self.files.get(&key) {
-            return self.opener.spend_text(document).map(|()| document.clone());
+            return self.opener.count_text(document).map(|()| document.clone());
         }
-        let document = self.opener.open_named(&site.document.place, path)?;
-        self.opener.spend_text(&document)?;
+        let document = self.opener.open_named(&site.document.base, path)?;
+        self.opener.count_text(&document)?;
         self.add_to_fingerprint(&document.text);
         self.files.insert(key, document.clone());
         self.note_opened(site, path, &document);
         Ok(document)
     }
 
-    pub(super) fn prompt(&mut self, written: Written<'_>, prompt: &str) -> Template {
+    pub(super) fn prompt(&mut self, written: Written, prompt: &str) -> Template {
         let site = written.site("prompt");
         let path = prompt.trim();
         if path.chars().all(|c| c.is_alphanumeric() || "._-/\\:~".contains(c)) {
@@ -64,7 +65,7 @@ impl Builder<'_> {
         Template::liquid(prompt)
     }
 
-    pub(super) fn template(&mut self, written: Written<'_>) -> Option<Template> {
+    pub(super) fn template(&mut self, written: Written) -> Option<Template> {
         let at = written.at.key("template");
         let template: WrittenTemplate = self.read(written.draft, written.get("template")?, &at);
         match (template.content, template.file) {
@@ -87,7 +88,7 @@ impl Builder<'_> {
     }
 
     fn add_snippet(&mut self, language: Language, text: &str, site: Site) {
-        self.snippets.extend(Snippet::new(language, text, site, self.strictness));
+        self.snippets.extend(CodeSnippet::new(language, text, site, self.strictness));
     }
 
     /// Notes a problem that harms only the step which needs the file or schema, and returns it for that step.
@@ -96,10 +97,12 @@ impl Builder<'_> {
         problem
     }
 
-    pub(super) fn schema(&mut self, written: Written<'_>) -> Option<Schema> {
+    pub(super) fn schema(&mut self, written: Written) -> Option<Schema> {
         let schema = written.get("schema").and_then(|value| self.schema_at(written.site("schema"), value));
-        let is_inline = schema.as_ref().is_some_and(|schema| schema.name == INLINE);
-        let Some(older) = written.get("output_schema").filter(|_| !is_inline) else { return schema };
+        if schema.as_ref().is_some_and(|schema| schema.name == INLINE) {
+            return schema;
+        }
+        let Some(older) = written.get("output_schema") else { return schema };
         let older = self.schema_at(written.site("output_schema"), older)?;
         Some(match schema {
             Some(named) if named.name != "plain" => {
@@ -129,8 +132,8 @@ impl Builder<'_> {
             }
             other => {
                 let found = read::describe(other);
-                self.notes
-                    .error(site, format!("expected the name of a schema or a JSON Schema, found {found}"));
+                let message = format!("expected the name of a schema or a JSON Schema, found {found}");
+                self.notes.error(site, message);
                 return None;
             }
         };
@@ -147,12 +150,8 @@ impl Builder<'_> {
         let json = self.schemas.entry(bundled.name).or_insert_with(parse).clone();
         let template =
             bundled.template.map(|text| Template { syntax: Syntax::Jinja, ..Template::liquid(text) });
-        Some(Schema {
-            name: name.into(),
-            definition: SchemaDefinition::Json(json),
-            validate: name != "plain",
-            template,
-        })
+        let definition = SchemaDefinition::Json(json);
+        Some(Schema { name: name.into(), definition, validate: name != "plain", template })
     }
 
     /// A schema of the user's under `output/<name>/`. Without one, the name is only a label.
@@ -167,9 +166,9 @@ impl Builder<'_> {
                     );
                     let help = suggest::did_you_mean(name, builtin::SCHEMAS.iter().map(|schema| schema.name));
                     // A reviewer that answers in free text reports no finding, and so always passes.
-                    let is_reviewer = suggest::is_slip_of(name, "code-review");
-                    let gravity = if is_reviewer { Gravity::Error } else { Gravity::Warning };
-                    self.notes.add(gravity, site.clone(), message).help(help);
+                    let is_reviewer = suggest::is_typo_of(name, REVIEW_SCHEMA);
+                    let impact = if is_reviewer { Impact::Error } else { Impact::Warning };
+                    self.notes.add(impact, site.clone(), message).help(help);
                 }
                 SchemaDefinition::None
             }
@@ -190,9 +189,8 @@ impl Builder<'_> {
             Ok(schema) => self.checked(schema, site),
             Err(cause) => {
                 let site = site.within(text, (cause.line(), cause.column()));
-                SchemaDefinition::Unavailable(
-                    self.unavailable(site, format!("the schema is not valid JSON: {cause}")),
-                )
+                let message = format!("the schema is not valid JSON: {cause}");
+                SchemaDefinition::Unavailable(self.unavailable(site, message))
             }
         }
     }
@@ -207,11 +205,11 @@ impl Builder<'_> {
     /// Notes and returns what is wrong with a JSON Schema.
     pub(super) fn schema_error(&mut self, schema: &Value, mut site: Site) -> Option<String> {
         let is_trusted = site.document.is_built_in() && self.strictness == crate::Strictness::Run;
-        if is_trusted || self.sound_schemas.contains(schema) {
+        if is_trusted || self.valid_schemas.contains(schema) {
             return None;
         }
         let Err(error) = jsonschema::validator_for(schema) else {
-            self.sound_schemas.insert(schema.clone());
+            self.valid_schemas.insert(schema.clone());
             return None;
         };
         let pointer = error.instance_path().to_string();

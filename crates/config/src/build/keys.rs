@@ -39,7 +39,10 @@ const ONE_TIMEOUT: &str = "`timeout` is the only time limit";
 pub(super) fn note_unknown(draft: &Draft, path: &KeyPath, expected: &[&str], notes: &mut Notes) {
     let keys = path.keys();
     let Some((key, block)) = keys.split_last() else { return };
-    let site = draft.site(path).its_key();
+    let site = draft.site(path).at_key();
+    if block.is_empty() && holds_anchors(key) {
+        return;
+    }
     let is_off = draft.get(path).is_none_or(|value| *value == false);
 
     if matches!(keys[..], ["sandbox" | "policy"] | ["steps", _, "sandbox" | "policy"]) {
@@ -56,35 +59,24 @@ pub(super) fn note_unknown(draft: &Draft, path: &KeyPath, expected: &[&str], not
             note.help((!consequence.is_empty()).then(|| consequence.to_owned()));
         }
     } else if let Some(gating) = gating_key_meant(block, key, expected) {
-        let help = match expected.contains(&gating) {
-            true => slip_in(key).unwrap_or_else(|| format!("did you mean `{gating}`?")),
-            false => format!("`{gating}` is a key of the step itself; check its indentation"),
+        let help = if expected.contains(&gating) {
+            unsplit_key_help(key).unwrap_or_else(|| format!("did you mean `{gating}`?"))
+        } else {
+            format!("`{gating}` is a key of the step itself; check its indentation")
         };
-        notes
-            .error(site, format!("unknown key `{key}`; to ignore it could let a bad change pass"))
-            .help(help);
-    } else if !(block.is_empty() && holds_anchors(key)) {
+        let message = format!("unknown key `{key}`; to ignore it could let a bad change pass");
+        notes.error(site, message).help(help);
+    } else {
         let place = if block.is_empty() { String::new() } else { format!(" in `{}`", block.join(".")) };
         let names = expected.iter().copied().filter(|name| !name.starts_with('$'));
-        notes
-            .warning(site, format!("unknown key `{key}`{place}"))
-            .help(slip_in(key).or_else(|| suggest::did_you_mean(key, names)));
+        let help = unsplit_key_help(key).or_else(|| suggest::did_you_mean(key, names));
+        notes.warning(site, format!("unknown key `{key}`{place}")).help(help);
     }
 }
 
 /// The keys that decide whether a step runs, what it looks for, and whether it fails.
-const GATING_KEYS: [&str; 10] = [
-    "fail_if",
-    "failure_conditions",
-    "halt_execution",
-    "guarantee",
-    "assume",
-    "if",
-    "depends_on",
-    "findings",
-    "schema",
-    "steps",
-];
+const GATING_KEYS: &str =
+    "fail_if failure_conditions halt_execution guarantee assume if depends_on findings schema steps";
 
 /// The gating key that the unknown `key` in `block` was surely meant to be.
 fn gating_key_meant(block: &[&str], key: &str, expected: &[&str]) -> Option<&'static str> {
@@ -93,13 +85,13 @@ fn gating_key_meant(block: &[&str], key: &str, expected: &[&str]) -> Option<&'st
     let name = if matches!(name, "fail_on" | "fail-on" | "fail_when") { "fail_if" } else { name };
     let is_meant = |gating: &&str| {
         let is_misplaced = block.first() == Some(&"steps") && matches!(*gating, "fail_if" | "guarantee");
-        (expected.contains(gating) || is_misplaced) && suggest::is_slip_of(name, gating)
+        (expected.contains(gating) || is_misplaced) && suggest::is_typo_of(name, gating)
     };
-    GATING_KEYS.into_iter().find(is_meant).filter(|_| !(block.is_empty() && holds_anchors(key)))
+    GATING_KEYS.split(' ').find(is_meant)
 }
 
 /// The remedy for a key that YAML did not split off where its author meant it to.
-fn slip_in(key: &str) -> Option<String> {
+fn unsplit_key_help(key: &str) -> Option<String> {
     let remedy = key.chars().find_map(|character| match character {
         '\u{a0}' => Some("it holds a no-break space; use plain spaces"),
         ':' => Some("put a space after the key's colon"),
@@ -119,9 +111,7 @@ pub(super) fn inert(block: &[&str], key: &str) -> Option<&'static str> {
         let parts: Vec<&str> = pattern.split_terminator('.').collect();
         parts.len() == block.len() && parts.iter().zip(block).all(|(part, key)| *part == "*" || part == key)
     };
-    let row = INERT
-        .iter()
-        .find(|(pattern, names, _)| names.split(' ').any(|name| name == key) && is_block(pattern));
+    let row = INERT.iter().find(|(pattern, names, _)| is_among(key, names) && is_block(pattern));
     row.map(|(.., consequence)| *consequence)
 }
 
@@ -132,60 +122,29 @@ pub(crate) fn inert_paths() -> impl Iterator<Item = String> {
     })
 }
 
-/// Whether running without the value at `path` could do the wrong thing, or pass what should fail.
+/// True if ignoring an invalid value at `path` could do the wrong thing, or pass a change that should fail.
+/// Such a value stops the run. Any other invalid value is ignored with a warning.
 pub(super) fn is_essential(path: &KeyPath) -> bool {
+    const ESSENTIAL_AT_TOP: &str = "steps max_parallelism tag_filter fail_if failure_conditions commands \
+        ai_provider ai_mcp_servers budget prices review http_server scheduler";
+    const ESSENTIAL_IN_AI: &str =
+        "provider allowedTools disableTools skip_code_context bashConfig mcpServers price";
+    const DISPENSABLE_IN_STEP: &str = "description group timeout env level include_pr_context \
+        include_dependencies include_metadata output_format criticality fanout max_runs template \
+        on_success on_fail on_finish";
     match path.keys()[..] {
         ["steps", _, "failure_conditions", _, "message" | "severity"]
         | ["failure_conditions", _, "message" | "severity"] => false,
-        ["steps", _, "ai", key, ..] => {
-            matches!(
-                key,
-                "provider"
-                    | "allowedTools"
-                    | "disableTools"
-                    | "skip_code_context"
-                    | "bashConfig"
-                    | "mcpServers"
-                    | "price"
-            )
-        }
-        ["steps", _, key, ..] => !matches!(
-            key,
-            "description"
-                | "group"
-                | "timeout"
-                | "env"
-                | "level"
-                | "include_pr_context"
-                | "include_dependencies"
-                | "include_metadata"
-                | "output_format"
-                | "criticality"
-                | "fanout"
-                | "max_runs"
-                | "template"
-                | "on_success"
-                | "on_fail"
-                | "on_finish"
-        ),
+        ["steps", _, "ai", key, ..] => is_among(key, ESSENTIAL_IN_AI),
+        ["steps", _, key, ..] => !is_among(key, DISPENSABLE_IN_STEP),
         ["output", "pr_comment", "format" | "group_by"]
         | ["tools", _, "exec" | "spec" | "overlays" | "whitelist" | "blacklist" | "auth"] => true,
-        [key, ..] => matches!(
-            key,
-            "steps"
-                | "max_parallelism"
-                | "tag_filter"
-                | "fail_if"
-                | "failure_conditions"
-                | "commands"
-                | "ai_provider"
-                | "ai_mcp_servers"
-                | "budget"
-                | "prices"
-                | "review"
-                | "http_server"
-                | "scheduler"
-        ),
+        [key, ..] => is_among(key, ESSENTIAL_AT_TOP),
         [] => true,
     }
+}
+
+/// True if `key` is one of `names`, which are separated by spaces as in the tables of this module.
+fn is_among(key: &str, names: &str) -> bool {
+    names.split(' ').any(|name| name == key)
 }

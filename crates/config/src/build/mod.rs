@@ -12,7 +12,7 @@ pub(crate) mod tools;
 mod workflows;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -24,23 +24,25 @@ use sha2::{Digest, Sha256};
 use self::step::Written;
 use crate::{
     Config, Strictness,
-    check::syntax::Snippet,
+    check::syntax::CodeSnippet,
     path::KeyPath,
-    read::{self, Reading, Unknown},
-    report::{Gravity, Notes},
+    read::{self, ReadOutcome, UnknownKey},
+    report::{Impact, Notes},
     source::{Document, Draft, Opener},
 };
 
 /// The result of everything that needs no JavaScript engine.
-pub(crate) struct Built {
+pub(crate) struct BuildOutput {
     /// Absent only if an error is noted.
     pub config: Option<Config>,
     /// What `config` was read from.
     pub tree: Value,
     pub relocation: standalone::Relocation,
+    /// The names of the local files that were read, even if the load then failed.
+    pub used_files: BTreeSet<String>,
     pub notes: Notes,
     /// The code and templates whose syntax is still to be checked.
-    pub snippets: Vec<Snippet>,
+    pub snippets: Vec<CodeSnippet>,
 }
 
 /// The state of one load, shared by the top configuration and every workflow that it reaches.
@@ -48,8 +50,8 @@ pub(crate) struct Builder<'a> {
     opener: Opener<'a>,
     strictness: Strictness,
     notes: Notes,
-    snippets: Vec<Snippet>,
-    workflows: workflows::Registry,
+    snippets: Vec<CodeSnippet>,
+    workflows: workflows::WorkflowRegistry,
     /// Prompt, template and schema files by name, so that steps share one copy.
     files: HashMap<String, Arc<Document>>,
     /// Every file that was named, by the file that named it and the path that it wrote.
@@ -57,7 +59,7 @@ pub(crate) struct Builder<'a> {
     /// The built-in schemas that have been parsed.
     schemas: HashMap<&'static str, Arc<Value>>,
     /// The schemas that have been compiled without error.
-    sound_schemas: HashSet<Value>,
+    valid_schemas: HashSet<Value>,
     /// The built-in configuration, parsed when a step borrows a prompt from it.
     defaults: Option<Value>,
     /// Everything read so far that bears on what a run does.
@@ -71,34 +73,35 @@ impl<'a> Builder<'a> {
             strictness,
             notes: Notes::default(),
             snippets: Vec::new(),
-            workflows: workflows::Registry::default(),
+            workflows: workflows::WorkflowRegistry::default(),
             files: HashMap::new(),
             opened: HashMap::new(),
             schemas: HashMap::new(),
-            sound_schemas: HashSet::new(),
+            valid_schemas: HashSet::new(),
             defaults: None,
             fingerprint: Sha256::new(),
         }
     }
 
-    pub fn run(mut self, document: &Arc<Document>) -> Built {
+    pub fn run(mut self, document: &Arc<Document>) -> BuildOutput {
         let draft = self.opener.draft(document, &mut self.notes);
         self.build(draft, document)
     }
 
     /// Builds `copy`, an edited form of `draft`, as if it stood in the place of that draft's `file`.
-    pub fn run_copy(mut self, copy: &Arc<Document>, file: &Arc<Document>, draft: Draft) -> Built {
-        let place = if file.is_built_in() { &copy.place } else { &file.place };
-        let copy = Document::new(&copy.name, &copy.text, place.clone());
+    pub fn run_copy(mut self, copy: &Arc<Document>, file: &Arc<Document>, draft: Draft) -> BuildOutput {
+        let base = if file.is_built_in() { &copy.base } else { &file.base };
+        let copy = Document::new(&copy.name, &copy.text, base.clone());
         let edited = self.opener.draft(&copy, &mut self.notes).map(|edited| draft.edited_into(edited));
         self.build(edited, if file.is_built_in() { &copy } else { file })
     }
 
-    fn build(mut self, draft: Option<Draft>, document: &Arc<Document>) -> Built {
+    fn build(mut self, draft: Option<Draft>, document: &Arc<Document>) -> BuildOutput {
         let config = draft.as_ref().map(|draft| self.top(draft, document));
         let relocation = draft.as_ref().map(|draft| self.relocation(draft, document)).unwrap_or_default();
         let tree = draft.map(|draft| draft.tree).unwrap_or_default();
-        Built { config, tree, relocation, notes: self.notes, snippets: self.snippets }
+        let Self { opener, notes, snippets, .. } = self;
+        BuildOutput { config, tree, relocation, used_files: opener.used, notes, snippets }
     }
 
     fn add_to_fingerprint(&mut self, text: &str) {
@@ -112,9 +115,17 @@ impl<'a> Builder<'a> {
     }
 
     /// Reads some of the keys of a block. The caller answers for the block's other keys.
-    fn read_part<T: DeserializeOwned + Default>(&mut self, written: Written<'_>) -> T {
+    fn read_part<T: DeserializeOwned + Default>(&mut self, written: Written) -> T {
         let Written { draft, at, keys } = written;
         self.read_noting(draft, keys, at, |unknown| unknown.path.0.len() > at.0.len() + 1)
+    }
+
+    /// Notes each key of a block that is not among the `known` ones.
+    fn note_unknown_keys(&mut self, block: Written, known: &[&str]) {
+        let names = block.keys.as_object().into_iter().flat_map(|keys| keys.keys());
+        for key in names.filter(|key| !known.contains(&key.as_str())) {
+            keys::note_unknown(block.draft, &block.at.key(key), known, &mut self.notes);
+        }
     }
 
     fn read_noting<T: DeserializeOwned + Default>(
@@ -122,21 +133,21 @@ impl<'a> Builder<'a> {
         draft: &Draft,
         value: &Value,
         at: &KeyPath,
-        is_noted: impl Fn(&Unknown) -> bool,
+        is_noted: impl Fn(&UnknownKey) -> bool,
     ) -> T {
         if value.is_null() {
             return T::default();
         }
-        let Reading { value, mistakes, gave_up, unknown } = read::all::<T>(value, at);
+        let ReadOutcome { value, mistakes, gave_up, unknown } = read::all::<T>(value, at);
         for mistake in mistakes {
             let path = mistake.path.unwrap_or_else(|| at.clone());
-            let (gravity, outcome) = if gave_up || keys::is_essential(&path) {
-                (Gravity::Error, "is invalid")
+            let (impact, outcome) = if gave_up || keys::is_essential(&path) {
+                (Impact::Error, "is invalid")
             } else {
-                (Gravity::Defect, "is ignored")
+                (Impact::Defect, "is ignored")
             };
             let message = format!("`{path}` {outcome}: {}", mistake.message);
-            self.notes.add(gravity, draft.site(&path), message).help(mistake.help);
+            self.notes.add(impact, draft.site(&path), message).help(mistake.help);
         }
         for unknown in unknown.iter().filter(|unknown| is_noted(unknown)) {
             keys::note_unknown(draft, &unknown.path, unknown.expected, &mut self.notes);
@@ -146,6 +157,6 @@ impl<'a> Builder<'a> {
 }
 
 /// Adds the entries of `outer` that `own` does not replace, ahead of its own.
-fn put_under<T: Clone>(outer: &IndexMap<String, T>, own: &mut IndexMap<String, T>) {
+fn inherit_entries<T: Clone>(outer: &IndexMap<String, T>, own: &mut IndexMap<String, T>) {
     *own = outer.clone().into_iter().chain(std::mem::take(own)).collect();
 }

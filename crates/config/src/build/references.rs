@@ -10,17 +10,13 @@ pub(super) fn resolve(draft: &Draft, config: &mut Config) {
         let mut names = IndexSet::new();
         let mut scan = |text: &str| {
             let is_other_step = |name: &&str| *name != step.name && config.steps.contains_key(*name);
-            names.extend(
-                outputs_named(text).filter_map(|mut names| names.find(is_other_step)).map(String::from),
-            );
+            let named = outputs_named(text).filter_map(|mut candidates| candidates.find(is_other_step));
+            names.extend(named.map(String::from));
         };
         read::each_string(&draft.tree["steps"][&step.name], &KeyPath::default(), &mut |_, text| scan(text));
         let prompt = step.kind.ai().map(|ai| &ai.prompt);
-        prompt
-            .into_iter()
-            .chain(step.result_template())
-            .flat_map(|file| &file.text)
-            .for_each(|text| scan(text));
+        let templates = prompt.into_iter().chain(step.result_template());
+        templates.flat_map(|template| &template.text).for_each(|text| scan(text));
 
         let step = &mut config.steps[at];
         step.reads_outputs_of = names.into_iter().collect();
@@ -37,19 +33,18 @@ fn is_word(character: char) -> bool {
 
 /// For each mention of `outputs` and its kin, the names that may follow it, likeliest first.
 fn outputs_named(text: &str) -> impl Iterator<Item = impl Iterator<Item = &str>> {
-    text.match_indices("outputs").filter(|(at, _)| !text[..*at].ends_with(is_word)).filter_map(
-        |(at, word)| {
-            let rest = &text[at + word.len()..];
-            let kin =
-                ["_raw", "_history_stage", "_history"].iter().find_map(|suffix| rest.strip_prefix(suffix));
-            let (mut name, rest) = member(kin.unwrap_or(rest))?;
-            if name == "history" {
-                name = member(rest).map_or(name, |(step, _)| step);
-            }
-            // `outputs.a-b` is one name in Liquid, and a subtraction in JavaScript.
-            Some([name].into_iter().chain(name.split('-').next()))
-        },
-    )
+    let mentions = text.match_indices("outputs").filter(|(at, _)| !text[..*at].ends_with(is_word));
+    mentions.filter_map(|(at, word)| {
+        let rest = &text[at + word.len()..];
+        let suffixes = ["_raw", "_history_stage", "_history"];
+        let rest = suffixes.iter().find_map(|suffix| rest.strip_prefix(suffix)).unwrap_or(rest);
+        let (mut name, rest) = member(rest)?;
+        if name == "history" {
+            name = member(rest).map_or(name, |(step, _)| step);
+        }
+        // `outputs.a-b` is one name in Liquid, and a subtraction in JavaScript.
+        Some([name].into_iter().chain(name.split('-').next()))
+    })
 }
 
 /// Splits `.name`, `?.name` or `['name']` off the start of `text`.

@@ -7,9 +7,10 @@ use serde::Deserialize;
 use super::{Builder, step::Written};
 use crate::{
     Config, McpEndpoint, McpServer, McpStep, MethodCall, ServerKind, Step, Tool, ToolRef, check::rules,
-    model::Transport, path::KeyPath, report::Site, source::Draft,
+    model::McpTransport, path::KeyPath, report::Site, source::Draft,
 };
 
+type Servers = IndexMap<String, McpServer>;
 type Tools = IndexMap<String, Tool>;
 
 /// The keys of an `mcp` step that say where its server is.
@@ -17,7 +18,7 @@ type Tools = IndexMap<String, Tool>;
 #[serde(default)]
 pub(super) struct WrittenEndpoint {
     /// How the server is reached; when absent, it follows from `command`, `url` or `method`.
-    transport: Option<Transport>,
+    transport: Option<McpTransport>,
     /// The program of the server, which is started without a shell.
     command: String,
     /// The program's arguments.
@@ -38,28 +39,28 @@ pub(super) struct WrittenEndpoint {
 }
 
 impl Builder<'_> {
-    pub(super) fn mcp_step(&mut self, written: Written<'_>, config: &Config, step: &Step) -> McpStep {
+    pub(super) fn mcp_step(&mut self, written: Written, config: &Config, step: &Step) -> McpStep {
         let keys: WrittenEndpoint = self.read_part(written);
         let call: MethodCall = self.read_part(written);
         let transport = keys.transport.unwrap_or(match (keys.command.is_empty(), &keys.url) {
-            (true, Some(_)) => Transport::Http,
-            (true, None) if config.tools.contains_key(&call.method) => Transport::Custom,
-            _ => Transport::Stdio,
+            (true, Some(_)) => McpTransport::Http,
+            (true, None) if config.tools.contains_key(&call.method) => McpTransport::Custom,
+            _ => McpTransport::Stdio,
         });
         let endpoint = match transport {
-            Transport::Custom => {
+            McpTransport::Custom => {
                 self.expect_tool(&call.method, &config.tools, written.site("method"));
                 None
             }
-            Transport::Stdio => Some(McpEndpoint::Stdio {
+            McpTransport::Stdio => Some(McpEndpoint::Stdio {
                 command: keys.command,
                 args: keys.command_args.unwrap_or(keys.args),
                 env: step.env.clone(),
                 working_directory: keys.working_directory,
             }),
-            Transport::Sse | Transport::Http => Some(McpEndpoint::Remote {
+            McpTransport::Sse | McpTransport::Http => Some(McpEndpoint::Remote {
                 url: keys.url.unwrap_or_default(),
-                is_sse: transport == Transport::Sse,
+                is_sse: transport == McpTransport::Sse,
                 headers: keys.headers,
                 session_id: keys.session_id,
             }),
@@ -67,18 +68,23 @@ impl Builder<'_> {
         McpStep { endpoint, call }
     }
 
-    /// Reads the manuals, and checks the names, in the servers written at `at`.
+    /// Finishes the servers that are written under `keys` in a block: reads their UTCP manuals, and checks
+    /// that the tools and workflows which they name exist.
     pub(super) fn finish_servers(
         &mut self,
-        servers: &mut IndexMap<String, McpServer>,
+        servers: &mut Servers,
         tools: &Tools,
-        draft: &Draft,
-        at: &KeyPath,
+        block: Written,
+        keys: &[&str],
     ) {
+        let draft = block.draft;
+        let at = keys.iter().fold(block.at.clone(), |at, key| at.key(key));
         for (name, server) in servers {
             let key = |key| at.key(name).key(key);
             match &mut server.kind {
-                ServerKind::Utcp(source) => self.fill(&mut source.manual, draft.site(&key("manual"))),
+                ServerKind::Utcp(source) => {
+                    self.read_resource(&mut source.manual, draft.site(&key("manual")))
+                }
                 ServerKind::Workflow { workflow, .. } => {
                     self.workflows.expect(workflow, draft.site(&key("workflow")))
                 }
@@ -89,7 +95,7 @@ impl Builder<'_> {
         }
     }
 
-    /// Checks the list of tools written at `at`.
+    /// Checks that each tool or workflow in the list written at `at` exists.
     pub(super) fn expect_tools(&mut self, named: &[ToolRef], tools: &Tools, draft: &Draft, at: &KeyPath) {
         for (index, entry) in named.iter().enumerate() {
             let at = at.index(index);
@@ -104,10 +110,8 @@ impl Builder<'_> {
 
     fn expect_tool(&mut self, name: &str, tools: &Tools, site: Site) {
         let names = tools.iter().flat_map(|(key, tool)| [key, &tool.name]).chain(self.workflows.ids());
-        if !tools.values().any(Tool::has_operations)
-            && !name.is_empty()
-            && names.clone().all(|known| known != name)
-        {
+        let may_exist = tools.values().any(Tool::has_operations) || names.clone().any(|known| known == name);
+        if !may_exist && !name.is_empty() {
             let help = self.notes.suggestion(name, names).unwrap_or_else(|| "define it in `tools`".into());
             self.notes.warning(site, format!("unknown tool `{name}`")).help(help);
         }

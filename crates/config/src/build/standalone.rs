@@ -10,7 +10,7 @@ use crate::{
     path::{KeyPath, Segment},
     read,
     report::Site,
-    source::{Document, Draft, Place},
+    source::{Document, Draft, PathBase},
 };
 
 /// The keys whose value may be the path of a file.
@@ -47,15 +47,16 @@ impl Builder<'_> {
 
     pub(super) fn relocation(&self, draft: &Draft, top: &Document) -> Relocation {
         let mut relocation = Relocation::default();
-        if self.opened.keys().all(|(author, _)| *author == top.name) {
+        if self.opened.keys().all(|(written_in, _)| *written_in == top.name) {
             return relocation;
         }
         read::each_string(&draft.tree, &KeyPath::default(), &mut |path, text| {
             let Some(key) = path.keys().pop().filter(|key| FILE_KEYS.contains(key)) else { return };
-            let author = draft.site(path).document;
-            let opened = |reference: &str| {
-                self.opened.get(&(author.name.clone(), reference.into())).filter(|_| author.name != top.name)
-            };
+            let written_in = draft.site(path).document;
+            if written_in.name == top.name {
+                return;
+            }
+            let opened = |reference: &str| self.opened.get(&(written_in.name.clone(), reference.into()));
             if let Some(file) = opened(&text.trim().replace('\\', "/")) {
                 match reference_to(file, key, top, text) {
                     Some(reference) => relocation.rewrites.push((path.clone(), reference)),
@@ -76,11 +77,12 @@ impl Builder<'_> {
 /// What `top` must say under `key` to get `file`, for which a parent said `written`.
 fn reference_to(file: &Document, key: &str, top: &Document, written: &str) -> Option<String> {
     let is_jinja = Syntax::of_file(&file.name) == Syntax::Jinja;
-    match (&file.place, &top.place) {
-        (Place::Remote(_), _) if written.contains("://") => Some(written.into()),
-        (Place::Remote(_), _) if matches!(key, "imports" | "config") => Some(file.name.clone()),
-        (Place::Remote(_), _) => (key == "prompt" && !is_jinja).then(|| file.text.clone()),
-        (Place::Folder { prefix: own, .. }, Place::Folder { dir, prefix, .. }) if own == prefix => {
+    match (&file.base, &top.base) {
+        (PathBase::Remote(_), _) if written.contains("://") => Some(written.into()),
+        (PathBase::Remote(_), _) if matches!(key, "imports" | "config") => Some(file.name.clone()),
+        (PathBase::Remote(_), _) if key == "prompt" && !is_jinja => Some(file.text.clone()),
+        (PathBase::Remote(_), _) => None,
+        (PathBase::Folder { prefix: own, .. }, PathBase::Folder { dir, prefix, .. }) if own == prefix => {
             Some(relative(dir, file.name.strip_prefix(prefix)?))
         }
         _ => Some(written.into()),
@@ -88,7 +90,8 @@ fn reference_to(file: &Document, key: &str, top: &Document, written: &str) -> Op
 }
 
 fn relative(dir: &str, file: &str) -> String {
-    let (dir, file): (Vec<_>, Vec<_>) = (dir.split_terminator('/').collect(), file.split('/').collect());
+    let dir: Vec<_> = dir.split_terminator('/').collect();
+    let file: Vec<_> = file.split('/').collect();
     let shared = dir.iter().zip(&file).take_while(|(ours, theirs)| ours == theirs).count();
     "../".repeat(dir.len() - shared) + &file[shared..].join("/")
 }

@@ -105,11 +105,11 @@ impl Builder<'_> {
         let step_type = StepType::built_in().find(|it| it.name() == type_name).unwrap_or(StepType::Custom);
         if step_type != StepType::Custom || self.opener.custom_types().any(|custom| custom == type_name) {
             self.note_step_keys(written, step_type, type_name);
-            step.kind = self.kind(written, config, step_type, type_name, &mut step);
+            step.kind = self.kind(written, config, step_type, &mut step);
             step.defect = rules::check_step(draft, &step, &mut self.notes);
         } else {
-            let types: Vec<_> =
-                StepType::built_in().map(|it| it.name()).chain(self.opener.custom_types()).collect();
+            let mut types: Vec<&str> = StepType::built_in().map(|it| it.name()).collect();
+            types.extend(self.opener.custom_types());
             let message = format!("step `{name}` has the unknown type `{type_name}`");
             self.notes.error(written.site("type"), message).help(suggest::choices(type_name, &types));
         }
@@ -122,26 +122,14 @@ impl Builder<'_> {
     }
 
     /// Reads the keys that belong to the step's type.
-    fn kind(
-        &mut self,
-        written: Written<'_>,
-        config: &Config,
-        of: StepType,
-        name: &str,
-        step: &mut Step,
-    ) -> StepKind {
-        match of {
+    fn kind(&mut self, written: Written, config: &Config, step_type: StepType, step: &mut Step) -> StepKind {
+        match step_type {
             StepType::Ai => StepKind::Ai(Box::new(self.ai_step(written, config, step))),
             StepType::Command => StepKind::Command(self.read_part(written)),
             StepType::Script => {
                 let mut script: ScriptStep = self.read_part(written);
                 self.expect_tools(&script.tools, &config.tools, written.draft, &written.at.key("tools"));
-                self.finish_servers(
-                    &mut script.mcp_servers,
-                    &config.tools,
-                    written.draft,
-                    &written.at.key("mcp_servers"),
-                );
+                self.finish_servers(&mut script.mcp_servers, &config.tools, written, &["mcp_servers"]);
                 StepKind::Script(script)
             }
             StepType::Log => StepKind::Log(self.read_part(written)),
@@ -173,15 +161,17 @@ impl Builder<'_> {
             StepType::Custom => {
                 let mut keys = written.keys.as_object().cloned().unwrap_or_default();
                 keys.retain(|key, _| !common_keys().contains(&key.as_str()));
-                StepKind::Custom { type_name: name.into(), keys }
+                let Selectors { r#type, .. } = self.read_part(written);
+                StepKind::Custom { type_name: r#type.unwrap_or_default(), keys }
             }
         }
     }
 
     /// Warns of each key that is unknown, or that belongs to another type than the step's.
-    fn note_step_keys(&mut self, written: Written<'_>, step_type: StepType, type_name: &str) {
+    fn note_step_keys(&mut self, written: Written, step_type: StepType, type_name: &str) {
         let Written { draft, at, keys } = written;
         let known = [common_keys(), step_type.own_keys()].concat();
+        let owner_of = |key: &str| StepType::built_in().find(|other| other.own_keys().contains(&key));
         for key in keys.as_object().into_iter().flat_map(|keys| keys.keys()) {
             let path = at.key(key);
             let owner = if step_type.ignores_transform(key) {
@@ -189,18 +179,17 @@ impl Builder<'_> {
             } else if known.contains(&key.as_str()) || step_type == StepType::Custom {
                 // Only its provider knows the keys of a custom type, so none counts as unknown.
                 continue;
-            } else if let Some(owner) = StepType::built_in().find(|it| it.own_keys().contains(&key.as_str()))
-            {
+            } else if let Some(owner) = owner_of(key) {
                 owner
             } else {
                 keys::note_unknown(draft, &path, &known, &mut self.notes);
                 continue;
             };
             // A file that changes an inherited step's type is not to blame for the old type's keys.
-            if written.get(key).is_some() && draft.rank(&path) >= draft.rank(&at.key("type")) {
+            if written.get(key).is_some() && draft.layer_of(&path) >= draft.layer_of(&at.key("type")) {
                 let message = format!("`{key}` has no effect on a step of type `{type_name}`");
                 let help = format!("it is a key of `type: {owner}`");
-                self.notes.warning(draft.site(&path).its_key(), message).help(help);
+                self.notes.warning(draft.site(&path).at_key(), message).help(help);
             }
         }
     }
@@ -210,7 +199,7 @@ fn common_keys() -> Vec<&'static str> {
     [keys_at::<Step>(&[]), &OTHER_KEYS].concat()
 }
 
-fn apply_type_defaults(step: &mut Step, written: Written<'_>, reduce: Option<bool>) {
+fn apply_type_defaults(step: &mut Step, written: Written, reduce: Option<bool>) {
     use StepType::{Log, Mcp, Memory, Noop, Script, Workflow};
     let step_type = StepType::from(&step.kind);
     let reduces = reduce == Some(true) || matches!(step_type, Script | Log | Memory | Noop | Workflow);
@@ -231,7 +220,7 @@ fn apply_type_defaults(step: &mut Step, written: Written<'_>, reduce: Option<boo
 }
 
 /// Adds the top level's failure conditions and routing defaults.
-fn inherit(step: &mut Step, written: Written<'_>, config: &Config) {
+fn inherit(step: &mut Step, written: Written, config: &Config) {
     let own = std::mem::take(&mut step.failure_conditions);
     let global =
         config.failure_conditions.iter().filter(|global| own.iter().all(|own| own.name != global.name));

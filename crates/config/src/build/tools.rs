@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Builder, keys, step::Written};
+use super::{Builder, step::Written};
 use crate::{
     ApiTool, CommandTool, HttpTool, Object, Resource, Tool, ToolKind, UtcpSource,
     check::rules,
@@ -54,8 +54,7 @@ impl Builder<'_> {
         built.collect()
     }
 
-    fn tool(&mut self, name: &str, written: Written<'_>) -> Option<Tool> {
-        let Written { draft, at, keys } = written;
+    fn tool(&mut self, name: &str, written: Written) -> Option<Tool> {
         let mut tool: Tool = self.read_part(written);
         if tool.name.is_empty() {
             tool.name = name.into();
@@ -82,25 +81,21 @@ impl Builder<'_> {
         };
         let inline_keys: &[&str] = if type_name == "workflow" { &INLINE_WORKFLOW_KEYS } else { &[] };
         let known = [keys_at::<Tool>(&[]), &["type"], (shape.keys)(&[]), inline_keys].concat();
-        for key in keys.as_object().into_iter().flat_map(Object::keys) {
-            if !known.contains(&key.as_str()) {
-                keys::note_unknown(draft, &at.key(key), &known, &mut self.notes);
-            }
-        }
-        rules::check_tool(draft, name, type_name, &mut self.notes);
+        self.note_unknown_keys(written, &known);
+        rules::check_tool(written.draft, name, type_name, &mut self.notes);
         Some(tool)
     }
 
-    fn api_tool(&mut self, written: Written<'_>) -> ApiTool {
+    fn api_tool(&mut self, written: Written) -> ApiTool {
         let mut api: ApiTool = self.read_part(written);
-        self.fill(&mut api.spec, written.site("spec"));
+        self.read_resource(&mut api.spec, written.site("spec"));
         for (index, overlay) in api.overlays.iter_mut().enumerate() {
-            self.fill(overlay, written.draft.site(&written.at.key("overlays").index(index)));
+            self.read_resource(overlay, written.draft.site(&written.at.key("overlays").index(index)));
         }
         api
     }
 
-    fn named_workflow(&mut self, written: Written<'_>) -> ToolKind {
+    fn named_workflow(&mut self, written: Written) -> ToolKind {
         let NamedWorkflow { workflow, inputs } = self.read_part(written);
         if !workflow.is_empty() {
             self.workflows.expect(&workflow, written.site("workflow"));
@@ -108,7 +103,7 @@ impl Builder<'_> {
         ToolKind::Workflow { workflow, inputs }
     }
 
-    fn inline_workflow(&mut self, name: &str, written: Written<'_>) -> ToolKind {
+    fn inline_workflow(&mut self, name: &str, written: Written) -> ToolKind {
         let keys = INLINE_WORKFLOW_KEYS.iter().chain(&["description"]);
         let tree: Object = keys.filter_map(|key| Some(((*key).into(), written.get(key)?.clone()))).collect();
         let site = written.site("steps");
@@ -118,26 +113,26 @@ impl Builder<'_> {
         ToolKind::Workflow { workflow, inputs: Object::new() }
     }
 
-    pub(super) fn utcp_source(&mut self, written: Written<'_>) -> UtcpSource {
+    pub(super) fn utcp_source(&mut self, written: Written) -> UtcpSource {
         let mut source: UtcpSource = self.read_part(written);
-        self.fill(&mut source.manual, written.site("manual"));
+        self.read_resource(&mut source.manual, written.site("manual"));
         source
     }
 
     /// Replaces a path with what its JSON or YAML file holds.
-    pub(super) fn fill(&mut self, resource: &mut Resource, site: Site) {
+    pub(super) fn read_resource(&mut self, resource: &mut Resource, site: Site) {
         let Resource::Path(path) = resource else { return };
-        let parsed = match self.file(&site, path) {
-            Ok(file) => {
-                serde_json::from_str(&file.text).or_else(|_| parse_yaml(&file.text)).map_err(|cause| {
-                    (Site::of_error(&file, &cause), format!("`{path}` is neither JSON nor YAML: {cause}"))
-                })
+        *resource = match self.file(&site, path) {
+            Ok(file) => match serde_json::from_str(&file.text).or_else(|_| parse_yaml(&file.text)) {
+                Ok(document) => Resource::Json(Arc::new(document)),
+                Err(cause) => {
+                    let message = format!("`{path}` is neither JSON nor YAML: {cause}");
+                    Resource::Unavailable(self.unavailable(Site::of_error(&file, &cause), message))
+                }
+            },
+            Err(cause) => {
+                Resource::Unavailable(self.unavailable(site, format!("the file cannot be used: {cause}")))
             }
-            Err(cause) => Err((site, format!("the file cannot be used: {cause}"))),
-        };
-        *resource = match parsed {
-            Ok(document) => Resource::Json(Arc::new(document)),
-            Err((site, message)) => Resource::Unavailable(self.unavailable(site, message)),
         };
     }
 }

@@ -9,18 +9,21 @@ use std::{
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{Builder, put_under, step::Written};
+use super::{Builder, inherit_entries, step::Written};
 use crate::{
     Config, Object, RunTarget, Step, WorkflowStep, limits,
     path::KeyPath,
     read,
     report::Site,
-    source::{Document, Draft, OpenError, Place, deprecated},
+    source::{Document, Draft, OpenError, PathBase, deprecated},
 };
+
+/// The keys that a `workflow` step replaces in its workflow, by the name of the step that gets them.
+type Overrides = IndexMap<String, Object>;
 
 /// The workflows of one load.
 #[derive(Default)]
-pub(super) struct Registry {
+pub(super) struct WorkflowRegistry {
     drafts: IndexMap<String, Rc<Draft>>,
     imported_files: HashSet<String>,
     /// The ids that steps call. They are checked last, since any file may import them.
@@ -33,7 +36,7 @@ pub(super) struct Registry {
     top: Option<Config>,
 }
 
-impl Registry {
+impl WorkflowRegistry {
     pub fn enter_top(&mut self, draft: &Draft, document: &Document) {
         self.imported_files.insert(document.name.clone());
         self.open.push(document.name.clone());
@@ -49,10 +52,10 @@ impl Registry {
         config.ai_provider = config.ai_provider.take().or_else(|| top.ai_provider.clone());
         config.ai_model = config.ai_model.take().or_else(|| top.ai_model.clone());
         config.review = super::ai::review_over(&top.review, &draft.tree["review"]);
-        put_under(&top.env, &mut config.env);
-        put_under(&top.tools, &mut config.tools);
-        put_under(&top.prices, &mut config.prices);
-        put_under(&top.ai_mcp_servers, &mut config.ai_mcp_servers);
+        inherit_entries(&top.env, &mut config.env);
+        inherit_entries(&top.tools, &mut config.tools);
+        inherit_entries(&top.prices, &mut config.prices);
+        inherit_entries(&top.ai_mcp_servers, &mut config.ai_mcp_servers);
     }
 
     /// Registers the workflow that a tool defines in place, and returns the id that it gets.
@@ -91,11 +94,7 @@ impl Registry {
 
 impl Builder<'_> {
     /// Registers the workflows that a configuration imports. Its paths are relative to `from`.
-    pub(super) fn import_all(&mut self, draft: &Draft, from: &Place) {
-        self.import_nested(draft, from, 0);
-    }
-
-    fn import_nested(&mut self, draft: &Draft, from: &Place, depth: usize) {
+    pub(super) fn import_all(&mut self, draft: &Draft, from: &PathBase, depth: usize) {
         for (path, reference) in read::items(&draft.tree["imports"], &KeyPath::of(&["imports"])) {
             let site = draft.site(&path);
             match self.open_import(&site, from, reference, depth) {
@@ -111,7 +110,7 @@ impl Builder<'_> {
     fn open_import(
         &mut self,
         site: &Site,
-        from: &Place,
+        from: &PathBase,
         reference: &Value,
         depth: usize,
     ) -> Result<Arc<Document>, OpenError> {
@@ -129,7 +128,7 @@ impl Builder<'_> {
         }
         // An inherited import may be written relative to the parent that names it.
         let opened = match self.opener.open(from, reference) {
-            Err(OpenError::NotFound(_)) => self.opener.open(&site.document.place, reference),
+            Err(OpenError::NotFound(_)) => self.opener.open(&site.document.base, reference),
             opened => opened,
         };
         opened.inspect(|file| self.note_opened(site, reference, file))
@@ -147,12 +146,11 @@ impl Builder<'_> {
             let Some(draft) = self.opener.draft_at(document, at.clone(), workflow, &mut self.notes) else {
                 continue;
             };
-            self.import_nested(&draft, &document.place, depth + 1);
-            match read::value::<String>(&draft.tree["id"]) {
-                Ok(id) => drop(self.workflows.drafts.insert(id, Rc::new(draft))),
-                Err(_) => {
-                    self.notes.error(Site::value(document, at), "an imported workflow needs an `id`");
-                }
+            self.import_all(&draft, &document.base, depth + 1);
+            if let Ok(id) = read::value(&draft.tree["id"]) {
+                self.workflows.drafts.insert(id, Rc::new(draft));
+            } else {
+                self.notes.error(Site::value(document, at), "an imported workflow needs an `id`");
             }
         }
     }
@@ -167,20 +165,18 @@ impl Builder<'_> {
         }
         for (id, site) in std::mem::take(&mut self.workflows.expected) {
             if !built.contains_key(&id) {
-                let help = self
-                    .notes
-                    .suggestion(&id, built.keys())
-                    .unwrap_or_else(|| "list its file in `imports`".into());
+                let help = self.notes.suggestion(&id, built.keys());
+                let help = help.unwrap_or_else(|| "list its file in `imports`".into());
                 self.notes.defect(site, format!("unknown workflow `{id}`")).help(help);
             }
         }
         built
     }
 
-    pub(super) fn workflow_step(&mut self, written: Written<'_>) -> WorkflowStep {
+    pub(super) fn workflow_step(&mut self, written: Written) -> WorkflowStep {
         let mut step: WorkflowStep = self.read_part(written);
         if let Some(path) = &step.config {
-            step.definition = self.configured(written, path, &step.overrides);
+            step.definition = self.config_file(written, path, &step.overrides);
         } else if let Some(id) = &step.workflow {
             self.workflows.expect(id, written.site("workflow"));
             if !step.overrides.is_empty()
@@ -188,7 +184,9 @@ impl Builder<'_> {
             {
                 let site = written.site("workflow");
                 step.definition = self.variant(written, site, id, &step.overrides, |builder| {
-                    builder.opener.spend(&draft.site(&KeyPath::default()).document, &mut builder.notes)?;
+                    builder
+                        .opener
+                        .count_file(&draft.site(&KeyPath::default()).document, &mut builder.notes)?;
                     Some(Draft::clone(&draft))
                 });
             }
@@ -196,24 +194,21 @@ impl Builder<'_> {
         step
     }
 
-    fn configured(
-        &mut self,
-        written: Written<'_>,
-        path: &str,
-        overrides: &IndexMap<String, Object>,
-    ) -> Option<Arc<Config>> {
+    /// Builds the workflow in the file that a step's `config` names.
+    fn config_file(&mut self, written: Written, path: &str, overrides: &Overrides) -> Option<Arc<Config>> {
         let site = written.site("config");
-        let opened = match self.opener.open(&site.document.place, path) {
+        let opened = match self.opener.open(&site.document.base, path) {
             Err(OpenError::NotFound(_)) => self.file(&site, path),
             opened => opened,
         };
-        let document = opened
-            .map_err(|cause| _ = self.notes.error(site.clone(), format!("`config` failed: {cause}")))
-            .ok()?;
+        if let Err(cause) = &opened {
+            self.notes.error(site.clone(), format!("`config` failed: {cause}"));
+        }
+        let document = opened.ok()?;
         self.note_opened(&site, path, &document);
         self.variant(written, site, &document.name, overrides, |builder| {
             let draft = builder.opener.draft(&document, &mut builder.notes)?;
-            builder.import_all(&draft, &document.place);
+            builder.import_all(&draft, &document.base, 0);
             Some(draft)
         })
     }
@@ -221,10 +216,10 @@ impl Builder<'_> {
     /// Builds the workflow called `name` with a step's overrides, unless that is already done.
     fn variant(
         &mut self,
-        written: Written<'_>,
+        written: Written,
         site: Site,
         name: &str,
-        overrides: &IndexMap<String, Object>,
+        overrides: &Overrides,
         draft: impl FnOnce(&mut Self) -> Option<Draft>,
     ) -> Option<Arc<Config>> {
         let overrides: Object =
@@ -244,18 +239,16 @@ impl Builder<'_> {
             self.notes.error(site, format!("workflows {problem}: {} → {name}", open.join(" → ")));
             return None;
         }
-        let draft = draft(self)?;
+        let mut draft = draft(self)?;
         let steps = draft.tree["steps"].as_object().into_iter().flat_map(Object::keys);
         for step in overrides.keys().filter(|step| draft.tree["steps"].get(step).is_none()) {
-            let site = written.draft.site(&written.at.key("overrides").key(step)).its_key();
+            let site = written.draft.site(&written.at.key("overrides").key(step)).at_key();
             let help = self.notes.suggestion(step, steps.clone());
             self.notes.warning(site, format!("`{name}` has no step `{step}` to override")).help(help);
         }
-        let draft = if overrides.is_empty() {
-            draft
-        } else {
-            draft.overridden(&written.site("overrides"), overrides)
-        };
+        if !overrides.is_empty() {
+            draft = draft.overridden(&written.site("overrides"), overrides);
+        }
         self.workflows.open.push(name.into());
         let config = Arc::new(self.config(&draft));
         self.workflows.open.pop();

@@ -3,12 +3,12 @@
 use crate::{
     Config, Route, RunEntry, RunTarget, SessionSource, Step, Tool,
     path::KeyPath,
-    report::{Gravity, Notes},
+    report::{Impact, Notes},
     source::Draft,
 };
 
 pub(crate) fn check(draft: &Draft, config: &Config, notes: &mut Notes) {
-    let mut names = Names { draft, config, notes };
+    let mut names = NameChecker { draft, config, notes };
     if let Some(route) = &config.routing.defaults.on_fail {
         names.route(&KeyPath::of(&["routing", "defaults", "on_fail"]), route);
     }
@@ -23,77 +23,74 @@ pub(crate) fn check(draft: &Draft, config: &Config, notes: &mut Notes) {
     }
 }
 
-struct Names<'a> {
+struct NameChecker<'a> {
     draft: &'a Draft,
     config: &'a Config,
     notes: &'a mut Notes,
 }
 
-impl Names<'_> {
+impl NameChecker<'_> {
     fn of_step(&mut self, step: &Step) {
         let at = KeyPath::of(&["steps", &step.name]);
         for (index, choices) in step.depends_on.iter().enumerate() {
             // `a|b` still works while one of its members exists.
             let is_usable = choices.iter().any(|name| self.config.steps.contains_key(name));
-            let gravity = if is_usable { Gravity::Defect } else { Gravity::Error };
-            choices.iter().for_each(|name| self.step(&at.key("depends_on").index(index), name, gravity));
+            let impact = if is_usable { Impact::Defect } else { Impact::Error };
+            choices.iter().for_each(|name| self.step(&at.key("depends_on").index(index), name, impact));
         }
         if let Some(ai) = step.kind.ai()
             && let Some(SessionSource::Step(name)) = &ai.reuse_ai_session
         {
-            self.step(&at.key("reuse_ai_session"), name, Gravity::Error);
+            self.step(&at.key("reuse_ai_session"), name, Impact::Error);
         }
         if let Some(init) = &step.on_init {
-            self.entries(&at.key("on_init"), &init.run, Gravity::Defect);
+            self.entries(&at.key("on_init"), &init.run, Impact::Defect);
         }
         step.routes().for_each(|(hook, route)| self.route(&at.key(hook), route));
     }
 
     fn route(&mut self, at: &KeyPath, route: &Route) {
-        self.entries(at, &route.run, Gravity::Warning);
+        self.entries(at, &route.run, Impact::Warning);
         if let Some(name) = &route.goto {
-            self.step(&at.key("goto"), name, Gravity::Warning);
+            self.step(&at.key("goto"), name, Impact::Warning);
         }
         for (index, transition) in route.transitions.iter().enumerate() {
             if let Some(name) = &transition.to {
-                self.step(&at.key("transitions").index(index).key("to"), name, Gravity::Warning);
+                self.step(&at.key("transitions").index(index).key("to"), name, Impact::Warning);
             }
         }
     }
 
-    fn entries(&mut self, hook: &KeyPath, entries: &[RunEntry], gravity: Gravity) {
+    fn entries(&mut self, hook: &KeyPath, entries: &[RunEntry], impact: Impact) {
         for (index, entry) in entries.iter().enumerate() {
             let at = hook.key("run").index(index);
             match &entry.target {
-                RunTarget::Step(name) if entry.bare => self.step(&at, name, gravity),
-                RunTarget::Step(name) => self.step(&at.key("step"), name, gravity),
-                RunTarget::Tool(name) => self.tool(&at.key("tool"), name, gravity),
+                RunTarget::Step(name) if entry.bare => self.step(&at, name, impact),
+                RunTarget::Step(name) => self.step(&at.key("step"), name, impact),
+                RunTarget::Tool(name) => self.tool(&at.key("tool"), name, impact),
                 RunTarget::Workflow(_) => {}
             }
         }
     }
 
     /// What a step has from `routing.defaults` is not written at `path`, and is checked where it is.
-    fn step(&mut self, path: &KeyPath, name: &str, gravity: Gravity) {
-        if !self.config.steps.contains_key(name)
-            && (gravity == Gravity::Error || self.draft.get(path).is_some())
-        {
+    fn step(&mut self, path: &KeyPath, name: &str, impact: Impact) {
+        let is_checked_here = impact == Impact::Error || self.draft.get(path).is_some();
+        if is_checked_here && !self.config.steps.contains_key(name) {
             let help = self.notes.suggestion(name, self.config.steps.keys());
-            self.notes
-                .add(gravity, self.draft.site(path), format!("unknown step `{name}` in `{path}`"))
-                .help(help);
+            let message = format!("unknown step `{name}` in `{path}`");
+            self.notes.add(impact, self.draft.site(path), message).help(help);
         }
     }
 
-    fn tool(&mut self, path: &KeyPath, name: &str, gravity: Gravity) {
+    fn tool(&mut self, path: &KeyPath, name: &str, impact: Impact) {
         let is_defined = self.config.tools.contains_key(name)
             || self.draft.get(&KeyPath::of(&["tools", name])).is_some()
             || self.config.tools.values().any(Tool::has_operations);
         if !is_defined && self.draft.get(path).is_some() {
             let help = self.notes.suggestion(name, self.config.tools.keys());
-            self.notes
-                .add(gravity, self.draft.site(path), format!("unknown tool `{name}` in `{path}`"))
-                .help(help);
+            let message = format!("unknown tool `{name}` in `{path}`");
+            self.notes.add(impact, self.draft.site(path), message).help(help);
         }
     }
 }

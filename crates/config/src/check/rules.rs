@@ -6,29 +6,29 @@ use crate::{
     model::StepType,
     path::KeyPath,
     read,
-    report::{Gravity, Notes},
+    report::{Impact, Notes},
     source::Draft,
     suggest,
 };
 
 /// The keys that a type needs; `a|b` is either.
-pub(crate) const REQUIRED: &[(StepType, &str, Gravity)] = &[
-    (StepType::Command, "exec", Gravity::Error),
-    (StepType::Script, "content", Gravity::Defect),
-    (StepType::Memory, "operation", Gravity::Defect),
-    (StepType::Workflow, "workflow|config", Gravity::Defect),
-    (StepType::Github, "op", Gravity::Defect),
-    (StepType::Http, "url", Gravity::Error),
-    (StepType::HttpClient, "url|base_url", Gravity::Error),
-    (StepType::HttpInput, "endpoint", Gravity::Error),
-    (StepType::Log, "message", Gravity::Defect),
-    (StepType::Mcp, "method", Gravity::Defect),
-    (StepType::Utcp, "manual", Gravity::Defect),
-    (StepType::Utcp, "method", Gravity::Defect),
-    (StepType::A2a, "agent_url|agent_card", Gravity::Defect),
-    (StepType::A2a, "message", Gravity::Defect),
-    (StepType::GitCheckout, "ref", Gravity::Defect),
-    (StepType::HumanInput, "prompt", Gravity::Defect),
+pub(crate) const REQUIRED: &[(StepType, &str, Impact)] = &[
+    (StepType::Command, "exec", Impact::Error),
+    (StepType::Script, "content", Impact::Defect),
+    (StepType::Memory, "operation", Impact::Defect),
+    (StepType::Workflow, "workflow|config", Impact::Defect),
+    (StepType::Github, "op", Impact::Defect),
+    (StepType::Http, "url", Impact::Error),
+    (StepType::HttpClient, "url|base_url", Impact::Error),
+    (StepType::HttpInput, "endpoint", Impact::Error),
+    (StepType::Log, "message", Impact::Defect),
+    (StepType::Mcp, "method", Impact::Defect),
+    (StepType::Utcp, "manual", Impact::Defect),
+    (StepType::Utcp, "method", Impact::Defect),
+    (StepType::A2a, "agent_url|agent_card", Impact::Defect),
+    (StepType::A2a, "message", Impact::Defect),
+    (StepType::GitCheckout, "ref", Impact::Defect),
+    (StepType::HumanInput, "prompt", Impact::Defect),
 ];
 
 /// The key that each type of tool needs.
@@ -51,7 +51,7 @@ pub(crate) fn check_tool(draft: &Draft, name: &str, type_name: &str, notes: &mut
     let at = KeyPath::of(&["tools", name]);
     for (_, keys) in REQUIRED_OF_TOOLS.iter().filter(|(name, _)| *name == type_name) {
         if keys.iter().all(|key| draft.get(&at.key(key)).is_none()) {
-            notes.error(draft.site(&at).its_key(), format!("tool `{name}` needs `{}`", keys[0]));
+            notes.error(draft.site(&at).at_key(), format!("tool `{name}` needs `{}`", keys[0]));
         }
     }
     for key in ["timeout", "requestTimeoutMs", "request_timeout_ms"] {
@@ -68,14 +68,10 @@ pub(crate) fn check_step(draft: &Draft, step: &Step, notes: &mut Notes) -> Optio
         check_seconds(draft, &at.key("timeout"), notes);
     } else {
         let ai = at.key("ai");
-        for path in [
-            at.key("timeout"),
-            at.key("clone_timeout_ms"),
-            ai.key("timeout"),
-            ai.key("bashConfig").key("timeout"),
-        ] {
-            check_timeout(draft, &path, notes);
+        for block in [&at, &ai, &ai.key("bashConfig")] {
+            check_timeout(draft, &block.key("timeout"), notes);
         }
+        check_timeout(draft, &at.key("clone_timeout_ms"), notes);
     }
     let mut rules = StepRules { draft, step, at, notes, defect: None };
     rules.required_keys();
@@ -100,24 +96,24 @@ impl StepRules<'_> {
     }
 
     /// Notes a problem that reads on from "step `name`", at a key of the step or else at its name.
-    fn note(&mut self, gravity: Gravity, key: &str, problem: &str) {
-        let site = self.draft.site(&self.at.key(key)).its_key();
-        self.notes.add(gravity, site, format!("step `{}` {problem}", self.step.name));
+    fn note(&mut self, impact: Impact, key: &str, problem: &str) {
+        let site = self.draft.site(&self.at.key(key)).at_key();
+        self.notes.add(impact, site, format!("step `{}` {problem}", self.step.name));
     }
 
     /// Notes a missing key, without which the step must fail if it is reached.
-    fn lacks(&mut self, gravity: Gravity, key: &str, problem: &str) {
-        self.note(gravity, key, problem);
+    fn note_missing(&mut self, impact: Impact, key: &str, problem: &str) {
+        self.note(impact, key, problem);
         self.defect.get_or_insert_with(|| problem.to_owned());
     }
 
     fn required_keys(&mut self) {
         let step_type = StepType::from(&self.step.kind);
-        for (_, keys, gravity) in REQUIRED.iter().filter(|(owner, ..)| *owner == step_type) {
+        for (_, keys, impact) in REQUIRED.iter().filter(|(owner, ..)| *owner == step_type) {
             if !keys.split('|').any(|key| self.has(key)) {
                 let problem =
                     format!("has type `{step_type}`, so it needs `{}`", keys.replace('|', "` or `"));
-                self.lacks(*gravity, keys, &problem);
+                self.note_missing(*impact, keys, &problem);
             }
         }
     }
@@ -125,25 +121,23 @@ impl StepRules<'_> {
     fn events(&mut self) {
         for (index, event) in self.step.on.iter().flatten().enumerate().filter(|(_, event)| event.is_chat()) {
             let site = self.draft.site(&self.at.key("on").index(index));
-            self.notes.warning(
-                site,
-                format!("the event `{event}` is unsupported in this version and never occurs"),
-            );
+            let message = format!("the event `{event}` is unsupported in this version and never occurs");
+            self.notes.warning(site, message);
         }
         if let Some(schedule) = &self.step.schedule {
-            check_schedule(self.draft, &self.at.key("schedule"), schedule, Gravity::Defect, self.notes);
+            check_schedule(self.draft, &self.at.key("schedule"), schedule, Impact::Defect, self.notes);
         }
     }
 
     fn hooks(&mut self) {
         if self.step.on_finish.is_some() && !self.step.for_each {
-            self.note(Gravity::Error, "on_finish", "has `on_finish`, which needs `forEach: true`");
+            self.note(Impact::Error, "on_finish", "has `on_finish`, which needs `forEach: true`");
         }
-        for (hook, _) in
-            self.step.routes().filter(|(hook, route)| *hook != "on_fail" && route.retry.is_some())
-        {
-            let site = self.draft.site(&self.at.key(hook).key("retry")).its_key();
-            self.notes.warning(site, "`retry` has no effect outside `on_fail`");
+        for (hook, route) in self.step.routes() {
+            if hook != "on_fail" && route.retry.is_some() {
+                let site = self.draft.site(&self.at.key(hook).key("retry")).at_key();
+                self.notes.warning(site, "`retry` has no effect outside `on_fail`");
+            }
         }
     }
 
@@ -151,29 +145,23 @@ impl StepRules<'_> {
         use StepType::*;
         let step = self.step;
         let step_type = StepType::from(&step.kind);
-        let reaches_out = matches!(step_type, Github | Workflow);
-        if reaches_out && !self.has("criticality") && !step.built_in {
+        let has_side_effects = matches!(step_type, Github | Workflow);
+        if has_side_effects && !self.has("criticality") && !step.built_in {
             let help = "set it to `external`, `internal`, `policy` or `info`; `policy` is assumed".to_owned();
             let message = format!("a step of type `{step_type}` should state its `criticality`");
-            self.notes.warning(self.draft.site(&self.at).its_key(), message).help(help);
+            self.notes.warning(self.draft.site(&self.at).at_key(), message).help(help);
         }
         if !matches!(step.criticality, Criticality::External | Criticality::Internal) {
             return;
         }
         if step.assume.is_empty() && step.condition.is_none() {
-            self.note(
-                Gravity::Error,
-                "criticality",
-                "is critical, so it needs a precondition: `assume` or `if`",
-            );
+            let problem = "is critical, so it needs a precondition: `assume` or `if`";
+            self.note(Impact::Error, "criticality", problem);
         }
         let has_output = matches!(step_type, Ai | Script | Command | Http | HttpClient | HttpInput);
         if has_output && step.schema.is_none() && step.guarantee.is_empty() {
-            self.note(
-                Gravity::Error,
-                "criticality",
-                "is critical, so it needs a contract: `schema` or `guarantee`",
-            );
+            let problem = "is critical, so it needs a contract: `schema` or `guarantee`";
+            self.note(Impact::Error, "criticality", problem);
         }
     }
 
@@ -181,18 +169,12 @@ impl StepRules<'_> {
         match &self.step.kind {
             StepKind::Ai(ai) | StepKind::ClaudeCode(ai) => match ai.reuse_ai_session {
                 Some(SessionSource::Dependency) if self.step.depends_on.is_empty() => {
-                    self.note(
-                        Gravity::Error,
-                        "reuse_ai_session",
-                        "has `reuse_ai_session: true`, which needs `depends_on`",
-                    );
+                    let problem = "has `reuse_ai_session: true`, which needs `depends_on`";
+                    self.note(Impact::Error, "reuse_ai_session", problem);
                 }
                 None if self.has("session_mode") => {
-                    self.note(
-                        Gravity::Error,
-                        "session_mode",
-                        "has `session_mode`, which needs `reuse_ai_session`",
-                    );
+                    let problem = "has `session_mode`, which needs `reuse_ai_session`";
+                    self.note(Impact::Error, "session_mode", problem);
                 }
                 _ => {}
             },
@@ -201,7 +183,7 @@ impl StepRules<'_> {
                 let operation = self.draft.get(&self.at.key("operation"));
                 let is_known = operation.is_some_and(|name| read::value::<MemoryOperation>(name).is_ok());
                 if is_known && !is_keyless && !self.has("key") {
-                    self.lacks(Gravity::Defect, "operation", "needs a `key` for this operation");
+                    self.note_missing(Impact::Defect, "operation", "needs a `key` for this operation");
                 }
             }
             StepKind::Http(HttpStep { method, .. }) => self.method(method.as_deref()),
@@ -209,22 +191,26 @@ impl StepRules<'_> {
             StepKind::Scan(_) => self.scan_rules(),
             StepKind::Mcp(mcp) => match &mcp.endpoint {
                 Some(McpEndpoint::Stdio { command, .. }) if command.is_empty() => {
-                    let problem = match self.has("transport") {
-                        true => "uses the `stdio` transport, so it needs `command`".to_owned(),
-                        false => format!(
-                            "names no server: add `command` or `url`, or define `{}` under `tools`",
-                            mcp.call.method
-                        ),
+                    let method = &mcp.call.method;
+                    let problem = if self.has("transport") {
+                        "uses the `stdio` transport, so it needs `command`"
+                    } else {
+                        &format!(
+                            "names no server: add `command` or `url`, or define `{method}` under `tools`"
+                        )
                     };
-                    self.lacks(Gravity::Defect, "transport", &problem);
+                    self.note_missing(Impact::Defect, "transport", problem);
                 }
                 Some(McpEndpoint::Stdio { .. }) if self.has("args") => {
-                    let site = self.draft.site(&self.at.key("args")).its_key();
-                    self.notes
-                        .warning(site, "'args' in MCP stdio transport is deprecated, use 'command_args'");
+                    let message = "'args' in MCP stdio transport is deprecated, use 'command_args'";
+                    self.notes.warning(self.draft.site(&self.at.key("args")).at_key(), message);
                 }
                 Some(McpEndpoint::Remote { .. }) if !self.has("url") => {
-                    self.lacks(Gravity::Defect, "transport", "uses a remote transport, so it needs `url`");
+                    self.note_missing(
+                        Impact::Defect,
+                        "transport",
+                        "uses a remote transport, so it needs `url`",
+                    );
                 }
                 _ => {}
             },
@@ -235,12 +221,9 @@ impl StepRules<'_> {
     fn method(&mut self, method: Option<&str>) {
         const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
         if let Some(method) = method.filter(|method| !METHODS.contains(&&*method.to_uppercase())) {
-            self.notes
-                .warning(
-                    self.draft.site(&self.at.key("method")),
-                    format!("`{method}` is not a usual HTTP method"),
-                )
-                .help(suggest::choices(method, &METHODS));
+            let site = self.draft.site(&self.at.key("method"));
+            let message = format!("`{method}` is not a usual HTTP method");
+            self.notes.warning(site, message).help(suggest::choices(method, &METHODS));
         }
     }
 
@@ -281,10 +264,8 @@ fn check_seconds(draft: &Draft, at: &KeyPath, notes: &mut Notes) {
 /// Warns of a time limit in milliseconds that is under a second.
 pub(crate) fn check_timeout(draft: &Draft, at: &KeyPath, notes: &mut Notes) {
     if let Some(Ok(millis @ 1..1000)) = draft.get(at).map(read::value::<u64>) {
-        let help = format!("for {millis} seconds, write {millis}000");
-        notes
-            .warning(draft.site(at), format!("`{at}` is in milliseconds, so this allows only {millis} ms"))
-            .help(help);
+        let message = format!("`{at}` is in milliseconds, so this allows only {millis} ms");
+        notes.warning(draft.site(at), message).help(format!("for {millis} seconds, write {millis}000"));
     }
 }
 

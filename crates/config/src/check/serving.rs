@@ -9,7 +9,7 @@ use crate::{
     Config, ServerAuthScheme, WebhookEndpoint, parse_schedule,
     path::KeyPath,
     read,
-    report::{Gravity, Notes},
+    report::{Impact, Notes},
     source::Draft,
 };
 
@@ -19,7 +19,7 @@ const CRON_FIELDS: &str = "the fields are minute (0-59), hour (0-23), day (1-31)
 pub(crate) fn check(draft: &Draft, config: &Config, notes: &mut Notes) {
     for (id, job) in &config.scheduler.cron {
         let at = KeyPath::of(&["scheduler", "cron", id]);
-        check_schedule(draft, &at.key("schedule"), &job.schedule, Gravity::Error, notes);
+        check_schedule(draft, &at.key("schedule"), &job.schedule, Impact::Error, notes);
         if !config.steps.contains_key(&job.workflow) {
             let help = notes.suggestion(&job.workflow, config.steps.keys());
             let message = format!("schedule `{id}` runs the unknown step `{}`", job.workflow);
@@ -37,31 +37,25 @@ pub(crate) fn check(draft: &Draft, config: &Config, notes: &mut Notes) {
     }
     let tls = &config.http_server.tls;
     if tls.is_on() && (tls.cert.is_none() || tls.key.is_none()) {
-        notes.error(draft.site(&at.key("tls")).its_key(), "`http_server.tls` needs `cert` and `key`");
+        notes.error(draft.site(&at.key("tls")).at_key(), "`http_server.tls` needs `cert` and `key`");
     }
 }
 
 /// `gravity` is that of an expression which has the right number of fields, and is still wrong.
-pub(super) fn check_schedule(
-    draft: &Draft,
-    at: &KeyPath,
-    schedule: &str,
-    gravity: Gravity,
-    notes: &mut Notes,
-) {
+pub(super) fn check_schedule(draft: &Draft, at: &KeyPath, schedule: &str, impact: Impact, notes: &mut Notes) {
     let fields = schedule.split_whitespace().count();
     if !(5..=6).contains(&fields) {
         let message = format!("a cron schedule has 5 or 6 fields, and this has {fields}");
         notes.error(draft.site(at), message).help(CRON_FIELDS.to_owned());
     } else if let Err(cause) = parse_schedule(schedule) {
         let message = format!("invalid cron schedule: {cause}");
-        notes.add(gravity, draft.site(at), message).help(CRON_FIELDS.to_owned());
+        notes.add(impact, draft.site(at), message).help(CRON_FIELDS.to_owned());
     }
 }
 
 fn check_auth(draft: &Draft, config: &Config, at: &KeyPath, notes: &mut Notes) {
     let has = |key: &str| draft.get(&at.key(key)).is_some();
-    let site = || draft.site(at).its_key();
+    let site = || draft.site(at).at_key();
     let needed: &[&str] = match config.http_server.auth.scheme {
         ServerAuthScheme::BearerToken | ServerAuthScheme::Hmac => &["secret"],
         ServerAuthScheme::Basic => &["username", "password"],

@@ -10,7 +10,7 @@ use crate::{
     model::StepType,
     path::KeyPath,
     read,
-    report::{Gravity, Notes, Site},
+    report::{Impact, Notes, Site},
     source::Draft,
 };
 
@@ -26,13 +26,13 @@ pub(crate) enum Language {
 }
 
 /// A piece of code, and where it is written.
-pub(crate) struct Snippet {
+pub(crate) struct CodeSnippet {
     language: Language,
     text: String,
     site: Site,
 }
 
-impl Snippet {
+impl CodeSnippet {
     /// `None` if there is nothing to check. A run trusts the built-in code, to spare starting the worker.
     pub fn new(language: Language, text: &str, site: Site, strictness: Strictness) -> Option<Self> {
         let is_plain = match language {
@@ -46,7 +46,7 @@ impl Snippet {
 }
 
 /// The snippets among the top-level settings.
-pub(crate) fn in_top(draft: &Draft, strictness: Strictness) -> Vec<Snippet> {
+pub(crate) fn in_top(draft: &Draft, strictness: Strictness) -> Vec<CodeSnippet> {
     collect(draft, &KeyPath::default(), &draft.tree, strictness, |keys| match keys {
         ["fail_if" | "failure_conditions", ..] => in_any_step(keys),
         ["routing", "defaults", hook @ ..] => in_any_step(hook),
@@ -65,7 +65,7 @@ pub(crate) fn in_step(
     step: &Value,
     step_type: StepType,
     strictness: Strictness,
-) -> Vec<Snippet> {
+) -> Vec<CodeSnippet> {
     use StepType::*;
     collect(draft, at, step, strictness, |keys| match (step_type, keys) {
         (Command, ["exec"]) => Some(Language::Shell),
@@ -120,22 +120,22 @@ fn collect(
     block: &Value,
     strictness: Strictness,
     language_of: impl Fn(&[&str]) -> Option<Language>,
-) -> Vec<Snippet> {
+) -> Vec<CodeSnippet> {
     let mut snippets = Vec::new();
     read::each_string(block, at, &mut |path, text| {
         if let Some(language) = language_of(&path.keys()[at.0.len()..]) {
-            snippets.extend(Snippet::new(language, text, draft.site(path), strictness));
+            snippets.extend(CodeSnippet::new(language, text, draft.site(path), strictness));
         }
     });
     snippets
 }
 
 /// Notes every syntax error.
-pub(crate) async fn check(snippets: Vec<Snippet>, evaluator: &Evaluator, notes: &mut Notes) {
-    let mut verdicts: HashMap<(Language, &str), Result<(), ExprError>> = HashMap::new();
+pub(crate) async fn check(snippets: Vec<CodeSnippet>, evaluator: &Evaluator, notes: &mut Notes) {
+    let mut results: HashMap<(Language, &str), Result<(), ExprError>> = HashMap::new();
     let mut has_worker = true;
-    for Snippet { language, text, site } in &snippets {
-        let verdict = match verdicts.entry((*language, text)) {
+    for CodeSnippet { language, text, site } in &snippets {
+        let result = match results.entry((*language, text)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(slot) => slot.insert(match language {
                 Language::Liquid => visor_expr::check_liquid(text),
@@ -145,23 +145,23 @@ pub(crate) async fn check(snippets: Vec<Snippet>, evaluator: &Evaluator, notes: 
                 Language::JavaScript | Language::Program => evaluator.check_js(text).await,
             }),
         };
-        let Err(error) = verdict else { continue };
+        let Err(error) = result else { continue };
         if matches!(error.kind, ErrorKind::Worker) {
             notes.defect(site.clone(), format!("JavaScript could not be checked: {}", error.message));
             has_worker = false;
             continue;
         }
-        let (name, gravity) = match language {
-            Language::Program => ("JavaScript", Gravity::Error),
-            Language::JavaScript => ("JavaScript", Gravity::Defect),
-            Language::Liquid | Language::Shell => ("Liquid", Gravity::Defect),
-            Language::Jinja => ("Jinja", Gravity::Defect),
+        let (name, impact) = match language {
+            Language::Program => ("JavaScript", Impact::Error),
+            Language::JavaScript => ("JavaScript", Impact::Defect),
+            Language::Liquid | Language::Shell => ("Liquid", Impact::Defect),
+            Language::Jinja => ("Jinja", Impact::Defect),
         };
         let place = if site.path.0.is_empty() { String::new() } else { format!(" in `{}`", site.path) };
         let site = match &error.position {
             Some(position) => site.clone().within(text, (position.line, position.column)),
             None => site.clone(),
         };
-        notes.add(gravity, site, format!("invalid {name}{place}: {}", error.message));
+        notes.add(impact, site, format!("invalid {name}{place}: {}", error.message));
     }
 }

@@ -5,60 +5,60 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::{
-    Edit,
-    outline::{Entry, Kind, Node},
+    Obstacle, TextEdit,
+    outline::{NodeKind, YamlEntry, YamlNode},
 };
 use crate::{FailureCondition, Object, Severity, parse_yaml, read};
 
 const KEYS: [&str; 4] = ["condition", "message", "severity", "halt_execution"];
 
 /// The edits to the value of `block`, or why `fail_if` cannot say the same.
-pub(super) fn as_fail_if(text: &str, block: Entry<'_>) -> Result<Vec<Edit>, String> {
+pub(super) fn as_fail_if(text: &str, block: YamlEntry<'_>) -> Result<Vec<TextEdit>, Obstacle> {
     let nodes = block.value.descendants();
-    if nodes.iter().any(|node| node.has_anchor || matches!(node.kind, Kind::Alias(_))) {
-        return Err("it holds an anchor or an alias, which other keys may rely on".into());
+    if nodes.iter().any(|node| node.has_anchor || matches!(node.kind, NodeKind::Alias(_))) {
+        return Err(Obstacle::HasAnchor);
     }
     let entry = match block.value.entries()[..] {
         [only] => only,
-        [] => return Err("it has no entry; delete it, unless it is there to clear inherited ones".into()),
-        _ => {
-            return Err(
-                "each of its entries is tested and reported on its own, and `fail_if` is one test".into()
-            );
-        }
+        [] => return Err(Obstacle::NoCondition),
+        _ => return Err(Obstacle::SeveralConditions),
     };
-    let condition = expressible(text, entry)?;
-    let layout = Layout { text, block };
+    let condition = read_condition(text, entry)?;
+    let layout = BlockLayout { text, block };
     let code = entry.value.named("condition").next().map_or(entry.value, |code| code.value);
     let written = &text[code.range.clone()];
 
-    let (value, end) = match condition.message.as_deref().map(str::trim).filter(|it| !it.is_empty()) {
-        Some(message) if message.contains(needs_escape) => {
-            return Err(format!(
-                "the message of `{}` is not one line, as that of `fail_if` is",
-                entry.name()
-            ));
-        }
-        // The leading comment of a `fail_if` is its message.
-        Some(message) => layout.scalar(&format!("// {message}\n{}", condition.condition.trim())),
-        None if stands_alone(written, &condition.condition) => (written.into(), block.value.range.end),
-        None => layout.scalar(condition.condition.trim()),
+    // Where it can, the code keeps the quotes that it was written with.
+    let (value, end) = if message(&condition).is_none() && stands_alone(written, &condition.condition) {
+        (written.into(), block.value.range.end)
+    } else {
+        layout.scalar(&fail_if_text(&condition))
     };
     let replaced = block.key.range.end..end;
     let start = block.key.range.start;
     let moved =
-        Edit { range: start..start, text: layout.lines_before_key(&comments(text, &replaced, &nodes)) };
-    Ok(vec![moved, Edit { range: replaced, text: format!(": {value}") }])
+        TextEdit { range: start..start, text: layout.lines_before_key(&comments(text, &replaced, &nodes)) };
+    Ok(vec![moved, TextEdit { range: replaced, text: format!(": {value}") }])
 }
 
-/// Reads an entry, if it only fails its step.
-fn expressible(text: &str, entry: Entry<'_>) -> Result<FailureCondition, String> {
-    let name = entry.name();
+/// Returns the `fail_if` that stands for a condition. The leading comment of a `fail_if` is its message.
+pub(super) fn fail_if_text(condition: &FailureCondition) -> String {
+    let comment = message(condition).map(|message| format!("// {message}\n"));
+    comment.unwrap_or_default() + condition.condition.trim()
+}
+
+fn message(condition: &FailureCondition) -> Option<&str> {
+    condition.message.as_deref().map(str::trim).filter(|message| !message.is_empty())
+}
+
+/// Reads one entry of `failure_conditions`, and refuses it if it says anything that `fail_if` cannot.
+fn read_condition(text: &str, entry: YamlEntry<'_>) -> Result<FailureCondition, Obstacle> {
+    let name = entry.name().to_owned();
     let fields = entry.value.entries();
     if let Some(unknown) = fields.iter().find(|field| !KEYS.contains(&field.name())) {
-        return Err(format!("`fail_if` has no place for `{}`, which `{name}` sets", unknown.name()));
+        return Err(Obstacle::UnknownKey { condition: name, key: unknown.name().into() });
     }
-    let scalar = |node: &Node| match node.text() {
+    let scalar = |node: &YamlNode| match node.text() {
         Some("") | None => Value::Null,
         Some(_) if matches!(&text[node.range.clone()], "~" | "null") => Value::Null,
         Some(word @ ("true" | "false")) => (word == "true").into(),
@@ -66,16 +66,17 @@ fn expressible(text: &str, entry: Entry<'_>) -> Result<FailureCondition, String>
     };
     let fields: Object = fields.iter().map(|field| (field.name().into(), scalar(field.value))).collect();
     let written = if fields.is_empty() { scalar(entry.value) } else { fields.into() };
-    let condition = read::value::<FailureCondition>(&written)
-        .map_err(|_| format!("`{name}` is invalid; `visor validate` says how"))?;
-    if condition.severity < Severity::Error {
-        let severity = condition.severity.as_str();
-        return Err(format!("`{name}` has the severity `{severity}`, and `fail_if` always fails the step"));
+    match read::value::<FailureCondition>(&written) {
+        Err(_) => Err(Obstacle::InvalidCondition(name)),
+        Ok(read) if read.severity < Severity::Error => {
+            Err(Obstacle::LowSeverity { condition: name, severity: read.severity.as_str() })
+        }
+        Ok(read) if read.halt_execution => Err(Obstacle::HaltsRun(name)),
+        Ok(read) if message(&read).is_some_and(|it| it.contains(needs_escape)) => {
+            Err(Obstacle::MultilineMessage(name))
+        }
+        Ok(read) => Ok(read),
     }
-    if condition.halt_execution {
-        return Err(format!("`{name}` halts the run, which `fail_if` cannot do"));
-    }
-    Ok(condition)
 }
 
 fn needs_escape(character: char) -> bool {
@@ -89,7 +90,7 @@ fn stands_alone(written: &str, value: &str) -> bool {
 }
 
 /// The comments in a part of the text, where `nodes` are written.
-fn comments<'a>(text: &'a str, part: &Range<usize>, nodes: &[&Node]) -> Vec<&'a str> {
+fn comments<'a>(text: &'a str, part: &Range<usize>, nodes: &[&YamlNode]) -> Vec<&'a str> {
     let scalars = nodes.iter().filter(|node| node.text().is_some()).map(|node| node.range.clone());
     let (mut gaps, mut from) = (Vec::new(), part.start);
     for scalar in scalars.chain(std::iter::once(part.end..part.end)) {
@@ -101,12 +102,12 @@ fn comments<'a>(text: &'a str, part: &Range<usize>, nodes: &[&Node]) -> Vec<&'a 
 }
 
 /// How the file is laid out around a block.
-struct Layout<'a> {
+struct BlockLayout<'a> {
     text: &'a str,
-    block: Entry<'a>,
+    block: YamlEntry<'a>,
 }
 
-impl Layout<'_> {
+impl BlockLayout<'_> {
     /// The line break, and the indentation that reaches to `at`.
     fn break_before(&self, at: usize) -> String {
         let line = self.text[..at].rsplit(['\r', '\n']).next().unwrap_or_default();
@@ -124,13 +125,13 @@ impl Layout<'_> {
 
     /// `value` as YAML, and the end of the text that it replaces.
     fn scalar(&self, value: &str) -> (String, usize) {
-        let Entry { key, value: old, .. } = self.block;
+        let YamlEntry { key, value: old, .. } = self.block;
         if self.block.is_in_flow() || value.contains(|it| needs_escape(it) && !matches!(it, '\n' | '\t')) {
             return (Value::from(value).to_string(), old.range.end);
         }
         let outer = self.break_before(key.range.start);
         let inner = match old.kind {
-            Kind::Mapping { is_flow: false, .. } => self.break_before(old.range.start),
+            NodeKind::Mapping { is_flow: false, .. } => self.break_before(old.range.start),
             _ => format!("{outer}  "),
         };
         let indented = |line: &str| match line {

@@ -1,61 +1,71 @@
 //! Finds the old spellings in one file, and the other files that it names.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+
+use saphyr_parser::ScanError;
 
 use super::{
-    Edit, conditions,
-    meaning::Meaning,
-    outline::{Entry, Node},
+    Obstacle, TextEdit,
+    compare::stoppable_dependents,
+    conditions,
+    outline::{YamlEntry, YamlNode},
 };
-use crate::source::spellings::{
-    AI_KEYS, FAILURE_CONDITIONS, MCP_ARGS, OUTPUT_SCHEMA, Rename, STEP_KEYS, TOP_KEYS, TYPES,
+use crate::{
+    Config, Step,
+    source::spellings::{
+        AI_KEYS, FAILURE_CONDITIONS, MCP_ARGS, OUTPUT_SCHEMA, Rename, STEP_KEYS, TOP_KEYS, TYPES,
+    },
 };
 
 /// An old spelling.
-pub(super) struct Found {
+pub(super) struct OldSpelling {
     /// The byte at which it is written.
     pub at: usize,
     /// How messages name it.
     pub label: String,
     /// The edits that bring it up to date, or why there are none.
-    pub edits: Result<Vec<Edit>, String>,
+    pub edits: Result<Vec<TextEdit>, Obstacle>,
 }
 
 /// What a file holds.
 #[derive(Default)]
 pub(super) struct Survey {
     /// By position, since aliases may lead to one many times.
-    pub found: BTreeMap<usize, Found>,
+    pub found: BTreeMap<usize, OldSpelling>,
     /// The paths and URLs in `extends`, `imports` and the `config` of steps.
     pub references: Vec<String>,
 }
 
-/// Looks through `text`, whose outline is `root`. `meanings` are those of the configurations that use it.
-pub(super) fn survey(text: &str, root: &Node, meanings: &[Meaning]) -> Survey {
-    let mut finder = Finder { text, meanings, survey: Survey::default() };
-    // An imported file may hold a list of workflows.
-    root.items().into_iter().for_each(|config| finder.config(config));
-    finder.survey
+/// Searches `text`, which `parse_yaml` must have accepted. `configs` are the configurations that use it.
+pub(super) fn survey(text: &str, configs: &[Config]) -> Result<Survey, ScanError> {
+    let mut finder = Finder { text, configs, survey: Survey::default() };
+    if let Some(root) = YamlNode::parse(text)? {
+        // An imported file may hold a list of workflows.
+        root.items().into_iter().for_each(|config| finder.config(config));
+    }
+    Ok(finder.survey)
 }
 
 struct Finder<'a> {
     text: &'a str,
-    meanings: &'a [Meaning],
+    configs: &'a [Config],
     survey: Survey,
 }
 
 impl Finder<'_> {
-    fn config(&mut self, config: &Node) {
+    fn config(&mut self, config: &YamlNode) {
         self.rename_keys(config, "", TOP_KEYS);
         self.failure_conditions(config, "", None);
-        let own = self.meanings.first().filter(|own| own.is_about(value_of(config, "id")));
+        // A trial would find the steps with dependents too, but it would take a load for each of them.
+        let loaded = self.configs.first().filter(|loaded| loaded.id.as_deref() == value_of(config, "id"));
+        let dependents = loaded.map(stoppable_dependents).unwrap_or_default();
         for entry in config.entries() {
             match TOP_KEYS.iter().find(|(old, _)| *old == entry.name()).map_or(entry.name(), |(_, new)| new) {
                 "extends" | "imports" => self.refer_to(entry.value),
-                "steps" => self.steps(entry.value, own),
+                "steps" => self.steps(entry.value, &dependents),
                 "tools" => {
                     for tool in entry.value.entries() {
-                        tool.value.named("steps").for_each(|steps| self.steps(steps.value, None));
+                        tool.value.named("steps").for_each(|steps| self.steps(steps.value, &HashMap::new()));
                     }
                 }
                 _ => {}
@@ -63,93 +73,102 @@ impl Finder<'_> {
         }
     }
 
-    fn refer_to(&mut self, references: &Node) {
-        self.survey
-            .references
-            .extend(references.items().into_iter().filter_map(Node::text).map(String::from));
+    fn refer_to(&mut self, references: &YamlNode) {
+        let references = references.items().into_iter().filter_map(YamlNode::text);
+        self.survey.references.extend(references.map(String::from));
     }
 
-    /// `own` is the meaning of the configuration that these are the steps of, where that is known.
-    fn steps(&mut self, steps: &Node, own: Option<&Meaning>) {
+    /// `dependents` is the result of [`stoppable_dependents`] for these steps, or empty if that is unknown.
+    fn steps(&mut self, steps: &YamlNode, dependents: &HashMap<&str, &str>) {
         for step in steps.entries() {
-            self.step(step.name(), step.value, own);
+            self.step(step.name(), step.value, dependents.get(step.name()).copied());
         }
     }
 
-    fn step(&mut self, name: &str, step: &Node, own: Option<&Meaning>) {
-        let whose = &format!(" of `{name}`");
-        self.rename_keys(step, whose, STEP_KEYS);
-        self.rename_keys(step, whose, &[OUTPUT_SCHEMA]);
+    fn step(&mut self, name: &str, step: &YamlNode, dependent: Option<&str>) {
+        let of_step = &format!(" of `{name}`");
+        self.rename_keys(step, of_step, STEP_KEYS);
+        self.rename_keys(step, of_step, &[OUTPUT_SCHEMA]);
         // On a `workflow` step, `args` is the new spelling.
         let may_be_mcp = value_of(step, "type").is_none_or(|written| written == "mcp");
-        if may_be_mcp && self.meanings.iter().any(|meaning| meaning.starts_mcp_server(name)) {
-            self.rename_keys(step, whose, &[MCP_ARGS]);
+        let has_args = step.named(MCP_ARGS.0).next().is_some();
+        if may_be_mcp && has_args && self.configs.iter().any(|config| starts_mcp_server(config, name)) {
+            self.rename_keys(step, of_step, &[MCP_ARGS]);
         }
-        self.failure_conditions(step, whose, own.and_then(|own| own.objection_to_fail_if(name)));
+        let obstacle =
+            dependent.map(|it| Obstacle::StopsDependent { step: name.into(), dependent: it.into() });
+        self.failure_conditions(step, of_step, obstacle);
         for entry in step.entries() {
             match entry.name() {
-                "type" => self.rename_type(entry.value.resolved(), whose),
-                "ai" => self.rename_keys(entry.value, whose, AI_KEYS),
+                "type" => self.rename_type(entry.value.resolved(), of_step),
+                "ai" => self.rename_keys(entry.value, of_step, AI_KEYS),
                 "config" => self.refer_to(entry.value),
                 key if key == "overrides" || STEP_KEYS.contains(&(key, "overrides")) => {
-                    self.steps(entry.value, None)
+                    self.steps(entry.value, &HashMap::new())
                 }
                 _ => {}
             }
         }
     }
 
-    fn rename_keys(&mut self, map: &Node, whose: &str, renames: &[Rename]) {
+    fn rename_keys(&mut self, map: &YamlNode, of_step: &str, renames: &[Rename]) {
         for entry in map.entries() {
             if let Some(&rename) = renames.iter().find(|(old, _)| *old == entry.name()) {
                 let edits = self.rename_key(entry, rename).map(|edit| vec![edit]);
-                self.add(entry.key, format!("`{}`{whose}", rename.0), edits);
+                self.add(entry.key, format!("`{}`{of_step}", rename.0), edits);
             }
         }
     }
 
-    fn rename_key(&self, entry: Entry<'_>, rename: Rename) -> Result<Edit, String> {
+    fn rename_key(&self, entry: YamlEntry<'_>, rename: Rename) -> Result<TextEdit, Obstacle> {
         if entry.has_sibling(rename.1) {
-            return Err(format!("`{}` is set too; join the two by hand", rename.1));
+            return Err(Obstacle::NewKeyIsSet(rename.1));
         }
         self.respell(entry.key, rename)
     }
 
-    fn rename_type(&mut self, value: &Node, whose: &str) {
+    fn rename_type(&mut self, value: &YamlNode, of_step: &str) {
         if let Some(&rename) = TYPES.iter().find(|(old, _)| value.text() == Some(old)) {
             let edits = self.respell(value, rename).map(|edit| vec![edit]);
-            self.add(value, format!("`type: {}`{whose}", rename.0), edits);
+            self.add(value, format!("`type: {}`{of_step}", rename.0), edits);
         }
     }
 
-    fn failure_conditions(&mut self, map: &Node, whose: &str, objection: Option<String>) {
+    fn failure_conditions(&mut self, map: &YamlNode, of_step: &str, obstacle: Option<Obstacle>) {
         for entry in map.named(FAILURE_CONDITIONS.0) {
             let edits = self.rename_key(entry, FAILURE_CONDITIONS).and_then(|key| {
                 let value = conditions::as_fail_if(self.text, entry)?;
-                objection.clone().map_or(Ok([vec![key], value].concat()), Err)
+                obstacle.clone().map_or(Ok([vec![key], value].concat()), Err)
             });
-            self.add(entry.key, format!("`{}`{whose}", FAILURE_CONDITIONS.0), edits);
+            self.add(entry.key, format!("`{}`{of_step}", FAILURE_CONDITIONS.0), edits);
         }
     }
 
     /// Replaces a word inside whatever quotes it has.
-    fn respell(&self, scalar: &Node, (old, new): Rename) -> Result<Edit, String> {
+    fn respell(&self, scalar: &YamlNode, (old, new): Rename) -> Result<TextEdit, Obstacle> {
         let written = &self.text[scalar.range.clone()];
         if written.trim_matches(['"', '\'']) != old {
-            return Err(format!("it is written as an alias or with escapes; write `{new}` by hand"));
+            return Err(Obstacle::NotLiteral(new));
         }
-        Ok(Edit { range: scalar.range.clone(), text: written.replace(old, new) })
+        Ok(TextEdit { range: scalar.range.clone(), text: written.replace(old, new) })
     }
 
-    fn add(&mut self, node: &Node, label: String, edits: Result<Vec<Edit>, String>) {
+    fn add(&mut self, node: &YamlNode, label: String, edits: Result<Vec<TextEdit>, Obstacle>) {
         let at = node.range.start;
         // Of the steps that share it, one that objects decides.
         if self.survey.found.get(&at).is_none_or(|earlier| earlier.edits.is_ok() && edits.is_err()) {
-            self.survey.found.insert(at, Found { at, label, edits });
+            self.survey.found.insert(at, OldSpelling { at, label, edits });
         }
     }
 }
 
-fn value_of<'a>(map: &'a Node, key: &str) -> Option<&'a str> {
+/// True if a step called `name`, in `config` or in any workflow that it reaches, starts an MCP server.
+fn starts_mcp_server(config: &Config, name: &str) -> bool {
+    let is_it = |step: &Step| step.name == name && step.kind.mcp_server_args().is_some();
+    let workflow_steps = config.workflows.values().flat_map(|workflow| workflow.steps.values());
+    config.steps.values().chain(workflow_steps).any(|step| step.or_step_within(config, is_it))
+}
+
+fn value_of<'a>(map: &'a YamlNode, key: &str) -> Option<&'a str> {
     map.named(key).next()?.value.text()
 }

@@ -1,28 +1,28 @@
 //! Rewrites the old spellings in a configuration's text, and leaves every other byte alone.
 //!
-//! `find` proposes edits from the `outline` of the text. One is made only if, in a `trial`, the configuration
-//! loads to the same `meaning` with it as without.
+//! `outline` finds where each key is written, and `find` proposes edits from that. An edit is made only if
+//! the configuration still behaves the same: `trial` loads the edited text, and `compare` checks the result.
 
+mod compare;
 mod conditions;
 mod find;
-mod meaning;
+mod obstacle;
 mod outline;
 #[cfg(test)]
 mod tests;
 mod trial;
 
-use std::{collections::HashSet, ops::Range, sync::Arc};
+use std::{collections::HashSet, fmt::Display, ops::Range, sync::Arc};
 
 use self::{
-    find::{Found, Survey},
-    meaning::Meaning,
-    outline::Node,
+    find::{OldSpelling, survey},
+    obstacle::Obstacle,
     trial::Trial,
 };
 use crate::{
-    Diagnostic, LoadError, Loader, Strictness, limits, parse_yaml,
+    Config, Diagnostic, LoadError, Loader, Strictness, limits, parse_yaml,
     report::{Notes, Site},
-    source::{Document, Opener, Place},
+    source::{Document, Opener, PathBase},
 };
 
 /// A file with its old spellings rewritten. Nothing has been written to disk.
@@ -46,7 +46,7 @@ pub struct Migration {
 
 /// A change to the text.
 #[derive(Clone)]
-struct Edit {
+struct TextEdit {
     range: Range<usize>,
     text: String,
 }
@@ -54,92 +54,97 @@ struct Edit {
 /// Migrates the file at `path`, or else the repository's configuration, if it has one. This blocks.
 pub fn migrate(loader: &Loader, path: Option<&str>) -> Result<Option<Migration>, LoadError> {
     let mut opener = Opener::new(loader);
-    let opened = path.map(|path| opener.named(path)).or_else(|| opener.discover().transpose()).transpose();
-    let opened = opened.map_err(|cause| LoadError::new(format!("cannot load the configuration: {cause}")))?;
-    let Some(file) = opened else { return Ok(None) };
+    let opened = match path {
+        Some(path) => opener.named(path).map(Some),
+        None => opener.discover(),
+    };
+    let Some(file) = opened.map_err(LoadError::cannot_load)? else { return Ok(None) };
 
     let before = exact_text(&file)?;
-    let trial = Trial::new(loader, &file);
-    let meanings = trial.meanings(&before)?;
-    let Survey { found, references } = survey(&file.name, &before, &meanings)?;
-    let (candidates, mut left): (Vec<_>, Vec<_>) = found.into_values().partition(|found| found.edits.is_ok());
-    let mut rewriter = Rewriter { text: &before, trial, meanings: &meanings, accepted: Vec::new() };
+    let trial = Trial::new(opener.clone(), &file);
+    let configs = trial.load(&before)?;
+    let survey = survey(&before, &configs).map_err(|error| {
+        let (line, cause) = (error.marker().line(), error.info());
+        cannot_migrate(&file, format!("line {line} is not strict YAML: {cause}"))
+    })?;
+    let (candidates, mut left): (Vec<_>, Vec<_>) =
+        survey.found.into_values().partition(|it| it.edits.is_ok());
+    let mut rewriter = Rewriter { text: &before, trial: &trial, configs: &configs, accepted: Vec::new() };
     left.extend(rewriter.accept_most(candidates));
 
     Ok(Some(Migration {
         after: apply(&before, &rewriter.accepted),
         rewritten: rewriter.accepted.len(),
         left: explain(&file, &before, left),
-        others: others(loader, &file, references, &meanings),
-        is_part: rewriter.trial.is_part_of_top(),
+        others: others(opener, &file, survey.references, &configs),
+        is_part: trial.is_part_of_top(),
         file: file.name.clone(),
         before,
     }))
 }
 
+fn cannot_migrate(file: &Document, cause: impl Display) -> LoadError {
+    LoadError::new(format!("cannot migrate `{}`: {cause}", file.name))
+}
+
 /// The text as it is saved. A [`Document`] has dropped its byte order mark and changed its line endings.
 fn exact_text(file: &Document) -> Result<String, LoadError> {
-    let refuse = |cause: &str| LoadError::new(format!("cannot migrate `{}`: {cause}", file.name));
-    let Place::Folder { files, prefix, .. } = &file.place else {
-        return Err(refuse("it is not a local file"));
+    let PathBase::Folder { files, prefix, .. } = &file.base else {
+        return Err(cannot_migrate(file, "it is not a local file"));
     };
-    let bytes = files.read(&file.name[prefix.len()..]).map_err(|cause| refuse(&cause.to_string()))?;
-    String::from_utf8(bytes).map_err(|_| refuse("it is not UTF-8; save it so, and try again"))
+    let bytes = files.read(&file.name[prefix.len()..]).map_err(|cause| cannot_migrate(file, cause))?;
+    String::from_utf8(bytes).map_err(|_| cannot_migrate(file, "it is not UTF-8; save it so, and try again"))
 }
 
-/// `text` must have been parsed within the limits.
-fn survey(name: &str, text: &str, meanings: &[Meaning]) -> Result<Survey, LoadError> {
-    let root = Node::parse(text).map_err(|error| {
-        let (line, cause) = (error.marker().line(), error.info());
-        LoadError::new(format!("cannot migrate `{name}`: line {line} is not strict YAML: {cause}"))
-    })?;
-    Ok(root.map(|root| find::survey(text, &root, meanings)).unwrap_or_default())
-}
-
-/// Gathers the edits that together change no behaviour.
+/// Collects the edits that, taken together, do not change how the configuration behaves.
 struct Rewriter<'a> {
     text: &'a str,
-    trial: Trial,
-    meanings: &'a [Meaning],
-    accepted: Vec<Found>,
+    trial: &'a Trial<'a>,
+    /// The configurations that the unedited text loads to.
+    configs: &'a [Config],
+    accepted: Vec<OldSpelling>,
 }
 
 impl Rewriter<'_> {
-    /// Returns the candidates that it refuses, each with the reason.
-    fn accept_most(&mut self, mut candidates: Vec<Found>) -> Vec<Found> {
+    /// Accepts as many candidates as it can, and returns the others with their obstacles.
+    fn accept_most(&mut self, mut candidates: Vec<OldSpelling>) -> Vec<OldSpelling> {
         loop {
             let accepted = self.accepted.len();
             let refused = self.accept(candidates);
-            if refused.is_empty() || self.accepted.len() == accepted {
-                return refused.into_iter().map(|(found, why)| Found { edits: Err(why), ..found }).collect();
+            if self.accepted.len() == accepted {
+                return refused
+                    .into_iter()
+                    .map(|(found, why)| OldSpelling { edits: Err(why), ..found })
+                    .collect();
             }
-            // An edit may be harmless only after another.
+            // An edit may be harmless only once another is made, so the refused ones get another try.
             candidates = refused.into_iter().map(|(found, _)| found).collect();
         }
     }
 
-    /// Tries all at once, and if that fails, each half.
-    fn accept(&mut self, mut candidates: Vec<Found>) -> Vec<(Found, String)> {
+    /// Tries all candidates in one load. If that changes the behaviour, it tries each half of them.
+    fn accept(&mut self, mut candidates: Vec<OldSpelling>) -> Vec<(OldSpelling, Obstacle)> {
         if candidates.is_empty() {
             return Vec::new();
         }
         let text = apply(self.text, self.accepted.iter().chain(&candidates));
-        let Some(objection) = self.trial.objection(self.meanings, &text) else {
+        let Err(obstacle) = self.trial.check(self.configs, &text) else {
             self.accepted.extend(candidates);
             return Vec::new();
         };
         if candidates.len() == 1 {
-            return candidates.into_iter().zip([objection]).collect();
+            return vec![(candidates.remove(0), obstacle)];
         }
-        let second = candidates.split_off(candidates.len() / 2);
+        let second_half = candidates.split_off(candidates.len() / 2);
         let mut refused = self.accept(candidates);
-        refused.extend(self.accept(second));
+        refused.extend(self.accept(second_half));
         refused
     }
 }
 
-fn apply<'a>(text: &str, found: impl IntoIterator<Item = &'a Found>) -> String {
-    let mut edits: Vec<&Edit> = found.into_iter().flat_map(|found| found.edits.iter().flatten()).collect();
+fn apply<'a>(text: &str, found: impl IntoIterator<Item = &'a OldSpelling>) -> String {
+    let mut edits: Vec<&TextEdit> =
+        found.into_iter().flat_map(|found| found.edits.iter().flatten()).collect();
     edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
     let (mut result, mut from) = (String::with_capacity(text.len()), 0);
     for edit in edits {
@@ -149,48 +154,47 @@ fn apply<'a>(text: &str, found: impl IntoIterator<Item = &'a Found>) -> String {
     result + &text[from..]
 }
 
-fn explain(file: &Arc<Document>, text: &str, mut left: Vec<Found>) -> Vec<Diagnostic> {
+/// Makes a warning, with its line and column in `text`, for each old spelling that is left.
+fn explain(file: &Arc<Document>, text: &str, mut left: Vec<OldSpelling>) -> Vec<Diagnostic> {
     left.sort_by_key(|found| found.at);
     let mut notes = Notes::default();
-    let (mut point, mut from) = ((1, 1), text.len() - text.trim_start_matches('\u{feff}').len());
-    for Found { at, label, edits } in left {
+    let mut point = (1, 1);
+    let mut from = text.len() - text.trim_start_matches('\u{feff}').len();
+    for OldSpelling { at, label, edits } in left {
         for character in text[from..at].chars() {
             point = if character == '\n' { (point.0 + 1, 1) } else { (point.0, point.1 + 1) };
         }
         from = at;
-        let message = format!("{label} is left as it is: {}", edits.err().unwrap_or_default());
-        notes.warning(Site::point(file, point), message);
+        let Err(obstacle) = edits else { continue };
+        notes.warning(Site::point(file, point), format!("{label} is left as it is: {obstacle}"));
     }
     notes.finish(Strictness::Run)
 }
 
 /// Follows `references` through local files, and names those with old spellings.
 fn others(
-    loader: &Loader,
+    mut opener: Opener,
     file: &Arc<Document>,
     references: Vec<String>,
-    meanings: &[Meaning],
+    configs: &[Config],
 ) -> Vec<String> {
-    let mut opener = Opener::new(loader);
     let (mut seen, mut names) = (HashSet::from([file.name.clone()]), Vec::new());
     let mut pending = vec![(file.clone(), references)];
     while let Some((from, references)) = pending.pop() {
         for reference in references.iter().filter(|it| *it != "default" && !it.contains("://")) {
             // Naming a file that cannot be read or parsed is the job of validation.
             let opened =
-                opener.open(&from.place, reference).or_else(|_| opener.open_named(&file.place, reference));
+                opener.open(&from.base, reference).or_else(|_| opener.open_named(&file.base, reference));
             let Ok(other) = opened else { continue };
-            if seen.len() > limits::FILES
-                || !seen.insert(other.name.clone())
-                || parse_yaml(&other.text).is_err()
-            {
+            let is_new = seen.len() <= limits::FILES && seen.insert(other.name.clone());
+            if !is_new || parse_yaml(&other.text).is_err() {
                 continue;
             }
-            let Survey { found, references } = survey(&other.name, &other.text, meanings).unwrap_or_default();
-            if !found.is_empty() {
+            let survey = survey(&other.text, configs).unwrap_or_default();
+            if !survey.found.is_empty() {
                 names.push(other.name.clone());
             }
-            pending.push((other, references));
+            pending.push((other, survey.references));
         }
     }
     names

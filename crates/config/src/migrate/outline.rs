@@ -5,34 +5,34 @@ use std::{collections::HashMap, ops::Range, rc::Rc};
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Span};
 
 /// A value, and where it is written.
-pub(super) struct Node {
+pub(super) struct YamlNode {
     /// Without its anchor, its tag, or the header of a block scalar.
     pub range: Range<usize>,
-    pub kind: Kind,
+    pub kind: NodeKind,
     pub has_anchor: bool,
 }
 
-pub(super) enum Kind {
+pub(super) enum NodeKind {
     Scalar(String),
     /// Keys and values in turn.
     Mapping {
-        children: Vec<Rc<Node>>,
+        children: Vec<Rc<YamlNode>>,
         is_flow: bool,
     },
-    Sequence(Vec<Rc<Node>>),
-    Alias(Rc<Node>),
+    Sequence(Vec<Rc<YamlNode>>),
+    Alias(Rc<YamlNode>),
 }
 
 /// A key with its value.
 #[derive(Clone, Copy)]
-pub(super) struct Entry<'a> {
-    pub key: &'a Node,
-    pub value: &'a Node,
+pub(super) struct YamlEntry<'a> {
+    pub key: &'a YamlNode,
+    pub value: &'a YamlNode,
     /// The mapping in which it is written, which `<<` may have merged into another.
-    pub owner: &'a Node,
+    pub owner: &'a YamlNode,
 }
 
-impl Node {
+impl YamlNode {
     /// Call this only on text that has been parsed within the limits: this parser has none.
     pub fn parse(text: &str) -> Result<Option<Rc<Self>>, ScanError> {
         let body = text.trim_start_matches('\u{feff}');
@@ -40,20 +40,20 @@ impl Node {
         let offsets = Offsets::new(body, text.len() - body.len());
         let mut events = events.into_iter();
         events.find(|(event, _)| matches!(event, Event::DocumentStart(_)));
-        Ok(Reader { text, offsets, events, anchors: HashMap::new() }.node(false, 0))
+        Ok(OutlineParser { text, offsets, events, anchors: HashMap::new() }.node(false, 0))
     }
 
     /// What an alias stands for, else the node itself.
     pub fn resolved(&self) -> &Self {
         match &self.kind {
-            Kind::Alias(target) => target,
+            NodeKind::Alias(target) => target,
             _ => self,
         }
     }
 
     pub fn text(&self) -> Option<&str> {
         match &self.resolved().kind {
-            Kind::Scalar(text) => Some(text),
+            NodeKind::Scalar(text) => Some(text),
             _ => None,
         }
     }
@@ -61,23 +61,23 @@ impl Node {
     /// The items of a list. Any other value counts as a list of one.
     pub fn items(&self) -> Vec<&Self> {
         match &self.resolved().kind {
-            Kind::Sequence(items) => items.iter().map(|item| &**item).collect(),
+            NodeKind::Sequence(items) => items.iter().map(|item| &**item).collect(),
             _ => vec![self],
         }
     }
 
     /// The entries written in this mapping itself.
-    pub fn own_entries(&self) -> impl Iterator<Item = Entry<'_>> {
+    pub fn own_entries(&self) -> impl Iterator<Item = YamlEntry<'_>> {
         let owner = self.resolved();
         let children = match &owner.kind {
-            Kind::Mapping { children, .. } => &children[..],
+            NodeKind::Mapping { children, .. } => &children[..],
             _ => &[],
         };
-        children.as_chunks().0.iter().map(move |[key, value]| Entry { key, value, owner })
+        children.as_chunks().0.iter().map(move |[key, value]| YamlEntry { key, value, owner })
     }
 
     /// Its own entries, then those that `<<` brings in, overridden or not.
-    pub fn entries(&self) -> Vec<Entry<'_>> {
+    pub fn entries(&self) -> Vec<YamlEntry<'_>> {
         let (merges, mut entries): (Vec<_>, Vec<_>) =
             self.own_entries().partition(|entry| entry.name() == "<<");
         entries.extend(merges.iter().flat_map(|merge| merge.value.items()).flat_map(Self::entries));
@@ -85,27 +85,27 @@ impl Node {
     }
 
     /// Every entry called `key`; the one in force comes first.
-    pub fn named<'a>(&'a self, key: &str) -> impl Iterator<Item = Entry<'a>> {
+    pub fn named<'a>(&'a self, key: &str) -> impl Iterator<Item = YamlEntry<'a>> {
         self.entries().into_iter().filter(move |entry| entry.name() == key)
     }
 
     /// The node and all that is written inside it, in the order of the text.
     pub fn descendants(&self) -> Vec<&Self> {
         let children = match &self.kind {
-            Kind::Mapping { children, .. } | Kind::Sequence(children) => &children[..],
-            Kind::Scalar(_) | Kind::Alias(_) => &[],
+            NodeKind::Mapping { children, .. } | NodeKind::Sequence(children) => &children[..],
+            NodeKind::Scalar(_) | NodeKind::Alias(_) => &[],
         };
         [self].into_iter().chain(children.iter().flat_map(|child| child.descendants())).collect()
     }
 }
 
-impl<'a> Entry<'a> {
+impl<'a> YamlEntry<'a> {
     pub fn name(&self) -> &'a str {
         self.key.text().unwrap_or_default()
     }
 
     pub fn is_in_flow(&self) -> bool {
-        matches!(self.owner.kind, Kind::Mapping { is_flow: true, .. })
+        matches!(self.owner.kind, NodeKind::Mapping { is_flow: true, .. })
     }
 
     pub fn has_sibling(&self, name: &str) -> bool {
@@ -141,16 +141,16 @@ impl Offsets {
     }
 }
 
-struct Reader<'a> {
+struct OutlineParser<'a> {
     text: &'a str,
     offsets: Offsets,
     events: std::vec::IntoIter<(Event<'a>, Span)>,
-    anchors: HashMap<usize, Rc<Node>>,
+    anchors: HashMap<usize, Rc<YamlNode>>,
 }
 
-impl Reader<'_> {
+impl OutlineParser<'_> {
     /// The next node, or none at the end of a collection. `previous` is where the one before it ends.
-    fn node(&mut self, in_flow: bool, previous: usize) -> Option<Rc<Node>> {
+    fn node(&mut self, in_flow: bool, previous: usize) -> Option<Rc<YamlNode>> {
         if matches!(self.events.as_slice().first()?.0, Event::MappingEnd | Event::SequenceEnd) {
             return None;
         }
@@ -168,22 +168,22 @@ impl Reader<'_> {
         };
         let is_flow = in_flow || self.text[start..].starts_with(['{', '[']);
         let (kind, end, anchor) = match event {
-            Event::Alias(anchor) => (Kind::Alias(self.anchors.get(&anchor)?.clone()), end, 0),
+            Event::Alias(anchor) => (NodeKind::Alias(self.anchors.get(&anchor)?.clone()), end, 0),
             Event::Scalar(value, style, anchor, _) => {
                 let length = scalar_length(&self.text[start..end], style);
-                (Kind::Scalar(value.into()), start + length, anchor)
+                (NodeKind::Scalar(value.into()), start + length, anchor)
             }
             Event::MappingStart(anchor, _) => {
                 let (children, end) = self.children(start, is_flow)?;
-                (Kind::Mapping { children, is_flow }, end, anchor)
+                (NodeKind::Mapping { children, is_flow }, end, anchor)
             }
             Event::SequenceStart(anchor, _) => {
                 let (children, end) = self.children(start, is_flow)?;
-                (Kind::Sequence(children), end, anchor)
+                (NodeKind::Sequence(children), end, anchor)
             }
             _ => return None,
         };
-        let node = Rc::new(Node { range: start..end, kind, has_anchor: anchor != 0 });
+        let node = Rc::new(YamlNode { range: start..end, kind, has_anchor: anchor != 0 });
         if node.has_anchor {
             self.anchors.insert(anchor, node.clone());
         }
@@ -191,8 +191,8 @@ impl Reader<'_> {
     }
 
     /// What the collection at `start` holds, and where it ends.
-    fn children(&mut self, start: usize, is_flow: bool) -> Option<(Vec<Rc<Node>>, usize)> {
-        let mut children: Vec<Rc<Node>> = Vec::new();
+    fn children(&mut self, start: usize, is_flow: bool) -> Option<(Vec<Rc<YamlNode>>, usize)> {
+        let mut children: Vec<Rc<YamlNode>> = Vec::new();
         while let Some(child) = self.node(is_flow, children.last().map_or(start, |last| last.range.end)) {
             children.push(child);
         }

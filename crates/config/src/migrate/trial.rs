@@ -1,132 +1,68 @@
-//! Loads the configurations that use a file, with another text in its place.
+//! Tries out an edited text of a file, by loading the configurations that use the file with that text.
 
-use std::{
-    collections::HashMap,
-    sync::{
-        Arc, Mutex, PoisonError,
-        atomic::{AtomicBool, Ordering},
-    },
-};
+use std::sync::Arc;
 
 use serde_json::Value;
-use visor_host::{FileError, FileSource};
 
-use super::meaning::Meaning;
+use super::{Obstacle, compare::check_same};
 use crate::{
-    Downloader, HttpReply, LoadError, Loader, Strictness,
-    build::Builder,
+    Config, LoadError, Strictness,
+    build::{BuildOutput, Builder},
     parse_yaml,
     source::{Document, Opener},
 };
 
-/// A file whose text can be tried out.
-pub(super) struct Trial {
-    loader: Loader,
+/// Loads one file again and again, each time with another text.
+pub(super) struct Trial<'a> {
+    /// Each load uses a clone of this opener, so a remote parent is downloaded only once.
+    opener: Opener<'a>,
     file: Arc<Document>,
-    /// Whether it is the repository's own configuration. If not, that may extend or import it.
-    is_top: bool,
+    /// The repository's configuration, which may use the file. `None` if there is none, or it is the file.
+    top: Option<Arc<Document>>,
 }
 
-impl Trial {
-    pub fn new(loader: &Loader, file: &Arc<Document>) -> Self {
-        let mut loader = loader.clone();
-        let remembering =
-            |fetch| Arc::new(Remembered { fetch, answers: Mutex::default() }) as Arc<dyn Downloader>;
-        loader.remote.fetch = loader.remote.fetch.map(remembering);
-
-        let is_top = matches!(Opener::new(&loader).discover(), Ok(Some(top)) if top.name == file.name);
-        Self { loader, file: file.clone(), is_top }
+impl<'a> Trial<'a> {
+    pub fn new(mut opener: Opener<'a>, file: &Arc<Document>) -> Self {
+        let top = opener.discover().ok().flatten().filter(|top| top.name != file.name);
+        Self { opener, file: file.clone(), top }
     }
 
-    /// What the file means with this text: alone, and then as a part of the repository's configuration.
-    ///
-    /// Mistakes that leave something to compare are passed over, as a file that others extend may be a fragment.
-    pub fn meanings(&self, text: &str) -> Result<Vec<Meaning>, LoadError> {
-        let Document { name, place, .. } = &*self.file;
-        let loader = Loader { files: self.files_with(text), ..self.loader.clone() };
-        let texts = match parse_yaml(text) {
-            Ok(Value::Array(workflows)) => workflows.iter().map(Value::to_string).collect(),
-            _ => vec![text.to_owned()],
+    /// Loads the file with `text`: first alone, then as a part of the repository's configuration.
+    /// Validation errors are ignored, because a file that others extend need not be complete.
+    pub fn load(&self, text: &str) -> Result<Vec<Config>, LoadError> {
+        let with_text = |text: &str| Document::new(&self.file.name, text, self.file.base.clone());
+        let edited = with_text(text);
+        let alone = match parse_yaml(text) {
+            Ok(Value::Array(workflows)) => workflows.iter().map(|it| with_text(&it.to_string())).collect(),
+            _ => vec![edited.clone()],
         };
-        let alone = texts.iter().map(|text| meaning(&loader, &Document::new(name, text, place.clone())));
-        let mut meanings = alone.collect::<Result<Vec<_>, _>>()?;
-        if !self.is_top
-            && let Ok(Some(top)) = Opener::new(&loader).discover()
-        {
-            meanings.extend(meaning(&loader, &top));
+        let mut configs = Vec::new();
+        for document in &alone {
+            let BuildOutput { config, notes, .. } = self.build(document, &edited);
+            configs.push(config.ok_or_else(|| LoadError { diagnostics: notes.finish(Strictness::Run) })?);
         }
-        Ok(meanings)
+        configs.extend(self.top.as_ref().and_then(|top| self.build(top, &edited).config));
+        Ok(configs)
     }
 
-    /// Whether the repository's configuration extends, imports or runs the file.
-    pub fn is_part_of_top(&self) -> bool {
-        let files = self.files_with(&self.file.text);
-        let loader = Loader { files: files.clone(), ..self.loader.clone() };
-        let Ok(Some(top)) = Opener::new(&loader).discover() else { return false };
-        // Only the files that loading reads matter here, and not whether it succeeds.
-        drop(meaning(&loader, &top));
-        !self.is_top && files.was_read.load(Ordering::Relaxed)
-    }
-
-    fn files_with(&self, text: &str) -> Arc<Replaced> {
-        let (files, path) = (self.loader.files.clone(), self.file.name.clone());
-        Arc::new(Replaced { files, path, text: text.into(), was_read: AtomicBool::new(false) })
-    }
-
-    /// How the configurations would behave differently with this text, in words, if they would.
-    pub fn objection(&self, before: &[Meaning], text: &str) -> Option<String> {
-        match self.meanings(text) {
+    /// Checks that the file, with `text`, loads to configurations that behave like those in `before`.
+    pub fn check(&self, before: &[Config], text: &str) -> Result<(), Obstacle> {
+        match self.load(text) {
             Ok(after) if after.len() == before.len() => {
-                before.iter().zip(&after).find_map(|(before, after)| before.difference(after))
+                before.iter().zip(&after).try_for_each(|(before, after)| check_same(before, after))
             }
-            _ => Some("the file would not load with it rewritten in this layout; change it by hand".into()),
+            _ => Err(Obstacle::WouldNotLoad),
         }
     }
-}
 
-fn meaning(loader: &Loader, document: &Arc<Document>) -> Result<Meaning, LoadError> {
-    let built = Builder::new(Opener::new(loader), Strictness::Run).run(document);
-    let config =
-        built.config.ok_or_else(|| LoadError { diagnostics: built.notes.finish(Strictness::Run) })?;
-    Ok(Meaning::of(&config))
-}
-
-/// Files of which one has another text.
-struct Replaced {
-    files: Arc<dyn FileSource>,
-    path: String,
-    text: String,
-    was_read: AtomicBool,
-}
-
-impl FileSource for Replaced {
-    fn read(&self, path: &str) -> Result<Vec<u8>, FileError> {
-        self.was_read.fetch_or(path == self.path, Ordering::Relaxed);
-        if path == self.path { Ok(self.text.clone().into_bytes()) } else { self.files.read(path) }
+    /// True if the repository's configuration extends, imports or runs the file.
+    pub fn is_part_of_top(&self) -> bool {
+        self.top.as_ref().is_some_and(|top| self.build(top, &self.file).used_files.contains(&self.file.name))
     }
 
-    fn list(&self) -> Result<Vec<String>, FileError> {
-        self.files.list()
-    }
-
-    fn real_path(&self, path: &str) -> Result<String, FileError> {
-        self.files.real_path(path)
-    }
-}
-
-/// Asks for each URL once, so that every trial sees the same parents.
-struct Remembered {
-    fetch: Arc<dyn Downloader>,
-    answers: Mutex<HashMap<String, Result<HttpReply, String>>>,
-}
-
-impl Downloader for Remembered {
-    fn get(&self, url: &str) -> std::io::Result<HttpReply> {
-        let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
-        answers
-            .entry(url.into())
-            .or_insert_with(|| self.fetch.get(url).map_err(|e| e.to_string()))
-            .clone()
-            .map_err(std::io::Error::other)
+    fn build(&self, root: &Arc<Document>, edited: &Arc<Document>) -> BuildOutput {
+        let mut opener = self.opener.clone();
+        opener.replacement = Some(edited.clone());
+        Builder::new(opener, Strictness::Run).run(root)
     }
 }

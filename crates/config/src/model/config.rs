@@ -146,8 +146,11 @@ pub struct LimitsConfig {
 impl LimitsConfig {
     /// What one evaluation may use, if the configuration has a say in it.
     pub fn of_expressions(&self) -> Option<visor_expr::Limits> {
+        if self.max_expression_ms.is_none() && self.max_expression_mb.is_none() {
+            return None;
+        }
         let usual = visor_expr::Limits::default();
-        self.max_expression_ms.or(self.max_expression_mb).map(|_| visor_expr::Limits {
+        Some(visor_expr::Limits {
             cpu_time: self.max_expression_ms.map_or(usual.cpu_time, |ms| Duration::from_millis(ms as u64)),
             memory: self.max_expression_mb.map_or(usual.memory, |mb| mb.saturating_mul(1 << 20)),
         })

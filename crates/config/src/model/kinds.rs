@@ -11,7 +11,7 @@ use strum::{EnumDiscriminants, EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use super::{
     A2aStep, AiStep, Config, GitCheckoutStep, HttpClientStep, HttpInputStep, HttpStep, HumanInputStep,
-    LinterFindings, McpServer, McpStep, Object, Severity, ToolRef, UtcpStep,
+    LinterFindings, McpEndpoint, McpServer, McpStep, Object, Severity, ToolRef, UtcpStep,
 };
 
 /// A step's `type`, with the keys of that type. This enum is the one list of the step types.
@@ -78,6 +78,14 @@ impl StepKind {
     pub fn ai(&self) -> Option<&AiStep> {
         match self {
             Self::Ai(ai) | Self::ClaudeCode(ai) => Some(ai),
+            _ => None,
+        }
+    }
+
+    /// Returns the arguments of the server's program, if this is an `mcp` step that starts one.
+    pub(crate) fn mcp_server_args(&self) -> Option<&[String]> {
+        match self {
+            Self::Mcp(McpStep { endpoint: Some(McpEndpoint::Stdio { args, .. }), .. }) => Some(args),
             _ => None,
         }
     }

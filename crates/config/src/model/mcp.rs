@@ -58,7 +58,8 @@ pub enum McpEndpoint {
 /// The value of `transport`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Transport {
+#[schemars(rename = "Transport")]
+pub(crate) enum McpTransport {
     /// A program, over its standard input and output.
     Stdio,
     /// A URL that speaks the older transport of server-sent events.
@@ -164,7 +165,7 @@ struct WrittenServer {
     /// The URL of a remote server.
     url: Option<String>,
     /// How a remote server is spoken to; `http` when absent.
-    transport: Option<Transport>,
+    transport: Option<McpTransport>,
     /// Headers for every request.
     headers: IndexMap<String, String>,
     /// Entries of the top-level `tools`, and workflows, to offer instead of a server.
@@ -215,7 +216,7 @@ impl TryFrom<WrittenServer> for McpServer {
             ServerKind::Endpoint(McpEndpoint::Stdio { command, args, env, working_directory })
         } else if let Some(url) = entry.url {
             let is_sse =
-                entry.transport == Some(Transport::Sse) || matches!(entry.r#type, Some(ServerType::Sse));
+                entry.transport == Some(McpTransport::Sse) || matches!(entry.r#type, Some(ServerType::Sse));
             ServerKind::Endpoint(McpEndpoint::Remote { url, is_sse, headers, session_id: None })
         } else if let Some(workflow) = entry.workflow {
             ServerKind::Workflow { workflow, inputs: entry.inputs }

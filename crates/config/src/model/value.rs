@@ -54,7 +54,7 @@ impl<T: JsonSchema> JsonSchema for Templated<T> {
 /// Milliseconds, where zero asks for the default.
 pub(super) fn timeout<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
     let millis = u64::deserialize(deserializer)?;
-    Ok((millis > 0).then(|| Duration::from_millis(millis)))
+    Ok(if millis == 0 { None } else { Some(Duration::from_millis(millis)) })
 }
 
 /// Reads an upper limit into a `u32` or an `Option` of one. Zero or less means no limit, and is read as 0.

@@ -29,8 +29,9 @@ fn keep_user_text(keywords: &mut Object) {
         *text = first_paragraph(text);
     }
     keywords.shift_remove("format");
-    let says_little = |default: &Value| default.is_null() || default.is_object() || *default == json!([]);
-    if keywords.get("default").is_some_and(|default| says_little(default) || default == "") {
+    let is_uninformative =
+        |default: &Value| default.is_null() || default.is_object() || *default == json!([]);
+    if keywords.get("default").is_some_and(|default| is_uninformative(default) || default == "") {
         keywords.shift_remove("default");
     }
 }
@@ -69,8 +70,10 @@ fn unwrap_option(keywords: &mut Object) {
 
 /// Null reads as absent, and any scalar as text.
 fn widen_type(keywords: &mut Object) {
-    let is_constrained = keywords.contains_key("pattern");
-    let Some(written) = keywords.get_mut("type").filter(|_| !is_constrained) else { return };
+    if keywords.contains_key("pattern") {
+        return;
+    }
+    let Some(written) = keywords.get_mut("type") else { return };
     let mut types = written.as_array().cloned().unwrap_or_else(|| vec![written.clone()]);
     types.retain(|name| name != "null");
     if types == ["string"] {

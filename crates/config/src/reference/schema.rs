@@ -21,14 +21,14 @@ use crate::{
 
 /// The JSON Schema of a configuration or workflow file, for editors.
 pub fn json_schema() -> Value {
-    let mut author = Author(SchemaSettings::draft07().into_generator());
-    let (top, step, tool) = (author.top(), author.step(), author.tool());
+    let mut writer = SchemaWriter(SchemaSettings::draft07().into_generator());
+    let (top, step, tool) = (writer.top(), writer.step(), writer.tool());
     let mut blocks = Object::from_iter([("Step".to_owned(), step), ("Tool".to_owned(), tool)]);
-    blocks.extend(StepType::built_in().map(|it| (format!("Step.{it}"), author.keys(&it.shapes()))));
-    blocks.extend(TOOL_TYPES.map(|(name, shape)| (format!("Tool.{name}"), author.keys(&[shape]))));
-    author.add_inline_workflow(&mut blocks["Tool.workflow"]["properties"]);
+    blocks.extend(StepType::built_in().map(|it| (format!("Step.{it}"), writer.keys(&it.shapes()))));
+    blocks.extend(TOOL_TYPES.map(|(name, shape)| (format!("Tool.{name}"), writer.keys(&[shape]))));
+    writer.add_inline_workflow(&mut blocks["Tool.workflow"]["properties"]);
     blocks.insert("WholeStep".into(), whole_step());
-    for (name, definition) in author.0.take_definitions(false) {
+    for (name, definition) in writer.0.take_definitions(false) {
         blocks.insert(name, relaxed(Schema::try_from(definition).unwrap_or_default()));
     }
 
@@ -42,9 +42,9 @@ pub fn json_schema() -> Value {
     schema.to_value()
 }
 
-struct Author(SchemaGenerator);
+struct SchemaWriter(SchemaGenerator);
 
-impl Author {
+impl SchemaWriter {
     fn key<T: JsonSchema>(&mut self, description: &str) -> Value {
         let mut key = relaxed(self.0.subschema_for::<T>());
         key["description"] = description.into();

@@ -9,17 +9,18 @@ use serde::Serialize;
 const EXCERPT_REACH: usize = 200;
 
 /// Whether a diagnostic stops the run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
     /// Nothing runs.
+    #[default]
     Error,
     /// The run goes on.
     Warning,
 }
 
 /// One mistake. `Display` gives it on one line, and [`Diagnostic::render`] with its source.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Diagnostic {
     /// Whether it stops the run.
@@ -47,18 +48,7 @@ pub struct Diagnostic {
 impl Diagnostic {
     /// A message that points at no file.
     pub fn new(level: Level, message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self {
-            level,
-            message,
-            help: None,
-            file: None,
-            line: None,
-            column: None,
-            end_column: None,
-            key: None,
-            excerpt: None,
-        }
+        Self { level, message: message.into(), ..Self::default() }
     }
 
     /// Points the message at a span of `text`, given as lines and columns from 1.
@@ -75,13 +65,8 @@ impl Diagnostic {
             excerpt.char_indices().nth(column - 1 - skipped).map_or(excerpt.len(), |(at, _)| at)
         };
         let marked = byte(column)..byte(end_column);
-        Self {
-            line: Some(line),
-            column: Some(column),
-            end_column: Some(end_column),
-            excerpt: Some((excerpt, marked)),
-            ..self
-        }
+        let excerpt = Some((excerpt, marked));
+        Self { line: Some(line), column: Some(column), end_column: Some(end_column), excerpt, ..self }
     }
 
     /// The message above its source line, as a compiler shows it; with ANSI styles if `styled`.

@@ -5,5 +5,5 @@ mod notes;
 mod site;
 
 pub use diagnostic::{Diagnostic, Level, LoadError};
-pub(crate) use notes::{Gravity, Notes};
+pub(crate) use notes::{Impact, Notes};
 pub(crate) use site::Site;

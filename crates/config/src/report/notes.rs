@@ -8,11 +8,11 @@ use super::{Diagnostic, Level, Site};
 use crate::Strictness;
 
 /// More than this would not be read, and each costs a search of its file.
-const MOST_SHOWN: usize = 200;
+const MAX_SHOWN: usize = 200;
 
 /// How much a mistake matters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Gravity {
+pub(crate) enum Impact {
     /// Nothing may run.
     Error,
     /// It fails validation, but a run only warns: the rest of the configuration still works.
@@ -22,7 +22,7 @@ pub(crate) enum Gravity {
 }
 
 pub(crate) struct Note {
-    gravity: Gravity,
+    impact: Impact,
     site: Site,
     message: String,
     help: Option<String>,
@@ -42,21 +42,21 @@ pub(crate) struct Notes {
 }
 
 impl Notes {
-    pub fn add(&mut self, gravity: Gravity, site: Site, message: impl Into<String>) -> &mut Note {
-        self.notes.push_mut(Note { gravity, site, message: message.into(), help: None })
+    pub fn add(&mut self, impact: Impact, site: Site, message: impl Into<String>) -> &mut Note {
+        self.notes.push_mut(Note { impact, site, message: message.into(), help: None })
     }
 
     pub fn error(&mut self, site: Site, message: impl Into<String>) -> &mut Note {
-        self.add(Gravity::Error, site, message)
+        self.add(Impact::Error, site, message)
     }
 
     pub fn defect(&mut self, site: Site, message: impl Into<String>) -> &mut Note {
-        self.add(Gravity::Defect, site, message)
+        self.add(Impact::Defect, site, message)
     }
 
     /// Warnings with the same text are shown as one.
     pub fn warning(&mut self, site: Site, message: impl Into<String>) -> &mut Note {
-        self.add(Gravity::Warning, site, message)
+        self.add(Impact::Warning, site, message)
     }
 
     /// The nearest of what may be very many names, for as many messages as are shown.
@@ -67,13 +67,13 @@ impl Notes {
     ) -> Option<String> {
         let names = names.into_iter().map(String::as_str);
         self.searches += 1;
-        (self.searches <= MOST_SHOWN).then(|| crate::suggest::did_you_mean(name, names)).flatten()
+        if self.searches <= MAX_SHOWN { crate::suggest::did_you_mean(name, names) } else { None }
     }
 
     /// The errors, then the warnings, each in the order of their files.
     pub fn finish(self, strictness: Strictness) -> Vec<Diagnostic> {
-        let level = |note: &Note| match (note.gravity, strictness) {
-            (Gravity::Error, _) | (Gravity::Defect, Strictness::Validate) => Level::Error,
+        let level = |note: &Note| match (note.impact, strictness) {
+            (Impact::Error, _) | (Impact::Defect, Strictness::Validate) => Level::Error,
             _ => Level::Warning,
         };
         let mut seen = HashSet::new();
@@ -81,7 +81,8 @@ impl Notes {
         for note in &self.notes {
             let place = (&note.site.document.name, &note.site.path);
             if seen.insert((place, &note.message)) {
-                let place = (note.gravity != Gravity::Warning).then_some(place);
+                // Warnings with the same text form one group, wherever they are.
+                let place = if note.impact == Impact::Warning { None } else { Some(place) };
                 let (first, count) = groups.entry((place, &note.message)).or_insert((note, 0));
                 *count += 1;
                 if first.help.is_none() && note.help.is_some() {
@@ -91,14 +92,14 @@ impl Notes {
         }
         let mut groups: Vec<_> = groups.into_values().collect();
         groups.sort_by_key(|(note, _)| level(note));
-        let hidden = groups.split_off(groups.len().min(MOST_SHOWN));
+        let hidden = groups.split_off(groups.len().min(MAX_SHOWN));
         let mut diagnostics: Vec<_> =
             groups.iter().map(|(note, count)| note.locate(level(note), *count)).collect();
         diagnostics
             .sort_by(|a, b| (a.level, &a.file, a.line, a.column).cmp(&(b.level, &b.file, b.line, b.column)));
         if let Some((first, _)) = hidden.first() {
-            diagnostics
-                .push(Diagnostic::new(level(first), format!("{} more problems are not shown", hidden.len())));
+            let message = format!("{} more problems are not shown", hidden.len());
+            diagnostics.push(Diagnostic::new(level(first), message));
         }
         diagnostics
     }

@@ -13,11 +13,11 @@ use crate::{
 pub(crate) struct Site {
     pub document: Arc<Document>,
     pub path: KeyPath,
-    part: Part,
+    highlight: Highlight,
 }
 
 #[derive(Clone)]
-enum Part {
+enum Highlight {
     File,
     Point(Point),
     Key,
@@ -28,12 +28,12 @@ enum Part {
 impl Site {
     /// A whole file, which need not be YAML.
     pub fn file(document: &Arc<Document>) -> Self {
-        Self { document: document.clone(), path: KeyPath::default(), part: Part::File }
+        Self { document: document.clone(), path: KeyPath::default(), highlight: Highlight::File }
     }
 
     /// A line and column of a file, which need not be YAML.
     pub fn point(document: &Arc<Document>, point: Point) -> Self {
-        Self { part: Part::Point(point), ..Self::file(document) }
+        Self { highlight: Highlight::Point(point), ..Self::file(document) }
     }
 
     /// Where the parser stopped, or the whole file if it does not say.
@@ -42,34 +42,34 @@ impl Site {
     }
 
     pub fn key(document: &Arc<Document>, path: KeyPath) -> Self {
-        Self { document: document.clone(), path, part: Part::Key }
+        Self { document: document.clone(), path, highlight: Highlight::Key }
     }
 
     pub fn value(document: &Arc<Document>, path: KeyPath) -> Self {
-        Self { document: document.clone(), path, part: Part::Value }
+        Self { document: document.clone(), path, highlight: Highlight::Value }
     }
 
     /// The key of this value.
-    pub fn its_key(self) -> Self {
-        Self { part: Part::Key, ..self }
+    pub fn at_key(self) -> Self {
+        Self { highlight: Highlight::Key, ..self }
     }
 
     /// A point in `text`, which is what is written at this site.
     pub fn within(self, text: &str, point: Point) -> Self {
-        match self.part {
-            Part::File => Self { part: Part::Point(point), ..self },
-            _ => Self { part: Part::Within { text: text.into(), point }, ..self },
+        match self.highlight {
+            Highlight::File => Self { highlight: Highlight::Point(point), ..self },
+            _ => Self { highlight: Highlight::Within { text: text.into(), point }, ..self },
         }
     }
 
     /// The start and the end.
     pub(super) fn span(&self) -> Option<(Point, Point)> {
-        match &self.part {
-            Part::File => None,
-            Part::Point(point) => Some((*point, *point)),
-            Part::Key => self.document.key_span(&self.path),
-            Part::Value => self.document.value_span(&self.path),
-            Part::Within { text, point } => match self.document.point_within(&self.path, text, *point) {
+        match &self.highlight {
+            Highlight::File => None,
+            Highlight::Point(point) => Some((*point, *point)),
+            Highlight::Key => self.document.key_span(&self.path),
+            Highlight::Value => self.document.value_span(&self.path),
+            Highlight::Within { text, point } => match self.document.point_within(&self.path, text, *point) {
                 Some(point) => Some((point, point)),
                 None => self.document.value_span(&self.path),
             },

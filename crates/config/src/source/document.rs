@@ -6,7 +6,7 @@ use serde_json::Value;
 use url::Url;
 use visor_host::FileSource;
 
-use super::marks::{Marks, Point, Span};
+use super::marks::{Marks, Point, TextSpan};
 use crate::{
     parse_yaml,
     path::KeyPath,
@@ -15,7 +15,7 @@ use crate::{
 
 /// What the relative paths in a file are relative to.
 #[derive(Clone)]
-pub(crate) enum Place {
+pub(crate) enum PathBase {
     BuiltIn,
     Folder { files: Arc<dyn FileSource>, dir: String, prefix: String },
     Remote(Url),
@@ -26,19 +26,19 @@ pub(crate) struct Document {
     /// The name shown in messages, which also tells documents apart.
     pub name: String,
     pub text: String,
-    pub place: Place,
+    pub base: PathBase,
     /// Parsed only when a message needs a position.
     marks: OnceLock<Option<Marks>>,
 }
 
 impl Document {
-    pub fn new(name: impl Into<String>, text: &str, place: Place) -> Arc<Self> {
+    pub fn new(name: impl Into<String>, text: &str, base: PathBase) -> Arc<Self> {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        Arc::new(Self { name: name.into(), text, place, marks: OnceLock::new() })
+        Arc::new(Self { name: name.into(), text, base, marks: OnceLock::new() })
     }
 
     pub fn is_built_in(&self) -> bool {
-        matches!(self.place, Place::BuiltIn)
+        matches!(self.base, PathBase::BuiltIn)
     }
 
     /// Parses the text as YAML. If that fails, it notes the error and returns `None`.
@@ -61,7 +61,7 @@ impl Document {
 
     /// The start and end of the scalar at `path`, or of its key if it is no scalar.
     pub fn value_span(&self, path: &KeyPath) -> Option<(Point, Point)> {
-        let Span { start, end } = self.find(path).map(|marks| marks.scalar.unwrap_or(marks.key))?;
+        let TextSpan { start, end } = self.find(path).map(|marks| marks.scalar.unwrap_or(marks.key))?;
         Some((start, end))
     }
 

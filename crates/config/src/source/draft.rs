@@ -33,7 +33,7 @@ impl Draft {
     }
 
     /// Merges `child` over this draft.
-    pub fn under(mut self, child: Self) -> Self {
+    pub fn merged_with(mut self, child: Self) -> Self {
         merge::merge(&mut self.tree, child.tree, &[]);
         self.layers.extend(child.layers);
         self
@@ -59,12 +59,8 @@ impl Draft {
             }
         }
         let tree = serde_json::json!({ "steps": overrides });
-        self.layers.push(Arc::new(Layer {
-            document: site.document.clone(),
-            at: site.path.clone(),
-            skip: 1,
-            tree,
-        }));
+        let layer = Layer { document: site.document.clone(), at: site.path.clone(), skip: 1, tree };
+        self.layers.push(Arc::new(layer));
         self
     }
 
@@ -79,7 +75,7 @@ impl Draft {
     }
 
     /// The position among the layers of the last one that sets `path`, or comes closest to it.
-    pub fn rank(&self, path: &KeyPath) -> usize {
+    pub fn layer_of(&self, path: &KeyPath) -> usize {
         (0..self.layers.len()).max_by_key(|&at| path.depth_in(&self.layers[at].tree)).unwrap_or(0)
     }
 
@@ -90,7 +86,7 @@ impl Draft {
 
     /// Where the value at `path` is written.
     pub fn site(&self, path: &KeyPath) -> Site {
-        let layer = &self.layers[self.rank(path)];
+        let layer = &self.layers[self.layer_of(path)];
         let segments = layer.at.0.iter().chain(path.0.iter().skip(layer.skip));
         Site::value(&layer.document, KeyPath(segments.cloned().collect()))
     }

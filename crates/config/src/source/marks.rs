@@ -12,7 +12,7 @@ pub(crate) type Point = (usize, usize);
 
 /// Where something starts, and where it ends.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Span {
+pub(crate) struct TextSpan {
     pub start: Point,
     pub end: Point,
 }
@@ -20,9 +20,9 @@ pub(crate) struct Span {
 /// The positions of a node and of everything under it.
 #[derive(Debug)]
 pub(crate) struct Marks {
-    pub key: Span,
+    pub key: TextSpan,
     /// Absent for lists, mappings and aliases, which are better shown by their key.
-    pub scalar: Option<Span>,
+    pub scalar: Option<TextSpan>,
     children: HashMap<Segment, Marks>,
 }
 
@@ -31,10 +31,10 @@ impl Marks {
     pub fn of(text: &str) -> Option<Self> {
         let documents = MarkedYaml::load_from_str(text).ok()?;
         let root = documents.first()?;
-        Some(Self::of_node(Span { start: point(root.span.start), end: point(root.span.start) }, root))
+        Some(Self::of_node(TextSpan { start: point(root.span.start), end: point(root.span.start) }, root))
     }
 
-    fn of_node(key: Span, node: &MarkedYaml<'_>) -> Self {
+    fn of_node(key: TextSpan, node: &MarkedYaml<'_>) -> Self {
         let mut children = HashMap::new();
         match &node.data {
             YamlData::Sequence(items) => {
@@ -87,6 +87,6 @@ fn point(marker: Marker) -> Point {
     (marker.line(), marker.col() + 1)
 }
 
-fn span(node: &MarkedYaml<'_>) -> Span {
-    Span { start: point(node.span.start), end: point(node.span.end) }
+fn span(node: &MarkedYaml<'_>) -> TextSpan {
+    TextSpan { start: point(node.span.start), end: point(node.span.end) }
 }

@@ -11,7 +11,7 @@ mod screen;
 pub(crate) mod spellings;
 mod yaml;
 
-pub(crate) use document::{Document, Place};
+pub(crate) use document::{Document, PathBase};
 pub(crate) use draft::Draft;
 pub(crate) use error::{DownloadError, OpenError};
 pub(crate) use marks::Point;

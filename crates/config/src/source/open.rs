@@ -13,7 +13,7 @@ use serde_json::Value;
 use url::Url;
 use visor_host::{FileError, Folder, join_path};
 
-use super::{Document, Draft, OpenError, Place, remote, spellings};
+use super::{Document, Draft, OpenError, PathBase, remote, spellings};
 use crate::{
     Loader, builtin, limits,
     path::KeyPath,
@@ -65,11 +65,11 @@ impl<'a> Opener<'a> {
         self.loader.custom_types.iter().map(String::as_str)
     }
 
-    fn in_repository(&self, dir: &str) -> Place {
-        Place::Folder { files: self.loader.files.clone(), dir: dir.into(), prefix: String::new() }
+    fn in_repository(&self, dir: &str) -> PathBase {
+        PathBase::Folder { files: self.loader.files.clone(), dir: dir.into(), prefix: String::new() }
     }
 
-    pub fn working_directory(&self) -> Place {
+    pub fn working_directory(&self) -> PathBase {
         self.in_repository(&self.loader.dir)
     }
 
@@ -110,8 +110,8 @@ impl<'a> Opener<'a> {
         }
         let folder = real.parent().unwrap_or(&real);
         let prefix = format!("{}/", folder.to_string_lossy().trim_end_matches('/'));
-        let place = Place::Folder { files: Arc::new(Folder::new(folder)), dir: String::new(), prefix };
-        read_file(&place, &real.file_name().unwrap_or_default().to_string_lossy(), |_| true)
+        let base = PathBase::Folder { files: Arc::new(Folder::new(folder)), dir: String::new(), prefix };
+        read_file(&base, &real.file_name().unwrap_or_default().to_string_lossy(), |_| true)
     }
 
     fn within_root(&self, path: &Path) -> Option<String> {
@@ -122,12 +122,12 @@ impl<'a> Opener<'a> {
     }
 
     /// Opens a path or URL that is written in a file at `from`.
-    pub fn open(&mut self, from: &Place, reference: &str) -> Opened {
+    pub fn open(&mut self, from: &PathBase, reference: &str) -> Opened {
         let is_url = reference.split_once("://").is_some_and(|(scheme, _)| {
             scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https")
         });
         let url = match from {
-            Place::Remote(base) => base.join(reference),
+            PathBase::Remote(base) => base.join(reference),
             _ if is_url => Url::parse(reference),
             _ => return self.open_local(from, reference),
         };
@@ -138,10 +138,10 @@ impl<'a> Opener<'a> {
     ///
     /// A remote file's are looked for beside its URL, then in the working directory. A local file's are
     /// looked for in the working directory, then beside it.
-    pub fn open_named(&mut self, from: &Place, path: &str) -> Opened {
+    pub fn open_named(&mut self, from: &PathBase, path: &str) -> Opened {
         let here = self.working_directory();
         let (first, second) = match from {
-            Place::Remote(_) => match self.open(from, path) {
+            PathBase::Remote(_) => match self.open(from, path) {
                 Err(cause) if cause.is_absent() => (Err(cause), &here),
                 answer => return answer,
             },
@@ -154,7 +154,7 @@ impl<'a> Opener<'a> {
     }
 
     /// Opens a path, never a URL.
-    fn open_local(&self, from: &Place, path: &str) -> Opened {
+    fn open_local(&self, from: &PathBase, path: &str) -> Opened {
         let is_public = |real: &str| {
             let real = format!("/{}", real.to_lowercase());
             !PRIVATE.iter().any(|private| real.contains(private))
@@ -175,14 +175,14 @@ impl<'a> Opener<'a> {
         policy.disabled |= self.loader.env.flag("VISOR_NO_REMOTE_EXTENDS") == Some(true);
         let download = |url: &Url| {
             let (answered, body) = policy.download(url)?;
-            decode(remote::shown(url), &body, Place::Remote(answered))
+            decode(remote::shown(url), &body, PathBase::Remote(answered))
         };
         self.downloads.borrow_mut().entry(url).or_insert_with_key(download).clone()
     }
 
     /// Counts one more use of a file's text against the limit of the load.
-    pub fn spend_text(&mut self, document: &Document) -> Result<(), OpenError> {
-        if matches!(document.place, Place::Folder { .. }) {
+    pub fn count_text(&mut self, document: &Document) -> Result<(), OpenError> {
+        if matches!(document.base, PathBase::Folder { .. }) {
             self.used.insert(document.name.clone());
         }
         self.bytes_used += document.text.len();
@@ -193,12 +193,12 @@ impl<'a> Opener<'a> {
     }
 
     /// Counts a configuration file, or a copy of one, against the limits of the load.
-    pub fn spend(&mut self, document: &Arc<Document>, notes: &mut Notes) -> Option<()> {
+    pub fn count_file(&mut self, document: &Arc<Document>, notes: &mut Notes) -> Option<()> {
         if self.is_past_limit {
             return None;
         }
         self.files_used += 1;
-        let refusal = match self.spend_text(document) {
+        let refusal = match self.count_text(document) {
             Err(refusal) => refusal,
             Ok(()) if self.files_used > limits::FILES => OpenError::TooManyFiles,
             Ok(()) => return Some(()),
@@ -209,7 +209,7 @@ impl<'a> Opener<'a> {
     }
 
     pub fn parse(&mut self, document: &Arc<Document>, notes: &mut Notes) -> Option<Value> {
-        self.spend(document, notes)?;
+        self.count_file(document, notes)?;
         if document.text.len() > limits::FILE_BYTES {
             notes.error(Site::file(document), OpenError::TooLarge(document.name.clone()).to_string());
             return None;
@@ -257,7 +257,7 @@ impl<'a> Opener<'a> {
         // Every parent is tried, so that all of their errors are reported together.
         let mut layers = Vec::new();
         for (path, reference) in read::items(&parents, &at.key("extends")) {
-            let parent = self.open_parent(chain, &document.place, reference);
+            let parent = self.open_parent(chain, &document.base, reference);
             if let Err(cause) = &parent {
                 notes.error(Site::value(document, path), format!("`extends` failed: {cause}"));
             }
@@ -268,11 +268,11 @@ impl<'a> Opener<'a> {
         }
         layers.push(Some(Draft::new(document.clone(), at, tree)));
         let layers: Option<Vec<Draft>> = layers.into_iter().collect();
-        layers?.into_iter().reduce(Draft::under)
+        layers?.into_iter().reduce(Draft::merged_with)
     }
 
     /// Opens one entry of `extends`, unless that would form a cycle or make `chain` too long.
-    fn open_parent(&mut self, chain: &[Arc<Document>], from: &Place, reference: &Value) -> Opened {
+    fn open_parent(&mut self, chain: &[Arc<Document>], from: &PathBase, reference: &Value) -> Opened {
         let Some(reference) = reference.as_str() else {
             let found = read::describe(reference);
             return Err(OpenError::NotText { expected: "`default`, a path or a URL", found });
@@ -291,8 +291,8 @@ impl<'a> Opener<'a> {
     }
 }
 
-fn read_file(from: &Place, path: &str, may_read: impl Fn(&str) -> bool) -> Opened {
-    let Place::Folder { files, dir, prefix } = from else { return Err(OpenError::NotFound(path.into())) };
+fn read_file(from: &PathBase, path: &str, may_read: impl Fn(&str) -> bool) -> Opened {
+    let PathBase::Folder { files, dir, prefix } = from else { return Err(OpenError::NotFound(path.into())) };
     let explain = |error| match error {
         FileError::NotFound { .. } => OpenError::NotFound(path.into()),
         FileError::Outside { .. } => {
@@ -308,13 +308,13 @@ fn read_file(from: &Place, path: &str, may_read: impl Fn(&str) -> bool) -> Opene
     }
     let bytes = files.read(&real).map_err(explain)?;
     let dir = real.rsplit_once('/').map_or("", |(dir, _)| dir).into();
-    let place = Place::Folder { files: files.clone(), dir, prefix: prefix.clone() };
-    decode(format!("{prefix}{real}"), &bytes, place)
+    let base = PathBase::Folder { files: files.clone(), dir, prefix: prefix.clone() };
+    decode(format!("{prefix}{real}"), &bytes, base)
 }
 
-fn decode(name: String, bytes: &[u8], place: Place) -> Opened {
+fn decode(name: String, bytes: &[u8], base: PathBase) -> Opened {
     if bytes.len() > limits::FILE_BYTES {
         return Err(OpenError::TooLarge(name));
     }
-    Ok(Document::new(name, &visor_host::text(bytes), place))
+    Ok(Document::new(name, &visor_host::text(bytes), base))
 }

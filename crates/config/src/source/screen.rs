@@ -41,7 +41,10 @@ pub(super) fn screen(text: &str) -> Result<(), YamlError> {
         };
         match event {
             Event::SequenceEnd | Event::MappingEnd => depth -= 1,
-            Event::SequenceStart(..) | Event::MappingStart(..) => (nodes, depth) = (nodes + 1, depth + 1),
+            Event::SequenceStart(..) | Event::MappingStart(..) => {
+                nodes += 1;
+                depth += 1;
+            }
             // A tag with nothing after it has no position of its own, so its key stands in.
             Event::Scalar(.., Some(tag)) if !SCALAR_TAGS.contains(&&*tag.suffix) => {
                 return refuse(LEADING_TAG.into(), &previous);

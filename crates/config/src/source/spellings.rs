@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Document, merge::merge};
 use crate::{
-    Object,
+    Config, Object, Step, StepKind, ToolKind, builtin,
     path::KeyPath,
     report::{Notes, Site},
 };
@@ -47,23 +47,78 @@ pub(crate) fn deprecated(old: &str, new: &str) -> String {
 
 /// Brings the configuration written at `at` up to date.
 pub(super) fn modernise(tree: &mut Object, document: &Arc<Document>, at: &KeyPath, notes: &mut Notes) {
-    let mut file = File { document, notes };
+    let mut file = Renamer { document, notes };
     file.top(tree, at);
     file.failure_conditions(tree, at);
-    let steps = tree.get_mut("steps").and_then(Value::as_object_mut);
-    for (name, step) in steps.into_iter().flatten() {
-        if let Value::Object(step) = step {
-            file.step(step, &at.key("steps").key(name));
+    for (name, step) in mappings_in(tree.get_mut("steps")) {
+        file.step(step, &at.key("steps").key(name));
+    }
+}
+
+/// Replaces the old spellings that are still in a merged tree, from which `config` was built. They could not
+/// be replaced file by file, because what they mean depends on the step's type or on its other keys.
+pub(crate) fn modernise_merged(tree: &mut Value, config: &Config) {
+    modernise_merged_steps(tree.get_mut("steps"), config);
+    for (name, tool) in mappings_in(tree.get_mut("tools")) {
+        let Some(ToolKind::Workflow { workflow, .. }) = config.tools.get(name).map(|tool| &tool.kind) else {
+            continue;
+        };
+        // The load renamed only a copy of a tool's steps. It also gave the warnings, so these are dropped.
+        let mut file = Renamer { document: &builtin::configuration(), notes: &mut Notes::default() };
+        mappings_in(tool.get_mut("steps")).for_each(|(_, step)| file.step(step, &KeyPath::default()));
+        if let Some(workflow) = config.workflows.get(workflow) {
+            modernise_merged_steps(tool.get_mut("steps"), workflow);
         }
     }
 }
 
-struct File<'a> {
+fn modernise_merged_steps(steps: Option<&mut Value>, config: &Config) {
+    for (name, keys) in mappings_in(steps) {
+        rename_mcp_args(keys, config.steps.get(name));
+        let (old, new) = OUTPUT_SCHEMA;
+        let schema = keys.get(new).unwrap_or_default();
+        // Beside an inline schema, the old key is ignored. Beside a schema's name, it replaces only the
+        // definition, which `schema` alone cannot say, so it stays.
+        if schema.is_object() {
+            keys.shift_remove(old);
+        } else if schema.is_null() || schema == "plain" {
+            let value = keys.shift_remove(old).filter(|value| !value.is_null());
+            keys.extend(value.map(|value| (new.to_owned(), value)));
+        }
+    }
+}
+
+/// Replaces the `args` of an `mcp` step by `command_args`, with the arguments that are in force. It does the
+/// same in the `overrides` of a workflow step. `step` is what `keys` was built into.
+fn rename_mcp_args(keys: &mut Object, step: Option<&Step>) {
+    let Some(Step { kind, .. }) = step else { return };
+    if let Some(args) = kind.mcp_server_args()
+        && keys.shift_remove(MCP_ARGS.0).is_some()
+    {
+        keys.insert(MCP_ARGS.1.into(), args.into());
+    }
+    if let StepKind::Workflow(call) = kind
+        && let Some(workflow) = &call.definition
+    {
+        for (name, keys) in mappings_in(keys.get_mut("overrides")) {
+            rename_mcp_args(keys, workflow.steps.get(name));
+        }
+    }
+}
+
+/// Lists the entries of a mapping, such as `steps`, whose values are mappings themselves.
+fn mappings_in(block: Option<&mut Value>) -> impl Iterator<Item = (&String, &mut Object)> {
+    let entries = block.and_then(Value::as_object_mut).into_iter().flatten();
+    entries.filter_map(|(name, value)| Some((name, value.as_object_mut()?)))
+}
+
+/// Renames the old keys of one file, and notes a warning for each.
+struct Renamer<'a> {
     document: &'a Arc<Document>,
     notes: &'a mut Notes,
 }
 
-impl File<'_> {
+impl Renamer<'_> {
     fn top(&mut self, tree: &mut Object, at: &KeyPath) {
         // Beside `extends`, each of the two keys may be overriding steps of a parent that spells it so.
         let has_parents = tree.contains_key("extends") || tree.contains_key("include");
@@ -89,11 +144,8 @@ impl File<'_> {
             let message = deprecated(&format!("type: {old}"), &format!("type: {new}"));
             self.notes.warning(Site::value(self.document, at.key("type")), message);
         }
-        let overrides = step.get_mut("overrides").and_then(Value::as_object_mut);
-        for (name, keys) in overrides.into_iter().flatten() {
-            if let Value::Object(keys) = keys {
-                self.step(keys, &at.key("overrides").key(name));
-            }
+        for (name, keys) in mappings_in(step.get_mut("overrides")) {
+            self.step(keys, &at.key("overrides").key(name));
         }
         let (old, new) = OUTPUT_SCHEMA;
         if step.contains_key(old) {

@@ -28,11 +28,9 @@ pub fn parse_yaml(text: &str) -> Result<Value, YamlError> {
     if !text.ends_with('\n') {
         text.push('\n');
     }
-    let budget = Budget { nodes: Cell::new(0), bytes: Cell::new(0) };
     screen(&text)?;
-    Node(&budget)
-        .deserialize(serde_yaml::Deserializer::from_str(&text))
-        .map_err(|error| explain(&error, &text))
+    let parser = serde_yaml::Deserializer::from_str(&text);
+    ValueSeed(&SizeCounter::default()).deserialize(parser).map_err(|error| explain(&error, &text))
 }
 
 /// Adds the remedy for the slips that people make most.
@@ -76,41 +74,41 @@ fn has_misplaced_no_break_space(line: &str) -> bool {
     line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}')
 }
 
-struct Budget {
+/// Counts the nodes and the bytes of text in a document as its aliases are expanded.
+#[derive(Default)]
+struct SizeCounter {
     nodes: Cell<usize>,
     bytes: Cell<usize>,
 }
 
-impl Budget {
-    fn spend<E: de::Error>(&self, nodes: usize, bytes: usize) -> Result<(), E> {
+impl SizeCounter {
+    fn count<E: de::Error>(&self, nodes: usize, bytes: usize) -> Result<(), E> {
         self.nodes.set(self.nodes.get() + nodes);
         self.bytes.set(self.bytes.get() + bytes);
         if self.nodes.get() > limits::YAML_NODES {
             return Err(E::custom(too_many_nodes()));
         }
         if self.bytes.get() > limits::TOTAL_BYTES {
-            return Err(E::custom(format_args!(
-                "past the limit of {} MB after aliases",
-                limits::TOTAL_BYTES >> 20
-            )));
+            let megabytes = limits::TOTAL_BYTES >> 20;
+            return Err(E::custom(format_args!("past the limit of {megabytes} MB after aliases")));
         }
         Ok(())
     }
 }
 
 #[derive(Clone, Copy)]
-struct Node<'a>(&'a Budget);
+struct ValueSeed<'a>(&'a SizeCounter);
 
-impl<'de> DeserializeSeed<'de> for Node<'_> {
+impl<'de> DeserializeSeed<'de> for ValueSeed<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        self.0.spend(1, 0)?;
+        self.0.count(1, 0)?;
         deserializer.deserialize_any(self)
     }
 }
 
-impl<'de> Visitor<'de> for Node<'_> {
+impl<'de> Visitor<'de> for ValueSeed<'_> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -151,7 +149,7 @@ impl<'de> Visitor<'de> for Node<'_> {
     }
 
     fn visit_str<E: de::Error>(self, value: &str) -> Result<Value, E> {
-        self.0.spend(0, value.len())?;
+        self.0.count(0, value.len())?;
         Ok(value.into())
     }
 
@@ -161,8 +159,8 @@ impl<'de> Visitor<'de> for Node<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         let mut own = Object::new();
-        while let Some(key) = entries.next_key_seed(Key { earlier: &own })? {
-            self.0.spend(1, key.len())?;
+        while let Some(key) = entries.next_key_seed(UniqueKeySeed { earlier: &own })? {
+            self.0.count(1, key.len())?;
             match (entries.next_value_seed(self)?, own.get_mut(&key)) {
                 (bases, Some(Value::Array(earlier))) => earlier.extend(into_list(bases)),
                 (bases, _) if key == MERGE => drop(own.insert(key, into_list(bases).into())),
@@ -209,11 +207,11 @@ fn apply_merge<E: de::Error>(own: Object) -> Result<Object, E> {
     Ok(merged)
 }
 
-struct Key<'a> {
+struct UniqueKeySeed<'a> {
     earlier: &'a Object,
 }
 
-impl<'de> DeserializeSeed<'de> for Key<'_> {
+impl<'de> DeserializeSeed<'de> for UniqueKeySeed<'_> {
     type Value = String;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<String, D::Error> {
@@ -221,7 +219,7 @@ impl<'de> DeserializeSeed<'de> for Key<'_> {
     }
 }
 
-impl Visitor<'_> for Key<'_> {
+impl Visitor<'_> for UniqueKeySeed<'_> {
     type Value = String;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -189,6 +189,41 @@ checks:
 }
 
 #[test]
+fn the_standalone_file_has_the_new_spellings_and_behaves_the_same() {
+    let flow = ("flow.yaml", "steps: {m: {type: mcp, command: c, method: m, args: [inner]}}");
+    let old = "extends: base.yaml
+tools:
+  t: {steps: {a: {type: logger, message: m}, b: {type: mcp, command: c, method: m, args: [tool]}}}
+steps:
+  own: {type: mcp, command: c, method: m, args: [x]}
+  inherited: {args: [ignored]}
+  shaped: {type: noop, output_schema: {type: object}}
+  named: {type: noop, schema: overview, output_schema: {type: object}}
+  call: {type: workflow, config: flow.yaml, args: {a: 1}, overrides: {m: {args: [outer]}}}";
+    let base = ("base.yaml", "steps: {inherited: {type: mcp, command: c, method: m, command_args: [wins]}}");
+    let before = Project::with_files(old, &[flow, base]).load(Source::Discover, Strictness::Run).unwrap();
+    let standalone = before.standalone();
+
+    let (steps, tool) = (&standalone.tree["steps"], &standalone.tree["tools"]["t"]["steps"]);
+    for (step, arg) in [
+        (&steps["own"], "x"),
+        (&steps["inherited"], "wins"),
+        (&steps["call"]["overrides"]["m"], "outer"),
+        (&tool["b"], "tool"),
+    ] {
+        assert!(step["command_args"][0] == arg && step.get("args").is_none(), "{step}");
+    }
+    assert_eq!(tool["a"]["type"], "log");
+    assert_eq!(steps["call"]["args"]["a"], 1);
+    assert!(steps["shaped"]["schema"].is_object() && steps["shaped"].get("output_schema").is_none());
+
+    let after = Project::new(&[("visor.yaml", &standalone.to_yaml().unwrap()), flow]).config();
+    for name in ["own", "inherited", "shaped", "named"] {
+        assert_eq!(format!("{:?}", after.steps[name]), format!("{:?}", before.config.steps[name]));
+    }
+}
+
+#[test]
 fn checks_beside_steps_are_ignored_and_the_warning_says_so() {
     let project = Project::with("checks: {old: {type: noop}}\nsteps: {new: {type: noop}}");
     assert_eq!(names(&project.config()), ["new"]);
