@@ -13,10 +13,10 @@ macro_rules! bundled {
 /// The text of the built-in configuration.
 pub const DEFAULT_CONFIG: &str = bundled!(".visor.yaml");
 
-/// The prompt of an `ai` step that has none and is not named after a built-in step.
+/// The prompt for an `ai` step that has no prompt of its own and is not named after a built-in step.
 pub(crate) const GENERAL_REVIEW: &str = bundled!("prompts/general-review.liquid");
 
-/// A schema that steps can name.
+/// A built-in output schema that a step can name in `schema`, with the template that shows its result.
 pub(crate) struct BundledSchema {
     pub name: &'static str,
     pub json: &'static str,

@@ -1,4 +1,4 @@
-//! YAML files that are no configurations, such as test suites, read and reported on like one.
+//! Reads YAML files other than configurations, such as test suites, with the same kind of diagnostics.
 
 use std::sync::Arc;
 
@@ -14,18 +14,18 @@ use crate::{
     suggest,
 };
 
-/// A place in a [`YamlFile`]. The default is its top.
+/// The path of a value in a [`YamlFile`]. The default path is the top of the file.
 #[derive(Debug, Clone, Default)]
 pub struct Key(KeyPath);
 
 impl Key {
-    /// The place of the entry `name` of this mapping.
+    /// Returns the path of the entry `name` in the mapping at this path.
     pub fn key(&self, name: &str) -> Self {
         Self(self.0.key(name))
     }
 }
 
-/// A parsed file, with what has been found wrong in it so far.
+/// A parsed YAML file, with the errors and warnings that have been noted about it so far.
 pub struct YamlFile {
     document: Arc<Document>,
     tree: Value,
@@ -33,12 +33,12 @@ pub struct YamlFile {
 }
 
 impl YamlFile {
-    /// Parses `text` within the limits of a configuration. Messages call it `name`.
+    /// Parses `text` under the same size limits as a configuration. Diagnostics call the file `name`.
     pub fn parse(name: &str, text: &str) -> Result<Self, LoadError> {
         if text.len() > limits::FILE_BYTES {
             return Err(LoadError::new(OpenError::TooLarge(name.into()).to_string()));
         }
-        // It names no other file, so it needs no folder.
+        // Such a file refers to no other file, so it needs no base for relative paths.
         let (document, mut notes) = (Document::new(name, text, PathBase::BuiltIn), Notes::default());
         match document.parse(&mut notes) {
             Some(tree) => Ok(Self { document, tree, notes }),
@@ -46,17 +46,18 @@ impl YamlFile {
         }
     }
 
-    /// The value as it is written, which may be null. A lone value is the first item of a list.
+    /// Returns the value at a path, even if it is null. A single value counts as the first item of a list.
     pub fn get(&self, at: &Key) -> Option<&Value> {
         at.0.find_in(&self.tree)
     }
 
-    /// The places of a list's items.
+    /// Returns the path of each item of the list at `at`.
     pub fn items(&self, at: &Key) -> Vec<Key> {
         read::items(self.get(at).unwrap_or_default(), &at.0).map(|(path, _)| Key(path)).collect()
     }
 
-    /// Reads a value, and notes each unknown key and each part that does not fit. An absent one is the default.
+    /// Reads the value at `at` as a `T`, noting unknown keys and invalid parts. A missing value gives the
+    /// default.
     pub fn read<T: DeserializeOwned + Default>(&mut self, at: &Key) -> T {
         let Some(written) = self.get(at).filter(|value| !value.is_null()) else { return T::default() };
         let reading = read::all::<T>(written, &at.0);
@@ -70,30 +71,30 @@ impl YamlFile {
         reading.value
     }
 
-    /// Notes that the key at `at` is none of those `expected` there.
+    /// Notes an error for the unknown key at `at`, and suggests the nearest of the `expected` keys.
     pub fn unknown_key(&mut self, at: &Key, expected: &[&str]) {
         let name = at.0.keys().pop().unwrap_or_default();
         self.error(at, format!("unknown key `{name}`"), suggest::choices(name, expected));
     }
 
-    /// Notes a mistake, and what to do about it.
+    /// Notes an error about the key at `at`. `help` tells the user how to correct it.
     pub fn error(&mut self, at: &Key, message: impl Into<String>, help: impl Into<Option<String>>) {
         self.notes.error(Site::key(&self.document, at.0.clone()), message).help(help);
     }
 
-    /// Notes what may not work as meant. Warnings with the same text are shown as one.
+    /// Notes a warning about the key at `at`. Warnings with the same text are shown as one.
     pub fn warning(&mut self, at: &Key, message: impl Into<String>, help: impl Into<Option<String>>) {
         self.notes.warning(Site::key(&self.document, at.0.clone()), message).help(help);
     }
 
-    /// Takes what has been noted: the warnings, unless there is an error too.
+    /// Returns the warnings noted so far, or all diagnostics as a `LoadError` if any of them is an error.
     pub fn conclude(&mut self) -> Result<Vec<Diagnostic>, LoadError> {
         let diagnostics = std::mem::take(&mut self.notes).finish(Strictness::Run);
         let has_errors = diagnostics.iter().any(|diagnostic| diagnostic.level == Level::Error);
         if has_errors { Err(LoadError { diagnostics }) } else { Ok(diagnostics) }
     }
 
-    /// The line of a place, from 1.
+    /// Returns the line on which the key at `at` is written, counting from 1.
     pub fn line(&self, at: &Key) -> Option<usize> {
         self.document.key_span(&at.0).map(|((line, _), _)| line)
     }

@@ -1,4 +1,4 @@
-//! From YAML to a validated [`Config`], with every mistake reported at its source line.
+//! Turns YAML into a validated [`Config`], and reports every mistake with its file and line.
 //!
 //! A [`Loader`] works in stages. `source` parses each file, rewrites old spellings and merges `extends`;
 //! `build` reads the merged tree into the model; `check` holds the rules that types cannot; and `report`

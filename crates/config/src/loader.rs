@@ -24,13 +24,14 @@ use crate::{
 pub struct Loader {
     /// The repository's files. Configurations, prompts, templates and schemas are read through it.
     pub files: Arc<dyn FileSource>,
-    /// The working directory within `files`; empty at the root.
+    /// The working directory, as a path within `files`. It is empty at the repository's root.
     pub dir: String,
-    /// Where `files` lies on disk, if it does. Only then may [`Source::Path`] lead outside it.
+    /// The folder of `files` on disk, if they are on disk. Only then may [`Source::Path`] name a file
+    /// outside.
     pub root: Option<PathBuf>,
-    /// Read for `VISOR_STRICT_CONFIG_NAME` and `VISOR_NO_REMOTE_EXTENDS`.
+    /// The variables, of which `VISOR_STRICT_CONFIG_NAME` and `VISOR_NO_REMOTE_EXTENDS` affect loading.
     pub env: Environment,
-    /// Which URLs may be read, and how.
+    /// Which URLs `extends` and `imports` may name, and the client that downloads them.
     pub remote: RemotePolicy,
     /// The step types that the caller adds to the built-in ones.
     pub custom_types: Vec<String>,
@@ -40,23 +41,21 @@ pub struct Loader {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Source {
-    /// The repository's own, else the built-in one.
+    /// The repository's configuration file, or the built-in configuration if it has none.
     Discover,
     /// A file, as the user named it: relative to the working directory, or absolute.
     Path(String),
     /// YAML or JSON whose paths are relative to the working directory.
     Text {
-        /// What messages call it.
+        /// The name by which diagnostics refer to the text.
         name: String,
-        /// The configuration.
         text: String,
     },
-    /// Data, such as a changed [`Loaded::tree`]. Messages show it as YAML.
+    /// A configuration given as data, such as an edited [`Loaded::tree`]. Diagnostics show it as YAML.
     Tree {
-        /// The configuration.
         tree: Value,
-        /// What `tree` was loaded from. Each path that is unchanged is then found as it was, whichever
-        /// file wrote it. Otherwise paths are relative to the working directory.
+        /// The source that `tree` was loaded from. If it is given, each unchanged file path in `tree` is
+        /// resolved from the file that wrote it. If not, paths are relative to the working directory.
         original: Option<Box<Source>>,
     },
     /// The built-in configuration.
@@ -64,48 +63,47 @@ pub enum Source {
 }
 
 impl Source {
-    /// A file: relative to the working directory, or absolute.
+    /// Names a configuration file by a path that is absolute or relative to the working directory.
     pub fn path(path: impl AsRef<Path>) -> Self {
         Self::Path(path.as_ref().to_string_lossy().into_owned())
     }
 
-    /// YAML or JSON, which messages call `<text>`.
+    /// Gives a configuration as YAML or JSON text, which diagnostics call `<text>`.
     pub fn text(text: impl Into<String>) -> Self {
         Self::Text { name: "<text>".to_owned(), text: text.into() }
     }
 }
 
-/// What a mistake that harms only one step amounts to, such as a syntax error in a condition.
+/// How to treat a mistake that harms only one step, such as a syntax error in its condition.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Strictness {
-    /// A warning.
+    /// A mistake that harms only one step is a warning, so that the other steps can run.
     Run,
-    /// An error.
+    /// A mistake that harms only one step is an error, as `visor validate` reports it.
     Validate,
 }
 
-/// A configuration that can run.
+/// A configuration that loaded without errors, together with its warnings.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Loaded {
-    /// The configuration.
     pub config: Config,
-    /// The same as it is written, with `extends` merged in and old spellings replaced. Null means unset.
+    /// The configuration as untyped data, with `extends` merged in and renamed keys replaced. Null means
+    /// unset.
     pub tree: Value,
-    /// What the user should hear about it.
+    /// The problems that do not stop a run, to be shown to the user.
     pub warnings: Vec<Diagnostic>,
-    /// Where it came from.
     pub origin: Origin,
     relocation: Relocation,
 }
 
 impl Loaded {
-    /// [`Loaded::tree`] as a file that needs no parents.
+    /// Returns the configuration as one file that needs no parents, which is what `visor config` prints.
     pub fn standalone(&self) -> Standalone {
         let mut tree = self.tree.clone();
         self.relocation.apply(&mut tree);
         spellings::modernise_merged(&mut tree, &self.config);
-        // Only a step that is known to be built in is skipped for want of a model key.
+        // `extends: default` marks steps as built in. Only those are skipped when no model key is set.
         let has_built_in = self.config.steps.values().any(|step| step.built_in);
         if has_built_in && let Some(keys) = tree.as_object_mut() {
             keys.shift_insert(0, "extends".into(), "default".into());
@@ -117,7 +115,7 @@ impl Loaded {
 /// Where a configuration came from.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Origin {
-    /// It is the built-in one.
+    /// The configuration that is embedded in the binary.
     BuiltIn,
     /// A path from the repository's root, an absolute path, or the name of a [`Source::Text`].
     File(String),
@@ -133,13 +131,13 @@ impl fmt::Display for Origin {
 }
 
 impl Loader {
-    /// A loader that reads nothing but `files`, starting at their root.
+    /// Makes a loader that can read only `files`, with their root as its working directory.
     pub fn new(files: Arc<dyn FileSource>, env: Environment) -> Self {
         let remote = RemotePolicy::default();
         Self { files, dir: String::new(), root: None, env, remote, custom_types: Vec::new() }
     }
 
-    /// A loader for the repository at `root`, started in `working_dir`.
+    /// Makes a loader for the repository at `root`, for a user who started Visor in `working_dir`.
     pub fn on_disk(root: &Path, working_dir: &Path, env: Environment) -> Self {
         let real = |path: &Path| visor_host::real_path(path).unwrap_or_else(|_| path.into());
         let (root, working_dir) = (real(root), real(working_dir));
@@ -147,7 +145,7 @@ impl Loader {
         Self { dir, root: Some(root.clone()), ..Self::new(Arc::new(Folder::new(&root)), env) }
     }
 
-    /// Loads and checks a configuration. `evaluator` is used only if it has JavaScript of its own.
+    /// Loads and checks a configuration. `evaluator` checks the syntax of any JavaScript in it.
     pub async fn load(
         &self,
         evaluator: &Evaluator,
@@ -194,7 +192,8 @@ impl Loader {
         Ok((built, origin))
     }
 
-    /// The configuration files beside `found` that it does not mention.
+    /// Lists the other configuration files in the folder of `found` that it does not mention, so nothing
+    /// reads.
     fn shadowed_by(&self, found: &Document) -> Vec<String> {
         let PathBase::Folder { dir, .. } = &found.base else { return Vec::new() };
         let unmentioned = Self::FILE_NAMES.into_iter().filter(|name| !found.text.contains(name));
@@ -202,7 +201,8 @@ impl Loader {
         paths.filter(|path| *path != found.name && self.files.read(path).is_ok()).collect()
     }
 
-    /// The files behind a tree. They only say where its paths start, so a tree outlives them.
+    /// Loads the files that a [`Source::Tree`] came from, to learn what its paths are relative to. If they no
+    /// longer load, this returns `None` and the tree is used without them.
     fn original(&self, source: &Source) -> Option<(Arc<Document>, Draft)> {
         let mut opener = Opener::new(self);
         let document = open(&mut opener, source).ok()?;

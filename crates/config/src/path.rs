@@ -1,10 +1,10 @@
-//! The way from the root of a document to one of its values.
+//! Paths to values inside a YAML document, such as `steps.lint.depends_on[1]`.
 
 use std::fmt;
 
 use serde_json::Value;
 
-/// One move down a document.
+/// One part of a path: the key of a mapping, or the position in a list.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Segment {
     Key(String),
@@ -12,7 +12,8 @@ pub(crate) enum Segment {
 }
 
 impl Segment {
-    /// A lone value counts as the first item of a list.
+    /// Returns the child of `value` that this segment names. A single value counts as the first item of a
+    /// list.
     fn follow<'a>(&self, value: &'a Value) -> Option<&'a Value> {
         match self {
             Self::Key(key) => value.get(key),
@@ -22,7 +23,7 @@ impl Segment {
     }
 }
 
-/// A place in a document, such as `steps.lint.depends_on[1]`.
+/// The path of a value inside a document, such as `steps.lint.depends_on[1]`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct KeyPath(pub Vec<Segment>);
 
@@ -43,12 +44,12 @@ impl KeyPath {
         Self(self.0.iter().cloned().chain([segment]).collect())
     }
 
-    /// The value at this place in `tree`, which may be null.
+    /// Returns the value at this path in `tree`, even if it is null.
     pub fn find_in<'a>(&self, tree: &'a Value) -> Option<&'a Value> {
         self.0.iter().try_fold(tree, |value, segment| segment.follow(value))
     }
 
-    /// How many of the segments `tree` has.
+    /// Returns how many leading segments of this path exist in `tree`.
     pub fn depth_in(&self, tree: &Value) -> usize {
         let mut value = tree;
         for (depth, segment) in self.0.iter().enumerate() {
@@ -58,7 +59,7 @@ impl KeyPath {
         self.0.len()
     }
 
-    /// The keys on the way, without list positions.
+    /// Returns the mapping keys in this path, leaving out the list positions.
     pub fn keys(&self) -> Vec<&str> {
         let keys = self.0.iter().filter_map(|segment| match segment {
             Segment::Key(key) => Some(key.as_str()),

@@ -1,4 +1,5 @@
-//! Reads typed values out of a document as leniently as people write them, and notes every mistake.
+//! Reads typed values from a YAML tree and collects every mistake. It is lenient: a number may be quoted, a
+//! single value may stand for a list, and null means absent.
 //!
 //! Serde stops at its first error. To find the rest, the value at fault is left out and the read starts over.
 
@@ -15,10 +16,10 @@ use crate::{
     suggest,
 };
 
-/// A struct with a field of this name may be written as a scalar, which then fills that field.
+/// A struct that has a field or alias of this name may be written as one scalar, which fills that field.
 pub(crate) const SHORTHAND: &str = "$text";
 
-/// Each mistake costs a fresh read, so their number is bounded.
+/// The most mistakes collected from one value. Each one makes the read start over, so there is a limit.
 const MAX_MISTAKES: usize = 50;
 
 /// A value does not have the form that its key takes.
@@ -36,7 +37,7 @@ impl ValueError {
         Self { path: None, message: message.to_string(), help: None }
     }
 
-    /// Whether this says only that a block lacks the key that was left out for being wrong.
+    /// True if this error only says that a key is missing, and that key was left out because of `cause`.
     fn follows_from(&self, cause: &Self) -> bool {
         let (Some(block), Some(wrong)) = (&self.path, &cause.path) else { return false };
         let Some([Segment::Key(key)]) = wrong.0.strip_prefix(&block.0[..]) else { return false };
@@ -59,22 +60,22 @@ impl de::Error for ValueError {
     }
 }
 
-/// A key that its struct does not have.
+/// A key in the YAML that the struct being read has no field for. `expected` lists the fields that it has.
 pub(crate) struct UnknownKey {
     pub path: KeyPath,
     pub expected: &'static [&'static str],
 }
 
-/// What could be read, and what could not.
+/// The result of [`all`]: the value built from the valid parts, and what was wrong with the others.
 pub(crate) struct ReadOutcome<T> {
     pub value: T,
     pub mistakes: Vec<ValueError>,
-    /// Whether there were too many mistakes to read anything.
+    /// True if there were too many mistakes, in which case `value` is only the default.
     pub gave_up: bool,
     pub unknown: Vec<UnknownKey>,
 }
 
-/// Reads the value at `path`, leaving out whatever does not fit.
+/// Reads `value`, which is written at `path`, as a `T`. Invalid parts are left out and reported.
 pub(crate) fn all<T: DeserializeOwned + Default>(value: &Value, path: &KeyPath) -> ReadOutcome<T> {
     let mut mistakes: Vec<ValueError> = Vec::new();
     loop {
@@ -98,7 +99,7 @@ pub(crate) fn all<T: DeserializeOwned + Default>(value: &Value, path: &KeyPath) 
     }
 }
 
-/// Reads a value, or says what is first wrong with it.
+/// Reads `value` as a `T`, and fails at the first mistake.
 pub(crate) fn value<T: DeserializeOwned>(value: &Value) -> Result<T, ValueError> {
     let reader =
         LenientReader { value, path: KeyPath::default(), left_out: &[], unknown: &RefCell::default() };
@@ -114,10 +115,10 @@ pub fn read_returned<T: DeserializeOwned + Default>(returned: &Value) -> Result<
     }
 }
 
-/// A type that reads keys of a block.
+/// Describes a struct that some YAML keys are read into, so that different structs can be listed together.
 #[derive(Clone, Copy)]
 pub(crate) struct Shape {
-    /// Its [`keys_at`].
+    /// Lists the keys that the struct, or one nested in it, accepts. See [`keys_at`].
     pub keys: fn(&[&str]) -> &'static [&'static str],
     pub schema: fn(&mut SchemaGenerator) -> Schema,
 }
@@ -128,9 +129,9 @@ impl Shape {
     }
 }
 
-/// The keys of the struct that `T` holds under the keys `at`; none if no struct is there.
+/// Lists the keys of the struct that is nested in `T` at the path `at`. It is empty if no struct is there.
 pub(crate) fn keys_at<T: DeserializeOwned>(at: &[&str]) -> &'static [&'static str] {
-    // A struct that meets a key which it lacks tells the keys that it has.
+    // Serde reveals a struct's keys only during a read, so this reads a mapping with an unknown key.
     let probe = at.iter().rfold(json!({ "": true }), |inner, key| json!({ *key: inner }));
     let unknown = RefCell::default();
     _ = T::deserialize(LenientReader {
@@ -143,7 +144,7 @@ pub(crate) fn keys_at<T: DeserializeOwned>(at: &[&str]) -> &'static [&'static st
     innermost.map_or(&[], |unknown| unknown.expected)
 }
 
-/// The items of a list, each with its path; a lone value is a list of one.
+/// Lists the items of a list that are not null, each with its path. A single value counts as a list of one.
 pub(crate) fn items<'a>(
     value: &'a Value,
     path: &KeyPath,
@@ -165,7 +166,7 @@ pub(crate) fn each_string(value: &Value, path: &KeyPath, visit: &mut impl FnMut(
     }
 }
 
-/// Names a value in a message.
+/// Describes a value briefly for an error message, such as "a list". Short scalars are quoted.
 pub(crate) fn describe(value: &Value) -> String {
     match value {
         Value::Null => "nothing".into(),
@@ -177,6 +178,7 @@ pub(crate) fn describe(value: &Value) -> String {
     }
 }
 
+/// A serde deserializer for one value. It skips the parts that earlier attempts found invalid (`left_out`).
 #[derive(Clone)]
 struct LenientReader<'a> {
     value: &'a Value,
@@ -191,7 +193,7 @@ impl<'a> LenientReader<'a> {
         seed.deserialize(self).map_err(|mistake| ValueError { path: mistake.path.or(Some(path)), ..mistake })
     }
 
-    /// A reader of a part of this value, unless the part is null or was found wrong before.
+    /// Returns a reader for a child of this value, or `None` if the child is null or known to be invalid.
     fn part(&self, value: &'a Value, path: KeyPath) -> Option<Self> {
         let wrong = self.left_out.iter().any(|mistake| mistake.path.as_ref() == Some(&path));
         if wrong || value.is_null() { None } else { Some(Self { value, path, ..*self }) }

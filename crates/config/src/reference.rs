@@ -1,4 +1,4 @@
-//! Lists everything that a configuration may say, as the types that read it define it.
+//! Lists every key that a configuration may have, for the JSON Schema and for the tests of the manual.
 
 mod lenient;
 mod schema;
@@ -16,7 +16,7 @@ pub fn step_types() -> impl Iterator<Item = &'static str> {
     StepType::built_in().map(StepType::name)
 }
 
-/// The path of every key that is accepted, such as `steps.<command>.findings.format`.
+/// Returns the path of every accepted key, such as `steps.<command>.findings.format`.
 ///
 /// A name in angle brackets stands for any step or tool of that type, and `*` for any name.
 pub fn keys() -> Vec<String> {

@@ -1,9 +1,9 @@
-//! Finds the valid name that a wrong one was probably meant to be.
+//! Suggests the valid name that a misspelt one was probably meant to be.
 
-/// Longer names are no typing mistakes, and comparing them takes quadratic time.
+/// Longer names get no suggestion: they are unlikely to be typos, and comparing them takes quadratic time.
 const LONGEST_NAME: usize = 100;
 
-/// The candidate closest to `name`, if one is close.
+/// Returns the candidate that is most like `name`, or `None` if none is close enough to suggest.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     if name.len() > LONGEST_NAME {
         return None;
@@ -20,20 +20,20 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
-/// Whether `name` can hardly be anything but `meant`: it differs in case and punctuation, and by at most one
-/// slip of the hand in six letters.
+/// True if `name` is almost certainly a typo of `meant`. Ignoring case and punctuation, at most one letter in
+/// six may differ.
 pub(crate) fn is_typo_of(name: &str, meant: &str) -> bool {
     let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     name.len() <= LONGEST_NAME
         && strsim::osa_distance(&letters(name), &letters(meant)) <= (meant.len() + 1) / 6
 }
 
-/// "did you mean …?", if a candidate is close.
+/// Returns the help text "did you mean …?" if one of the candidates is close to `name`.
 pub(crate) fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
     nearest(name, candidates).map(|candidate| format!("did you mean `{candidate}`?"))
 }
 
-/// "did you mean …?" if a choice is close, else all the choices.
+/// Returns help for an unknown name: "did you mean …?" if a choice is close, or else the list of all choices.
 pub(crate) fn choices(name: &str, choices: &[&str]) -> String {
     did_you_mean(name, choices.iter().copied())
         .unwrap_or_else(|| format!("expected one of: {}", choices.join(", ")))

@@ -11,7 +11,8 @@ use crate::{
     model::REVIEW_SCHEMA, parse_yaml, path::KeyPath, read,
 };
 
-/// Step keys that stand for a key of the `ai` block, or are read before they are resolved.
+/// The keys of an `ai` step that have no field in [`AiStep`]: shortcuts for keys of the `ai` block, and keys
+/// that the loader converts.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct Shortcuts {
@@ -36,7 +37,7 @@ pub(super) struct Shortcuts {
     append_prompt: Vec<String>,
 }
 
-/// What a `claude-code` step has beside the keys of an `ai` step.
+/// The keys that a `claude-code` step has in addition to those of an `ai` step.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct ClaudeKeys {
@@ -44,7 +45,7 @@ pub(super) struct ClaudeKeys {
     claude_code: ClaudeCode,
 }
 
-/// `base`, with the keys of a `review` block over it.
+/// Returns the `base` settings, with each key that the `review` block sets replacing its value.
 pub(super) fn review_over(base: &ReviewConfig, block: &Value) -> ReviewConfig {
     let Some(keys) = block.as_object() else { return base.clone() };
     let mut merged = serde_json::json!(base);
@@ -107,7 +108,8 @@ impl Builder<'_> {
         ai
     }
 
-    /// A step with neither `type` nor `prompt` was probably meant to adjust an inherited one of a like name.
+    /// Warns if a step without `type` or `prompt` has nearly the name of another step, which it was probably
+    /// meant to override. Returns true if it warned.
     fn note_misspelt_override(&mut self, written: Written, name: &str) -> bool {
         if written.get("type").is_some() {
             return false;
@@ -120,7 +122,8 @@ impl Builder<'_> {
         true
     }
 
-    /// Lends the step the prompt and schema of the built-in step of its name, else those of a general review.
+    /// Returns the prompt for a step that has none: that of the built-in step of the same name, or else a
+    /// general review. A step without a schema also gets the matching one.
     fn missing_prompt(&mut self, written: Written, step: &mut Step) -> Template {
         let site = written.draft.site(written.at).at_key();
         let name = &step.name;

@@ -15,13 +15,13 @@ use crate::{
     source::{Document, Draft},
 };
 
-/// Top-level keys that are read apart from [`Config`]'s own.
+/// The top-level keys that are accepted although serde does not read them into [`Config`].
 pub(crate) const OTHER_KEYS: [&str; 5] = ["steps", "tools", "imports", "extends", "tests"];
 
 /// Top-level keys that only a workflow has.
 pub(crate) const WORKFLOW_KEYS: [&str; 3] = ["on", "tags", "category"];
 
-/// What a workflow's steps get unless they set it themselves.
+/// A workflow's top-level `on` and `tags`, which apply to each of its steps that does not set them.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct StepDefaults {
@@ -30,7 +30,7 @@ struct StepDefaults {
 }
 
 impl Builder<'_> {
-    /// The configuration that the user asked for, with every workflow that it reaches.
+    /// Builds the configuration that the user asked for, and every workflow that it reaches.
     pub(super) fn top(&mut self, draft: &Draft, document: &Arc<Document>) -> Config {
         self.workflows.enter_top(draft, document);
         self.import_all(draft, &document.base, 0);

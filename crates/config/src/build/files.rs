@@ -30,7 +30,7 @@ pub(crate) struct WrittenTemplate {
 }
 
 impl Builder<'_> {
-    /// Opens a file named at `site`: see [`Opener::open_named`](crate::source::Opener::open_named).
+    /// Opens the file at `path`, which is named at `site`, and adds it to the fingerprint. Each is read once.
     pub(super) fn file(&mut self, site: &Site, path: &str) -> Result<Arc<Document>, OpenError> {
         let key = format!("{}\0{path}", site.document.name);
         if let Some(document) = self.files.get(&key) {
@@ -44,6 +44,7 @@ impl Builder<'_> {
         Ok(document)
     }
 
+    /// Resolves a step's `prompt`, which is either the path of a file or the instructions themselves.
     pub(super) fn prompt(&mut self, written: Written, prompt: &str) -> Template {
         let site = written.site("prompt");
         let path = prompt.trim();
@@ -154,7 +155,7 @@ impl Builder<'_> {
         Some(Schema { name: name.into(), definition, validate: name != "plain", template })
     }
 
-    /// A schema of the user's under `output/<name>/`. Without one, the name is only a label.
+    /// Loads the user's schema from `output/<name>/`. If there is none, the step's output is not checked.
     fn named_schema(&mut self, site: Site, name: &str) -> Schema {
         let path = format!("output/{name}/schema.json");
         let definition = match self.file(&site, &path) {
@@ -165,7 +166,8 @@ impl Builder<'_> {
                         "schema `{name}` is not built in and `{path}` does not exist, so the output is not checked"
                     );
                     let help = suggest::did_you_mean(name, builtin::SCHEMAS.iter().map(|schema| schema.name));
-                    // A reviewer that answers in free text reports no finding, and so always passes.
+                    // A typo of `code-review` is an error: the step would report no finding, and so always
+                    // pass.
                     let is_reviewer = suggest::is_typo_of(name, REVIEW_SCHEMA);
                     let impact = if is_reviewer { Impact::Error } else { Impact::Warning };
                     self.notes.add(impact, site.clone(), message).help(help);
@@ -202,7 +204,7 @@ impl Builder<'_> {
         }
     }
 
-    /// Notes and returns what is wrong with a JSON Schema.
+    /// Checks that a JSON Schema is valid. If it is not, this notes the problem and returns its message.
     pub(super) fn schema_error(&mut self, schema: &Value, mut site: Site) -> Option<String> {
         let is_trusted = site.document.is_built_in() && self.strictness == crate::Strictness::Run;
         if is_trusted || self.valid_schemas.contains(schema) {
@@ -221,5 +223,5 @@ impl Builder<'_> {
     }
 }
 
-/// The name of a schema that is written in the step.
+/// The name that a schema gets when it is written in the step itself.
 const INLINE: &str = "custom";

@@ -1,9 +1,9 @@
-//! What to say about a key that does nothing, or whose value is wrong.
+//! Decides what to report about an unknown key, a key without effect, or an invalid value.
 
 use crate::{path::KeyPath, report::Notes, source::Draft, suggest};
 
-/// Every key that is accepted but has no effect in this version: where it stands, its names, and what
-/// that means for the user. `*` stands for any name. To make a key work, move it from here to the model.
+/// The keys that are accepted but have no effect in this version. Each row has the path of a block (`*` is
+/// any name), its keys, and help for the user. To make a key work, move it from here to the model.
 pub(crate) const INERT: &[(&str, &str, &str)] = &[
     ("", "slack telegram email whatsapp teams frontends", "chat services are not connected"),
     ("", "agent_protocol mcp_server graceful_restart", "`visor serve` takes webhooks only"),
@@ -35,7 +35,7 @@ pub(crate) const INERT: &[(&str, &str, &str)] = &[
 const NO_DELEGATES: &str = "a model works alone, with the tools that the step gives it";
 const ONE_TIMEOUT: &str = "`timeout` is the only time limit";
 
-/// Notes a key that nothing reads. `expected` are the keys that its block does have.
+/// Notes an error or a warning for a key that nothing reads. `expected` lists the valid keys of its block.
 pub(super) fn note_unknown(draft: &Draft, path: &KeyPath, expected: &[&str], notes: &mut Notes) {
     let keys = path.keys();
     let Some((key, block)) = keys.split_last() else { return };
@@ -52,7 +52,7 @@ pub(super) fn note_unknown(draft: &Draft, path: &KeyPath, expected: &[&str], not
             notes.error(site, format!("`{key}` is not supported in this version")).help(help.to_owned());
         }
     } else if let Some(consequence) = inert(block, key) {
-        // A step that switches a missing feature off gets what it asks for.
+        // A step that sets an unsupported feature to `false` gets what it asks for, so it needs no warning.
         if !(is_off && block.first() == Some(&"steps")) {
             let note =
                 notes.warning(site, format!("`{key}` is unsupported in this version and has no effect"));
@@ -74,13 +74,14 @@ pub(super) fn note_unknown(draft: &Draft, path: &KeyPath, expected: &[&str], not
     }
 }
 
-/// The keys that decide whether a step runs, what it looks for, and whether it fails.
+/// The keys that decide whether a step runs, what it looks for, and whether it fails. A typo in one of them
+/// could let a bad change pass, so it is an error rather than a warning.
 const GATING_KEYS: &str =
     "fail_if failure_conditions halt_execution guarantee assume if depends_on findings schema steps";
 
-/// The gating key that the unknown `key` in `block` was surely meant to be.
+/// Returns the entry of [`GATING_KEYS`] that the unknown `key` is a typo of, or a misplaced copy of.
 fn gating_key_meant(block: &[&str], key: &str, expected: &[&str]) -> Option<&'static str> {
-    // Without a space after its colon, a key takes in its value.
+    // If the space after a colon is missing, YAML reads `key:value` as one key.
     let name = key.split(':').next().unwrap_or(key);
     let name = if matches!(name, "fail_on" | "fail-on" | "fail_when") { "fail_if" } else { name };
     let is_meant = |gating: &&str| {
@@ -90,7 +91,7 @@ fn gating_key_meant(block: &[&str], key: &str, expected: &[&str]) -> Option<&'st
     GATING_KEYS.split(' ').find(is_meant)
 }
 
-/// The remedy for a key that YAML did not split off where its author meant it to.
+/// Returns help for a key that contains a colon or a no-break space, which shows that YAML misread the line.
 fn unsplit_key_help(key: &str) -> Option<String> {
     let remedy = key.chars().find_map(|character| match character {
         '\u{a0}' => Some("it holds a no-break space; use plain spaces"),
@@ -100,12 +101,12 @@ fn unsplit_key_help(key: &str) -> Option<String> {
     remedy.map(String::from)
 }
 
-/// By convention, these top-level keys exist only to define YAML anchors.
+/// True for the top-level keys that, by convention, exist only to define YAML anchors.
 fn holds_anchors(key: &str) -> bool {
     key.starts_with("x-") || key.starts_with('.')
 }
 
-/// What it means for the user that the key has no effect, if it is one of those.
+/// Returns the help text for a key that is listed in [`INERT`], or `None` if it is not listed.
 pub(super) fn inert(block: &[&str], key: &str) -> Option<&'static str> {
     let is_block = |pattern: &str| {
         let parts: Vec<&str> = pattern.split_terminator('.').collect();
@@ -115,7 +116,7 @@ pub(super) fn inert(block: &[&str], key: &str) -> Option<&'static str> {
     row.map(|(.., consequence)| *consequence)
 }
 
-/// The path of every key that has no effect.
+/// Lists the full path of every key in [`INERT`].
 pub(crate) fn inert_paths() -> impl Iterator<Item = String> {
     INERT.iter().flat_map(|(block, names, _)| {
         names.split(' ').map(move |name| format!("{block}.{name}").trim_start_matches('.').to_owned())

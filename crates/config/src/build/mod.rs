@@ -1,4 +1,4 @@
-//! From a merged tree to the typed model: reads each block, applies defaults and resolves names.
+//! Builds the typed model from a merged tree: reads each block, applies defaults and resolves names.
 
 mod ai;
 pub(crate) mod config;
@@ -31,11 +31,11 @@ use crate::{
     source::{Document, Draft, Opener},
 };
 
-/// The result of everything that needs no JavaScript engine.
+/// The result of every stage of loading except the syntax check, which needs the JavaScript engine.
 pub(crate) struct BuildOutput {
-    /// Absent only if an error is noted.
+    /// The configuration. It is `None` only if `notes` has an error.
     pub config: Option<Config>,
-    /// What `config` was read from.
+    /// The merged tree that `config` was read from.
     pub tree: Value,
     pub relocation: standalone::Relocation,
     /// The names of the local files that were read, even if the load then failed.
@@ -52,17 +52,17 @@ pub(crate) struct Builder<'a> {
     notes: Notes,
     snippets: Vec<CodeSnippet>,
     workflows: workflows::WorkflowRegistry,
-    /// Prompt, template and schema files by name, so that steps share one copy.
+    /// The prompt, template and schema files read so far, so that steps which name the same one share it.
     files: HashMap<String, Arc<Document>>,
-    /// Every file that was named, by the file that named it and the path that it wrote.
+    /// The file that each reference led to. The key is the referring file's name and the path that it wrote.
     opened: HashMap<(String, String), Arc<Document>>,
     /// The built-in schemas that have been parsed.
     schemas: HashMap<&'static str, Arc<Value>>,
-    /// The schemas that have been compiled without error.
+    /// The JSON Schemas already found valid, so that each is compiled only once.
     valid_schemas: HashSet<Value>,
     /// The built-in configuration, parsed when a step borrows a prompt from it.
     defaults: Option<Value>,
-    /// Everything read so far that bears on what a run does.
+    /// A running hash of everything that affects a run. It becomes [`Config::fingerprint`].
     fingerprint: Sha256,
 }
 
@@ -88,7 +88,8 @@ impl<'a> Builder<'a> {
         self.build(draft, document)
     }
 
-    /// Builds `copy`, an edited form of `draft`, as if it stood in the place of that draft's `file`.
+    /// Builds `copy`, an edited form of `draft`, resolving its paths as if it replaced the draft's top
+    /// `file`.
     pub fn run_copy(mut self, copy: &Arc<Document>, file: &Arc<Document>, draft: Draft) -> BuildOutput {
         let base = if file.is_built_in() { &copy.base } else { &file.base };
         let copy = Document::new(&copy.name, &copy.text, base.clone());
@@ -114,7 +115,7 @@ impl<'a> Builder<'a> {
         self.read_noting(draft, value, at, |_| true)
     }
 
-    /// Reads some of the keys of a block. The caller answers for the block's other keys.
+    /// Reads those keys of a block that `T` has. The caller must report the block's unknown keys itself.
     fn read_part<T: DeserializeOwned + Default>(&mut self, written: Written) -> T {
         let Written { draft, at, keys } = written;
         self.read_noting(draft, keys, at, |unknown| unknown.path.0.len() > at.0.len() + 1)
@@ -156,7 +157,7 @@ impl<'a> Builder<'a> {
     }
 }
 
-/// Adds the entries of `outer` that `own` does not replace, ahead of its own.
+/// Adds the entries of `outer` to `own`, ahead of the existing ones. Where both have a key, `own` wins.
 fn inherit_entries<T: Clone>(outer: &IndexMap<String, T>, own: &mut IndexMap<String, T>) {
     *own = outer.clone().into_iter().chain(std::mem::take(own)).collect();
 }

@@ -1,4 +1,5 @@
-//! Finds what a step reads without declaring it, so that the scheduler can make it wait.
+//! Finds the outputs and issue counts that a step uses without `depends_on`, so the scheduler can make it
+//! wait.
 
 use indexmap::IndexSet;
 
@@ -31,7 +32,8 @@ fn is_word(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }
 
-/// For each mention of `outputs` and its kin, the names that may follow it, likeliest first.
+/// For each use of `outputs`, `outputs_raw` or `outputs_history` in `text`, lists the step names that it may
+/// mean.
 fn outputs_named(text: &str) -> impl Iterator<Item = impl Iterator<Item = &str>> {
     let mentions = text.match_indices("outputs").filter(|(at, _)| !text[..*at].ends_with(is_word));
     mentions.filter_map(|(at, word)| {

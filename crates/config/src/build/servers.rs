@@ -21,7 +21,7 @@ pub(super) struct WrittenEndpoint {
     transport: Option<McpTransport>,
     /// The program of the server, which is started without a shell.
     command: String,
-    /// The program's arguments.
+    /// The arguments of the server's program.
     command_args: Option<Vec<String>>,
     /// The program's arguments, if `command_args` is absent.
     args: Vec<String>,

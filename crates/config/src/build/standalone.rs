@@ -1,4 +1,4 @@
-//! Frees a merged tree from its parents: a path that one of them wrote is made to hold from the top file.
+//! Adjusts the file paths in a merged tree, so that it works as one file without its parents.
 
 use std::sync::Arc;
 
@@ -17,11 +17,11 @@ use crate::{
 const FILE_KEYS: [&str; 9] =
     ["prompt", "file", "schema", "output_schema", "imports", "config", "spec", "overlays", "manual"];
 
-/// What a tree needs in order to stand in the place of its top file.
+/// The changes that make the paths which parents wrote relative to the top file instead.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Relocation {
     rewrites: Vec<(KeyPath, String)>,
-    /// The files that the top file has no way to name.
+    /// The files that no path in the top file can reach, so the user must copy them.
     pub stranded: Vec<String>,
 }
 
@@ -63,7 +63,7 @@ impl Builder<'_> {
                     None => relocation.stranded.push(file.name.clone()),
                 }
             }
-            // A schema's name cannot say where its folder is.
+            // A named schema is looked up under `output/<name>/`, and that path cannot be rewritten.
             let implied = format!("output/{text}/schema.json");
             let is_elsewhere = |file: &&Arc<Document>| {
                 file.name != implied && reference_to(file, key, top, &implied).as_ref() != Some(&implied)
@@ -74,7 +74,8 @@ impl Builder<'_> {
     }
 }
 
-/// What `top` must say under `key` to get `file`, for which a parent said `written`.
+/// Returns the value that `key` needs in `top` to reach `file`, which a parent named as `written`. For a
+/// remote prompt, that is the prompt's text. It returns `None` if no value can reach the file.
 fn reference_to(file: &Document, key: &str, top: &Document, written: &str) -> Option<String> {
     let is_jinja = Syntax::of_file(&file.name) == Syntax::Jinja;
     match (&file.base, &top.base) {

@@ -1,4 +1,4 @@
-//! Builds one step: its common keys, its type's keys, and what it takes from the top level.
+//! Builds one step from its common keys, the keys of its type, and the defaults of the top level.
 
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ use crate::{
     suggest,
 };
 
-/// Common keys that are read apart from [`Step`]'s own.
+/// The keys that every step accepts although serde does not read them into [`Step`].
 pub(crate) const OTHER_KEYS: [&str; 5] = ["type", "schema", "output_schema", "template", "reduce"];
 
 impl StepType {
@@ -67,7 +67,7 @@ struct GithubShortcuts {
     value: Option<Vec<String>>,
 }
 
-/// A step as written, and where.
+/// A block of keys, such as a step or a tool, together with its path in the draft.
 #[derive(Clone, Copy)]
 pub(super) struct Written<'a> {
     pub draft: &'a Draft,
@@ -76,7 +76,7 @@ pub(super) struct Written<'a> {
 }
 
 impl Written<'_> {
-    /// The value of a key, unless it is null.
+    /// Returns the value of a key in the block, treating null as absent.
     pub fn get(&self, key: &str) -> Option<&Value> {
         self.keys.get(key).filter(|value| !value.is_null())
     }
@@ -185,7 +185,7 @@ impl Builder<'_> {
                 keys::note_unknown(draft, &path, &known, &mut self.notes);
                 continue;
             };
-            // A file that changes an inherited step's type is not to blame for the old type's keys.
+            // If a file changes an inherited step's type, the inherited keys of the old type draw no warning.
             if written.get(key).is_some() && draft.layer_of(&path) >= draft.layer_of(&at.key("type")) {
                 let message = format!("`{key}` has no effect on a step of type `{type_name}`");
                 let help = format!("it is a key of `type: {owner}`");
@@ -211,7 +211,7 @@ fn apply_type_defaults(step: &mut Step, written: Written, reduce: Option<bool>) 
         step.timeout = step.timeout.map(|read_as_millis: Duration| read_as_millis.saturating_mul(1000));
     }
     if step_type == Mcp {
-        // There, `command` is the server's program.
+        // On an `mcp` step, `command` is the server's program and not a comment command.
         step.command = None;
     }
     if step.criticality == Criticality::Info && written.get("continue_on_failure").is_none() {
@@ -219,7 +219,7 @@ fn apply_type_defaults(step: &mut Step, written: Written, reduce: Option<bool>) 
     }
 }
 
-/// Adds the top level's failure conditions and routing defaults.
+/// Adds the top-level `failure_conditions` and `routing.defaults` to a step. The step's own settings win.
 fn inherit(step: &mut Step, written: Written, config: &Config) {
     let own = std::mem::take(&mut step.failure_conditions);
     let global =

@@ -19,7 +19,7 @@ use crate::{
     suggest,
 };
 
-/// Every value of a tool's `type`, with what reads the keys of that type.
+/// Every value of a tool's `type`, with the struct that holds the keys of that type.
 pub(crate) const TOOL_TYPES: [(&str, Shape); 5] = [
     ("command", Shape::of::<CommandTool>()),
     ("api", Shape::of::<ApiTool>()),
@@ -28,7 +28,7 @@ pub(crate) const TOOL_TYPES: [(&str, Shape); 5] = [
     ("utcp", Shape::of::<UtcpSource>()),
 ];
 
-/// The keys of a `workflow` tool that define its workflow in place.
+/// The keys with which a `workflow` tool defines its workflow inline, rather than naming an imported one.
 pub(crate) const INLINE_WORKFLOW_KEYS: [&str; 3] = ["steps", "inputs", "outputs"];
 
 /// A `workflow` tool that names an imported workflow.
@@ -119,7 +119,7 @@ impl Builder<'_> {
         source
     }
 
-    /// Replaces a path with what its JSON or YAML file holds.
+    /// If the resource is a path, replaces it with the parsed content of that JSON or YAML file.
     pub(super) fn read_resource(&mut self, resource: &mut Resource, site: Site) {
         let Resource::Path(path) = resource else { return };
         *resource = match self.file(&site, path) {

@@ -21,18 +21,18 @@ use crate::{
 /// The keys that a `workflow` step replaces in its workflow, by the name of the step that gets them.
 type Overrides = IndexMap<String, Object>;
 
-/// The workflows of one load.
+/// Keeps track of the workflows that one load imports, defines inline or overrides.
 #[derive(Default)]
 pub(super) struct WorkflowRegistry {
     drafts: IndexMap<String, Rc<Draft>>,
     imported_files: HashSet<String>,
     /// The ids that steps call. They are checked last, since any file may import them.
     expected: Vec<(String, Site)>,
-    /// The `config` files and overridden workflows under construction, outermost first.
+    /// The workflows being built for a step's `config` or `overrides`, outermost first. A repeat is a cycle.
     open: Vec<String>,
-    /// The finished ones among them.
+    /// The workflows already built for a step's `config` or `overrides`, so that equal ones are shared.
     variants: HashMap<String, Arc<Config>>,
-    /// The top configuration without its steps.
+    /// The top configuration without its steps. Workflows inherit some settings from it.
     top: Option<Config>,
 }
 
@@ -45,8 +45,8 @@ impl WorkflowRegistry {
         }
     }
 
-    /// Gives a workflow the top configuration's settings for models, its variables and its tools, where it has none of its own.
-    /// The first configuration to arrive is the top one.
+    /// Gives a workflow the top configuration's model settings, variables and tools, unless it sets them
+    /// itself. The first call is for the top configuration, and records it.
     pub fn inherit(&mut self, config: &mut Config, draft: &Draft) {
         let top = self.top.get_or_insert_with(|| config.clone());
         config.ai_provider = config.ai_provider.take().or_else(|| top.ai_provider.clone());
@@ -58,7 +58,7 @@ impl WorkflowRegistry {
         inherit_entries(&top.ai_mcp_servers, &mut config.ai_mcp_servers);
     }
 
-    /// Registers the workflow that a tool defines in place, and returns the id that it gets.
+    /// Registers the workflow that a tool defines inline, and returns a unique id for it.
     pub fn add_inline(&mut self, tool: &str, draft: Draft) -> String {
         let mut id = format!("tools.{tool}");
         while self.drafts.get(&id).is_some_and(|other| other.tree != draft.tree) {
@@ -68,17 +68,17 @@ impl WorkflowRegistry {
         id
     }
 
-    /// The ids of the workflows imported so far.
+    /// Lists the ids of the workflows that have been imported so far.
     pub fn ids(&self) -> impl Iterator<Item = &String> + Clone {
         self.drafts.keys()
     }
 
-    /// Remembers that a workflow is called at `site`.
+    /// Records that the workflow `id` is called at `site`, to check at the end that it exists.
     pub fn expect(&mut self, id: &str, site: Site) {
         self.expected.push((id.into(), site));
     }
 
-    /// Remembers the workflows that a step's hooks call.
+    /// Records each workflow that a step's hooks call, to check at the end that it exists.
     pub fn expect_targets(&mut self, draft: &Draft, at: &KeyPath, step: &Step) {
         let init = step.on_init.iter().map(|init| ("on_init", &init.run));
         for (hook, entries) in init.chain(step.routes().map(|(hook, route)| (hook, &route.run))) {
@@ -158,7 +158,7 @@ impl Builder<'_> {
     /// Builds every registered workflow, and checks that each one called exists.
     pub(super) fn finish_workflows(&mut self) -> IndexMap<String, Arc<Config>> {
         let mut built = IndexMap::new();
-        // Building one may import more.
+        // Building a workflow may import more of them, so the list can grow during this loop.
         while let Some((id, draft)) = self.workflows.drafts.get_index(built.len()) {
             let (id, draft) = (id.clone(), draft.clone());
             built.insert(id, Arc::new(self.config(&draft)));
@@ -213,7 +213,8 @@ impl Builder<'_> {
         })
     }
 
-    /// Builds the workflow called `name` with a step's overrides, unless that is already done.
+    /// Builds the workflow `name` with a step's `overrides` applied, or reuses an equal one that is already
+    /// built.
     fn variant(
         &mut self,
         written: Written,

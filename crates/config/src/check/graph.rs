@@ -33,7 +33,7 @@ impl NameChecker<'_> {
     fn of_step(&mut self, step: &Step) {
         let at = KeyPath::of(&["steps", &step.name]);
         for (index, choices) in step.depends_on.iter().enumerate() {
-            // `a|b` still works while one of its members exists.
+            // A dependency on `a|b` still works as long as one of the two steps exists.
             let is_usable = choices.iter().any(|name| self.config.steps.contains_key(name));
             let impact = if is_usable { Impact::Defect } else { Impact::Error };
             choices.iter().for_each(|name| self.step(&at.key("depends_on").index(index), name, impact));
@@ -73,7 +73,8 @@ impl NameChecker<'_> {
         }
     }
 
-    /// What a step has from `routing.defaults` is not written at `path`, and is checked where it is.
+    /// Notes a name that is not a step. One inherited from `routing.defaults` is reported there, and not
+    /// here.
     fn step(&mut self, path: &KeyPath, name: &str, impact: Impact) {
         let is_checked_here = impact == Impact::Error || self.draft.get(path).is_some();
         if is_checked_here && !self.config.steps.contains_key(name) {
@@ -95,7 +96,7 @@ impl NameChecker<'_> {
     }
 }
 
-/// Cycles that share no step, each from a step back to itself.
+/// Finds dependency cycles that have no step in common. Each lists its steps, and ends with the first again.
 fn cycles(config: &Config) -> Vec<Vec<&str>> {
     #[derive(Clone, Copy, PartialEq)]
     enum Visit {
@@ -112,7 +113,7 @@ fn cycles(config: &Config) -> Vec<Vec<&str>> {
             continue;
         }
         visits[start] = Visit::Open { depth: 0 };
-        // A long chain of steps would overflow the call stack.
+        // The search keeps its own stack, because a long chain of steps would overflow the call stack.
         let mut trail = vec![(start, edges(start))];
         while let Some((current, remaining)) = trail.last_mut() {
             match remaining.next().map(|next| (next, visits[next])) {

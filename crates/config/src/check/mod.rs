@@ -1,4 +1,4 @@
-//! The mistakes that types alone do not catch.
+//! Checks for the mistakes that reading the keys into their types does not catch.
 
 pub(crate) mod graph;
 pub(crate) mod rules;

@@ -1,4 +1,4 @@
-//! Rules about single keys, and about keys that need one another.
+//! Checks the values of single keys, and that keys which need one another are set together.
 
 use super::serving::check_schedule;
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
     suggest,
 };
 
-/// The keys that a type needs; `a|b` is either.
+/// The keys that each step type requires, and how bad it is to omit one. `a|b` means that either will do.
 pub(crate) const REQUIRED: &[(StepType, &str, Impact)] = &[
     (StepType::Command, "exec", Impact::Error),
     (StepType::Script, "content", Impact::Defect),
@@ -31,7 +31,7 @@ pub(crate) const REQUIRED: &[(StepType, &str, Impact)] = &[
     (StepType::HumanInput, "prompt", Impact::Defect),
 ];
 
-/// The key that each type of tool needs.
+/// The keys of which each tool type requires at least one. Messages name the first.
 const REQUIRED_OF_TOOLS: &[(&str, &[&str])] = &[
     ("command", &["exec"]),
     ("api", &["spec"]),
@@ -59,7 +59,7 @@ pub(crate) fn check_tool(draft: &Draft, name: &str, type_name: &str, notes: &mut
     }
 }
 
-/// Returns why the step cannot run, if a run only warns of that.
+/// Notes the mistakes in one step. If it lacks a key that it needs to run, this returns the message for that.
 pub(crate) fn check_step(draft: &Draft, step: &Step, notes: &mut Notes) -> Option<String> {
     let at = KeyPath::of(&["steps", &step.name]);
     check_tags(draft, &at.key("tags"), notes);
@@ -95,13 +95,14 @@ impl StepRules<'_> {
         self.draft.get(&self.at.key(key)).is_some()
     }
 
-    /// Notes a problem that reads on from "step `name`", at a key of the step or else at its name.
+    /// Notes the message "step `<name>` <problem>". It points at `key`, or at the step's name if `key` is
+    /// absent.
     fn note(&mut self, impact: Impact, key: &str, problem: &str) {
         let site = self.draft.site(&self.at.key(key)).at_key();
         self.notes.add(impact, site, format!("step `{}` {problem}", self.step.name));
     }
 
-    /// Notes a missing key, without which the step must fail if it is reached.
+    /// Notes that a key is missing, and records it as the reason for which the step fails if it is reached.
     fn note_missing(&mut self, impact: Impact, key: &str, problem: &str) {
         self.note(impact, key, problem);
         self.defect.get_or_insert_with(|| problem.to_owned());
@@ -232,7 +233,7 @@ impl StepRules<'_> {
         for (at, rule) in self.draft.items(&list) {
             let Ok(rule) = read::value::<ScanRule>(rule) else { continue };
             if let Err(cause) = regex::Regex::new(&rule.pattern) {
-                // The library's message repeats the pattern above its last line.
+                // The regex library's message has several lines, and only the last says what is wrong.
                 let cause = cause.to_string();
                 let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
                 let message = format!("the pattern of rule `{}` is invalid: {cause}", rule.id);

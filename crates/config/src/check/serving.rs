@@ -1,4 +1,4 @@
-//! Rules about what `visor serve` reads: `http_server` and the schedules.
+//! Checks the settings that `visor serve` uses: `http_server` and the schedules.
 
 use std::collections::HashSet;
 
@@ -41,7 +41,7 @@ pub(crate) fn check(draft: &Draft, config: &Config, notes: &mut Notes) {
     }
 }
 
-/// `gravity` is that of an expression which has the right number of fields, and is still wrong.
+/// Checks a cron expression. A wrong number of fields is always an error; other mistakes have `impact`.
 pub(super) fn check_schedule(draft: &Draft, at: &KeyPath, schedule: &str, impact: Impact, notes: &mut Notes) {
     let fields = schedule.split_whitespace().count();
     if !(5..=6).contains(&fields) {
@@ -64,7 +64,7 @@ fn check_auth(draft: &Draft, config: &Config, at: &KeyPath, notes: &mut Notes) {
     for key in needed.iter().filter(|key| !has(key)) {
         notes.defect(site(), format!("`{at}` needs `{key}` for this `type`"));
     }
-    // Credentials that nothing checked would leave the server open.
+    // Without a `type` the credentials would never be checked, and the server would be open to anyone.
     if draft.get(at).and_then(Value::as_object).is_some_and(|keys| !keys.is_empty()) && !has("type") {
         let help = "set it to `bearer_token`, `hmac`, `basic` or `none`".to_owned();
         notes.error(site(), format!("`{at}` needs a `type`")).help(help);

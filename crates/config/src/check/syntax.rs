@@ -17,7 +17,7 @@ use crate::{
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Language {
     JavaScript,
-    /// JavaScript whose syntax errors stop a run as well: a script, or a `transform_js`.
+    /// JavaScript of a `script` step or a `transform_js`. A syntax error in it stops the whole run.
     Program,
     Liquid,
     /// Liquid that yields a shell command.
@@ -25,7 +25,7 @@ pub(crate) enum Language {
     Jinja,
 }
 
-/// A piece of code, and where it is written.
+/// A piece of JavaScript or a template whose syntax is to be checked, and where it is written.
 pub(crate) struct CodeSnippet {
     language: Language,
     text: String,
@@ -33,7 +33,8 @@ pub(crate) struct CodeSnippet {
 }
 
 impl CodeSnippet {
-    /// `None` if there is nothing to check. A run trusts the built-in code, to spare starting the worker.
+    /// Returns `None` if the text needs no check. A run does not check the built-in configuration's code,
+    /// which saves starting the JavaScript worker.
     pub fn new(language: Language, text: &str, site: Site, strictness: Strictness) -> Option<Self> {
         let is_plain = match language {
             Language::JavaScript | Language::Program => matches!(text.trim(), "" | "true" | "false"),
@@ -45,7 +46,7 @@ impl CodeSnippet {
     }
 }
 
-/// The snippets among the top-level settings.
+/// Finds the JavaScript and templates in the top-level settings.
 pub(crate) fn in_top(draft: &Draft, strictness: Strictness) -> Vec<CodeSnippet> {
     collect(draft, &KeyPath::default(), &draft.tree, strictness, |keys| match keys {
         ["fail_if" | "failure_conditions", ..] => in_any_step(keys),
@@ -58,7 +59,7 @@ pub(crate) fn in_top(draft: &Draft, strictness: Strictness) -> Vec<CodeSnippet> 
     })
 }
 
-/// The snippets of the step at `at`, but for its prompt and schema, which may be files.
+/// Finds the JavaScript and templates in a step, except its prompt and schema, which may be in files.
 pub(crate) fn in_step(
     draft: &Draft,
     at: &KeyPath,
@@ -130,7 +131,7 @@ fn collect(
     snippets
 }
 
-/// Notes every syntax error.
+/// Checks the syntax of every snippet, and notes each error. Identical snippets are checked only once.
 pub(crate) async fn check(snippets: Vec<CodeSnippet>, evaluator: &Evaluator, notes: &mut Notes) {
     let mut results: HashMap<(Language, &str), Result<(), ExprError>> = HashMap::new();
     let mut has_worker = true;

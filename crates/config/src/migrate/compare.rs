@@ -46,7 +46,9 @@ fn check_step(
         Err(Obstacle::ChangesStep(step))
     } else if conditions(old, before) != conditions(new, after) {
         Err(Obstacle::ChangesConditions(step))
-    } else if let Some(dependent) = dependent && old.fail_if != new.fail_if {
+    } else if let Some(dependent) = dependent
+        && old.fail_if != new.fail_if
+    {
         Err(Obstacle::StopsDependent { step, dependent: dependent.into() })
     } else if before.fail_if != after.fail_if && old.on_fail.is_some() {
         Err(Obstacle::SkipsOnFail(step))

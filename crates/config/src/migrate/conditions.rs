@@ -1,4 +1,4 @@
-//! Writes a block of `failure_conditions` as the value of a `fail_if`.
+//! Rewrites a block of `failure_conditions` as a `fail_if`, keeping its comments.
 
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ use crate::{FailureCondition, Object, Severity, parse_yaml, read};
 
 const KEYS: [&str; 4] = ["condition", "message", "severity", "halt_execution"];
 
-/// The edits to the value of `block`, or why `fail_if` cannot say the same.
+/// Returns the edits that turn the value of a `failure_conditions` entry into the value of a `fail_if`.
 pub(super) fn as_fail_if(text: &str, block: YamlEntry<'_>) -> Result<Vec<TextEdit>, Obstacle> {
     let nodes = block.value.descendants();
     if nodes.iter().any(|node| node.has_anchor || matches!(node.kind, NodeKind::Alias(_))) {
@@ -83,13 +83,14 @@ fn needs_escape(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}')
 }
 
-/// Whether `written` is one line that still reads as `value` after another key.
+/// True if the YAML text `written` is one line, and still parses to `value` when it is put after another key.
 fn stands_alone(written: &str, value: &str) -> bool {
     !written.contains(['\r', '\n'])
         && parse_yaml(&format!("key: {written}")).is_ok_and(|it| it["key"] == value)
 }
 
-/// The comments in a part of the text, where `nodes` are written.
+/// Collects the YAML comments in a part of the text. A `#` inside one of the scalars in `nodes` is no
+/// comment.
 fn comments<'a>(text: &'a str, part: &Range<usize>, nodes: &[&YamlNode]) -> Vec<&'a str> {
     let scalars = nodes.iter().filter(|node| node.text().is_some()).map(|node| node.range.clone());
     let (mut gaps, mut from) = (Vec::new(), part.start);
@@ -101,14 +102,14 @@ fn comments<'a>(text: &'a str, part: &Range<usize>, nodes: &[&YamlNode]) -> Vec<
     lines.filter_map(|line| Some(&line[line.find('#')?..])).collect()
 }
 
-/// How the file is laid out around a block.
+/// Formats new text to match the indentation and the line endings around a `failure_conditions` block.
 struct BlockLayout<'a> {
     text: &'a str,
     block: YamlEntry<'a>,
 }
 
 impl BlockLayout<'_> {
-    /// The line break, and the indentation that reaches to `at`.
+    /// Returns a line break in the file's style, followed by spaces up to the column of the offset `at`.
     fn break_before(&self, at: usize) -> String {
         let line = self.text[..at].rsplit(['\r', '\n']).next().unwrap_or_default();
         let first_break = self.text.find(['\r', '\n']).map_or("\n", |at| &self.text[at..]);
@@ -123,7 +124,7 @@ impl BlockLayout<'_> {
         if needs_space { format!(" {lines}") } else { lines }
     }
 
-    /// `value` as YAML, and the end of the text that it replaces.
+    /// Formats `value` as a YAML scalar. It also returns the offset at which the text that it replaces ends.
     fn scalar(&self, value: &str) -> (String, usize) {
         let YamlEntry { key, value: old, .. } = self.block;
         if self.block.is_in_flow() || value.contains(|it| needs_escape(it) && !matches!(it, '\n' | '\t')) {
@@ -142,7 +143,8 @@ impl BlockLayout<'_> {
         (format!("|{}", value.lines().map(indented).collect::<String>()), self.end_of_comments(depth))
     }
 
-    /// The end of the comments that follow the block and lie deeper than its key, which a block scalar would swallow.
+    /// Returns the end of the comments after the block that are indented more than `depth`. They must be
+    /// moved, or they would become a part of the new block scalar.
     fn end_of_comments(&self, depth: usize) -> usize {
         let mut end = self.block.value.range.end;
         let mut at = end;

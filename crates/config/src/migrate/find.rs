@@ -1,4 +1,4 @@
-//! Finds the old spellings in one file, and the other files that it names.
+//! Finds the old spellings in one file, and the other files that it refers to.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -17,20 +17,20 @@ use crate::{
     },
 };
 
-/// An old spelling.
+/// One use of an old spelling in the file.
 pub(super) struct OldSpelling {
-    /// The byte at which it is written.
+    /// The offset, in bytes, at which the old spelling starts.
     pub at: usize,
-    /// How messages name it.
+    /// The words by which a warning names it, such as "`type: logger` of `greet`".
     pub label: String,
-    /// The edits that bring it up to date, or why there are none.
+    /// The edits that replace the old spelling, or the reason why it must stay.
     pub edits: Result<Vec<TextEdit>, Obstacle>,
 }
 
-/// What a file holds.
+/// The old spellings in one file, and its references to other files.
 #[derive(Default)]
 pub(super) struct Survey {
-    /// By position, since aliases may lead to one many times.
+    /// The old spellings by their offset, so that one which several aliases lead to is listed only once.
     pub found: BTreeMap<usize, OldSpelling>,
     /// The paths and URLs in `extends`, `imports` and the `config` of steps.
     pub references: Vec<String>,
@@ -144,7 +144,7 @@ impl Finder<'_> {
         }
     }
 
-    /// Replaces a word inside whatever quotes it has.
+    /// Replaces the old word in a key or value by the new one, keeping any quotes around it.
     fn respell(&self, scalar: &YamlNode, (old, new): Rename) -> Result<TextEdit, Obstacle> {
         let written = &self.text[scalar.range.clone()];
         if written.trim_matches(['"', '\'']) != old {
@@ -155,7 +155,7 @@ impl Finder<'_> {
 
     fn add(&mut self, node: &YamlNode, label: String, edits: Result<Vec<TextEdit>, Obstacle>) {
         let at = node.range.start;
-        // Of the steps that share it, one that objects decides.
+        // Steps may share a spelling through an alias. It stays if it must stay for any of them.
         if self.survey.found.get(&at).is_none_or(|earlier| earlier.edits.is_ok() && edits.is_err()) {
             self.survey.found.insert(at, OldSpelling { at, label, edits });
         }

@@ -30,28 +30,29 @@ use crate::{
 pub struct Migration {
     /// The file, with links followed: a path from the repository's root, or an absolute one.
     pub file: String,
-    /// Its text, with any byte order mark.
+    /// The file's text as it is saved, including any byte order mark.
     pub before: String,
-    /// The new text.
+    /// The file's text with the old spellings rewritten.
     pub after: String,
     /// How many old spellings were rewritten.
     pub rewritten: usize,
-    /// Those that were not, each with the reason and its place in `before`.
+    /// A warning for each old spelling that was not rewritten, with the reason and its position in `before`.
     pub left: Vec<Diagnostic>,
-    /// The local files that it extends, imports or runs, and that have old spellings too; named like `file`.
+    /// The local files that this one extends, imports or runs, and that have old spellings too.
     pub others: Vec<String>,
-    /// Whether the repository's configuration uses it. It then need not be valid alone.
+    /// True if the repository's configuration uses the file, which then need not be valid on its own.
     pub is_part: bool,
 }
 
-/// A change to the text.
+/// Replaces a range of bytes in the file with new text.
 #[derive(Clone)]
 struct TextEdit {
     range: Range<usize>,
     text: String,
 }
 
-/// Migrates the file at `path`, or else the repository's configuration, if it has one. This blocks.
+/// Migrates the file at `path`, or else the repository's configuration. It returns `None` if there is
+/// neither. It blocks while it reads files and URLs.
 pub fn migrate(loader: &Loader, path: Option<&str>) -> Result<Option<Migration>, LoadError> {
     let mut opener = Opener::new(loader);
     let opened = match path {
@@ -87,7 +88,8 @@ fn cannot_migrate(file: &Document, cause: impl Display) -> LoadError {
     LoadError::new(format!("cannot migrate `{}`: {cause}", file.name))
 }
 
-/// The text as it is saved. A [`Document`] has dropped its byte order mark and changed its line endings.
+/// Reads the file again as it is saved, because a [`Document`] has no byte order mark and no CRLF line
+/// endings.
 fn exact_text(file: &Document) -> Result<String, LoadError> {
     let PathBase::Folder { files, prefix, .. } = &file.base else {
         return Err(cannot_migrate(file, "it is not a local file"));
@@ -171,7 +173,7 @@ fn explain(file: &Arc<Document>, text: &str, mut left: Vec<OldSpelling>) -> Vec<
     notes.finish(Strictness::Run)
 }
 
-/// Follows `references` through local files, and names those with old spellings.
+/// Follows `references` from file to file, and returns the names of the local files that have old spellings.
 fn others(
     mut opener: Opener,
     file: &Arc<Document>,
@@ -182,7 +184,7 @@ fn others(
     let mut pending = vec![(file.clone(), references)];
     while let Some((from, references)) = pending.pop() {
         for reference in references.iter().filter(|it| *it != "default" && !it.contains("://")) {
-            // Naming a file that cannot be read or parsed is the job of validation.
+            // A file that cannot be read or parsed is skipped here, because validation reports it.
             let opened =
                 opener.open(&from.base, reference).or_else(|_| opener.open_named(&file.base, reference));
             let Ok(other) = opened else { continue };

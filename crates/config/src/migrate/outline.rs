@@ -1,12 +1,13 @@
-//! A YAML text as a tree of byte ranges, with its aliases still visible.
+//! Parses YAML into a tree that gives the byte range of each key and value, and that keeps aliases as
+//! aliases.
 
 use std::{collections::HashMap, ops::Range, rc::Rc};
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Span};
 
-/// A value, and where it is written.
+/// A YAML value, with its position in the text.
 pub(super) struct YamlNode {
-    /// Without its anchor, its tag, or the header of a block scalar.
+    /// The bytes of the value, not counting its anchor, its tag, or the `|` or `>` line of a block scalar.
     pub range: Range<usize>,
     pub kind: NodeKind,
     pub has_anchor: bool,
@@ -14,7 +15,7 @@ pub(super) struct YamlNode {
 
 pub(super) enum NodeKind {
     Scalar(String),
-    /// Keys and values in turn.
+    /// A mapping, whose `children` alternate between keys and values. `is_flow` is true inside braces.
     Mapping {
         children: Vec<Rc<YamlNode>>,
         is_flow: bool,
@@ -23,17 +24,17 @@ pub(super) enum NodeKind {
     Alias(Rc<YamlNode>),
 }
 
-/// A key with its value.
+/// One key of a mapping, with its value.
 #[derive(Clone, Copy)]
 pub(super) struct YamlEntry<'a> {
     pub key: &'a YamlNode,
     pub value: &'a YamlNode,
-    /// The mapping in which it is written, which `<<` may have merged into another.
+    /// The mapping in which the entry is written, even if `<<` merges it into another.
     pub owner: &'a YamlNode,
 }
 
 impl YamlNode {
-    /// Call this only on text that has been parsed within the limits: this parser has none.
+    /// Parses `text`. This parser has no size limits, so `parse_yaml` must have accepted the text.
     pub fn parse(text: &str) -> Result<Option<Rc<Self>>, ScanError> {
         let body = text.trim_start_matches('\u{feff}');
         let events = Parser::new_from_str(body).collect::<Result<Vec<_>, _>>()?;
@@ -43,7 +44,7 @@ impl YamlNode {
         Ok(OutlineParser { text, offsets, events, anchors: HashMap::new() }.node(false, 0))
     }
 
-    /// What an alias stands for, else the node itself.
+    /// Returns the node that this alias refers to, or the node itself if it is no alias.
     pub fn resolved(&self) -> &Self {
         match &self.kind {
             NodeKind::Alias(target) => target,
@@ -58,7 +59,7 @@ impl YamlNode {
         }
     }
 
-    /// The items of a list. Any other value counts as a list of one.
+    /// Returns the items of a list. Any other value counts as a list of one.
     pub fn items(&self) -> Vec<&Self> {
         match &self.resolved().kind {
             NodeKind::Sequence(items) => items.iter().map(|item| &**item).collect(),
@@ -66,7 +67,7 @@ impl YamlNode {
         }
     }
 
-    /// The entries written in this mapping itself.
+    /// Lists the entries that are written in this mapping itself, without following `<<`.
     pub fn own_entries(&self) -> impl Iterator<Item = YamlEntry<'_>> {
         let owner = self.resolved();
         let children = match &owner.kind {
@@ -76,7 +77,7 @@ impl YamlNode {
         children.as_chunks().0.iter().map(move |[key, value]| YamlEntry { key, value, owner })
     }
 
-    /// Its own entries, then those that `<<` brings in, overridden or not.
+    /// Lists the mapping's own entries, then all those that `<<` merges in, including overridden ones.
     pub fn entries(&self) -> Vec<YamlEntry<'_>> {
         let (merges, mut entries): (Vec<_>, Vec<_>) =
             self.own_entries().partition(|entry| entry.name() == "<<");
@@ -84,12 +85,12 @@ impl YamlNode {
         entries
     }
 
-    /// Every entry called `key`; the one in force comes first.
+    /// Lists the mapping's entries whose key is `key`. The first is the one that takes effect.
     pub fn named<'a>(&'a self, key: &str) -> impl Iterator<Item = YamlEntry<'a>> {
         self.entries().into_iter().filter(move |entry| entry.name() == key)
     }
 
-    /// The node and all that is written inside it, in the order of the text.
+    /// Lists this node and every node written inside it, in the order of the text.
     pub fn descendants(&self) -> Vec<&Self> {
         let children = match &self.kind {
             NodeKind::Mapping { children, .. } | NodeKind::Sequence(children) => &children[..],
@@ -113,11 +114,11 @@ impl<'a> YamlEntry<'a> {
     }
 }
 
-/// Turns the parser's lines and characters into bytes.
+/// Converts the parser's positions, which are lines and characters, to byte offsets.
 struct Offsets {
-    /// Where each character starts, and then where the text ends.
+    /// The byte offset of each character, followed by that of the end of the text.
     characters: Vec<usize>,
-    /// The first character of each line.
+    /// For each line, the index in `characters` of its first character.
     lines: Vec<usize>,
 }
 
@@ -149,14 +150,15 @@ struct OutlineParser<'a> {
 }
 
 impl OutlineParser<'_> {
-    /// The next node, or none at the end of a collection. `previous` is where the one before it ends.
+    /// Reads the next node, or returns `None` at the end of a collection. The node before it ends at
+    /// `previous`.
     fn node(&mut self, in_flow: bool, previous: usize) -> Option<Rc<YamlNode>> {
         if matches!(self.events.as_slice().first()?.0, Event::MappingEnd | Event::SequenceEnd) {
             return None;
         }
         let (event, span) = self.events.next()?;
         let (start, end) = match &event {
-            // The parser puts a missing value where the next thing starts.
+            // The parser places an empty value at the next token. It belongs right after its key's colon.
             Event::Scalar(value, ScalarStyle::Plain, 0, None) if value.is_empty() => {
                 let end = previous + usize::from(self.text[previous..].starts_with(':'));
                 (end, end)
@@ -190,7 +192,8 @@ impl OutlineParser<'_> {
         Some(node)
     }
 
-    /// What the collection at `start` holds, and where it ends.
+    /// Reads the children of the list or mapping that begins at `start`, and returns them with its end
+    /// offset.
     fn children(&mut self, start: usize, is_flow: bool) -> Option<(Vec<Rc<YamlNode>>, usize)> {
         let mut children: Vec<Rc<YamlNode>> = Vec::new();
         while let Some(child) = self.node(is_flow, children.last().map_or(start, |last| last.range.end)) {
@@ -205,7 +208,8 @@ impl OutlineParser<'_> {
         Some((children, bracket + usize::from(self.text[bracket..].starts_with(['}', ']']))))
     }
 
-    /// Passes over the anchor, the tag and the header of the node that starts at `at`.
+    /// Returns the offset of a node's content, after any anchor, tag or block scalar header that starts at
+    /// `at`.
     fn start_of_content(&self, event: &Event<'_>, at: usize) -> usize {
         let (Event::Scalar(.., anchor, tag)
         | Event::MappingStart(anchor, tag)
@@ -222,14 +226,14 @@ impl OutlineParser<'_> {
             - self.text[at..].trim_start_matches(|it| !matches!(it, '\r' | '\n')).trim_ascii_start().len()
     }
 
-    /// The start of what follows the anchor or tag at `at`.
+    /// Returns the offset of the next token after the anchor or tag that starts at `at`.
     fn after_property(&self, at: usize) -> usize {
         let rest = &self.text[at..];
         let length = rest.find([' ', '\t', '\r', '\n', ',', '}', ']']).unwrap_or(rest.len());
         self.skip(at + length, &[])
     }
 
-    /// Passes over white space, comments and `punctuation`.
+    /// Returns the first offset from `at` on that is not white space, a comment or one of `punctuation`.
     fn skip(&self, at: usize, punctuation: &[char]) -> usize {
         let mut rest = &self.text[at..];
         loop {
@@ -242,7 +246,7 @@ impl OutlineParser<'_> {
     }
 }
 
-/// The parser's span of a scalar runs on over the spaces, and even the comment, that follow it.
+/// Returns the true length of a scalar. The parser's span also covers the spaces and any comment after it.
 fn scalar_length(span: &str, style: ScalarStyle) -> usize {
     let quote = match style {
         ScalarStyle::SingleQuoted => '\'',

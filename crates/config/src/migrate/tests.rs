@@ -1,4 +1,4 @@
-//! Texts go in, and texts or reasons come out.
+//! Tests of `migrate`: each gives a file's text, and checks the new text or the reason why it is unchanged.
 
 use std::sync::Arc;
 
@@ -132,7 +132,7 @@ fn workflows_are_rewritten_in_lists_in_tools_and_in_overrides() {
     assert_eq!((migration.after, migration.others), (expected, vec!["flows.yaml".to_owned()]));
 }
 
-/// A value whose words are `old|new` where the spellings differ.
+/// A YAML value for generated tests. A word written `old|new` has two spellings.
 enum Tree {
     Word(&'static str),
     Map(Vec<(&'static str, Tree)>),
@@ -147,7 +147,7 @@ fn with(tree: Tree, key: &'static str, value: Tree) -> Tree {
     Tree::Map(entries.into_iter().chain([(key, value)]).collect())
 }
 
-/// Every renamed key and type, among data that merely looks like them.
+/// Returns a configuration with every old spelling, and with data that only looks like old spellings.
 fn every_rename() -> Tree {
     let ai = map([("custom_prompt|system_prompt", "é😀 checks"), ("maxIterations|max_iterations", "3")]);
     let steps = vec![
@@ -170,7 +170,7 @@ fn every_rename() -> Tree {
     with(top, "checks|steps", Tree::Map(steps))
 }
 
-/// Writes a tree in a random layout, which the seed alone decides.
+/// Writes a tree as YAML in a random layout. The same seed gives the same layout.
 struct Writer {
     random: fastrand::Rng,
     is_new: bool,

@@ -10,17 +10,17 @@ use super::Object;
 #[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct A2aStep {
-    /// The agent's endpoint.
+    /// The URL of the agent that receives the task.
     pub agent_url: Option<String>,
     /// The URL of the agent's card, which names its endpoint.
     pub agent_card: Option<String>,
-    /// The text to send, as Liquid.
+    /// The message to send to the agent, as a Liquid template.
     pub message: String,
     /// Values to send as JSON parts; their strings are Liquid.
     pub data: Object,
-    /// Files to send by URL.
+    /// Files to send to the agent, each by its URL.
     pub files: Vec<A2aFile>,
-    /// How to sign in.
+    /// How to authenticate to the agent.
     pub auth: Option<A2aAuth>,
     /// Ask the agent to answer only when it has finished.
     #[default(true)]
@@ -28,7 +28,7 @@ pub struct A2aStep {
     /// The media types that the answer may have.
     #[default(["text/plain", "text/markdown", "application/json"].map(String::from).into())]
     pub accepted_output_modes: Vec<String>,
-    /// Milliseconds between looks at an unfinished task.
+    /// How many milliseconds to wait between checks of an unfinished task.
     #[default(2000)]
     pub poll_interval: u64,
     /// How many times `on_input_required` may be sent.
@@ -43,23 +43,23 @@ pub struct A2aStep {
 /// A file that is sent to an agent by its URL.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct A2aFile {
-    /// Where the agent finds it.
+    /// The URL from which the agent downloads the file.
     pub url: String,
-    /// Its media type.
+    /// The file's media type, such as `text/plain`.
     pub media_type: Option<String>,
-    /// Its name.
+    /// The file's name, as the agent is told it.
     pub filename: Option<String>,
 }
 
 /// How to sign in to an agent.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct A2aAuth {
-    /// How the token is sent.
+    /// How the token is sent to the agent.
     #[serde(default)]
     pub scheme: A2aScheme,
-    /// The variable that holds the token.
+    /// The name of the environment variable that holds the token.
     pub token_env: String,
-    /// The header of an `api_key`; `X-API-Key` when absent.
+    /// The header that carries the token for `scheme: api_key`; `X-API-Key` when absent.
     pub header_name: Option<String>,
 }
 
@@ -67,9 +67,9 @@ pub struct A2aAuth {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum A2aScheme {
-    /// In `Authorization`.
+    /// Send the token in the `Authorization` header.
     #[default]
     Bearer,
-    /// In a header of its own.
+    /// Send the token in the header that `header_name` names.
     ApiKey,
 }

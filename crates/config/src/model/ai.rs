@@ -12,7 +12,7 @@ use super::{BashConfig, McpServer, Price, ReviewConfig, Template, Templated, Too
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct AiStep {
-    /// The instructions, with any `appendPrompt` added.
+    /// The instructions for the model, with any `appendPrompt` added.
     #[serde(skip)]
     pub prompt: Template,
     /// The model, its limits and its tools.
@@ -22,12 +22,12 @@ pub struct AiStep {
     pub ai: AiOptions,
     /// A persona line placed before the prompt.
     pub ai_persona: Option<String>,
-    /// The conversation to continue.
+    /// The earlier conversation with a model that this step continues, if any.
     #[serde(skip)]
     pub reuse_ai_session: Option<SessionSource>,
     /// Whether the continued conversation is copied or shared.
     pub session_mode: SessionMode,
-    /// Which parts of a code review are on, over the top-level `review`.
+    /// Which stages of a code review are on for this step. It overrides the top-level `review`.
     pub review: ReviewConfig,
     /// Entries of `tools`, and workflows, that the model may call.
     pub ai_custom_tools: Vec<ToolRef>,
@@ -46,30 +46,30 @@ pub struct AiStep {
     pub claude_code: ClaudeCode,
 }
 
-/// The `claude_code` block.
+/// Settings of the `claude` program, for a `claude-code` step.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ClaudeCode {
-    /// The program's tools that it may use without asking.
+    /// The tools of the `claude` program that it may use without asking.
     pub allowed_tools: Option<Vec<String>>,
-    /// How many turns it may take; 5 when absent.
+    /// How many turns the `claude` program may take; 5 when absent.
     pub max_turns: Option<u32>,
-    /// Its system prompt.
+    /// The system prompt for the `claude` program.
     pub system_prompt: Option<String>,
-    /// Its MCP servers, beside those of `ai.mcpServers`.
+    /// MCP servers for the `claude` program, in addition to those of `ai.mcpServers`.
     pub mcp_servers: IndexMap<String, McpServer>,
-    /// The agent that does the work.
+    /// The name of the Claude Code subagent that does the work.
     pub subagent: Option<String>,
 }
 
 /// The conversation that `reuse_ai_session` names.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum SessionSource {
-    /// `true`: that of a dependency.
+    /// `true`: continue the conversation of a step in `depends_on`.
     Dependency,
-    /// That of the named step.
+    /// A step's name: continue the conversation of that step.
     Step(String),
-    /// `self`: that of this step's previous run.
+    /// `self`: continue the conversation of this step's previous run.
     Own,
 }
 
@@ -77,22 +77,23 @@ pub enum SessionSource {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SessionMode {
-    /// On a copy.
+    /// Continue a copy of the conversation, and leave the original as it is.
     #[default]
     Clone,
-    /// In place, so that later steps see this turn too.
+    /// Continue the conversation itself, so that later steps see this turn too.
     Append,
 }
 
-/// The `ai` block.
+/// The model of an AI step, with its limits and its tools.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct AiOptions {
-    /// `google`, `anthropic`, `openai`, `bedrock` or `mock`; detected from the keys when absent.
+    /// The model's provider: `google`, `anthropic`, `openai`, `bedrock` or `mock`. When absent, the API keys
+    /// decide.
     pub provider: Option<Templated<String>>,
     /// The model's name.
     pub model: Option<Templated<String>>,
-    /// The provider's key, instead of the one in the environment.
+    /// The provider's API key, to use instead of the one in the environment.
     #[serde(rename = "apiKey", deserialize_with = "secret")]
     #[schemars(with = "String")]
     pub api_key: Option<Secret>,
@@ -112,35 +113,35 @@ pub struct AiOptions {
     pub system_prompt: Option<String>,
     /// The name of a built-in persona.
     pub prompt_type: Option<String>,
-    /// A further turn in which the model checks its answer.
+    /// A prompt that is sent after the model has answered, to make it check its answer.
     pub completion_prompt: Option<String>,
-    /// Leave out the pull request or issue.
+    /// Leave the pull request or issue out of the prompt.
     pub skip_code_context: Option<Templated<bool>>,
     /// The tools on offer: names with `*` wildcards, and `!name` to exclude. An empty list offers none.
     #[serde(rename = "allowedTools")]
     pub allowed_tools: Option<Vec<String>>,
-    /// Offer no tools.
+    /// Offer the model no tools at all.
     #[serde(rename = "disableTools")]
     pub disable_tools: Option<Templated<bool>>,
-    /// Offer the tools that change files.
+    /// Offer the model the tools that change files.
     #[serde(rename = "allowEdit")]
     pub allow_edit: Option<Templated<bool>>,
-    /// Offer the `bash` tool.
+    /// Offer the model the `bash` tool, which runs shell commands.
     #[serde(rename = "allowBash")]
     pub allow_bash: Option<Templated<bool>>,
     /// Which commands `bash` may run.
     #[serde(rename = "bashConfig")]
     pub bash_config: BashConfig,
-    /// Folders that tools may read beside the repository.
+    /// Folders that the model's tools may read, in addition to the repository.
     pub extra_allowed_folders: Vec<String>,
-    /// MCP servers by name, over the top-level `ai_mcp_servers` and the step's.
+    /// MCP servers by name. They override those of the top-level and the step's `ai_mcp_servers`.
     ///
-    /// It already holds both.
+    /// The loader has merged both of those into this map.
     #[serde(rename = "mcpServers")]
     pub mcp_servers: IndexMap<String, McpServer>,
-    /// How failed requests are repeated.
+    /// How failed requests to the model are retried.
     pub retry: AiRetry,
-    /// Where to turn when the provider keeps failing.
+    /// The other providers and models to try when this one keeps failing.
     pub fallback: Option<AiFallback>,
 }
 
@@ -148,9 +149,9 @@ pub struct AiOptions {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OpenAiApi {
-    /// The Responses API.
+    /// Call OpenAI's Responses API.
     Responses,
-    /// Chat Completions.
+    /// Call OpenAI's Chat Completions API.
     #[serde(alias = "chat-completions", alias = "chat_completions")]
     #[schemars(extend("aliases" = ["chat-completions", "chat_completions"]))]
     Chat,
@@ -160,37 +161,37 @@ pub enum OpenAiApi {
 #[derive(Debug, Clone, SmartDefault, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AiRetry {
-    /// Attempts after the first.
+    /// How many times a failed request is retried.
     #[default(3)]
     pub max_retries: u32,
-    /// The first wait, in milliseconds.
+    /// The wait before the first retry, in milliseconds.
     #[default(1000)]
     pub initial_delay: u64,
-    /// The longest wait, in milliseconds.
+    /// The longest wait before a retry, in milliseconds.
     #[default(30_000)]
     pub max_delay: u64,
-    /// How much longer each wait is than the one before.
+    /// The factor by which the wait grows from one retry to the next.
     #[default(2.0)]
     pub backoff_factor: f64,
-    /// Parts of the error messages worth a retry; replaces the built-in set.
+    /// Retry only the errors whose message contains one of these texts. This replaces the built-in list.
     pub retryable_errors: Option<Vec<String>>,
 }
 
-/// Where to turn when the provider keeps failing.
+/// The other providers and models to try when a step's own keeps failing.
 #[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AiFallback {
-    /// Which alternatives may be tried.
+    /// Which kinds of other providers and models may be tried.
     #[default(FallbackStrategy::Any)]
     pub strategy: FallbackStrategy,
-    /// Alternatives, in order.
+    /// The other providers to try, in order.
     pub providers: Vec<FallbackProvider>,
     /// Other models of the same provider, in order.
     pub models: Vec<String>,
-    /// The most requests over all providers.
+    /// The most attempts at one request, counted over all providers.
     #[default(10)]
     pub max_total_attempts: u32,
-    /// Add every provider whose key is set.
+    /// Also try every provider whose API key is set.
     pub auto: bool,
 }
 
@@ -198,13 +199,13 @@ pub struct AiFallback {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum FallbackStrategy {
-    /// Any provider and model.
+    /// Fall back to any provider and model.
     Any,
-    /// The same model at other providers.
+    /// Fall back only to the same model at other providers.
     SameModel,
-    /// Other models of the same provider.
+    /// Fall back only to other models of the same provider.
     SameProvider,
-    /// Exactly those listed.
+    /// Fall back to exactly the providers and models that are listed.
     Custom,
 }
 
@@ -216,13 +217,13 @@ pub struct FallbackProvider {
     #[serde(alias = "$text")]
     #[schemars(extend("aliases" = ["$text"]))]
     pub provider: String,
-    /// The model; the provider's default when absent.
+    /// The model to ask at this provider; the provider's default when absent.
     pub model: Option<String>,
-    /// Its key, instead of the one in the environment.
+    /// This provider's API key, to use instead of the one in the environment.
     #[serde(default, deserialize_with = "secret")]
     #[schemars(with = "String")]
     pub api_key: Option<Secret>,
-    /// Replaces `retry.maxRetries`.
+    /// How many times a failed request to this provider is retried, instead of `retry.maxRetries`.
     pub max_retries: Option<u32>,
     /// The AWS region.
     pub region: Option<String>,

@@ -17,26 +17,20 @@ use super::{
 #[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Config {
-    /// Any value, such as "1.0"; all versions behave alike.
-    ///
-    /// Empty when absent.
+    /// The version of the configuration format, such as "1.0". All values behave alike.
     pub version: String,
     /// The steps by name, in file order.
     #[serde(skip)]
     pub steps: IndexMap<String, Step>,
     /// Variables for every step. References such as `${NAME}` are expanded when a step runs.
     pub env: IndexMap<String, String>,
-    /// The provider of AI steps that name none.
+    /// The model provider for AI steps that do not name their own.
     pub ai_provider: Option<String>,
-    /// The model of AI steps that name none.
+    /// The model for AI steps that do not name their own.
     pub ai_model: Option<String>,
-    /// MCP servers for every AI step, by name.
-    ///
-    /// Each step's own list already holds them.
+    /// MCP servers for every AI step, by name. The step's own servers override them.
     pub ai_mcp_servers: IndexMap<String, McpServer>,
-    /// Which parts of a code review are on.
-    ///
-    /// Each AI step's own block already holds them.
+    /// Which stages of a code review are on. A step's own `review` overrides it.
     pub review: ReviewConfig,
     /// The most that a run may spend on models.
     pub budget: Budget,
@@ -46,7 +40,8 @@ pub struct Config {
     /// Comments and layout do not count. Only the top configuration has one.
     #[serde(skip)]
     pub fingerprint: String,
-    /// The files that it was made from, with its prompts, templates, schemas and workflows.
+    /// The local files that the configuration was read from, including prompts, templates, schemas and
+    /// workflows.
     #[serde(skip)]
     pub source_files: Vec<String>,
     /// How many steps run at once.
@@ -62,35 +57,33 @@ pub struct Config {
     pub fail_fast: bool,
     /// JavaScript tested against every step's result; the step fails if it is truthy.
     pub fail_if: Option<String>,
-    /// Named conditions that fail any step.
-    ///
-    /// Each step's own list already holds them.
+    /// Named conditions that are tested against every step's result, and can fail the step.
     #[serde(deserialize_with = "named_conditions")]
     #[schemars(with = "IndexMap<String, FailureCondition>")]
     pub failure_conditions: Vec<FailureCondition>,
-    /// Which tagged steps run.
+    /// Selects the steps to run by their tags.
     pub tag_filter: Option<TagFilter>,
-    /// The routing budget and defaults.
+    /// The limit on jumps and retries, and the default hooks of every step.
     pub routing: Routing,
-    /// Caps on repetition and nesting.
+    /// Limits on how often steps repeat, how deep workflows nest, and what JavaScript may use.
     pub limits: LimitsConfig,
     /// Where `memory` keeps its values.
     pub memory: MemoryConfig,
-    /// Tools by name.
+    /// The tools that hooks, scripts, models and `mcp` steps can call, by name.
     #[serde(skip)]
     pub tools: IndexMap<String, Tool>,
-    /// How results are published.
+    /// How results are published on GitHub.
     pub output: OutputConfig,
-    /// Where programs run.
+    /// The isolated copy of the project in which steps run their programs.
     pub workspace: WorkspaceConfig,
     /// Who may use comment commands.
     pub commands: Commands,
     /// The webhook server of `visor serve`.
     pub http_server: HttpServer,
-    /// The schedules of `visor serve`, beside those of steps.
+    /// Schedules for `visor serve`, in addition to the `schedule` of single steps.
     pub scheduler: SchedulerConfig,
-    /// Every workflow that may be called by id. Only the top configuration holds them: a workflow that
-    /// calls another, or itself, looks it up there.
+    /// Every workflow that can be called by its id. Only the top configuration has this map filled, so a
+    /// workflow that calls another must look it up there.
     #[serde(skip)]
     pub workflows: IndexMap<String, Arc<Config>>,
     /// The id by which other configurations call this workflow.
@@ -109,18 +102,18 @@ pub struct Config {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct TagFilter {
-    /// A tagged step needs one of these, unless the list is empty.
+    /// A step that has tags runs only if it has one of these. An empty list allows all.
     pub include: Vec<String>,
-    /// A step with any of these is left out.
+    /// A step that has any of these tags does not run.
     pub exclude: Vec<String>,
 }
 
-/// Caps on repetition and nesting.
+/// Limits on how often steps repeat, how deep workflows nest, and what JavaScript may use.
 #[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(rename = "Limits")]
 pub struct LimitsConfig {
-    /// Executions of one step for one item; 0 is unlimited.
+    /// How many times one step may run, counted for each `forEach` item; 0 is unlimited.
     #[serde(deserialize_with = "value::cap")]
     #[schemars(with = "i64")]
     #[default(50)]
@@ -133,18 +126,18 @@ pub struct LimitsConfig {
     #[schemars(range(min = 1))]
     #[default(100_000)]
     pub max_foreach_items: usize,
-    /// Milliseconds of CPU time for one snippet or template; 5000 when absent.
+    /// The milliseconds of CPU time that one piece of JavaScript or one template may use; 5000 when absent.
     #[serde(deserialize_with = "value::positive")]
     #[schemars(range(min = 1))]
     pub max_expression_ms: Option<usize>,
-    /// Megabytes of memory for one snippet; 512 when absent.
+    /// The megabytes of memory that one piece of JavaScript may use; 512 when absent.
     #[serde(deserialize_with = "value::positive")]
     #[schemars(range(min = 1))]
     pub max_expression_mb: Option<usize>,
 }
 
 impl LimitsConfig {
-    /// What one evaluation may use, if the configuration has a say in it.
+    /// Returns the CPU and memory limits for JavaScript and templates, or `None` if neither is configured.
     pub fn of_expressions(&self) -> Option<visor_expr::Limits> {
         if self.max_expression_ms.is_none() && self.max_expression_mb.is_none() {
             return None;
@@ -162,21 +155,21 @@ impl LimitsConfig {
 #[serde(default)]
 #[schemars(rename = "Memory")]
 pub struct MemoryConfig {
-    /// Whether values outlive the run.
+    /// Whether stored values last only for the run, or are kept in a file.
     #[default(MemoryStorage::Memory)]
     pub storage: MemoryStorage,
-    /// The file, relative to the working directory; `storage: file` needs it.
+    /// The file that stores the values, relative to the working directory. `storage: file` needs it.
     pub file: Option<String>,
-    /// The file's format.
+    /// The format of the memory file.
     #[default(MemoryFormat::Json)]
     pub format: MemoryFormat,
-    /// The namespace used when none is named.
+    /// The namespace of values for which a step names none.
     #[default("default")]
     pub namespace: String,
-    /// Read the file at the start.
+    /// Read the memory file when the run starts.
     #[default(true)]
     pub auto_load: bool,
-    /// Write the file after each change.
+    /// Write the memory file after each change.
     #[default(true)]
     pub auto_save: bool,
 }
@@ -185,9 +178,9 @@ pub struct MemoryConfig {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum MemoryStorage {
-    /// In the process.
+    /// Keep values in the process, until the run ends.
     Memory,
-    /// In `memory.file`.
+    /// Keep values in the file that `memory.file` names.
     File,
 }
 
@@ -195,18 +188,18 @@ pub enum MemoryStorage {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum MemoryFormat {
-    /// An object of namespaces.
+    /// A JSON object with an entry for each namespace.
     Json,
-    /// Rows of namespace, key, value and type.
+    /// CSV rows of namespace, key, value and type.
     Csv,
 }
 
-/// The isolated copy of the project in which programs run. What is absent is left to flags and variables.
+/// The isolated copy of the project in which programs run. Flags and variables decide what is not set here.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(rename = "Workspace")]
 pub struct WorkspaceConfig {
-    /// Whether to isolate; the default depends on the front end.
+    /// Whether programs run in an isolated copy of the project. The default depends on how Visor is started.
     pub enabled: Option<bool>,
     /// The folder that holds workspaces.
     pub base_path: Option<String>,
@@ -222,7 +215,7 @@ pub struct WorkspaceConfig {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Commands {
-    /// The least that a commenter needs.
+    /// The lowest access to the repository that someone needs to give a comment command.
     pub permission: Permission,
 }
 
@@ -230,27 +223,27 @@ pub struct Commands {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Permission {
-    /// No access is needed.
+    /// Anyone who can comment, even without access to the repository.
     Anyone,
-    /// May read.
+    /// People who may read the repository.
     Read,
-    /// May push.
+    /// People who may push to the repository.
     #[default]
     Write,
-    /// May administer.
+    /// People who administer the repository.
     Admin,
 }
 
 /// A parameter of a workflow.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct WorkflowInput {
-    /// Steps read it as `inputs.<name>`.
+    /// The input's name. Steps read its value as `inputs.<name>`.
     pub name: String,
-    /// What it is for.
+    /// What the input is for.
     pub description: Option<String>,
     /// A JSON Schema that the value must meet.
     pub schema: Option<Value>,
-    /// The value when the caller gives none.
+    /// The input's value when the caller gives none.
     pub default: Option<Value>,
     /// `false` lets callers leave out an input that has no `default`.
     ///
@@ -259,7 +252,7 @@ pub struct WorkflowInput {
 }
 
 impl WorkflowInput {
-    /// Whether a caller must give a value.
+    /// True if a caller must give a value for this input.
     pub fn is_required(&self) -> bool {
         self.default.is_none() && self.required != Some(false)
     }
@@ -268,12 +261,12 @@ impl WorkflowInput {
 /// A value that a workflow returns.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct WorkflowOutput {
-    /// Its key in the calling step's output.
+    /// The key under which the calling step's output has this value.
     pub name: String,
-    /// What it holds.
+    /// What the workflow's output holds.
     pub description: Option<String>,
-    /// Liquid that yields it as a string.
+    /// A Liquid template that gives the output's value as a string.
     pub value: Option<String>,
-    /// JavaScript that yields it; wins over `value`.
+    /// JavaScript that gives the output's value. It wins over `value`.
     pub value_js: Option<String>,
 }

@@ -21,6 +21,7 @@ use strum::{Display, EnumString, IntoStaticStr, VariantArray, VariantNames};
     VariantArray,
     VariantNames,
 )]
+/// What started a run. A step's `on` lists the events for which it runs.
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", parse_err_ty = UnknownEvent, parse_err_fn = unknown_event)]
 pub enum Event {

@@ -15,11 +15,11 @@ use crate::ValueError;
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct HttpStep {
-    /// Where to send the body.
+    /// The URL to which the request is sent.
     pub url: String,
-    /// Liquid text, or a mapping or list that is sent as JSON.
+    /// The request's body: a Liquid template, or a mapping or list that is sent as JSON.
     pub body: Option<Value>,
-    /// The method; `POST` when absent.
+    /// The HTTP method; `POST` when absent.
     pub method: Option<String>,
     /// Request headers. `${NAME}` is expanded when the step runs.
     pub headers: IndexMap<String, String>,
@@ -35,60 +35,54 @@ pub struct HttpClientStep {
     pub url: Option<String>,
     /// The start of the URL when `url` is absent.
     pub base_url: Option<String>,
-    /// What follows `base_url`.
+    /// The rest of the URL, which is appended to `base_url`.
     pub path: Option<String>,
     /// Values for each `{name}` in `path`.
     pub params: IndexMap<String, String>,
-    /// Query parameters.
+    /// The parameters of the URL's query string.
     pub query: Object,
-    /// The method; `GET` when absent.
+    /// The HTTP method; `GET` when absent.
     pub method: Option<String>,
     /// Request headers, expanded and rendered like `url`.
     pub headers: IndexMap<String, String>,
     /// Text that is expanded and rendered like `url`, or a mapping or list that is sent as JSON.
     pub body: Option<Value>,
-    /// How to sign in.
+    /// How to authenticate the request.
     pub auth: Option<HttpAuth>,
     /// How fast requests may be sent, and how refused ones are repeated.
     pub rate_limit: Option<RateLimit>,
     /// Save the response to this file, as Liquid, instead of returning it.
     pub output_file: Option<String>,
-    /// Keep an `output_file` that exists; true when absent.
+    /// Do not download again if `output_file` exists; true when absent.
     pub skip_if_exists: Option<bool>,
 }
 
-/// An `auth` block. Its text has variables unexpanded.
+/// How to authenticate HTTP requests. `${NAME}` in its values is expanded when a request is made.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(try_from = "WrittenAuth")]
 #[schemars(with = "WrittenAuth")]
 pub enum HttpAuth {
-    /// `type: bearer`.
-    Bearer {
-        /// The token.
-        token: String,
-    },
-    /// `type: oauth2_client_credentials`.
+    /// `type: bearer`: send a fixed token.
+    Bearer { token: String },
+    /// `type: oauth2_client_credentials`: get tokens from an OAuth2 server.
     OAuth2(ClientCredentials),
 }
 
 /// What the OAuth2 client credentials grant needs.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct ClientCredentials {
-    /// Where tokens are issued.
+    /// The URL of the OAuth2 server's token endpoint.
     pub token_url: String,
-    /// The client's name.
     pub client_id: String,
-    /// The client's secret.
     pub client_secret: String,
-    /// The scopes to ask for.
     pub scopes: Vec<String>,
-    /// How long before its end a token is replaced; written in seconds.
+    /// How long before a token expires it is replaced by a new one.
     pub token_ttl_buffer: Duration,
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct WrittenAuth {
-    /// How to sign in.
+    /// The method of authentication.
     r#type: AuthType,
     /// For `bearer`, the token.
     token: Option<String>,
@@ -101,16 +95,16 @@ struct WrittenAuth {
     /// For OAuth2, the scopes to ask for.
     #[serde(default)]
     scopes: Vec<String>,
-    /// For OAuth2, how many seconds before its end a token is replaced; 300 when absent.
+    /// For OAuth2, how many seconds before a token expires it is replaced; 300 when absent.
     token_ttl_buffer: Option<u64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum AuthType {
-    /// With a fixed token.
+    /// Authenticate with a fixed token.
     Bearer,
-    /// With tokens from the OAuth2 client credentials grant.
+    /// Authenticate with tokens from the OAuth2 client credentials grant.
     Oauth2ClientCredentials,
 }
 
@@ -142,16 +136,16 @@ pub struct RateLimit {
     #[serde(deserialize_with = "super::value::positive")]
     #[schemars(range(min = 1))]
     pub requests: Option<usize>,
-    /// The period.
+    /// The period in which at most `requests` requests may start.
     #[default(Period::Second)]
     pub per: Period,
-    /// Attempts after the first.
+    /// How many times a request that is answered with status 429 is retried.
     #[default(3)]
     pub max_retries: u32,
     /// Whether the wait before a retry grows.
     #[default(super::BackoffMode::Exponential)]
     pub backoff: super::BackoffMode,
-    /// The first wait, unless the server names one.
+    /// The milliseconds to wait before the first retry, unless the server says how long.
     #[default(1000)]
     pub initial_delay_ms: u64,
 }
@@ -160,16 +154,15 @@ pub struct RateLimit {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Period {
-    /// A second.
+    /// Count requests per second.
     Second,
-    /// A minute.
+    /// Count requests per minute.
     Minute,
-    /// An hour.
+    /// Count requests per hour.
     Hour,
 }
 
 impl Period {
-    /// Its length.
     pub fn duration(self) -> Duration {
         Duration::from_secs(match self {
             Self::Second => 1,

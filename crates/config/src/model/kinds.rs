@@ -32,14 +32,14 @@ pub enum StepKind {
     Script(ScriptStep),
     /// Renders a message.
     Log(LogStep),
-    /// Does nothing; it carries dependencies, conditions and routes.
+    /// Does nothing itself. Such a step exists for its dependencies, conditions and hooks.
     #[default]
     Noop,
     /// Reads or changes memory.
     Memory(MemoryStep),
     /// Runs another workflow.
     Workflow(WorkflowStep),
-    /// Checks added lines against patterns.
+    /// Checks the lines that the change adds against regular expressions.
     Scan(ScanStep),
     /// Labels or comments on the pull request or issue.
     Github(GithubStep),
@@ -61,20 +61,19 @@ pub enum StepKind {
     /// Checks out a repository.
     #[strum_discriminants(strum(serialize = "git-checkout"))]
     GitCheckout(GitCheckoutStep),
-    /// Asks the user.
+    /// Asks the user a question, and waits for the answer.
     #[strum_discriminants(strum(serialize = "human-input"))]
     HumanInput(HumanInputStep),
-    /// One of a loader's `custom_types`.
+    /// A type that a user of the SDK has registered, and that is listed in `Loader::custom_types`.
     Custom {
-        /// Its `type`.
         type_name: String,
-        /// Its keys, less those that every step has.
+        /// The step's keys as they are written, without those that every step has.
         keys: Object,
     },
 }
 
 impl StepKind {
-    /// The keys of a step that asks a model.
+    /// Returns the AI settings of an `ai` or `claude-code` step, and `None` for other types.
     pub fn ai(&self) -> Option<&AiStep> {
         match self {
             Self::Ai(ai) | Self::ClaudeCode(ai) => Some(ai),
@@ -90,7 +89,7 @@ impl StepKind {
         }
     }
 
-    /// The value of `type`.
+    /// Returns the value of `type` that this step has in YAML.
     pub fn type_name(&self) -> &str {
         match self {
             Self::Custom { type_name, .. } => type_name,
@@ -129,9 +128,9 @@ impl StepType {
 pub struct CommandStep {
     /// The shell command, as Liquid.
     pub exec: String,
-    /// Standard input, as Liquid.
+    /// The command's standard input, as a Liquid template.
     pub stdin: Option<String>,
-    /// The directory to run in, as Liquid.
+    /// The directory to run the command in, as a Liquid template.
     pub working_directory: Option<String>,
     /// How standard output is read; when absent, as JSON if it holds any.
     pub output_format: Option<OutputFormat>,
@@ -143,9 +142,9 @@ pub struct CommandStep {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OutputFormat {
-    /// It must be JSON.
+    /// The command's output must be JSON.
     Json,
-    /// It is never parsed.
+    /// The command's output is kept as text, even if it looks like JSON.
     Text,
 }
 
@@ -163,9 +162,9 @@ pub struct ScriptStep {
     pub tools_js: Option<String>,
     /// Servers whose tools the script may call.
     pub mcp_servers: IndexMap<String, McpServer>,
-    /// Offer `fetch`.
+    /// Give the script a `fetch` function, which makes HTTP requests.
     pub enable_fetch: bool,
-    /// Offer `bash`.
+    /// Give the script a `bash` function, which runs shell commands.
     pub enable_bash: bool,
 }
 
@@ -193,15 +192,15 @@ pub struct LogStep {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LogLevel {
-    /// Shown with `--debug`.
+    /// The log entry is shown only with `--debug`.
     Debug,
-    /// Ordinary.
+    /// The log entry is ordinary information.
     Info,
-    /// A warning.
+    /// The log entry is shown as a warning.
     #[serde(alias = "warning")]
     #[schemars(extend("aliases" = ["warning"]))]
     Warn,
-    /// An error.
+    /// The log entry is shown as an error, but the step still passes.
     Error,
 }
 
@@ -209,13 +208,13 @@ pub enum LogLevel {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct MemoryStep {
-    /// What to do.
+    /// What the step does with the stored values.
     pub operation: MemoryOperation,
-    /// The key; every operation but `clear` and `list` needs one.
+    /// The key of the stored value. Every operation except `clear` and `list` needs one.
     pub key: Option<String>,
-    /// The namespace; `memory.namespace` by default.
+    /// The namespace of the stored value; `memory.namespace` by default.
     pub namespace: Option<String>,
-    /// The value.
+    /// The value to store, append or add.
     pub value: Option<Value>,
     /// JavaScript that yields the value; wins over `value`.
     pub value_js: Option<String>,
@@ -225,20 +224,20 @@ pub struct MemoryStep {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum MemoryOperation {
-    /// Reads a key.
+    /// Reads the value that is stored under a key.
     #[default]
     Get,
-    /// Writes a key.
+    /// Stores a value under a key.
     Set,
-    /// Adds to a list.
+    /// Appends a value to the list that is stored under a key.
     Append,
-    /// Adds to a number.
+    /// Adds to the number that is stored under a key.
     Increment,
-    /// Removes a key.
+    /// Removes a key and its value.
     Delete,
     /// Empties the namespace, or all of them if none is named.
     Clear,
-    /// Lists the keys.
+    /// Lists the keys in the namespace.
     List,
 }
 
@@ -248,23 +247,24 @@ pub enum MemoryOperation {
 pub struct WorkflowStep {
     /// The id of an imported workflow.
     pub workflow: Option<String>,
-    /// The path of a configuration to run instead.
+    /// The path of a configuration file to run, instead of an imported workflow.
     pub config: Option<String>,
     /// The workflow's inputs. Strings are Liquid; `{expression: <js>}` gives a typed value.
     pub args: Object,
     /// Keys to replace in the workflow's steps, by step name.
-    ///
-    /// They are already applied to `definition`.
     pub overrides: IndexMap<String, Object>,
-    /// New name to the name or dotted path of an output; other outputs are dropped.
+    /// Renames the workflow's outputs: each new name maps to an output's name or dotted path. Others are
+    /// dropped.
     pub output_mapping: IndexMap<String, String>,
-    /// What to run when `config` or `overrides` is given; see [`WorkflowStep::resolve`].
+    /// The workflow of `config` or `workflow` with `overrides` applied, if the step has `config` or
+    /// `overrides`.
     #[serde(skip)]
     pub definition: Option<Arc<Config>>,
 }
 
 impl WorkflowStep {
-    /// The workflow to run, given the top configuration of the run. `None` if its id is unknown.
+    /// Returns the workflow that the step runs, or `None` if its id is unknown. `top` is the run's top
+    /// configuration.
     pub fn resolve<'a>(&'a self, top: &'a Config) -> Option<&'a Arc<Config>> {
         self.definition.as_ref().or_else(|| top.workflows.get(self.workflow.as_ref()?))
     }
@@ -274,23 +274,23 @@ impl WorkflowStep {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ScanStep {
-    /// Rules to apply beside the built-in ones.
+    /// Patterns to look for in added lines, in addition to the built-in ones.
     pub rules: Vec<ScanRule>,
 }
 
 /// A pattern that added lines must not match.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct ScanRule {
-    /// The rule id of its findings.
+    /// The rule id that this rule's findings get.
     pub id: String,
-    /// A regular expression.
+    /// The regular expression that added lines must not match.
     pub pattern: String,
     /// Globs of the files to check; all files when empty.
     #[serde(default)]
     pub paths: Vec<String>,
-    /// The message of its findings.
+    /// The message of this rule's findings.
     pub message: Option<String>,
-    /// The severity of its findings.
+    /// The severity of this rule's findings.
     #[serde(default)]
     pub severity: Severity,
 }
@@ -299,7 +299,7 @@ pub struct ScanRule {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct GithubStep {
-    /// What to do.
+    /// What the step does to the pull request or issue.
     pub op: GithubOp,
     /// Labels, or lines of the comment, as Liquid. Also written `value`.
     pub values: Vec<String>,
@@ -308,23 +308,23 @@ pub struct GithubStep {
 /// What a `github` step does.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema, IntoStaticStr)]
 pub enum GithubOp {
-    /// Adds labels.
+    /// Adds labels to the pull request or issue.
     #[default]
     #[serde(rename = "labels.add")]
     #[strum(serialize = "labels.add")]
     LabelsAdd,
-    /// Removes labels.
+    /// Removes labels from the pull request or issue.
     #[serde(rename = "labels.remove")]
     #[strum(serialize = "labels.remove")]
     LabelsRemove,
-    /// Posts a comment.
+    /// Posts a comment on the pull request or issue.
     #[serde(rename = "comment.create")]
     #[strum(serialize = "comment.create")]
     CommentCreate,
 }
 
 impl GithubOp {
-    /// The value of `op`.
+    /// Returns the operation's name as it is written in a step's `op`.
     pub fn as_str(self) -> &'static str {
         self.into()
     }

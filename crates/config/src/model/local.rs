@@ -1,4 +1,4 @@
-//! The keys of the steps that reach the machine and its user: `git-checkout` and `human-input`.
+//! The keys of `git-checkout` and `human-input` steps.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ pub struct GitCheckoutStep {
     /// The branch, tag or commit, as Liquid; blank means `HEAD`.
     #[serde(rename = "ref")]
     pub reference: String,
-    /// `owner/name` or a URL, as Liquid; `GITHUB_REPOSITORY` when absent.
+    /// The repository, as `owner/name` or a URL, in Liquid; `GITHUB_REPOSITORY` when absent.
     pub repository: Option<String>,
     /// The token to fetch with, as Liquid.
     pub token: Option<String>,
@@ -23,7 +23,7 @@ pub struct GitCheckoutStep {
     pub working_directory: Option<String>,
     /// How many commits to fetch; all when absent or 0.
     pub fetch_depth: Option<u32>,
-    /// Fetch tags too.
+    /// Fetch the repository's tags too.
     pub fetch_tags: bool,
     /// Discard changes and untracked files in a destination that exists.
     #[default(true)]
@@ -39,10 +39,10 @@ pub struct GitCheckoutStep {
     pub sparse_checkout: Vec<String>,
     /// Download Git LFS files.
     pub lfs: bool,
-    /// Make a worktree of the cached clone, rather than a clone that stands alone.
+    /// Check out into a worktree of the cached clone, rather than into a separate clone.
     #[default(true)]
     pub use_worktree: bool,
-    /// Keep the files when the run ends.
+    /// Keep the checked-out files when the run ends.
     pub persist_worktree: bool,
     /// Remove the files when the checkout fails.
     #[default(true)]
@@ -52,13 +52,13 @@ pub struct GitCheckoutStep {
 /// Which submodules a `git-checkout` step checks out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 pub enum Submodules {
-    /// `false`.
+    /// Check out no submodules.
     #[serde(rename = "false")]
     None,
-    /// `true`: those of the repository itself.
+    /// Check out the repository's own submodules.
     #[serde(rename = "true")]
     Direct,
-    /// `recursive`: theirs too.
+    /// Check out the repository's submodules, and their submodules too.
     #[serde(rename = "recursive")]
     Recursive,
 }
@@ -67,7 +67,7 @@ pub enum Submodules {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct HumanInputStep {
-    /// The question, as Liquid.
+    /// The question to ask the user, as a Liquid template.
     pub prompt: String,
     /// A hint beside the question, as Liquid.
     pub placeholder: Option<String>,
@@ -75,6 +75,6 @@ pub struct HumanInputStep {
     pub default: Option<String>,
     /// Accept an empty answer.
     pub allow_empty: bool,
-    /// Read several lines.
+    /// Accept an answer of several lines.
     pub multiline: bool,
 }

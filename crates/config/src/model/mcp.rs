@@ -11,9 +11,9 @@ use crate::ValueError;
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct MethodCall {
-    /// The tool's name.
+    /// The name of the tool to call.
     pub method: String,
-    /// The arguments; every string in them is Liquid.
+    /// The tool's arguments. Every string in them is a Liquid template.
     pub method_args: Object,
     /// Liquid that yields the arguments as JSON; wins over `methodArgs`.
     pub args_transform: Option<String>,
@@ -22,45 +22,39 @@ pub struct MethodCall {
 /// The keys of an `mcp` step.
 #[derive(Debug, Clone, Default)]
 pub struct McpStep {
-    /// The server; none for `transport: custom`, which calls the top-level `tools`.
+    /// The MCP server. It is `None` for `transport: custom`, which calls one of the top-level `tools`.
     pub endpoint: Option<McpEndpoint>,
-    /// What to call.
     pub call: MethodCall,
 }
 
-/// How an MCP server is reached. Its text has variables unexpanded.
+/// How to reach an MCP server. `${NAME}` in its values is not yet expanded.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum McpEndpoint {
-    /// A program, started without a shell.
+    /// A program that is started without a shell, and that speaks MCP on its standard input and output.
     Stdio {
-        /// The program.
         command: String,
-        /// Its arguments.
         args: Vec<String>,
-        /// Its extra variables. Those of an `mcp` step are the step's `env`.
+        /// Extra variables for the program. For an `mcp` step, they are the step's `env`.
         env: IndexMap<String, String>,
-        /// The directory to start it in.
         working_directory: Option<String>,
     },
-    /// A URL.
+    /// A server that is reached over HTTP.
     Remote {
-        /// The URL.
         url: String,
-        /// Whether it speaks the older `sse` transport rather than streamable HTTP.
+        /// True if the server uses the older `sse` transport rather than streamable HTTP.
         is_sse: bool,
-        /// Request headers.
         headers: IndexMap<String, String>,
-        /// The session to join.
+        /// The id of an existing MCP session to join.
         session_id: Option<String>,
     },
 }
 
-/// The value of `transport`.
+/// How an MCP server is reached.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(rename = "Transport")]
 pub(crate) enum McpTransport {
-    /// A program, over its standard input and output.
+    /// Start the server as a program, and talk to it over its standard input and output.
     Stdio,
     /// A URL that speaks the older transport of server-sent events.
     Sse,
@@ -68,20 +62,18 @@ pub(crate) enum McpTransport {
     #[serde(alias = "streamable-http")]
     #[schemars(extend("aliases" = ["streamable-http"]))]
     Http,
-    /// No server: an entry of the top-level `tools`.
+    /// Use no server, and call an entry of the top-level `tools`.
     Custom,
 }
 
 /// The keys of a `utcp` step.
 #[derive(Debug, Clone, Default)]
 pub struct UtcpStep {
-    /// Where the tools are described.
     pub source: UtcpSource,
-    /// What to call.
     pub call: MethodCall,
 }
 
-/// A UTCP manual, and what its tools need.
+/// A UTCP manual, which describes tools, and the settings that those tools need.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct UtcpSource {
@@ -98,9 +90,7 @@ pub struct UtcpSource {
 #[serde(try_from = "WrittenServer")]
 #[schemars(with = "WrittenServer")]
 pub struct McpServer {
-    /// Where its tools come from.
     pub kind: ServerKind,
-    /// What it is for.
     pub description: Option<String>,
     /// Names, with `*` wildcards, of the only tools to offer; all when absent.
     pub allowed_methods: Option<Vec<String>>,
@@ -111,15 +101,14 @@ pub struct McpServer {
 /// Where the tools of an [`McpServer`] come from.
 #[derive(Debug, Clone)]
 pub enum ServerKind {
-    /// `command` or `url`: a real server.
+    /// An entry with `command` or `url`, which names a real MCP server.
     Endpoint(McpEndpoint),
-    /// `tools` or `tool`: entries of the top-level `tools`.
+    /// An entry with `tools` or `tool`, which offers some of the top-level `tools`.
     Tools(Vec<ToolRef>),
-    /// `workflow`: one tool that runs it.
+    /// An entry with `workflow`, which offers one tool that runs that workflow.
     Workflow {
-        /// The workflow's id.
         workflow: String,
-        /// Inputs that the caller need not give.
+        /// Preset inputs of the workflow, which the tool's caller need not give.
         inputs: Object,
     },
     /// `type: http_client`: one tool that makes requests.
@@ -131,7 +120,7 @@ pub enum ServerKind {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum ServerType {
-    /// A program.
+    /// An MCP server that is started as a program.
     Stdio,
     /// A URL that speaks the older transport of server-sent events.
     Sse,
@@ -148,15 +137,15 @@ enum ServerType {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct WrittenServer {
-    /// Where its tools come from. Only `sse`, `http_client` and `utcp` need to be said.
+    /// Where the entry's tools come from. Only `sse`, `http_client` and `utcp` must be stated.
     r#type: Option<ServerType>,
-    /// What it is for.
+    /// What the server is for.
     description: Option<String>,
     /// The program of the server, which is started without a shell.
     command: Option<String>,
-    /// The program's arguments.
+    /// The arguments of the server's program.
     args: Vec<String>,
-    /// The program's extra variables.
+    /// Extra variables for the server's program.
     env: IndexMap<String, String>,
     /// The directory to start the program in.
     #[serde(rename = "workingDirectory", alias = "cwd")]
@@ -164,7 +153,7 @@ struct WrittenServer {
     working_directory: Option<String>,
     /// The URL of a remote server.
     url: Option<String>,
-    /// How a remote server is spoken to; `http` when absent.
+    /// The protocol of a remote server; `http` when absent.
     transport: Option<McpTransport>,
     /// Headers for every request.
     headers: IndexMap<String, String>,
@@ -176,7 +165,7 @@ struct WrittenServer {
     workflow: Option<String>,
     /// Inputs of `workflow` that the caller need not give.
     inputs: Object,
-    /// For `type: http_client`, what the caller's `path` is added to.
+    /// For `type: http_client`, the start of each URL. The tool's caller gives the `path` that follows.
     base_url: Option<String>,
     /// For `type: http_client`, how to sign in.
     auth: Option<HttpAuth>,

@@ -1,4 +1,4 @@
-//! The configuration as the rest of Visor sees it: old spellings gone, defaults applied, files read.
+//! The configuration as the rest of Visor sees it, with keys renamed, defaults applied and files read.
 //!
 //! Fields are named after their YAML keys. A field marked `#[serde(skip)]` is worked out by the loader.
 //!

@@ -9,30 +9,30 @@ use smart_default::SmartDefault;
 #[serde(default)]
 #[schemars(rename = "Output")]
 pub struct OutputConfig {
-    /// Comments on the pull request.
+    /// Settings of the comments that Visor posts on the pull request.
     pub pr_comment: PrComment,
-    /// Check runs.
+    /// Settings of the check runs that Visor creates on GitHub.
     pub github_checks: GithubChecks,
-    /// Honour `visor-disable` markers.
+    /// Hide the findings that a `visor-disable` marker in the code suppresses.
     #[serde(rename = "suppressionEnabled")]
     #[default(true)]
     pub suppression_enabled: bool,
 }
 
-/// Comments on the pull request.
+/// Settings of the comments that Visor posts on the pull request.
 #[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct PrComment {
-    /// Whether to comment.
+    /// Whether to post comments on the pull request.
     #[default(true)]
     pub enabled: bool,
     /// The form of the comment's body.
     #[default(CommentFormat::Markdown)]
     pub format: CommentFormat,
-    /// How findings are arranged.
+    /// How findings are grouped in the comment.
     #[default(GroupBy::Check)]
     pub group_by: GroupBy,
-    /// Fold the details.
+    /// Put the comment's details in collapsed sections.
     #[default(true)]
     pub collapse: bool,
 }
@@ -41,13 +41,13 @@ pub struct PrComment {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CommentFormat {
-    /// Headings and lists.
+    /// Write the comment as Markdown headings and lists.
     Markdown,
-    /// A table.
+    /// Write the comment as a table.
     Table,
-    /// JSON.
+    /// Write the comment as JSON.
     Json,
-    /// SARIF.
+    /// Write the comment as SARIF.
     Sarif,
 }
 
@@ -55,17 +55,17 @@ pub enum CommentFormat {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum GroupBy {
-    /// By the step that found them.
+    /// Group findings by the step that found them.
     Check,
-    /// By file.
+    /// Group findings by file.
     File,
-    /// By severity.
+    /// Group findings by severity.
     Severity,
-    /// By the step's `group`.
+    /// Group findings by the `group` of their step.
     Group,
 }
 
-/// Check runs.
+/// Settings of the check runs that Visor creates on GitHub.
 #[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct GithubChecks {
@@ -75,6 +75,6 @@ pub struct GithubChecks {
     /// One check run for each step, rather than one for the whole run.
     #[default(true)]
     pub per_check: bool,
-    /// What stands before the colon in `Visor: <step>`.
+    /// Replaces `Visor` in the names of check runs, which are `Visor: <step>`.
     pub name_prefix: Option<String>,
 }

@@ -1,4 +1,4 @@
-//! What shapes a review: its parts, its cost, and the findings that linters add to it.
+//! The settings of a code review, the budget and prices of models, and how a linter's output is read.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -7,29 +7,29 @@ use visor_findings::linter::{LinterFilter, LinterFormat};
 
 use super::value;
 
-/// The `review` block: which parts of a code review are on.
+/// Switches the stages of a code review on and off.
 #[derive(Debug, Clone, SmartDefault, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(rename = "Review")]
 pub struct ReviewConfig {
-    /// Globs of files to leave out.
+    /// Globs of the files to leave out of the review.
     pub ignore: Vec<String>,
-    /// Split a large change into requests that fit.
+    /// Split a large change into several requests that each fit the model's input limit.
     #[default(true)]
     pub split: bool,
     /// Give the model the repository's guidance files.
     #[default(true)]
     pub guidance: bool,
-    /// Check each finding's quote against the code.
+    /// Check that the code which each finding quotes really exists.
     #[default(true)]
     pub anchor: bool,
     /// Have a second request try to disprove the findings.
     #[default(true)]
     pub verify: bool,
-    /// Show the same problem from several steps once.
+    /// When several steps report the same problem, show it only once.
     #[default(true)]
     pub merge: bool,
-    /// Post replacements as suggestions.
+    /// Post each finding's replacement code as a GitHub suggestion.
     #[default(true)]
     pub suggestions: bool,
     /// Review only what changed since the last reviewed commit.
@@ -40,13 +40,13 @@ pub struct ReviewConfig {
     pub cache: bool,
 }
 
-/// The most that a run may spend on models. What is absent is unlimited.
+/// The most that a run may spend on models. A limit that is not set does not apply.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Budget {
-    /// Tokens sent and received.
+    /// The most tokens that a run may send and receive in all.
     pub tokens: Option<u64>,
-    /// US dollars.
+    /// The most US dollars that a run may spend on models.
     #[serde(deserialize_with = "value::amount")]
     #[schemars(range(min = 0))]
     pub usd: Option<f64>,
@@ -55,15 +55,15 @@ pub struct Budget {
 /// What a model costs, in US dollars for a million tokens.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 pub struct Price {
-    /// Tokens sent.
+    /// The price of a million tokens sent to the model.
     #[serde(deserialize_with = "value::amount")]
     #[schemars(range(min = 0))]
     pub input: f64,
-    /// Tokens sent that the provider had cached; as `input` when absent.
+    /// The price of a million sent tokens that the provider had cached; as `input` when absent.
     #[serde(default, deserialize_with = "value::amount")]
     #[schemars(range(min = 0))]
     pub cached_input: Option<f64>,
-    /// Tokens received.
+    /// The price of a million tokens received from the model.
     #[serde(deserialize_with = "value::amount")]
     #[schemars(range(min = 0))]
     pub output: f64,
@@ -76,7 +76,7 @@ pub struct LinterFindings {
     #[serde(alias = "$text")]
     #[schemars(extend("aliases" = ["$text"]))]
     pub format: LinterFormat,
-    /// Which of them to keep.
+    /// Which of the linter's findings to keep.
     #[serde(default)]
     pub filter: LinterFilter,
 }

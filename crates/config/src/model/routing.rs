@@ -7,20 +7,18 @@ use smart_default::SmartDefault;
 use super::{Event, Object};
 use crate::ValueError;
 
-/// The top-level `routing` block.
+/// The limit on jumps and retries, and the default hooks of every step.
 #[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Routing {
-    /// How many runs, jumps and retries one scope may ask for.
+    /// How many routed steps, jumps and retries the hooks may ask for, in a run or for one `forEach` item.
     #[default(10)]
     pub max_loops: u32,
-    /// Hooks for every step.
-    ///
-    /// Each step's own block already holds them.
+    /// Default hooks for every step. A step's own hooks override them.
     pub defaults: RoutingDefaults,
 }
 
-/// Hooks for every step.
+/// Default hooks for every step.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct RoutingDefaults {
@@ -32,9 +30,9 @@ pub struct RoutingDefaults {
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct OnInit {
-    /// What to run, in order.
+    /// The steps, tools and workflows to run before the step, in order.
     pub run: Vec<RunEntry>,
-    /// JavaScript that yields the entries instead.
+    /// JavaScript that gives the list of what to run, instead of `run`.
     pub run_js: Option<String>,
 }
 
@@ -42,40 +40,40 @@ pub struct OnInit {
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Route {
-    /// What to run next.
+    /// The steps, tools and workflows to run after the step.
     pub run: Vec<RunEntry>,
-    /// JavaScript that yields further entries.
+    /// JavaScript that gives more entries for `run`.
     pub run_js: Option<String>,
     /// The step to jump to when neither `transitions` nor `goto_js` names one.
     pub goto: Option<String>,
     /// JavaScript that yields the step to jump to.
     pub goto_js: Option<String>,
-    /// The event under which the jump runs.
+    /// The event that steps see after the jump, instead of the run's own.
     pub goto_event: Option<Event>,
-    /// Conditional jumps; the first that holds wins.
+    /// Conditional jumps to other steps. The first whose condition is true is taken.
     pub transitions: Vec<Transition>,
-    /// Further attempts; only in `on_fail`.
+    /// Retries the step when it fails. It applies only in `on_fail`.
     pub retry: Option<Retry>,
 }
 
-/// A conditional jump.
+/// A jump to another step that is taken only if its condition is true.
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 pub struct Transition {
-    /// JavaScript; the rule applies when it is truthy.
+    /// The condition of the jump, in JavaScript. The jump is taken when it is truthy.
     pub when: String,
     /// The step to jump to; none means no jump.
     pub to: Option<String>,
-    /// The event under which the jump runs.
+    /// The event that steps see after the jump, instead of the run's own.
     pub goto_event: Option<Event>,
 }
 
-/// Further attempts at a failed step.
+/// How a failed step is retried.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Retry {
-    /// Attempts after the first.
+    /// How many times the step is retried.
     pub max: u32,
-    /// The wait before each.
+    /// How long to wait before each retry.
     pub backoff: Backoff,
 }
 
@@ -83,9 +81,9 @@ pub struct Retry {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Backoff {
-    /// Whether the wait grows.
+    /// Whether the wait grows from one retry to the next.
     pub mode: BackoffMode,
-    /// The first wait, in milliseconds.
+    /// The wait before the first retry, in milliseconds.
     pub delay_ms: u64,
 }
 
@@ -93,10 +91,10 @@ pub struct Backoff {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum BackoffMode {
-    /// The same each time.
+    /// Wait the same time before each retry.
     #[default]
     Fixed,
-    /// Doubled each time.
+    /// Double the wait with each retry.
     Exponential,
 }
 
@@ -105,29 +103,27 @@ pub enum BackoffMode {
 #[serde(try_from = "WrittenEntry")]
 #[schemars(with = "WrittenEntry")]
 pub struct RunEntry {
-    /// What to run.
     pub target: RunTarget,
-    /// Arguments, whose strings are Liquid; the target sees them as `args`.
+    /// Arguments that the step, tool or workflow sees as `args`. Their strings are Liquid templates.
     pub with: Object,
-    /// `as`: the name of the result in `outputs`.
+    /// The value of `as`, which is the name that the result gets in `outputs`.
     pub alias: Option<String>,
-    /// Whether the entry is a bare name. A step so named in a route runs only when routed to.
+    /// True if the entry is only a step's name. A step that a hook names so runs only when a hook calls it.
     pub bare: bool,
 }
 
 /// What a [`RunEntry`] runs.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum RunTarget {
-    /// A step of the same configuration.
+    /// The name of a step in the same configuration.
     Step(String),
-    /// An entry of `tools`.
+    /// The name of one of the top-level `tools`.
     Tool(String),
-    /// An imported workflow.
+    /// The id of an imported workflow.
     Workflow(String),
 }
 
 impl RunTarget {
-    /// The name of the step, tool or workflow.
     pub fn name(&self) -> &str {
         match self {
             Self::Step(name) | Self::Tool(name) | Self::Workflow(name) => name,
@@ -136,12 +132,12 @@ impl RunTarget {
 }
 
 impl RunEntry {
-    /// The entry that a bare step name stands for.
+    /// Makes the entry that a step's name alone stands for in a `run` list.
     pub fn step(name: impl Into<String>) -> Self {
         Self { target: RunTarget::Step(name.into()), with: Object::new(), alias: None, bare: true }
     }
 
-    /// The name of the result in `outputs`.
+    /// Returns the name that the result gets in `outputs`: the entry's `as`, or else the name of its target.
     pub fn output_name(&self) -> &str {
         self.alias.as_deref().unwrap_or(self.target.name())
     }
@@ -150,7 +146,7 @@ impl RunEntry {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct WrittenEntry {
-    /// A step's name. Named so in a route, the step runs only when routed to.
+    /// A step's name. A step that a hook names in this short form runs only when a hook calls it.
     #[serde(rename = "$text")]
     name: Option<String>,
     /// The step to run.
@@ -159,7 +155,7 @@ struct WrittenEntry {
     tool: Option<String>,
     /// The id of the workflow to run.
     workflow: Option<String>,
-    /// Arguments, whose strings are Liquid; the target sees them as `args`.
+    /// Arguments that the step, tool or workflow sees as `args`. Their strings are Liquid templates.
     with: Object,
     /// The name of the result in `outputs`.
     #[serde(rename = "as")]

@@ -1,4 +1,4 @@
-//! What `visor serve` runs by the clock.
+//! The schedules on which `visor serve` runs steps.
 
 use chrono_tz::{TZ_VARIANTS, Tz};
 use croner::parser::{CronParser, FixedTimeRule};
@@ -10,14 +10,14 @@ use serde::{Deserialize, Deserializer, de::Error};
 use super::{Config, Object};
 use crate::suggest;
 
-/// Schedules that are written apart from their steps.
+/// Schedules for `visor serve`, in addition to the `schedule` of single steps.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(rename = "Scheduler")]
 pub struct SchedulerConfig {
     /// `false` switches every entry of `cron` off.
     pub enabled: Option<bool>,
-    /// The zone of schedules that name none.
+    /// The time zone of the schedules that do not name their own.
     #[serde(deserialize_with = "time_zone")]
     #[schemars(with = "String")]
     pub default_timezone: Option<Tz>,
@@ -28,33 +28,33 @@ pub struct SchedulerConfig {
 /// An entry of `scheduler.cron`.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct CronJob {
-    /// A cron expression.
+    /// The cron expression that says when the step runs.
     ///
     /// See [`parse_schedule`].
     pub schedule: String,
-    /// The step to run.
+    /// The name of the step to run on this schedule.
     pub workflow: String,
-    /// What steps read as `inputs`.
+    /// The values that steps read as `inputs` in a run of this schedule.
     #[serde(default)]
     pub inputs: Object,
-    /// `false` switches it off.
+    /// `false` switches this schedule off.
     pub enabled: Option<bool>,
-    /// The zone of `schedule`.
+    /// The time zone in which `schedule` is read.
     #[serde(default, deserialize_with = "time_zone")]
     #[schemars(with = "String")]
     pub timezone: Option<Tz>,
-    /// What it is for.
+    /// What the schedule is for.
     pub description: Option<String>,
 }
 
 impl Config {
-    /// The entries of `scheduler.cron` that are switched on, with their ids.
+    /// Lists the entries of `scheduler.cron` that are switched on, with their ids.
     pub fn cron_jobs(&self) -> impl Iterator<Item = (&String, &CronJob)> {
         let is_on = self.scheduler.enabled != Some(false);
         self.scheduler.cron.iter().filter(move |(_, job)| is_on && job.enabled != Some(false))
     }
 
-    /// Whether anything runs by the clock.
+    /// True if any step has a `schedule`, or any entry of `scheduler.cron` is switched on.
     pub fn has_schedules(&self) -> bool {
         self.cron_jobs().next().is_some() || self.steps.values().any(|step| step.schedule.is_some())
     }

@@ -6,25 +6,24 @@ use serde_json::{Value, json};
 
 use crate::source::OpenError;
 
-/// The shape of a step's output.
+/// The schema that a step's output must meet.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Schema {
-    /// The name or path as written; `custom` for a schema written inline.
+    /// The schema's name or path as the step writes it. It is `custom` for a schema written inline.
     pub name: String,
-    /// The JSON Schema.
     pub definition: SchemaDefinition,
-    /// Whether outputs are checked against the definition; false for `plain` and for names that have none.
+    /// True if outputs are checked against the definition. It is false for `plain`, and without a definition.
     pub validate: bool,
     /// The template that goes with the schema, used when the step has none of its own.
     pub template: Option<Template>,
 }
 
-/// What is known of a JSON Schema at load.
+/// A step's JSON Schema, as far as it is known when the configuration is loaded.
 #[derive(Debug, Clone, PartialEq)]
 pub enum SchemaDefinition {
-    /// The name is only a label: the output is free text.
+    /// The schema has a name but no definition, so the output is free text.
     None,
-    /// The schema itself.
+    /// A JSON Schema that was parsed when the configuration was loaded.
     Json(Arc<Value>),
     /// Liquid that renders to the schema's JSON when the step runs.
     Liquid(String),
@@ -33,7 +32,7 @@ pub enum SchemaDefinition {
 }
 
 impl Schema {
-    /// The JSON Schema, if it is known at load.
+    /// Returns the JSON Schema, unless there is none or it is only rendered when the step runs.
     pub fn json(&self) -> Option<&Arc<Value>> {
         match &self.definition {
             SchemaDefinition::Json(json) => Some(json),
@@ -42,14 +41,13 @@ impl Schema {
     }
 }
 
-/// A prompt or a result template.
+/// A prompt for a model, or a template that shows a step's result.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Template {
     /// The text, or why its file could not be read: the step fails with that message when it is reached.
     pub text: Result<String, UnusableFile>,
-    /// The language of the text.
     pub syntax: Syntax,
-    /// The file that the text came from, as written.
+    /// The path of the template's file as the configuration writes it. It is `None` for an inline template.
     pub file: Option<String>,
 }
 
@@ -65,26 +63,26 @@ pub struct UnusableFile {
 /// A template language.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Syntax {
-    /// Liquid.
+    /// Liquid, the language of inline templates and of most files.
     Liquid,
     /// Jinja: files ending in `.j2` or `.jinja`, and the built-in templates.
     Jinja,
 }
 
 impl Syntax {
-    /// The language of the file at `path`.
+    /// Tells the language of a template file from its extension.
     pub(crate) fn of_file(path: &str) -> Self {
         if path.ends_with(".j2") || path.ends_with(".jinja") { Self::Jinja } else { Self::Liquid }
     }
 }
 
 impl Template {
-    /// Inline Liquid.
+    /// Makes a template from Liquid text that is written in the configuration itself.
     pub fn liquid(text: impl Into<String>) -> Self {
         Self { text: Ok(text.into()), syntax: Syntax::Liquid, file: None }
     }
 
-    /// `{file}` or `{content}`, as a finding's `template` field shows it.
+    /// Returns `{file}` or `{content}`, which is how the `template` field of a finding shows the template.
     pub fn as_written(&self) -> Value {
         match &self.file {
             Some(file) => json!({ "file": file }),

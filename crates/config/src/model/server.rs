@@ -1,4 +1,4 @@
-//! What `visor serve` listens to: `http_server`, and the `http_input` step.
+//! The settings of the webhook server of `visor serve`, and the keys of an `http_input` step.
 
 use std::time::Duration;
 
@@ -17,30 +17,30 @@ pub struct HttpServer {
     ///
     /// See [`Config::has_server`].
     pub enabled: Option<bool>,
-    /// The TCP port.
+    /// The TCP port on which the server listens.
     #[serde(deserialize_with = "port")]
     #[schemars(range(min = 1))]
     #[default(8080)]
     pub port: u16,
     /// The address to listen on. When absent, every address with `auth`, and loopback without.
     pub host: Option<String>,
-    /// What a request must prove.
+    /// How requests to the server must authenticate.
     pub auth: ServerAuth,
-    /// The certificate of HTTPS.
+    /// The certificates with which the server serves HTTPS.
     pub tls: ServerTls,
     /// Paths that take webhooks, beside those that `http_input` steps name.
     pub endpoints: Vec<WebhookEndpoint>,
-    /// The largest body, in megabytes.
+    /// The largest request body that the server accepts, in megabytes.
     #[serde(deserialize_with = "value::positive")]
     #[schemars(range(min = 1))]
     #[default(25)]
     pub max_body_mb: usize,
-    /// Milliseconds in which a request's headers must arrive, and then its body.
+    /// The milliseconds that a client gets to send a request's headers, and again to send its body.
     #[serde(deserialize_with = "millis")]
     #[schemars(with = "u64", range(min = 1))]
     #[default(Duration::from_secs(30))]
     pub body_timeout: Duration,
-    /// How many runs may wait before deliveries are refused.
+    /// How many runs may wait in the queue before further webhooks are refused.
     #[serde(deserialize_with = "value::positive")]
     #[schemars(range(min = 1))]
     #[default(100_000)]
@@ -63,7 +63,8 @@ pub struct HttpServer {
 }
 
 impl HttpServer {
-    /// How long a finished run is kept. A century stands for anything longer.
+    /// Returns how long a finished run is kept. It is capped at a century, so that the duration cannot
+    /// overflow.
     pub fn retention(&self) -> Duration {
         Duration::from_secs_f64(self.retention_days.min(36_500.0) * 86_400.0)
     }
@@ -73,28 +74,28 @@ impl HttpServer {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ServerAuth {
-    /// How a request proves itself.
+    /// How requests to the server must authenticate.
     #[serde(rename = "type")]
     pub scheme: ServerAuthScheme,
     /// The bearer token, or the key of the HMAC.
     pub secret: Option<String>,
-    /// The user of `basic`.
+    /// The user name for `type: basic`.
     pub username: Option<String>,
-    /// The password of `basic`.
+    /// The password for `type: basic`.
     pub password: Option<String>,
 }
 
-/// How a request proves itself.
+/// How requests to the server must authenticate.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ServerAuthScheme {
-    /// `Authorization: Bearer <secret>`.
+    /// A request must have the header `Authorization: Bearer <secret>`.
     BearerToken,
-    /// An HMAC-SHA256 of the body, in a header.
+    /// A request must have an HMAC-SHA256 signature of its body in a header.
     Hmac,
-    /// `Authorization: Basic …`.
+    /// A request must have the user name and password in `Authorization: Basic …`.
     Basic,
-    /// It need not.
+    /// Requests need no authentication.
     #[default]
     None,
 }
@@ -109,7 +110,7 @@ pub struct ServerTls {
     pub enabled: Option<bool>,
     /// The server's certificate, then any intermediate ones.
     pub cert: Option<String>,
-    /// Its private key.
+    /// The private key of the server's certificate.
     pub key: Option<String>,
     /// The authorities that sign clients' certificates.
     pub ca: Option<String>,
@@ -119,7 +120,7 @@ pub struct ServerTls {
 }
 
 impl ServerTls {
-    /// Whether to serve HTTPS: as `enabled` says, or else if a certificate is named.
+    /// True if the server uses HTTPS. Without `enabled`, it does if any certificate or key is set.
     pub fn is_on(&self) -> bool {
         self.enabled.unwrap_or(self.cert.is_some() || self.key.is_some() || self.ca.is_some())
     }
@@ -128,10 +129,10 @@ impl ServerTls {
 /// A path that takes webhooks.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct WebhookEndpoint {
-    /// The path, which starts with `/`.
+    /// The URL path of the endpoint, which starts with `/`.
     #[serde(deserialize_with = "path")]
     pub path: String,
-    /// What the log calls it.
+    /// The endpoint's name in the log.
     pub name: Option<String>,
     /// Liquid that yields the JSON which steps receive in place of the body.
     pub transform: Option<String>,
@@ -141,24 +142,25 @@ pub struct WebhookEndpoint {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct HttpInputStep {
-    /// The path whose deliveries it receives, which starts with `/`.
+    /// The URL path whose webhooks the step receives. It starts with `/`.
     #[serde(deserialize_with = "path")]
     pub endpoint: String,
 }
 
 impl Config {
-    /// Whether `visor serve` takes webhooks: as `enabled` says, or else if any path is named.
+    /// True if `visor serve` accepts webhooks. Without `http_server.enabled`, it does if any endpoint is
+    /// named.
     pub fn has_server(&self) -> bool {
         self.http_server.enabled.unwrap_or_else(|| !self.webhook_paths().is_empty())
     }
 
-    /// The paths that `http_server.endpoints` and the `http_input` steps name.
+    /// Lists the URL paths that accept webhooks, from `http_server.endpoints` and the `http_input` steps.
     pub fn webhook_paths(&self) -> IndexSet<&str> {
         let listed = self.http_server.endpoints.iter().map(|endpoint| endpoint.path.as_str());
         listed.chain(self.steps.values().filter_map(endpoint_of)).collect()
     }
 
-    /// The `http_input` steps that receive what is delivered to `path`.
+    /// Lists the `http_input` steps that receive the webhooks sent to `path`.
     pub fn steps_receiving(&self, path: &str) -> impl Iterator<Item = &Step> {
         self.steps.values().filter(move |step| endpoint_of(step) == Some(path))
     }
@@ -177,7 +179,8 @@ fn port<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u16, D::Error> {
     port.ok_or_else(|| D::Error::custom(format_args!("expected a number from 1 to 65535, found {number}")))
 }
 
-/// A time limit. Timers overflow on the largest numbers, so a year stands for anything longer.
+/// Reads a time limit in milliseconds. It is capped at a year, because timers overflow on the largest
+/// numbers.
 fn millis<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     let millis: usize = value::positive(deserializer)?;
     Ok(Duration::from_millis(millis as u64).min(Duration::from_hours(365 * 24)))

@@ -11,42 +11,42 @@ use super::{
     Template, Traits, value,
 };
 
-/// The variables that count findings: all of them, then each severity from the gravest.
+/// The variables with which conditions count findings: the total, then each severity from highest to lowest.
 pub const ISSUE_COUNTS: [&str; 5] =
     ["totalIssues", "criticalIssues", "errorIssues", "warningIssues", "infoIssues"];
 
-/// One unit of work.
+/// One step of a configuration, with the keys that every type of step has.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Step {
-    /// Its key in `steps`.
+    /// The step's name, which is its key in `steps`.
     #[serde(skip)]
     pub name: String,
-    /// Its `type`, with the keys of that type.
+    /// The step's `type`, with the keys of that type.
     #[serde(skip)]
     pub kind: StepKind,
-    /// What it contributes to a review.
+    /// What the step contributes to a review.
     #[serde(skip)]
     pub role: Role,
-    /// Facts about how it works.
+    /// Facts about how the step works, which follow from its type.
     #[serde(skip)]
     pub traits: Traits,
-    /// The events that it runs on, with the defaults applied. Read this rather than `on`.
+    /// The events that the step runs on, with the defaults applied. Read this rather than `on`.
     #[serde(skip)]
     pub events: Events,
     /// What the step is for.
     pub description: Option<String>,
-    /// The events that it runs on. An empty list switches it off.
+    /// The events that the step runs on. An empty list switches the step off.
     pub on: Option<Vec<Event>>,
-    /// Labels for `--tags`.
+    /// Labels by which `--tags` and `tag_filter` select the step.
     pub tags: Vec<String>,
-    /// The comment command that selects it, without the slash.
+    /// The comment command that runs the step, without its slash.
     pub command: Option<String>,
-    /// A cron expression of five fields, or of six with the seconds first.
+    /// When `visor serve` runs the step: a cron expression of five fields, or of six with the seconds first.
     pub schedule: Option<String>,
-    /// The steps that must end first. An entry `a|b` is met by either.
+    /// The steps that must end before this one starts. An entry `a|b` is met by either step.
     ///
-    /// Each entry is split into its names.
+    /// Each inner list holds the alternatives of one entry.
     #[serde(deserialize_with = "value::any_of")]
     #[schemars(with = "Vec<String>")]
     pub depends_on: Vec<Vec<String>>,
@@ -59,39 +59,37 @@ pub struct Step {
     pub guarantee: Vec<String>,
     /// JavaScript; the step fails if it is truthy.
     pub fail_if: Option<String>,
-    /// Named conditions that fail the step.
-    ///
-    /// The top-level ones are included.
+    /// Named conditions that fail the step. The top-level ones apply too.
     #[serde(deserialize_with = "named_conditions")]
     #[schemars(with = "IndexMap<String, FailureCondition>")]
     pub failure_conditions: Vec<FailureCondition>,
     /// Dependents run although this step failed. True by default under `criticality: info`.
     pub continue_on_failure: bool,
-    /// How much harm the step can do.
+    /// How much harm the step can do, which decides the safeguards that it needs.
     pub criticality: Criticality,
     /// The output is a list for dependents to iterate over.
     #[serde(rename = "forEach")]
     pub for_each: bool,
     /// Whether the step runs for each item of a list or once; the default depends on the type.
     pub fanout: Fanout,
-    /// Whether `fanout: map` is written out, which also maps the step when a `forEach` step routes to it.
+    /// True if `fanout: map` is written out. The step then also runs for each item when a hook calls it.
     #[serde(skip)]
     pub maps_when_routed: bool,
-    /// How many items of a mapped step run at once.
+    /// How many items run at once, when the step runs for each item of a list.
     #[serde(deserialize_with = "value::positive")]
     #[schemars(range(min = 1))]
     pub max_parallelism: Option<usize>,
     /// What runs before the step.
     pub on_init: Option<OnInit>,
-    /// What happens after it passes.
+    /// What to run or jump to after the step passes.
     pub on_success: Option<Route>,
-    /// What happens after it fails.
+    /// What to run, retry or jump to after the step fails.
     ///
-    /// `routing.defaults.on_fail` is included.
+    /// The loader has merged `routing.defaults.on_fail` into it.
     pub on_fail: Option<Route>,
     /// What happens after every item of a `forEach` step has been through its dependents.
     pub on_finish: Option<Route>,
-    /// Replaces `limits.max_runs_per_check`; 0 is unlimited.
+    /// How many times this step may run, instead of `limits.max_runs_per_check`; 0 is unlimited.
     #[serde(deserialize_with = "value::cap")]
     #[schemars(with = "i64")]
     pub max_runs: Option<u32>,
@@ -105,7 +103,7 @@ pub struct Step {
     ///
     /// See [`Step::group`].
     pub group: Option<String>,
-    /// The shape of the output.
+    /// The schema that the step's output must meet.
     #[serde(skip)]
     pub schema: Option<Schema>,
     /// The step's own template for its result; see [`Step::result_template`].
@@ -115,27 +113,28 @@ pub struct Step {
     pub transform: Option<String>,
     /// JavaScript that reshapes the output.
     pub transform_js: Option<String>,
-    /// Whether the step comes from the built-in configuration, even if overridden in part.
+    /// True if the step comes from the built-in configuration, even if a file overrides some of its keys.
     #[serde(skip)]
     pub built_in: bool,
-    /// The key that the step lacks, in words. It fails with this message if it is reached.
+    /// A message that says which required key is missing, if one is. The step fails with it when it is
+    /// reached.
     #[serde(skip)]
     pub defect: Option<String>,
-    /// The other steps whose outputs this step's text or files name.
+    /// The other steps whose outputs this step's code, templates or prompt refer to.
     #[serde(skip)]
     pub reads_outputs_of: Vec<String>,
-    /// Whether `if` names `totalIssues` or its kin, which count the findings of the whole run.
+    /// True if `if` or `assume` uses one of [`ISSUE_COUNTS`], which there count the whole run's findings.
     #[serde(skip)]
     pub counts_run_issues: bool,
 }
 
 impl Step {
-    /// The step's group, which is its name unless `group` is set.
+    /// Returns the group that the step's result is reported in, which is its own name unless `group` is set.
     pub fn group(&self) -> &str {
         self.group.as_deref().unwrap_or(&self.name)
     }
 
-    /// The steps whose conversation this one may continue.
+    /// Lists the steps whose conversation with a model this step may continue.
     pub fn session_sources(&self) -> Vec<&String> {
         match self.kind.ai().and_then(|ai| ai.reuse_ai_session.as_ref()) {
             Some(SessionSource::Dependency) => self.depends_on.iter().flatten().collect(),
@@ -145,7 +144,8 @@ impl Step {
         }
     }
 
-    /// Whether the step continues a conversation, or another step of `config` may continue its own.
+    /// True if the step continues a conversation with a model, or another step of `config` may continue this
+    /// one's.
     pub fn shares_session(&self, config: &Config) -> bool {
         self.kind.ai().is_some_and(|ai| ai.reuse_ai_session.is_some())
             || config.steps.values().any(|other| other.session_sources().contains(&&self.name))
@@ -156,22 +156,23 @@ impl Step {
         self.kind.ai().map(|ai| &ai.review)
     }
 
-    /// The name of the step's schema; empty if it has none.
+    /// Returns the name of the step's schema, or an empty string if it has none.
     pub fn schema_name(&self) -> &str {
         self.schema.as_ref().map_or("", |schema| &schema.name)
     }
 
-    /// The template that renders the result: the step's own, else its schema's.
+    /// Returns the template that shows the step's result: its own, or else that of its schema.
     pub fn result_template(&self) -> Option<&Template> {
         self.template.as_ref().or_else(|| self.schema.as_ref()?.template.as_ref())
     }
 
-    /// Every step named in `depends_on`.
+    /// Lists every step that `depends_on` names, including each alternative of an `a|b` entry.
     pub fn dependencies(&self) -> impl Iterator<Item = &str> {
         self.depends_on.iter().flatten().map(String::as_str)
     }
 
-    /// The `on_success`, `on_fail` and `on_finish` blocks that are present, each with its key.
+    /// Lists those of the step's `on_success`, `on_fail` and `on_finish` hooks that are set, each with its
+    /// key.
     pub fn routes(&self) -> impl Iterator<Item = (&'static str, &Route)> {
         [("on_success", &self.on_success), ("on_fail", &self.on_fail), ("on_finish", &self.on_finish)]
             .into_iter()
@@ -183,14 +184,14 @@ impl Step {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Criticality {
-    /// It changes something outside the run: it needs contracts, and logical failures are not retried.
+    /// The step changes something outside the run. It needs contracts, and logical failures are not retried.
     External,
-    /// It steers the run; the same rules as `external`.
+    /// The step decides what else runs. The same rules apply as for `external`.
     Internal,
-    /// No special treatment.
+    /// The step needs no special safeguards.
     #[default]
     Policy,
-    /// Its failure does not hold up its dependents.
+    /// The step only informs, so its dependents run even if it fails.
     Info,
 }
 
@@ -198,26 +199,26 @@ pub enum Criticality {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Fanout {
-    /// It runs for each item.
+    /// The step runs once for each item of the list.
     #[default]
     Map,
-    /// It runs once and sees the list.
+    /// The step runs once, and sees the whole list.
     Reduce,
 }
 
 /// An entry of `failure_conditions`: JavaScript, or a mapping.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 pub struct FailureCondition {
-    /// Its key in `failure_conditions`.
+    /// The condition's name, which is its key in `failure_conditions`.
     #[serde(skip)]
     pub name: String,
     /// JavaScript; the condition is met if it is truthy.
     #[serde(alias = "$text")]
     #[schemars(extend("aliases" = ["$text"]))]
     pub condition: String,
-    /// The message of the finding.
+    /// The message of the finding that is reported when the condition is met.
     pub message: Option<String>,
-    /// The severity of the finding.
+    /// The severity of the finding that is reported when the condition is met.
     #[serde(default = "error_severity")]
     pub severity: Severity,
     /// End the run when the condition is met.

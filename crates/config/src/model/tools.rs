@@ -1,4 +1,4 @@
-//! The top-level `tools`, the ways to name one, and the rules for a model's shell.
+//! The top-level `tools`, the references to them, and the settings of a model's `bash` tool.
 
 use std::{sync::Arc, time::Duration};
 
@@ -11,7 +11,7 @@ use smart_default::SmartDefault;
 use super::{HttpAuth, Object, RateLimit, UtcpSource, value};
 use crate::{ValueError, read::describe};
 
-/// Something that hooks, scripts, models and `mcp` steps can call by name.
+/// A tool that hooks, scripts, models and `mcp` steps can call by name.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Tool {
@@ -23,13 +23,14 @@ pub struct Tool {
     #[serde(rename = "inputSchema", alias = "input_schema")]
     #[schemars(extend("aliases" = ["input_schema"]))]
     pub input_schema: Option<Value>,
-    /// Its `type`, with the keys of that type.
+    /// The tool's `type`, with the keys of that type.
     #[serde(skip)]
     pub kind: ToolKind,
 }
 
 impl Tool {
-    /// Whether it stands for several tools, whose names are known only once its document has been read.
+    /// True if the entry stands for several tools, whose names come from an OpenAPI document or a UTCP
+    /// manual.
     pub(crate) fn has_operations(&self) -> bool {
         matches!(self.kind, ToolKind::Api(_) | ToolKind::Utcp(_))
     }
@@ -38,19 +39,19 @@ impl Tool {
 /// A tool's `type`, with the keys of that type.
 #[derive(Debug, Clone, SmartDefault)]
 pub enum ToolKind {
-    /// A shell command.
+    /// A tool that runs a shell command.
     #[default]
     Command(CommandTool),
     /// One tool for each operation of an OpenAPI document.
     Api(ApiTool),
-    /// A workflow.
+    /// A tool that runs a workflow.
     Workflow {
-        /// Its id in the top configuration's `workflows`, which holds those written inline too.
+        /// The workflow's id in the top configuration's `workflows`, where inline ones are registered too.
         workflow: String,
-        /// Inputs that the caller need not give.
+        /// Preset inputs of the workflow, which the tool's caller need not give.
         inputs: Object,
     },
-    /// Requests to one server, with the path and method left to the caller.
+    /// A tool that sends HTTP requests to one server. Its caller chooses the path and the method.
     HttpClient(HttpTool),
     /// The tools of a UTCP manual.
     Utcp(UtcpSource),
@@ -60,13 +61,13 @@ pub enum ToolKind {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct CommandTool {
-    /// The shell command: Liquid over `args`.
+    /// The shell command, as a Liquid template that can use the tool's `args`.
     pub exec: String,
-    /// Standard input: Liquid over `args`.
+    /// The command's standard input, as a Liquid template that can use the tool's `args`.
     pub stdin: Option<String>,
-    /// The directory to run in.
+    /// The directory to run the command in.
     pub cwd: Option<String>,
-    /// Extra variables.
+    /// Extra environment variables for the command.
     pub env: IndexMap<String, String>,
     /// The time limit, written in milliseconds.
     #[serde(deserialize_with = "value::timeout")]
@@ -76,13 +77,13 @@ pub struct CommandTool {
     #[serde(rename = "parseJson", alias = "parse_json")]
     #[schemars(extend("aliases" = ["parse_json"]))]
     pub parse_json: bool,
-    /// Liquid over `output`.
+    /// A Liquid template that reshapes the command's `output`.
     pub transform: Option<String>,
-    /// JavaScript over `output`, run after `transform`.
+    /// JavaScript that reshapes the command's `output`, after `transform`.
     pub transform_js: Option<String>,
 }
 
-/// The keys of an `api` tool. Its text has variables unexpanded.
+/// The keys of an `api` tool. `${NAME}` in its values is not yet expanded.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ApiTool {
@@ -90,7 +91,7 @@ pub struct ApiTool {
     pub spec: Resource,
     /// OpenAPI overlays, applied in order.
     pub overlays: Vec<Resource>,
-    /// Replaces the document's server.
+    /// The URL to send requests to, instead of the server that the OpenAPI document names.
     #[serde(alias = "targetUrl")]
     #[schemars(extend("aliases" = ["targetUrl"]))]
     pub target_url: Option<String>,
@@ -104,15 +105,15 @@ pub struct ApiTool {
     pub name_prefix: Option<String>,
     /// Headers for every request.
     pub headers: IndexMap<String, String>,
-    /// The credential for the document's security scheme.
+    /// The credential for the OpenAPI document's security scheme.
     #[serde(alias = "apiKey")]
     #[schemars(extend("aliases" = ["apiKey"]))]
     pub api_key: Option<String>,
-    /// The scheme that `api_key` is for.
+    /// The name of the security scheme that `api_key` is for.
     #[serde(alias = "securitySchemeName")]
     #[schemars(extend("aliases" = ["securitySchemeName"]))]
     pub security_scheme_name: Option<String>,
-    /// Credentials by the name of their scheme.
+    /// Credentials for the OpenAPI document's security schemes, by the name of the scheme.
     #[serde(alias = "securityCredentials")]
     #[schemars(extend("aliases" = ["securityCredentials"]))]
     pub security_credentials: IndexMap<String, String>,
@@ -130,17 +131,17 @@ pub struct ApiTool {
     pub rate_limit: Option<RateLimit>,
 }
 
-/// The keys of an `http_client` tool. Its text has variables unexpanded.
+/// The keys of an `http_client` tool. `${NAME}` in its values is not yet expanded.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct HttpTool {
-    /// What the caller's `path` is added to.
+    /// The start of each request's URL. The tool's caller gives the `path` that follows.
     #[serde(alias = "baseUrl")]
     #[schemars(extend("aliases" = ["baseUrl"]))]
     pub base_url: String,
     /// Headers for every request.
     pub headers: IndexMap<String, String>,
-    /// How to sign in.
+    /// How to authenticate the requests.
     pub auth: Option<HttpAuth>,
     /// How fast requests may be sent.
     #[serde(alias = "rateLimit")]
@@ -152,16 +153,17 @@ pub struct HttpTool {
     pub timeout: Option<Duration>,
 }
 
-/// A document that is given inline, by path or by URL.
+/// A JSON or YAML document, such as an OpenAPI description, that is given inline, by path or by URL.
 #[derive(Debug, Clone, PartialEq, SmartDefault)]
 pub enum Resource {
-    /// It was written inline, or its file was read at load.
+    /// The parsed document, which was written inline or read from its file during loading.
     Json(Arc<Value>),
-    /// It is to be fetched. The URL has variables unexpanded.
+    /// The URL to download the document from when it is needed. `${NAME}` in it is not yet expanded.
     Url(String),
-    /// A file not yet read. Only entries that JavaScript returned hold one.
+    /// The path of a file that is not read yet. After loading, only entries that JavaScript returns have
+    /// this.
     Path(String),
-    /// Why it cannot be used. Whatever needs it fails with this message.
+    /// The reason why the document cannot be used. A step that needs it fails with this message.
     #[default]
     Unavailable(#[default("no document is given")] String),
 }
@@ -197,13 +199,12 @@ impl JsonSchema for Resource {
 pub enum ToolRef {
     /// The name of an entry of `tools`, or else the id of a workflow.
     Named(String),
-    /// `{workflow, args, name}`.
+    /// A workflow that is offered as a tool, written as `{workflow, args, name}`.
     Workflow {
-        /// The workflow's id.
         workflow: String,
-        /// Inputs that the caller need not give.
+        /// Preset inputs of the workflow, which the tool's caller need not give.
         args: Object,
-        /// The tool's name; the id when absent.
+        /// The name under which the tool is offered. It is the workflow's id when absent.
         name: Option<String>,
     },
 }
@@ -241,14 +242,14 @@ pub struct BashConfig {
     pub allow: Vec<String>,
     /// Patterns of commands to refuse; they win over `allow`.
     pub deny: Vec<String>,
-    /// Drop the built-in list of permitted commands.
+    /// Do not use the built-in list of permitted commands.
     pub disable_default_allow: bool,
-    /// Drop the built-in list of refused commands.
+    /// Do not use the built-in list of refused commands.
     pub disable_default_deny: bool,
     /// The time limit of a command, written in milliseconds.
     #[serde(deserialize_with = "value::timeout")]
     #[schemars(with = "u64")]
     pub timeout: Option<Duration>,
-    /// The directory to run in.
+    /// The directory in which the model's commands run.
     pub working_directory: Option<String>,
 }

@@ -1,4 +1,5 @@
-//! Values with a spelling of their own: Liquid strings, durations and any-of lists.
+//! Reads the values that need more than serde's defaults: templated settings, time limits, counts and
+//! choices.
 
 use std::{borrow::Cow, time::Duration};
 
@@ -12,14 +13,15 @@ use crate::{ValueError, read};
 /// A setting that is either known at load or written as Liquid, to be rendered when the step runs.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Templated<T> {
-    /// The value itself.
+    /// A plain value, which is known when the configuration is loaded.
     Value(T),
     /// Liquid whose output is the value; see [`Templated::parse`].
     Liquid(String),
 }
 
 impl<T: DeserializeOwned> Templated<T> {
-    /// Reads what a [`Templated::Liquid`] rendered to. Blank text means that the setting is unset.
+    /// Reads the text that a [`Templated::Liquid`] rendered to as the setting's value. Blank text means
+    /// unset.
     pub fn parse(rendered: &str) -> Result<Option<T>, ValueError> {
         match rendered.trim() {
             "" => Ok(None),
@@ -51,7 +53,7 @@ impl<T: JsonSchema> JsonSchema for Templated<T> {
     }
 }
 
-/// Milliseconds, where zero asks for the default.
+/// Reads a time limit in milliseconds. Zero gives `None`, so that the default applies.
 pub(super) fn timeout<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
     let millis = u64::deserialize(deserializer)?;
     Ok(if millis == 0 { None } else { Some(Duration::from_millis(millis)) })
@@ -78,7 +80,7 @@ pub(super) fn amount<'de, D: Deserializer<'de>, T: From<f64>>(deserializer: D) -
     }
 }
 
-/// A list of names in which `a|b` offers a choice.
+/// Reads `depends_on`, splitting each entry such as `a|b` into its alternatives.
 pub(super) fn any_of<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Vec<String>>, D::Error> {
     let entries = Vec::<String>::deserialize(deserializer)?;
     let split = |entry: &String| -> Vec<String> {

@@ -1,4 +1,4 @@
-//! Turns the schema of a Rust type into one of the YAML that the reader takes for it.
+//! Widens the JSON Schema of a Rust type, so that it accepts all the YAML that the lenient reader accepts.
 
 use schemars::{Schema, transform::transform_subschemas};
 use serde_json::{Value, json};
@@ -8,7 +8,7 @@ use crate::{Object, read::SHORTHAND};
 /// The keyword under which a field or a variant repeats its serde aliases, which schemars does not read.
 const ALIASES: &str = "aliases";
 
-/// Rewrites `schema` and everything within it.
+/// Widens `schema` and every schema nested in it.
 pub(super) fn relax(schema: &mut Schema) {
     let Some(keywords) = schema.as_object_mut() else { return };
     keep_user_text(keywords);
@@ -36,12 +36,12 @@ fn keep_user_text(keywords: &mut Object) {
     }
 }
 
-/// The later paragraphs of a doc comment are for programmers.
+/// Returns the first paragraph of a doc comment, which editors show. The later ones are for programmers.
 fn first_paragraph(comment: &str) -> String {
     comment.split("\n\n").next().unwrap_or_default().replace('\n', " ")
 }
 
-/// Editors report a wrong value far better against an `enum` than against a `oneOf`.
+/// Replaces a `oneOf` of constants by an `enum`, for which editors report a wrong value far more clearly.
 fn list_variants(keywords: &mut Object) {
     let Some(Value::Array(variants)) = keywords.shift_remove("oneOf") else { return };
     let (mut values, mut meanings) = (Vec::new(), Vec::new());
@@ -58,7 +58,8 @@ fn list_variants(keywords: &mut Object) {
     keywords.insert("enumDescriptions".into(), meanings.into());
 }
 
-/// Every type takes null already.
+/// Removes the null alternative that schemars adds for an `Option`, because every type is made to accept
+/// null.
 fn unwrap_option(keywords: &mut Object) {
     let Some(Value::Array(mut forms)) = keywords.shift_remove("anyOf") else { return };
     forms.retain(|form| form["type"] != "null");
@@ -68,7 +69,7 @@ fn unwrap_option(keywords: &mut Object) {
     }
 }
 
-/// Null reads as absent, and any scalar as text.
+/// Lets every type be null, which the reader treats as absent, and lets a string be any scalar.
 fn widen_type(keywords: &mut Object) {
     if keywords.contains_key("pattern") {
         return;
@@ -83,7 +84,7 @@ fn widen_type(keywords: &mut Object) {
     *written = types.into();
 }
 
-/// Gives a struct its keys under all their names, no other keys, and its short form if it has one.
+/// Adds a struct's aliases as keys, forbids all other keys, and allows its one-scalar form if it has one.
 fn close_block(keywords: &mut Object) {
     let Some(Value::Object(fields)) = keywords.shift_remove("properties") else { return };
     let mut keys = Object::new();

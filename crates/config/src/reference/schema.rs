@@ -1,4 +1,4 @@
-//! The JSON Schema of a configuration, put together from the types and tables that the loader reads it with.
+//! Generates the JSON Schema of a configuration from the same types and tables that the loader uses.
 //!
 //! It is draft 7, with the keywords that the YAML language server adds: `deprecationMessage` and
 //! `enumDescriptions`.
@@ -19,7 +19,7 @@ use crate::{
     source::spellings,
 };
 
-/// The JSON Schema of a configuration or workflow file, for editors.
+/// Returns the JSON Schema of a configuration or workflow file, for editors.
 pub fn json_schema() -> Value {
     let mut writer = SchemaWriter(SchemaSettings::draft07().into_generator());
     let (top, step, tool) = (writer.top(), writer.step(), writer.tool());
@@ -51,7 +51,7 @@ impl SchemaWriter {
         key
     }
 
-    /// A mapping with the keys of all `shapes`, and no others.
+    /// Returns the schema of a mapping that has the keys of all `shapes`, and no others.
     fn keys(&mut self, shapes: &[Shape]) -> Value {
         let mut keys = json!({});
         for shape in shapes {
@@ -159,14 +159,16 @@ fn when_untyped(then: Value) -> Value {
     json!({"if": {"required": ["type"]}, "else": then})
 }
 
-/// Picks a block's keys by its `type`. Without one, it has those of any type in `implied`.
+/// Returns the rules that select a block's keys by its `type`. Without a `type`, any type in `implied` may
+/// fit.
 fn by_type(block: &str, types: &[&str], implied: &[&str]) -> Vec<Value> {
     let keys = |name: &&str| reference(&format!("{block}.{name}"));
     let untyped = when_untyped(json!({"anyOf": implied.iter().map(keys).collect::<Value>()}));
     types.iter().map(|name| when_type(name, keys(name))).chain([untyped]).collect()
 }
 
-/// A step that inherits nothing, and so must have its required keys, and is `ai` unless it says otherwise.
+/// Returns the rules for a step in a file without `extends`: it needs its required keys, and defaults to
+/// `ai`.
 fn whole_step() -> Value {
     let rules = REQUIRED.iter().map(|(step_type, keys, _)| {
         let choices: Value = keys.split('|').map(|key| json!({"required": [key]})).collect();
@@ -175,7 +177,7 @@ fn whole_step() -> Value {
     json!({"allOf": rules.chain([when_untyped(reference("Step.ai"))]).collect::<Value>()})
 }
 
-/// Lets the keys that every step or tool has stand beside those of its type.
+/// Makes the schema of each step or tool type also accept the keys that all steps or all tools have.
 fn admit_common_keys(blocks: &mut Value) {
     let mut admit = |block: &str, name: &str, is_ignored: &dyn Fn(&str) -> bool| {
         let common = blocks[block]["properties"].as_object().into_iter().flat_map(Object::keys);
@@ -225,7 +227,7 @@ fn deprecated(mut key: Value, message: &str) -> Value {
     key
 }
 
-/// The `properties` of the block at a path such as `scheduler.cron.*` or `steps.<mcp>`.
+/// Finds the `properties` of the block at a path such as `scheduler.cron.*` or `steps.<mcp>`.
 fn keys_of<'a>(document: &'a mut Value, block: &str) -> Option<&'a mut Value> {
     let mut pointer = String::new();
     for part in block.split_terminator('.') {
@@ -233,7 +235,7 @@ fn keys_of<'a>(document: &'a mut Value, block: &str) -> Option<&'a mut Value> {
         pointer = match part.strip_prefix('<').and_then(|part| part.strip_suffix('>')) {
             Some(name) => of_type(name),
             None if part == "*" => format!("{pointer}/additionalProperties"),
-            // What a step does not have in common with the others, it has from its type.
+            // A key that is not common to all steps is looked for in the schema of each step type.
             None => [pointer]
                 .into_iter()
                 .chain(step_types().map(of_type))

@@ -1,4 +1,4 @@
-//! A located message about a configuration, for terminals and editors.
+//! Defines a message about a configuration, with its position, and renders it for a terminal.
 
 use std::{fmt, ops::Range};
 
@@ -12,10 +12,10 @@ const EXCERPT_REACH: usize = 200;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
-    /// Nothing runs.
+    /// The configuration cannot run.
     #[default]
     Error,
-    /// The run goes on.
+    /// The configuration runs despite the problem.
     Warning,
 }
 
@@ -23,18 +23,16 @@ pub enum Level {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Diagnostic {
-    /// Whether it stops the run.
     #[serde(rename = "severity")]
     pub level: Level,
-    /// What is wrong.
     pub message: String,
-    /// What to do about it.
+    /// Advice on how to correct the problem.
     pub help: Option<String>,
-    /// A path from the repository's root, an absolute path, a URL, or `default`.
+    /// The file with the problem: a path from the repository's root, an absolute path, a URL, or `default`.
     pub file: Option<String>,
-    /// The line, from 1.
+    /// The line of the problem, counted from 1.
     pub line: Option<usize>,
-    /// The column, in characters from 1.
+    /// The column at which the problem starts, counted in characters from 1.
     pub column: Option<usize>,
     /// The column after the last character at fault on that line.
     pub end_column: Option<usize>,
@@ -46,7 +44,7 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    /// A message that points at no file.
+    /// Makes a diagnostic that points at no file.
     pub fn new(level: Level, message: impl Into<String>) -> Self {
         Self { level, message: message.into(), ..Self::default() }
     }
@@ -69,7 +67,7 @@ impl Diagnostic {
         Self { line: Some(line), column: Some(column), end_column: Some(end_column), excerpt, ..self }
     }
 
-    /// The message above its source line, as a compiler shows it; with ANSI styles if `styled`.
+    /// Renders the message above its source line, as a compiler does. `styled` adds ANSI colours.
     pub fn render(&self, styled: bool) -> String {
         let level = match self.level {
             Level::Error => annotate_snippets::Level::ERROR,
@@ -89,7 +87,7 @@ impl Diagnostic {
     }
 }
 
-/// Stars out the values of `apiKey` and `secretAccessKey`, keeping every column in its place.
+/// Masks the values of `apiKey` and `secretAccessKey` in a source line, with one star for each character.
 fn without_keys(line: &str) -> String {
     let mut shown = String::with_capacity(line.len());
     let mut is_secret = false;
@@ -120,7 +118,7 @@ impl fmt::Display for Diagnostic {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{}", self.render(false))]
 pub struct LoadError {
-    /// At least one error, then any warnings.
+    /// The errors, of which there is at least one, followed by any warnings.
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -133,7 +131,7 @@ impl LoadError {
         Self::new(format!("cannot load the configuration: {cause}"))
     }
 
-    /// Every diagnostic with its source line; with ANSI styles if `styled`.
+    /// Renders every diagnostic with its source line. `styled` adds ANSI colours.
     pub fn render(&self, styled: bool) -> String {
         let rendered: Vec<_> = self.diagnostics.iter().map(|diagnostic| diagnostic.render(styled)).collect();
         rendered.join("\n\n")

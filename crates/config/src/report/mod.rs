@@ -1,4 +1,4 @@
-//! Mistakes: noted while loading, then located and shown.
+//! Collects the mistakes found while loading, and turns them into messages with a file and a line.
 
 mod diagnostic;
 mod notes;

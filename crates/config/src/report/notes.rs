@@ -1,4 +1,4 @@
-//! Collects the mistakes of one load, and says each once.
+//! Collects the mistakes of one load, and removes the repeated ones.
 
 use std::collections::HashSet;
 
@@ -7,15 +7,15 @@ use indexmap::IndexMap;
 use super::{Diagnostic, Level, Site};
 use crate::Strictness;
 
-/// More than this would not be read, and each costs a search of its file.
+/// The most diagnostics shown for one load. Nobody reads more, and each costs a search of its file.
 const MAX_SHOWN: usize = 200;
 
-/// How much a mistake matters.
+/// How much of the configuration a mistake harms, which decides whether it is an error or a warning.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Impact {
-    /// Nothing may run.
+    /// The configuration must not run at all.
     Error,
-    /// It fails validation, but a run only warns: the rest of the configuration still works.
+    /// The rest of the configuration still works, so a run only warns. `visor validate` reports an error.
     Defect,
     /// The configuration works, though perhaps not as meant.
     Warning,
@@ -35,6 +35,7 @@ impl Note {
     }
 }
 
+/// The mistakes noted so far. `searches` counts the calls of [`Notes::suggestion`].
 #[derive(Default)]
 pub(crate) struct Notes {
     notes: Vec<Note>,
@@ -54,12 +55,13 @@ impl Notes {
         self.add(Impact::Defect, site, message)
     }
 
-    /// Warnings with the same text are shown as one.
+    /// Notes a warning. Warnings with the same text are shown as one, with the number of places.
     pub fn warning(&mut self, site: Site, message: impl Into<String>) -> &mut Note {
         self.add(Impact::Warning, site, message)
     }
 
-    /// The nearest of what may be very many names, for as many messages as are shown.
+    /// Returns "did you mean …?" for the nearest of `names`. There may be very many, so it stops searching
+    /// once there are more messages than will be shown.
     pub fn suggestion<'a>(
         &mut self,
         name: &str,
@@ -70,7 +72,7 @@ impl Notes {
         if self.searches <= MAX_SHOWN { crate::suggest::did_you_mean(name, names) } else { None }
     }
 
-    /// The errors, then the warnings, each in the order of their files.
+    /// Turns the notes into diagnostics: errors first and then warnings, each sorted by file and line.
     pub fn finish(self, strictness: Strictness) -> Vec<Diagnostic> {
         let level = |note: &Note| match (note.impact, strictness) {
             (Impact::Error, _) | (Impact::Defect, Strictness::Validate) => Level::Error,

@@ -1,4 +1,4 @@
-//! A place in a file, held in a form that costs nothing until it has to be shown.
+//! Records what a message points at. The line and column are looked up only if the message is shown.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use crate::{
     source::{Document, Point},
 };
 
-/// What a message points at.
+/// The file, and the key or value in it, that a message points at.
 #[derive(Clone)]
 pub(crate) struct Site {
     pub document: Arc<Document>,
@@ -26,17 +26,17 @@ enum Highlight {
 }
 
 impl Site {
-    /// A whole file, which need not be YAML.
+    /// Points at a whole file, which need not be YAML.
     pub fn file(document: &Arc<Document>) -> Self {
         Self { document: document.clone(), path: KeyPath::default(), highlight: Highlight::File }
     }
 
-    /// A line and column of a file, which need not be YAML.
+    /// Points at a line and column of a file, which need not be YAML.
     pub fn point(document: &Arc<Document>, point: Point) -> Self {
         Self { highlight: Highlight::Point(point), ..Self::file(document) }
     }
 
-    /// Where the parser stopped, or the whole file if it does not say.
+    /// Points at the position of a YAML error, or at the whole file if the error has none.
     pub fn of_error(document: &Arc<Document>, error: &YamlError) -> Self {
         error.position.map_or_else(|| Self::file(document), |point| Self::point(document, point))
     }
@@ -49,12 +49,12 @@ impl Site {
         Self { document: document.clone(), path, highlight: Highlight::Value }
     }
 
-    /// The key of this value.
+    /// Points at the key of this value instead of the value itself.
     pub fn at_key(self) -> Self {
         Self { highlight: Highlight::Key, ..self }
     }
 
-    /// A point in `text`, which is what is written at this site.
+    /// Points at a line and column within `text`, the string that is written at this site.
     pub fn within(self, text: &str, point: Point) -> Self {
         match self.highlight {
             Highlight::File => Self { highlight: Highlight::Point(point), ..self },
@@ -62,7 +62,7 @@ impl Site {
         }
     }
 
-    /// The start and the end.
+    /// Looks up where the highlighted text starts and ends. A whole file has no span.
     pub(super) fn span(&self) -> Option<(Point, Point)> {
         match &self.highlight {
             Highlight::File => None,

@@ -1,4 +1,4 @@
-//! One file's text, and where it came from.
+//! Holds the text of one file, and finds the line and column of any key in it.
 
 use std::sync::{Arc, OnceLock};
 
@@ -13,21 +13,27 @@ use crate::{
     report::{Notes, Site},
 };
 
-/// What the relative paths in a file are relative to.
+/// What the relative paths in a file are resolved against.
 #[derive(Clone)]
 pub(crate) enum PathBase {
     BuiltIn,
-    Folder { files: Arc<dyn FileSource>, dir: String, prefix: String },
+    /// The folder `dir` within `files`. `prefix` is empty in the repository. For a file outside it, `prefix`
+    /// is the absolute path of `files`, and starts the file's name in messages.
+    Folder {
+        files: Arc<dyn FileSource>,
+        dir: String,
+        prefix: String,
+    },
     Remote(Url),
 }
 
 /// The text of a configuration, prompt, template or schema.
 pub(crate) struct Document {
-    /// The name shown in messages, which also tells documents apart.
+    /// The name shown in messages. It also identifies the document within one load.
     pub name: String,
     pub text: String,
     pub base: PathBase,
-    /// Parsed only when a message needs a position.
+    /// The positions of the keys and values. They are worked out only when a message needs one.
     marks: OnceLock<Option<Marks>>,
 }
 
@@ -54,18 +60,20 @@ impl Document {
         Some(self.marks.get_or_init(|| Marks::of(&self.text)).as_ref()?.find(&path.0).0)
     }
 
-    /// The start and end of the key at `path`.
+    /// Returns where the key at `path` starts and ends in the text.
     pub fn key_span(&self, path: &KeyPath) -> Option<(Point, Point)> {
         self.find(path).map(|marks| (marks.key.start, marks.key.end))
     }
 
-    /// The start and end of the scalar at `path`, or of its key if it is no scalar.
+    /// Returns where the scalar at `path` starts and ends. For a list or a mapping, it returns the span of
+    /// its key.
     pub fn value_span(&self, path: &KeyPath) -> Option<(Point, Point)> {
         let TextSpan { start, end } = self.find(path).map(|marks| marks.scalar.unwrap_or(marks.key))?;
         Some((start, end))
     }
 
-    /// Where a point of the text at `path` lies in the file. Folded or escaped text may have no such place.
+    /// Converts a line and column within `text`, the string at `path`, to a position in the file. It returns
+    /// `None` if YAML's folding or escapes changed that line.
     pub fn point_within(&self, path: &KeyPath, text: &str, (line, column): Point) -> Option<Point> {
         let (start, end) = self.value_span(path)?;
         let wanted = text.lines().nth(line.checked_sub(1)?).filter(|wanted| !wanted.trim().is_empty())?;

@@ -7,26 +7,26 @@ use serde_json::Value;
 use super::{Document, merge};
 use crate::{Object, path::KeyPath, read, report::Site};
 
-/// What one file contributes.
+/// The part of a draft that comes from one file.
 pub(crate) struct Layer {
     pub document: Arc<Document>,
     /// Where in the document `tree` is written.
     at: KeyPath,
-    /// How many leading segments of a path `at` stands for.
+    /// How many leading segments of a path to replace by `at`. It is 1 where `overrides` stands for `steps`.
     skip: usize,
     tree: Value,
 }
 
-/// A merged tree, with the layers that it was merged from, lowest first.
+/// A configuration as an untyped tree with its parents merged in. It knows which file wrote each value.
 #[derive(Clone)]
 pub(crate) struct Draft {
     pub tree: Value,
-    /// Never empty.
+    /// The layers that `tree` was merged from, parents first. There is always at least one.
     layers: Vec<Arc<Layer>>,
 }
 
 impl Draft {
-    /// The mapping written at `at` in a document.
+    /// Makes a draft of the one mapping `tree`, which is written at `at` in `document`.
     pub fn new(document: Arc<Document>, at: KeyPath, tree: Object) -> Self {
         let tree = Value::Object(tree);
         Self { tree: tree.clone(), layers: vec![Arc::new(Layer { document, at, skip: 0, tree })] }
@@ -39,7 +39,8 @@ impl Draft {
         self
     }
 
-    /// `copy`, in which whatever it shares with this draft still counts as written in this draft's files.
+    /// Returns `copy`, an edited form of this draft. Its unchanged values still count as written in this
+    /// draft's files, so that relative paths in them are resolved as before.
     pub fn edited_into(mut self, mut copy: Self) -> Self {
         if let Some(own) = copy.layers.pop() {
             let tree = changes(&self.tree, &own.tree).unwrap_or_else(|| Object::new().into());
@@ -64,27 +65,28 @@ impl Draft {
         self
     }
 
-    /// The value at `path`, unless it is null.
+    /// Returns the value at `path`, treating null as absent.
     pub fn get(&self, path: &KeyPath) -> Option<&Value> {
         path.find_in(&self.tree).filter(|value| !value.is_null())
     }
 
-    /// The items of the list at `path`, each with its own path.
+    /// Lists the items of the list at `path`, each with its own path.
     pub fn items<'a>(&'a self, path: &KeyPath) -> impl Iterator<Item = (KeyPath, &'a Value)> + use<'a> {
         read::items(self.get(path).unwrap_or_default(), path)
     }
 
-    /// The position among the layers of the last one that sets `path`, or comes closest to it.
+    /// Returns the index of the last layer that sets `path`. If none does, the one with most of the path
+    /// counts.
     pub fn layer_of(&self, path: &KeyPath) -> usize {
         (0..self.layers.len()).max_by_key(|&at| path.depth_in(&self.layers[at].tree)).unwrap_or(0)
     }
 
-    /// Whether the built-in configuration sets `path`, whatever overrides it.
+    /// True if the built-in configuration sets `path`, even if another file overrides it.
     pub fn has_built_in(&self, path: &KeyPath) -> bool {
         self.layers.iter().any(|layer| layer.document.is_built_in() && path.find_in(&layer.tree).is_some())
     }
 
-    /// Where the value at `path` is written.
+    /// Returns the file and path at which the value at `path` is written, for a message to point at.
     pub fn site(&self, path: &KeyPath) -> Site {
         let layer = &self.layers[self.layer_of(path)];
         let segments = layer.at.0.iter().chain(path.0.iter().skip(layer.skip));
@@ -92,7 +94,7 @@ impl Draft {
     }
 }
 
-/// The part of `after` that differs from `before`.
+/// Returns the parts of `after` that differ from `before`, or `None` if the two are equal.
 fn changes(before: &Value, after: &Value) -> Option<Value> {
     match (before, after) {
         _ if before == after => None,

@@ -7,27 +7,27 @@ use saphyr::{LoadableYamlNode, MarkedYaml, Marker, YamlData};
 use super::spellings;
 use crate::path::Segment;
 
-/// A line and a column, both from 1.
+/// A line and a column in a file, both counted from 1.
 pub(crate) type Point = (usize, usize);
 
-/// Where something starts, and where it ends.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct TextSpan {
     pub start: Point,
     pub end: Point,
 }
 
-/// The positions of a node and of everything under it.
+/// The positions in the text of one YAML node and of all the nodes inside it.
 #[derive(Debug)]
 pub(crate) struct Marks {
     pub key: TextSpan,
-    /// Absent for lists, mappings and aliases, which are better shown by their key.
+    /// The span of a scalar value. Other values have none, because messages point at their key instead.
     pub scalar: Option<TextSpan>,
     children: HashMap<Segment, Marks>,
 }
 
 impl Marks {
-    /// Call this only on text that has been parsed within the limits: this parser has none.
+    /// Parses the positions in `text`. This parser has no size limits, so `parse_yaml` must have accepted the
+    /// text.
     pub fn of(text: &str) -> Option<Self> {
         let documents = MarkedYaml::load_from_str(text).ok()?;
         let root = documents.first()?;
@@ -65,7 +65,8 @@ impl Marks {
         }
     }
 
-    /// The node at `path`, or its closest ancestor, with the number of segments followed.
+    /// Returns the node at `path`, or its closest ancestor, and how many segments were found. A key is also
+    /// looked for under its old spelling, because the file may use that.
     pub fn find(&self, path: &[Segment]) -> (&Self, usize) {
         let Some((first, rest)) = path.split_first() else { return (self, 0) };
         let old = match first {

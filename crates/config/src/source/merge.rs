@@ -1,15 +1,15 @@
-//! The rules by which a file overrides those that it extends.
+//! Merges a configuration over the ones that it extends.
 
 use serde_json::Value;
 
 use crate::Object;
 
-/// Merges `child` over `parent`, both found under the keys `at`.
+/// Merges `child` over `parent`. `at` is the path of both, and decides which rule applies.
 ///
 /// A null stays in the tree, where it reads as absent, so that it also hides what a lower layer sets.
 pub(super) fn merge(parent: &mut Value, child: Value, at: &[&str]) {
     match (at, parent, child) {
-        // A heading with nothing under it is not a request to drop what is inherited.
+        // An empty `steps:`, step or `env:` does not remove what is inherited.
         (["steps" | "env"] | ["steps", _] | ["steps", _, "env"], _, Value::Null) => {}
         (["steps", _, "appendPrompt"], parent, child) if !child.is_null() => concatenate(parent, child),
         (["imports"], parent, child) => concatenate(parent, child),
@@ -31,7 +31,8 @@ fn is_replaced_whole(at: &[&str]) -> bool {
     matches!(at, ["failure_conditions"] | ["steps", _, "schema" | "output_schema" | "failure_conditions"])
 }
 
-/// Removes inherited keys that would otherwise defeat or distort what the child says.
+/// Removes the inherited keys that would win over the child's, such as `ai_model` over the child's
+/// `ai.model`.
 fn drop_superseded(parent: &mut Object, child: &Object, at: &[&str]) {
     let mut supersede = |inherited: &str, is_set: bool| {
         if is_set {

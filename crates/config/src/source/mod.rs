@@ -1,4 +1,4 @@
-//! From files and URLs to one merged tree that remembers where each of its values was written.
+//! Opens files and URLs, and merges them into one tree that remembers where each value was written.
 
 mod document;
 mod draft;

@@ -73,7 +73,7 @@ impl<'a> Opener<'a> {
         self.in_repository(&self.loader.dir)
     }
 
-    /// The first configuration file in the root, else in the working directory.
+    /// Finds the repository's configuration file: first in its root, then in the working directory.
     pub fn discover(&mut self) -> Result<Option<Arc<Document>>, OpenError> {
         let dirs = ["", &self.loader.dir];
         for (dir, name) in dirs.into_iter().flat_map(|dir| Loader::FILE_NAMES.map(|name| (dir, name))) {
@@ -90,11 +90,12 @@ impl<'a> Opener<'a> {
         Ok(None)
     }
 
+    /// True if the name is on disk but is no regular file, such as a folder. Discovery passes over it.
     fn is_irregular(&self, dir: &str, name: &str) -> bool {
         self.loader.root.as_ref().is_some_and(|root| !root.join(dir).join(name).is_file())
     }
 
-    /// The file that the user named, which alone may lie outside the repository.
+    /// Opens the file that the user named, as with `--config`. Only this file may lie outside the repository.
     pub fn named(&mut self, path: &str) -> Opened {
         let Some(root) = &self.loader.root else { return self.open(&self.working_directory(), path) };
         let real = match visor_host::real_path(root.join(&self.loader.dir).join(path)) {
@@ -121,7 +122,7 @@ impl<'a> Opener<'a> {
         Some(visor_host::slashed(inside))
     }
 
-    /// Opens a path or URL that is written in a file at `from`.
+    /// Opens a path or URL that is written in a file. A relative one is resolved against `from`.
     pub fn open(&mut self, from: &PathBase, reference: &str) -> Opened {
         let is_url = reference.split_once("://").is_some_and(|(scheme, _)| {
             scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https")
@@ -134,7 +135,7 @@ impl<'a> Opener<'a> {
         self.download(url.map_err(|cause| OpenError::BadUrl(reference.into(), cause))?)
     }
 
-    /// Opens a prompt, template or other resource that a file at `from` names.
+    /// Opens a prompt, template or other resource, which is named in a file whose base is `from`.
     ///
     /// A remote file's are looked for beside its URL, then in the working directory. A local file's are
     /// looked for in the working directory, then beside it.
@@ -153,7 +154,7 @@ impl<'a> Opener<'a> {
         })
     }
 
-    /// Opens a path, never a URL.
+    /// Opens a local file, unless its path suggests that it holds credentials.
     fn open_local(&self, from: &PathBase, path: &str) -> Opened {
         let is_public = |real: &str| {
             let real = format!("/{}", real.to_lowercase());
@@ -180,7 +181,7 @@ impl<'a> Opener<'a> {
         self.downloads.borrow_mut().entry(url).or_insert_with_key(download).clone()
     }
 
-    /// Counts one more use of a file's text against the limit of the load.
+    /// Counts one more use of a file's text against the load's size limit, and fails if that is exceeded.
     pub fn count_text(&mut self, document: &Document) -> Result<(), OpenError> {
         if matches!(document.base, PathBase::Folder { .. }) {
             self.used.insert(document.name.clone());
@@ -192,7 +193,8 @@ impl<'a> Opener<'a> {
         Ok(())
     }
 
-    /// Counts a configuration file, or a copy of one, against the limits of the load.
+    /// Counts a configuration file against the load's limits. Past a limit, it notes an error and returns
+    /// `None`.
     pub fn count_file(&mut self, document: &Arc<Document>, notes: &mut Notes) -> Option<()> {
         if self.is_past_limit {
             return None;
@@ -217,13 +219,14 @@ impl<'a> Opener<'a> {
         document.parse(notes)
     }
 
-    /// A file with its parents merged in.
+    /// Parses a file and merges in its parents. It returns `None` if it had to note an error.
     pub fn draft(&mut self, document: &Arc<Document>, notes: &mut Notes) -> Option<Draft> {
         let root = self.parse(document, notes)?;
         self.draft_at(document, KeyPath::default(), root, notes)
     }
 
-    /// The configuration written at `at` in a file, with its parents merged in.
+    /// Merges the parents into `root`, a configuration that is already parsed and is written at `at` in a
+    /// file.
     pub fn draft_at(
         &mut self,
         document: &Arc<Document>,
@@ -234,7 +237,7 @@ impl<'a> Opener<'a> {
         self.extend(std::slice::from_ref(document), at, root, notes)
     }
 
-    /// `chain` holds the files that led here, and ends with this one.
+    /// Follows `extends` recursively. `chain` lists the files that led to `root`, and ends with its own file.
     fn extend(
         &mut self,
         chain: &[Arc<Document>],

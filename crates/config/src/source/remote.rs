@@ -16,30 +16,28 @@ pub trait Downloader: Send + Sync {
     fn get(&self, url: &str) -> io::Result<HttpReply>;
 }
 
-/// The answer to a [`Downloader::get`].
+/// The response to a [`Downloader::get`].
 #[derive(Debug, Clone, Default)]
 pub struct HttpReply {
-    /// The status code.
     pub status: u16,
-    /// The `Location` header.
+    /// The `Location` header, which a redirect has.
     pub location: Option<String>,
-    /// The body.
     pub body: Vec<u8>,
 }
 
 /// Which URLs `extends` and `imports` may name. The default allows none.
 #[derive(Clone, Default)]
 pub struct RemotePolicy {
-    /// `--no-remote-extends`: refuse every URL.
+    /// True if every URL is refused, as `--no-remote-extends` asks.
     pub disabled: bool,
     /// `--allowed-remote-patterns`: the prefixes that a URL may have.
     pub allowed: Vec<String>,
-    /// The client.
+    /// The HTTP client. Without one, no URL can be downloaded.
     pub fetch: Option<Arc<dyn Downloader>>,
 }
 
 impl RemotePolicy {
-    /// The URL that finally answered, and its body.
+    /// Downloads a URL, checking each redirect against the policy. Returns the final URL and its body.
     pub(super) fn download(&self, first: &Url) -> Result<(Url, Vec<u8>), OpenError> {
         let mut url = first.clone();
         for _ in 0..=limits::REDIRECTS {
@@ -79,16 +77,16 @@ impl RemotePolicy {
     }
 }
 
-/// A URL without the parts that may hold credentials.
+/// Formats a URL for messages, leaving out its user, password and query, which may hold credentials.
 pub(super) fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
-/// Whether `url` has the origin of `prefix` and lies at or below its path.
+/// True if `url` has the same origin as `prefix`, and its path is at or below that of `prefix`.
 fn is_under(url: &Url, prefix: &str) -> bool {
     let Ok(prefix) = Url::parse(prefix.trim_end_matches('*')) else { return false };
     let Some(rest) = url.path().strip_prefix(prefix.path().trim_end_matches('/')) else { return false };
-    // Some servers decode `%2f` before they resolve `..`, which the URL parser has then not seen.
+    // Some servers decode `%2f` before they resolve `..`, so an encoded `..` could leave the allowed path.
     let decoded = rest.to_lowercase().replace("%2e", ".").replace("%2f", "/").replace("%5c", "/");
     let climbs = decoded.split(['/', ';']).any(|part| part == "..");
     url.origin() == prefix.origin() && (rest.is_empty() || rest.starts_with('/')) && !climbs

@@ -1,4 +1,4 @@
-//! A streaming look at YAML for what the main parser handles badly.
+//! Scans YAML with a streaming parser, to refuse input that the main parser would handle badly.
 //!
 //! That parser holds a whole document in memory before any limit applies, and takes quadratic time over
 //! nested brackets. It also drops a `!!tag` that it does not know, which would leave `if: !!value` empty.
@@ -8,7 +8,7 @@ use saphyr_parser::{Event, Marker, Parser};
 use super::YamlError;
 use crate::limits;
 
-/// Shorter text cannot be slow to parse.
+/// Text shorter than this cannot be slow to parse, so it is not scanned for size and depth.
 const HARMLESS_BYTES: usize = 32 * 1024;
 
 const SCALAR_TAGS: [&str; 7] = ["str", "int", "float", "bool", "null", "binary", "timestamp"];
@@ -45,7 +45,7 @@ pub(super) fn screen(text: &str) -> Result<(), YamlError> {
                 nodes += 1;
                 depth += 1;
             }
-            // A tag with nothing after it has no position of its own, so its key stands in.
+            // A tag with no value after it has no position of its own, so the error points at its key.
             Event::Scalar(.., Some(tag)) if !SCALAR_TAGS.contains(&&*tag.suffix) => {
                 return refuse(LEADING_TAG.into(), &previous);
             }

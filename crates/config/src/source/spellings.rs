@@ -1,4 +1,7 @@
-//! Rewrites old spellings in each file before it is merged, so that old and new override one another.
+//! Lists the old spellings of keys and step types, and replaces them with the current ones.
+//!
+//! Most are replaced in each file before it is merged, so that an old key overrides a new one and the
+//! reverse.
 
 use std::sync::Arc;
 
@@ -11,7 +14,7 @@ use crate::{
     report::{Notes, Site},
 };
 
-/// An old name and the new one.
+/// An old spelling, followed by its current one.
 pub(crate) type Rename = (&'static str, &'static str);
 type Renames = &'static [Rename];
 
@@ -25,27 +28,27 @@ pub(crate) const AI_KEYS: Renames =
     &[("custom_prompt", "system_prompt"), ("maxIterations", "max_iterations")];
 pub(crate) const TYPES: Renames = &[("logger", "log"), ("webhook", "http")];
 
-// These old keys do not merge or mean quite the same as the new ones, so they are read under their own names.
+// These old keys merge or behave differently from their new ones, so the builder reads them as written.
 pub(crate) const FAILURE_CONDITIONS: Rename = ("failure_conditions", "fail_if");
 pub(crate) const OUTPUT_SCHEMA: Rename = ("output_schema", "schema");
 pub(crate) const MCP_ARGS: Rename = ("args", "command_args");
 
-/// The old name of a key, if it has one.
+/// Returns the old spelling of a key, if it has one.
 pub(super) fn old_name(key: &str) -> Option<&'static str> {
     [TOP_KEYS, STEP_KEYS, AI_KEYS].into_iter().flatten().find(|(_, new)| *new == key).map(|(old, _)| *old)
 }
 
-/// The old names of keys.
+/// Lists the old spellings of all renamed keys.
 pub(crate) fn old_names() -> impl Iterator<Item = &'static str> {
     [TOP_KEYS, STEP_KEYS, AI_KEYS].into_iter().flatten().map(|(old, _)| *old)
 }
 
-/// The warning for an old spelling.
+/// Returns the text of the warning about an old spelling.
 pub(crate) fn deprecated(old: &str, new: &str) -> String {
     format!("'{old}' is deprecated, use '{new}' instead")
 }
 
-/// Brings the configuration written at `at` up to date.
+/// Replaces the old spellings in one file's configuration, which is written at `at`, and warns of each.
 pub(super) fn modernise(tree: &mut Object, document: &Arc<Document>, at: &KeyPath, notes: &mut Notes) {
     let mut file = Renamer { document, notes };
     file.top(tree, at);
@@ -120,7 +123,7 @@ struct Renamer<'a> {
 
 impl Renamer<'_> {
     fn top(&mut self, tree: &mut Object, at: &KeyPath) {
-        // Beside `extends`, each of the two keys may be overriding steps of a parent that spells it so.
+        // With `extends`, a file may use both `checks` and `steps`, to override parents that use either.
         let has_parents = tree.contains_key("extends") || tree.contains_key("include");
         if has_parents
             && tree.get("checks").is_some_and(Value::is_object)

@@ -15,9 +15,9 @@ use crate::{Object, limits};
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct YamlError {
-    /// What is wrong.
+    /// What is wrong, often with advice on how to correct it.
     pub message: String,
-    /// The line and column, both from 1.
+    /// The line and column of the mistake, both counted from 1.
     pub position: Option<(usize, usize)>,
 }
 
@@ -33,7 +33,7 @@ pub fn parse_yaml(text: &str) -> Result<Value, YamlError> {
     ValueSeed(&SizeCounter::default()).deserialize(parser).map_err(|error| explain(&error, &text))
 }
 
-/// Adds the remedy for the slips that people make most.
+/// Converts the parser's error, adding advice for the most common mistakes in YAML.
 fn explain(error: &serde_yaml::Error, text: &str) -> YamlError {
     let position = error.location().map(|at| (at.line(), at.column()));
     let mut message = error.to_string();
@@ -69,7 +69,7 @@ fn explain(error: &serde_yaml::Error, text: &str) -> YamlError {
     YamlError { message, position }
 }
 
-/// Text pasted from a web page often has them.
+/// True if a no-break space stands where YAML needs a plain one, as in text pasted from a web page.
 fn has_misplaced_no_break_space(line: &str) -> bool {
     line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}')
 }
@@ -96,6 +96,7 @@ impl SizeCounter {
     }
 }
 
+/// Builds a JSON value from one YAML node, counting its size on the way.
 #[derive(Clone, Copy)]
 struct ValueSeed<'a>(&'a SizeCounter);
 
@@ -207,6 +208,7 @@ fn apply_merge<E: de::Error>(own: Object) -> Result<Object, E> {
     Ok(merged)
 }
 
+/// Reads a mapping's key, and fails if it is among the `earlier` ones, so that the error has its position.
 struct UniqueKeySeed<'a> {
     earlier: &'a Object,
 }
