@@ -9,7 +9,7 @@ use crate::{
     Diagnostic, Level, LoadError, Strictness, limits,
     path::KeyPath,
     read,
-    report::{Notes, Site},
+    report::{NoteSite, Notes},
     source::{Document, OpenError, PathBase},
     suggest,
 };
@@ -62,7 +62,7 @@ impl YamlFile {
         let Some(written) = self.get(at).filter(|value| !value.is_null()) else { return T::default() };
         let reading = read::all::<T>(written, &at.0);
         for mistake in reading.mistakes {
-            let site = Site::value(&self.document, mistake.path.unwrap_or_else(|| at.0.clone()));
+            let site = NoteSite::value(&self.document, mistake.path.unwrap_or_else(|| at.0.clone()));
             self.notes.error(site, mistake.message).help(mistake.help);
         }
         for unknown in reading.unknown {
@@ -79,12 +79,12 @@ impl YamlFile {
 
     /// Notes an error about the key at `at`. `help` tells the user how to correct it.
     pub fn error(&mut self, at: &Key, message: impl Into<String>, help: impl Into<Option<String>>) {
-        self.notes.error(Site::key(&self.document, at.0.clone()), message).help(help);
+        self.notes.error(NoteSite::key(&self.document, at.0.clone()), message).help(help);
     }
 
     /// Notes a warning about the key at `at`. Warnings with the same text are shown as one.
     pub fn warning(&mut self, at: &Key, message: impl Into<String>, help: impl Into<Option<String>>) {
-        self.notes.warning(Site::key(&self.document, at.0.clone()), message).help(help);
+        self.notes.warning(NoteSite::key(&self.document, at.0.clone()), message).help(help);
     }
 
     /// Returns the warnings noted so far, or all diagnostics as a `LoadError` if any of them is an error.

@@ -1,8 +1,8 @@
 //! Turns YAML into a validated [`Config`], and reports every mistake with its file and line.
 //!
-//! A [`Loader`] works in stages. `source` parses each file, rewrites old spellings and merges `extends`;
-//! `build` reads the merged tree into the model; `check` holds the rules that types cannot; and `report`
-//! locates what they all noted.
+//! A [`Loader`] works in stages. `source` parses each file, replaces old spellings and merges `extends`.
+//! `build` reads the merged tree into the types in `model`. `check` applies the rules that those types cannot
+//! express. `report` turns the mistakes that all stages noted into diagnostics.
 
 mod build;
 mod builtin;

@@ -15,7 +15,7 @@ use crate::{
     build::{BuildOutput, Builder, standalone::Relocation},
     builtin,
     check::syntax,
-    report::{Notes, Site},
+    report::{NoteSite, Notes},
     source::{Document, Draft, OpenError, Opener, PathBase, spellings},
 };
 
@@ -186,7 +186,7 @@ impl Loader {
             for other in self.shadowed_by(&document) {
                 let message = format!("`{other}` is not read, since `{}` comes first", document.name);
                 let help = "move its steps here, or name it in `extends`".to_owned();
-                built.notes.warning(Site::file(&document), message).help(help);
+                built.notes.warning(NoteSite::file(&document), message).help(help);
             }
         }
         Ok((built, origin))

@@ -35,7 +35,7 @@ pub fn keys() -> Vec<String> {
     }
     add("tools.*.", &[Shape::of::<Tool>()], &["type"]);
     add("tools.<workflow>.", &[], &build::tools::INLINE_WORKFLOW_KEYS);
-    for (name, shape) in build::tools::TOOL_TYPES {
+    for (name, shape, _) in build::tools::TOOL_TYPES {
         add(&format!("tools.<{name}>."), &[shape], &[]);
     }
     keys.extend(build::keys::inert_paths());

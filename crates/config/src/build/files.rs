@@ -13,7 +13,7 @@ use crate::{
     check::syntax::{CodeSnippet, Language},
     model::REVIEW_SCHEMA,
     read,
-    report::{Impact, Site},
+    report::{Impact, NoteSite},
     source::{Document, OpenError},
     suggest,
 };
@@ -31,7 +31,7 @@ pub(crate) struct WrittenTemplate {
 
 impl Builder<'_> {
     /// Opens the file at `path`, which is named at `site`, and adds it to the fingerprint. Each is read once.
-    pub(super) fn file(&mut self, site: &Site, path: &str) -> Result<Arc<Document>, OpenError> {
+    pub(super) fn file(&mut self, site: &NoteSite, path: &str) -> Result<Arc<Document>, OpenError> {
         let key = format!("{}\0{path}", site.document.name);
         if let Some(document) = self.files.get(&key) {
             return self.opener.count_text(document).map(|()| document.clone());
@@ -75,12 +75,12 @@ impl Builder<'_> {
         }
     }
 
-    fn template_file(&mut self, site: Site, path: &str, purpose: &'static str) -> Template {
+    fn template_file(&mut self, site: NoteSite, path: &str, purpose: &'static str) -> Template {
         let syntax = Syntax::of_file(path);
         let language = if syntax == Syntax::Jinja { Language::Jinja } else { Language::Liquid };
         let text = match self.file(&site, &path.replace('\\', "/")) {
             Ok(document) => {
-                self.add_snippet(language, &document.text, Site::file(&document));
+                self.add_snippet(language, &document.text, NoteSite::file(&document));
                 Ok(document.text.clone())
             }
             Err(cause) => Err(self.unavailable(site, UnusableFile { purpose, cause })),
@@ -88,12 +88,12 @@ impl Builder<'_> {
         Template { text, syntax, file: Some(path.into()) }
     }
 
-    fn add_snippet(&mut self, language: Language, text: &str, site: Site) {
+    fn add_snippet(&mut self, language: Language, text: &str, site: NoteSite) {
         self.snippets.extend(CodeSnippet::new(language, text, site, self.strictness));
     }
 
     /// Notes a problem that harms only the step which needs the file or schema, and returns it for that step.
-    pub(super) fn unavailable<P: ToString>(&mut self, site: Site, problem: P) -> P {
+    pub(super) fn unavailable<P: ToString>(&mut self, site: NoteSite, problem: P) -> P {
         self.notes.defect(site, problem.to_string());
         problem
     }
@@ -113,7 +113,7 @@ impl Builder<'_> {
         })
     }
 
-    fn schema_at(&mut self, site: Site, value: &Value) -> Option<Schema> {
+    fn schema_at(&mut self, site: NoteSite, value: &Value) -> Option<Schema> {
         let (name, definition) = match value {
             Value::Object(_) => (INLINE, self.checked(value.clone(), site)),
             Value::String(text) if text.trim().is_empty() => return None,
@@ -121,7 +121,7 @@ impl Builder<'_> {
                 (INLINE, self.schema_text(text, site))
             }
             Value::String(path) if path.ends_with(".json") => match self.file(&site, path) {
-                Ok(file) => (path.as_str(), self.schema_text(&file.text, Site::file(&file))),
+                Ok(file) => (path.as_str(), self.schema_text(&file.text, NoteSite::file(&file))),
                 Err(cause) => {
                     let message =
                         self.unavailable(site, UnusableFile { purpose: "schema", cause }.to_string());
@@ -156,10 +156,10 @@ impl Builder<'_> {
     }
 
     /// Loads the user's schema from `output/<name>/`. If there is none, the step's output is not checked.
-    fn named_schema(&mut self, site: Site, name: &str) -> Schema {
+    fn named_schema(&mut self, site: NoteSite, name: &str) -> Schema {
         let path = format!("output/{name}/schema.json");
         let definition = match self.file(&site, &path) {
-            Ok(file) => self.schema_text(&file.text, Site::file(&file)),
+            Ok(file) => self.schema_text(&file.text, NoteSite::file(&file)),
             Err(cause) if cause.is_absent() => {
                 if name != "text" {
                     let message = format!(
@@ -182,7 +182,7 @@ impl Builder<'_> {
         Schema { name: name.into(), validate: definition != SchemaDefinition::None, definition, template }
     }
 
-    fn schema_text(&mut self, text: &str, site: Site) -> SchemaDefinition {
+    fn schema_text(&mut self, text: &str, site: NoteSite) -> SchemaDefinition {
         if has_liquid(text) {
             self.add_snippet(Language::Liquid, text, site);
             return SchemaDefinition::Liquid(text.into());
@@ -197,7 +197,7 @@ impl Builder<'_> {
         }
     }
 
-    fn checked(&mut self, schema: Value, site: Site) -> SchemaDefinition {
+    fn checked(&mut self, schema: Value, site: NoteSite) -> SchemaDefinition {
         match self.schema_error(&schema, site) {
             Some(message) => SchemaDefinition::Unavailable(message),
             None => SchemaDefinition::Json(Arc::new(schema)),
@@ -205,7 +205,7 @@ impl Builder<'_> {
     }
 
     /// Checks that a JSON Schema is valid. If it is not, this notes the problem and returns its message.
-    pub(super) fn schema_error(&mut self, schema: &Value, mut site: Site) -> Option<String> {
+    pub(super) fn schema_error(&mut self, schema: &Value, mut site: NoteSite) -> Option<String> {
         let is_trusted = site.document.is_built_in() && self.strictness == crate::Strictness::Run;
         if is_trusted || self.valid_schemas.contains(schema) {
             return None;

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{Builder, step::Written};
 use crate::{
     Config, McpEndpoint, McpServer, McpStep, MethodCall, ServerKind, Step, Tool, ToolRef, check::rules,
-    model::McpTransport, path::KeyPath, report::Site, source::Draft,
+    model::McpTransport, path::KeyPath, report::NoteSite, source::Draft,
 };
 
 type Servers = IndexMap<String, McpServer>;
@@ -108,7 +108,7 @@ impl Builder<'_> {
         }
     }
 
-    fn expect_tool(&mut self, name: &str, tools: &Tools, site: Site) {
+    fn expect_tool(&mut self, name: &str, tools: &Tools, site: NoteSite) {
         let names = tools.iter().flat_map(|(key, tool)| [key, &tool.name]).chain(self.workflows.ids());
         let may_exist = tools.values().any(Tool::has_operations) || names.clone().any(|known| known == name);
         if !may_exist && !name.is_empty() {

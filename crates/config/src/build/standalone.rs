@@ -9,7 +9,7 @@ use crate::{
     Syntax,
     path::{KeyPath, Segment},
     read,
-    report::Site,
+    report::NoteSite,
     source::{Document, Draft, PathBase},
 };
 
@@ -41,7 +41,7 @@ impl Relocation {
 
 impl Builder<'_> {
     /// Remembers which file a path or URL that is written at `site` led to.
-    pub(super) fn note_opened(&mut self, site: &Site, reference: &str, file: &Arc<Document>) {
+    pub(super) fn note_opened(&mut self, site: &NoteSite, reference: &str, file: &Arc<Document>) {
         self.opened.insert((site.document.name.clone(), reference.replace('\\', "/")), file.clone());
     }
 

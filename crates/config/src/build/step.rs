@@ -81,7 +81,7 @@ impl Written<'_> {
         self.keys.get(key).filter(|value| !value.is_null())
     }
 
-    pub fn site(&self, key: &str) -> crate::report::Site {
+    pub fn site(&self, key: &str) -> crate::report::NoteSite {
         self.draft.site(&self.at.key(key))
     }
 }

@@ -14,18 +14,18 @@ use crate::{
     parse_yaml,
     path::KeyPath,
     read::{Shape, keys_at},
-    report::Site,
+    report::NoteSite,
     source::Draft,
     suggest,
 };
 
-/// Every value of a tool's `type`, with the struct that holds the keys of that type.
-pub(crate) const TOOL_TYPES: [(&str, Shape); 5] = [
-    ("command", Shape::of::<CommandTool>()),
-    ("api", Shape::of::<ApiTool>()),
-    ("workflow", Shape::of::<NamedWorkflow>()),
-    ("http_client", Shape::of::<HttpTool>()),
-    ("utcp", Shape::of::<UtcpSource>()),
+/// Every value of a tool's `type`, with the struct that holds its keys and the keys of which it needs one.
+pub(crate) const TOOL_TYPES: [(&str, Shape, &[&str]); 5] = [
+    ("command", Shape::of::<CommandTool>(), &["exec"]),
+    ("api", Shape::of::<ApiTool>(), &["spec"]),
+    ("workflow", Shape::of::<NamedWorkflow>(), &["workflow", "steps"]),
+    ("http_client", Shape::of::<HttpTool>(), &["base_url", "baseUrl"]),
+    ("utcp", Shape::of::<UtcpSource>(), &["manual"]),
 ];
 
 /// The keys with which a `workflow` tool defines its workflow inline, rather than naming an imported one.
@@ -66,8 +66,8 @@ impl Builder<'_> {
         let is_workflow = written.get("exec").is_none() && (is_inline || written.get("workflow").is_some());
         let implied = if is_workflow { "workflow" } else { "command" };
         let type_name = written.get("type").and_then(Value::as_str).unwrap_or(implied);
-        let Some((_, shape)) = TOOL_TYPES.iter().find(|(name, _)| *name == type_name) else {
-            let help = suggest::choices(type_name, &TOOL_TYPES.map(|(name, _)| name));
+        let Some((_, shape, required)) = TOOL_TYPES.iter().find(|(name, ..)| *name == type_name) else {
+            let help = suggest::choices(type_name, &TOOL_TYPES.map(|(name, ..)| name));
             self.notes.error(written.site("type"), format!("unknown tool type `{type_name}`")).help(help);
             return None;
         };
@@ -82,7 +82,7 @@ impl Builder<'_> {
         let inline_keys: &[&str] = if type_name == "workflow" { &INLINE_WORKFLOW_KEYS } else { &[] };
         let known = [keys_at::<Tool>(&[]), &["type"], (shape.keys)(&[]), inline_keys].concat();
         self.note_unknown_keys(written, &known);
-        rules::check_tool(written.draft, name, type_name, &mut self.notes);
+        rules::check_tool(written.draft, name, required, &mut self.notes);
         Some(tool)
     }
 
@@ -120,14 +120,14 @@ impl Builder<'_> {
     }
 
     /// If the resource is a path, replaces it with the parsed content of that JSON or YAML file.
-    pub(super) fn read_resource(&mut self, resource: &mut Resource, site: Site) {
+    pub(super) fn read_resource(&mut self, resource: &mut Resource, site: NoteSite) {
         let Resource::Path(path) = resource else { return };
         *resource = match self.file(&site, path) {
             Ok(file) => match serde_json::from_str(&file.text).or_else(|_| parse_yaml(&file.text)) {
                 Ok(document) => Resource::Json(Arc::new(document)),
                 Err(cause) => {
                     let message = format!("`{path}` is neither JSON nor YAML: {cause}");
-                    Resource::Unavailable(self.unavailable(Site::of_error(&file, &cause), message))
+                    Resource::Unavailable(self.unavailable(NoteSite::of_error(&file, &cause), message))
                 }
             },
             Err(cause) => {

@@ -14,7 +14,7 @@ use crate::{
     Config, Object, RunTarget, Step, WorkflowStep, limits,
     path::KeyPath,
     read,
-    report::Site,
+    report::NoteSite,
     source::{Document, Draft, OpenError, PathBase, deprecated},
 };
 
@@ -26,8 +26,8 @@ type Overrides = IndexMap<String, Object>;
 pub(super) struct WorkflowRegistry {
     drafts: IndexMap<String, Rc<Draft>>,
     imported_files: HashSet<String>,
-    /// The ids that steps call. They are checked last, since any file may import them.
-    expected: Vec<(String, Site)>,
+    /// The workflow ids that are called, and where. They are checked last, since any file may import them.
+    expected: Vec<(String, NoteSite)>,
     /// The workflows being built for a step's `config` or `overrides`, outermost first. A repeat is a cycle.
     open: Vec<String>,
     /// The workflows already built for a step's `config` or `overrides`, so that equal ones are shared.
@@ -74,7 +74,7 @@ impl WorkflowRegistry {
     }
 
     /// Records that the workflow `id` is called at `site`, to check at the end that it exists.
-    pub fn expect(&mut self, id: &str, site: Site) {
+    pub fn expect(&mut self, id: &str, site: NoteSite) {
         self.expected.push((id.into(), site));
     }
 
@@ -109,7 +109,7 @@ impl Builder<'_> {
 
     fn open_import(
         &mut self,
-        site: &Site,
+        site: &NoteSite,
         from: &PathBase,
         reference: &Value,
         depth: usize,
@@ -150,7 +150,7 @@ impl Builder<'_> {
             if let Ok(id) = read::value(&draft.tree["id"]) {
                 self.workflows.drafts.insert(id, Rc::new(draft));
             } else {
-                self.notes.error(Site::value(document, at), "an imported workflow needs an `id`");
+                self.notes.error(NoteSite::value(document, at), "an imported workflow needs an `id`");
             }
         }
     }
@@ -218,7 +218,7 @@ impl Builder<'_> {
     fn variant(
         &mut self,
         written: Written,
-        site: Site,
+        site: NoteSite,
         name: &str,
         overrides: &Overrides,
         draft: impl FnOnce(&mut Self) -> Option<Draft>,

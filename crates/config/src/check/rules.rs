@@ -31,15 +31,6 @@ pub(crate) const REQUIRED: &[(StepType, &str, Impact)] = &[
     (StepType::HumanInput, "prompt", Impact::Defect),
 ];
 
-/// The keys of which each tool type requires at least one. Messages name the first.
-const REQUIRED_OF_TOOLS: &[(&str, &[&str])] = &[
-    ("command", &["exec"]),
-    ("api", &["spec"]),
-    ("workflow", &["workflow", "steps"]),
-    ("http_client", &["base_url", "baseUrl"]),
-    ("utcp", &["manual"]),
-];
-
 pub(crate) fn check_top(draft: &Draft, notes: &mut Notes) {
     for list in ["include", "exclude"] {
         check_tags(draft, &KeyPath::of(&["tag_filter", list]), notes);
@@ -47,12 +38,11 @@ pub(crate) fn check_top(draft: &Draft, notes: &mut Notes) {
     check_globs(draft, &KeyPath::of(&["review", "ignore"]), notes);
 }
 
-pub(crate) fn check_tool(draft: &Draft, name: &str, type_name: &str, notes: &mut Notes) {
+/// Checks a tool's time limits, and that it has at least one of the `required` keys.
+pub(crate) fn check_tool(draft: &Draft, name: &str, required: &[&str], notes: &mut Notes) {
     let at = KeyPath::of(&["tools", name]);
-    for (_, keys) in REQUIRED_OF_TOOLS.iter().filter(|(name, _)| *name == type_name) {
-        if keys.iter().all(|key| draft.get(&at.key(key)).is_none()) {
-            notes.error(draft.site(&at).at_key(), format!("tool `{name}` needs `{}`", keys[0]));
-        }
+    if required.iter().all(|key| draft.get(&at.key(key)).is_none()) {
+        notes.error(draft.site(&at).at_key(), format!("tool `{name}` needs `{}`", required[0]));
     }
     for key in ["timeout", "requestTimeoutMs", "request_timeout_ms"] {
         check_timeout(draft, &at.key(key), notes);

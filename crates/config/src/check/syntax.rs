@@ -3,14 +3,14 @@
 use std::collections::{HashMap, hash_map::Entry};
 
 use serde_json::Value;
-use visor_expr::{ErrorKind, Evaluator, ExprError, has_liquid};
+use visor_expr::{Evaluator, ExprError, ExprErrorKind, has_liquid};
 
 use crate::{
     Strictness,
     model::StepType,
     path::KeyPath,
     read,
-    report::{Impact, Notes, Site},
+    report::{Impact, NoteSite, Notes},
     source::Draft,
 };
 
@@ -29,13 +29,13 @@ pub(crate) enum Language {
 pub(crate) struct CodeSnippet {
     language: Language,
     text: String,
-    site: Site,
+    site: NoteSite,
 }
 
 impl CodeSnippet {
     /// Returns `None` if the text needs no check. A run does not check the built-in configuration's code,
     /// which saves starting the JavaScript worker.
-    pub fn new(language: Language, text: &str, site: Site, strictness: Strictness) -> Option<Self> {
+    pub fn new(language: Language, text: &str, site: NoteSite, strictness: Strictness) -> Option<Self> {
         let is_plain = match language {
             Language::JavaScript | Language::Program => matches!(text.trim(), "" | "true" | "false"),
             Language::Liquid | Language::Shell => !has_liquid(text),
@@ -147,7 +147,7 @@ pub(crate) async fn check(snippets: Vec<CodeSnippet>, evaluator: &Evaluator, not
             }),
         };
         let Err(error) = result else { continue };
-        if matches!(error.kind, ErrorKind::Worker) {
+        if matches!(error.kind, ExprErrorKind::Worker) {
             notes.defect(site.clone(), format!("JavaScript could not be checked: {}", error.message));
             has_worker = false;
             continue;

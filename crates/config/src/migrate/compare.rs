@@ -8,11 +8,11 @@ use std::{
     ptr,
 };
 
-use super::{Obstacle, conditions::fail_if_text};
+use super::{KeepReason, conditions::fail_if_text};
 use crate::{Config, Route, Severity, Step, StepKind};
 
 /// Compares two configurations, and every pair of workflows that they reach.
-pub(super) fn check_same(before: &Config, after: &Config) -> Result<(), Obstacle> {
+pub(super) fn check_same(before: &Config, after: &Config) -> Result<(), KeepReason> {
     let mut pending = vec![(before, after)];
     // Many steps may share one workflow, which is compared only once.
     let mut seen = HashSet::new();
@@ -28,7 +28,7 @@ pub(super) fn check_same(before: &Config, after: &Config) -> Result<(), Obstacle
             }
         }
         if settings_text(before) != settings_text(after) {
-            return Err(Obstacle::ChangesSettings);
+            return Err(KeepReason::ChangesSettings);
         }
         let workflows = before.workflows.values().zip(after.workflows.values());
         pending.extend(workflows.map(|(old, new)| (&**old, &**new)));
@@ -40,20 +40,20 @@ fn check_step(
     (old, before): (&Step, &Config),
     (new, after): (&Step, &Config),
     dependent: Option<&str>,
-) -> Result<(), Obstacle> {
+) -> Result<(), KeepReason> {
     let step = old.name.clone();
     if step_text(old) != step_text(new) {
-        Err(Obstacle::ChangesStep(step))
+        Err(KeepReason::ChangesStep(step))
     } else if conditions(old, before) != conditions(new, after) {
-        Err(Obstacle::ChangesConditions(step))
+        Err(KeepReason::ChangesConditions(step))
     } else if let Some(dependent) = dependent
         && old.fail_if != new.fail_if
     {
-        Err(Obstacle::StopsDependent { step, dependent: dependent.into() })
+        Err(KeepReason::StopsDependent { step, dependent: dependent.into() })
     } else if before.fail_if != after.fail_if && old.on_fail.is_some() {
-        Err(Obstacle::SkipsOnFail(step))
+        Err(KeepReason::SkipsOnFail(step))
     } else if before.fail_if != after.fail_if && old.continue_on_failure {
-        Err(Obstacle::IgnoresContinue(step))
+        Err(KeepReason::IgnoresContinue(step))
     } else {
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::{
-    Obstacle, TextEdit,
+    KeepReason, YamlEdit,
     outline::{NodeKind, YamlEntry, YamlNode},
 };
 use crate::{FailureCondition, Object, Severity, parse_yaml, read};
@@ -13,15 +13,15 @@ use crate::{FailureCondition, Object, Severity, parse_yaml, read};
 const KEYS: [&str; 4] = ["condition", "message", "severity", "halt_execution"];
 
 /// Returns the edits that turn the value of a `failure_conditions` entry into the value of a `fail_if`.
-pub(super) fn as_fail_if(text: &str, block: YamlEntry<'_>) -> Result<Vec<TextEdit>, Obstacle> {
+pub(super) fn as_fail_if(text: &str, block: YamlEntry<'_>) -> Result<Vec<YamlEdit>, KeepReason> {
     let nodes = block.value.descendants();
     if nodes.iter().any(|node| node.has_anchor || matches!(node.kind, NodeKind::Alias(_))) {
-        return Err(Obstacle::HasAnchor);
+        return Err(KeepReason::HasAnchor);
     }
     let entry = match block.value.entries()[..] {
         [only] => only,
-        [] => return Err(Obstacle::NoCondition),
-        _ => return Err(Obstacle::SeveralConditions),
+        [] => return Err(KeepReason::NoCondition),
+        _ => return Err(KeepReason::SeveralConditions),
     };
     let condition = read_condition(text, entry)?;
     let layout = BlockLayout { text, block };
@@ -37,8 +37,8 @@ pub(super) fn as_fail_if(text: &str, block: YamlEntry<'_>) -> Result<Vec<TextEdi
     let replaced = block.key.range.end..end;
     let start = block.key.range.start;
     let moved =
-        TextEdit { range: start..start, text: layout.lines_before_key(&comments(text, &replaced, &nodes)) };
-    Ok(vec![moved, TextEdit { range: replaced, text: format!(": {value}") }])
+        YamlEdit { range: start..start, text: layout.lines_before_key(&comments(text, &replaced, &nodes)) };
+    Ok(vec![moved, YamlEdit { range: replaced, text: format!(": {value}") }])
 }
 
 /// Returns the `fail_if` that stands for a condition. The leading comment of a `fail_if` is its message.
@@ -52,11 +52,11 @@ fn message(condition: &FailureCondition) -> Option<&str> {
 }
 
 /// Reads one entry of `failure_conditions`, and refuses it if it says anything that `fail_if` cannot.
-fn read_condition(text: &str, entry: YamlEntry<'_>) -> Result<FailureCondition, Obstacle> {
+fn read_condition(text: &str, entry: YamlEntry<'_>) -> Result<FailureCondition, KeepReason> {
     let name = entry.name().to_owned();
     let fields = entry.value.entries();
     if let Some(unknown) = fields.iter().find(|field| !KEYS.contains(&field.name())) {
-        return Err(Obstacle::UnknownKey { condition: name, key: unknown.name().into() });
+        return Err(KeepReason::UnknownKey { condition: name, key: unknown.name().into() });
     }
     let scalar = |node: &YamlNode| match node.text() {
         Some("") | None => Value::Null,
@@ -67,13 +67,13 @@ fn read_condition(text: &str, entry: YamlEntry<'_>) -> Result<FailureCondition, 
     let fields: Object = fields.iter().map(|field| (field.name().into(), scalar(field.value))).collect();
     let written = if fields.is_empty() { scalar(entry.value) } else { fields.into() };
     match read::value::<FailureCondition>(&written) {
-        Err(_) => Err(Obstacle::InvalidCondition(name)),
+        Err(_) => Err(KeepReason::InvalidCondition(name)),
         Ok(read) if read.severity < Severity::Error => {
-            Err(Obstacle::LowSeverity { condition: name, severity: read.severity.as_str() })
+            Err(KeepReason::LowSeverity { condition: name, severity: read.severity.as_str() })
         }
-        Ok(read) if read.halt_execution => Err(Obstacle::HaltsRun(name)),
+        Ok(read) if read.halt_execution => Err(KeepReason::HaltsRun(name)),
         Ok(read) if message(&read).is_some_and(|it| it.contains(needs_escape)) => {
-            Err(Obstacle::MultilineMessage(name))
+            Err(KeepReason::MultilineMessage(name))
         }
         Ok(read) => Ok(read),
     }

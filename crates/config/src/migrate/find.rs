@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use saphyr_parser::ScanError;
 
 use super::{
-    Obstacle, TextEdit,
+    KeepReason, YamlEdit,
     compare::stoppable_dependents,
     conditions,
     outline::{YamlEntry, YamlNode},
@@ -24,7 +24,7 @@ pub(super) struct OldSpelling {
     /// The words by which a warning names it, such as "`type: logger` of `greet`".
     pub label: String,
     /// The edits that replace the old spelling, or the reason why it must stay.
-    pub edits: Result<Vec<TextEdit>, Obstacle>,
+    pub edits: Result<Vec<YamlEdit>, KeepReason>,
 }
 
 /// The old spellings in one file, and its references to other files.
@@ -95,9 +95,9 @@ impl Finder<'_> {
         if may_be_mcp && has_args && self.configs.iter().any(|config| starts_mcp_server(config, name)) {
             self.rename_keys(step, of_step, &[MCP_ARGS]);
         }
-        let obstacle =
-            dependent.map(|it| Obstacle::StopsDependent { step: name.into(), dependent: it.into() });
-        self.failure_conditions(step, of_step, obstacle);
+        let reason =
+            dependent.map(|it| KeepReason::StopsDependent { step: name.into(), dependent: it.into() });
+        self.failure_conditions(step, of_step, reason);
         for entry in step.entries() {
             match entry.name() {
                 "type" => self.rename_type(entry.value.resolved(), of_step),
@@ -120,9 +120,9 @@ impl Finder<'_> {
         }
     }
 
-    fn rename_key(&self, entry: YamlEntry<'_>, rename: Rename) -> Result<TextEdit, Obstacle> {
+    fn rename_key(&self, entry: YamlEntry<'_>, rename: Rename) -> Result<YamlEdit, KeepReason> {
         if entry.has_sibling(rename.1) {
-            return Err(Obstacle::NewKeyIsSet(rename.1));
+            return Err(KeepReason::NewKeyIsSet(rename.1));
         }
         self.respell(entry.key, rename)
     }
@@ -134,26 +134,26 @@ impl Finder<'_> {
         }
     }
 
-    fn failure_conditions(&mut self, map: &YamlNode, of_step: &str, obstacle: Option<Obstacle>) {
+    fn failure_conditions(&mut self, map: &YamlNode, of_step: &str, reason: Option<KeepReason>) {
         for entry in map.named(FAILURE_CONDITIONS.0) {
             let edits = self.rename_key(entry, FAILURE_CONDITIONS).and_then(|key| {
                 let value = conditions::as_fail_if(self.text, entry)?;
-                obstacle.clone().map_or(Ok([vec![key], value].concat()), Err)
+                reason.clone().map_or(Ok([vec![key], value].concat()), Err)
             });
             self.add(entry.key, format!("`{}`{of_step}", FAILURE_CONDITIONS.0), edits);
         }
     }
 
     /// Replaces the old word in a key or value by the new one, keeping any quotes around it.
-    fn respell(&self, scalar: &YamlNode, (old, new): Rename) -> Result<TextEdit, Obstacle> {
+    fn respell(&self, scalar: &YamlNode, (old, new): Rename) -> Result<YamlEdit, KeepReason> {
         let written = &self.text[scalar.range.clone()];
         if written.trim_matches(['"', '\'']) != old {
-            return Err(Obstacle::NotLiteral(new));
+            return Err(KeepReason::NotLiteral(new));
         }
-        Ok(TextEdit { range: scalar.range.clone(), text: written.replace(old, new) })
+        Ok(YamlEdit { range: scalar.range.clone(), text: written.replace(old, new) })
     }
 
-    fn add(&mut self, node: &YamlNode, label: String, edits: Result<Vec<TextEdit>, Obstacle>) {
+    fn add(&mut self, node: &YamlNode, label: String, edits: Result<Vec<YamlEdit>, KeepReason>) {
         let at = node.range.start;
         // Steps may share a spelling through an alias. It stays if it must stay for any of them.
         if self.survey.found.get(&at).is_none_or(|earlier| earlier.edits.is_ok() && edits.is_err()) {

@@ -6,8 +6,8 @@
 mod compare;
 mod conditions;
 mod find;
-mod obstacle;
 mod outline;
+mod reason;
 #[cfg(test)]
 mod tests;
 mod trial;
@@ -16,12 +16,12 @@ use std::{collections::HashSet, fmt::Display, ops::Range, sync::Arc};
 
 use self::{
     find::{OldSpelling, survey},
-    obstacle::Obstacle,
+    reason::KeepReason,
     trial::Trial,
 };
 use crate::{
     Config, Diagnostic, LoadError, Loader, Strictness, limits, parse_yaml,
-    report::{Notes, Site},
+    report::{NoteSite, Notes},
     source::{Document, Opener, PathBase},
 };
 
@@ -46,7 +46,7 @@ pub struct Migration {
 
 /// Replaces a range of bytes in the file with new text.
 #[derive(Clone)]
-struct TextEdit {
+struct YamlEdit {
     range: Range<usize>,
     text: String,
 }
@@ -108,7 +108,7 @@ struct Rewriter<'a> {
 }
 
 impl Rewriter<'_> {
-    /// Accepts as many candidates as it can, and returns the others with their obstacles.
+    /// Accepts as many candidates as it can, and returns the others with the reason for refusing each.
     fn accept_most(&mut self, mut candidates: Vec<OldSpelling>) -> Vec<OldSpelling> {
         loop {
             let accepted = self.accepted.len();
@@ -125,17 +125,17 @@ impl Rewriter<'_> {
     }
 
     /// Tries all candidates in one load. If that changes the behaviour, it tries each half of them.
-    fn accept(&mut self, mut candidates: Vec<OldSpelling>) -> Vec<(OldSpelling, Obstacle)> {
+    fn accept(&mut self, mut candidates: Vec<OldSpelling>) -> Vec<(OldSpelling, KeepReason)> {
         if candidates.is_empty() {
             return Vec::new();
         }
         let text = apply(self.text, self.accepted.iter().chain(&candidates));
-        let Err(obstacle) = self.trial.check(self.configs, &text) else {
+        let Err(reason) = self.trial.check(self.configs, &text) else {
             self.accepted.extend(candidates);
             return Vec::new();
         };
         if candidates.len() == 1 {
-            return vec![(candidates.remove(0), obstacle)];
+            return vec![(candidates.remove(0), reason)];
         }
         let second_half = candidates.split_off(candidates.len() / 2);
         let mut refused = self.accept(candidates);
@@ -145,7 +145,7 @@ impl Rewriter<'_> {
 }
 
 fn apply<'a>(text: &str, found: impl IntoIterator<Item = &'a OldSpelling>) -> String {
-    let mut edits: Vec<&TextEdit> =
+    let mut edits: Vec<&YamlEdit> =
         found.into_iter().flat_map(|found| found.edits.iter().flatten()).collect();
     edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
     let (mut result, mut from) = (String::with_capacity(text.len()), 0);
@@ -167,8 +167,8 @@ fn explain(file: &Arc<Document>, text: &str, mut left: Vec<OldSpelling>) -> Vec<
             point = if character == '\n' { (point.0 + 1, 1) } else { (point.0, point.1 + 1) };
         }
         from = at;
-        let Err(obstacle) = edits else { continue };
-        notes.warning(Site::point(file, point), format!("{label} is left as it is: {obstacle}"));
+        let Err(reason) = edits else { continue };
+        notes.warning(NoteSite::point(file, point), format!("{label} is left as it is: {reason}"));
     }
     notes.finish(Strictness::Run)
 }

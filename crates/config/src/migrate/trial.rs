@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Obstacle, compare::check_same};
+use super::{KeepReason, compare::check_same};
 use crate::{
     Config, LoadError, Strictness,
     build::{BuildOutput, Builder},
@@ -46,12 +46,12 @@ impl<'a> Trial<'a> {
     }
 
     /// Checks that the file, with `text`, loads to configurations that behave like those in `before`.
-    pub fn check(&self, before: &[Config], text: &str) -> Result<(), Obstacle> {
+    pub fn check(&self, before: &[Config], text: &str) -> Result<(), KeepReason> {
         match self.load(text) {
             Ok(after) if after.len() == before.len() => {
                 before.iter().zip(&after).try_for_each(|(before, after)| check_same(before, after))
             }
-            _ => Err(Obstacle::WouldNotLoad),
+            _ => Err(KeepReason::WouldNotLoad),
         }
     }
 

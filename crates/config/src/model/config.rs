@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use smart_default::SmartDefault;
+use visor_expr::ExprLimits;
 
 use super::{
     Budget, FailureCondition, HttpServer, McpServer, OutputConfig, Price, ReviewConfig, Routing,
@@ -138,12 +139,12 @@ pub struct LimitsConfig {
 
 impl LimitsConfig {
     /// Returns the CPU and memory limits for JavaScript and templates, or `None` if neither is configured.
-    pub fn of_expressions(&self) -> Option<visor_expr::Limits> {
+    pub fn of_expressions(&self) -> Option<ExprLimits> {
         if self.max_expression_ms.is_none() && self.max_expression_mb.is_none() {
             return None;
         }
-        let usual = visor_expr::Limits::default();
-        Some(visor_expr::Limits {
+        let usual = ExprLimits::default();
+        Some(ExprLimits {
             cpu_time: self.max_expression_ms.map_or(usual.cpu_time, |ms| Duration::from_millis(ms as u64)),
             memory: self.max_expression_mb.map_or(usual.memory, |mb| mb.saturating_mul(1 << 20)),
         })
@@ -246,8 +247,6 @@ pub struct WorkflowInput {
     /// The input's value when the caller gives none.
     pub default: Option<Value>,
     /// `false` lets callers leave out an input that has no `default`.
-    ///
-    /// See [`WorkflowInput::is_required`].
     pub required: Option<bool>,
 }
 

@@ -24,44 +24,44 @@ use super::{
 #[strum_discriminants(strum(serialize_all = "snake_case"))]
 #[non_exhaustive]
 pub enum StepKind {
-    /// Asks a model.
+    /// A step that asks a model.
     Ai(Box<AiStep>),
-    /// Runs a shell command.
+    /// A step that runs a shell command.
     Command(CommandStep),
-    /// Runs JavaScript.
+    /// A step that runs JavaScript.
     Script(ScriptStep),
-    /// Renders a message.
+    /// A step that renders a message and logs it.
     Log(LogStep),
-    /// Does nothing itself. Such a step exists for its dependencies, conditions and hooks.
+    /// A step that does nothing itself. It exists for its dependencies, conditions and hooks.
     #[default]
     Noop,
-    /// Reads or changes memory.
+    /// A step that reads or changes a stored value.
     Memory(MemoryStep),
-    /// Runs another workflow.
+    /// A step that runs another workflow.
     Workflow(WorkflowStep),
-    /// Checks the lines that the change adds against regular expressions.
+    /// A step that checks the added lines of the change against regular expressions.
     Scan(ScanStep),
-    /// Labels or comments on the pull request or issue.
+    /// A step that labels or comments on the pull request or issue.
     Github(GithubStep),
-    /// Sends results to a URL.
+    /// A step that sends results to a URL.
     Http(HttpStep),
-    /// Fetches from a URL.
+    /// A step that fetches data from a URL.
     HttpClient(Box<HttpClientStep>),
-    /// Yields what a webhook delivered.
+    /// A step whose output is the body of the webhook that started the run.
     HttpInput(HttpInputStep),
-    /// Calls a tool of an MCP server.
+    /// A step that calls a tool of an MCP server.
     Mcp(McpStep),
-    /// Calls a tool of a UTCP manual.
+    /// A step that calls a tool which a UTCP manual describes.
     Utcp(UtcpStep),
-    /// Gives a task to another agent.
+    /// A step that gives a task to another agent over the A2A protocol.
     A2a(A2aStep),
-    /// Asks the `claude` program; [`AiStep::claude_code`] holds its own keys.
+    /// A step that asks the `claude` program. [`AiStep::claude_code`] holds the settings of that program.
     #[strum_discriminants(strum(serialize = "claude-code"))]
     ClaudeCode(Box<AiStep>),
-    /// Checks out a repository.
+    /// A step that checks out a git repository.
     #[strum_discriminants(strum(serialize = "git-checkout"))]
     GitCheckout(GitCheckoutStep),
-    /// Asks the user a question, and waits for the answer.
+    /// A step that asks the user a question, and waits for the answer.
     #[strum_discriminants(strum(serialize = "human-input"))]
     HumanInput(HumanInputStep),
     /// A type that a user of the SDK has registered, and that is listed in `Loader::custom_types`.

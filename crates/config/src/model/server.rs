@@ -14,8 +14,6 @@ use super::{Config, Step, StepKind, value};
 #[serde(default)]
 pub struct HttpServer {
     /// Whether `visor serve` takes webhooks; when absent, it does if any path is named.
-    ///
-    /// See [`Config::has_server`].
     pub enabled: Option<bool>,
     /// The TCP port on which the server listens.
     #[serde(deserialize_with = "port")]
@@ -105,8 +103,6 @@ pub enum ServerAuthScheme {
 #[serde(default)]
 pub struct ServerTls {
     /// Whether to serve HTTPS; when absent, it is served if a certificate is named.
-    ///
-    /// See [`ServerTls::is_on`].
     pub enabled: Option<bool>,
     /// The server's certificate, then any intermediate ones.
     pub cert: Option<String>,

@@ -100,8 +100,6 @@ pub struct Step {
     /// The step's own variables, which win over the top-level `env`. `${NAME}` is expanded when it runs.
     pub env: IndexMap<String, String>,
     /// The comment and report section that the result goes to; the step's name when absent.
-    ///
-    /// See [`Step::group`].
     pub group: Option<String>,
     /// The schema that the step's output must meet.
     #[serde(skip)]

@@ -25,7 +25,7 @@ pub fn json_schema() -> Value {
     let (top, step, tool) = (writer.top(), writer.step(), writer.tool());
     let mut blocks = Object::from_iter([("Step".to_owned(), step), ("Tool".to_owned(), tool)]);
     blocks.extend(StepType::built_in().map(|it| (format!("Step.{it}"), writer.keys(&it.shapes()))));
-    blocks.extend(TOOL_TYPES.map(|(name, shape)| (format!("Tool.{name}"), writer.keys(&[shape]))));
+    blocks.extend(TOOL_TYPES.map(|(name, shape, _)| (format!("Tool.{name}"), writer.keys(&[shape]))));
     writer.add_inline_workflow(&mut blocks["Tool.workflow"]["properties"]);
     blocks.insert("WholeStep".into(), whole_step());
     for (name, definition) in writer.0.take_definitions(false) {
@@ -111,7 +111,7 @@ impl SchemaWriter {
     }
 
     fn tool(&mut self) -> Value {
-        let types = TOOL_TYPES.map(|(name, _)| name);
+        let types = TOOL_TYPES.map(|(name, ..)| name);
         let description = "What kind of tool it is; `command` or `workflow` when absent, by its other keys.";
         let mut keys = json!({"type": {"description": description, "enum": types}});
         extend(&mut keys, self.keys(&[Shape::of::<Tool>()])["properties"].take());
@@ -186,7 +186,7 @@ fn admit_common_keys(blocks: &mut Value) {
         blocks[format!("{block}.{name}")]["patternProperties"] = json!({ pattern: true });
     };
     StepType::built_in().for_each(|it| admit("Step", it.name(), &|key| it.ignores_transform(key)));
-    TOOL_TYPES.iter().for_each(|(name, _)| admit("Tool", name, &|_| false));
+    TOOL_TYPES.iter().for_each(|(name, ..)| admit("Tool", name, &|_| false));
 }
 
 fn add_inert_keys(document: &mut Value) {

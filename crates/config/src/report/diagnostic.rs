@@ -34,9 +34,9 @@ pub struct Diagnostic {
     pub line: Option<usize>,
     /// The column at which the problem starts, counted in characters from 1.
     pub column: Option<usize>,
-    /// The column after the last character at fault on that line.
+    /// The column just after the last character of the problem on its line.
     pub end_column: Option<usize>,
-    /// The key at fault, such as `steps.lint.timeout`.
+    /// The path of the key that has the problem, such as `steps.lint.timeout`.
     pub key: Option<String>,
     /// The source line, and the bytes of it to underline.
     #[serde(skip)]
@@ -51,7 +51,7 @@ impl Diagnostic {
 
     /// Points the message at a span of `text`, given as lines and columns from 1.
     pub(super) fn at(self, text: &str, start: (usize, usize), end: (usize, usize)) -> Self {
-        // A parser that runs out of text points past the last line.
+        // An error at the end of the text may point past the last line, so the last line is used instead.
         let Some((line, source)) = (1..).zip(text.lines()).take(start.0).last() else { return self };
         let length = source.chars().count();
         let column = if line == start.0 { start.1.clamp(1, length + 1) } else { length + 1 };

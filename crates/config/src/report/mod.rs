@@ -6,4 +6,4 @@ mod site;
 
 pub use diagnostic::{Diagnostic, Level, LoadError};
 pub(crate) use notes::{Impact, Notes};
-pub(crate) use site::Site;
+pub(crate) use site::NoteSite;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 
-use super::{Diagnostic, Level, Site};
+use super::{Diagnostic, Level, NoteSite};
 use crate::Strictness;
 
 /// The most diagnostics shown for one load. Nobody reads more, and each costs a search of its file.
@@ -17,13 +17,13 @@ pub(crate) enum Impact {
     Error,
     /// The rest of the configuration still works, so a run only warns. `visor validate` reports an error.
     Defect,
-    /// The configuration works, though perhaps not as meant.
+    /// The configuration works, though perhaps not as its author meant.
     Warning,
 }
 
 pub(crate) struct Note {
     impact: Impact,
-    site: Site,
+    site: NoteSite,
     message: String,
     help: Option<String>,
 }
@@ -43,20 +43,20 @@ pub(crate) struct Notes {
 }
 
 impl Notes {
-    pub fn add(&mut self, impact: Impact, site: Site, message: impl Into<String>) -> &mut Note {
+    pub fn add(&mut self, impact: Impact, site: NoteSite, message: impl Into<String>) -> &mut Note {
         self.notes.push_mut(Note { impact, site, message: message.into(), help: None })
     }
 
-    pub fn error(&mut self, site: Site, message: impl Into<String>) -> &mut Note {
+    pub fn error(&mut self, site: NoteSite, message: impl Into<String>) -> &mut Note {
         self.add(Impact::Error, site, message)
     }
 
-    pub fn defect(&mut self, site: Site, message: impl Into<String>) -> &mut Note {
+    pub fn defect(&mut self, site: NoteSite, message: impl Into<String>) -> &mut Note {
         self.add(Impact::Defect, site, message)
     }
 
     /// Notes a warning. Warnings with the same text are shown as one, with the number of places.
-    pub fn warning(&mut self, site: Site, message: impl Into<String>) -> &mut Note {
+    pub fn warning(&mut self, site: NoteSite, message: impl Into<String>) -> &mut Note {
         self.add(Impact::Warning, site, message)
     }
 

@@ -10,7 +10,7 @@ use crate::{
 
 /// The file, and the key or value in it, that a message points at.
 #[derive(Clone)]
-pub(crate) struct Site {
+pub(crate) struct NoteSite {
     pub document: Arc<Document>,
     pub path: KeyPath,
     highlight: Highlight,
@@ -25,7 +25,7 @@ enum Highlight {
     Within { text: String, point: Point },
 }
 
-impl Site {
+impl NoteSite {
     /// Points at a whole file, which need not be YAML.
     pub fn file(document: &Arc<Document>) -> Self {
         Self { document: document.clone(), path: KeyPath::default(), highlight: Highlight::File }

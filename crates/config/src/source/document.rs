@@ -10,7 +10,7 @@ use super::marks::{Marks, Point, TextSpan};
 use crate::{
     parse_yaml,
     path::KeyPath,
-    report::{Notes, Site},
+    report::{NoteSite, Notes},
 };
 
 /// What the relative paths in a file are resolved against.
@@ -51,7 +51,7 @@ impl Document {
     pub fn parse(self: &Arc<Self>, notes: &mut Notes) -> Option<Value> {
         let parsed = parse_yaml(&self.text);
         if let Err(error) = &parsed {
-            notes.error(Site::of_error(self, error), format!("invalid YAML: {error}"));
+            notes.error(NoteSite::of_error(self, error), format!("invalid YAML: {error}"));
         }
         parsed.ok()
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Document, merge};
-use crate::{Object, path::KeyPath, read, report::Site};
+use crate::{Object, path::KeyPath, read, report::NoteSite};
 
 /// The part of a draft that comes from one file.
 pub(crate) struct Layer {
@@ -52,7 +52,7 @@ impl Draft {
     }
 
     /// Replaces keys of steps with a workflow step's `overrides`, which are written at `site`.
-    pub fn overridden(mut self, site: &Site, overrides: Object) -> Self {
+    pub fn overridden(mut self, site: &NoteSite, overrides: Object) -> Self {
         for (name, keys) in &overrides {
             let step = self.tree.get_mut("steps").and_then(|steps| steps.get_mut(name)?.as_object_mut());
             if let (Some(step), Some(keys)) = (step, keys.as_object()) {
@@ -87,10 +87,10 @@ impl Draft {
     }
 
     /// Returns the file and path at which the value at `path` is written, for a message to point at.
-    pub fn site(&self, path: &KeyPath) -> Site {
+    pub fn site(&self, path: &KeyPath) -> NoteSite {
         let layer = &self.layers[self.layer_of(path)];
         let segments = layer.at.0.iter().chain(path.0.iter().skip(layer.skip));
-        Site::value(&layer.document, KeyPath(segments.cloned().collect()))
+        NoteSite::value(&layer.document, KeyPath(segments.cloned().collect()))
     }
 }
 

@@ -18,7 +18,7 @@ use crate::{
     Loader, builtin, limits,
     path::KeyPath,
     read,
-    report::{Notes, Site},
+    report::{NoteSite, Notes},
 };
 
 impl Loader {
@@ -137,8 +137,8 @@ impl<'a> Opener<'a> {
 
     /// Opens a prompt, template or other resource, which is named in a file whose base is `from`.
     ///
-    /// A remote file's are looked for beside its URL, then in the working directory. A local file's are
-    /// looked for in the working directory, then beside it.
+    /// If a remote file names it, it is looked for beside that URL and then in the working directory. If a local
+    /// file names it, it is looked for in the working directory and then beside that file.
     pub fn open_named(&mut self, from: &PathBase, path: &str) -> Opened {
         let here = self.working_directory();
         let (first, second) = match from {
@@ -206,14 +206,14 @@ impl<'a> Opener<'a> {
             Ok(()) => return Some(()),
         };
         self.is_past_limit = true;
-        notes.error(Site::file(document), refusal.to_string());
+        notes.error(NoteSite::file(document), refusal.to_string());
         None
     }
 
     pub fn parse(&mut self, document: &Arc<Document>, notes: &mut Notes) -> Option<Value> {
         self.count_file(document, notes)?;
         if document.text.len() > limits::FILE_BYTES {
-            notes.error(Site::file(document), OpenError::TooLarge(document.name.clone()).to_string());
+            notes.error(NoteSite::file(document), OpenError::TooLarge(document.name.clone()).to_string());
             return None;
         }
         document.parse(notes)
@@ -251,7 +251,7 @@ impl<'a> Opener<'a> {
             Value::Null if chain.len() > 1 => crate::Object::new(),
             other => {
                 let message = format!("expected a mapping with `steps`, found {}", read::describe(&other));
-                notes.error(Site::value(document, at), message);
+                notes.error(NoteSite::value(document, at), message);
                 return None;
             }
         };
@@ -262,7 +262,7 @@ impl<'a> Opener<'a> {
         for (path, reference) in read::items(&parents, &at.key("extends")) {
             let parent = self.open_parent(chain, &document.base, reference);
             if let Err(cause) = &parent {
-                notes.error(Site::value(document, path), format!("`extends` failed: {cause}"));
+                notes.error(NoteSite::value(document, path), format!("`extends` failed: {cause}"));
             }
             layers.push(parent.ok().and_then(|parent| {
                 let root = self.parse(&parent, notes)?;

@@ -11,7 +11,7 @@ use super::{Document, merge::merge};
 use crate::{
     Config, Object, Step, StepKind, ToolKind, builtin,
     path::KeyPath,
-    report::{Notes, Site},
+    report::{NoteSite, Notes},
 };
 
 /// An old spelling, followed by its current one.
@@ -145,7 +145,7 @@ impl Renamer<'_> {
         {
             step.insert("type".into(), (*new).into());
             let message = deprecated(&format!("type: {old}"), &format!("type: {new}"));
-            self.notes.warning(Site::value(self.document, at.key("type")), message);
+            self.notes.warning(NoteSite::value(self.document, at.key("type")), message);
         }
         for (name, keys) in mappings_in(step.get_mut("overrides")) {
             self.step(keys, &at.key("overrides").key(name));
@@ -179,7 +179,7 @@ impl Renamer<'_> {
         }
     }
 
-    fn key(&self, at: &KeyPath, key: &str) -> Site {
-        Site::key(self.document, at.key(key))
+    fn key(&self, at: &KeyPath, key: &str) -> NoteSite {
+        NoteSite::key(self.document, at.key(key))
     }
 }

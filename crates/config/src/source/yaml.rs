@@ -23,7 +23,8 @@ pub struct YamlError {
 
 /// Parses one YAML 1.2 document, with aliases and `<<` merges resolved.
 pub fn parse_yaml(text: &str) -> Result<Value, YamlError> {
-    // Without a final line break, a block scalar at the end would lose its own.
+    // A final line break is added, because a block scalar at the end of the file would otherwise lack its
+    // own.
     let mut text = text.trim_start_matches('\u{feff}').to_owned();
     if !text.ends_with('\n') {
         text.push('\n');
@@ -185,7 +186,7 @@ fn into_list(value: Value) -> Vec<Value> {
     }
 }
 
-/// Puts the entries of the mappings under `<<` in its place. Own keys win, then earlier mappings.
+/// Replaces a mapping's `<<` key by the entries that it merges in. Own keys win, then earlier mappings.
 fn apply_merge<E: de::Error>(own: Object) -> Result<Object, E> {
     if !own.contains_key(MERGE) {
         return Ok(own);

@@ -2,7 +2,7 @@
 
 /// Why an old spelling is not rewritten. Each message follows the words "… is left as it is: ".
 #[derive(Debug, Clone, thiserror::Error)]
-pub(super) enum Obstacle {
+pub(super) enum KeepReason {
     #[error("`{0}` is set too; join the two by hand")]
     NewKeyIsSet(&'static str),
     #[error("it is written as an alias or with escapes; write `{0}` by hand")]
