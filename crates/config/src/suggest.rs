@@ -33,7 +33,7 @@ pub(crate) fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = 
     nearest(name, candidates).map(|candidate| format!("did you mean `{candidate}`?"))
 }
 
-/// Returns help for an unknown name: "did you mean …?" if a choice is close, or else the list of all choices.
+/// Returns help for an unknown name: "did you mean …?" if a choice is close, or else all the choices.
 pub(crate) fn choices(name: &str, choices: &[&str]) -> String {
     did_you_mean(name, choices.iter().copied())
         .unwrap_or_else(|| format!("expected one of: {}", choices.join(", ")))

@@ -137,8 +137,8 @@ impl<'a> Opener<'a> {
 
     /// Opens a prompt, template or other resource, which is named in a file whose base is `from`.
     ///
-    /// If a remote file names it, it is looked for beside that URL and then in the working directory. If a local
-    /// file names it, it is looked for in the working directory and then beside that file.
+    /// If a remote file names it, it is looked for beside that URL and then in the working directory.
+    /// If a local file names it, it is looked for in the working directory and then beside that file.
     pub fn open_named(&mut self, from: &PathBase, path: &str) -> Opened {
         let here = self.working_directory();
         let (first, second) = match from {
