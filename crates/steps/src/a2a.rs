@@ -48,13 +48,12 @@ fn failure(message: impl Into<String>) -> StepError {
     StepError::execution(RULE, message)
 }
 
-fn failed(error: WebError) -> StepError {
+fn request_failure(error: WebError) -> StepError {
     error.into_step_error(RULE)
 }
 
 async fn parts(step: &A2aStep, job: &Job) -> Result<Vec<Part>, StepError> {
     let context = job.context();
-
     let mut parts = vec![Part::text(render_masked(job, "message", &step.message, &context).await?)];
     for (name, value) in &step.data {
         let mut value = value.clone();
@@ -87,7 +86,7 @@ impl TaskExchange<'_> {
         let mut answered = None;
         let mut replies = 0;
         loop {
-            let task = match self.agent.send(message).await.map_err(failed)? {
+            let task = match self.agent.send(message).await.map_err(request_failure)? {
                 SendMessageResponse::Task(task) => self.poll(task, answered.as_ref()).await?,
                 direct => {
                     self.open_task = None;
@@ -132,7 +131,7 @@ impl TaskExchange<'_> {
                 return Ok(task);
             }
             tokio::time::sleep(Duration::from_millis(self.step.poll_interval).max(MIN_POLL_INTERVAL)).await;
-            task = self.agent.task(&task.id).await.map_err(failed)?;
+            task = self.agent.task(&task.id).await.map_err(request_failure)?;
         }
     }
 

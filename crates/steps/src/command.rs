@@ -84,8 +84,7 @@ fn parse(job: &Job, step: &CommandStep, text: &str) -> Result<Value, Failure> {
         Some(OutputFormat::Json) => {
             serde_json::from_str(text).or_else(|error| stdout::json_in(text).ok_or_else(|| not_json(error)))
         }
-        // A reviewer's truncated JSON is an error. Read as text, it would look like a review without
-        // findings.
+        // Truncated JSON is an error here. Read as text, it would look like a review without findings.
         None if job.step().role == Role::Reviewer && !has_transform => match serde_json::from_str(text) {
             Err(error) if error.is_eof() && !text.is_empty() => Err(not_json(error)),
             parsed => Ok(parsed.unwrap_or_else(|_| stdout::value_of(text))),

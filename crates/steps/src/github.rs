@@ -9,7 +9,7 @@ use visor_config::GithubOp;
 use visor_engine::{Job, LogLevel, Provider, SkipReason, StepError, StepOutput};
 use visor_expr::Data;
 use visor_findings::markdown;
-use visor_github::{MAX_NOTE_BYTES, OperationError, ThreadOperations};
+use visor_github::{MAX_NOTE_BYTES, ThreadOperations};
 
 /// The length of the longest label that GitHub accepts.
 const MAX_LABEL_CHARS: usize = 50;
@@ -61,8 +61,8 @@ impl GithubProvider {
         };
         match outcome {
             Ok(()) => Ok(()),
-            Err(OperationError::Declined(reason)) => Err(SkipReason::Unavailable(reason).into()),
-            Err(OperationError::Failed(cause)) => Err(StepError::execution("github/op_failed", cause)),
+            Err(error) if error.is_declined() => Err(SkipReason::Unavailable(error.to_string()).into()),
+            Err(error) => Err(StepError::execution("github/op_failed", error.to_string())),
         }
     }
 }
@@ -99,8 +99,7 @@ fn labels_of(job: &Job, values: &[String], source: &str) -> Vec<String> {
     labels
 }
 
-/// Splits JSON lists and lines into labels. Special characters are removed, unless `source` spells the label
-/// out.
+/// Splits lists and lines into labels. A label loses its special characters unless `source` spells it out.
 fn clean_labels(values: &[String], source: &str) -> Vec<String> {
     let split = |value: &str| match serde_json::from_str::<Value>(value) {
         Ok(Value::Array(items)) => items.iter().filter_map(scalar).collect(),

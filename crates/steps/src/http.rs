@@ -45,9 +45,7 @@ async fn with_body(request: WebRequest, step: &HttpStep, job: &Job) -> Result<We
         *text = job.render("body", text, &context).await?;
     }
     Ok(match body {
-        Value::String(text) if !request.sends_json() => request.body(text),
-        Value::String(text) if serde_json::from_str::<Value>(&text).is_ok() => request.body(text),
-        Value::String(text) => {
+        Value::String(text) if request.sends_json() && serde_json::from_str::<Value>(&text).is_err() => {
             if text.trim_start().starts_with('{') {
                 let advice = "`body` is not valid JSON once rendered, so it is sent as a `message`; \
                               write values as `{{ value | json }}`, or write `body` as a mapping";
@@ -55,7 +53,7 @@ async fn with_body(request: WebRequest, step: &HttpStep, job: &Job) -> Result<We
             }
             request.encoded(&json!({"message": text}))
         }
-        structured => request.encoded(&structured),
+        body => request.text_or_encoded(&body),
     })
 }
 

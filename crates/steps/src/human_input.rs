@@ -37,8 +37,7 @@ pub struct Inquiry {
 /// Answers the questions of `human-input` steps, for example by asking on the terminal.
 #[async_trait]
 pub trait Respondent: Send + Sync {
-    /// Returns the answer, which is empty if none was given. On a timeout or cancellation the future is
-    /// dropped.
+    /// Returns the answer, which may be empty. On a timeout or cancellation the future is dropped.
     async fn answer(&self, inquiry: &Inquiry) -> io::Result<String>;
 }
 

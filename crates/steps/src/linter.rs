@@ -1,4 +1,4 @@
-//! Reads the output of a `command` step that has `findings` as a linter's report, and narrows it to the change.
+//! For a `command` step with `findings`: reads the linter's report, and narrows it to the change.
 
 mod chain;
 mod malfunction;
@@ -11,7 +11,7 @@ use visor_change::{Change, FileStatus};
 use visor_config::{CommandStep, LinterFilter, LinterFindings, LinterFormat};
 use visor_engine::{Failure, Job, LogLevel, StepError, StepOutput};
 use visor_findings::count;
-use visor_findings::linter::{Report, Selection, Site};
+use visor_findings::linter::{LinterDirs, LinterReport, SelectedFindings};
 use visor_host::Environment;
 use visor_tools::shell::{self, Exit};
 
@@ -24,7 +24,7 @@ struct LinterRun<'a> {
     command: &'a str,
     settings: LinterFindings,
     exit: &'a Exit,
-    site: Site,
+    dirs: LinterDirs,
     env: Environment,
     /// The change to narrow the report to. `None` if it is not needed, or could not be read.
     change: Option<Arc<Change>>,
@@ -40,7 +40,7 @@ pub(crate) async fn output(
     exit: &Exit,
     skipped: Option<String>,
 ) -> Result<Option<StepOutput>, StepError> {
-    let report = match Report::read(settings.format, &exit.stdout, &exit.stderr) {
+    let report = match LinterReport::read(settings.format, &exit.stdout, &exit.stderr) {
         Ok(report) if exit.code == 0 || !report.is_empty() => report,
         Err(error) if exit.code == 0 || !exit.stdout.trim().is_empty() => {
             let name = format!("{:?}", settings.format).to_lowercase();
@@ -62,8 +62,9 @@ pub(crate) async fn output(
     }
     let (dir, env) =
         shell::rendered_dir_and_env(job, step.working_directory.as_deref(), &job.context()).await?;
-    let site = Site { roots: job.roots().await, working_dir: visor_host::real_path(&dir).unwrap_or(dir) };
-    let run = LinterRun { job, command: &step.exec, settings, exit, site, env, change };
+    let dirs =
+        LinterDirs { roots: job.roots().await, working_dir: visor_host::real_path(&dir).unwrap_or(dir) };
+    let run = LinterRun { job, command: &step.exec, settings, exit, dirs, env, change };
     let mut selection = run.select(report).await?;
     ruff::add_safe_fixes(&run, &mut selection).await;
     if settings.format == LinterFormat::Diff {
@@ -86,15 +87,15 @@ pub(crate) async fn output(
 
 impl LinterRun<'_> {
     /// Returns the part of `report` that passes the step's filter.
-    async fn select(&self, report: Report) -> Result<Selection, Failure> {
-        let (site, filter, change) = (self.site.clone(), self.settings.filter, self.change.clone());
-        let select = move || report.select(&site, filter, change.as_deref());
+    async fn select(&self, report: LinterReport) -> Result<SelectedFindings, Failure> {
+        let (dirs, filter, change) = (self.dirs.clone(), self.settings.filter, self.change.clone());
+        let select = move || report.select(&dirs, filter, change.as_deref());
         tokio::task::spawn_blocking(select).await.map_err(|error| self.job.broken("findings", &error))
     }
 
     /// Returns a message if the command ran properly, but part of the change still went unchecked.
     async fn left_unchecked(&self, skipped: Option<String>) -> Option<String> {
-        let dir = &self.site.working_dir;
+        let dir = &self.dirs.working_dir;
         if let Some(linter) = skipped.or_else(|| chain::skipped_by_make(self.exit, dir)) {
             return Some(format!(
                 "`{linter}` did not run, since the command stops at the first linter that finds something; \
@@ -105,7 +106,7 @@ impl LinterRun<'_> {
         if !self.exit.stderr.contains("No Python files found") || self.command.contains("--force-exclude") {
             return None;
         }
-        let (root, change) = (self.site.roots.first()?, &self.job.subject().await.change);
+        let (root, change) = (self.dirs.roots.first()?, &self.job.subject().await.change);
         let mut paths = change.files.iter().filter(|it| it.status != FileStatus::Removed).map(|it| &it.path);
         let missed = paths.find(|path| path.ends_with(".py") && root.join(path).starts_with(dir))?;
         Some(format!("Ruff found no Python files, although {missed} changed; check its paths and settings"))
@@ -113,7 +114,7 @@ impl LinterRun<'_> {
 }
 
 /// Tells the user about the findings that the filter removed, or could not judge.
-fn log_left_out(job: &Job, selection: &Selection, unreadable: Option<&str>) {
+fn log_left_out(job: &Job, selection: &SelectedFindings, unreadable: Option<&str>) {
     if selection.undecided > 0 {
         let cause =
             unreadable.unwrap_or("a path fits several files, or part of the change is too large to list");

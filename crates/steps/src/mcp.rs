@@ -39,8 +39,7 @@ impl Provider for Mcp {
         }
     }
 
-    /// The step enforces its time limit itself, so that the message for a timeout can quote the server's
-    /// output.
+    /// The step enforces its time limit itself, so that a timeout's message can quote the server.
     fn time_limit(&self, _asked: Option<Duration>) -> Option<Duration> {
         None
     }

@@ -25,13 +25,12 @@ impl Provider for Memory {
             MemoryOperation::Append => {
                 let value = value(job, step).await?;
                 memory.append(key, value.clone(), namespace);
-                // An item returns only its own value. A copy of the list for each item would take quadratic
-                // memory.
+                // An item returns only its value, as a copy of the list for each would take quadratic memory.
                 if job.item().is_some() { Some(value) } else { memory.get(key, namespace) }
             }
             MemoryOperation::Increment => {
                 let sum = memory.increment(key, &value(job, step).await?, namespace);
-                Some(sum.map_err(|problem| StepError::execution("memory/execution_error", problem))?)
+                Some(sum.map_err(|error| StepError::execution("memory/execution_error", error.to_string()))?)
             }
             MemoryOperation::Delete => Some(memory.delete(key, namespace).into()),
             MemoryOperation::List => Some(memory.keys(namespace).into()),

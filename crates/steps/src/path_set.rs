@@ -2,8 +2,7 @@
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
-/// A set of paths. As in `.gitignore`, a bare name matches at any depth, and a directory covers all that is
-/// in it.
+/// As in `.gitignore`, a pattern without a slash matches at any depth, and a directory covers its contents.
 pub(crate) struct PathSet {
     listed: GlobSet,
     /// The patterns that start with `!`, which take paths out of the set.
@@ -24,8 +23,7 @@ impl PathSet {
         self.listed.is_match(path) && !self.exceptions.is_match(path)
     }
 
-    /// Like [`Self::contains`], except that a set with only exceptions, or no patterns, holds all other
-    /// paths.
+    /// Like [`Self::contains`], but a set without ordinary patterns holds every path except its exceptions.
     pub(crate) fn admits(&self, path: &str) -> bool {
         (self.listed.is_empty() || self.listed.is_match(path)) && !self.exceptions.is_match(path)
     }

@@ -32,8 +32,7 @@ impl Provider for Scan {
             let invalid = |error| job.broken("rules", &format!("the rule `{}` is invalid: {error}", rule.id));
             rules.push(UserRule::compile(rule).map_err(invalid)?);
         }
-        // The scan runs even if the change is empty, because commits that undo each other may still hold a
-        // credential.
+        // An empty change is scanned too, because commits that undo each other may still hold a credential.
         let no_change = match job.change_to_review().await {
             Ok(_) => None,
             Err(skipped @ StepError::Skipped(_)) => Some(skipped),

@@ -28,8 +28,7 @@ pub(crate) fn json_in(text: &str) -> Option<Value> {
     embedded_json(text).or_else(|| object_literal(text))
 }
 
-/// Parses an object at the end of `text` that has bare keys or single quotes, as Node's `console.log` prints
-/// it.
+/// Parses a final object with bare keys or single quotes, as Node's `console.log` prints one.
 fn object_literal(text: &str) -> Option<Value> {
     let start = text.rfind("\n{").map_or(0, |newline| newline + 1);
     let literal = Some(&text[start..]).filter(|it| it.starts_with('{') && it.ends_with('}'))?;

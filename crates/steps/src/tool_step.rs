@@ -6,8 +6,7 @@ use visor_engine::{Failure, Job, StepOutput};
 use visor_tools::Arguments;
 use visor_tools::json::{strings_in, value_or_text};
 
-/// Returns the tool's arguments: the result of `argsTransform`, or else `methodArgs` with every string
-/// rendered.
+/// Renders the tool's arguments from `argsTransform`, or else from the strings in `methodArgs`.
 pub(crate) async fn arguments(job: &Job, call: &MethodCall) -> Result<Arguments, Failure> {
     let context = job.context();
     if let Some(liquid) = &call.args_transform {

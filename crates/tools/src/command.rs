@@ -23,9 +23,8 @@ impl ToolHandler for CommandTool {
     async fn call(&self, args: Arguments, job: &Job) -> Result<Value, StepError> {
         let args = Arc::new(Value::Object(args));
         let context = job.context().with("args", args.clone()).with("input", args);
-        let env: Vec<_> =
-            self.env.iter().map(|(name, value)| (name.clone(), job.env().expand(value))).collect();
-        job.masker().add_environment(&env.iter().cloned().collect());
+        let env = self.env.iter().map(|(name, value)| (name, job.env().expand(value))).collect();
+        job.masker().add_environment(&env);
         let shell = ShellCommand {
             exec: &self.exec,
             stdin: self.stdin.as_deref(),

@@ -55,7 +55,7 @@ struct Editor {
 }
 
 #[derive(Deserialize)]
-struct TextEdit {
+struct StringEdit {
     file_path: String,
     old_string: String,
     new_string: String,
@@ -108,7 +108,7 @@ impl Editor {
     /// Changes the files, and returns a sentence that tells the model which ones were written.
     fn apply(&self, args: Value) -> Result<String, EditError> {
         let texts = match self.kind {
-            EditKind::Edit => self.edited(vec![TextEdit::deserialize(args)?])?,
+            EditKind::Edit => self.edited(vec![StringEdit::deserialize(args)?])?,
             EditKind::MultiEdit => self.edited(Vec::deserialize(&args["edits"])?)?,
             EditKind::Create => {
                 let file = NewFile::deserialize(args)?;
@@ -126,7 +126,7 @@ impl Editor {
     }
 
     /// Applies `edits` in memory, and returns the new text of each file by its path.
-    fn edited(&self, edits: Vec<TextEdit>) -> Result<IndexMap<String, String>, EditError> {
+    fn edited(&self, edits: Vec<StringEdit>) -> Result<IndexMap<String, String>, EditError> {
         let mut texts = IndexMap::new();
         for edit in edits {
             let path = self.writable_path(&edit.file_path)?;
@@ -159,7 +159,7 @@ impl Editor {
     }
 }
 
-fn replaced(path: String, text: &str, edit: &TextEdit) -> Result<String, EditError> {
+fn replaced(path: String, text: &str, edit: &StringEdit) -> Result<String, EditError> {
     // A model is not shown line endings, so its text is given the endings that the file has.
     let is_crlf = text.split_inclusive('\n').next().is_some_and(|line| line.ends_with("\r\n"));
     let with_endings = |piece: &str| {
@@ -174,8 +174,7 @@ fn replaced(path: String, text: &str, edit: &TextEdit) -> Result<String, EditErr
     }
 }
 
-/// Writes the file. An existing one is replaced atomically, so a failed write or a hard link keeps the old
-/// text.
+/// Writes the file. An existing one is replaced atomically, which also leaves hard links to it unchanged.
 fn write(path: &Path, text: &str) -> io::Result<()> {
     if path.exists() {
         return visor_findings::overwrite(path, text.as_bytes());

@@ -15,15 +15,17 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 use visor_config::McpEndpoint;
-use visor_engine::{Failure, Job, StepError, StepOutput};
+use visor_engine::{Failure, Job, LogLevel, StepError, StepOutput};
 
-use self::connection::ServerAddress;
+use self::connection::{McpConnection, ServerAddress};
 pub use self::fault::timed_out;
 pub(crate) use self::pool::ConnectionPool;
 pub use self::stdio::install_hint;
 use crate::json::value_or_text;
 use crate::toolbox::{Arguments, CallableTool, ToolHandler};
 use crate::{Tools, shell};
+
+const DEFAULT_RETRY_DELAY_MS: u64 = 1000;
 
 /// The client of one server. It connects on first use, and again after the connection has broken.
 #[derive(Clone)]
@@ -40,7 +42,7 @@ impl McpClient {
 
     /// Calls `tool` and returns its result as the server sent it. A result marked `isError` is a failure.
     pub async fn call(&self, tool: &str, args: Arguments, job: &Job) -> Result<Value, StepError> {
-        let connection = Tools::of(job)?.connections.get(&self.address, self.time_limit, job).await?;
+        let connection = self.connect(job).await?;
         let mut result = connection.call(tool, args, self.time_limit).await?;
         if result["isError"] != true {
             return Ok(result);
@@ -53,7 +55,7 @@ impl McpClient {
 
     /// Returns every tool that the server lists.
     pub(crate) async fn tools(&self, job: &Job) -> Result<Vec<CallableTool>, StepError> {
-        let connection = Tools::of(job)?.connections.get(&self.address, self.time_limit, job).await?;
+        let connection = self.connect(job).await?;
         let mut tools = Vec::new();
         for listed in connection.tools(self.time_limit).await? {
             let description = listed.description.as_deref().unwrap_or_default();
@@ -63,6 +65,23 @@ impl McpClient {
             tools.push(CallableTool { speaks_mcp: true, ..tool });
         }
         Ok(tools)
+    }
+
+    /// Returns a live connection, retrying as the `VISOR_MCP_RETRY_*` variables say.
+    async fn connect(&self, job: &Job) -> Result<Arc<McpConnection>, StepError> {
+        let pool = &Tools::of(job)?.connections;
+        let setting = |name: &str| job.env().non_empty(name).and_then(|value| value.parse::<u64>().ok());
+        let mut delay = setting("VISOR_MCP_RETRY_DELAY_MS").unwrap_or(DEFAULT_RETRY_DELAY_MS);
+        for _ in 0..setting("VISOR_MCP_RETRY_COUNT").unwrap_or(0) {
+            let message = match pool.get(job.top_run_id(), self).await {
+                Ok(connection) => return Ok(connection),
+                Err(failure) => failure.message,
+            };
+            job.log(LogLevel::Warn, &format!("trying again in {delay} ms: {message}"));
+            tokio::time::sleep(Duration::from_millis(delay)).await;
+            delay = delay.saturating_add(setting("VISOR_MCP_RETRY_BACKOFF_MS").unwrap_or(0));
+        }
+        Ok(pool.get(job.top_run_id(), self).await?)
     }
 }
 

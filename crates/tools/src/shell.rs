@@ -8,6 +8,9 @@ use visor_engine::{Failure, FailureKind, Job, StepError};
 use visor_expr::Context;
 use visor_host::{Environment, Process, ProcessEnding, ProcessOutput, text};
 
+/// The directory and the environment in which a program runs.
+pub type DirAndEnv = (PathBuf, Environment);
+
 /// The most lines and characters of a failed command's output that an error message quotes.
 const QUOTED_LINES: usize = 20;
 const QUOTED_CHARS: usize = 2000;
@@ -18,7 +21,8 @@ pub struct ShellCommand<'a> {
     pub exec: &'a str,
     pub stdin: Option<&'a str>,
     pub dir: Option<&'a str>,
-    pub env: Vec<(String, String)>,
+    /// Variables that are added to the step's.
+    pub env: Environment,
     /// A time limit for this command alone. The step's own limit applies as well.
     pub timeout: Option<Duration>,
 }
@@ -35,7 +39,7 @@ impl ShellCommand<'_> {
         let script = job.evaluator().render_shell(self.exec, context).await;
         let script = script.map_err(|error| job.broken("exec", &error))?;
         let (dir, env) = rendered_dir_and_env(job, self.dir, context).await?;
-        let mut process = Process::shell(script).dir(dir).env(env.with(self.env));
+        let mut process = Process::shell(script).dir(dir).env(env.with(self.env.iter()));
         if let Some(liquid) = self.stdin {
             process = process.stdin(job.render("stdin", liquid, context).await?);
         }
@@ -48,7 +52,7 @@ pub async fn rendered_dir_and_env(
     job: &Job,
     liquid: Option<&str>,
     context: &Context,
-) -> Result<(PathBuf, Environment), StepError> {
+) -> Result<DirAndEnv, StepError> {
     const KEY: &str = "working_directory";
     let Some(liquid) = liquid else { return dir_and_env(job, KEY, None).await };
     dir_and_env(job, KEY, Some(&job.render(KEY, liquid, context).await?)).await
@@ -56,11 +60,7 @@ pub async fn rendered_dir_and_env(
 
 /// Returns the directory and the environment in which the step's programs run. `asked` is another directory,
 /// which the configuration gives under `key`.
-pub async fn dir_and_env(
-    job: &Job,
-    key: &str,
-    asked: Option<&str>,
-) -> Result<(PathBuf, Environment), StepError> {
+pub async fn dir_and_env(job: &Job, key: &str, asked: Option<&str>) -> Result<DirAndEnv, StepError> {
     let (mut dir, env) = job.program_setting().await?;
     mask_private_files(job).await?;
     if let Some(asked) = asked {
@@ -83,14 +83,13 @@ async fn mask_private_files(job: &Job) -> Result<(), Failure> {
 /// Maps an absolute path in the user's repository to the same place in the workspace's copy, which is the
 /// first of `roots`. Any other path is returned unchanged.
 fn in_workspace(path: &Path, roots: &[PathBuf]) -> PathBuf {
-    if path.is_absolute() && let Ok(real) = visor_host::real_path(path)
- && let Some(inside) = roots.iter().find_map(|root| real.strip_prefix(root).ok())
-        // The copy lacks the folder if the path leads into a workspace that itself lies in the repository.
- && roots[0].join(inside).is_dir()
-    {
-        return roots[0].join(inside);
-    }
-    path.to_owned()
+    let real = if path.is_absolute() { visor_host::real_path(path).ok() } else { None };
+    let copy = real.and_then(|real| {
+        let inside = roots.iter().find_map(|root| real.strip_prefix(root).ok())?;
+        Some(roots[0].join(inside))
+    });
+    // The copy lacks the folder if the path leads into a workspace that itself lies in the repository.
+    copy.filter(|copy| copy.is_dir()).unwrap_or_else(|| path.to_owned())
 }
 
 /// Runs `shell` until it exits. Running out of time, or being stopped, is an error.
@@ -100,8 +99,7 @@ pub async fn run(job: &Job, shell: Process, time_limit: Duration) -> Result<Exit
 }
 
 impl Exit {
-    /// Decodes the output of a process that exited. Any other ending fails with a rule id that starts with
-    /// `family`.
+    /// Decodes the output of a process that exited. Any other ending fails, with a rule id in `family`.
     pub fn of(output: ProcessOutput, family: &str, time_limit: Duration) -> Result<Self, StepError> {
         let problem = match output.ending {
             ProcessEnding::Exited(code) => {

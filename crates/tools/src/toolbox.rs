@@ -101,19 +101,19 @@ impl Toolbox {
 
 /// Returns `name` with only the characters, and at most the length, that every model provider accepts.
 fn portable_name(name: &str) -> String {
-    let lead = (!name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')).then_some('_');
+    let prefix = if name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') { "" } else { "_" };
     let rest = name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' });
-    lead.into_iter().chain(rest).take(MAX_NAME_CHARS).collect()
+    prefix.chars().chain(rest).take(MAX_NAME_CHARS).collect()
 }
 
 /// True if `text` matches `pattern`, in which `*` stands for any run of characters.
 pub(crate) fn matches_wildcard(pattern: &str, text: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
-    between
-        .and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1)))
-        .is_some()
+    let Some(between) = text.strip_prefix(start).and_then(|text| text.strip_suffix(end)) else {
+        return false;
+    };
+    middle.split('*').try_fold(between, |text, part| Some(text.split_once(part)?.1)).is_some()
 }
 
 /// Makes the error of a tool that could not do its work.

@@ -1,5 +1,5 @@
-//! Tools that a UTCP manual describes. Each has a "call template", which says how to call it: over HTTP or as a
-//! shell command.
+//! The tools that a UTCP manual describes. Each has a "call template", which says how to call it: over HTTP
+//! or as a shell command.
 
 mod cli;
 mod http;
@@ -44,47 +44,84 @@ pub async fn call(
     tool.handler.call(args, job).await
 }
 
+/// What the call templates of one manual are run with.
+#[derive(Clone)]
+struct UtcpClient {
+    web: Web,
+    variables: Arc<ManualVariables>,
+    may_run_programs: bool,
+}
+
 /// Returns the tools of the manual, or of the OpenAPI document, that `source` leads to.
 pub(crate) async fn tools(web: &Web, source: &UtcpSource, job: &Job) -> Result<Vec<CallableTool>, StepError> {
     let given = web.resource(&source.manual, job).await.map_err(unreadable)?;
     // The document may be a call template that points to the manual. A remote one is not trusted to do that.
-    let pointer = match (&given.url, given.json.get("call_template_type")) {
-        (None, Some(_)) => &*given.json,
-        _ => &Value::Null,
-    };
-    let own_variables = ManualVariables::new(source, pointer["name"].as_str(), job.env());
-    let manual =
-        if pointer.is_null() { given.clone() } else { follow(web, pointer, &own_variables, job).await? };
+    let is_pointer = given.url.is_none() && given.json.get("call_template_type").is_some();
+    let pointer = if is_pointer { &*given.json } else { &Value::Null };
+    let variables = Arc::new(ManualVariables::new(source, pointer["name"].as_str(), job.env()));
+    let mut client = UtcpClient { web: web.clone(), variables, may_run_programs: true };
+    let manual = if is_pointer { client.fetch_manual(pointer, job).await? } else { given.clone() };
     if manual.json.get("paths").is_some() {
-        return from_openapi(web, &manual, pointer, &own_variables, job);
+        return client.openapi_tools(&manual, pointer, job);
+    }
+    if manual.url.is_some() {
+        let mut protocols = pointer["allowed_communication_protocols"].as_array().into_iter().flatten();
+        client.may_run_programs =
+            protocols.any(|name| name == "cli") || source.plugins.iter().flatten().any(|name| name == "cli");
+        client.variables = Arc::new(client.variables.for_remote_manual());
+    }
+    let no_tools = || failed("`manual`: it has neither UTCP's `tools` nor OpenAPI's `paths`");
+    manual.json["tools"].as_array().ok_or_else(no_tools)?.iter().map(|entry| client.tool(entry)).collect()
+}
+
+impl UtcpClient {
+    /// Fetches the manual in the way that the call template `pointer` describes.
+    async fn fetch_manual(&self, pointer: &Value, job: &Job) -> Result<ApiDocument, StepError> {
+        let text = match (protocol(pointer), pointer["file_path"].as_str()) {
+            ("http" | "sse" | "streamable_http", _) => {
+                let request = http::endpoint(pointer, &self.variables)?.request(Arguments::new(), job);
+                return self.web.document(request.map_err(unreadable)?, job).await.map_err(unreadable);
+            }
+            ("file" | "text", Some(path)) => {
+                return self.web.resource(&Resource::Path(path.into()), job).await.map_err(unreadable);
+            }
+            ("text", None) => pointer["content"].as_str().unwrap_or_default().to_owned(),
+            ("cli", _) => self.run(pointer, &Arguments::new(), job).await?,
+            (other, _) => return Err(unsupported(other)),
+        };
+        ApiDocument::parse(&text).ok_or_else(|| failed("`manual`: it is not a JSON or YAML mapping"))
     }
 
-    let is_remote = manual.url.is_some();
-    let lists_cli =
-        pointer["allowed_communication_protocols"].as_array().is_some_and(|all| all.contains(&json!("cli")));
-    let may_run_programs =
-        !is_remote || lists_cli || source.plugins.iter().flatten().any(|name| name == "cli");
-    let variables = Arc::new(if is_remote { own_variables.for_remote_manual() } else { own_variables });
-    let entries = manual.json["tools"].as_array();
-    let entries =
-        entries.ok_or_else(|| failed("`manual`: it has neither UTCP's `tools` nor OpenAPI's `paths`"))?;
-    let mut tools = Vec::new();
-    for entry in entries {
-        let name =
-            entry["name"].as_str().ok_or_else(|| failed("`manual`: one of its `tools` has no `name`"))?;
-        let description = entry["description"].as_str().unwrap_or_default();
+    fn openapi_tools(
+        &self,
+        document: &ApiDocument,
+        pointer: &Value,
+        job: &Job,
+    ) -> Result<Vec<CallableTool>, StepError> {
+        let credential = http::credential(&self.variables.fill(&pointer["auth_tools"])?)?;
+        let server = self.variables.fill(&pointer["base_url"])?;
+        let operations = openapi::operations(document, server.as_str(), "body");
+        let mut tools = Vec::new();
+        for mut operation in operations.map_err(|problem| failed(format!("`manual`: {problem}")))? {
+            if operation.security != json!([]) {
+                operation.endpoint.credentials.extend(credential.clone());
+            }
+            operation.endpoint.timeout = Some(time_limit(job));
+            tools.push(operation.into_tool(&self.web, RULE));
+        }
+        Ok(tools)
+    }
+
+    fn tool(&self, entry: &Value) -> Result<CallableTool, StepError> {
+        let no_name = || failed("`manual`: one of its `tools` has no `name`");
+        let name = entry["name"].as_str().ok_or_else(no_name)?;
         let mut schema = if entry["inputs"].is_object() { entry["inputs"].clone() } else { json!({}) };
         drop_nulls(&mut schema);
         schema["type"] = "object".into();
-        let handler = UtcpTool {
-            web: web.clone(),
-            entry: entry.clone(),
-            variables: variables.clone(),
-            may_run_programs,
-        };
-        tools.push(CallableTool::new(name, description, schema, handler));
+        let template = entry["tool_call_template"].clone();
+        let handler = UtcpTool { client: self.clone(), name: name.to_owned(), template };
+        Ok(CallableTool::new(name, entry["description"].as_str().unwrap_or_default(), schema, handler))
     }
-    Ok(tools)
 }
 
 fn failed(problem: impl Into<String>) -> StepError {
@@ -102,51 +139,6 @@ fn unreadable(error: WebError) -> StepError {
     }
 }
 
-/// Fetches the manual in the way that the call template `pointer` describes.
-async fn follow(
-    web: &Web,
-    pointer: &Value,
-    variables: &ManualVariables,
-    job: &Job,
-) -> Result<ApiDocument, StepError> {
-    let parsed = |text: &str| {
-        ApiDocument::parse(text).ok_or_else(|| failed("`manual`: it is not a JSON or YAML mapping"))
-    };
-    match (protocol(pointer), pointer["file_path"].as_str()) {
-        ("http" | "sse" | "streamable_http", _) => {
-            let request = http::endpoint(pointer, variables)?.request(Arguments::new(), job.masker());
-            web.document(request.map_err(unreadable)?, job).await.map_err(unreadable)
-        }
-        ("cli", _) => parsed(&cli::run(pointer, &Arguments::new(), variables, job).await?),
-        ("file" | "text", Some(path)) => {
-            web.resource(&Resource::Path(path.into()), job).await.map_err(unreadable)
-        }
-        ("text", None) => parsed(pointer["content"].as_str().unwrap_or_default()),
-        (other, _) => Err(unsupported(other)),
-    }
-}
-
-fn from_openapi(
-    web: &Web,
-    document: &ApiDocument,
-    pointer: &Value,
-    variables: &ManualVariables,
-    job: &Job,
-) -> Result<Vec<CallableTool>, StepError> {
-    let credential = http::credential(&variables.fill(&pointer["auth_tools"])?)?;
-    let server = variables.fill(&pointer["base_url"])?;
-    let operations = openapi::operations(document, server.as_str(), "body");
-    let mut tools = Vec::new();
-    for mut operation in operations.map_err(|problem| failed(format!("`manual`: {problem}")))? {
-        if operation.security != json!([]) {
-            operation.endpoint.credentials.extend(credential.clone());
-        }
-        operation.endpoint.timeout = Some(time_limit(job));
-        tools.push(operation.into_tool(web, RULE));
-    }
-    Ok(tools)
-}
-
 fn protocol(template: &Value) -> &str {
     template["call_template_type"].as_str().unwrap_or_default()
 }
@@ -156,24 +148,22 @@ fn unsupported(protocol: &str) -> StepError {
 }
 
 struct UtcpTool {
-    web: Web,
-    entry: Value,
-    variables: Arc<ManualVariables>,
-    may_run_programs: bool,
+    client: UtcpClient,
+    name: String,
+    template: Value,
 }
 
 #[async_trait]
 impl ToolHandler for UtcpTool {
     async fn call(&self, args: Arguments, job: &Job) -> Result<Value, StepError> {
-        let template = &self.entry["tool_call_template"];
+        let Self { client, name, template } = self;
         match protocol(template) {
-            "http" | "sse" => http::call(&self.web, template, args, &self.variables, job).await,
-            "cli" if self.may_run_programs => {
-                Ok(structure_or_text(&cli::run(template, &args, &self.variables, job).await?))
+            "http" | "sse" => client.send(template, args, job).await,
+            "cli" if client.may_run_programs => {
+                Ok(structure_or_text(&client.run(template, &args, job).await?))
             }
             "cli" => Err(failed(format!(
-                "`{}` runs commands that a remote manual chooses; add `cli` to `plugins` to allow that",
-                self.entry["name"].as_str().unwrap_or_default()
+                "`{name}` runs commands that a remote manual chooses; add `cli` to `plugins` to allow that"
             ))),
             other => Err(unsupported(other)),
         }

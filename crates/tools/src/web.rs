@@ -23,7 +23,7 @@ pub use self::credential::WebCredential;
 pub use self::document::ApiDocument;
 pub(crate) use self::endpoint::Endpoint;
 pub use self::error::WebError;
-use self::rate_limit::RateLimiter;
+use self::rate_limit::RequestLimiter;
 pub(crate) use self::redirect::is_same_host;
 pub use self::reply::WebReply;
 pub use self::request::{WebRequest, fill_placeholders, join_url};
@@ -42,20 +42,17 @@ pub struct Web(Arc<WebState>);
 struct WebState {
     /// The client is built on first use, because building it loads the system's certificates.
     client: OnceLock<reqwest::Result<Client>>,
-    limiter: RateLimiter,
+    limiter: RequestLimiter,
     tokens: ExpiringCache<String>,
     documents: ExpiringCache<ApiDocument>,
 }
 
 impl Web {
-    /// Returns the underlying client. It follows no redirects, since [`redirect`] decides what they may carry.
+    /// Returns the underlying client. It follows no redirects, because the `redirect` module does that.
     fn client(&self) -> Result<&Client, WebError> {
         let build = || Client::builder().user_agent(USER_AGENT).redirect(Policy::none()).build();
-        self.0
-            .client
-            .get_or_init(build)
-            .as_ref()
-            .map_err(|error| WebError::Setup(visor_host::root_cause(error)))
+        let client = self.0.client.get_or_init(build).as_ref();
+        client.map_err(|error| WebError::Setup(visor_host::root_cause(error)))
     }
 
     /// Sends `request`. Any status but 2xx is an error.
@@ -66,8 +63,7 @@ impl Web {
     /// Sends `request`, and returns the reply whatever its status.
     pub async fn send_any_status(&self, request: WebRequest, job: &Job) -> Result<WebReply, WebError> {
         let Some(oauth) = &request.oauth else { return self.with_retries(&request, job).await };
-        let signed =
-            |token: &str| request.clone().with_credential(&WebCredential::Bearer(token.into()), job.masker());
+        let signed = |token: &str| request.clone().with_credential(&WebCredential::Bearer(token.into()), job);
         let token = self.oauth_token(oauth, None, job).await?;
         let reply = self.with_retries(&signed(&token)?, job).await?;
         if reply.status != StatusCode::UNAUTHORIZED {
@@ -107,7 +103,7 @@ impl Web {
             let response = sent.map_err(|error| WebError::connection(&request, error))?;
             match redirect::next(&request, response.status(), response.headers())? {
                 Some(next) => request = next,
-                None => return WebReply::read(response, &request, original.secrets(), job.masker()).await,
+                None => return WebReply::read(response, request, original, job).await,
             }
         }
         Err(original.bad_reply(format!("more than {MAX_REDIRECTS} redirects")))

@@ -13,7 +13,7 @@ use visor_engine::{Job, LogLevel, StepError};
 use visor_tools::web::{ApiDocument, Web, WebCredential, WebError, WebRequest, fill_placeholders, join_url};
 
 use super::wire::{self, AgentInterface, Binding};
-use super::{DEFAULT_TIME_LIMIT, failed, failure};
+use super::{DEFAULT_TIME_LIMIT, failure, request_failure};
 
 const CARD_PATH: &str = ".well-known/agent-card.json";
 /// The statuses with which a server refuses a request in a protocol variant that it does not know.
@@ -34,14 +34,14 @@ impl<'a> AgentClient<'a> {
     pub(super) async fn find(web: &'a Web, step: &'a A2aStep, job: &'a Job) -> Result<Self, StepError> {
         let mut agent = Self { web, step, job, credential: credential(step, job)?, interfaces: Vec::new() };
         agent.interfaces = match &step.agent_url {
-            Some(url) => agent.interfaces_at(&job.env().expand(url)).await.map_err(failed)?,
+            Some(url) => agent.interfaces_at(&job.env().expand(url)).await.map_err(request_failure)?,
             None => vec![agent.interface_on_card(step.agent_card.as_deref().unwrap_or_default()).await?],
         };
         Ok(agent)
     }
 
     async fn interface_on_card(&self, url: &str) -> Result<AgentInterface, StepError> {
-        let card = self.card(&self.job.env().expand(url)).await.map_err(failed)?;
+        let card = self.card(&self.job.env().expand(url)).await.map_err(request_failure)?;
         wire::interface(&card).ok_or_else(|| {
             let problem = "the agent card has no JSONRPC or HTTP+JSON entry in `supportedInterfaces`";
             failure(format!("{problem}; `agent_card` is the URL of a card, such as /{CARD_PATH}"))
@@ -115,8 +115,7 @@ impl<'a> AgentClient<'a> {
         }
     }
 
-    /// Performs one operation. JSON-RPC identifies it by `name`, and the REST variants by `method` and
-    /// `path`.
+    /// Performs the operation that JSON-RPC calls `name`, and that REST reaches by `method` and `path`.
     async fn call<T>(
         &self,
         name: &str,
@@ -157,7 +156,7 @@ impl<'a> AgentClient<'a> {
 
     fn with_credential(&self, request: WebRequest) -> Result<WebRequest, WebError> {
         let Some(credential) = &self.credential else { return Ok(request) };
-        request.with_credential(credential, self.job.masker())
+        request.with_credential(credential, self.job)
     }
 }
 

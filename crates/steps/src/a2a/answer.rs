@@ -60,8 +60,7 @@ pub(super) async fn output(answer: SendMessageResponse, job: &Job) -> Result<Ste
     let Some(returned) = job.eval("transform_js", code, &job.context().with("output", whole)).await? else {
         return Ok(StepOutput { findings, ..StepOutput::default() });
     };
-    // The agent's findings are replaced only if the script returns `issues`, so reshaping the output loses
-    // none.
+    // The agent's findings are kept unless the script returns `issues`, so reshaping loses none.
     if !returned["issues"].is_array() {
         return Ok(StepOutput { findings, ..StepOutput::data(returned) });
     }

@@ -16,7 +16,7 @@ const POLL: Duration = Duration::from_millis(50);
 pub(super) struct CloneCache(PathBuf);
 
 /// A lock on a file. It is released when it is dropped, or when the process ends in any way.
-pub(super) struct FileLock {
+pub(super) struct CacheLock {
     _file: File,
 }
 
@@ -44,18 +44,18 @@ impl CloneCache {
     }
 
     /// Takes the lock on `path`, or returns `None` if another step or process holds it.
-    pub fn try_lock(&self, path: &Path) -> Result<Option<FileLock>, CheckoutError> {
+    pub fn try_lock(&self, path: &Path) -> Result<Option<CacheLock>, CheckoutError> {
         let name = self.0.join("locks").join(digest(&[&path.to_string_lossy()]));
         let file = File::options().create(true).append(true).open(&name).map_err(CheckoutError::at(&name))?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(FileLock { _file: file })),
+            Ok(()) => Ok(Some(CacheLock { _file: file })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(cause)) => Err(CheckoutError::Io { path: name, cause }),
         }
     }
 
     /// Waits for the lock on `path`. It polls, because a blocking wait could not be cancelled.
-    pub async fn lock(&self, path: &Path) -> Result<FileLock, CheckoutError> {
+    pub async fn lock(&self, path: &Path) -> Result<CacheLock, CheckoutError> {
         loop {
             if let Some(lock) = self.try_lock(path)? {
                 return Ok(lock);

@@ -1,12 +1,11 @@
-//! The directory of a checkout. Visor writes to it or deletes it only if it is empty or has Visor's marker
-//! file.
+//! The directory of a checkout. Visor only changes one that is empty or has Visor's marker file.
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{fs, io};
 
 use super::CheckoutError;
-use super::cache::{CloneCache, FileLock};
+use super::cache::{CacheLock, CloneCache};
 
 /// The name of the marker file. It lies in the checkout's git directory, where no commit can create one.
 const MARK: &str = "visor-checkout";
@@ -20,7 +19,7 @@ pub(super) struct CheckoutDir {
     /// True if the directory already existed. Cleaning up then empties it, but does not remove it.
     was_empty: bool,
     link: OnceLock<PathBuf>,
-    _lock: FileLock,
+    _lock: CacheLock,
 }
 
 impl CheckoutDir {

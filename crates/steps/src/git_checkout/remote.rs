@@ -56,8 +56,7 @@ impl GitRemote {
         Self { label: address.clone(), address, login: None }
     }
 
-    /// Parses the step's `repository`. The step's `token` is sent to any host, but `GITHUB_TOKEN` only to
-    /// GitHub.
+    /// Parses `repository`. The step's `token` is sent to any host, but `GITHUB_TOKEN` only to GitHub.
     pub fn parse(
         text: &str,
         token: Option<&str>,
@@ -113,8 +112,7 @@ impl GitRemote {
 }
 
 impl GitLogin {
-    /// Removes the login from `url`, and chooses the password: the step's token, else the URL's, else the
-    /// run's.
+    /// Takes the login out of `url`. The password is the step's token, else the URL's, else the run's token.
     fn take(
         url: &mut Url,
         token: Option<&str>,

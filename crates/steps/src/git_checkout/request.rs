@@ -81,8 +81,7 @@ impl<'a> CheckoutRequest<'a> {
         }
     }
 
-    /// Locks the step's `working_directory`, or else its first directory in the cache that no other run is
-    /// using.
+    /// Locks the step's `working_directory`, or else a directory in the cache that no other run is using.
     pub fn claim(&self, key: &str, cache: &CloneCache) -> Result<CheckoutDir, CheckoutError> {
         if let Some(path) = &self.asked_path {
             return CheckoutDir::claim(path, key, cache);

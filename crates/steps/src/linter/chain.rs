@@ -10,8 +10,7 @@ use visor_tools::shell::Exit;
 
 const MARK: &str = "visor-reached-the-last-linter";
 
-/// True if `command` starts a well-known linter. It does not matter if other commands, such as tests, are
-/// skipped.
+/// True if `command` starts a well-known linter. Other commands, such as tests, may safely be skipped.
 fn is_linter(command: &str) -> bool {
     regex!(
         r"(?xi) ^[\s@+-]* (?:(?:npx|pnpm|yarn|uvx?|poetry|pipenv|bundle|run|exec|python3?|-m|\$[({]\w+[)}])\s+)*
@@ -29,8 +28,7 @@ pub(crate) struct LinterChain {
 }
 
 impl LinterChain {
-    /// Returns `None` unless the last line of `command` is such a chain, and simple enough to add the marker
-    /// safely.
+    /// Returns `None` unless `command` ends in a chain of linters that is simple enough to edit safely.
     pub(crate) fn of(command: &str) -> Option<Self> {
         let command = command.trim_end();
         let (earlier, line) = command.split_at(command.rfind('\n').map_or(0, |at| at + 1));
@@ -47,7 +45,7 @@ impl LinterChain {
         Some(Self { marked, last_linter: links[last].trim().to_owned() })
     }
 
-    /// Returns the last linter's command if it never started. Also removes the marker from the output in `exit`.
+    /// Returns the last linter's command if it never started, and removes the marker from `exit`.
     pub(crate) fn skipped(self, exit: &mut Exit) -> Option<String> {
         let was_reached = exit.stderr.contains(MARK);
         exit.stderr = exit.stderr.replace(&format!("{MARK}\n"), "");

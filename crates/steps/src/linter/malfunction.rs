@@ -1,18 +1,16 @@
-//! Tells a linter that malfunctioned from one that found problems, although both print errors and exit
-//! non-zero.
+//! Tells a linter that malfunctioned from one that found problems. Both print errors and exit non-zero.
 
 use regex::regex;
 use visor_config::LinterFormat;
 use visor_findings::Severity;
-use visor_findings::linter::{Selection, without_escapes};
+use visor_findings::linter::{SelectedFindings, without_escapes};
 use visor_tools::shell::tail;
 
 use super::LinterRun;
 
 /// A shell reports a program that a signal killed with this exit code plus the signal's number.
 const KILLED: i32 = 128;
-/// `timeout`, `docker run` and the shell use codes from this one up for a program that did not start or
-/// finish.
+/// Exit codes from this one up mean that `timeout`, Docker or the shell could not run a program to its end.
 const NOT_RUN: i32 = 124;
 /// The exit code of `xargs` when a program that it ran exited with 1.
 const XARGS: i32 = 123;
@@ -79,7 +77,7 @@ fn is_other_format(line: &str) -> bool {
 
 impl LinterRun<'_> {
     /// Returns a message if the linter malfunctioned, so that `selection` is not its verdict on the change.
-    pub(super) fn malfunction(&self, selection: &Selection) -> Option<String> {
+    pub(super) fn malfunction(&self, selection: &SelectedFindings) -> Option<String> {
         let (stdout, stderr) = (without_escapes(&self.exit.stdout), without_escapes(&self.exit.stderr));
         // Only with `gcc` is standard output searched for errors. In other formats it is a report that may
         // quote anything.
@@ -122,8 +120,7 @@ impl LinterRun<'_> {
         }
     }
 
-    /// Returns the linter's own exit code. If `make` ran the linter, it prints that code and itself exits
-    /// with 2.
+    /// Returns the linter's own exit code. `make` prints that code, and then itself exits with 2.
     fn linters_code(&self, lines: &[&str]) -> i32 {
         let make_error = regex!(r"^\S*make(?:\[[0-9]+\])?: (?:\*\*\* )?\[.*\] Error ([0-9]+)");
         let printed = || lines.iter().filter_map(|line| make_error.captures(line)?[1].parse::<i32>().ok());
@@ -143,7 +140,7 @@ impl LinterRun<'_> {
     }
 
     /// Returns a message if the findings outside the change do not account for the non-zero exit `code`.
-    fn unexplained_code(&self, code: i32, selection: &Selection) -> Option<String> {
+    fn unexplained_code(&self, code: i32, selection: &SelectedFindings) -> Option<String> {
         if !selection.findings.is_empty() {
             return None;
         }
@@ -157,7 +154,7 @@ impl LinterRun<'_> {
             ));
         }
         let has_own_code = OTHER_CODES.iter().any(|(name, own)| code == *own && self.command.contains(name));
-        // Pylint sets a bit for each kind of message. The lowest is for a fatal one, and 32 for a usage error.
+        // Pylint's exit code is a bit set: 1 means a fatal message, 32 a usage error, and the rest findings.
         let pylint_output = regex!(r": [CRWE][0-9]{4}: |\*{13} Module ");
         let is_pylint = code % 2 == 0 && code < 32 && pylint_output.is_match(&self.exit.stdout);
         let means_findings = matches!(code, 1 | XARGS) || has_own_code || is_pylint;
@@ -170,7 +167,7 @@ impl LinterRun<'_> {
         ))
     }
 
-    /// Returns a message if a command that exited with 0 and gave no findings probably printed no usable report.
+    /// Returns a message if a command that succeeded without findings seems to have printed no report.
     fn missing_report(&self, stdout: &str, lines: &[&str]) -> Option<String> {
         // `xargs` and `find -exec` do not start the linter if there is no file to check.
         let may_skip = ["xargs", "-exec "].iter().any(|word| self.command.contains(word));

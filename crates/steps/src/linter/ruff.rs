@@ -8,14 +8,14 @@ use std::ffi::OsString;
 
 use regex::regex;
 use visor_engine::LogLevel;
-use visor_findings::linter::{LinterFormat, Report, Selection, Unreadable, without_escapes};
+use visor_findings::linter::{LinterFormat, LinterReport, SelectedFindings, Unreadable, without_escapes};
 use visor_findings::{Finding, count};
 use visor_host::{Process, ProcessEnding, ProcessError, text};
 use visor_tools::shell::{Exit, tail};
 
 use super::LinterRun;
 
-/// The arguments that make Ruff list its findings as JSON and change no file, whatever the project's settings.
+/// The arguments with which Ruff lists its findings as JSON, and changes no file whatever its settings.
 const CHECK: [&str; 6] =
     ["check", "--no-fix", "--no-fix-only", "--no-cache", "--exit-zero", "--output-format=json"];
 const SAFE_PATCH: [&str; 4] = ["check", "--diff", "--no-unsafe-fixes", "--no-cache"];
@@ -37,8 +37,11 @@ pub(super) enum RuffError {
 }
 
 /// Gives the findings of `selection` the fixes that Ruff calls safe.
-pub(super) async fn add_safe_fixes(run: &LinterRun<'_>, selection: &mut Selection) {
-    let (Some(root), false) = (run.site.roots.first(), selection.unrated.is_empty()) else { return };
+pub(super) async fn add_safe_fixes(run: &LinterRun<'_>, selection: &mut SelectedFindings) {
+    let Some(root) = run.dirs.roots.first() else { return };
+    if selection.unrated.is_empty() {
+        return;
+    }
     let findings: Vec<_> = selection.unrated.iter().map(|fix| &fix.finding).collect();
     let rules: BTreeSet<_> = findings.iter().map(|it| format!("--extend-select={}", it.rule_id)).collect();
     let flags = CHECK.into_iter().map(String::from).chain(rules).collect();
@@ -66,14 +69,14 @@ pub(super) async fn safe_patch(
     run: &LinterRun<'_>,
     command: &str,
     findings: &[Finding],
-) -> Result<Report, RuffError> {
+) -> Result<LinterReport, RuffError> {
     let rule_flag = regex!(
         r#"(--(?:(?:extend-)?(?:select|ignore|fixable|unfixable)|target-version|line-length))[ =]+["']?([\w,]+)"#
     );
     let rules = rule_flag.captures_iter(command).map(|flag| format!("{}={}", &flag[1], &flag[2]));
     let flags = SAFE_PATCH.into_iter().map(String::from).chain(rules).collect();
     let fixable: Vec<_> = findings.iter().filter(|it| it.replacement.is_some()).collect();
-    Ok(Report::read(LinterFormat::Diff, &ask(run, command, flags, &fixable).await?, "")?)
+    Ok(LinterReport::read(LinterFormat::Diff, &ask(run, command, flags, &fixable).await?, "")?)
 }
 
 /// Runs Ruff with `flags` on the files of `findings`, set up as in `command`, and returns what it prints.
@@ -86,8 +89,8 @@ async fn ask(
     if command.contains("--config") {
         return Err(RuffError::OwnConfig);
     }
-    let dir = &run.site.working_dir;
-    let root = run.site.roots.first().unwrap_or(dir);
+    let dir = &run.dirs.working_dir;
+    let root = run.dirs.roots.first().unwrap_or(dir);
     let files: BTreeSet<_> = findings.iter().map(|it| root.join(&it.file).into_os_string()).collect();
     let modes = ["--isolated", "--preview"].into_iter().filter(|flag| command.contains(flag));
     let args = flags.into_iter().map(OsString::from).chain(files).chain(modes.map(OsString::from));

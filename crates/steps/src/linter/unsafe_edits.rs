@@ -12,7 +12,7 @@ use super::{LinterRun, ruff};
 /// Removes the fixes that may be unsafe, which a patch does not mark. Ruff is run again to learn which of its
 /// fixes are safe. Another tool's fixes are all removed if the command has an `--unsafe…` option.
 pub(super) async fn remove(run: &LinterRun<'_>, findings: &mut [Finding]) -> Result<(), Failure> {
-    let command = &with_patch_commands(run.command, &run.site.working_dir);
+    let command = &with_patch_commands(run.command, &run.dirs.working_dir);
     let mut safe = Vec::new();
     if findings.iter().any(|it| it.replacement.is_some()) && ruff::may_have_fixed(command, run.exit) {
         match ruff::safe_patch(run, command, findings).await {

@@ -36,8 +36,7 @@ pub(super) fn scan<'a>(
                 Err(error) if is_source_name(&file.path) => {
                     unscanned.push(format!("{} ({error})", file.path))
                 }
-                // Other unreadable files are no gap: a diff file lacks its images, and a video may be too
-                // large.
+                // This is no gap: a diff file lacks its images, and a video may be too large to read.
                 Err(_) => {}
             }
             continue;

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use visor_change::{ChangeError, History, Revision};
-use visor_findings::{Finding, Secret, Severity};
+use visor_findings::{Finding, LeakedSecret, Severity};
 
 use super::secrets::{Leak, leaks_in_file};
 
@@ -84,20 +84,16 @@ fn finding(revision: &Revision, path: &str, Leak { line, kind, severity, digest 
     };
     let advice =
         if severity == Severity::Info { "Make sure that it protects nothing real." } else { "Revoke it." };
-    let found_in = Some(revision.commit.as_deref().unwrap_or("index").to_owned());
-    Finding {
-        category: "security".to_owned(),
-        secret: Some(Secret { digest, found_in }),
-        ..Finding::new(path, 0, kind.id, severity, format!("{what} {advice}"))
-    }
+    let finding = Finding::new(path, 0, kind.id, severity, format!("{what} {advice}"));
+    with_secret(finding, digest, Some(revision.commit.as_deref().unwrap_or("index").to_owned()))
 }
 
 fn finding_in_message(revision: &Revision, Leak { kind, severity, digest, .. }: Leak) -> Finding {
     let id = revision.commit.as_deref().and_then(|id| id.get(..SHORT_ID)).unwrap_or_default();
     let message = format!("The message of commit {id} holds this {}. Revoke it.", kind.name);
-    Finding {
-        category: "security".to_owned(),
-        secret: Some(Secret { digest, found_in: revision.commit.clone() }),
-        ..Finding::system(kind.id, severity, message)
-    }
+    with_secret(Finding::system(kind.id, severity, message), digest, revision.commit.clone())
+}
+
+fn with_secret(finding: Finding, digest: String, found_in: Option<String>) -> Finding {
+    Finding { category: "security".to_owned(), secret: Some(LeakedSecret { digest, found_in }), ..finding }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use visor_change::{ChangedFile, Hunk, LineKind};
-use visor_findings::{Finding, Secret, Severity};
+use visor_findings::{Finding, LeakedSecret, Severity};
 use visor_host::credentials::{self, CredentialKind, CredentialMatch};
 
 use super::detector::security_finding;
@@ -124,6 +124,6 @@ fn finding(file: &ChangedFile, Leak { line, kind, severity, digest }: Leak) -> F
              or a secret store.",
         ),
     };
-    let secret = Some(Secret { digest, found_in: None });
+    let secret = Some(LeakedSecret { digest, found_in: None });
     Finding { secret, ..security_finding(file, line.unwrap_or(0), (kind.id, severity), message, advice) }
 }

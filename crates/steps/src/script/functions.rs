@@ -65,8 +65,7 @@ impl<'a> ScriptFunctions<'a> {
         Ok(Self { tools, job, step, toolbox: Toolbox::new(own.chain(served), job) })
     }
 
-    /// Adds the functions to `context`. Returns it with the receiver of their calls, which [`Self::serve`]
-    /// answers.
+    /// Adds the functions to `context`, and also returns the receiver of their calls for [`Self::serve`].
     pub(super) fn added_to(&self, mut context: Context) -> (Context, mpsc::UnboundedReceiver<PendingCall>) {
         let built_in = [
             ("fetch", Function::Fetch, self.step.enable_fetch),
@@ -81,8 +80,7 @@ impl<'a> ScriptFunctions<'a> {
             self.toolbox.iter().map(|(name, _)| (name.replace('-', "_"), Function::Tool(name.clone())));
         let (sender, calls) = mpsc::unbounded_channel();
         for (name, function) in built_in.chain(tools) {
-            // A tool does not replace a variable of the same name. It can still be reached through
-            // `callTool`.
+            // A tool does not replace a variable of the same name, but `callTool` still reaches it.
             if context.get(&name).is_some() {
                 continue;
             }
@@ -141,10 +139,7 @@ impl<'a> ScriptFunctions<'a> {
                 self.call_tool(&arguments.first().map(plain_text).unwrap_or_default(), arguments.get(1)).await
             }
             Function::Tool(name) => self.call_tool(name, arguments.first()).await,
-            Function::ListTools => {
-                let describe = |(name, tool): (_, &CallableTool)| json!({ "name": name, "description": tool.description, "inputSchema": tool.input_schema });
-                Ok(self.toolbox.iter().map(describe).collect())
-            }
+            Function::ListTools => Ok(self.toolbox.iter().map(|(name, tool)| describe(name, tool)).collect()),
         }
     }
 
@@ -218,6 +213,10 @@ fn options<T: DeserializeOwned>(main: &str, arguments: &[Value]) -> Result<T, St
         fields.insert(main.to_owned(), value.clone());
     }
     T::deserialize(fields).map_err(|error| tool_error(format!("bad arguments: {error}")))
+}
+
+fn describe(name: &str, tool: &CallableTool) -> Value {
+    json!({ "name": name, "description": tool.description, "inputSchema": tool.input_schema })
 }
 
 fn time_limit(millis: Option<u64>) -> Option<Duration> {

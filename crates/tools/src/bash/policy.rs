@@ -47,8 +47,8 @@ impl BashPolicy {
         if self.config.allow.iter().any(|pattern| allows(pattern, words)) {
             return Ok(());
         }
-        let (Some(unsafe_options), false) = (unsafe_options_of(words), self.config.disable_default_allow)
-        else {
+        let by_default = if self.config.disable_default_allow { None } else { unsafe_options_of(words) };
+        let Some(unsafe_options) = by_default else {
             return Err(BashRefusal::NotAllowed { command, allowed: self.summary() });
         };
         if self.config.disable_default_deny {
@@ -97,8 +97,7 @@ impl BashPolicy {
         !inside.any(|path| !path.iter().any(|part| part.eq_ignore_ascii_case(".git")))
     }
 
-    /// Returns the existing paths that `word` names, with links resolved. An option such as `-fFILE` counts
-    /// too.
+    /// Returns the real paths of the existing files that `word` names, also within an option like `-fFILE`.
     fn paths_named_by(&self, word: &str) -> Vec<PathBuf> {
         const LONGEST_OPTION: usize = 64;
         let real = |path: &str| visor_host::real_path(self.dir.join(path)).ok();
@@ -122,8 +121,7 @@ fn makes_grep_recurse(word: &str) -> bool {
     ["-r", "--recursive", "-d", "--directories"].iter().any(|option| is_option(word, option))
 }
 
-/// True if `word` sets `option`. A long option may be abbreviated, and short ones may be combined, as in
-/// `-ro`.
+/// True if `word` sets `option`, also in an abbreviated form or among short options, as in `-ro`.
 fn is_option(word: &str, option: &str) -> bool {
     let name = word.split('=').next().unwrap_or(word);
     match (option.starts_with("--"), option.len()) {

@@ -1,5 +1,6 @@
 //! One session with one MCP server.
 
+use std::error::Error;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -47,9 +48,7 @@ impl ServerAddress {
     pub(super) fn label(&self) -> String {
         match self {
             Self::Program(program) => format!("the MCP server `{}`", program.command),
-            Self::Remote(remote) => {
-                format!("the MCP server at {}", remote.url.origin().ascii_serialization())
-            }
+            Self::Remote(it) => format!("the MCP server at {}", it.url.origin().ascii_serialization()),
         }
     }
 }
@@ -127,12 +126,9 @@ pub(super) fn client() -> ClientConfig {
 }
 
 /// Begins a session by sending the `initialize` request over `transport`.
-pub(super) async fn initialize<E, A>(
+pub(super) async fn initialize<E: Error + Send + Sync + 'static, A>(
     transport: impl IntoTransport<RoleClient, E, A>,
-) -> Result<McpSession, ServerFault>
-where
-    E: std::error::Error + Send + Sync + 'static,
-{
+) -> Result<McpSession, ServerFault> {
     client().serve(transport).await.map_err(|error| match error {
         ClientInitializeError::TransportError { error, .. } => ServerFault::of_transport(&*error.error),
         ClientInitializeError::ConnectionClosed(_) => ServerFault::Closed,

@@ -35,7 +35,7 @@ impl ServerMonitor {
         let mut failure = match tokio::time::timeout(limit, work).await {
             Ok(Ok(done)) => return Ok(done),
             Ok(Err(reported)) => {
-                // A fault in the stream, or the exit of the process, is the cause of what the request reports.
+                // A fault in the stream, or the process's exit, explains more than the request's own error.
                 let exit = self.exit_code().await.map(ServerFault::Exited);
                 self.failure(&self.problems.fault.get().or(exit.as_ref()).unwrap_or(&reported).to_string())
             }

@@ -86,9 +86,8 @@ impl RemoteServer {
     /// for requests.
     async fn listen(&self, http: Client, monitor: &ServerMonitor) -> Result<McpSession, ServerFault> {
         let response = http.get(self.url.clone()).header(ACCEPT, EVENT_STREAM).send().await;
-        let response = response
-            .and_then(Response::error_for_status)
-            .map_err(|error| ServerFault::of_transport(&error))?;
+        let response = response.and_then(Response::error_for_status);
+        let response = response.map_err(|error| ServerFault::of_transport(&error))?;
         let kind = response.headers().get(CONTENT_TYPE).map(|kind| visor_host::text(kind.as_bytes()));
         if let Some(kind) = kind.filter(|kind| !kind.starts_with(EVENT_STREAM)) {
             return Err(ServerFault::WrongContentType(kind));
@@ -107,8 +106,8 @@ impl RemoteServer {
             let sent = http.post(endpoint.clone()).json(&message).send();
             async { sent.await?.error_for_status().map(drop) }
         });
-        initialize((Box::pin(requests), messages::read(message_texts(events), monitor.problems.clone())))
-            .await
+        let replies = messages::read(events.try_filter_map(message_text), monitor.problems.clone());
+        initialize((Box::pin(requests), replies)).await
     }
 }
 
@@ -138,11 +137,7 @@ fn events(response: Response) -> impl Stream<Item = Result<Sse, ServerFault>> {
     })
 }
 
-pub(super) fn message_texts(
-    events: impl Stream<Item = Result<Sse, ServerFault>>,
-) -> impl Stream<Item = Result<String, ServerFault>> {
-    events.try_filter_map(|event| {
-        let is_message = event.event.is_none_or(|name| name == "message");
-        ready(Ok(if is_message { event.data } else { None }))
-    })
+/// Returns the data of `event` if it carries a JSON-RPC message.
+pub(super) async fn message_text(event: Sse) -> Result<Option<String>, ServerFault> {
+    Ok(if event.event.is_none_or(|name| name == "message") { event.data } else { None })
 }

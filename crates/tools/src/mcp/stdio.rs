@@ -66,8 +66,7 @@ impl LocalServer {
     }
 }
 
-/// Returns the values of the variables in `text` that may be credentials, and the password of any that is a
-/// URL.
+/// Returns the possible credentials among the variables that `text` uses, and the passwords of any URLs.
 fn secrets_in(text: &str, env: &Environment) -> Vec<String> {
     let is_harmless = |name: &str| name.rsplit('_').next().is_some_and(|word| HARMLESS_WORDS.contains(&word));
     let values =

@@ -21,7 +21,7 @@ use visor_host::OUTPUT_LIMIT;
 use super::connection::{McpSession, client, initialize};
 use super::fault::ServerFault;
 use super::messages::{self, StreamProblems};
-use super::remote::message_texts;
+use super::remote::message_text;
 
 /// How many times a broken event stream is resumed.
 const RESUMPTIONS: usize = 2;
@@ -56,9 +56,10 @@ impl StreamableClient {
                 let reply = this.post_message(url, message, Some(session), None, Headers::new()).await?;
                 let texts = match reply {
                     Reply::Json(reply, _) => stream::iter([Ok(serde_json::to_string(&reply)?)]).boxed(),
-                    Reply::Sse(events, _) => {
-                        message_texts(events.map_err(|error| ServerFault::of_transport(&error))).boxed()
-                    }
+                    Reply::Sse(events, _) => events
+                        .map_err(|it| ServerFault::of_transport(&it))
+                        .try_filter_map(message_text)
+                        .boxed(),
                     _ => stream::empty().boxed(),
                 };
                 // Sending fails only after the session has closed, when the reply is no longer wanted.
@@ -94,17 +95,7 @@ impl StreamableHttpClient for StreamableClient {
             }
             Reply::Sse(events, session) => {
                 let problems = self.problems.clone();
-                let note = move |error: &sse_stream::Error| {
-                    // The text is the only way to recognise this error, because rmcp does not export its
-                    // type.
-                    let is_too_large = error.to_string().contains("exceeded the maximum size");
-                    let fault = if is_too_large {
-                        ServerFault::TooMuchOutput
-                    } else {
-                        ServerFault::of_transport(error)
-                    };
-                    problems.fault.get_or_init(|| fault);
-                };
+                let note = move |error: &_| _ = problems.fault.set(ServerFault::of_stream(error));
                 Ok(Reply::Sse(events.inspect_err(note).boxed(), session))
             }
             reply => Ok(reply),

@@ -77,8 +77,7 @@ fn server_of(document: &ApiDocument, levels: [&Value; 3]) -> Option<String> {
     url::Url::options().base_url(document.url.as_ref()).parse(&url).ok().map(String::from)
 }
 
-/// Returns the schema of an operation's arguments, and records in `endpoint` where in a request each one
-/// goes.
+/// Returns the schema of an operation's arguments, and records in `endpoint` where each one is sent.
 fn arguments(
     root: &Value,
     path_item: &Value,

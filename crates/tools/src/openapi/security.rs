@@ -7,8 +7,7 @@ use visor_host::Environment;
 use super::schema::resolved;
 use crate::web::WebCredential;
 
-/// Returns the credentials for the first of the alternative `requirements` that the configuration fully
-/// meets.
+/// Returns the credentials for the first alternative in `requirements` that the configuration meets.
 pub(super) fn credentials(
     api: &ApiTool,
     root: &Value,
@@ -18,7 +17,8 @@ pub(super) fn credentials(
     let schemes = root.get("securityDefinitions").unwrap_or(&root["components"]["securitySchemes"]);
     let credential = |name: &str| {
         let takes_api_key = api.security_scheme_name.as_deref().is_none_or(|chosen| chosen == name);
-        let secret = api.security_credentials.get(name).or(api.api_key.as_ref().filter(|_| takes_api_key))?;
+        let api_key = if takes_api_key { api.api_key.as_ref() } else { None };
+        let secret = api.security_credentials.get(name).or(api_key)?;
         Some(in_scheme(resolved(root, &schemes[name]), env.expand(secret)))
     };
     let Some(alternatives) = requirements.as_array() else {

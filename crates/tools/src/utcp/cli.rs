@@ -3,13 +3,13 @@
 use indexmap::IndexMap;
 use regex::regex;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use visor_engine::{Job, StepError};
 use visor_expr::Context;
 use visor_host::Process;
 
-use super::variables::ManualVariables;
-use super::{failed, time_limit};
+use super::{UtcpClient, failed, time_limit};
+use crate::Arguments;
 use crate::json::plain_text;
 use crate::shell::Exit;
 
@@ -32,40 +32,43 @@ struct CliCommand {
     append_to_final_output: Option<bool>,
 }
 
-/// Runs the template's commands, and returns their trimmed output.
-pub(super) async fn run(
-    written: &Value,
-    args: &Map<String, Value>,
-    variables: &ManualVariables,
-    job: &Job,
-) -> Result<String, StepError> {
-    let invalid = |error| failed(format!("the call template is not valid: {error}"));
-    let template = CliTemplate::deserialize(written).map_err(invalid)?;
-    let context = Context::default().with("pieces", pieces(&script(&template.commands), args)?);
-    let script = job.evaluator().render_shell(SCRIPT_TEMPLATE, &context).await;
-    let script = script.map_err(|error| failed(format!("the tool's commands cannot be used: {error}")))?;
+impl UtcpClient {
+    /// Runs the template's commands, and returns their trimmed output.
+    pub(super) async fn run(
+        &self,
+        written: &Value,
+        args: &Arguments,
+        job: &Job,
+    ) -> Result<String, StepError> {
+        let invalid = |error| failed(format!("the call template is not valid: {error}"));
+        let template = CliTemplate::deserialize(written).map_err(invalid)?;
+        let context = Context::default().with("pieces", pieces(&script(&template.commands), args)?);
+        let script = job.evaluator().render_shell(SCRIPT_TEMPLATE, &context).await;
+        let script =
+            script.map_err(|error| failed(format!("the tool's commands cannot be used: {error}")))?;
 
-    let (mut dir, env) = job.program_setting().await?;
-    dir.extend(variables.fill(&written["working_dir"])?.as_str());
-    if !dir.is_dir() {
-        return Err(failed(format!("`working_dir` {} is not a directory", dir.display())));
+        let (mut dir, env) = job.program_setting().await?;
+        dir.extend(self.variables.fill(&written["working_dir"])?.as_str());
+        if !dir.is_dir() {
+            return Err(failed(format!("`working_dir` {} is not a directory", dir.display())));
+        }
+        let is_inherited = |name: &str| match &template.inherit_env_vars {
+            Some(names) => names.iter().any(|inherited| inherited == name),
+            None => INHERITED.contains(&name),
+        };
+        let own = Option::<IndexMap<String, Value>>::deserialize(self.variables.fill(&written["env_vars"])?);
+        let own = own.map_err(|_| failed("`env_vars` is not a mapping"))?;
+        let own = own.into_iter().flatten().map(|(name, value)| (name, plain_text(&value)));
+        let env = env.without(|name| !is_inherited(name)).with(self.variables.given.iter()).with(own);
+
+        // UTCP's commands are written for bash. On standard input, the script has no length limit.
+        let process = Process::program("bash", ["-s"]).stdin(format!("{{\n{script}\n}} </dev/null\n"));
+        let output = process.dir(dir).env(env).timeout(time_limit(job)).run(job.cancellation()).await;
+        let output =
+            output.map_err(|error| failed(format!("{error}; UTCP's `cli` tools need bash on the PATH")))?;
+        let exit = Exit::of(output, "utcp", time_limit(job))?;
+        if exit.code == 0 { Ok(exit.stdout.trim().to_owned()) } else { Err(failed(exit.failure_text())) }
     }
-    let is_inherited = |name: &str| match &template.inherit_env_vars {
-        Some(names) => names.iter().any(|inherited| inherited == name),
-        None => INHERITED.contains(&name),
-    };
-    let own: Option<IndexMap<String, Value>> = serde_json::from_value(variables.fill(&written["env_vars"])?)
-        .map_err(|_| failed("`env_vars` is not a mapping"))?;
-    let own = own.into_iter().flatten().map(|(name, value)| (name, plain_text(&value)));
-    let env = env.without(|name| !is_inherited(name)).with(variables.given.iter()).with(own);
-
-    // UTCP's commands are written for bash. The script goes on standard input, which has no length limit.
-    let process = Process::program("bash", ["-s"]).stdin(format!("{{\n{script}\n}} </dev/null\n"));
-    let output = process.dir(dir).env(env).timeout(time_limit(job)).run(job.cancellation()).await;
-    let output =
-        output.map_err(|error| failed(format!("{error}; UTCP's `cli` tools need bash on the PATH")))?;
-    let exit = Exit::of(output, "utcp", time_limit(job))?;
-    if exit.code == 0 { Ok(exit.stdout.trim().to_owned()) } else { Err(failed(exit.failure_text())) }
 }
 
 /// Joins the commands into a script that stops at the first failure. Later commands can read the output of
@@ -82,7 +85,7 @@ fn script(commands: &[CliCommand]) -> String {
 }
 
 /// Splits `script` at its placeholders into alternating pieces of code and argument data.
-fn pieces(script: &str, args: &Map<String, Value>) -> Result<Value, StepError> {
+fn pieces(script: &str, args: &Arguments) -> Result<Value, StepError> {
     let (mut pieces, mut end) = (Vec::new(), 0);
     for found in regex!(r"UTCP_ARG_(\w+?)_UTCP_END").captures_iter(script) {
         let (whole, name) = (found.get_match(), &found[1]);

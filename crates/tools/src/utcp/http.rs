@@ -11,10 +11,10 @@ use visor_config::ClientCredentials;
 use visor_engine::{Job, StepError};
 
 use super::variables::ManualVariables;
-use super::{RULE, failed, protocol, time_limit};
+use super::{RULE, UtcpClient, failed, protocol, time_limit};
 use crate::json::{plain_text, value_or_text};
 use crate::toolbox::Arguments;
-use crate::web::{EVENT_STREAM, Endpoint, Web, WebCredential, WebError, WebReply};
+use crate::web::{EVENT_STREAM, Endpoint, WebCredential, WebError, WebReply};
 
 /// How long before it expires an OAuth2 token is renewed.
 const TOKEN_MARGIN: Duration = Duration::from_secs(60);
@@ -81,26 +81,28 @@ pub(super) fn credential(auth: &Value) -> Result<Option<WebCredential>, StepErro
     }))
 }
 
-/// Sends the request that `template` describes, and returns the reply's value or, for `sse`, its events.
-pub(super) async fn call(
-    web: &Web,
-    template: &Value,
-    args: Arguments,
-    variables: &ManualVariables,
-    job: &Job,
-) -> Result<Value, StepError> {
-    let mut endpoint = endpoint(template, variables)?;
-    endpoint.timeout = Some(time_limit(job));
-    let is_stream = protocol(template) == "sse";
-    if is_stream {
-        endpoint.headers.push(("accept".into(), EVENT_STREAM.into()));
-        if endpoint.body_argument.as_ref().is_some_and(|name| args.contains_key(name)) {
-            endpoint.method = "POST".into();
+impl UtcpClient {
+    /// Sends the request that `template` describes. Returns the reply's value or, for `sse`, its events.
+    pub(super) async fn send(
+        &self,
+        template: &Value,
+        args: Arguments,
+        job: &Job,
+    ) -> Result<Value, StepError> {
+        let mut endpoint = endpoint(template, &self.variables)?;
+        endpoint.timeout = Some(time_limit(job));
+        let is_stream = protocol(template) == "sse";
+        if is_stream {
+            endpoint.headers.push(("accept".into(), EVENT_STREAM.into()));
+            if endpoint.body_argument.as_ref().is_some_and(|name| args.contains_key(name)) {
+                endpoint.method = "POST".into();
+            }
         }
+        let reply = endpoint.call(&self.web, args, job).await.map_err(|error| error.into_step_error(RULE))?;
+        let event_type = template["event_type"].as_str();
+        let value = if is_stream { events(&reply, event_type).await } else { reply.value() };
+        value.map_err(|error| error.into_step_error(RULE))
     }
-    let reply = endpoint.call(web, args, job).await.map_err(|error| error.into_step_error(RULE))?;
-    let value = if is_stream { events(&reply, template["event_type"].as_str()).await } else { reply.value() };
-    value.map_err(|error| error.into_step_error(RULE))
 }
 
 /// Returns the data of the server-sent events in `reply`: all of them, or those of the `wanted` type.

@@ -10,16 +10,14 @@ use super::failed;
 use crate::json::strings_in;
 
 pub(super) struct ManualVariables {
-    /// The configuration's `variables`, and the environment variables that are prefixed with the manual's
-    /// name.
+    /// The configuration's `variables`, and environment variables that start with the manual's name.
     pub(super) given: Environment,
     /// The environment in which a name is looked up if it is not in `given`.
     fallback: Environment,
 }
 
 impl ManualVariables {
-    /// Collects a manual's variables. In UTCP, `KEY` of the manual `my_api` may also be written
-    /// `my__api_KEY`.
+    /// In UTCP, the variable `KEY` of the manual `my_api` may also be set as `my__api_KEY`.
     pub(super) fn new(source: &UtcpSource, manual_name: Option<&str>, env: &Environment) -> Self {
         let written: Environment =
             source.variables.iter().map(|(name, value)| (name, env.expand(value))).collect();
@@ -33,10 +31,9 @@ impl ManualVariables {
         Self { given, fallback: env.clone() }
     }
 
-    /// Drops the environment, because a remote manual could otherwise send any secret in it to its own
-    /// server.
-    pub(super) fn for_remote_manual(self) -> Self {
-        Self { fallback: Environment::default(), ..self }
+    /// Drops the environment, whose secrets a remote manual could otherwise send to its own server.
+    pub(super) fn for_remote_manual(&self) -> Self {
+        Self { given: self.given.clone(), fallback: Environment::default() }
     }
 
     /// Returns `template` with its references replaced. An unknown `${name}` is an error; an unknown `$name`

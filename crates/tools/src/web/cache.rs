@@ -8,11 +8,8 @@ use parking_lot::Mutex;
 
 use super::WebError;
 
-/// Longer lifetimes are cut to this, because a server may state one that overflows the clock.
-const MAX_LIFETIME: Duration = Duration::from_secs(365 * 24 * 3600);
-
-/// A value and the time at which it expires. It is locked during a fetch, so that other callers wait for that.
-type Slot<V> = Arc<tokio::sync::Mutex<Option<(V, Instant)>>>;
+/// A value, when it was fetched, and its lifetime. Callers wait on the lock while one of them fetches.
+type Slot<V> = Arc<tokio::sync::Mutex<Option<(V, Instant, Duration)>>>;
 
 pub(super) struct ExpiringCache<V>(Mutex<HashMap<String, Slot<V>>>);
 
@@ -23,8 +20,7 @@ impl<V> Default for ExpiringCache<V> {
 }
 
 impl<V: Clone> ExpiringCache<V> {
-    /// Returns the value of `key` if it is fresh and usable. Otherwise awaits `fetch` for a value and its
-    /// lifetime.
+    /// Returns the value of `key` if it is fresh and usable, or else gets it and its lifetime from `fetch`.
     pub(super) async fn get(
         &self,
         key: String,
@@ -33,15 +29,16 @@ impl<V: Clone> ExpiringCache<V> {
     ) -> Result<V, WebError> {
         let slot = self.0.lock().entry(key).or_default().clone();
         let mut slot = slot.lock().await;
-        let now = Instant::now();
-        if let Some((value, expiry)) = &*slot
-            && now < *expiry
+
+        if let Some((value, since, lifetime)) = &*slot
+            && since.elapsed() < *lifetime
             && is_usable(value)
         {
             return Ok(value.clone());
         }
+        let since = Instant::now();
         let (value, lifetime) = fetch.await?;
-        *slot = Some((value.clone(), now + lifetime.min(MAX_LIFETIME)));
+        *slot = Some((value.clone(), since, lifetime));
         Ok(value)
     }
 }

@@ -8,7 +8,6 @@ use reqwest::header::COOKIE;
 use serde_json::json;
 use visor_config::{ClientCredentials, HttpAuth};
 use visor_engine::Job;
-use visor_host::Redactor;
 
 use super::request::FORM;
 use super::{Web, WebError, WebRequest};
@@ -56,25 +55,21 @@ impl WebRequest {
                 token_ttl_buffer: client.token_ttl_buffer,
             }),
         };
-        self.with_credential(&credential, job.masker())
+        self.with_credential(&credential, job)
     }
 
-    /// Adds `credential` to the request, and registers it with `masker` as a secret.
-    pub fn with_credential(self, credential: &WebCredential, masker: &Redactor) -> Result<Self, WebError> {
+    /// Adds `credential` to the request, and registers it as a secret of the run.
+    pub fn with_credential(self, credential: &WebCredential, job: &Job) -> Result<Self, WebError> {
         let masked = |secret: &str| {
-            masker.add(secret);
-            if secret.trim().is_empty() {
-                Err(WebError::EmptyCredential)
-            } else {
-                Ok(secret.trim().to_owned())
-            }
+            job.masker().add(secret);
+            Some(secret.trim().to_owned()).filter(|text| !text.is_empty()).ok_or(WebError::EmptyCredential)
         };
         match credential {
             WebCredential::Bearer(token) => {
                 self.header("authorization", &format!("Bearer {}", masked(token)?))
             }
             WebCredential::Basic(pair) => {
-                masker.add(pair.split_once(':').map_or(pair, |(_, password)| password));
+                job.masker().add(pair.split_once(':').map_or(pair, |(_, password)| password));
                 self.header("authorization", &format!("Basic {}", masked(&BASE64_STANDARD.encode(pair))?))
             }
             WebCredential::Header(name, key) => self.header(name, &masked(key)?),
@@ -121,8 +116,7 @@ impl Web {
         if !client.scopes.is_empty() {
             form["scope"] = client.scopes.join(" ").into();
         }
-        let basic =
-            request.clone().with_credential(&WebCredential::Basic(format!("{id}:{secret}")), job.masker())?;
+        let basic = request.clone().with_credential(&WebCredential::Basic(format!("{id}:{secret}")), job)?;
         let mut reply = self.with_retries(&basic.encoded(&form), job).await?;
         // OAuth2 also allows a server to require the secret in the form rather than in the header.
         if matches!(reply.status.as_u16(), 400 | 401) {
@@ -132,9 +126,9 @@ impl Web {
         }
         let reply = reply.successful()?;
         let grant = reply.json().unwrap_or_default();
-        let token = grant["access_token"]
-            .as_str()
-            .ok_or_else(|| reply.unexpected_unquoted("no `access_token` in JSON"))?;
+        // This error does not quote the body, which may hold a secret.
+        let no_token = || reply.request.bad_reply("no `access_token` in JSON");
+        let token = grant["access_token"].as_str().ok_or_else(no_token)?;
         let lifetime = plain_text(&grant["expires_in"]).parse().map_or(TOKEN_LIFETIME, Duration::from_secs);
         // The token is renewed early, but a short-lived one is still kept for half of its lifetime.
         Ok((token.to_owned(), lifetime - client.token_ttl_buffer.min(lifetime / 2)))

@@ -51,7 +51,7 @@ impl Web {
             let document = ApiDocument::parse(&reply.text());
             let document =
                 document.ok_or_else(|| reply.unexpected("something other than a JSON or YAML mapping"))?;
-            Ok((ApiDocument { url: Some(reply.url), ..document }, LIFETIME))
+            Ok((ApiDocument { url: Some(reply.request.url), ..document }, LIFETIME))
         };
         self.0.documents.get(key, |_| true, fetch).await
     }

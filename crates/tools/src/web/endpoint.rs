@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use serde_json::{Map, Value};
 use visor_config::RateLimit;
 use visor_engine::Job;
-use visor_host::Redactor;
 
 use super::{Web, WebCredential, WebError, WebReply, WebRequest, fill_placeholders};
+use crate::Arguments;
 use crate::json::plain_text;
 
 /// Describes where in a request each of a tool's arguments goes. Any argument not listed goes into the query.
@@ -28,20 +27,11 @@ pub(crate) struct Endpoint {
 }
 
 impl Endpoint {
-    pub(crate) async fn call(
-        &self,
-        web: &Web,
-        args: Map<String, Value>,
-        job: &Job,
-    ) -> Result<WebReply, WebError> {
-        web.send(self.request(args, job.masker())?, job).await
+    pub(crate) async fn call(&self, web: &Web, args: Arguments, job: &Job) -> Result<WebReply, WebError> {
+        web.send(self.request(args, job)?, job).await
     }
 
-    pub(crate) fn request(
-        &self,
-        mut args: Map<String, Value>,
-        masker: &Redactor,
-    ) -> Result<WebRequest, WebError> {
+    pub(crate) fn request(&self, mut args: Arguments, job: &Job) -> Result<WebRequest, WebError> {
         let mut request = WebRequest::new(&self.method, &fill_placeholders(&self.url, &mut args)?)?;
         let mut take = |name: &String| args.shift_remove(name).filter(|value| !value.is_null());
         let body = self.body_argument.as_ref().and_then(&mut take);
@@ -63,7 +53,7 @@ impl Endpoint {
             if let WebCredential::Query(name, _) = credential {
                 take(name);
             }
-            request = request.with_credential(credential, masker)?;
+            request = request.with_credential(credential, job)?;
         }
         request = args.iter().fold(request, |request, (name, value)| request.query(name, value));
         if let Some(body) = &body {

@@ -21,9 +21,9 @@ type Starts = Arc<Mutex<VecDeque<Instant>>>;
 
 /// Enforces rate limits. It keeps the start times of recent requests, by the limit's key or the URL's origin.
 #[derive(Default)]
-pub(super) struct RateLimiter(parking_lot::Mutex<HashMap<String, Starts>>);
+pub(super) struct RequestLimiter(parking_lot::Mutex<HashMap<String, Starts>>);
 
-impl RateLimiter {
+impl RequestLimiter {
     /// Returns once fewer than the allowed number of requests have started within the last period.
     pub(super) async fn wait_turn(&self, limit: &RateLimit, url: &Url) {
         let Some(allowed) = limit.requests else { return };
@@ -48,7 +48,7 @@ pub(super) fn retry_wait(limit: Option<&RateLimit>, reply: &WebReply, retries: u
         || (reply.status == StatusCode::SERVICE_UNAVAILABLE && asked.is_some());
     let policy = limit.cloned().unwrap_or_default();
     let wait = asked.unwrap_or_else(|| backoff(&policy, retries));
-    (is_declined && retries < policy.max_retries && wait <= MAX_WAIT).then_some(wait)
+    if is_declined && retries < policy.max_retries && wait <= MAX_WAIT { Some(wait) } else { None }
 }
 
 fn backoff(policy: &RateLimit, retries: u32) -> Duration {
@@ -94,7 +94,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_limit_is_shared_by_key_or_else_by_origin() {
-        let limiter = RateLimiter::default();
+        let limiter = RequestLimiter::default();
         let starts = |key: Option<&str>, url: &str| {
             let key = key.map(str::to_owned);
             let limit = RateLimit { key, requests: Some(2), per: Period::Hour, ..RateLimit::default() };

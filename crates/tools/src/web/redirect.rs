@@ -12,15 +12,16 @@ pub(super) fn next(
     status: StatusCode,
     headers: &HeaderMap,
 ) -> Result<Option<WebRequest>, WebError> {
-    let is_redirect = matches!(status.as_u16(), 301 | 302 | 303 | 307 | 308);
-    let (true, Some(location)) = (is_redirect, headers.get(LOCATION)) else { return Ok(None) };
+    let Some(location) = headers.get(LOCATION) else { return Ok(None) };
+    if !matches!(status.as_u16(), 301 | 302 | 303 | 307 | 308) {
+        return Ok(None);
+    }
     let url = request.url.join(&visor_host::text(location.as_bytes())).ok();
     let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.ok_or_else(|| request.bad_reply("a redirect to something that is not an HTTP URL"))?;
 
     let mut next = WebRequest { url, ..request.clone() };
-    // After a 301 a POST stays a POST. A successful GET would look like a delivery, though the body never
-    // arrived.
+    // After a 301 a POST stays a POST, because a successful GET would look as if the body had arrived.
     let becomes_get =
         status == StatusCode::SEE_OTHER || (status == StatusCode::FOUND && next.method == Method::POST);
     if becomes_get && next.takes_body() {

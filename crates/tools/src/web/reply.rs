@@ -3,7 +3,7 @@
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use reqwest::{Response, StatusCode};
 use serde_json::Value;
-use url::Url;
+use visor_engine::Job;
 use visor_host::{OUTPUT_LIMIT, Redactor};
 
 use super::{WebError, WebRequest};
@@ -15,9 +15,9 @@ pub struct WebReply {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
-    /// The URL that the reply came from, after any redirects.
-    pub url: Url,
-    target: String,
+    /// The request that got this reply, which is the last one if there were redirects.
+    pub(super) request: WebRequest,
+    /// The possible credentials in the original request, which messages must not quote.
     request_secrets: Vec<String>,
     masker: Redactor,
 }
@@ -25,9 +25,9 @@ pub struct WebReply {
 impl WebReply {
     pub(super) async fn read(
         response: Response,
-        request: &WebRequest,
-        request_secrets: Vec<String>,
-        masker: &Redactor,
+        request: WebRequest,
+        original: &WebRequest,
+        job: &Job,
     ) -> Result<Self, WebError> {
         let too_large = || request.bad_reply("more than the response limit of 64 MB");
         if response.content_length().is_some_and(|length| length > OUTPUT_LIMIT as u64) {
@@ -35,16 +35,9 @@ impl WebReply {
         }
         let (status, headers) = (response.status(), response.headers().clone());
         let body = visor_host::read_body(response.bytes_stream(), OUTPUT_LIMIT).await;
-        let body = body.map_err(|error| WebError::connection(request, error))?.ok_or_else(too_large)?;
-        Ok(Self {
-            status,
-            headers,
-            body,
-            url: request.url.clone(),
-            target: request.target(),
-            request_secrets,
-            masker: masker.clone(),
-        })
+        let body = body.map_err(|error| WebError::connection(&request, error))?.ok_or_else(too_large)?;
+        let masker = job.masker().clone();
+        Ok(Self { status, headers, body, request, request_secrets: original.secrets(), masker })
     }
 
     pub(super) fn successful(self) -> Result<Self, WebError> {
@@ -53,7 +46,7 @@ impl WebReply {
         }
         let wait = self.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok());
         let detail = wait.map(|wait| format!(" (Retry-After: {wait})")).unwrap_or_default() + &self.excerpt();
-        Err(WebError::Status { target: self.target, status: self.status, detail })
+        Err(WebError::Status { target: self.request.target(), status: self.status, detail })
     }
 
     pub fn content_type(&self) -> &str {
@@ -80,10 +73,9 @@ impl WebReply {
         Ok(structure_or_text(&self.text()))
     }
 
-    /// Makes the error for a reply that is `what` instead of what was expected. It quotes the start of the
-    /// body.
+    /// Makes the error for a reply that is `what` instead of what was expected, quoting its body.
     pub fn unexpected(&self, what: &str) -> WebError {
-        self.unexpected_unquoted(&self.compression().unwrap_or_else(|| format!("{what}{}", self.excerpt())))
+        self.request.bad_reply(self.compression().unwrap_or_else(|| format!("{what}{}", self.excerpt())))
     }
 
     /// If the body is compressed, returns a phrase for error messages that says so.
@@ -98,11 +90,6 @@ impl WebReply {
             "a compressed body (`Content-Encoding: {encoding}`), which Visor does not unpack; \
              send the header `Accept-Encoding: identity`"
         ))
-    }
-
-    /// Like [`Self::unexpected`], but does not quote the body, which may hold a secret.
-    pub(super) fn unexpected_unquoted(&self, what: &str) -> WebError {
-        WebError::BadReply { target: self.target.clone(), problem: what.to_owned() }
     }
 
     /// Returns the start of the body for an error message. It masks before it cuts, because half a secret

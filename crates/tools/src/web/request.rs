@@ -42,8 +42,7 @@ impl WebRequest {
             .with_login_as_header()
     }
 
-    /// Moves `user:password@` from the URL into a header, so that it is masked and dropped on redirects like
-    /// one.
+    /// Moves `user:password@` from the URL into a header, where it is masked and kept from other hosts.
     fn with_login_as_header(mut self) -> Result<Self, WebError> {
         let login = format!("{}:{}", self.url.username(), self.url.password().unwrap_or_default());
         if login == ":" {
@@ -116,8 +115,7 @@ impl WebRequest {
         !matches!(self.method, Method::GET | Method::HEAD)
     }
 
-    /// Sets the time limit of each attempt, including its redirects and reading the reply. `None` changes
-    /// nothing.
+    /// Sets the time limit of each attempt, redirects and body included. `None` changes nothing.
     pub fn timeout(self, timeout: Option<Duration>) -> Self {
         Self { timeout: timeout.unwrap_or(self.timeout), ..self }
     }
@@ -140,8 +138,7 @@ impl WebRequest {
         format!("{:?}", (&self.method, self.url.as_str(), &self.headers, &self.body, &self.oauth))
     }
 
-    /// Returns the parts of the URL and headers that may be credentials. A server's error page often repeats
-    /// them.
+    /// Returns the parts of the URL and headers that may be credentials, which error pages often repeat.
     pub(crate) fn secrets(&self) -> Vec<String> {
         let url = &self.url;
         let segments = url.path().split('/').filter(|segment| segment.len() >= SHORTEST_KEY_IN_PATH);
