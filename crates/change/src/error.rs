@@ -1,4 +1,4 @@
-//! Why a change could not be read, or a workspace not made.
+//! The errors of reading a change and of creating a workspace.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -58,7 +58,7 @@ fn explain(failure: &GitFailure) -> String {
     }
 }
 
-/// For `map_err`: says what was being done to which path.
+/// Returns a function for `map_err` that adds the action and the path to an I/O error.
 pub(crate) fn failed_to(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> ChangeError {
     move |cause| ChangeError::Io { action, path: path.to_owned(), cause }
 }

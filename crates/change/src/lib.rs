@@ -1,6 +1,6 @@
 //! The change under review, read from a repository or a diff, and workspaces that hold it.
 //!
-//! Everything here blocks, and nothing writes to the user's repository.
+//! Every function in this crate blocks, and none writes to the user's repository.
 
 mod change;
 mod error;

@@ -7,11 +7,12 @@ use visor_host::{FileError, FileSource};
 
 use crate::{Change, ChangedFile, FileStatus, Hunk, Line};
 
-/// A few bytes of diff can claim any line number, and the lines before it have to be made up.
+/// The highest line number at which a hunk may start. The unknown lines before a hunk are filled with empty
+/// ones, so without a limit a tiny diff could use up memory.
 const MAX_LINE: u32 = 2_000_000;
 
 impl Change {
-    /// The code with this change in it, for a change that came as a diff.
+    /// Returns the project's files as they are after this change, which was read from a diff.
     ///
     /// A changed file is read from `disk` if it agrees with the diff, and patched in memory if it is the
     /// old version. Otherwise it has the lines that the hunks show, and the unknown lines are empty.
@@ -55,8 +56,10 @@ impl FileSource for NewSide {
         {
             let text = visor_host::text(&bytes);
             let lines: Vec<&str> = text.lines().collect();
-            // Both sides agree when a hunk only extends or shortens the file; the longer is the proof.
-            let (old, new) = (agreeing(&hunks, &lines, |l| l.old), agreeing(&hunks, &lines, |l| l.new));
+            // If a hunk only extends or shortens the file, the file can match both sides. The side with more
+            // matching lines is then the version on disk.
+            let old = count_matches(&hunks, &lines, |line| line.old);
+            let new = count_matches(&hunks, &lines, |line| line.new);
             if old > new {
                 return Ok(patched(&hunks, &lines).into_bytes());
             } else if new.is_some() {
@@ -85,12 +88,17 @@ impl FileSource for NewSide {
     }
 }
 
-/// How many lines one side of the hunks has, if the file has every one of them in its place.
-fn agreeing(hunks: &[Hunk], file: &[&str], side: fn(&Line) -> Option<u32>) -> Option<usize> {
-    let mut numbered = hunks.iter().flat_map(|hunk| &hunk.lines).filter_map(|l| Some((side(l)?, l.text)));
-    numbered.try_fold(0, |count, (number, text)| {
-        (file.get((number as usize).checked_sub(1)?) == Some(&text)).then_some(count + 1)
-    })
+/// Returns how many lines one side of the hunks has, or `None` if any of them differs from `file`.
+fn count_matches(hunks: &[Hunk], file: &[&str], side: fn(&Line) -> Option<u32>) -> Option<usize> {
+    let mut count = 0;
+    for line in hunks.iter().flat_map(|hunk| &hunk.lines) {
+        let Some(number) = side(line) else { continue };
+        if file.get((number as usize).checked_sub(1)?) != Some(&line.text) {
+            return None;
+        }
+        count += 1;
+    }
+    Some(count)
 }
 
 fn patched(hunks: &[Hunk], old: &[&str]) -> String {

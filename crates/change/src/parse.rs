@@ -1,4 +1,4 @@
-//! Reads a unified diff, as git, `diff -u` and mail write it.
+//! Parses unified diffs, as written by git, `diff -u` and `git format-patch`.
 
 mod names;
 mod series;
@@ -7,12 +7,12 @@ mod tests;
 
 use std::borrow::Cow;
 
-use self::series::Series;
+use self::series::{BlobIds, Series};
 use crate::{Change, ChangeError, ChangedFile, FileStatus, Hunk, LineKind, Patch};
 
-/// How the ids of the empty file start, with SHA-1 and with SHA-256.
+/// The first digits of git's id for an empty file, with SHA-1 and with SHA-256.
 const EMPTY_BLOBS: [&str; 2] = ["e69d", "473a"];
-/// How the lines that name a file start.
+/// The prefixes of the header lines that name a file.
 const HEADERS: [&str; 4] = ["diff ", "+++ ", "Binary files ", "Only in "];
 
 impl Change {
@@ -21,16 +21,18 @@ impl Change {
         let text = visor_host::text(bytes);
         let text = without_colour(&text);
         let mut lines: Vec<&str> = text.split_terminator('\n').collect();
-        // A carriage return in a header came with saving the diff; one in a hunk alone is the file's own.
+        // If a header ends in CRLF, the whole diff was saved that way, and the carriage returns are dropped.
+        // If only hunks have them, they belong to the changed file.
         let header = lines.iter().find(|line| HEADERS.iter().any(|start| line.starts_with(start)));
         if header.is_some_and(|header| header.ends_with('\r')) {
             lines.iter_mut().for_each(|line| *line = line.strip_suffix('\r').unwrap_or(line));
         }
-        Parser { lines, next: 0, blobs: None }.change()
+        DiffParser { lines, next: 0, blobs: None }.change()
     }
 }
 
-/// Strips colour only where headers have it, since a file's own lines may hold escape codes.
+/// Removes colour codes, but only if some line starts with one, as the lines of a coloured diff do. Otherwise
+/// they are part of the changed file.
 fn without_colour(text: &str) -> Cow<'_, str> {
     if !text.lines().any(|line| line.starts_with("\x1b[")) {
         return Cow::Borrowed(text);
@@ -43,11 +45,11 @@ fn without_colour(text: &str) -> Cow<'_, str> {
     Cow::Owned(parts.next().into_iter().chain(parts.map(after_code)).collect())
 }
 
-struct Parser<'a> {
+struct DiffParser<'a> {
     lines: Vec<&'a str>,
     next: usize,
-    /// The ids of the old and the new content of the file just read, if its header has them.
-    blobs: Option<(&'a str, &'a str)>,
+    /// Git's ids for the old and new content of the file that was just read, if its header has them.
+    blobs: Option<BlobIds<'a>>,
 }
 
 /// What the lines after `diff --git` say about a file.
@@ -60,7 +62,7 @@ struct GitHeader {
     content_changed: bool,
 }
 
-impl<'a> Parser<'a> {
+impl<'a> DiffParser<'a> {
     fn peek(&self, ahead: usize) -> Option<&'a str> {
         self.lines.get(self.next + ahead).copied()
     }
@@ -80,13 +82,13 @@ impl<'a> Parser<'a> {
             let start = self.next + 1;
             if let Some(file) = self.file(line)? {
                 let pushed = series.push(file, self.blobs.take());
-                pushed.map_err(|problem| ChangeError::Diff { line: start, problem })?;
+                pushed.map_err(|error| ChangeError::Diff { line: start, problem: error.to_string() })?;
                 continue;
             }
             not_shown.extend(line.strip_prefix("Only in ").map(|place| place.replacen(": ", "/", 1)));
             self.next += 1;
             if line.starts_with("From ") && line.ends_with("Mon Sep 17 00:00:00 2001") {
-                // A commit message may quote a diff.
+                // This line starts a mail. Its commit message is skipped, since that may quote a diff.
                 while self.peek(0).is_some_and(|line| line != "---" && !line.starts_with("diff --git ")) {
                     self.next += 1;
                 }
@@ -99,10 +101,13 @@ impl<'a> Parser<'a> {
             self.next = first;
             return Err(self.error("this is not a unified diff; make one with `git diff` or `diff -u`"));
         }
-        let omitted = (!not_shown.is_empty()).then(|| {
-            format!("The diff names {} without the content; make it with `diff -ruN`.", not_shown.join(", "))
-        });
-        Ok(Change { files: series.into_files(), omitted })
+        let mut change = Change { files: series.into_files(), omitted: None };
+        if !not_shown.is_empty() {
+            let names = not_shown.join(", ");
+            change.omitted =
+                Some(format!("The diff names {names} without the content; make it with `diff -ruN`."));
+        }
+        Ok(change)
     }
 
     /// Reads the file that starts at `line`, if one does.
@@ -115,8 +120,7 @@ impl<'a> Parser<'a> {
             self.plain_file().map(Some)
         } else if line.starts_with("@@ -") {
             Err(self.error("this hunk follows no `---` and `+++` lines, so the diff is damaged"))
-        } else if self.peek(1).is_none() && self.next > 0 && (line.starts_with("--- ") || is_cut_header(line))
-        {
+        } else if self.peek(1).is_none() && self.next > 0 && is_cut_header(line) {
             Err(self.error("the diff ends inside a file's header, so it was cut short"))
         } else if let Some((path, status)) = names::of_binary_notice(line) {
             self.next += 1;
@@ -163,14 +167,14 @@ impl<'a> Parser<'a> {
             let after = |prefix: &str| line.strip_prefix(prefix);
             if let Some(name) = after("rename from ") {
                 header.old_path = Some(names::unquoted(name));
-            } else if let Some(name) = after("rename to ") {
-                (header.status, header.path) = (Some(FileStatus::Renamed), Some(names::unquoted(name)));
-            } else if let Some(name) = after("copy to ") {
-                (header.status, header.path) = (Some(FileStatus::Added), Some(names::unquoted(name)));
-            } else if line.starts_with("new file mode ") {
-                (header.status, header.content_changed) = (Some(FileStatus::Added), true);
-            } else if line.starts_with("deleted file mode ") {
-                (header.status, header.content_changed) = (Some(FileStatus::Removed), true);
+            } else if let Some(name) = after("rename to ").or(after("copy to ")) {
+                let is_copy = line.starts_with("copy");
+                header.status = Some(if is_copy { FileStatus::Added } else { FileStatus::Renamed });
+                header.path = Some(names::unquoted(name));
+            } else if line.starts_with("new file mode ") || line.starts_with("deleted file mode ") {
+                let is_new = line.starts_with("new");
+                header.status = Some(if is_new { FileStatus::Added } else { FileStatus::Removed });
+                header.content_changed = true;
             } else if line.starts_with("new mode ") {
                 header.mode_changed = true;
             } else if let Some(ids) = after("index ") {
@@ -189,23 +193,23 @@ impl<'a> Parser<'a> {
         header
     }
 
-    /// The hunks of one file, each checked against the counts in its header.
+    /// Reads the hunks of one file, and checks each against the line counts in its `@@` line.
     fn hunks(&mut self, path: &str) -> Result<String, ChangeError> {
         let mut patch: Vec<&str> = Vec::new();
-        let mut passed = 0;
+        let mut previous_end = 0;
         while patch.is_empty() || self.starts(0, "@@") {
             let Some(hunk) = self.peek(0).and_then(Hunk::from_header) else {
                 return Err(self.error(format!("expected a hunk of {path}, starting like `@@ -1,4 +1,5 @@`")));
             };
-            if hunk.old_lines_before() < passed {
+            if hunk.old_lines_before() < previous_end {
                 return Err(self.error(format!("this hunk of {path} starts before the one above it ends")));
             }
-            passed = hunk.old_lines_before() + hunk.old_lines;
+            previous_end = hunk.old_lines_before() + hunk.old_lines;
             patch.push(hunk.header);
             self.next += 1;
             let body = patch.len();
             self.hunk_body(&hunk, path, &mut patch)?;
-            // In a diff of words, indented code passes for lines of context.
+            // The output of `--word-diff` gets this far, because indented code looks like context.
             if !patch[body..].iter().any(|line| line.starts_with(['+', '-'])) {
                 let problem =
                     format!("a hunk of {path} changes no line; make the diff without `--word-diff`");
@@ -223,20 +227,19 @@ impl<'a> Parser<'a> {
     }
 
     fn hunk_body(&mut self, hunk: &Hunk, path: &str, patch: &mut Vec<&'a str>) -> Result<(), ChangeError> {
-        let mut left = (hunk.old_lines, hunk.new_lines);
-        while left != (0, 0) || self.starts(0, "\\") {
+        let (mut old_left, mut new_left) = (i64::from(hunk.old_lines), i64::from(hunk.new_lines));
+        // A line that starts with a backslash says that the file lacks a final newline.
+        while old_left > 0 || new_left > 0 || self.starts(0, "\\") {
             let Some(line) = self.peek(0) else {
                 return Err(self.error(format!("the diff ends inside a hunk of {path}, so it was cut short")));
             };
-            let after = match LineKind::of(line) {
-                Some(LineKind::Context) => left.0.checked_sub(1).zip(left.1.checked_sub(1)),
-                Some(LineKind::Removed) => left.0.checked_sub(1).zip(Some(left.1)),
-                Some(LineKind::Added) => Some(left.0).zip(left.1.checked_sub(1)),
-                None => line.starts_with('\\').then_some(left),
-            };
-            left = after.ok_or_else(|| {
-                self.error(format!("a hunk of {path} does not have the lines that its `@@` line counts"))
-            })?;
+            let kind = LineKind::of(line);
+            old_left -= i64::from(matches!(kind, Some(LineKind::Context | LineKind::Removed)));
+            new_left -= i64::from(matches!(kind, Some(LineKind::Context | LineKind::Added)));
+            if old_left < 0 || new_left < 0 || (kind.is_none() && !line.starts_with('\\')) {
+                let problem = format!("a hunk of {path} does not have the lines that its `@@` line counts");
+                return Err(self.error(problem));
+            }
             patch.push(if line.is_empty() { " " } else { line });
             self.next += 1;
         }
@@ -245,5 +248,7 @@ impl<'a> Parser<'a> {
 }
 
 fn is_cut_header(line: &str) -> bool {
-    line.starts_with("diff ") || (!line.is_empty() && "diff --git ".starts_with(line))
+    line.starts_with("--- ")
+        || line.starts_with("diff ")
+        || (!line.is_empty() && "diff --git ".starts_with(line))
 }

@@ -8,31 +8,32 @@ use visor_host::{Dotenv, Environment, FileError, FileSource, Folder, is_dotenv, 
 
 use crate::{Change, ChangedFile, FileStatus, Patch, Repository};
 
-/// The `.env` files, and the like, that are not committed as they stand. Staging one does not count,
-/// since `git add --all` takes it along unnoticed.
+/// The `.env` files and similar whose current content is not committed. A staged file is still private,
+/// because `git add --all` stages one without the user noticing.
 #[derive(Debug, Clone)]
 pub struct PrivateFiles(Option<Repository>);
 
 impl PrivateFiles {
-    /// Those in the working tree of `repository`. Without a repository, all are private.
+    /// Returns the private files of `repository`. Without a repository, every `.env` file is private.
     pub fn of(repository: Option<Repository>) -> Self {
         Self(repository)
     }
 
     fn contains(&self, path: &str) -> bool {
-        is_dotenv(path) && !self.0.as_ref().is_some_and(|repository| is_as_committed(repository, path))
+        is_dotenv(path) && !self.0.as_ref().is_some_and(|repository| matches_commit(repository, path))
     }
 
     fn is_tracked(&self, path: &str) -> bool {
         self.0.as_ref().is_some_and(|repository| repository.tracks(path).unwrap_or(false))
     }
 
-    /// Takes them out of a change that came as a diff, which need not be that of the working tree.
+    /// Removes the private files from a change that was read from a diff, and returns them.
     pub fn take_from_diff(&self, change: &mut Change) -> Vec<ChangedFile> {
         change.files.extract_if(.., |file| self.contains(&file.path)).collect()
     }
 
-    /// Takes them out of `change`. The committed file that one replaces stays as removed, without its lines.
+    /// Removes the private files from the working tree's change, and returns them. If one replaces a
+    /// committed file that git no longer tracks, the change lists that file as removed, without its lines.
     pub fn take_from(&self, change: &mut Change) -> Vec<ChangedFile> {
         let private = self.take_from_diff(change);
         for file in private.iter().filter(|file| file.status != FileStatus::Added) {
@@ -44,13 +45,13 @@ impl PrivateFiles {
         private
     }
 
-    /// What each of them sets. Without a repository, only those directly in `dir` are read.
+    /// Returns the variables that each private file sets. Outside a repository, only `dir` is searched.
     pub fn variables(&self, dir: &Path) -> Vec<Environment> {
         let root = self.0.as_ref().map_or(dir, Repository::root);
         let git = self.0.as_ref().and_then(|repository| git2::Repository::open(repository.root()).ok());
         let (mut found, mut pending) = (Vec::new(), vec![PathBuf::new()]);
         while let Some(folder) = pending.pop() {
-            // An ignored folder may hold a million dependencies, so the search ends with its own files.
+            // An ignored folder may hold a million dependencies, so its subfolders are not searched.
             let goes_deeper = git.as_ref().is_some_and(|git| {
                 folder.as_os_str().is_empty()
                     || is_dotenv(&slashed(&folder.join("file")))
@@ -59,7 +60,9 @@ impl PrivateFiles {
             for entry in fs::read_dir(root.join(&folder)).into_iter().flatten().flatten() {
                 let path = folder.join(entry.file_name());
                 if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    pending.extend((goes_deeper && entry.file_name() != ".git").then_some(path));
+                    if goes_deeper && entry.file_name() != ".git" {
+                        pending.push(path);
+                    }
                 } else if self.contains(&slashed(&path)) {
                     found.extend(read_variables(&entry.path()));
                 }
@@ -68,13 +71,13 @@ impl PrivateFiles {
         found
     }
 
-    /// `files` without them.
+    /// Returns `files` with the private files hidden.
     pub fn hide_in(self, files: Arc<dyn FileSource>) -> Arc<dyn FileSource> {
-        Arc::new(Without { private: self, files })
+        Arc::new(WithoutPrivate { private: self, files })
     }
 }
 
-/// A pipe is not read, since it may never end, and neither is a file too large to be settings.
+/// Reads a `.env` file. It skips a pipe, which may never end, and a file too large to be settings.
 fn read_variables(path: &Path) -> Option<Environment> {
     const LARGEST: u64 = 1024 * 1024;
     fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= LARGEST)?;
@@ -82,8 +85,8 @@ fn read_variables(path: &Path) -> Option<Environment> {
     Some(Dotenv::parse(&text, &Environment::default()).variables.into_iter().collect())
 }
 
-/// Whether git tracks the file, and the user has typed nothing into it since the last commit.
-fn is_as_committed(repository: &Repository, path: &str) -> bool {
+/// True if git tracks the file, and the user has not edited it since the last commit.
+fn matches_commit(repository: &Repository, path: &str) -> bool {
     let committed = repository.files_at("HEAD").ok().and_then(|files| files.read_text(path).ok());
     let on_disk = Folder::new(repository.root()).read_text(path).ok();
     let is_unedited =
@@ -91,12 +94,12 @@ fn is_as_committed(repository: &Repository, path: &str) -> bool {
     is_unedited && repository.tracks(path).unwrap_or(false)
 }
 
-struct Without {
+struct WithoutPrivate {
     private: PrivateFiles,
     files: Arc<dyn FileSource>,
 }
 
-impl FileSource for Without {
+impl FileSource for WithoutPrivate {
     fn read(&self, path: &str) -> Result<Vec<u8>, FileError> {
         self.real_path(path)?;
         self.files.read(path)
@@ -109,9 +112,8 @@ impl FileSource for Without {
     fn real_path(&self, path: &str) -> Result<String, FileError> {
         let real = self.files.real_path(path)?;
         if self.private.contains(&real) {
-            Err(FileError::NotFound { path: path.to_owned() })
-        } else {
-            Ok(real)
+            return Err(FileError::NotFound { path: path.to_owned() });
         }
+        Ok(real)
     }
 }

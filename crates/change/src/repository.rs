@@ -1,4 +1,4 @@
-//! The user's git repository, which is only ever read.
+//! Reads the user's git repository, and never writes to it.
 
 mod base;
 mod diff;
@@ -33,11 +33,11 @@ pub struct Repository {
 #[derive(Debug, Clone)]
 pub struct LocalChange {
     pub change: Change,
-    /// The name of what it was compared with, such as `origin/main`.
+    /// The name of the base that the working tree was compared with, such as `origin/main`.
     pub base: String,
-    /// The branch's name, or `HEAD` when none is checked out.
+    /// The current branch's name, or `HEAD` if no branch is checked out.
     pub head: String,
-    /// The commits since the base, and the index.
+    /// The commits since the base, and the staged changes.
     pub history: History,
 }
 
@@ -62,7 +62,7 @@ impl Repository {
         let dir = dir.as_ref();
         let no_ceilings: [&Path; 0] = [];
         match git2::Repository::open_ext(dir, git2::RepositoryOpenFlags::empty(), no_ceilings) {
-            // Collecting the components drops libgit2's final slash.
+            // Collecting the path's components drops the final slash that libgit2 adds.
             Ok(git) => {
                 Ok(git.workdir().map(|root| Self { root: root.components().collect(), env: env.clone() }))
             }
@@ -75,12 +75,12 @@ impl Repository {
         }
     }
 
-    /// The top of the working tree.
+    /// Returns the top folder of the working tree.
     pub fn root(&self) -> &Path {
         &self.root
     }
 
-    /// A handle of git2's cannot be shared between threads, so each operation opens its own.
+    /// Opens the repository with libgit2. Each operation does so itself, as threads cannot share a handle.
     pub(crate) fn open(&self) -> Result<git2::Repository, ChangeError> {
         Ok(git2::Repository::open(&self.root)?)
     }
@@ -89,61 +89,68 @@ impl Repository {
         program::at(&self.root, &self.env)
     }
 
-    /// The id of the commit that is checked out; nothing before the first commit.
+    /// Returns the id of the commit that is checked out, or `None` before the first commit.
     pub fn head_commit(&self) -> Option<String> {
         Some(self.open().ok()?.refname_to_id("HEAD").ok()?.to_string())
     }
 
-    /// The branch that is checked out, even one with no commit yet.
+    /// Returns the branch that is checked out, even if it has no commit yet.
     pub fn branch(&self) -> Option<String> {
         base::current_branch(&self.open().ok()?)
     }
 
-    /// The name of the last commit's author.
+    /// Returns the name of the last commit's author.
     pub fn last_author(&self) -> Option<String> {
         let git = self.open().ok()?;
         let commit = git.head().ok()?.peel_to_commit().ok()?;
         Some(visor_host::text(commit.author().name_bytes()))
     }
 
-    /// The addresses of its remotes.
+    /// Returns the URLs of the repository's remotes.
     pub fn remote_urls(&self) -> Vec<String> {
         let mut urls = Vec::new();
-        let read = self.open().and_then(|git| {
-            let config = git.config()?;
-            let entries = config.entries(Some(r"^remote\..*\.url$"))?;
-            Ok(entries.for_each(|entry| urls.push(visor_host::text(entry.value_bytes())))?)
-        });
-        read.map(|()| urls).unwrap_or_default()
+        if let Ok(config) = self.open().and_then(|git| Ok(git.config()?))
+            && let Ok(mut entries) = config.entries(Some(r"^remote\..*\.url$"))
+        {
+            while let Some(Ok(entry)) = entries.next() {
+                urls.push(visor_host::text(entry.value_bytes()));
+            }
+        }
+        urls
     }
 
-    /// Whether the index has a file at `path`, which starts at the top of the working tree.
+    /// True if git tracks the file at `path`, which is relative to the top of the working tree.
     pub fn tracks(&self, path: &str) -> Result<bool, ChangeError> {
         let git = self.open()?;
-        let Some(index) = usable(&git, git.index())? else {
+        let Some(index) = if_supported(&git, git.index())? else {
             let pathspec = format!(":(literal){path}");
             return Ok(!self.program().output_blocking(&["ls-files", "--", &pathspec])?.is_empty());
         };
-        // A file in conflict is at the later stages only.
+        // The index lists a file with a merge conflict at stages 1 to 3, and any other file at stage 0.
         let inside = visor_host::join_path("", path)?;
         Ok(!inside.is_empty() && (0..=3).any(|stage| index.get_path(Path::new(&inside), stage).is_some()))
     }
 
-    /// Whether the commit is here, so that it can be read without a fetch.
+    /// True if the clone has the commit, so that it can be read without a fetch.
     pub fn has_commit(&self, revision: &str) -> bool {
         self.open().is_ok_and(|git| resolve(&git, revision).is_ok())
     }
 
-    /// The working tree, untracked files included, against its merge base with `base`.
+    /// Compares the working tree, untracked files included, with its merge base with `base`.
     ///
     /// Without `base`, the default branch is used.
     pub fn local_change(&self, base: Option<&str>) -> Result<LocalChange, ChangeError> {
         let git = self.open()?;
-        let head = base::current_branch(&git).unwrap_or_else(|| "HEAD".to_owned());
-        let base = base::choose(&git, base, &head)?;
-        let in_process =
-            if is_sparse(&git) { None } else { usable(&git, diff::working_tree(&git, base.commit))? };
-        let mut change = in_process.map_or_else(|| self.working_tree_by_program(&git, base.commit), Ok)?;
+        let base = base::choose(&git, base)?;
+        let by_libgit2 =
+            if is_sparse(&git) { None } else { if_supported(&git, diff::working_tree(&git, base.commit))? };
+        let mut change = match by_libgit2 {
+            Some(change) => change,
+            None => {
+                let change = program::working_tree(&self.program(), &git, base.commit)?;
+                diff::reveal_text(change, &*self.files_at_or_none(base.commit)?, &Folder::new(&self.root))?
+            }
+        };
         change.omitted = base.caveat;
         let history = History {
             repository: self.clone(),
@@ -151,59 +158,44 @@ impl Repository {
             base: base.commit,
             includes_index: true,
         };
-        Ok(LocalChange { change, base: base.name, head, history })
+        Ok(LocalChange { change, base: base.name, head: base::head_name(&git), history })
     }
 
-    fn working_tree_by_program(
-        &self,
-        git: &git2::Repository,
-        base: Option<Oid>,
-    ) -> Result<Change, ChangeError> {
-        let mut change = program::working_tree(&self.program(), git, base)?;
-        diff::reveal_text(&mut change, &*self.files_at_or_none(base)?, &Folder::new(&self.root))?;
-        Ok(change)
-    }
-
-    /// What `head` changed since its merge base with `base`, as a pull request shows it.
+    /// Returns what `head` changed since its merge base with `base`, as a pull request shows it.
     pub fn between(&self, base: &str, head: &str) -> Result<Change, ChangeError> {
         let git = self.open()?;
         let (from, to) = (self.merge_base(base, head)?, resolve(&git, head)?);
         let from_id = resolve(&git, &from)?;
-        match usable(&git, diff::commits(&git, from_id, to))? {
+        match if_supported(&git, diff::commits(&git, from_id, to))? {
             Some(change) => Ok(change),
             None => self.with_text_revealed(program::commits(&self.program(), from_id, to)?, &from, head),
         }
     }
 
-    /// The id of the commit where `head` left `base`.
+    /// Returns the id of the commit where `head` branched off from `base`.
     pub fn merge_base(&self, base: &str, head: &str) -> Result<String, ChangeError> {
         let git = self.open()?;
         Ok(base::merge_base(&git, (base, resolve(&git, base)?), (head, resolve(&git, head)?))?.to_string())
     }
 
-    /// The commits of `head` that `base` lacks.
+    /// Returns the commits that `head` has and `base` lacks.
     pub fn history(&self, base: &str, head: &str) -> Result<History, ChangeError> {
         let git = self.open()?;
         let (base, head) = (Some(resolve(&git, base)?), Some(resolve(&git, head)?));
         Ok(History { repository: self.clone(), head, base, includes_index: false })
     }
 
-    /// `change`, which the `git` program printed for two commits, with the lines of every text file.
-    pub fn with_text_revealed(
-        &self,
-        mut change: Change,
-        from: &str,
-        to: &str,
-    ) -> Result<Change, ChangeError> {
-        diff::reveal_text(&mut change, &*self.files_at(from)?, &*self.files_at(to)?)?;
-        Ok(change)
+    /// Fills in the lines of the text files that git took for binary. `change` is the diff that the `git`
+    /// program printed for the commits `from` and `to`.
+    pub fn with_text_revealed(&self, change: Change, from: &str, to: &str) -> Result<Change, ChangeError> {
+        Ok(diff::reveal_text(change, &*self.files_at(from)?, &*self.files_at(to)?)?)
     }
 
-    /// The files of a commit, read from git's objects without checking them out.
+    /// Returns the files of a commit, which are read from git's objects without a checkout.
     pub fn files_at(&self, revision: &str) -> Result<Arc<dyn FileSource>, ChangeError> {
         let git = self.open()?;
         let tree = git.find_commit(resolve(&git, revision)?)?.tree_id();
-        Ok(Arc::new(TreeFiles::new(git, self.program(), tree)))
+        Ok(Arc::new(TreeFiles { git: git.into(), program: self.program(), tree }))
     }
 
     fn files_at_or_none(&self, commit: Option<Oid>) -> Result<Arc<dyn FileSource>, ChangeError> {
@@ -213,14 +205,12 @@ impl Repository {
         }
     }
 
-    /// The id of the commit that [`Repository::local_change`] compares with; nothing before the first commit.
+    /// Returns the commit that [`Repository::local_change`] compares with, or `None` before the first commit.
     pub fn local_base(&self, base: Option<&str>) -> Result<Option<String>, ChangeError> {
-        let git = self.open()?;
-        let head = base::current_branch(&git).unwrap_or_else(|| "HEAD".to_owned());
-        Ok(base::choose(&git, base, &head)?.commit.map(|commit| commit.to_string()))
+        Ok(base::choose(&self.open()?, base)?.commit.map(|commit| commit.to_string()))
     }
 
-    /// The commits since the last tag. When `HEAD` itself is tagged, since the tag before.
+    /// Returns the commits since the last tag or, if `HEAD` itself is tagged, since the tag before.
     pub fn commits_since_last_tag(&self) -> Result<Release, ChangeError> {
         Ok(release::read(&self.open()?)?)
     }
@@ -231,14 +221,14 @@ pub(crate) fn resolve(git: &git2::Repository, revision: &str) -> Result<Oid, Cha
     commit.map(|commit| commit.id()).map_err(|_| ChangeError::UnknownRevision(revision.to_owned()))
 }
 
-/// libgit2 takes the files that a sparse checkout leaves out for deleted ones.
+/// True for a sparse checkout. libgit2 cannot diff one, as it reports the omitted files as deleted.
 fn is_sparse(git: &git2::Repository) -> bool {
     git.config().and_then(|config| config.get_bool("core.sparseCheckout")).unwrap_or(false)
 }
 
-/// Gives nothing when libgit2 failed on what the `git` program can read: a partial clone's missing
-/// objects, or a split or sparse index.
-pub(crate) fn usable<T>(
+/// Returns `None` if libgit2 failed on something that the `git` program can read: the missing objects of a
+/// partial clone, or a split or sparse index. The caller then runs git instead.
+pub(crate) fn if_supported<T>(
     git: &git2::Repository,
     result: Result<T, git2::Error>,
 ) -> Result<Option<T>, ChangeError> {

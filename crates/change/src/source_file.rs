@@ -1,5 +1,5 @@
-//! Text files that git takes for binary: for their attributes, for being UTF-16, or for one stray NUL,
-//! which most interpreters accept.
+//! Recognises text files that git takes for binary: because of their attributes, because they are UTF-16, or
+//! because of a stray NUL, which most interpreters accept.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ const EXTENSIONS: &str = "bash bat c cc cjs clj cmake cmd cpp cs css cts cxx dar
     swift tf toml ts tsx vue xml yaml yml zig zsh";
 const NAMES: [&str; 5] = ["Dockerfile", "Gemfile", "Jenkinsfile", "Makefile", "Rakefile"];
 
-/// Whether the name is that of a program's source or settings.
+/// True if `path` is named like source code or a configuration file.
 pub fn is_source_name(path: &str) -> bool {
     let path = Path::new(path);
     let has_extension = |known| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(known));
@@ -18,15 +18,16 @@ pub fn is_source_name(path: &str) -> bool {
 /// How much of a file git looks at to tell whether it is binary.
 pub(crate) const SNIFFED_BYTES: usize = 8000;
 
-/// Whether the start of `content` is no text, in UTF-8 or in the encoding that it names.
+/// True if the start of `content` is not text, either in UTF-8 or in the encoding of its byte-order mark.
 pub(crate) fn starts_as_binary(content: &[u8]) -> bool {
     text("", &content[..content.len().min(SNIFFED_BYTES)]).is_none()
 }
 
-/// The text of a file, with each NUL made visible. `None` if it has NULs and is more than a little data.
+/// Returns a file's text with each NUL shown as `␀`, or `None` if the file is binary. A file with NULs counts
+/// as binary if more than about a twentieth of it is unreadable.
 pub(crate) fn text(path: &str, content: &[u8]) -> Option<String> {
     let is_source = is_source_name(path) || content.starts_with(b"#!");
-    // Decoding a video or an archive takes far longer than reading it.
+    // This cheap test comes first, since decoding a video or an archive takes far longer than reading it.
     if !is_source && visor_host::is_binary(content) {
         return None;
     }
@@ -36,5 +37,5 @@ pub(crate) fn text(path: &str, content: &[u8]) -> Option<String> {
     }
     let is_unreadable = |c: char| c == char::REPLACEMENT_CHARACTER || (c.is_control() && !c.is_whitespace());
     let allowed = if is_source { 8 } else { 0 } + text.len() / 20;
-    (text.matches(is_unreadable).count() <= allowed).then(|| text.replace('\0', "␀"))
+    if text.matches(is_unreadable).count() > allowed { None } else { Some(text.replace('\0', "␀")) }
 }

@@ -1,12 +1,12 @@
-//! A scratch copy of the code under review, in which steps can do as they like.
+//! A temporary copy of the code under review, which steps may change freely.
 //!
-//! It is a repository of its own that borrows the user's objects, rather than a `git worktree`, which
-//! would share the user's branches and leave an entry in their `.git`.
+//! The copy is a separate repository that borrows the user's git objects. A `git worktree` would share the
+//! user's branches and leave an entry in their `.git`.
 
 mod allowance;
 mod editable;
 mod files;
-mod git_dir;
+pub(crate) mod git_dir;
 mod links;
 mod mirror;
 mod owned_dir;
@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use visor_host::Environment;
 
 pub(crate) use self::files::copy_file;
-use self::mirror::{Mirror, Scope};
+use self::mirror::{Mirror, MirrorScope};
 pub use self::owned_dir::OwnedDir;
 use crate::error::failed_to;
 use crate::repository::{is_partial, program, resolve};
@@ -33,9 +33,9 @@ pub struct WorkspaceOptions {
     pub base: PathBuf,
     /// If a directory of this name exists, a number is added to the name.
     pub name: String,
-    /// By default, the name of the repository's directory.
+    /// The name of the copy's folder. By default it is that of the repository's folder.
     pub project: Option<String>,
-    /// Leave the workspace in place when it is dropped.
+    /// True to leave the workspace on disk when it is dropped.
     pub keep: bool,
 }
 
@@ -45,7 +45,7 @@ pub struct Workspace {
     root: OwnedDir,
     project: PathBuf,
     working_dir: PathBuf,
-    /// The files as they were made.
+    /// The state of the files when the workspace was created, for detecting edits.
     original: Stamps,
     too_large: Vec<PathBuf>,
 }
@@ -82,7 +82,7 @@ impl Workspace {
         let git = repository.open()?;
         git_dir::create(&git, &workspace.project)?;
         git_dir::copy_index(&git, &workspace.project)?;
-        workspace.mirror(&repository, &start_dir, Scope::Everything)?;
+        workspace.mirror(&repository, &start_dir, MirrorScope::Everything)?;
         let below = start_dir.strip_prefix(repository.root()).unwrap_or(Path::new(""));
         if workspace.project.join(below).is_dir() {
             workspace.working_dir.extend(below);
@@ -90,7 +90,7 @@ impl Workspace {
         Ok(workspace)
     }
 
-    /// Checks out `revision` instead of the working tree, and adds what git ignores.
+    /// Creates a workspace that holds the files of `revision`, and a copy of the user's ignored files.
     pub fn at_commit(
         repository: &Repository,
         revision: &str,
@@ -109,11 +109,11 @@ impl Workspace {
         } else {
             copy.checkout_head(Some(git2::build::CheckoutBuilder::new().force()))?;
         }
-        workspace.mirror(repository, repository.root(), Scope::Ignored)?;
+        workspace.mirror(repository, repository.root(), MirrorScope::Ignored)?;
         Ok(workspace)
     }
 
-    /// Removes the workspaces in `base` whose processes died. Those in use, and those to be kept, stay.
+    /// Removes the workspaces in `base` that were left by processes that died, unless they were to be kept.
     pub fn remove_leftovers(base: &Path) {
         OwnedDir::remove_leftovers(base);
     }
@@ -123,16 +123,16 @@ impl Workspace {
         let root = OwnedDir::create(&options.base, &one_component(&options.name), options.keep)?;
         let own_name = source.file_name().unwrap_or_default().to_string_lossy();
         let project = root.path().join(one_component(options.project.as_deref().unwrap_or(&own_name)));
-        Ok(Self {
-            root,
-            working_dir: project.clone(),
-            project,
-            original: Stamps::new(),
-            too_large: Vec::new(),
-        })
+        let working_dir = project.clone();
+        Ok(Self { root, project, working_dir, original: Stamps::new(), too_large: Vec::new() })
     }
 
-    fn mirror(&mut self, repository: &Repository, start_dir: &Path, scope: Scope) -> Result<(), ChangeError> {
+    fn mirror(
+        &mut self,
+        repository: &Repository,
+        start_dir: &Path,
+        scope: MirrorScope,
+    ) -> Result<(), ChangeError> {
         let mut mirror = Mirror::new(repository.root(), &self.project, self.root.path(), &repository.env);
         mirror.working_tree(&repository.open()?, start_dir, scope)?;
         self.too_large = mirror.finish()?;
@@ -140,27 +140,27 @@ impl Workspace {
         Ok(())
     }
 
-    /// The directory that holds the project.
+    /// Returns the workspace's own folder, which contains the copy of the project.
     pub fn root(&self) -> &Path {
         self.root.path()
     }
 
-    /// The top of the copy.
+    /// Returns the top folder of the project's copy.
     pub fn project(&self) -> &Path {
         &self.project
     }
 
-    /// The directory of the copy that matches the one where the run started.
+    /// Returns the folder in the copy that corresponds to the one where Visor was started.
     pub fn working_dir(&self) -> &Path {
         &self.working_dir
     }
 
-    /// The ignored files and folders, and the links out of the project, that were too large to be copied.
+    /// Returns the ignored files and folders, and the links to outside, that were too large to copy.
     pub fn too_large(&self) -> &[PathBuf] {
         &self.too_large
     }
 
-    /// The files that were changed, made or deleted in the copy, apart from those that git ignores.
+    /// Returns the files that were changed, created or deleted in the copy, apart from ignored ones.
     pub fn edited_files(&self) -> Vec<String> {
         let (original, now) = (&self.original, stamps(&self.project));
         let edited: BTreeSet<_> =
@@ -169,15 +169,12 @@ impl Workspace {
         let git = git2::Repository::open(&self.project).ok();
         let ignored =
             |path: &Path| git.as_ref().is_some_and(|git| git.is_path_ignored(path).unwrap_or(false));
-        edited
-            .into_iter()
-            .filter(|path| !ignored(path))
-            .map(|path| path.to_string_lossy().into_owned())
-            .collect()
+        let edited = edited.into_iter().filter(|path| !ignored(path));
+        edited.map(|path| path.to_string_lossy().into_owned()).collect()
     }
 }
 
-/// Keeps a name from reaching outside the directory that it is put in.
+/// Turns `name` into one path component, so that it cannot lead outside its parent folder.
 fn one_component(name: &str) -> String {
     match name {
         "" | "." | ".." => "workspace".to_owned(),
@@ -185,7 +182,8 @@ fn one_component(name: &str) -> String {
     }
 }
 
-/// What cannot be read is left out, since this only informs a notice.
+/// Records the state of every file in `project`. Unreadable files are skipped, since the result is used only
+/// to tell the user that edits were discarded.
 fn stamps(project: &Path) -> Stamps {
     let mut stamps = Stamps::new();
     let mut pending = vec![PathBuf::new()];
@@ -195,9 +193,7 @@ fn stamps(project: &Path) -> Stamps {
             let path = dir.join(entry.file_name());
             match entry.metadata() {
                 Ok(file) if file.is_dir() => pending.push(path),
-                Ok(file) => {
-                    stamps.insert(path, (file.len(), file.permissions(), file.modified().ok()));
-                }
+                Ok(file) => _ = stamps.insert(path, (file.len(), file.permissions(), file.modified().ok())),
                 Err(_) => {}
             }
         }

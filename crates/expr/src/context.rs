@@ -9,7 +9,7 @@ use crate::{Data, Filter, Object};
 /// Finds a Liquid filter by name.
 pub type Filters = Arc<dyn Fn(&str) -> Option<Filter> + Send + Sync>;
 
-/// What a snippet or a template can reach. Cloning is cheap, and the default is empty.
+/// The variables, filters and files that a snippet or a template can use. Cloning it is cheap.
 #[derive(Clone, Default)]
 pub struct Context {
     variables: Option<Arc<dyn Object>>,
@@ -20,7 +20,7 @@ pub struct Context {
 }
 
 impl Context {
-    /// A context whose variables are the members of `variables`.
+    /// Returns a context whose variables are the members of `variables`.
     pub fn new(variables: Arc<dyn Object>) -> Self {
         Context { variables: Some(variables), ..Context::default() }
     }
@@ -32,7 +32,7 @@ impl Context {
         self
     }
 
-    /// Adds Liquid filters. They are asked for the names that no built-in filter has.
+    /// Adds Liquid filters. A built-in filter of the same name takes precedence.
     #[must_use]
     pub fn with_filters(mut self, filters: Filters) -> Self {
         self.filters = Some(filters);
@@ -46,12 +46,12 @@ impl Context {
         self
     }
 
-    /// Makes Liquid print objects as JSON, for readers to whom `[object Object]` says nothing.
+    /// Makes Liquid print an object as JSON instead of `[object Object]`, which would tell a model nothing.
     pub fn with_objects_as_json(self) -> Self {
         Context { objects_as_json: true, ..self }
     }
 
-    /// The variable called `name`.
+    /// Returns the variable called `name`.
     pub fn get(&self, name: &str) -> Option<Data> {
         match self.shadows.iter().rev().find(|(shadow, _)| **shadow == *name) {
             Some((_, data)) => Some(data.clone()),
@@ -63,7 +63,7 @@ impl Context {
         self.filters.as_ref()?(name)
     }
 
-    /// Reads a file that lies inside the context's directory, even once links are followed.
+    /// Reads a file in the context's directory. Fails if the path, or a link in it, leads outside.
     pub fn read_file(&self, path: &str) -> Result<String, FileError> {
         let Some((source, dir)) = &self.files else {
             return Err(FileError::NotFound { path: path.to_owned() });

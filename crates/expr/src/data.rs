@@ -6,8 +6,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-/// A value that snippets and templates can read. Objects and lists are asked for their members one at a
-/// time, so that the cost of an evaluation follows what it reads.
+/// A value that snippets and templates can read. The members of objects and lists are fetched one at a time,
+/// so an evaluation pays only for what it reads.
 #[derive(Clone)]
 pub enum Data {
     /// Plain JSON. It is shared, and only the parts that are read are copied.
@@ -18,10 +18,10 @@ pub enum Data {
     List(Arc<dyn List>),
     /// A function that JavaScript can call.
     Function(Function),
-    /// A string that, in JavaScript, also has the properties of a JSON object or array. It is plain text to
-    /// templates, and when a snippet returns it unchanged.
+    /// A string that holds JSON. In JavaScript it also has the properties of that JSON object or array.
+    /// Templates see plain text, and so does the caller if a snippet returns it unchanged.
     Hybrid {
-        /// The string.
+        /// The text as the step produced it.
         text: Arc<str>,
         /// The JSON that the string holds.
         json: Arc<Value>,
@@ -30,41 +30,41 @@ pub enum Data {
 
 /// An object whose members are computed on demand. Its methods may block.
 pub trait Object: Send + Sync {
-    /// The names that enumeration shows, in order.
+    /// Returns the names that a loop over the object sees, in order.
     fn keys(&self) -> Vec<String>;
-    /// A member. It may answer names that `keys` omits.
+    /// Returns the member called `key`. An object may have members that `keys` does not list.
     fn get(&self, key: &str) -> Option<Data>;
 }
 
 /// A list whose items are computed on demand. Its methods may block.
 pub trait List: Send + Sync {
-    /// The number of items.
+    /// Returns the number of items.
     fn len(&self) -> usize;
-    /// The item at `index`.
+    /// Returns the item at `index`.
     fn get(&self, index: usize) -> Option<Data>;
-    /// Whether there are no items.
+    /// True if the list has no items.
     fn is_empty(&self) -> bool {
         self.len() == 0
     }
 }
 
-/// A function that JavaScript can call. `None` is `undefined`, and an error is thrown. It may block.
+/// A function that JavaScript can call. It may block. `None` becomes `undefined`, and an error is the message
+/// of the exception that the snippet sees.
 pub type Function = Arc<dyn Fn(&[Value]) -> Result<Option<Value>, String> + Send + Sync>;
 
-/// A Liquid filter, given its input, its positional arguments and its named ones.
+/// A Liquid filter. It is given its input, its positional arguments and its named arguments.
 pub type Filter = Arc<dyn Fn(&Value, &[Value], &Map<String, Value>) -> Result<Value, String> + Send + Sync>;
 
 impl Data {
-    /// An object with these members.
+    /// Returns an object with these members.
     pub fn object(members: impl IntoIterator<Item = (impl Into<String>, Data)>) -> Data {
-        let members: IndexMap<String, Data> =
-            members.into_iter().map(|(key, data)| (key.into(), data)).collect();
-        Data::Object(Arc::new(members))
+        let members = members.into_iter().map(|(key, data)| (key.into(), data));
+        Data::Object(Arc::new(members.collect::<IndexMap<String, Data>>()))
     }
 
-    /// A list with these items.
+    /// Returns a list with these items.
     pub fn list(items: impl IntoIterator<Item = Data>) -> Data {
-        Data::List(Arc::new(Items(items.into_iter().collect())))
+        Data::List(Arc::new(DataList(items.into_iter().collect())))
     }
 
     /// A function that JavaScript can call.
@@ -74,7 +74,7 @@ impl Data {
         Data::Function(Arc::new(function))
     }
 
-    /// Reads the whole value. As in `JSON.stringify`, an object's functions are left out.
+    /// Converts the whole value to JSON. As in `JSON.stringify`, an object's functions are left out.
     pub fn to_json(&self) -> Value {
         match self {
             Data::Json(json) => Value::clone(json),
@@ -85,9 +85,9 @@ impl Data {
                 };
                 Value::Object(object.keys().into_iter().filter_map(member).collect())
             }
-            Data::List(list) => (0..list.len())
-                .map(|index| list.get(index).map_or(Value::Null, |item| item.to_json()))
-                .collect(),
+            Data::List(list) => {
+                (0..list.len()).map(|at| list.get(at).map_or(Value::Null, |item| item.to_json())).collect()
+            }
             Data::Function(_) => Value::Null,
             Data::Hybrid { text, .. } => Value::from(&**text),
         }
@@ -128,9 +128,9 @@ impl Object for IndexMap<String, Data> {
     }
 }
 
-struct Items(Vec<Data>);
+struct DataList(Vec<Data>);
 
-impl List for Items {
+impl List for DataList {
     fn len(&self) -> usize {
         self.0.len()
     }

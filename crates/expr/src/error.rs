@@ -1,4 +1,4 @@
-//! Why an evaluation failed.
+//! The errors of JavaScript snippets and templates.
 
 use std::fmt;
 
@@ -8,15 +8,14 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}{}", position.map(|position| format!(" ({position})")).unwrap_or_default())]
 pub struct ExprError {
-    /// The kind of failure.
     pub kind: ExprErrorKind,
     /// What went wrong, without the position.
     pub message: String,
-    /// Where in the snippet or template.
+    /// Where in the snippet or template the error is, if that is known.
     pub position: Option<SourcePosition>,
 }
 
-/// The kinds of failure.
+/// The ways in which an evaluation can fail.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ExprErrorKind {
     /// The source does not parse.
@@ -32,9 +31,9 @@ pub enum ExprErrorKind {
 /// A place in a snippet or a template.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SourcePosition {
-    /// The line, from 1.
+    /// The line number, counted from 1.
     pub line: usize,
-    /// The column in characters, from 1.
+    /// The column in characters, counted from 1.
     pub column: usize,
 }
 
@@ -57,6 +56,10 @@ impl ExprError {
         Self::new(ExprErrorKind::Limit, message)
     }
 
+    pub(crate) fn too_deep(what: &str, levels: usize) -> Self {
+        Self::limit(format!("{what} is nested deeper than the limit of {levels}"))
+    }
+
     pub(crate) fn worker(message: impl Into<String>) -> Self {
         Self::new(ExprErrorKind::Worker, message)
     }
@@ -67,14 +70,12 @@ impl ExprError {
 }
 
 impl SourcePosition {
-    /// The position of the byte at `offset` in `source`.
+    /// Returns the line and column of the byte at `offset` in `source`.
     pub(crate) fn of(source: &str, offset: usize) -> Option<Self> {
         let before = source.get(..offset)?;
         let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
-        Some(SourcePosition {
-            line: before.matches('\n').count() + 1,
-            column: before[line_start..].chars().count() + 1,
-        })
+        let line = before.matches('\n').count() + 1;
+        Some(Self { line, column: before[line_start..].chars().count() + 1 })
     }
 }
 

@@ -5,19 +5,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 
 use crate::error::Result;
-use crate::js::{Launcher, Pool};
-use crate::limits::Abandoned;
-use crate::liquid::{self, Target};
+use crate::js::{Launcher, Pool, SnippetValue, WorkerTask};
+use crate::liquid::{self, OutputKind};
 use crate::{Context, ExprError, ExprLimits, jinja, shell};
 
-/// A snippet's value.
+/// The result of evaluating a JavaScript snippet.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Evaluated {
-    /// The value as `JSON.stringify` sees it. `None` is `undefined`.
+    /// The value as `JSON.stringify` sees it. `None` stands for `undefined`.
     pub value: Option<Value>,
-    /// Whether JavaScript counts the value as true.
+    /// True if JavaScript treats the value as true in a condition.
     pub truthy: bool,
 }
 
@@ -27,32 +27,35 @@ pub struct Evaluated {
 #[derive(Clone)]
 pub struct Evaluator {
     pub(crate) javascript: Arc<Pool>,
-    pub(crate) templates: Arc<liquid::Cache>,
+    pub(crate) templates: Arc<liquid::TemplateCache>,
 }
 
-/// One call on an `Evaluator`, as the blocking code sees it.
+/// What the blocking thread needs to carry out one call of an [`Evaluator`].
 #[derive(Clone)]
-pub(crate) struct Job {
+pub(crate) struct EvalJob {
     pub evaluator: Evaluator,
     pub context: Context,
-    pub abandoned: Abandoned,
+    /// Cancelled when the caller drops its future, and so no longer wants the result.
+    cancel: CancellationToken,
 }
 
 impl Evaluator {
-    /// Runs JavaScript in worker processes, started on first need. With `args`, `program` must call
-    /// [`run_worker`](crate::run_worker). On Windows this is [`Evaluator::in_process`].
+    /// Returns an evaluator that runs JavaScript in worker processes, which start when first needed. When run
+    /// with `args`, `program` must call [`run_worker`](crate::run_worker). On Windows this is the same as
+    /// [`Evaluator::in_process`].
     pub fn with_worker(program: PathBuf, args: Vec<String>) -> Self {
         let launcher = if cfg!(windows) { Launcher::Thread } else { Launcher::Process { program, args } };
         Self::new(launcher, ExprLimits::default())
     }
 
-    /// Runs JavaScript on threads of this process, for trusted snippets only. Memory is not limited, a
-    /// snippet that overruns its time is left running, and a huge allocation aborts the process.
+    /// Returns an evaluator that runs JavaScript on threads of this process. Use it only for trusted
+    /// snippets: memory is not limited, a snippet that exceeds its time is left running, and a huge
+    /// allocation aborts the process.
     pub fn in_process() -> Self {
         Self::new(Launcher::Thread, ExprLimits::default())
     }
 
-    /// An evaluator like this one, with other limits and its own workers.
+    /// Returns an evaluator like this one, with other limits and its own workers.
     #[must_use]
     pub fn with_limits(self, limits: ExprLimits) -> Self {
         Self::new(self.javascript.launcher.clone(), limits)
@@ -64,7 +67,7 @@ impl Evaluator {
 
     /// Evaluates a JavaScript snippet.
     pub async fn eval(&self, code: &str, context: &Context) -> Result<Evaluated> {
-        self.run(code, context, |code, job| job.evaluate(code, &job.context)).await
+        self.run(code, context, |code, job| job.evaluate(code)).await
     }
 
     /// Renders a Liquid template.
@@ -72,11 +75,12 @@ impl Evaluator {
         if !liquid::has_liquid(liquid) {
             return Ok(liquid.to_owned());
         }
-        self.run(liquid, context, |source, job| Ok(liquid::render(source, job, Target::Text)?.into_text()))
-            .await
+        let text =
+            self.run(liquid, context, |source, job| liquid::render(source, job, OutputKind::Text)).await?;
+        Ok(text.into_text())
     }
 
-    /// Renders a command into a script for `/bin/sh`, in which every interpolated value is data.
+    /// Renders a command into a script for `/bin/sh`. The shell never runs an interpolated value as code.
     pub async fn render_shell(&self, exec: &str, context: &Context) -> Result<String> {
         if !liquid::has_liquid(exec) {
             return Ok(exec.to_owned());
@@ -106,18 +110,11 @@ impl Evaluator {
         &self,
         source: &str,
         context: &Context,
-        work: fn(&str, &Job) -> Result<T>,
+        work: fn(&str, &EvalJob) -> Result<T>,
     ) -> Result<T> {
-        struct AbandonOnDrop(Abandoned);
-
-        impl Drop for AbandonOnDrop {
-            fn drop(&mut self) {
-                self.0.set();
-            }
-        }
-
-        let guard = AbandonOnDrop(Abandoned::default());
-        let job = Job { evaluator: self.clone(), context: context.clone(), abandoned: guard.0.clone() };
+        let job =
+            EvalJob { evaluator: self.clone(), context: context.clone(), cancel: CancellationToken::new() };
+        let _cancel_on_drop = job.cancel.clone().drop_guard();
         let source = source.to_owned();
         let result = tokio::task::spawn_blocking(move || work(&source, &job)).await;
         result.map_err(|cause| ExprError::worker(format!("the evaluation was interrupted: {cause}")))?
@@ -131,12 +128,26 @@ impl fmt::Debug for Evaluator {
     }
 }
 
-impl Job {
-    pub fn evaluate(&self, code: &str, context: &Context) -> Result<Evaluated> {
-        self.evaluator.javascript.evaluate(code, context, &self.abandoned)
+impl EvalJob {
+    /// Evaluates a JavaScript snippet.
+    pub fn evaluate(&self, code: &str) -> Result<Evaluated> {
+        let SnippetValue { json, truthy } =
+            self.evaluator.javascript.run(&WorkerTask::Evaluate(code.to_owned()), self)?;
+        let too_deep =
+            |_| ExprError::limit("the snippet's value is nested deeper than the limit of 127 levels");
+        let value = json.map(|json| serde_json::from_str(&json)).transpose().map_err(too_deep)?;
+        Ok(Evaluated { value, truthy })
     }
 
+    /// Checks the syntax of a JavaScript snippet.
     pub fn check(&self, code: &str) -> Result<()> {
-        self.evaluator.javascript.check(code, &self.abandoned)
+        self.evaluator.javascript.run(&WorkerTask::Check(code.to_owned()), self).map(drop)
+    }
+
+    pub fn check_cancelled(&self) -> Result<()> {
+        if self.cancel.is_cancelled() {
+            return Err(ExprError::worker("the evaluation was cancelled"));
+        }
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Plain minijinja templates.
+//! Renders templates that are written in Jinja, using minijinja as it is.
 
 use std::fmt;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use crate::limits::CappedBuffer;
 use crate::template_data::template_value;
 use crate::{Context, ExprError, SourcePosition};
 
-/// The instructions that one template may execute.
+/// The most instructions that one template may execute. minijinja calls this limit fuel.
 pub(crate) const FUEL: u64 = 50_000_000;
 
 /// Checks a minijinja template's syntax.
@@ -23,23 +23,22 @@ pub(crate) fn render(source: &str, context: &Context) -> Result<String> {
     let environment = environment();
     let template = environment.template_from_str(source).map_err(|error| explain(&error, source))?;
     let mut output = CappedBuffer::default();
-    let result =
-        template.render_captured_to(Value::from_object(Variables(context.clone())), &mut output).map(drop);
+    let variables = Value::from_object(JinjaVariables(context.clone()));
+    let result = template.render_captured_to(variables, &mut output).map(drop);
     let text = output.into_text("the template's output")?;
     result.map(|()| text).map_err(|error| explain(&error, source))
 }
 
 pub(crate) fn out_of_fuel() -> ExprError {
-    ExprError::limit(format!(
-        "the template ran past its limit of {FUEL} steps; look for a loop that is too long"
-    ))
+    let advice = "look for a loop that is too long";
+    ExprError::limit(format!("the template ran past its limit of {FUEL} steps; {advice}"))
 }
 
 fn environment() -> Environment<'static> {
     let mut environment = Environment::new();
     environment.set_fuel(Some(FUEL));
     environment.set_debug(true);
-    // Each level of a macro's recursion takes native stack, of which a blocking thread has 2 MB.
+    // Each recursive call of a macro uses native stack, and a blocking thread has only 2 MB of it.
     environment.set_recursion_limit(100);
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default());
@@ -58,15 +57,15 @@ fn explain(error: &minijinja::Error, source: &str) -> ExprError {
     .at(position)
 }
 
-struct Variables(Context);
+struct JinjaVariables(Context);
 
-impl minijinja::value::Object for Variables {
+impl minijinja::value::Object for JinjaVariables {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         self.0.get(key.as_str()?).map(template_value).filter(|value| !value.is_undefined())
     }
 }
 
-impl fmt::Debug for Variables {
+impl fmt::Debug for JinjaVariables {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Variables")
     }

@@ -1,4 +1,4 @@
-//! A part of a shared JSON document, reached without copying it.
+//! Refers to a part of a shared JSON document without copying it.
 
 use std::sync::Arc;
 
@@ -8,11 +8,11 @@ use serde_json::Value;
 #[derive(Debug, Clone)]
 pub(crate) struct JsonView {
     document: Arc<Value>,
-    path: Vec<Step>,
+    path: Vec<PathStep>,
 }
 
 #[derive(Debug, Clone)]
-enum Step {
+enum PathStep {
     Key(Arc<str>),
     Index(usize),
 }
@@ -24,24 +24,24 @@ impl JsonView {
 
     pub fn value(&self) -> &Value {
         self.path.iter().fold(&self.document, |value, step| match step {
-            Step::Key(key) => &value[&**key],
-            Step::Index(index) => &value[*index],
+            PathStep::Key(key) => &value[&**key],
+            PathStep::Index(index) => &value[*index],
         })
     }
 
     pub fn member(&self, key: &str) -> Option<Self> {
-        self.value().get(key).map(|_| self.child(Step::Key(key.into())))
+        self.value().get(key).map(|_| self.child(PathStep::Key(key.into())))
     }
 
     pub fn item(&self, index: usize) -> Option<Self> {
-        self.value().get(index).map(|_| self.child(Step::Index(index)))
+        self.value().get(index).map(|_| self.child(PathStep::Index(index)))
     }
 
     pub fn keys(&self) -> Vec<String> {
         self.value().as_object().into_iter().flat_map(|members| members.keys().cloned()).collect()
     }
 
-    fn child(&self, step: Step) -> Self {
+    fn child(&self, step: PathStep) -> Self {
         let path = self.path.iter().cloned().chain([step]).collect();
         JsonView { document: self.document.clone(), path }
     }

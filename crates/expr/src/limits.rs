@@ -1,16 +1,14 @@
-//! The limits of an evaluation, and the meter that holds it to them.
+//! Limits on the time, memory and output of an evaluation, and the types that enforce them.
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::error::{ExprError, Result};
 
 pub(crate) const MEGABYTE: usize = 1024 * 1024;
 
-/// What one evaluation may use.
+/// The CPU time and memory that one evaluation may use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct ExprLimits {
     /// CPU time for one snippet or one template. The default is 5 s.
@@ -25,16 +23,19 @@ impl Default for ExprLimits {
     }
 }
 
-/// Refuses a text that is longer than the output limit.
+/// Fails if `bytes` exceeds the output limit. `what` names the text in the error message.
 pub(crate) fn check_size(bytes: usize, what: &str) -> Result<()> {
-    if bytes > visor_host::OUTPUT_LIMIT {
-        let limit = visor_host::OUTPUT_LIMIT / MEGABYTE;
-        return Err(ExprError::limit(format!("{what} is larger than the limit of {limit} MB")));
+    check_size_within(visor_host::OUTPUT_LIMIT, bytes, what)
+}
+
+pub(crate) fn check_size_within(limit: usize, bytes: usize, what: &str) -> Result<()> {
+    if bytes > limit {
+        return Err(ExprError::limit(format!("{what} is larger than the limit of {} MB", limit / MEGABYTE)));
     }
     Ok(())
 }
 
-/// Collects text, and refuses to grow past the output limit.
+/// A buffer whose writes fail once it would exceed the output limit.
 #[derive(Default)]
 pub(crate) struct CappedBuffer {
     bytes: Vec<u8>,
@@ -60,25 +61,8 @@ impl io::Write for CappedBuffer {
     }
 }
 
-/// Tells blocking work that nobody waits for its result any more.
-#[derive(Clone, Default)]
-pub(crate) struct Abandoned(Arc<AtomicBool>);
-
-impl Abandoned {
-    pub fn set(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-
-    pub fn check(&self) -> Result<()> {
-        if self.0.load(Ordering::Relaxed) {
-            return Err(ExprError::worker("the evaluation was cancelled"));
-        }
-        Ok(())
-    }
-}
-
-/// Measures CPU time, so that a busy machine does not fail an innocent evaluation. Where there is no
-/// `/proc` it counts elapsed time.
+/// Measures an evaluation's CPU time rather than elapsed time, so that a busy machine does not make it fail.
+/// On systems without `/proc` it falls back to elapsed time.
 pub(crate) struct CpuMeter {
     limit: Duration,
     stat_file: Option<PathBuf>,
@@ -87,14 +71,14 @@ pub(crate) struct CpuMeter {
 }
 
 impl CpuMeter {
-    /// Most evaluations end before the first reading, and so never pay for one.
+    /// How often CPU time is read. Most evaluations end before the first reading, and so never pay for one.
     pub const INTERVAL: Duration = Duration::from_millis(20);
 
     pub fn new(limit: Duration, stat_file: Option<PathBuf>) -> Self {
         CpuMeter { limit, stat_file, baseline: None, next_reading: Self::INTERVAL }
     }
 
-    /// Whether the limit is used up, `elapsed` into the work.
+    /// True if the time limit has been reached. `elapsed` is the time since the evaluation started.
     pub fn is_spent(&mut self, elapsed: Duration) -> bool {
         if elapsed < self.next_reading {
             return false;
@@ -109,7 +93,7 @@ impl CpuMeter {
     fn read(&self) -> Option<Duration> {
         const TICK: Duration = Duration::from_millis(10);
         let stat = std::fs::read_to_string(self.stat_file.as_ref()?).ok()?;
-        // User and system time are the 12th and 13th fields after the program's name.
+        // In `/proc/PID/stat`, user and system time are the 12th and 13th fields after the program's name.
         let times = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(2);
         Some(TICK * times.map(|ticks| ticks.parse::<u32>().ok()).sum::<Option<u32>>()?)
     }

@@ -1,21 +1,19 @@
-//! Shows `Data` to minijinja without copying more than a template reads.
+//! Presents [`Data`] to minijinja, without copying more of it than a template reads.
 
-use std::fmt;
 use std::sync::Arc;
 
 use minijinja::Value;
 use minijinja::value::{Enumerator, ObjectRepr};
 use serde_json::Value as Json;
 
+use crate::Data;
 use crate::json_view::JsonView;
-use crate::{Data, List, Object};
 
-/// The template value for `data`. Functions are for JavaScript alone.
+/// Converts `data` to a template value. A function is undefined, as only JavaScript can call it.
 pub(crate) fn template_value(data: Data) -> Value {
     match data {
         Data::Json(json) => view_value(JsonView::new(json)),
-        Data::Object(object) => Value::from_object(LazyObject(object)),
-        Data::List(list) => Value::from_object(LazyList(list)),
+        Data::Object(_) | Data::List(_) => Value::from_object(data),
         Data::Function(_) => Value::UNDEFINED,
         Data::Hybrid { text, .. } => Value::from(text),
     }
@@ -45,48 +43,33 @@ impl minijinja::value::Object for JsonView {
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        self.value()
-            .as_array()
-            .map_or_else(|| enumerate_keys(self.keys()), |items| Enumerator::Seq(items.len()))
+        match self.value() {
+            Json::Array(items) => Enumerator::Seq(items.len()),
+            _ => enumerate_keys(self.keys()),
+        }
     }
 }
 
-struct LazyObject(Arc<dyn Object>);
-
-impl minijinja::value::Object for LazyObject {
-    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        self.0.get(key.as_str()?).map(template_value)
-    }
-
-    fn enumerate(self: &Arc<Self>) -> Enumerator {
-        enumerate_keys(self.0.keys())
-    }
-}
-
-impl fmt::Debug for LazyObject {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("LazyObject")
-    }
-}
-
-struct LazyList(Arc<dyn List>);
-
-impl minijinja::value::Object for LazyList {
+/// Only `Data::Object` and `Data::List` become template objects.
+impl minijinja::value::Object for Data {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
-        ObjectRepr::Seq
+        if matches!(**self, Data::List(_)) { ObjectRepr::Seq } else { ObjectRepr::Map }
     }
 
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        self.0.get(key.as_usize().filter(|index| *index < self.0.len())?).map(template_value)
+        let member = match &**self {
+            Data::Object(object) => object.get(key.as_str()?),
+            Data::List(list) => list.get(key.as_usize().filter(|index| *index < list.len())?),
+            _ => None,
+        };
+        member.map(template_value)
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Seq(self.0.len())
-    }
-}
-
-impl fmt::Debug for LazyList {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("LazyList")
+        match &**self {
+            Data::Object(object) => enumerate_keys(object.keys()),
+            Data::List(list) => Enumerator::Seq(list.len()),
+            _ => Enumerator::Empty,
+        }
     }
 }

@@ -1,14 +1,15 @@
 //! Recognises binary data, and finds the text in it, without decoding it.
 
-/// How many bytes, spread over the content, are looked at.
+/// How many bytes, spread evenly over a file, are sampled to decide whether it is binary.
 const SAMPLE_SIZE: usize = 2048;
-/// A tenth of compressed data is control characters, and more of other binary formats. Text has hardly any.
+/// Content is binary if more than one in this many bytes is a control character. In compressed data one in
+/// ten is, in other binary formats more, and in text hardly any.
 const BYTES_PER_CONTROL: usize = 14;
 
-/// Whether `content` is plainly not text. It costs next to nothing, and says no when in doubt.
+/// True if `content` is clearly not text. The test is very cheap, and returns false when in doubt.
 pub fn is_binary(content: &[u8]) -> bool {
     let is_utf16 = content.starts_with(b"\xFF\xFE") || content.starts_with(b"\xFE\xFF");
-    // An odd step does not keep meeting the same byte of fixed-size records.
+    // With an even step, the sample could land on the same byte of every fixed-size record.
     let sample = content.iter().step_by((content.len() / SAMPLE_SIZE) | 1);
     let size = sample.len();
     !is_utf16
@@ -16,13 +17,13 @@ pub fn is_binary(content: &[u8]) -> bool {
         && sample.filter(|byte| matches!(byte, 0..=8 | 14..=31 | 127)).count() * BYTES_PER_CONTROL > size
 }
 
-/// The stretches of at least `shortest` ASCII characters in `content`, each on a line of its own.
-/// It also finds those in UTF-16 and UTF-32, which have NULs between their letters.
+/// Returns the runs of at least `shortest` printable ASCII characters in `content`, one on each line, like
+/// the `strings` program. It also finds runs in UTF-16 and UTF-32, which have NULs between their letters.
 pub fn printable_text(content: &[u8], shortest: usize) -> String {
     let is_printable = |byte: u8| matches!(byte, 0 | b'\t'..=b'\r' | b' '..=b'~');
     let (mut text, mut start) = (Vec::new(), 0);
     while start + shortest <= content.len() {
-        // Looking back from where a stretch would have to reach skips most bytes of compressed data.
+        // Scanning backwards from where the shortest run would end skips most bytes of compressed data.
         let mut end = start + shortest;
         let mut back = end;
         while back > start && is_printable(content[back - 1]) {
@@ -35,21 +36,22 @@ pub fn printable_text(content: &[u8], shortest: usize) -> String {
         while end < content.len() && is_printable(content[end]) {
             end += 1;
         }
-        add_stretches(&content[start..end], shortest, &mut text);
+        add_runs(&content[start..end], shortest, &mut text);
         start = end;
     }
     String::from_utf8(text).unwrap_or_default()
 }
 
-/// Adds the long stretches of `bytes`, which are printable or NUL, to `text`.
-fn add_stretches(bytes: &[u8], shortest: usize, text: &mut Vec<u8>) {
-    let mut add = |stretch: &[u8]| {
-        if stretch.len() >= shortest {
-            text.extend_from_slice(stretch);
+/// Appends to `text` each run of at least `shortest` letters in `bytes`, which are printable or NUL.
+fn add_runs(bytes: &[u8], shortest: usize, text: &mut Vec<u8>) {
+    let mut add = |run: &[u8]| {
+        if run.len() >= shortest {
+            text.extend_from_slice(run);
             text.push(b'\n');
         }
     };
-    // Wide text that follows narrow text may or may not start with the last letter before the first NUL.
+    // When UTF-16 follows ASCII, the letter before the first NUL could belong to either. `wide[0]` holds that
+    // letter (or a space), and the UTF-16 run is added both with and without it.
     let mut wide = vec![b' '];
     for piece in bytes.split(|byte| *byte == 0).filter(|piece| !piece.is_empty()).chain([&b"  "[..]]) {
         if let [letter] = piece {

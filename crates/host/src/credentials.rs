@@ -1,4 +1,4 @@
-//! Recognises credentials by their shape, so that they can be reported and are never shown.
+//! Recognises credentials by their patterns, so that they can be reported and redacted.
 
 #[cfg(test)]
 mod tests;
@@ -9,14 +9,14 @@ use std::sync::LazyLock;
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
-/// A kind of credential.
+/// A kind of credential that can be recognised, such as a GitHub token.
 #[derive(Debug, PartialEq, Eq)]
 pub struct CredentialKind {
-    /// The rule that reports it, such as `github-token`.
+    /// The id of the rule that reports such a credential, such as `github-token`.
     pub id: &'static str,
-    /// Its name in a sentence, such as `GitHub token`.
+    /// The name that messages use, such as `GitHub token`.
     pub name: &'static str,
-    /// Has one group: the secret part.
+    /// A regular expression whose one group captures the secret part.
     pattern: &'static str,
 }
 
@@ -24,11 +24,12 @@ const fn kind(id: &'static str, name: &'static str, pattern: &'static str) -> Cr
     CredentialKind { id, name, pattern }
 }
 
-/// The bytes of an AWS access key.
+/// The length in bytes of the shortest credential that is recognised, an AWS access key.
 pub const SHORTEST_CREDENTIAL: usize = 20;
 
 static TOKENS: &[CredentialKind] = &[
-    // An installation token: the App's id, then a JWT. The next pattern would miss it, or take only a part.
+    // A GitHub App's installation token is the App's id and a JWT. It comes first, because the next pattern
+    // would miss it or match only a part.
     kind("github-token", "GitHub token", r"ghs_([\w-]{8,}\.[\w-]{8,}\.[\w-]{16,}|\d+_[\w.-]{30,}[\w-])"),
     kind("github-token", "GitHub token", r"gh[pousr]_([A-Za-z0-9]{36,})"),
     kind("github-token", "GitHub token", r"github_pat_([A-Za-z0-9_]{70,})"),
@@ -50,7 +51,7 @@ static TOKENS: &[CredentialKind] = &[
     kind("hugging-face-token", "Hugging Face token", r"hf_([A-Za-z0-9]{34})\b"),
 ];
 
-/// It has no prefix of its own, so only its label gives it away.
+/// An AWS secret key has no prefix, so it is recognised by the name of the setting before it.
 static AWS_SECRET: CredentialKind = kind(
     "aws-secret-key",
     "AWS secret key",
@@ -66,25 +67,26 @@ static AWS_SECRET_REGEX: LazyLock<Regex> = LazyLock::new(|| ascii_regex(AWS_SECR
 static KEY_HEADER: LazyLock<Regex> = LazyLock::new(|| ascii_regex(PRIVATE_KEY.pattern));
 static BASE64_RUN: LazyLock<Regex> = LazyLock::new(|| ascii_regex("[A-Za-z0-9+/=]{4,}"));
 
-/// Unicode classes and word boundaries would make these patterns far larger and slower.
+/// Compiles `pattern` with ASCII-only classes, since Unicode ones would make it far larger and slower.
 fn ascii_regex(pattern: &str) -> Regex {
     let pattern = pattern.replace(r"\b", r"(?-u:\b)").replace(r"\w", "[[:word:]]").replace(r"\d", "[0-9]");
     Regex::new(&pattern).expect("the pattern is a constant")
 }
 
-/// A credential in a text. It holds positions only, so it is safe to print.
+/// A credential that was found in a text. It holds only positions, so it is safe to print.
 #[derive(Debug, PartialEq, Eq)]
 pub struct CredentialMatch {
     pub kind: &'static CredentialKind,
-    /// The bytes from its start to its end.
+    /// Where the whole credential is in the text, in bytes.
     pub range: Range<usize>,
-    /// The bytes to hide: one range for a token, one a line for a private key.
+    /// The bytes to redact: one range for a token, and one for each line of a private key.
     pub(crate) hidden: Vec<Range<usize>>,
 }
 
 impl CredentialMatch {
-    /// Twelve hexadecimal digits that tell it from other credentials, wherever it stands and however it
-    /// is quoted. `text` is what it was found in. Findings' ids follow from them, so they must not change.
+    /// Returns a hash of twelve hexadecimal digits that identifies the credential, wherever it is and however
+    /// it is quoted. `text` is the text that it was found in. Finding ids depend on this hash, so it must
+    /// never change.
     pub fn digest(&self, text: &str) -> String {
         let parts = self.hidden.iter().map(|range| &text[range.clone()]);
         let hash = parts.fold(Sha256::new_with_prefix("visor/secret/1"), Digest::chain_update).finalize();
@@ -92,9 +94,9 @@ impl CredentialMatch {
     }
 }
 
-/// The credentials in `text`, in order. Placeholders and vendors' documented examples are left out.
+/// Returns the credentials in `text` in order, apart from placeholders and vendors' documented examples.
 pub fn find(text: &str) -> Vec<CredentialMatch> {
-    // Many texts are this short, and a run that has no others never compiles the patterns.
+    // This shortcut saves compiling the patterns in a run that has only short texts.
     if text.len() < SHORTEST_CREDENTIAL {
         return Vec::new();
     }
@@ -107,11 +109,8 @@ fn tokens(text: &str) -> impl Iterator<Item = CredentialMatch> {
     ANY_TOKEN.captures_iter(text).filter_map(move |groups| {
         let range = groups.get(0)?.range();
         let (kind, secret) = TOKENS.iter().zip(groups.iter().skip(1)).find_map(|(k, s)| Some((k, s?)))?;
-        (starts_word(text, range.start) && !is_placeholder(secret.as_str())).then(|| CredentialMatch {
-            kind,
-            hidden: vec![range.clone()],
-            range,
-        })
+        let is_real = starts_word(text, range.start) && !is_placeholder(secret.as_str());
+        is_real.then(|| CredentialMatch { kind, hidden: vec![range.clone()], range })
     })
 }
 
@@ -122,13 +121,14 @@ fn aws_secrets(text: &str) -> impl Iterator<Item = CredentialMatch> {
     })
 }
 
-/// A prefix in the middle of a word or of Base64 is chance. One after `\n`, `%3D` or a colour code is not.
+/// True if the token at `start` begins a word. A token's prefix inside a word or inside Base64 is a
+/// coincidence, but one that follows `\n`, `%3D` or a colour code is real.
 fn starts_word(text: &str, start: usize) -> bool {
     match &text.as_bytes()[..start] {
         [] | [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _] => true,
         [.., before, b'+' | b'/'] if text[start..].starts_with('A') => !before.is_ascii_alphanumeric(),
         [.., 0x1b, b'(', b'B'] => true,
-        // However the escape character before the bracket is written, as in `\033[1;32m`.
+        // This matches a colour code however its escape character is written, as in `\033[1;32m`.
         [before @ .., b'm' | b'K'] => {
             before.iter().rfind(|byte| !matches!(byte, b'0'..=b'9' | b';')) == Some(&b'[')
         }
@@ -139,10 +139,10 @@ fn starts_word(text: &str, start: usize) -> bool {
 fn is_placeholder(secret: &str) -> bool {
     const WORDS: &[&str] =
         &["exampl", "sample", "placeholder", "redacted", "changeme", "dummy", "xxxxxx", "your_", "your-"];
-    /// How the tokens in GitHub's documentation start.
+    /// The first characters of the example tokens in GitHub's documentation.
     const DOCUMENTED: &[&str] = &["16C7e42F292c", "1B4a2e778383"];
     let lower = secret.to_ascii_lowercase();
-    // Nobody is issued `0000…` or `abcdef…`.
+    // A real token is random, unlike `0000…` or `abcdef…`.
     let predictable = secret.as_bytes().windows(2).filter(|pair| pair[1].wrapping_sub(pair[0]) <= 1).count();
     WORDS.iter().any(|word| lower.contains(word))
         || DOCUMENTED.iter().any(|start| secret.starts_with(start))
@@ -161,18 +161,18 @@ fn private_keys(text: &str) -> impl Iterator<Item = CredentialMatch> {
     })
 }
 
-/// The Base64 lines after a key's header, however they are quoted, indented or commented.
+/// Returns the Base64 lines after a private key's header, however they are quoted, indented or commented.
 fn key_body(text: &str, from: usize) -> Vec<Range<usize>> {
     const FULL_LINE: usize = 40;
-    /// Leaves room for the `Proc-Type` and `DEK-Info` lines of an encrypted key.
+    /// The most bytes between two lines of a key. It allows for the headers of an encrypted key.
     const MAX_GAP: usize = 200;
 
     let rest = &text[from..];
-    let armour = rest.find("-----").unwrap_or(rest.len());
+    let footer = rest.find("-----").unwrap_or(rest.len());
     let mut body: Vec<Range<usize>> = Vec::new();
     let mut short_runs = Vec::new();
     let mut end = from;
-    for run in BASE64_RUN.find_iter(&rest[..armour]) {
+    for run in BASE64_RUN.find_iter(&rest[..footer]) {
         let mut range = from + run.start()..from + run.end();
         if range.start > end + MAX_GAP {
             break;
@@ -188,7 +188,7 @@ fn key_body(text: &str, from: usize) -> Vec<Range<usize>> {
             short_runs.push(range);
         }
     }
-    if from + armour <= end + MAX_GAP && armour < rest.len() {
+    if from + footer <= end + MAX_GAP && footer < rest.len() {
         body.extend(short_runs);
     }
     body

@@ -7,13 +7,13 @@ use std::collections::BTreeMap;
 
 use crate::Environment;
 
-/// A word in a name such as `.env.example`, which says that the file holds no real values.
+/// Words in a file name, as in `.env.example`, that mark a template with no real values.
 const TEMPLATE_WORDS: [&str; 9] =
     ["baseline", "defaults", "dist", "example", "examples", "sample", "schema", "template", "tpl"];
 
 /// Folders in which every file holds settings.
 const FOLDERS: [&str; 3] = [".envs", ".env.d", ".secrets"];
-/// What follows `env.` in the name of a file of settings, and not in that of code such as `env.py`.
+/// Words that make `env.WORD` the name of a settings file, as opposed to code such as `env.py`.
 const VARIANTS: [&str; 13] = [
     "backup",
     "bak",
@@ -30,8 +30,8 @@ const VARIANTS: [&str; 13] = [
     "test",
 ];
 
-/// Whether `path` is named like a file of real settings: `.env`, `.env.local`, `prod.env` and the like,
-/// or like a copy that an editor or a file manager makes of one.
+/// True if `path` is named like a file of real settings, such as `.env`, `.env.local` or `prod.env`, or like
+/// a backup that an editor or a file manager makes of one.
 pub fn is_dotenv(path: &str) -> bool {
     let path = path.to_ascii_lowercase();
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", &path));
@@ -54,25 +54,49 @@ pub fn is_dotenv(path: &str) -> bool {
     has_name && (!is_template || name.ends_with(".local"))
 }
 
-/// The names that [`is_dotenv`] knows, for a program that takes only globs. They cover templates too.
+/// Returns glob patterns for the file names that [`is_dotenv`] accepts, for a program that takes only globs.
+/// Unlike `is_dotenv`, the patterns also match templates such as `.env.example`.
 pub fn dotenv_globs() -> impl Iterator<Item = String> {
     let names = [".env*", "*.env", "*.env~", "*.env#", ".flaskenv*", ".dev.vars*", ".secret", ".secrets*"];
     let variants = VARIANTS.iter().flat_map(|word| [format!("env.{word}"), format!("*.env.{word}")]);
     names.into_iter().map(str::to_owned).chain(variants)
 }
 
-/// What a `.env` file sets.
+/// The result of parsing a `.env` file.
 #[derive(Default)]
 pub struct Dotenv {
-    /// The variables. Of two lines for one name, the later counts.
+    /// The variables that the file sets. If two lines set one name, the later line wins.
     pub variables: BTreeMap<String, String>,
-    /// Each line that could not be read as written, by its number. No message quotes the file.
-    pub problems: Vec<(usize, &'static str)>,
+    /// The number of each faulty line, and its problem. No message quotes the file, which holds secrets.
+    pub problems: Vec<(usize, DotenvProblem)>,
+}
+
+/// What is wrong with a line of a `.env` file. Each message continues a sentence such as "line 3 …".
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum DotenvProblem {
+    #[error("is ignored; write NAME=value")]
+    NotAnAssignment,
+    #[error("is ignored, since its quotes are curly; use straight ones")]
+    CurlyQuotes,
+    #[error("is ignored, since it is not valid text; save the file as UTF-8")]
+    NotText,
+    #[error(
+        "is ignored, since text follows its closing quote; \
+         put the whole value in quotes of a kind that it does not contain"
+    )]
+    TextAfterQuote,
+    #[error("is ignored, since its quote is not closed")]
+    UnclosedQuote,
+    #[error(
+        "refers to a variable that is not set, so the `$` is kept as text; \
+         set the variable, or put the value in single quotes"
+    )]
+    UnsetVariable,
 }
 
 impl Dotenv {
-    /// Reads `text`, in which references mean the variables of `env`, or else earlier lines.
-    /// A mistake costs only its own line.
+    /// Parses `text`. A reference such as `$NAME` is looked up in `env`, and then in the earlier lines. A
+    /// faulty line is reported and skipped, and the other lines still count.
     pub fn parse(text: &str, env: &Environment) -> Self {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let lines: Vec<&str> = text.lines().collect();
@@ -84,7 +108,7 @@ impl Dotenv {
                 continue;
             }
             let number = next;
-            let entry = assignment(line).ok_or("is ignored; write NAME=value");
+            let entry = assignment(line).ok_or(DotenvProblem::NotAnAssignment);
             match entry.and_then(|(name, rest)| Ok((name, written_value(rest, &lines[next..])?))) {
                 Ok((name, (quote, written))) => {
                     next += written.matches('\n').count();
@@ -97,7 +121,7 @@ impl Dotenv {
         file
     }
 
-    /// The value with its references replaced and, between double quotes, its escapes.
+    /// Returns the value with its `$` references expanded and, inside double quotes, its escapes resolved.
     fn expanded(&mut self, written: &str, quote: Option<char>, env: &Environment, line: usize) -> String {
         if matches!(quote, Some('\'' | '`')) {
             return written.to_owned();
@@ -112,10 +136,10 @@ impl Dotenv {
                 ([b'\\', b'"' | b'\\', ..], _) if quote.is_some() => (&rest[1..2], 2),
                 (_, Some(Reference { name, default, length })) => {
                     let known = env.get(name).or(self.variables.get(name).map(String::as_str));
-                    let known = known.filter(|value| !value.is_empty() || default.is_none()).or(default);
-                    // The `$word` in a password was never meant as a reference.
-                    let is_meant = rest.starts_with("${") || !name.contains(char::is_lowercase);
-                    has_unknown |= known.is_none() && is_meant;
+                    let known = if known.is_none_or(str::is_empty) { default.or(known) } else { known };
+                    // A lower-case `$word` is probably part of a password, so it draws no warning.
+                    let is_intended = rest.starts_with("${") || !name.contains(char::is_lowercase);
+                    has_unknown |= known.is_none() && is_intended;
                     (known.unwrap_or(&rest[..length]), length)
                 }
                 _ => (&rest[..1], 1),
@@ -124,15 +148,13 @@ impl Dotenv {
             rest = &rest[length..];
         }
         if has_unknown {
-            let problem = "refers to a variable that is not set, so the `$` is kept as text; \
-                           set the variable, or put the value in single quotes";
-            self.problems.push((line, problem));
+            self.problems.push((line, DotenvProblem::UnsetVariable));
         }
         value + rest
     }
 }
 
-/// The name that `line` sets, and what follows the `=`.
+/// Splits a `NAME=value` line into the name and the text after the `=`.
 fn assignment(line: &str) -> Option<(&str, &str)> {
     let (name, rest) = line.split_once('=')?;
     let name = name.trim();
@@ -143,28 +165,27 @@ fn assignment(line: &str) -> Option<(&str, &str)> {
     is_name.then_some((name, rest))
 }
 
-/// The quote around the value that starts in `rest`, and the value without it or a comment.
-fn written_value(rest: &str, later_lines: &[&str]) -> Result<(Option<char>, String), &'static str> {
+/// Returns the value that starts in `rest`, without its quotes or a comment, and its quote character.
+fn written_value(rest: &str, later_lines: &[&str]) -> Result<(Option<char>, String), DotenvProblem> {
     let start = rest.trim_start();
     let (quote, value) = match start.chars().next() {
         Some(quote @ ('"' | '\'' | '`')) => (Some(quote), quoted(&start[1..], quote, later_lines)?),
-        Some('“' | '‘' | '„') => {
-            return Err("is ignored, since its quotes are curly; use straight ones");
-        }
+        Some('“' | '‘' | '„') => return Err(DotenvProblem::CurlyQuotes),
         _ => {
             let comment = rest.match_indices('#').find(|(at, _)| rest[..*at].ends_with([' ', '\t']));
             (None, rest[..comment.map_or(rest.len(), |(at, _)| at)].trim().to_owned())
         }
     };
     if value.contains(['\0', char::REPLACEMENT_CHARACTER]) {
-        return Err("is ignored, since it is not valid text; save the file as UTF-8");
+        return Err(DotenvProblem::NotText);
     }
     Ok((quote, value))
 }
 
-/// The text up to the closing quote, which may be on a later line.
-fn quoted(first_line: &str, quote: char, later_lines: &[&str]) -> Result<String, &'static str> {
-    // A forgotten quote must not swallow the next variable. The last line of a key may end in `=`.
+/// Returns the text up to the closing quote, which may be on a later line.
+fn quoted(first_line: &str, quote: char, later_lines: &[&str]) -> Result<String, DotenvProblem> {
+    // An unclosed quote must not swallow the next variable. A line that only ends in `=` sets no variable,
+    // since the last line of a Base64 key looks like that.
     let sets_variable = |line: &str| {
         assignment(line).is_some_and(|(_, value)| !value.trim().trim_matches(['=', quote]).is_empty())
     };
@@ -176,8 +197,7 @@ fn quoted(first_line: &str, quote: char, later_lines: &[&str]) -> Result<String,
             if letter == quote && !is_escaped {
                 let after = line[at + 1..].trim_start();
                 if !after.is_empty() && !after.starts_with('#') {
-                    return Err("is ignored, since text follows its closing quote; \
-                                put the whole value in quotes of a kind that it does not contain");
+                    return Err(DotenvProblem::TextAfterQuote);
                 }
                 return Ok(value + &line[..at]);
             }
@@ -185,14 +205,14 @@ fn quoted(first_line: &str, quote: char, later_lines: &[&str]) -> Result<String,
         }
         value.extend([line, "\n"]);
     }
-    Err("is ignored, since its quote is not closed")
+    Err(DotenvProblem::UnclosedQuote)
 }
 
-/// `$NAME`, `${NAME}` or `${NAME:-default}`.
+/// A reference to a variable: `$NAME`, `${NAME}` or `${NAME:-default}`.
 struct Reference<'a> {
     name: &'a str,
     default: Option<&'a str>,
-    /// The bytes that it takes.
+    /// The length of the whole reference in bytes.
     length: usize,
 }
 

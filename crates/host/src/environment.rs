@@ -8,9 +8,9 @@ use std::sync::{Arc, LazyLock};
 
 use regex::{Captures, Regex};
 
-/// Endings of the names that templates never see.
+/// Templates cannot read a variable whose name ends in one of these.
 const HIDDEN_SUFFIXES: [&str; 4] = ["_TOKEN", "_SECRET", "_PASSWORD", "_PRIVATE_KEY"];
-/// The keys of model and cloud providers, which templates never see either.
+/// The API keys of model and cloud providers, which templates cannot read.
 const PROVIDER_KEYS: [&str; 11] = [
     "ANTHROPIC_API_KEY",
     "AWS_ACCESS_KEY_ID",
@@ -24,9 +24,9 @@ const PROVIDER_KEYS: [&str; 11] = [
     "OPENAI_API_KEY",
     "PROBE_API_KEY",
 ];
-/// Where Visor is given the private key of a GitHub App.
+/// The variables in which Visor may be given the private key of a GitHub App.
 const APP_KEY_VARIABLES: [&str; 2] = ["GITHUB_APP_PRIVATE_KEY", "INPUT_PRIVATE_KEY"];
-/// Not a secret itself, but it tells a template where to find one.
+/// This variable is hidden from templates because it holds the path of a secret.
 const CREDENTIALS_PATH: &str = "GOOGLE_APPLICATION_CREDENTIALS";
 
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
@@ -39,7 +39,7 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Environment(Arc<BTreeMap<String, String>>);
 
 impl Environment {
-    /// The variables of this process. Names are in capitals on Windows, where `Path` is `PATH`.
+    /// Reads the variables of this process. On Windows, where names ignore case, they become upper case.
     pub fn from_process() -> Self {
         std::env::vars_os()
             .map(|(name, value)| (if cfg!(windows) { name.to_ascii_uppercase() } else { name }, value))
@@ -47,17 +47,18 @@ impl Environment {
             .collect()
     }
 
-    /// The value of `name`, which may be empty.
+    /// Returns the value of `name`, which may be empty.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }
 
-    /// The trimmed value of `name`. Blank counts as unset, since that is how GitHub passes a missing secret.
+    /// Returns the trimmed value of `name`. A blank value counts as unset, because that is how GitHub passes
+    /// a secret that does not exist.
     pub fn non_empty(&self, name: &str) -> Option<&str> {
         self.get(name).map(str::trim).filter(|value| !value.is_empty())
     }
 
-    /// `name` as a switch, or `None` if it is unset or spells neither state.
+    /// Reads `name` as a boolean, such as `true`, `1` or `off`. Returns `None` for any other value.
     pub fn flag(&self, name: &str) -> Option<bool> {
         match self.non_empty(name)?.to_ascii_lowercase().as_str() {
             "true" | "1" | "yes" | "on" => Some(true),
@@ -66,39 +67,39 @@ impl Environment {
         }
     }
 
-    /// Where the program `name` is, for a process that starts in `dir`.
+    /// Looks up the program `name` in `PATH`, as a process that starts in `dir` would.
     pub fn find_program(&self, name: impl AsRef<OsStr>, dir: &Path) -> Option<PathBuf> {
         which::which_in(name, self.get("PATH"), dir).ok().map(|path| dir.join(path))
     }
 
-    /// The directory for temporary files.
+    /// Returns the directory for temporary files.
     pub fn temp_dir(&self) -> &Path {
         Path::new(self.non_empty(if cfg!(windows) { "TEMP" } else { "TMPDIR" }).unwrap_or("/tmp"))
     }
 
-    /// Visor's folder for what may be deleted at any time.
+    /// Returns Visor's cache folder, whose files may be deleted at any time.
     pub fn cache_dir(&self) -> Option<PathBuf> {
         self.user_dir("XDG_CACHE_HOME", ".cache")
     }
 
-    /// Visor's folder for what must last.
+    /// Returns the folder for Visor's lasting data, such as the server's database.
     pub fn state_dir(&self) -> Option<PathBuf> {
         self.user_dir("XDG_STATE_HOME", ".local/state")
     }
 
-    /// A relative directory could lie in a repository, so it is refused.
+    /// Relative paths are ignored, because they could point into the repository under review.
     fn user_dir(&self, variable: &str, below_home: &str) -> Option<PathBuf> {
         let absolute = |name| self.non_empty(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let home = absolute(if cfg!(windows) { "USERPROFILE" } else { "HOME" });
         Some(absolute(variable).or_else(|| Some(home?.join(below_home)))?.join("visor"))
     }
 
-    /// Every variable, ordered by name.
+    /// Iterates over the variables, ordered by name.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
-    /// A copy in which `pairs` are set.
+    /// Returns a copy in which `pairs` are set.
     pub fn with<K: Into<String>, V: Into<String>>(&self, pairs: impl IntoIterator<Item = (K, V)>) -> Self {
         let mut copy = self.clone();
         for (name, value) in pairs {
@@ -107,13 +108,13 @@ impl Environment {
         copy
     }
 
-    /// A copy without the variables whose names `is_dropped` accepts.
+    /// Returns a copy without the variables for whose names `is_dropped` is true.
     pub fn without(&self, is_dropped: impl Fn(&str) -> bool) -> Self {
         self.iter().filter(|(name, _)| !is_dropped(name)).collect()
     }
 
-    /// A copy without the private key of Visor's GitHub App, under whatever name. A token lasts an hour,
-    /// but the key makes new ones for every repository that has the App.
+    /// Returns a copy without any variable that holds the private key of Visor's GitHub App. A leaked token
+    /// lasts an hour, but the key can make new tokens for every repository that has the App.
     pub fn without_app_key(&self) -> Self {
         let is_key = |name: &str| APP_KEY_VARIABLES.contains(&canonical(name).as_str());
         let keys: Vec<_> = self.iter().filter(|(name, _)| is_key(name)).map(|(_, key)| key.trim()).collect();
@@ -121,65 +122,66 @@ impl Environment {
         self.without(|name| is_key(name) || is_copy(name))
     }
 
-    /// Replaces `${{ env.NAME }}`, `${NAME}` and `$NAME` in one pass, so a `$` inside a value stays text.
-    /// An unset name expands to nothing, except in the bare form, which may be ordinary text.
+    /// Replaces `${{ env.NAME }}`, `${NAME}` and `$NAME` in one pass, so a `$` inside a value stays text. An
+    /// unset name expands to nothing, but an unset `$NAME` is kept, since it may be ordinary text.
     pub fn expand(&self, text: &str) -> String {
         if !text.contains('$') {
             return text.to_owned();
         }
         let replacement = |found: &Captures| {
-            let name = found.iter().skip(1).flatten().next().map_or("", |name| name.as_str());
-            let unset = if found.name("bare").is_some() { &found[0] } else { "" };
-            self.get(name).unwrap_or(unset).to_owned()
+            let if_unset = if found.name("bare").is_some() { &found[0] } else { "" };
+            self.get(referenced_name(found)).unwrap_or(if_unset).to_owned()
         };
         REFERENCE.replace_all(text, replacement).into_owned()
     }
 
-    /// The names of the variables that `expand` would look up for `text`.
+    /// Returns the names of the variables that [`Self::expand`] would look up for `text`.
     pub fn references(text: &str) -> impl Iterator<Item = &str> {
-        REFERENCE
-            .captures_iter(text)
-            .filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str()))
+        REFERENCE.captures_iter(text).map(|found| referenced_name(&found))
     }
 
-    /// This environment with more git settings, after any that it has already.
+    /// Returns a copy that passes `settings` to git in `GIT_CONFIG_*` variables, after those that are there
+    /// already. This reaches the git commands of other programs, such as a step's script.
     pub fn with_git_settings<K: Into<String>, V: Into<String>>(
         &self,
         settings: impl IntoIterator<Item = (K, V)>,
     ) -> Self {
         let present = self.non_empty("GIT_CONFIG_COUNT").and_then(|count| count.parse::<u16>().ok());
-        let variables =
-            (usize::from(present.unwrap_or(0))..).zip(settings).flat_map(|(index, (key, value))| {
-                [
-                    (format!("GIT_CONFIG_KEY_{index}"), key.into()),
-                    (format!("GIT_CONFIG_VALUE_{index}"), value.into()),
-                    ("GIT_CONFIG_COUNT".to_owned(), (index + 1).to_string()),
-                ]
-            });
+        let mut variables = Vec::new();
+        for (index, (key, value)) in (usize::from(present.unwrap_or(0))..).zip(settings) {
+            variables.push((format!("GIT_CONFIG_KEY_{index}"), key.into()));
+            variables.push((format!("GIT_CONFIG_VALUE_{index}"), value.into()));
+            variables.push(("GIT_CONFIG_COUNT".to_owned(), (index + 1).to_string()));
+        }
         self.with(variables)
     }
 
-    /// What templates may see: no credentials, narrowed by `VISOR_ALLOW_ENV` and `VISOR_DENY_ENV`.
+    /// Returns the variables that templates may read: no credentials, and only what `VISOR_ALLOW_ENV` and
+    /// `VISOR_DENY_ENV` permit.
     pub fn filtered(&self) -> Self {
-        let lists = |variable: &str, name: &str| {
+        let is_listed = |variable: &str, name: &str| {
             self.non_empty(variable).map(|list| list.split(',').any(|entry| matches(entry.trim(), name)))
         };
         self.without(|name| {
             is_hidden(name)
-                || lists("VISOR_DENY_ENV", name) == Some(true)
-                || lists("VISOR_ALLOW_ENV", name) == Some(false)
+                || is_listed("VISOR_DENY_ENV", name) == Some(true)
+                || is_listed("VISOR_ALLOW_ENV", name) == Some(false)
         })
     }
 
-    /// Whether a variable of this name holds a credential.
+    /// True if the name alone shows that a variable holds a credential.
     pub fn is_secret_name(name: &str) -> bool {
         PROVIDER_KEYS.contains(&canonical(name).as_str()) || crate::secret_names::is_secret_name(name)
     }
 }
 
-/// Action inputs are spelled with hyphens.
+/// Returns `name` in upper case with `_` for `-`, since the inputs of the Action are spelled with hyphens.
 fn canonical(name: &str) -> String {
     name.to_ascii_uppercase().replace('-', "_")
+}
+
+fn referenced_name<'a>(found: &Captures<'a>) -> &'a str {
+    found.iter().skip(1).flatten().next().map_or("", |name| name.as_str())
 }
 
 fn is_hidden(name: &str) -> bool {

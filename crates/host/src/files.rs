@@ -1,4 +1,5 @@
-//! A read-only tree of files. Trust is decided by which tree a reader is given.
+//! A read-only tree of files. Code that reads a configuration trusts whichever tree it is given, so the
+//! choice of the tree decides what is trusted.
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, is_separator};
@@ -16,31 +17,31 @@ pub enum FileError {
     Unreadable { path: String, cause: String },
 }
 
-/// A folder, a commit or an API. Calls block. Paths are relative to the root and use `/`.
+/// Files from a folder, a commit or an API. The methods block. Paths are relative to the root, and use `/`.
 pub trait FileSource: Send + Sync {
-    /// The bytes of the file at `path`.
+    /// Returns the bytes of the file at `path`.
     fn read(&self, path: &str) -> Result<Vec<u8>, FileError>;
 
-    /// Every file, apart from `.git` and what git ignores.
+    /// Returns the path of every file, apart from `.git` and the files that git ignores.
     fn list(&self) -> Result<Vec<String>, FileError>;
 
-    /// The text of the file at `path`.
+    /// Returns the file at `path`, decoded as text.
     fn read_text(&self, path: &str) -> Result<String, FileError> {
         self.read(path).map(|bytes| crate::text(&bytes))
     }
 
-    /// The path that `path` names once links are followed.
+    /// Returns the path that `path` leads to once symbolic links are followed.
     fn real_path(&self, path: &str) -> Result<String, FileError> {
         join_path("", path)
     }
 
-    /// Whether each read costs a request, so that files which would merely be useful are read sparingly.
+    /// True if each read is a network request. Callers then skip files that they can do without.
     fn is_remote(&self) -> bool {
         false
     }
 }
 
-/// Resolves `path` against the directory `dir` without touching a disk.
+/// Joins `path` to `dir` and resolves `..`, without touching a disk. Fails if that leaves the root.
 pub fn join_path(dir: &str, path: &str) -> Result<String, FileError> {
     let outside = || FileError::Outside { path: path.to_owned() };
     let start = Path::new(path).components().next();

@@ -5,24 +5,24 @@ use std::{fs, io};
 
 use crate::{FileError, FileSource, OUTPUT_LIMIT};
 
-/// A directory as a [`FileSource`]. Nothing in `.git` can be read, nor behind a link that leads outside.
+/// A directory as a [`FileSource`]. It refuses to read `.git`, or to follow a link out of the directory.
 #[derive(Debug, Clone)]
 pub struct Folder {
     root: PathBuf,
 }
 
 impl Folder {
-    /// The files below `root`.
+    /// Returns a source for the files below `root`.
     pub fn new(root: impl AsRef<Path>) -> Self {
         let root = root.as_ref();
-        // A root that cannot be resolved is reported by each read.
+        // If the root cannot be resolved, each later read reports the error.
         Self { root: crate::real_path(root).unwrap_or_else(|_| root.to_owned()) }
     }
 
     fn locate(&self, path: &str) -> Result<PathBuf, FileError> {
         let outside = || FileError::Outside { path: path.to_owned() };
         let real = crate::real_path(self.root.join(path)).map_err(|error| {
-            // Whether a file exists outside the root is not for the reader to learn.
+            // A path outside the root gets the same error whether or not the file exists, so nothing leaks.
             let leaves = !Path::new(path).starts_with(&self.root) && crate::join_path("", path).is_err();
             if leaves { outside() } else { file_error(path, &error) }
         })?;

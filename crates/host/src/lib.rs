@@ -1,4 +1,4 @@
-//! Child processes, git, the environment, secret redaction and file sources.
+//! Visor's access to the machine: child processes, git, environment variables, files and secrets.
 
 mod binary;
 mod body;
@@ -19,7 +19,7 @@ mod user;
 
 pub use binary::{is_binary, printable_text};
 pub use body::read_body;
-pub use dotenv::{Dotenv, dotenv_globs, is_dotenv};
+pub use dotenv::{Dotenv, DotenvProblem, dotenv_globs, is_dotenv};
 pub use environment::Environment;
 pub use files::{FileError, FileSource, MemoryFiles, join_path};
 pub use folder::Folder;
@@ -37,10 +37,11 @@ pub type Ending = ProcessEnding;
 #[deprecated(note = "use ServerProcess")]
 pub type Server = ServerProcess;
 
-/// The most bytes that are accepted from one command, response or file.
+/// The most bytes that Visor accepts from one command, HTTP response or file.
 pub const OUTPUT_LIMIT: usize = 64 * 1024 * 1024;
 
-/// The `tracing` target of spans. It lies outside `visor`, so that logging does not switch them on.
+/// The `tracing` target of telemetry spans. It does not start with `visor`, so a log filter for Visor does
+/// not switch the spans on.
 pub const SPAN_TARGET: &str = "telemetry";
 
 /// Decodes UTF-8, or the encoding that a byte order mark names. Invalid bytes become U+FFFD.
@@ -48,7 +49,8 @@ pub fn text(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
-/// The innermost error, which says what happened. The layers around it name only themselves.
+/// Returns the message of the innermost error. That one says what happened, while the errors that wrap it
+/// often name only their own layer.
 pub fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }

@@ -4,17 +4,18 @@ use std::borrow::Cow;
 use std::io;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
-/// The absolute path with no link in it. On Windows it lacks the `\\?\` that git and shells do not understand.
+/// Returns the absolute path with all links resolved. On Windows it omits the prefix `\\?\`, which git and
+/// shells do not understand.
 pub fn real_path(path: impl AsRef<Path>) -> io::Result<PathBuf> {
     dunce::canonicalize(path)
 }
 
-/// `path` with `/` between its parts, as git, configurations and findings spell it.
+/// Returns `path` with `/` as its separator, as git, configurations and findings spell paths.
 pub fn slashed(path: &Path) -> String {
     path.to_string_lossy().replace(MAIN_SEPARATOR, "/")
 }
 
-/// The path that git stores as `bytes`.
+/// Converts a path from the bytes that git stores.
 pub fn path_from_git(bytes: &[u8]) -> Cow<'_, Path> {
     cfg_select! {
         unix => { Path::new(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes)).into() }
@@ -22,14 +23,14 @@ pub fn path_from_git(bytes: &[u8]) -> Cow<'_, Path> {
     }
 }
 
-/// The bytes that git stores for `path`.
+/// Converts a path to the bytes that git stores.
 pub fn path_to_git(path: &Path) -> Vec<u8> {
     let bytes = path.as_os_str().as_encoded_bytes().iter();
     bytes.map(|&byte| if char::from(byte) == MAIN_SEPARATOR { b'/' } else { byte }).collect()
 }
 
-/// Makes `link` lead to `target`. Symbolic links are a privilege on Windows, so a folder gets a junction
-/// there, and a file is copied.
+/// Creates a symbolic link to `target`. That needs a privilege on Windows, so there a folder gets a junction
+/// and a file is copied.
 pub fn link(target: &Path, link: &Path) -> io::Result<()> {
     cfg_select! {
         unix => { std::os::unix::fs::symlink(target, link) }

@@ -15,9 +15,10 @@ use tokio_util::sync::CancellationToken;
 use crate::process_group::{ProcessGroup, exit_code};
 use crate::{Environment, OUTPUT_LIMIT, ServerProcess};
 
-/// On Windows it comes with git.
+/// The shell that runs commands. On Windows, Git for Windows provides it.
 pub const SHELL: &str = if cfg!(windows) { "sh" } else { "/bin/sh" };
-/// Linux refuses a single argument of 128 KiB, and on Windows quotes do not survive as an argument of `sh`.
+/// A longer script is given to the shell in a file. Linux refuses an argument of 128 KiB, and on Windows the
+/// quotes in an argument do not reach `sh` intact.
 const LONGEST_INLINE_SCRIPT: usize = if cfg!(windows) { 0 } else { 100_000 };
 /// How long background children may go on writing after the process itself has exited.
 pub(crate) const DRAIN: Duration = Duration::from_millis(200);
@@ -31,7 +32,7 @@ pub struct ProcessError {
 }
 
 impl ProcessError {
-    /// Whether the program is not installed.
+    /// True if the program is not installed.
     pub fn is_not_found(&self) -> bool {
         self.cause.kind() == io::ErrorKind::NotFound
     }
@@ -40,11 +41,11 @@ impl ProcessError {
 /// How a process ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ProcessEnding {
-    /// Its exit code; for a signal, 128 plus the signal's number, as shells report it.
+    /// The process exited with this code. For a signal it is 128 plus the signal's number, as in shells.
     Exited(i32),
     TimedOut,
     Cancelled,
-    /// It wrote more than [`OUTPUT_LIMIT`] bytes to one stream.
+    /// The process was stopped for writing more than [`OUTPUT_LIMIT`] bytes to one stream.
     TooMuchOutput,
 }
 
@@ -56,8 +57,8 @@ pub struct ProcessOutput {
     pub stderr: Vec<u8>,
 }
 
-/// A process to run in a process group of its own. It sees only the environment that it is given,
-/// and ends with this process, even if this one is killed.
+/// A child process to run in a process group of its own. It sees only the environment that it is given. It
+/// ends when Visor does, even if Visor is killed.
 #[derive(Debug, Default)]
 pub struct Process {
     program: OsString,
@@ -71,12 +72,12 @@ pub struct Process {
 }
 
 impl Process {
-    /// `script`, run by `/bin/sh`.
+    /// Returns a process that runs `script` with `/bin/sh`.
     pub fn shell(script: impl Into<String>) -> Self {
         Self { program: SHELL.into(), script: Some(script.into()), ..Self::default() }
     }
 
-    /// The program `name`, with no shell in between.
+    /// Returns a process that runs the program `name` directly, without a shell.
     pub fn program(name: impl Into<OsString>, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         Self { program: name.into(), args: args.into_iter().map(Into::into).collect(), ..Self::default() }
     }
@@ -106,7 +107,7 @@ impl Process {
         Self { output_limit: Some(bytes), ..self }
     }
 
-    /// Runs the process. Whatever it started is gone when this returns, or when the future is dropped.
+    /// Runs the process to its end. Its own children are killed when this returns or the future is dropped.
     pub async fn run(self, cancel: &CancellationToken) -> Result<ProcessOutput, ProcessError> {
         let failed = |cause| self.error(cause);
         let limit = self.output_limit.unwrap_or(OUTPUT_LIMIT);
@@ -135,7 +136,7 @@ impl Process {
         std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| resume_unwind(panic))
     }
 
-    /// Starts a program that stays running, and gives its standard input and output.
+    /// Starts a program that stays running, and returns it with its standard input and output.
     pub fn start(self) -> Result<(ServerProcess, ChildStdin, ChildStdout), ProcessError> {
         let process = self.stdin([]);
         let (mut child, group, _) = process.spawn().map_err(|cause| process.error(cause))?;
@@ -149,9 +150,11 @@ impl Process {
     }
 
     fn spawn(&self) -> io::Result<(Child, ProcessGroup, Option<NamedTempFile>)> {
-        // By itself, Windows finds `git.exe` but not `npx.cmd`.
-        let found =
-            cfg!(windows).then(|| self.env.find_program(&self.program, self.dir.as_deref()?)).flatten();
+        // On Windows we search `PATH` ourselves, since the system finds `git.exe` but not `npx.cmd`.
+        let found = match &self.dir {
+            Some(dir) if cfg!(windows) => self.env.find_program(&self.program, dir),
+            _ => None,
+        };
         let mut command = Command::new(found.map_or_else(|| self.program.clone(), OsString::from));
         command.args(&self.args).env_clear().envs(self.env.iter());
         command.stdin(if self.stdin.is_some() { Stdio::piped() } else { Stdio::null() });
@@ -174,7 +177,7 @@ impl Process {
     }
 }
 
-/// Feeds the child and collects its output until it exits.
+/// Writes `input` to the child, and collects its output until it exits.
 async fn communicate(
     child: &mut Child,
     input: Option<&[u8]>,

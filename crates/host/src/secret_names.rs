@@ -2,21 +2,21 @@
 
 use crate::Environment;
 
-/// How the last word of a credential's name may end, as in `PGPASSWORD`.
+/// A variable holds a credential if its name ends in one of these, as `PGPASSWORD` does.
 const SECRET_ENDINGS: &str =
     "ACCESSKEY APIKEY CREDENTIAL CREDENTIALS PASSPHRASE PASSWD PASSWORD PRIVATEKEY SECRET SECRETKEY TOKEN";
-/// These count only as whole words, unlike the `PASS` in `GIT_ASKPASS`.
+/// These mark a credential only as whole words, so `GIT_ASKPASS` does not count as `PASS`.
 const SECRET_WORDS: &str = "AUTH CREDS DSN PASS PAT PW PWD SSHPASS";
-/// The words that make a `KEY` a credential, whatever its value looks like.
+/// A name that ends in one of these words and `KEY` holds a credential, whatever its value looks like.
 const SECRET_KEYS: &str = "ACCESS ACCOUNT ADMIN API APP AUTH CLIENT DEPLOY ENCRYPTION HMAC JWT LICENSE MASTER \
     PRIVATE SECRET SERVICE SESSION SIGNING SSH";
-/// The words that make a `KEY` an identifier.
+/// A name that ends in one of these words and `KEY` holds an identifier, not a credential.
 const HARMLESS_KEYS: &str = "CACHE COMMIT IDEMPOTENCY ISSUE OBJECT PARTITION PROJECT PUBLIC PUBLISHABLE SORT";
-/// These name a credential only if the value looks generated.
+/// A name with one of these words holds a credential only if its value looks randomly generated.
 const DOUBTFUL_WORDS: &str = "BEARER COOKIE JWT KEY KEYS PEPPER SALT SECRETS TOKENS WEBHOOK";
-/// A name that ends in one of these says something about a credential, and does not hold it.
+/// A name that ends in one of these, such as `TOKEN_URL`, describes a credential and does not hold it.
 const DESCRIPTIONS: &str = "ARN DIR DOMAIN ENDPOINT FILE HOST ID ISSUER NAME PATH SOCK URI URL USER VERSION";
-/// Settings and well-known defaults. Masking them would garble ordinary text, and protect nothing.
+/// Common words and well-known default passwords. Masking them would garble text and protect nothing.
 const COMMON_VALUES: &str = "changeme default disabled example external internal localhost optional pass \
     password placeholder postgres postgresql rabbitmq required root secret test undefined";
 
@@ -24,7 +24,7 @@ fn is_in(list: &str, word: &str) -> bool {
     list.split(' ').any(|entry| entry.eq_ignore_ascii_case(word))
 }
 
-/// The words of a name in capitals, whether it is written `A_B`, `a-b` or `aB`.
+/// Splits a name such as `A_B`, `a-b` or `aB` into upper-case words.
 fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut follows_lowercase = false;
@@ -42,10 +42,10 @@ fn is_secret_word(word: &str) -> bool {
     is_in(SECRET_WORDS, word) || SECRET_ENDINGS.split(' ').any(|ending| word.ends_with(ending))
 }
 
-/// Whether the name alone says that the variable holds a credential.
+/// True if the name alone shows that a variable holds a credential.
 pub(crate) fn is_secret_name(name: &str) -> bool {
     match words(name).as_slice() {
-        // The shell's working directory.
+        // `PWD` is the shell's working directory, not a password.
         _ if name == "PWD" => false,
         [.., kind, last] if last == "KEY" => is_in(SECRET_KEYS, kind),
         [.., last] => is_secret_word(last),
@@ -53,7 +53,7 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
     }
 }
 
-/// Whether the whole of `value` is a credential.
+/// True if the name and the value together show that the whole value is a credential.
 pub(crate) fn holds_secret(name: &str, value: &str) -> bool {
     if is_harmless(value) {
         return false;
@@ -68,16 +68,16 @@ pub(crate) fn holds_secret(name: &str, value: &str) -> bool {
     Environment::is_secret_name(name) || (is_doubtful && looks_generated(value))
 }
 
-/// Whether `value` is a common word, or the path of the file that has the credential.
+/// True if `value` is a common word, or the path of a file rather than the credential in it.
 pub(crate) fn is_harmless(value: &str) -> bool {
     let value = value.trim();
     let starts_like_path = ["/", "./", "../", "~/"].iter().any(|start| value.starts_with(start));
-    // Base64 may start with a slash too.
+    // A Base64 secret can start with a slash too, so that alone does not make a path.
     let is_path = starts_like_path && value.contains(['.', '_', '-']) && !looks_generated(value);
     is_path || is_in(COMMON_VALUES, value)
 }
 
-/// Whether some part of `value` mixes letters with digits, or capitals with small letters, as words do not.
+/// True if a long part of `value` mixes letters with digits, or upper with lower case, as words do not.
 pub(crate) fn looks_generated(value: &str) -> bool {
     value.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| {
         let count = |is_kind: fn(&u8) -> bool| run.bytes().filter(is_kind).count();

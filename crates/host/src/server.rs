@@ -1,4 +1,4 @@
-//! A child process that stays running, and is spoken to over its standard streams.
+//! A child process that stays running, and that Visor talks to over its standard input and output.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use crate::process::DRAIN;
 use crate::process_group::{ProcessGroup, exit_code};
 
-/// How much of the end of standard error is kept.
+/// How many bytes from the end of the child's standard error are kept for error messages.
 const KEPT_BYTES: usize = 16 * 1024;
 
 /// A running child. Dropping it kills the child and everything that it started.
@@ -28,13 +28,13 @@ impl ServerProcess {
     pub(crate) fn supervise(mut child: Child, group: ProcessGroup) -> Self {
         let pipe = child.stderr.take();
         let (stop, stderr) = (CancellationToken::new(), Arc::default());
-        let reader = tokio::spawn(keep_end(pipe, Arc::clone(&stderr)));
+        let reader = tokio::spawn(keep_tail(pipe, Arc::clone(&stderr)));
         let (report, exit) = watch::channel(None);
         let stopped = stop.clone();
         let supervisor = tokio::spawn(async move {
             let status = stopped.run_until_cancelled(child.wait()).await;
             match status {
-                // What it left behind would hold its streams open.
+                // The child has exited. Its own children are killed, since they would hold its pipes open.
                 Some(_) => drop(group),
                 None => group.terminate(&mut child).await,
             }
@@ -45,19 +45,19 @@ impl ServerProcess {
         Self { stop, supervisor: supervisor.abort_handle(), exit, stderr }
     }
 
-    /// Its exit code, if it has ended by itself or does so within `patience`.
-    pub async fn exit_code(&self, patience: Duration) -> Option<i32> {
-        // Still running is an answer too.
-        let _ = tokio::time::timeout(patience, self.ended()).await;
+    /// Waits up to `wait` for the child to exit by itself. Returns its exit code, or `None` if it has not.
+    pub async fn exit_code(&self, wait: Duration) -> Option<i32> {
+        // After a timeout the exit code is still `None`, which is the right answer.
+        let _ = tokio::time::timeout(wait, self.ended()).await;
         *self.exit.borrow()
     }
 
-    /// The end of what it has written to standard error.
+    /// Returns the last part of what the child has written to standard error.
     pub fn stderr(&self) -> String {
         crate::text(&self.stderr.lock())
     }
 
-    /// Asks its process group to end, and kills it after a grace period.
+    /// Asks the child's process group to end, and kills it after a grace period.
     pub async fn stop(&self) {
         self.stop.cancel();
         self.ended().await;
@@ -75,7 +75,7 @@ impl Drop for ServerProcess {
     }
 }
 
-async fn keep_end(pipe: Option<ChildStderr>, kept: Arc<Mutex<Vec<u8>>>) {
+async fn keep_tail(pipe: Option<ChildStderr>, kept: Arc<Mutex<Vec<u8>>>) {
     let Some(mut pipe) = pipe else { return };
     let mut chunk = vec![0; KEPT_BYTES];
     while let Ok(length @ 1..) = pipe.read(&mut chunk).await {

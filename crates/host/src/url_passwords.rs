@@ -6,8 +6,8 @@ use crate::secret_names::{holds_secret, is_harmless, looks_generated};
 
 const PASSWORD_PARAMETERS: [&str; 5] = ["pass", "passwd", "password", "pwd", "sslpassword"];
 
-/// Where the URLs in any text have a password that seems real. The ranges may overlap. Code is full of templates and
-/// examples such as `postgres://app:${PASSWORD}@db`, which readers need to see.
+/// Returns the byte ranges, which may overlap, of the passwords in the URLs in `text`. Templates and examples
+/// such as `postgres://app:${PASSWORD}@db` are left out, since readers of code need to see them.
 pub(crate) fn in_text(text: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     // JSON may escape each slash.
@@ -21,8 +21,10 @@ pub(crate) fn in_text(text: &str) -> Vec<Range<usize>> {
     for separator in ["@tcp(", "@unix("] {
         for before in text.rsplit(separator).skip(1) {
             let word = before.rsplit(ends_url).next().unwrap_or_default();
-            let login = word.split_once(':').filter(|_| !word.contains("://"));
-            found.extend(login.filter(|(user, password)| password != user).map(|(_, password)| password));
+            match word.split_once(':') {
+                Some((user, password)) if password != user && !word.contains("://") => found.push(password),
+                _ => {}
+            }
         }
     }
     let place = |part: &str| {
@@ -36,13 +38,14 @@ fn ends_url(c: char) -> bool {
     c.is_whitespace() || "\"'`<>,".contains(c)
 }
 
-/// The password in `user:password@host`, with which `url` starts.
+/// Returns the password if `url`, which is given without its scheme, starts with `user:password@host`.
 fn of_login(url: &str) -> Option<&str> {
     let url = url.split('\\').next()?;
     let authority = url.split(['/', '?', '#']).next()?;
     let at = authority.rfind('@').or_else(|| url.find('@'))?;
     let (user, password) = url[..at].split_once(':')?;
-    // People do not escape `/`, `?` and `#` in a password, but an `@` after those is more often in a path.
+    // People often leave `/`, `?` and `#` unescaped in a password. But an `@` after one of those is more
+    // often part of a path, so such a match needs more evidence.
     let may_be_path = || {
         let start = password.split(['/', '?', '#']).next().unwrap_or_default();
         user.contains(['/', '?', '#', '['])
@@ -55,43 +58,39 @@ fn of_login(url: &str) -> Option<&str> {
     (!is_other).then_some(password)
 }
 
-/// The values in `?password=…` and `;Pwd=…`.
+/// Returns the values of parameters such as `?password=…` and `;Pwd=…`.
 fn of_parameters(url: &str) -> impl Iterator<Item = &str> {
     url.split(['?', '&', ';']).skip(1).filter_map(|parameter| {
         let (name, value) = parameter.split_once('=')?;
         let is_password = PASSWORD_PARAMETERS.iter().any(|known| name.eq_ignore_ascii_case(known));
-        value.split('\\').next().filter(|_| is_password)
+        if is_password { value.split('\\').next() } else { None }
     })
 }
 
-/// As after the `@` of `docker://alpine:3.18@sha256:…`.
+/// True for the text after the `@` of an image name such as `docker://alpine:3.18@sha256:…`.
 fn is_image_digest(text: &str) -> bool {
     text.starts_with("sha256:") || text.starts_with("sha512:")
 }
 
-/// Whether `password` is neither a template nor a plain word.
+/// True if `password` is neither a template, such as `${PASSWORD}`, nor a plain word.
 fn seems_real(password: &str) -> bool {
     let has = |is_kind: fn(&u8) -> bool| password.as_bytes().iter().any(is_kind);
+    let is_mixed_case = has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
     let is_template = match password.as_bytes() {
         [b'{' | b'[' | b'(', ..] | [b'$' | b'#', b'{' | b'(', ..] => true,
-        // The name of a variable rarely has capitals, small letters and several digits.
-        [b'$', ..] => {
-            !(has(u8::is_ascii_uppercase)
-                && has(u8::is_ascii_lowercase)
-                && password.matches(char::is_numeric).count() > 1)
-        }
+        // `$name` is a variable, unless it has upper case, lower case and several digits.
+        [b'$', ..] => !is_mixed_case || password.matches(char::is_numeric).count() < 2,
         [b'%', b'2'..=b'7', second, ..] if second.is_ascii_hexdigit() => false,
         [b'%', ..] => true,
-        _ => [('{', '}'), ('[', ']'), ('(', ')')]
-            .iter()
-            .any(|(open, close)| password.contains(*open) && password.contains(*close)),
+        _ => ["{}", "[]", "()"].iter().any(|pair| pair.chars().all(|bracket| password.contains(bracket))),
     };
     let is_word = password.bytes().all(|byte| byte.is_ascii_lowercase() || b"_-".contains(&byte))
         || password.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
     has(u8::is_ascii_alphanumeric) && !is_template && !is_word
 }
 
-/// The passwords in the value of a variable, which is never a template, and is often not escaped properly.
+/// Returns the passwords in the value of an environment variable. Unlike source code, such a value is never a
+/// template, and its special characters are often not escaped.
 pub(crate) fn in_value(value: &str) -> Vec<&str> {
     let of_urls = value.split("://").skip(1).filter_map(|rest| {
         let (login, host) = rest.split(char::is_whitespace).next()?.rsplit_once('@')?;
@@ -104,19 +103,20 @@ pub(crate) fn in_value(value: &str) -> Vec<&str> {
             None => Some(login).filter(|token| !token.contains('/') && looks_generated(token)),
         }
     });
-    // As in `?password=…`, `;Pwd=…` and `-Ddb.password=…`.
+    // These are settings such as `?password=…`, `;Pwd=…` and `-Ddb.password=…`.
     let of_settings = value.split(['?', '&', ';', ' ']).filter_map(|setting| {
         let (name, value) = setting.split_once('=')?;
         let value = value.trim_matches(['"', '\'']);
         holds_secret(name, value).then_some(value)
     });
-    let of_go_driver = value.split_once("@tcp(").filter(|_| !value.contains("://"));
-    let of_go_driver = of_go_driver.and_then(|(login, _)| Some(login.split_once(':')?.1));
-    of_urls
-        .chain(of_settings)
-        .chain(of_go_driver)
-        .filter(|password| !password.is_empty() && !is_harmless(password))
-        .collect()
+    let mut passwords: Vec<_> = of_urls.chain(of_settings).collect();
+    if let Some((login, _)) = value.split_once("@tcp(")
+        && !value.contains("://")
+    {
+        passwords.extend(login.split_once(':').map(|(_, password)| password));
+    }
+    passwords.retain(|password| !password.is_empty() && !is_harmless(password));
+    passwords
 }
 
 fn starts_with_port(text: &str) -> bool {

@@ -1,9 +1,9 @@
-//! Whose files are whose, in folders that several users share.
+//! Checks who owns a file, for folders such as `/tmp` that several users share.
 
 use std::fs::Metadata;
 
-/// The id of this process's user, if the file belongs to another. On Windows each user has a temporary
-/// folder of their own, so the question does not arise.
+/// Returns the id of this process's user if `file` belongs to someone else. On Windows each user has their
+/// own temporary folder, so it always returns `None`.
 pub fn own_id_if_foreign(file: &Metadata) -> Option<u32> {
     cfg_select! {
         unix => {

@@ -1,12 +1,12 @@
-//! File names in a diff's headers: quoting, prefixes such as `a/`, and timestamps.
+//! Reads the file names in a diff's headers, which may have quotes, prefixes such as `a/`, and timestamps.
 
 use crate::FileStatus;
 
 const NO_FILE: &str = "/dev/null";
 
-/// The name in `diff --git a/name b/name`, if both sides have the same one.
+/// Returns the name in `diff --git a/name b/name`, if both sides have the same one.
 pub(super) fn of_git_line(names: &str) -> Option<String> {
-    /// Names may hold spaces, so each space may be the split; the real one is near the middle.
+    /// Names may hold spaces, so any space could separate the two. Only those near the middle are tried.
     const MAX_PREFIX_DIFFERENCE: usize = 256;
     let splits =
         names.match_indices(' ').filter(|(at, _)| at.abs_diff(names.len() / 2) < MAX_PREFIX_DIFFERENCE);
@@ -15,7 +15,7 @@ pub(super) fn of_git_line(names: &str) -> Option<String> {
         .find_map(|(old, new)| Some(common_name(&old, &new)?.trim_start_matches("./").to_owned()))
 }
 
-/// The name and status given by what follows `---` and `+++`.
+/// Returns a file's name and status, given the text after `---` and after `+++`.
 pub(super) fn of_sides(old: &str, new: &str) -> (String, FileStatus) {
     let ((old, old_exists), (new, new_exists)) = (side(old), side(new));
     let status = match (old_exists, new_exists) {
@@ -23,32 +23,33 @@ pub(super) fn of_sides(old: &str, new: &str) -> (String, FileStatus) {
         (_, false) => FileStatus::Removed,
         _ => FileStatus::Modified,
     };
-    let name =
-        common_name(&old, &new).unwrap_or_else(|| match (old.strip_prefix("a/"), new.strip_prefix("b/")) {
-            (stripped, _) if new == NO_FILE => stripped.unwrap_or(&old),
-            (stripped, Some(name)) if stripped.is_some() || old == NO_FILE => name,
-            _ => &new,
-        });
+    let name = match (common_name(&old, &new), old.strip_prefix("a/"), new.strip_prefix("b/")) {
+        (Some(name), ..) => name,
+        (_, old_name, _) if new == NO_FILE => old_name.unwrap_or(&old),
+        (_, old_name, Some(new_name)) if old_name.is_some() || old == NO_FILE => new_name,
+        _ => &new,
+    };
     (name.trim_start_matches("./").to_owned(), status)
 }
 
-/// The name and status in `Binary files a/name and b/name differ`.
+/// Returns the file's name and status from the line `Binary files a/name and b/name differ`.
 pub(super) fn of_binary_notice(line: &str) -> Option<(String, FileStatus)> {
     let names = line.strip_prefix("Binary files ")?.strip_suffix(" differ")?;
     let (at, and) = names.match_indices(" and ").min_by_key(|(at, _)| at.abs_diff(names.len() / 2))?;
     Some(of_sides(&names[..at], &names[at + and.len()..]))
 }
 
-/// A side's name, and whether the file exists there. `diff -N` dates a missing file to the epoch.
+/// Returns the name in a `---` or `+++` header, and whether the file exists on that side. `diff -N` marks a
+/// missing file with the date 1970-01-01.
 fn side(header: &str) -> (String, bool) {
     let (name, time) = header.split_once('\t').unwrap_or_else(|| without_tab(header));
     let at_epoch = ["1970-01-01 ", "1969-12-31 "].iter().any(|day| time.starts_with(day));
-    // git and GNU diff quote a name that holds a backslash, so a bare one is Windows's separator.
+    // Git and GNU diff quote a name that has a backslash, so an unquoted backslash is a Windows separator.
     let path = if name.starts_with('"') { unquoted(name) } else { name.replace('\\', "/") };
     (path, name != NO_FILE && !(at_epoch && time.contains(":00.000000000")))
 }
 
-/// The name and the time in a header that was copied from a terminal, where the tab became spaces.
+/// Splits a header into name and time when it was copied from a terminal, which turns its tab into spaces.
 fn without_tab(header: &str) -> (&str, &str) {
     const TIME: &[u8] = b" 0000-00-00 00:00:00";
     let shape = |byte: &u8| if byte.is_ascii_digit() { b'0' } else { *byte };
@@ -58,7 +59,7 @@ fn without_tab(header: &str) -> (&str, &str) {
     (name.trim_end_matches(' '), time.trim_start())
 }
 
-/// The name that two sides share, as it is or below their first directories.
+/// Returns the name that both sides share, either whole or after prefixes such as `a/` and `b/`.
 fn common_name<'a>(old: &str, new: &'a str) -> Option<&'a str> {
     if old == new {
         return Some(new);
@@ -80,9 +81,10 @@ pub(super) fn unquoted(name: &str) -> String {
             [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => {
                 (((a - b'0') << 6) | ((b - b'0') << 3) | (c - b'0'), 4)
             }
-            // These letters stand for the control characters 7 to 13.
+            // The escapes `\a` to `\r` stand for the control characters 7 to 13, in this order.
             [b'\\', letter, ..] => {
-                ((7..).zip(*b"abtnvfr").find(|(_, l)| *l == letter).map_or(letter, |c| c.0), 2)
+                let position = b"abtnvfr".iter().position(|escape| *escape == letter);
+                (position.map_or(letter, |position| 7 + position as u8), 2)
             }
             [byte, ..] => (byte, 1),
         };

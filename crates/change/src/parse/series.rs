@@ -1,26 +1,41 @@
-//! Joins successive patches to one file, as in a series of mails, so that line numbers are final.
+//! Joins successive patches to one file, so that line numbers are those after the last patch.
 
 use std::collections::{HashMap, VecDeque};
 
 use crate::{ChangedFile, FileStatus, LineKind, Patch};
 
-/// Each one is joined to all those before it, which takes quadratic time.
+/// Joining patches takes quadratic time, so their number is limited.
 const MAX_PATCHES_TO_A_FILE: usize = 1000;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum SeriesError {
+    #[error("cannot tell the file's name from its header")]
+    NoName,
+    #[error(
+        "{0} has more patches than the limit of {MAX_PATCHES_TO_A_FILE}; \
+         use `git diff` between the first commit and the last"
+    )]
+    TooManyPatches(String),
+    #[error("this patch to {0} does not follow from the one before it; `git log -p` needs `--reverse`")]
+    OutOfOrder(String),
+}
+
+/// Git's ids for a file's content before and after a patch.
+pub(super) type BlobIds<'a> = (&'a str, &'a str);
 
 #[derive(Default)]
 pub(super) struct Series<'a> {
-    /// A place is empty once a later patch has taken the file over.
+    /// The files in the order of the diff. An entry is `None` once it has been joined to a later patch.
     files: Vec<Option<ChangedFile>>,
-    histories: HashMap<String, History<'a>>,
+    histories: HashMap<String, PatchHistory<'a>>,
 }
 
-/// The patches to one file so far.
+/// What is known about the patches to one file so far.
 #[derive(Default)]
-struct History<'a> {
-    place: usize,
+struct PatchHistory<'a> {
+    index: usize,
     patches: usize,
-    /// The ids of the content before and after the last one.
-    blobs: Option<(&'a str, &'a str)>,
+    latest_blobs: Option<BlobIds<'a>>,
 }
 
 impl<'a> Series<'a> {
@@ -28,36 +43,34 @@ impl<'a> Series<'a> {
         self.files.is_empty()
     }
 
-    pub(super) fn push(
-        &mut self,
-        file: ChangedFile,
-        blobs: Option<(&'a str, &'a str)>,
-    ) -> Result<(), String> {
+    pub(super) fn push(&mut self, file: ChangedFile, blobs: Option<BlobIds<'a>>) -> Result<(), SeriesError> {
         if file.path.is_empty() {
-            return Err("cannot tell the file's name from its header".to_owned());
+            return Err(SeriesError::NoName);
         }
         let history = self.histories.remove(file.old_path.as_ref().unwrap_or(&file.path));
-        let earlier = history.as_ref().and_then(|history| self.files[history.place].take());
-        let History { patches, blobs: earlier_blobs, .. } = history.unwrap_or_default();
+        let earlier = history.as_ref().and_then(|history| self.files[history.index].take());
+        let PatchHistory { patches, latest_blobs, .. } = history.unwrap_or_default();
         if patches == MAX_PATCHES_TO_A_FILE {
-            let excess = format!("{} has more patches than the limit of {MAX_PATCHES_TO_A_FILE}", file.path);
-            return Err(format!("{excess}; use `git diff` between the first commit and the last"));
+            return Err(SeriesError::TooManyPatches(file.path));
         }
-        // Patches to distant lines would join in either order, but with the wrong line numbers.
-        let is_reversed = earlier_blobs.zip(blobs).is_some_and(|(a, b)| b.1 == a.0 && b.0 != a.1);
-        let occupant = self.histories.get(&file.path).and_then(|history| self.files[history.place].as_ref());
+        // Patches to distant lines would join in either order, but with wrong line numbers. The content ids
+        // show when the newest patch came first.
+        let is_reversed = latest_blobs
+            .zip(blobs)
+            .is_some_and(|(earlier, later)| later.1 == earlier.0 && later.0 != earlier.1);
+        let occupant = self.histories.get(&file.path).and_then(|history| self.files[history.index].as_ref());
         if is_reversed || occupant.is_some_and(|other| other.status != FileStatus::Removed) {
-            return Err(out_of_order(&file.path));
+            return Err(SeriesError::OutOfOrder(file.path));
         }
         let joined = match earlier {
             Some(earlier) => join(earlier, file)?,
             None => Some(file),
         };
-        // A removed file goes back to its first name, which another file may have by now.
+        // A file that was renamed and then removed gets its first name back, which may be taken.
         if let Some(file) = &joined
             && !(file.status == FileStatus::Removed && self.histories.contains_key(&file.path))
         {
-            let history = History { place: self.files.len(), patches: patches + 1, blobs };
+            let history = PatchHistory { index: self.files.len(), patches: patches + 1, latest_blobs: blobs };
             self.histories.insert(file.path.clone(), history);
         }
         self.files.push(joined);
@@ -69,18 +82,14 @@ impl<'a> Series<'a> {
     }
 }
 
-fn out_of_order(path: &str) -> String {
-    format!("this patch to {path} does not follow from the one before it; `git log -p` needs `--reverse`")
-}
-
-fn join(first: ChangedFile, second: ChangedFile) -> Result<Option<ChangedFile>, String> {
-    let out_of_order = || out_of_order(&second.path);
+fn join(first: ChangedFile, second: ChangedFile) -> Result<Option<ChangedFile>, SeriesError> {
+    let out_of_order = || SeriesError::OutOfOrder(second.path.clone());
+    if second.status == FileStatus::Added && first.status != FileStatus::Removed {
+        return Err(out_of_order());
+    }
     let patch = match (&first.patch, &second.patch) {
-        _ if second.status == FileStatus::Added && first.status != FileStatus::Removed => {
-            Err(out_of_order())?
-        }
         (Patch::Text(_), Patch::Text(_)) => {
-            Patch::Text(write(&compose(edits(&first), edits(&second)).ok_or_else(out_of_order)?))
+            Patch::Text(to_hunks(&compose(edits(&first), edits(&second)).ok_or_else(out_of_order)?))
         }
         _ => Patch::Binary,
     };
@@ -98,37 +107,42 @@ fn join(first: ChangedFile, second: ChangedFile) -> Result<Option<ChangedFile>, 
 }
 
 #[derive(Clone, Copy)]
-enum Edit<'a> {
-    /// So many lines that the patch neither shows nor changes.
+enum PatchEdit<'a> {
+    /// This many lines are neither shown nor changed by the patch.
     Skip(u64),
     Line(LineKind, &'a str),
 }
 
-fn edits(file: &ChangedFile) -> VecDeque<Edit<'_>> {
+fn edits(file: &ChangedFile) -> VecDeque<PatchEdit<'_>> {
     let mut edits = VecDeque::new();
-    let mut passed = 0;
+    let mut previous_end = 0;
     for hunk in file.hunks() {
-        let unseen = hunk.old_lines_before().saturating_sub(passed);
-        edits.extend((unseen > 0).then_some(Edit::Skip(unseen.into())));
-        edits.extend(hunk.lines.iter().map(|line| Edit::Line(line.kind, line.text)));
-        passed = hunk.old_lines_before() + hunk.old_lines;
+        let unseen = hunk.old_lines_before().saturating_sub(previous_end);
+        if unseen > 0 {
+            edits.push_back(PatchEdit::Skip(unseen.into()));
+        }
+        edits.extend(hunk.lines.iter().map(|line| PatchEdit::Line(line.kind, line.text)));
+        previous_end = hunk.old_lines_before() + hunk.old_lines;
     }
     edits
 }
 
-/// Walks the version between two patches. Gives nothing if they disagree about one of its lines.
-fn compose<'a>(mut first: VecDeque<Edit<'a>>, mut second: VecDeque<Edit<'a>>) -> Option<Vec<Edit<'a>>> {
+/// Combines two successive patches. Returns `None` if the second does not apply after the first.
+fn compose<'a>(
+    mut first: VecDeque<PatchEdit<'a>>,
+    mut second: VecDeque<PatchEdit<'a>>,
+) -> Option<Vec<PatchEdit<'a>>> {
     use LineKind::{Added, Context, Removed};
     let mut joined = Vec::new();
     while let (Some(&a), Some(&b)) = (first.front(), second.front()) {
         let (edit, from_first, from_second) = match (a, b) {
-            (Edit::Line(Removed, _), _) => (Some(a), 1, 0),
-            (_, Edit::Line(Added, _)) => (Some(b), 0, 1),
-            (Edit::Skip(m), Edit::Skip(n)) => (Some(Edit::Skip(m.min(n))), m.min(n), m.min(n)),
-            (Edit::Line(_, x), Edit::Line(_, y)) if x != y => return None,
-            (Edit::Line(Added, _), Edit::Line(Removed, _)) => (None, 1, 1),
-            (Edit::Skip(_) | Edit::Line(Context, _), Edit::Line(..)) => (Some(b), 1, 1),
-            (Edit::Line(..), _) => (Some(a), 1, 1),
+            (PatchEdit::Line(Removed, _), _) => (Some(a), 1, 0),
+            (_, PatchEdit::Line(Added, _)) => (Some(b), 0, 1),
+            (PatchEdit::Skip(m), PatchEdit::Skip(n)) => (Some(PatchEdit::Skip(m.min(n))), m.min(n), m.min(n)),
+            (PatchEdit::Line(_, x), PatchEdit::Line(_, y)) if x != y => return None,
+            (PatchEdit::Line(Added, _), PatchEdit::Line(Removed, _)) => (None, 1, 1),
+            (PatchEdit::Skip(_) | PatchEdit::Line(Context, _), PatchEdit::Line(..)) => (Some(b), 1, 1),
+            (PatchEdit::Line(..), _) => (Some(a), 1, 1),
         };
         joined.extend(edit);
         advance(&mut first, from_first);
@@ -138,24 +152,27 @@ fn compose<'a>(mut first: VecDeque<Edit<'a>>, mut second: VecDeque<Edit<'a>>) ->
     Some(joined)
 }
 
-fn advance(edits: &mut VecDeque<Edit>, lines: u64) {
+fn advance(edits: &mut VecDeque<PatchEdit>, lines: u64) {
     match edits.front_mut() {
-        Some(Edit::Skip(left)) if *left > lines => *left -= lines,
+        Some(PatchEdit::Skip(left)) if *left > lines => *left -= lines,
         _ if lines > 0 => drop(edits.pop_front()),
         _ => {}
     }
 }
 
-fn write(edits: &[Edit]) -> String {
+fn to_hunks(edits: &[PatchEdit]) -> String {
     let mut hunks = Vec::new();
     let (mut old, mut new) = (0, 0);
-    for run in edits.chunk_by(|a, b| matches!((a, b), (Edit::Line(..), Edit::Line(..)))) {
+    for run in edits.chunk_by(|a, b| matches!((a, b), (PatchEdit::Line(..), PatchEdit::Line(..)))) {
         let (old_before, new_before) = (old, new);
         let mut body = String::new();
         for edit in run {
             match *edit {
-                Edit::Skip(lines) => (old, new) = (old + lines, new + lines),
-                Edit::Line(kind, text) => {
+                PatchEdit::Skip(lines) => {
+                    old += lines;
+                    new += lines;
+                }
+                PatchEdit::Line(kind, text) => {
                     old += u64::from(kind != LineKind::Added);
                     new += u64::from(kind != LineKind::Removed);
                     body.extend(['\n', kind.sign()]);
@@ -163,7 +180,7 @@ fn write(edits: &[Edit]) -> String {
                 }
             }
         }
-        if run.iter().any(|edit| matches!(edit, Edit::Line(LineKind::Added | LineKind::Removed, _))) {
+        if run.iter().any(|edit| matches!(edit, PatchEdit::Line(LineKind::Added | LineKind::Removed, _))) {
             let range =
                 |before: u64, end: u64| format!("{},{}", before + u64::from(end > before), end - before);
             hunks.push(format!("@@ -{} +{} @@{body}", range(old_before, old), range(new_before, new)));

@@ -5,7 +5,7 @@ use git2::{ErrorCode, Oid, Repository};
 use super::resolve;
 use crate::ChangeError;
 
-/// Where the default branch is looked for, in order.
+/// The first of these refs that exists is taken to be the default branch.
 const DEFAULT_BRANCHES: [&str; 8] = [
     "refs/remotes/origin/HEAD",
     "refs/remotes/origin/main",
@@ -16,12 +16,14 @@ const DEFAULT_BRANCHES: [&str; 8] = [
     "refs/heads/develop",
     "refs/heads/trunk",
 ];
+const NO_DEFAULT_BRANCH: &str = "No default branch was found, so only uncommitted work is reviewed. To \
+    include commits, fetch the base branch and name it with --base.";
 
-pub(super) struct Base {
+pub(super) struct ChangeBase {
     pub name: String,
-    /// Nothing before the first commit.
+    /// `None` if the repository has no commit yet.
     pub commit: Option<Oid>,
-    /// What the user should know when the base is a fallback.
+    /// A warning for the user, if no default branch was found.
     pub caveat: Option<String>,
 }
 
@@ -30,7 +32,11 @@ pub(super) fn current_branch(git: &Repository) -> Option<String> {
     Some(visor_host::text(head.symbolic_target_bytes()?.strip_prefix(b"refs/heads/")?))
 }
 
-pub(super) fn choose(git: &Repository, asked: Option<&str>, head_name: &str) -> Result<Base, ChangeError> {
+pub(super) fn head_name(git: &Repository) -> String {
+    current_branch(git).unwrap_or_else(|| "HEAD".to_owned())
+}
+
+pub(super) fn choose(git: &Repository, asked: Option<&str>) -> Result<ChangeBase, ChangeError> {
     let tip = match asked {
         Some(name) => Some(named(git, name)?),
         None => default_branch(git),
@@ -38,25 +44,21 @@ pub(super) fn choose(git: &Repository, asked: Option<&str>, head_name: &str) -> 
     let head = match git.head() {
         Ok(head) => head.peel_to_commit()?.id(),
         Err(error) if error.code() == ErrorCode::UnbornBranch => {
-            return Ok(Base { name: head_name.to_owned(), commit: None, caveat: None });
+            return Ok(ChangeBase { name: head_name(git), commit: None, caveat: None });
         }
         Err(error) => return Err(error.into()),
     };
     let Some((name, tip)) = tip else {
-        // A repository's only branch is its default, whatever its name.
+        // If this is the only branch, it is the default one whatever its name, and no warning is due.
         let has_others = !git.remotes()?.is_empty() || git.branches(None)?.nth(1).is_some();
-        let caveat = has_others.then(|| {
-            "No default branch was found, so only uncommitted work is reviewed. To include commits, fetch \
-             the base branch and name it with --base."
-                .to_owned()
-        });
-        return Ok(Base { name: "HEAD".to_owned(), commit: Some(head), caveat });
+        let caveat = if has_others { Some(NO_DEFAULT_BRANCH.to_owned()) } else { None };
+        return Ok(ChangeBase { name: "HEAD".to_owned(), commit: Some(head), caveat });
     };
-    let commit = merge_base(git, (&name, tip), (head_name, head))?;
-    Ok(Base { name, commit: Some(commit), caveat: None })
+    let commit = merge_base(git, (&name, tip), (&head_name(git), head))?;
+    Ok(ChangeBase { name, commit: Some(commit), caveat: None })
 }
 
-/// A CI checkout often has `origin/main` but no `main`.
+/// Resolves `name`, or else `origin/name`, since a CI checkout often has `origin/main` but no `main`.
 fn named(git: &Repository, name: &str) -> Result<(String, Oid), ChangeError> {
     resolve(git, name).map(|tip| (name.to_owned(), tip)).or_else(|unknown| {
         let remote = format!("origin/{name}");
@@ -79,14 +81,15 @@ pub(super) fn merge_base(git: &Repository, base: (&str, Oid), head: (&str, Oid))
     };
     let shallow = git.is_shallow();
     match found {
-        Some(commit) if !shallow || !may_hide_a_later_one(git, commit, [base.1, head.1])? => Ok(commit),
+        Some(commit) if !shallow || !may_hide_merge_base(git, commit, [base.1, head.1])? => Ok(commit),
         _ if shallow => Err(ChangeError::Shallow { base: base.0.to_owned(), head: head.0.to_owned() }),
         _ => Err(ChangeError::Unrelated { base: base.0.to_owned(), head: head.0.to_owned() }),
     }
 }
 
-/// Whether history is cut off at a commit newer than the merge base found, where the true one may lie.
-fn may_hide_a_later_one(git: &Repository, found: Oid, tips: [Oid; 2]) -> Result<bool, git2::Error> {
+/// True if a shallow clone's history is cut off at a commit newer than `found`. The true merge base may then
+/// be among the missing commits.
+fn may_hide_merge_base(git: &Repository, found: Oid, tips: [Oid; 2]) -> Result<bool, git2::Error> {
     if tips.contains(&found) {
         return Ok(false);
     }

@@ -13,7 +13,7 @@ use crate::{Change, ChangedFile, FileStatus, Patch, source_file};
 
 pub(super) fn commits(git: &Repository, from: Oid, to: Oid) -> Result<Change, Error> {
     let (from, to) = (git.find_commit(from)?.tree()?, git.find_commit(to)?.tree()?);
-    let mut files = Files::default();
+    let mut files = DiffFiles::default();
     files.add(git, &git.diff_tree_to_tree(Some(&from), Some(&to), Some(&mut options()))?, |_| true)?;
     files.into_change()
 }
@@ -24,27 +24,27 @@ pub(super) fn working_tree(git: &Repository, base: Option<Oid>) -> Result<Change
     options.include_untracked(true).recurse_untracked_dirs(true).show_untracked_content(true);
     let diff = git.diff_tree_to_workdir_with_index(tree.as_ref(), Some(&mut options))?;
 
-    let misjudged: HashSet<&Path> = diff.deltas().filter_map(|delta| hidden_by_index(git, &delta)).collect();
-    let is_misjudged =
-        |delta: &DiffDelta| delta.new_file().path().is_some_and(|path| misjudged.contains(path));
-    let mut files = Files::default();
-    files.add(git, &diff, |delta| !is_misjudged(delta))?;
-    if !misjudged.is_empty() {
+    let hidden: HashSet<&Path> = diff.deltas().filter_map(|delta| hidden_by_index(git, &delta)).collect();
+    let is_hidden = |delta: &DiffDelta| delta.new_file().path().is_some_and(|path| hidden.contains(path));
+    let mut files = DiffFiles::default();
+    files.add(git, &diff, |delta| !is_hidden(delta))?;
+    if !hidden.is_empty() {
         options.disable_pathspec_match(true);
-        for path in &misjudged {
+        for path in &hidden {
             options.pathspec(*path)?;
         }
-        files.add(git, &git.diff_tree_to_workdir(tree.as_ref(), Some(&mut options))?, is_misjudged)?;
+        files.add(git, &git.diff_tree_to_workdir(tree.as_ref(), Some(&mut options))?, is_hidden)?;
     }
     files.into_change()
 }
 
-/// The path of a file whose content the index hides: one in conflict, or deleted and then made again.
+/// Returns the file's path if a diff through the index would miss its content on disk. That happens to a file
+/// with a merge conflict, and to one that was removed from the index but still exists.
 fn hidden_by_index<'a>(git: &Repository, delta: &DiffDelta<'a>) -> Option<&'a Path> {
     let path = delta.new_file().path()?;
     let exists = || Some(fs::symlink_metadata(git.workdir()?.join(path)).is_ok_and(|file| !file.is_dir()));
-    let made_again = delta.status() == Delta::Deleted && exists()? && !git.is_path_ignored(path).ok()?;
-    (made_again || delta.status() == Delta::Conflicted).then_some(path)
+    let is_recreated = delta.status() == Delta::Deleted && exists()? && !git.is_path_ignored(path).ok()?;
+    (is_recreated || delta.status() == Delta::Conflicted).then_some(path)
 }
 
 fn options() -> DiffOptions {
@@ -56,13 +56,13 @@ fn options() -> DiffOptions {
 }
 
 #[derive(Default)]
-struct Files {
+struct DiffFiles {
     modified: Vec<ChangedFile>,
     removed: Vec<Candidate>,
     added: Vec<Candidate>,
 }
 
-impl Files {
+impl DiffFiles {
     fn add(
         &mut self,
         git: &Repository,
@@ -70,46 +70,38 @@ impl Files {
         wanted: impl Fn(&DiffDelta) -> bool,
     ) -> Result<(), Error> {
         for (index, delta) in diff.deltas().enumerate() {
-            // An untracked directory is listed whole only when it is a repository of its own.
+            // libgit2 lists a folder only if it is an untracked repository, and those are left out.
             if !wanted(&delta) || delta.new_file().mode() == FileMode::Tree {
                 continue;
             }
-            let (text, lines) = match git2::Patch::from_diff(diff, index) {
-                Ok(Some(mut patch)) => read(&mut patch)?,
+            let (old, new) = (delta.old_file(), delta.new_file());
+            let path = String::from_utf8_lossy(new.path_bytes().unwrap_or_default()).into_owned();
+            let (mut patch, mut content) = match git2::Patch::from_diff(diff, index) {
+                Ok(Some(mut patch)) => read_patch(&mut patch)?,
                 Ok(None) => continue,
                 Err(error) if matches!(error.class(), ErrorClass::Os | ErrorClass::Filesystem) => {
-                    (unreadable(git, &delta.new_file(), &error), Vec::new())
+                    (unreadable(git, &new, &error), Vec::new())
                 }
                 Err(error) => return Err(error),
             };
-            let (old, new) = (delta.old_file(), delta.new_file());
-            let path = String::from_utf8_lossy(new.path_bytes().unwrap_or_default()).into_owned();
-            let (text, lines) = match text {
-                _ if text.may_hide_text() => {
-                    let content =
-                        |side: &DiffFile| if side.exists() { content(git, side) } else { Some(Vec::new()) };
-                    match content(&old).zip(content(&new)) {
-                        Some((old, new)) => as_text(&path, &old, &new)?,
-                        None => (Patch::Unavailable("it cannot be read".to_owned()), Vec::new()),
-                    }
-                }
-                _ if text == Patch::too_large()
-                    && starts_as_binary(git, if new.exists() { &new } else { &old }) =>
-                {
-                    (Patch::Binary, lines)
-                }
-                _ => (text, lines),
-            };
+            let existing_side = if new.exists() { &new } else { &old };
+            if patch.may_hide_text() {
+                (patch, content) = match content_of(git, &old).zip(content_of(git, &new)) {
+                    Some((old, new)) => diff_contents(&path, &old, &new)?,
+                    None => (Patch::Unavailable("it cannot be read".to_owned()), Vec::new()),
+                };
+            } else if patch == Patch::too_large() && starts_as_binary(git, existing_side) {
+                patch = Patch::Binary;
+            }
+            let is_same_object = old.id() == new.id() && old.mode() == new.mode();
             let candidate =
-                |status| Candidate { file: ChangedFile::new(&path, status, text.clone()), content: lines };
+                |status, patch| Candidate { file: ChangedFile::new(&path, status, patch), content };
             match delta.status() {
-                Delta::Added | Delta::Untracked => self.added.push(candidate(FileStatus::Added)),
-                Delta::Deleted => self.removed.push(candidate(FileStatus::Removed)),
-                // It was changed in the index, and changed back on disk.
-                _ if old.id() == new.id()
-                    && old.mode() == new.mode()
-                    && text.text().is_none_or(str::is_empty) => {}
-                _ => self.modified.push(ChangedFile::new(path, FileStatus::Modified, text)),
+                Delta::Added | Delta::Untracked => self.added.push(candidate(FileStatus::Added, patch)),
+                Delta::Deleted => self.removed.push(candidate(FileStatus::Removed, patch)),
+                // The file has a staged change that was undone on disk, so it has not changed.
+                _ if is_same_object && patch.text().is_none_or(str::is_empty) => {}
+                _ => self.modified.push(ChangedFile::new(path, FileStatus::Modified, patch)),
             }
         }
         Ok(())
@@ -121,19 +113,9 @@ impl Files {
         files.extend(unpaired);
         for (old, new) in pairs {
             let patch = match (&old.file.patch, &new.file.patch) {
-                (Patch::Text(_), Patch::Text(_)) => {
-                    read(&mut git2::Patch::from_buffers(
-                        &old.content,
-                        None,
-                        &new.content,
-                        None,
-                        Some(options().force_text(true)),
-                    )?)?
-                    .0
-                }
-                (unknown @ Patch::Unavailable(_), _) | (_, unknown @ Patch::Unavailable(_)) => {
-                    unknown.clone()
-                }
+                (Patch::Text(_), Patch::Text(_)) => diff_as_text(&old.content, &new.content)?.0,
+                (Patch::Unavailable(_), _) => old.file.patch,
+                (_, Patch::Unavailable(_)) => new.file.patch,
                 _ => Patch::Binary,
             };
             let old_path = Some(old.file.path).filter(|path| *path != new.file.path);
@@ -145,8 +127,9 @@ impl Files {
     }
 }
 
-/// The patch, and its changed lines: for a new or deleted file, the content as git would store it.
-fn read(patch: &mut git2::Patch) -> Result<(Patch, Vec<u8>), Error> {
+/// Returns the patch and the bytes of its changed lines. For a new or deleted file, those bytes are its whole
+/// content as git would store it.
+fn read_patch(patch: &mut git2::Patch) -> Result<(Patch, Vec<u8>), Error> {
     let (mut text, mut changed) = (Vec::new(), Vec::new());
     let delta = patch.delta();
     if delta.old_file().size().max(delta.new_file().size()) > OUTPUT_LIMIT as u64 {
@@ -170,47 +153,50 @@ fn read(patch: &mut git2::Patch) -> Result<(Patch, Vec<u8>), Error> {
     Ok((Patch::Text(visor_host::text(text.strip_suffix(b"\n").unwrap_or(&text))), changed))
 }
 
-/// The same, judged by the content alone. If that is not text, the second value is the content itself.
-fn as_text(path: &str, old: &[u8], new: &[u8]) -> Result<(Patch, Vec<u8>), Error> {
+/// Like [`read_patch`], but compares two contents and ignores git's attributes. For a binary file, the
+/// returned bytes are its content.
+fn diff_contents(path: &str, old: &[u8], new: &[u8]) -> Result<(Patch, Vec<u8>), Error> {
     let Some(new_text) = source_file::text(path, new) else { return Ok((Patch::Binary, new.to_vec())) };
     let old_text = match source_file::text(path, old) {
         Some(text) => text,
         None if new.is_empty() => return Ok((Patch::Binary, old.to_vec())),
-        // Text that replaces a binary file is all new.
+        // When text replaces a binary file, every line counts as added.
         None => String::new(),
     };
-    let (old, new) = (old_text.as_bytes(), new_text.as_bytes());
-    read(&mut git2::Patch::from_buffers(old, None, new, None, Some(options().force_text(true)))?)
+    diff_as_text(old_text.as_bytes(), new_text.as_bytes())
 }
 
-/// Gives their lines to the text files of `change` that the `git` program called binary.
+fn diff_as_text(old: &[u8], new: &[u8]) -> Result<(Patch, Vec<u8>), Error> {
+    read_patch(&mut git2::Patch::from_buffers(old, None, new, None, Some(options().force_text(true)))?)
+}
+
+/// Fills in the lines of the text files in `change` that the `git` program took for binary.
 pub(super) fn reveal_text(
-    change: &mut Change,
+    mut change: Change,
     old: &dyn FileSource,
     new: &dyn FileSource,
-) -> Result<(), Error> {
+) -> Result<Change, Error> {
     for file in change.files.iter_mut().filter(|file| file.patch.may_hide_text()) {
         let content = |files: &dyn FileSource, path: &str, absent_if| {
             if file.status == absent_if { Ok(Vec::new()) } else { files.read(path) }
         };
         let before = content(old, file.old_path.as_ref().unwrap_or(&file.path), FileStatus::Added);
         let patch = match (before, content(new, &file.path, FileStatus::Removed)) {
-            (Ok(before), Ok(after)) => as_text(&file.path, &before, &after)?.0,
-            // What git calls binary and is this large is almost surely so.
+            (Ok(before), Ok(after)) => diff_contents(&file.path, &before, &after)?.0,
+            // A file that is this large and that git calls binary almost surely is.
             (Err(FileError::TooLarge { .. }), _) | (_, Err(FileError::TooLarge { .. })) => Patch::Binary,
             (Err(error), _) | (_, Err(error)) => Patch::Unavailable(error.to_string()),
         };
-        *file = ChangedFile {
-            old_path: file.old_path.take(),
-            ..ChangedFile::new(&file.path, file.status, patch)
-        };
+        let old_path = file.old_path.take();
+        *file = ChangedFile { old_path, ..ChangedFile::new(&file.path, file.status, patch) };
     }
-    Ok(())
+    Ok(change)
 }
 
-/// One file that is locked away, or still being written, does not stop the review of the others.
+/// Returns the patch for a file that cannot be read, as when it is locked or still being written. One such
+/// file must not stop the review of the others.
 fn unreadable(git: &Repository, side: &DiffFile, error: &Error) -> Patch {
-    // libgit2 keeps 32 bits of a size, and so takes a file of 4 GB for one that has just changed.
+    // libgit2 stores sizes in 32 bits, so it reports a file of 4 GB as having changed while being read.
     let file = git.workdir().zip(side.path()).and_then(|(root, path)| fs::metadata(root.join(path)).ok());
     if file.is_some_and(|file| file.len() > OUTPUT_LIMIT as u64) {
         return Patch::too_large();
@@ -218,9 +204,12 @@ fn unreadable(git: &Repository, side: &DiffFile, error: &Error) -> Patch {
     Patch::Unavailable(error.message().to_owned())
 }
 
-/// One side's content, from git's objects or else from the working tree. That of a link is where it
-/// leads, and never what is there.
-fn content(git: &Repository, side: &DiffFile) -> Option<Vec<u8>> {
+/// Returns the old or new content of a file, from git's objects or else from the working tree. The content of
+/// a symbolic link is the target's path, never the target's content.
+fn content_of(git: &Repository, side: &DiffFile) -> Option<Vec<u8>> {
+    if !side.exists() {
+        return Some(Vec::new());
+    }
     if let Ok(blob) = git.find_blob(side.id()) {
         return Some(blob.content().to_vec());
     }

@@ -1,6 +1,7 @@
-//! The steps by which a branch got to where it is: its commits, and what is staged for the next one.
+//! Reads each commit of a branch, and the changes that are staged for the next one.
 //!
-//! A change compares only the two ends, but whatever a commit once held is pushed with it.
+//! A [`Change`](crate::Change) compares only the first and last state. But a secret that one commit added and
+//! the next removed is still pushed, so the scan for secrets needs every commit.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -8,27 +9,27 @@ use std::sync::Arc;
 use git2::{Commit, FileMode, ObjectType, Oid, Sort};
 use visor_host::{FileSource, Git, OUTPUT_LIMIT};
 
-use super::{Repository, program, usable};
+use super::{Repository, if_supported, program};
 use crate::{ChangeError, source_file};
 
 /// The commits of a branch that its base lacks. Nothing is read until it is asked for.
 #[derive(Debug, Clone)]
 pub struct History {
     pub(super) repository: Repository,
-    /// Nothing before the first commit.
+    /// `None` if the repository has no commit yet.
     pub(super) head: Option<Oid>,
     pub(super) base: Option<Oid>,
     pub(super) includes_index: bool,
 }
 
-/// What one commit, or the index, did to the files.
+/// The files that one commit changed, or that are staged in the index.
 pub struct Revision<'a> {
     /// The commit's id, or `None` for the index.
     pub commit: Option<String>,
     /// The commit's message. The index has none.
     pub message: Vec<u8>,
     written: Vec<(String, Oid)>,
-    replaced: Vec<Oid>,
+    replaced: HashSet<Oid>,
     git: &'a git2::Repository,
     program: &'a Git,
 }
@@ -41,12 +42,12 @@ struct Difference {
 }
 
 impl History {
-    /// Whether every commit is here, as it may not be in a shallow clone.
+    /// True if the clone has every commit of the branch. A shallow clone may not.
     pub fn is_complete(&self) -> bool {
         self.repository.open().and_then(|git| self.commits(&git)).is_ok()
     }
 
-    /// The files before the first of the commits.
+    /// Returns the files as they were before the branch's first commit.
     pub fn base_files(&self) -> Result<Arc<dyn FileSource>, ChangeError> {
         self.repository.files_at_or_none(self.base)
     }
@@ -58,16 +59,20 @@ impl History {
     ) -> Result<(), ChangeError> {
         let (git, program) = (&self.repository.open()?, &self.repository.program());
         let commits = self.commits(git)?;
-        if let Some(head) = self.head.filter(|_| !commits.is_empty()) {
+        if let Some(head) = self.head
+            && !commits.is_empty()
+        {
             program::fetch_missing(program, git, head, self.base);
         }
         for id in commits {
             let commit = git.find_commit(id)?;
             let mut parents: Vec<_> = commit.parents().map(|parent| Some(parent.tree_id())).collect();
-            parents.resize(parents.len().max(1), None);
-            let compare = |parent| match usable(git, between_trees(git, parent, commit.tree_id()))? {
+            if parents.is_empty() {
+                parents.push(None);
+            }
+            let compare = |parent| match if_supported(git, between_trees(git, parent, commit.tree_id()))? {
                 Some(differences) => Ok(differences),
-                None => ask_git(program, "diff-tree", parent, &commit.tree_id().to_string()),
+                None => compare_with_program(program, "diff-tree", parent, &commit.tree_id().to_string()),
             };
             let by_parent = parents.into_iter().map(compare).collect::<Result<_, ChangeError>>()?;
             let message = commit.message_raw_bytes().to_vec();
@@ -75,8 +80,9 @@ impl History {
         }
         if self.includes_index {
             let tree = self.head.map(|head| git.find_commit(head).map(|it| it.tree_id())).transpose()?;
-            let staged = usable(git, staged(git, tree))?;
-            let staged = staged.map_or_else(|| ask_git(program, "diff-index", tree, "--cached"), Ok)?;
+            let staged = if_supported(git, staged(git, tree))?;
+            let staged =
+                staged.map_or_else(|| compare_with_program(program, "diff-index", tree, "--cached"), Ok)?;
             visit(&Revision::new(None, vec![staged], git, program))?;
         }
         Ok(())
@@ -87,19 +93,17 @@ impl History {
         walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
         self.head.into_iter().try_for_each(|head| walk.push(head))?;
         self.base.into_iter().try_for_each(|base| walk.hide(base))?;
-        let whole = |id: Result<Oid, git2::Error>| {
-            let commit = git.find_commit(id?)?;
-            if is_cut_off(&commit) {
-                Err(ChangeError::CutOff(commit.id().to_string()))
-            } else {
-                Ok(commit.id())
+        let commits = walk.collect::<Result<Vec<_>, _>>()?;
+        for id in &commits {
+            if is_cut_off(&git.find_commit(*id)?) {
+                return Err(ChangeError::CutOff(id.to_string()));
             }
-        };
-        walk.map(whole).collect()
+        }
+        Ok(commits)
     }
 }
 
-/// A shallow clone hides a commit's parents from everything but its raw text.
+/// True if a shallow clone ends at `commit`. Its parents then show only in its raw header.
 fn is_cut_off(commit: &Commit) -> bool {
     let mut header = commit.raw_header_bytes().split(|byte| *byte == b'\n');
     commit.parent_count() == 0 && header.any(|line| line.starts_with(b"parent "))
@@ -113,47 +117,36 @@ impl<'a> Revision<'a> {
         program: &'a Git,
     ) -> Self {
         let replaced: HashSet<Oid> = by_parent.iter().flatten().filter_map(|it| it.old).collect();
-        // A merge did not write a file that it took unchanged from one of its parents.
+        // A merge commit counts as writing a file only if the file differs from every parent's.
         let parents = by_parent.len();
         let mut times_new: BTreeMap<(String, Oid), usize> = BTreeMap::new();
         for file in by_parent.into_iter().flatten().filter_map(|it| Some((it.path, it.new?))) {
             *times_new.entry(file).or_default() += 1;
         }
         let written = times_new.into_iter().filter(|(_, times)| *times == parents).map(|(file, _)| file);
-        Self {
-            commit,
-            message: Vec::new(),
-            written: written.collect(),
-            replaced: replaced.into_iter().collect(),
-            git,
-            program,
-        }
+        Self { commit, message: Vec::new(), written: written.collect(), replaced, git, program }
     }
 
-    /// The path and the new content of each file that it added or changed.
+    /// Returns the path and the new content of each file that was added or changed.
     pub fn written(&self) -> impl Iterator<Item = Result<(&str, Vec<u8>), ChangeError>> {
         self.written.iter().map(|(path, id)| Ok((path.as_str(), self.content(*id)?)))
     }
 
-    /// The old content of each file that it changed or removed.
+    /// Returns the old content of each file that was changed or removed.
     pub fn replaced(&self) -> impl Iterator<Item = Result<Vec<u8>, ChangeError>> {
         self.replaced.iter().map(|id| self.content(*id))
     }
 
-    /// A very large binary file counts as empty.
+    /// Returns the content of a file object. A very large binary file is returned as empty.
     fn content(&self, id: Oid) -> Result<Vec<u8>, ChangeError> {
-        let copy = |content: &[u8]| {
-            let is_left_out = content.len() > OUTPUT_LIMIT && source_file::starts_as_binary(content);
-            if is_left_out { Vec::new() } else { content.to_vec() }
-        };
-        match usable(self.git, self.git.find_blob(id))? {
-            Some(blob) => Ok(copy(blob.content())),
-            None => Ok(copy(&program::blob(self.program, id)?)),
-        }
+        let content = program::blob(self.program, self.git, id)?;
+        let is_left_out = content.len() > OUTPUT_LIMIT && source_file::starts_as_binary(&content);
+        Ok(if is_left_out { Vec::new() } else { content })
     }
 }
 
-/// libgit2's own comparison also enters the folders that are equal, so each commit would cost the whole tree.
+/// Compares two trees, skipping folders that are equal. libgit2's comparison enters those too, so it would
+/// read the whole tree for each commit.
 fn between_trees(git: &git2::Repository, old: Option<Oid>, new: Oid) -> Result<Vec<Difference>, git2::Error> {
     let mut differences = Vec::new();
     let mut pending = vec![(String::new(), [old, Some(new)])];
@@ -190,8 +183,8 @@ fn staged(git: &git2::Repository, tree: Option<Oid>) -> Result<Vec<Difference>, 
     Ok(diff.deltas().map(difference).collect())
 }
 
-/// Compares the tree `old` with `new` by `diff-tree` or `diff-index`, where libgit2 cannot.
-fn ask_git(
+/// Compares the tree `old` with `new` by running `git diff-tree` or `git diff-index`.
+fn compare_with_program(
     program: &Git,
     command: &str,
     old: Option<Oid>,

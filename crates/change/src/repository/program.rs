@@ -1,12 +1,13 @@
 //! Runs the `git` program where libgit2 cannot read the repository: in partial and sparse clones.
 
-use std::fs;
 use std::path::Path;
 
 use git2::{Oid, Repository};
-use visor_host::{Environment, Git, path_to_git};
+use visor_host::{Environment, Git};
 
+use super::if_supported;
 use crate::error::failed_to;
+use crate::workspace::{copy_file, git_dir};
 use crate::{Change, ChangeError};
 
 const PATCH_FLAGS: [&str; 4] = ["--patch", "--find-renames", "--no-ext-diff", "--no-textconv"];
@@ -35,13 +36,9 @@ pub(super) fn working_tree(
     let (index, objects) = (scratch.path().join("index"), scratch.path().join("objects"));
     let real_index = git.path().join("index");
     if real_index.exists() {
-        crate::workspace::copy_file(&real_index, &index).map_err(failed_to("copy", &real_index))?;
+        copy_file(&real_index, &index).map_err(failed_to("copy", &real_index))?;
     }
-    fs::create_dir_all(objects.join("info"))
-        .and_then(|()| {
-            fs::write(objects.join("info/alternates"), path_to_git(&git.commondir().join("objects")))
-        })
-        .map_err(failed_to("create", &objects))?;
+    git_dir::borrow_objects(git, &objects)?;
     let program = program.with_env([("GIT_INDEX_FILE", index.to_string_lossy())]);
     program.with_env([("GIT_OBJECT_DIRECTORY", objects.to_string_lossy())]).output_blocking(&[
         "add",
@@ -64,8 +61,11 @@ pub(super) fn tree_name(program: &Git, id: Option<Oid>) -> Result<String, Change
 }
 
 /// Returns the content of a file object. In a partial clone, git downloads it if it is missing.
-pub(super) fn blob(program: &Git, id: Oid) -> Result<Vec<u8>, ChangeError> {
-    Ok(program.output_blocking(&["cat-file", "blob", &id.to_string()])?)
+pub(super) fn blob(program: &Git, git: &Repository, id: Oid) -> Result<Vec<u8>, ChangeError> {
+    match if_supported(git, git.find_blob(id))? {
+        Some(blob) => Ok(blob.content().to_vec()),
+        None => Ok(program.output_blocking(&["cat-file", "blob", &id.to_string()])?),
+    }
 }
 
 /// In a partial clone, downloads the missing files of the commits after `base` in a few large requests.

@@ -4,20 +4,20 @@ use std::collections::HashMap;
 
 use git2::{Error, Oid, Repository, Sort};
 
-/// What is new since the last tag.
+/// The commits that were made since the last tag.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Release {
     /// The tag on `HEAD`, if it has one.
     pub tag: Option<String>,
     /// The nearest tag before `HEAD`. Without one, `commits` is the whole history.
     pub previous_tag: Option<String>,
-    /// The newest first.
+    /// The commits, newest first.
     pub commits: Vec<CommitSummary>,
-    /// The clone is shallow and ends before any tag, so commits may be missing.
+    /// True if the clone is shallow and ends before any tag, so that commits may be missing.
     pub incomplete: bool,
 }
 
-/// One commit in a line.
+/// A commit as release notes list it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CommitSummary {
     pub id: String,
@@ -30,9 +30,9 @@ pub(super) fn read(git: &Repository) -> Result<Release, Error> {
     let mut tags: HashMap<Oid, String> = HashMap::new();
     for tag in git.references_glob("refs/tags/*")? {
         let tag = tag?;
-        // A tag may name a tree or a file.
+        // Tags that point to a tree or a file instead of a commit are skipped.
         if let Ok(commit) = tag.peel_to_commit() {
-            // Of `v1` and `v1.2.0` on one commit, the latter names the release.
+            // If one commit has the tags `v1` and `v1.2.0`, the one that sorts last names the release.
             let known = tags.entry(commit.id()).or_default();
             *known = visor_host::text(tag.shorthand_bytes()).max(std::mem::take(known));
         }
@@ -48,11 +48,8 @@ pub(super) fn read(git: &Repository) -> Result<Release, Error> {
     let summary = |id: Oid| {
         let commit = git.find_commit(id)?;
         let subject = visor_host::text(commit.summary_bytes().unwrap_or_default());
-        Ok(CommitSummary {
-            id: id.to_string(),
-            subject,
-            author: visor_host::text(commit.author().name_bytes()),
-        })
+        let author = visor_host::text(commit.author().name_bytes());
+        Ok(CommitSummary { id: id.to_string(), subject, author })
     };
     Ok(Release {
         tag: tags.remove(&head),

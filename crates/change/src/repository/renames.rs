@@ -1,17 +1,19 @@
-//! Pairs deleted files with added ones.
+//! Detects renames, by pairing deleted files with added ones.
 //!
-//! libgit2's own detection scores files differently from git, so the counts would not agree with
-//! `git diff --numstat`, and it compares every pair. This uses git's measure, the share of bytes in
-//! common lines, and compares only files that have an uncommon line in common.
+//! libgit2's detection scores files differently from git, so line counts would not agree with
+//! `git diff --numstat`, and it compares every pair. This module uses git's measure, the share of bytes in
+//! common lines, and compares only files that share a rare line.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
 use crate::{ChangedFile, Patch};
 
-/// A line in more deleted files than this, such as a licence header, suggests no pair.
+/// A line that occurs in more deleted files than this, such as a licence header, is no sign of a rename.
 const COMMON_LINE: usize = 32;
 const MAX_CHUNK: usize = 64;
+/// The similarity score of identical files, as in git.
+const MAX_SCORE: usize = 60_000;
 
 /// An added or deleted file with its content.
 pub(super) struct Candidate {
@@ -24,11 +26,11 @@ impl Candidate {
         self.file.path.rsplit('/').next().unwrap_or_default()
     }
 
-    fn is_known(&self) -> bool {
+    fn has_content(&self) -> bool {
         !self.content.is_empty() || matches!(self.file.patch, Patch::Text(_))
     }
 
-    /// The number of bytes that each distinct line, or piece of a long line, contributes.
+    /// Returns how many of the file's bytes each distinct line accounts for. Long lines count in pieces.
     fn chunks(&self) -> HashMap<&[u8], usize> {
         let mut chunks = HashMap::new();
         for line in self.content.split_inclusive(|byte| *byte == b'\n') {
@@ -40,7 +42,8 @@ impl Candidate {
     }
 }
 
-/// Returns the pairs as (old, new), and the files left over. One path on both sides is a change of type.
+/// Returns the renames as (old, new), and the files that are left over. A pair with the same path on both
+/// sides is a change of type, such as a file that became a link.
 pub(super) fn pair(
     removed: Vec<Candidate>,
     added: Vec<Candidate>,
@@ -52,10 +55,10 @@ pub(super) fn pair(
         added: &added,
         pairs: Vec::new(),
     };
-    pairing.equal(|one| Some(&one.file.path));
-    pairing.equal(|one| one.is_known().then(|| (one.name(), &one.content)));
-    pairing.equal(|one| one.is_known().then_some(&one.content));
-    pairing.similar();
+    pairing.pair_equal(|candidate| Some(&candidate.file.path));
+    pairing.pair_equal(|candidate| candidate.has_content().then(|| (candidate.name(), &candidate.content)));
+    pairing.pair_equal(|candidate| candidate.has_content().then_some(&candidate.content));
+    pairing.pair_similar();
 
     let indices = pairing.pairs;
     let mut removed: Vec<_> = removed.into_iter().map(Some).collect();
@@ -81,11 +84,12 @@ impl<'a> Pairing<'a> {
         }
     }
 
-    fn equal<K: Eq + std::hash::Hash>(&mut self, key: impl Fn(&'a Candidate) -> Option<K>) {
+    fn pair_equal<K: Eq + std::hash::Hash>(&mut self, key: impl Fn(&'a Candidate) -> Option<K>) {
         let mut olds: HashMap<K, Vec<usize>> = HashMap::new();
-        for (key, old) in self.free_old.iter().rev().filter_map(|old| Some((key(&self.removed[*old])?, *old)))
-        {
-            olds.entry(key).or_default().push(old);
+        for &old in self.free_old.iter().rev() {
+            if let Some(key) = key(&self.removed[old]) {
+                olds.entry(key).or_default().push(old);
+            }
         }
         if olds.is_empty() {
             return;
@@ -97,27 +101,27 @@ impl<'a> Pairing<'a> {
         }
     }
 
-    fn similar(&mut self) {
+    fn pair_similar(&mut self) {
         if self.free_old.is_empty() {
             return;
         }
         let (removed, added) = (self.removed, self.added);
         let old_chunks: HashMap<_, _> =
             self.free_old.iter().map(|old| (*old, removed[*old].chunks())).collect();
-        // A file's name is one more thing that it can have in common with another.
-        let mut holders: HashMap<&[u8], Vec<usize>> = HashMap::new();
+        // Deleted files are indexed by line and by name, to find likely partners for a new file.
+        let mut files_with: HashMap<&[u8], Vec<usize>> = HashMap::new();
         for (old, chunks) in &old_chunks {
             for chunk in chunks.keys().copied().chain([removed[*old].name().as_bytes()]) {
-                holders.entry(chunk).or_default().push(*old);
+                files_with.entry(chunk).or_default().push(*old);
             }
         }
-        holders.retain(|_, olds| olds.len() <= COMMON_LINE);
+        files_with.retain(|_, olds| olds.len() <= COMMON_LINE);
 
         let mut scored = Vec::new();
         for &new in &self.free_new {
             let chunks = added[new].chunks();
-            let clues = chunks.keys().copied().chain([added[new].name().as_bytes()]);
-            let olds: BTreeSet<_> = clues.filter_map(|clue| holders.get(clue)).flatten().copied().collect();
+            let keys = chunks.keys().copied().chain([added[new].name().as_bytes()]);
+            let olds: BTreeSet<_> = keys.filter_map(|key| files_with.get(key)).flatten().copied().collect();
             for old in olds {
                 let sizes = (removed[old].content.len(), added[new].content.len());
                 let larger = sizes.0.max(sizes.1).max(1);
@@ -129,9 +133,9 @@ impl<'a> Pairing<'a> {
                     chunks.iter().filter_map(|(chunk, n)| Some(theirs.get(chunk)?.min(n))).sum();
                 if shared * 2 >= larger {
                     let same_name = removed[old].name() == added[new].name();
-                    // As in git, a kept name wins outright once three quarters of the content agree.
-                    let outright = same_name && shared * 4 >= larger * 3;
-                    scored.push((Reverse((outright, shared * 60_000 / larger, same_name)), new, old));
+                    // As in git, a file of the same name wins if three quarters of the content agree.
+                    let is_preferred = same_name && shared * 4 >= larger * 3;
+                    scored.push((Reverse((is_preferred, shared * MAX_SCORE / larger, same_name)), new, old));
                 }
             }
         }

@@ -1,41 +1,38 @@
 //! The files of one commit, as a [`FileSource`].
 
+use std::fmt::Display;
 use std::path::Path;
 
 use git2::{ErrorCode, FileMode, ObjectType, Oid, Repository};
 use parking_lot::Mutex;
 use visor_host::{FileError, FileSource, Git, OUTPUT_LIMIT, join_path};
 
-use super::{program, usable};
+use super::program;
 use crate::ChangeError;
 
-/// As many links as Linux follows in one path.
+/// The most symbolic links that are followed in one path. Linux has the same limit.
 const MAX_LINKS: usize = 40;
 
 pub(super) struct TreeFiles {
-    git: Mutex<Repository>,
-    program: Git,
-    tree: Oid,
+    pub git: Mutex<Repository>,
+    pub program: Git,
+    pub tree: Oid,
 }
 
 impl TreeFiles {
-    pub(super) fn new(git: Repository, program: Git, tree: Oid) -> Self {
-        Self { git: Mutex::new(git), program, tree }
-    }
-
-    /// The id and mode at a path that has no link above it.
+    /// Returns the object id and file mode at the path `real`, whose folders must not be links.
     fn entry(&self, real: &str, asked: &str) -> Result<(Oid, i32), FileError> {
         if real.is_empty() {
             return Ok((self.tree, FileMode::Tree.into()));
         }
         let git = self.git.lock();
-        let tree = git.find_tree(self.tree).map_err(|error| unreadable(asked, error.into()))?;
+        let tree = git.find_tree(self.tree).map_err(|error| unreadable(asked, ChangeError::Git(error)))?;
         match tree.get_path(Path::new(real)) {
             Ok(entry) => Ok((entry.id(), entry.filemode())),
             Err(error) if error.code() == ErrorCode::NotFound => {
                 Err(FileError::NotFound { path: asked.to_owned() })
             }
-            Err(error) => Err(unreadable(asked, error.into())),
+            Err(error) => Err(unreadable(asked, ChangeError::Git(error))),
         }
     }
 
@@ -44,21 +41,20 @@ impl TreeFiles {
         if git.odb().and_then(|odb| odb.read_header(id)).is_ok_and(|(size, _)| size > OUTPUT_LIMIT) {
             return Err(FileError::TooLarge { path: asked.to_owned() });
         }
-        let stored = usable(&git, git.find_blob(id).map(|blob| blob.content().to_vec()));
-        let fetch = || program::blob(&self.program, id);
-        stored.and_then(|stored| stored.map_or_else(fetch, Ok)).map_err(|error| unreadable(asked, error))
+        program::blob(&self.program, &git, id).map_err(|error| unreadable(asked, error))
     }
 
-    /// The path with its first link replaced by the link's target, if it has one.
+    /// Returns `path` with its first symbolic link replaced by the target, or `None` if it has no link.
     fn follow_first_link(&self, path: &str, asked: &str) -> Result<Option<String>, FileError> {
         for end in path.match_indices('/').map(|(at, _)| at).chain([path.len()]) {
             let (id, mode) = self.entry(&path[..end], asked)?;
             if mode == i32::from(FileMode::Link) {
                 let target = visor_host::text(&self.blob(id, asked)?);
                 let dir = path[..end].rsplit_once('/').map_or("", |(dir, _)| dir);
-                let inside = join_path(dir, &format!("{target}{}", &path[end..])).ok();
-                let inside = inside.filter(|_| !target.starts_with('/'));
-                return inside.map(Some).ok_or_else(|| FileError::Outside { path: asked.to_owned() });
+                return match join_path(dir, &format!("{target}{}", &path[end..])) {
+                    Ok(inside) if !target.starts_with('/') => Ok(Some(inside)),
+                    _ => Err(FileError::Outside { path: asked.to_owned() }),
+                };
             }
         }
         Ok(None)
@@ -69,10 +65,7 @@ impl FileSource for TreeFiles {
     fn read(&self, path: &str) -> Result<Vec<u8>, FileError> {
         let (id, mode) = self.entry(&self.real_path(path)?, path)?;
         if [FileMode::Tree, FileMode::Commit].map(i32::from).contains(&mode) {
-            return Err(FileError::Unreadable {
-                path: path.to_owned(),
-                cause: "it is a directory".to_owned(),
-            });
+            return Err(unreadable(path, "it is a directory"));
         }
         self.blob(id, path)
     }
@@ -82,7 +75,7 @@ impl FileSource for TreeFiles {
         let mut paths = Vec::new();
         let mut pending = vec![(String::new(), self.tree)];
         while let Some((dir, id)) = pending.pop() {
-            for entry in &git.find_tree(id).map_err(|error| unreadable(&dir, error.into()))? {
+            for entry in &git.find_tree(id).map_err(|error| unreadable(&dir, ChangeError::Git(error)))? {
                 let path = format!("{dir}{}", String::from_utf8_lossy(entry.name_bytes()));
                 match entry.kind() {
                     Some(ObjectType::Tree) => pending.push((path + "/", entry.id())),
@@ -103,10 +96,10 @@ impl FileSource for TreeFiles {
                 None => return Ok(real),
             }
         }
-        Err(FileError::Unreadable { path: path.to_owned(), cause: "its links form a loop".to_owned() })
+        Err(unreadable(path, "its links form a loop"))
     }
 }
 
-fn unreadable(path: &str, error: ChangeError) -> FileError {
-    FileError::Unreadable { path: path.to_owned(), cause: error.to_string() }
+fn unreadable(path: &str, cause: impl Display) -> FileError {
+    FileError::Unreadable { path: path.to_owned(), cause: cause.to_string() }
 }

@@ -8,7 +8,7 @@ use super::rebuildable::is_rebuildable;
 
 const MAX_BYTES: u64 = 1 << 30;
 const MAX_FILES: u64 = 50_000;
-/// The limits, for messages.
+/// `MAX_BYTES` and `MAX_FILES` in words, for messages.
 pub(super) const LIMITS: &str = "1 GB or 50,000 files";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,14 +17,14 @@ pub(super) struct Cost {
     files: u64,
 }
 
-/// What may still be copied.
+/// How many more bytes and files may be copied into a workspace.
 pub(super) struct Allowance<'a> {
     left: Cost,
     workspace: &'a Path,
 }
 
 impl<'a> Allowance<'a> {
-    /// For the workspace whose root is `workspace`. Half of its disk's free room is left to the steps.
+    /// Returns the allowance for a new workspace, which leaves half of the free disk space to steps.
     pub(super) fn new(workspace: &'a Path) -> Self {
         let free = cfg_select! {
             unix => { rustix::fs::statvfs(workspace).map_or(u64::MAX, |it| it.f_bavail.saturating_mul(it.f_frsize)) }
@@ -33,12 +33,12 @@ impl<'a> Allowance<'a> {
         Self { left: Cost { bytes: MAX_BYTES.min(free / 2), files: MAX_FILES }, workspace }
     }
 
-    /// What a copy of `source` would cost, or `None` as soon as that proves to be more than is left.
+    /// Returns what a copy of `source` would cost, or `None` as soon as that exceeds the allowance.
     pub(super) fn measure(&self, source: &Path) -> Option<Cost> {
         let (mut cost, mut shares_blocks) = (Cost::default(), None);
         let mut pending = vec![source.to_owned()];
         while let Some(path) = pending.pop() {
-            // What cannot be read will not be copied either.
+            // An unreadable file costs nothing, since it will not be copied either.
             let Ok(file) = fs::symlink_metadata(&path) else { continue };
             cost.files += 1;
             if file.is_file() {
@@ -57,7 +57,7 @@ impl<'a> Allowance<'a> {
         Some(cost)
     }
 
-    /// Deducts `cost`, and returns whether that much was left.
+    /// Deducts `cost` and returns true, or returns false if less than that is left.
     pub(super) fn spend(&mut self, cost: Cost) -> bool {
         let is_covered = self.covers(cost);
         if is_covered {
@@ -75,7 +75,8 @@ impl<'a> Allowance<'a> {
     }
 }
 
-/// Whether `dir` is the workspace, or the base that it shares with others. Both may lie inside the project.
+/// True if `dir` is the workspace or the folder of all workspaces. Either may be inside the project, and must
+/// not be copied into itself.
 pub(super) fn holds_workspaces(dir: &Path, workspace: &Path) -> bool {
     dir == workspace || Some(dir) == workspace.parent()
 }

@@ -1,10 +1,11 @@
-//! Points a shared Python environment at the workspace's code. An editable install (`pip install -e .`)
-//! records the absolute path of the user's own, and each script in `bin` that of the user's environment.
+//! Makes a shared Python virtual environment use the workspace's code. An editable install
+//! (`pip install -e .`) records the absolute path of the user's project, and so do the scripts in `bin`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// The folders of the environment `venv` that name `project`, or none if it has no editable install of it.
+/// Returns the folders of the virtual environment `venv` whose files hold the path `project`. There are none
+/// unless the project is installed there as editable.
 pub(super) fn folders_to_adjust(venv: &Path, project: &Path) -> Vec<PathBuf> {
     if !venv.join("pyvenv.cfg").is_file() {
         return Vec::new();
@@ -13,7 +14,7 @@ pub(super) fn folders_to_adjust(venv: &Path, project: &Path) -> Vec<PathBuf> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_pointer =
             name.starts_with("__editable__") || name.ends_with(".pth") || name.ends_with(".egg-link");
-        is_pointer && moved(&path, project, Path::new("")).is_some()
+        is_pointer && relocated(&path, project, Path::new("")).is_some()
     };
     let packages = children(&venv.join("lib")).map(|version| version.join("site-packages"));
     let mut folders: Vec<_> = packages.filter(|folder| children(folder).any(is_install)).collect();
@@ -23,16 +24,16 @@ pub(super) fn folders_to_adjust(venv: &Path, project: &Path) -> Vec<PathBuf> {
     folders
 }
 
-/// The text of `file` with `copy` in place of `project`. `None` if it does not name `project`.
-pub(super) fn moved(file: &Path, project: &Path, copy: &Path) -> Option<String> {
+/// Returns the text of `file` with the path `project` replaced by `copy`, or `None` if it lacks that path.
+pub(super) fn relocated(file: &Path, project: &Path, copy: &Path) -> Option<String> {
     let (text, project, copy) = (fs::read_to_string(file).ok()?, project.to_str()?, copy.to_str()?);
     let mut parts = text.split(project);
-    let mut moved = parts.next()?.to_owned();
+    let mut relocated = parts.next()?.to_owned();
     for part in parts {
         let is_longer_name = part.starts_with(|c: char| c.is_alphanumeric() || "-_.".contains(c));
-        moved.extend([if is_longer_name { project } else { copy }, part]);
+        relocated.extend([if is_longer_name { project } else { copy }, part]);
     }
-    (moved != text).then_some(moved)
+    (relocated != text).then_some(relocated)
 }
 
 fn children(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -7,29 +7,32 @@ use std::path::{Path, PathBuf};
 use crate::ChangeError;
 use crate::error::failed_to;
 
-/// Below this size it is not worth asking whether a file has holes or can share its blocks.
+/// A smaller file is simply copied, without checking whether it is sparse or can be cloned.
 pub(super) const LARGE_FILE: u64 = 1 << 20;
 #[cfg(windows)]
 const FILE_WRITE_ATTRIBUTES: u32 = 0x100;
 
-/// Copies a file with its time of modification, which git and build tools go by.
+/// Copies a file with its modification time, which git and build tools use to detect changes.
 ///
-/// `fs::copy` shares the file's blocks where the file system can.
+/// Where the file system supports it, `fs::copy` makes a copy-on-write clone.
 pub(crate) fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
     let original = fs::metadata(from)?;
-    match size_on_disk(&original) < original.len() {
+    if size_on_disk(&original) < original.len() {
+        // Only these systems report a size on disk that is less than the length.
         #[cfg(any(target_os = "linux", target_os = "macos"))]
-        true => copy_with_holes(from, to, &original)?,
-        _ => _ = fs::copy(from, to)?,
+        copy_with_holes(from, to, &original)?;
+    } else {
+        fs::copy(from, to)?;
     }
     let mut options = File::options();
-    // Unlike opening it for writing, this right is granted on a read-only file too.
+    // Windows grants this access right, unlike the right to write, on a read-only file too.
     #[cfg(windows)]
     std::os::windows::fs::OpenOptionsExt::access_mode(&mut options, FILE_WRITE_ATTRIBUTES);
     options.read(true).open(to)?.set_modified(original.modified()?)
 }
 
-/// The room that a copy of the file takes. Disk images and databases are often mostly holes.
+/// Returns the disk space that a copy of the file takes. For a sparse file, such as a disk image or a
+/// database, that is far less than its length.
 pub(super) fn size_on_disk(file: &Metadata) -> u64 {
     #[cfg(any(target_os = "linux", target_os = "macos"))]
     if file.len() > LARGE_FILE {
@@ -57,7 +60,7 @@ fn copy_with_holes(from: &Path, to: &Path, original: &Metadata) -> io::Result<()
     copy.set_permissions(original.permissions())
 }
 
-/// Whether a copy of `file` in `dir` would share its blocks, and so cost neither time nor room.
+/// True if a copy of `file` in `dir` would be a copy-on-write clone, which takes no time or space.
 pub(super) fn can_share_blocks(file: &Path, dir: &Path) -> bool {
     let attempt = || -> io::Result<()> {
         let (source, scratch) = (File::open(file)?, tempfile::tempdir_in(dir)?);
@@ -76,7 +79,7 @@ pub(super) fn can_share_blocks(file: &Path, dir: &Path) -> bool {
     attempt().is_ok()
 }
 
-/// The names in `dir` other than `.git`, each with what it is itself, even if it is a link.
+/// Returns the name and metadata of each entry in `dir` except `.git`. Links are not followed.
 pub(super) fn entries(dir: &Path) -> Result<Vec<(PathBuf, Metadata)>, ChangeError> {
     let listing = match fs::read_dir(dir) {
         Ok(listing) => listing,
@@ -94,7 +97,8 @@ pub(super) fn entries(dir: &Path) -> Result<Vec<(PathBuf, Metadata)>, ChangeErro
     Ok(entries)
 }
 
-/// A file that has just vanished, or that steps could not have read either, costs nobody their workspace.
+/// Turns the error for a vanished or forbidden file into a warning. Steps could not have read the original
+/// either, so the workspace is still usable.
 pub(super) fn tolerate_unreadable(path: &Path, error: io::Error) -> Result<(), ChangeError> {
     if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) {
         return Err(failed_to("copy", path)(error));

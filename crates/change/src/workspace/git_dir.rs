@@ -1,4 +1,4 @@
-//! Gives a workspace a `.git` with the user's history, branches and settings, but none of their files.
+//! Gives a workspace its own `.git`, with the user's history, branches and settings.
 
 use std::fs;
 use std::io;
@@ -12,24 +12,24 @@ use crate::ChangeError;
 use crate::error::failed_to;
 use crate::repository::program;
 
-/// Settings that would tie the copy to the original's directories or storage.
+/// Git settings that are removed from the copy, because they refer to the original's folders or storage.
 const DROPPED_SETTINGS: [&str; 4] = ["core.worktree", "core.bare", "core.fsmonitor", "extensions.refStorage"];
 const SETTINGS: [(&str, &str); 4] = [
-    // Copies keep their size and time but not their inode; with these the index stays valid.
+    // A copied file keeps its size and time but not its inode. These two settings make git ignore the inode,
+    // so the copied index stays valid.
     ("core.checkStat", "minimal"),
     ("core.trustctime", "false"),
-    // A background repack would outlive the workspace.
+    // These two stop git from repacking in the background, which would outlive the workspace.
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
 ];
 
 pub(super) fn create(source: &Repository, project: &Path) -> Result<(), ChangeError> {
     let dir = project.join(".git");
-    for below in ["objects/info", "objects/pack", "refs/heads", "refs/tags", "info"] {
+    for below in ["objects/pack", "refs/heads", "refs/tags", "info"] {
         fs::create_dir_all(dir.join(below)).map_err(failed_to("create", &dir))?;
     }
-    let objects = source.commondir().join("objects");
-    write(&dir.join("objects/info/alternates"), &[&path_to_git(&objects)[..], b"\n"].concat())?;
+    borrow_objects(source, &dir.join("objects"))?;
     copy_present(source.commondir(), &dir, &["config", "shallow", "info/exclude", "info/attributes"])?;
     copy_present(source.path(), &dir, &["config.worktree", "info/sparse-checkout"])?;
     copy_refs(source, &dir)?;
@@ -37,16 +37,23 @@ pub(super) fn create(source: &Repository, project: &Path) -> Result<(), ChangeEr
     for file in ["config", "config.worktree"].map(|name| dir.join(name)).iter().filter(|file| file.exists()) {
         let mut config = Config::open(file)?;
         for name in DROPPED_SETTINGS {
-            config
-                .remove(name)
-                .or_else(|error| if error.code() == ErrorCode::NotFound { Ok(()) } else { Err(error) })?;
+            match config.remove(name) {
+                Err(error) if error.code() != ErrorCode::NotFound => return Err(error.into()),
+                _ => {}
+            }
         }
         SETTINGS.iter().try_for_each(|(name, value)| config.set_str(name, value))?;
     }
     Ok(())
 }
 
-/// Carries over what is staged, and a merge in progress.
+/// Makes `objects` a folder of git objects through which git can read those of `source`, but not add to them.
+pub(crate) fn borrow_objects(source: &Repository, objects: &Path) -> Result<(), ChangeError> {
+    let borrowed = path_to_git(&source.commondir().join("objects"));
+    write(&objects.join("info/alternates"), &[&borrowed[..], b"\n"].concat())
+}
+
+/// Copies the staged changes, and the state of a merge that is in progress.
 pub(super) fn copy_index(source: &Repository, project: &Path) -> Result<(), ChangeError> {
     let entries = fs::read_dir(source.path()).map_err(failed_to("read", source.path()))?;
     let names: Vec<String> =
@@ -56,10 +63,10 @@ pub(super) fn copy_index(source: &Repository, project: &Path) -> Result<(), Chan
     copy_present(source.path(), &project.join(".git"), &names)
 }
 
-/// Makes git overlook that a tracked link has a new target, so that it neither commits nor restores it.
-pub(super) fn overlook(project: &Path, link: &Path, env: &Environment) {
+/// Hides from git that a tracked link has a new target in the copy, so no step commits or restores it.
+pub(super) fn hide_link_change(project: &Path, link: &Path, env: &Environment) {
     let args = ["update-index", "--skip-worktree", "--", &link.to_string_lossy()];
-    // Without the `git` program no step can notice the difference.
+    // This fails if git is not installed, but then no step can see the modification either.
     if let Err(error) = program::at(project, env).output_blocking(&args) {
         tracing::debug!("{} shows as modified in the workspace: {error}", link.display());
     }

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::rebuildable::is_rebuildable;
 
-/// Installed programs and the system's own files, which a link names in order to use them where they are.
+/// Folders of installed programs and system files. A link to them is kept, and its target is not copied.
 const SYSTEM_FOLDERS: [&str; 11] = [
     "/bin",
     "/dev",
@@ -19,7 +19,7 @@ const SYSTEM_FOLDERS: [&str; 11] = [
     "/usr/share",
 ];
 
-/// Whether the relative `target` of `link` never leaves `root`, so that it means the same in a copy of `root`.
+/// True if `target` is relative and never leaves `root`, so the link also works in a copy of `root`.
 pub(super) fn stays_inside(link: &Path, target: &Path, root: &Path) -> bool {
     let mut reached = link.parent().unwrap_or(link).to_owned();
     target.is_relative()
@@ -29,7 +29,7 @@ pub(super) fn stays_inside(link: &Path, target: &Path, root: &Path) -> bool {
         })
 }
 
-/// The path without links that `target` names, even if its end does not exist.
+/// Returns the path that `link` finally leads to, even if nothing exists there.
 pub(super) fn destination(link: &Path, target: &Path) -> PathBuf {
     let mut reached = link.parent().unwrap_or(link).to_owned();
     for component in target.components() {
@@ -47,10 +47,11 @@ fn advance(path: &mut PathBuf, component: Component) {
     }
 }
 
-/// Whether a link may lead to this place outside the project, since no work of the user's is there.
+/// True if a link in the workspace may point straight at `place`, which is outside the project. That is safe
+/// when `place` cannot hold the user's own work.
 pub(super) fn is_shared(place: &Path) -> bool {
     let Ok(file) = place.metadata() else { return true };
-    // A program finds its libraries by its own path, so a copy of it would not run.
+    // A program in a `bin` folder finds its libraries by its own path, so a copy of it would not run.
     let is_program = file.is_file() && place.parent().is_some_and(|dir| dir.ends_with("bin"));
     is_program
         || !(file.is_file() || file.is_dir())
@@ -58,7 +59,7 @@ pub(super) fn is_shared(place: &Path) -> bool {
         || place.ancestors().any(is_rebuildable)
 }
 
-/// Whether `path` is the system's. People keep their own files in `/dev/shm`.
+/// True if `path` is in a system folder. `/dev/shm` does not count, as people keep their own files there.
 pub(super) fn is_system_path(path: &Path) -> bool {
     SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder)) && !path.starts_with("/dev/shm")
 }

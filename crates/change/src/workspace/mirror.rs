@@ -1,6 +1,7 @@
-//! Fills a workspace, so that nothing in it leads to the user's files but for dependencies and build caches.
+//! Copies a project into a workspace. Only dependencies and build caches are shared with the original, so
+//! nothing else that a step writes can reach the user's files.
 //!
-//! The code comes first, then what git ignores, as far as the allowance goes, and the links last.
+//! The code is copied first, then ignored files as far as the [`Allowance`] goes, and symbolic links last.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, Metadata};
@@ -16,42 +17,42 @@ use super::rebuildable::is_rebuildable;
 use super::{editable, git_dir, links};
 use crate::ChangeError;
 use crate::error::failed_to;
-use crate::repository::{program, usable};
+use crate::repository::{if_supported, program};
 
-/// The folder beside the project for copies of what links lead to outside it.
+/// The name of the workspace's folder for copies of link targets that are outside the project.
 const LINKED: &str = ".linked";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Scope {
+pub(super) enum MirrorScope {
     Everything,
-    /// The code is already there, from a commit.
+    /// Only ignored files are copied, because the code has been checked out from a commit.
     Ignored,
 }
 
-/// A path of the user's, and its place in the workspace.
+/// The path of one of the user's files or folders, and the path of its copy in the workspace.
 #[derive(Clone)]
-struct Pair {
+struct PathPair {
     source: PathBuf,
     copy: PathBuf,
 }
 
-impl Pair {
+impl PathPair {
     fn join(&self, path: &Path) -> Self {
         Self { source: self.source.join(path), copy: self.copy.join(path) }
     }
 }
 
 pub(super) struct Mirror<'a> {
-    project: Pair,
-    /// The workspace's root.
+    project: PathPair,
+    /// The workspace's own folder, which contains the copy of the project.
     workspace: &'a Path,
     env: &'a Environment,
     allowance: Allowance<'a>,
-    /// The places outside the project that links lead to, and that were copied.
-    outside: Vec<Pair>,
-    ignored: Vec<Pair>,
-    links: Vec<Pair>,
-    /// The copies of tracked links, each with the top of its repository's copy.
+    /// The link targets outside the project that have been copied.
+    outside: Vec<PathPair>,
+    ignored: Vec<PathPair>,
+    links: Vec<PathPair>,
+    /// For the copy of each tracked link, the top folder of the copied repository that tracks it.
     tracked_links: HashMap<PathBuf, PathBuf>,
     too_large: Vec<PathBuf>,
 }
@@ -59,7 +60,7 @@ pub(super) struct Mirror<'a> {
 impl<'a> Mirror<'a> {
     pub(super) fn new(from: &Path, to: &Path, workspace: &'a Path, env: &'a Environment) -> Self {
         Self {
-            project: Pair { source: from.to_owned(), copy: to.to_owned() },
+            project: PathPair { source: from.to_owned(), copy: to.to_owned() },
             workspace,
             env,
             allowance: Allowance::new(workspace),
@@ -76,51 +77,51 @@ impl<'a> Mirror<'a> {
         &mut self,
         git: &Repository,
         start_dir: &Path,
-        scope: Scope,
+        scope: MirrorScope,
     ) -> Result<(), ChangeError> {
-        self.code(&self.project.clone(), git, start_dir, scope)
+        self.copy_code(&self.project.clone(), git, start_dir, scope)
     }
 
-    /// Copies a folder that is no repository. Nothing says which of its files are code, so none is left out.
+    /// Copies a folder that is not a git repository. Nothing says which files are code, so all are copied.
     pub(super) fn plain_folder(&mut self) -> Result<(), ChangeError> {
         let project = self.project.clone();
-        if !self.affords(&project.source) {
+        if !self.reserve_room(&project.source) {
             let cause = format!(
                 "it is no git repository, and is larger than {LIMITS}, or than half of the free room; \
                  start Visor in the project's own folder"
             );
             return Err(failed_to("copy", &project.source)(io::Error::other(cause)));
         }
-        self.folder(&project)
+        self.copy_folder(&project)
     }
 
-    /// Adds what is ignored, and the links. Returns what was too large, from the top of the project.
+    /// Copies the ignored files and the links. Returns the project's paths that were too large to copy.
     pub(super) fn finish(mut self) -> Result<Vec<PathBuf>, ChangeError> {
         let ignored = std::mem::take(&mut self.ignored).into_iter();
         let mut ignored: Vec<_> = ignored.map(|pair| (self.allowance.measure(&pair.source), pair)).collect();
-        // The smallest come first, so that a data set never crowds out a `.env`.
+        // The smallest are copied first, so that a large data set cannot use up the room for a `.env` file.
         ignored.sort_by(|a, b| (a.0, &a.1.source).cmp(&(b.0, &b.1.source)));
         for (cost, pair) in ignored {
-            // A step could take half a folder for the whole, so each is copied whole or not at all.
+            // A folder is copied whole or not at all, since a step could mistake a part for the whole.
             if cost.is_some_and(|cost| self.allowance.spend(cost)) {
-                self.file_or_folder(&pair)?;
+                self.copy_any(&pair)?;
             } else {
                 self.too_large.push(pair.source);
             }
         }
         while let Some(pair) = self.links.pop() {
-            self.link(&pair)?;
+            self.copy_link(&pair)?;
         }
         let from_top = |path: &PathBuf| path.strip_prefix(&self.project.source).unwrap_or(path).to_owned();
         Ok(self.too_large.iter().map(from_top).collect())
     }
 
-    fn code(
+    fn copy_code(
         &mut self,
-        top: &Pair,
+        top: &PathPair,
         git: &Repository,
         start_dir: &Path,
-        scope: Scope,
+        scope: MirrorScope,
     ) -> Result<(), ChangeError> {
         let tracked = tracked_paths(git, &top.source, self.env)?;
         let mut pending = vec![PathBuf::new()];
@@ -133,12 +134,12 @@ impl<'a> Mirror<'a> {
                 }
                 let may_be_ignored = !is_tracked && !start_dir.starts_with(&pair.source);
                 let is_ignored = may_be_ignored && git.is_path_ignored(&path)?;
-                // Some caches have a `.gitignore` of their own, which covers their content but not them.
+                // Some caches have their own `.gitignore`, which covers their content but not the folder.
                 let is_cache = may_be_ignored
                     && file.is_dir()
                     && is_rebuildable(&pair.source)
                     && (is_ignored || git.is_path_ignored(path.join("anything"))?);
-                if scope == Scope::Ignored {
+                if scope == MirrorScope::Ignored {
                     let checked_out = fs::symlink_metadata(&pair.copy).ok();
                     if file.is_dir() && checked_out.as_ref().is_some_and(Metadata::is_dir) {
                         pending.push(path.clone());
@@ -155,9 +156,9 @@ impl<'a> Mirror<'a> {
                     if is_tracked && file.is_symlink() {
                         self.tracked_links.insert(pair.copy.clone(), top.copy.clone());
                     }
-                    self.file(pair, &file)?;
+                    self.copy_file(pair, &file)?;
                 } else if let Some(inner) = create_folder(&pair)? {
-                    self.code(&pair, &inner, start_dir, scope)?;
+                    self.copy_code(&pair, &inner, start_dir, scope)?;
                 } else {
                     pending.push(path);
                 }
@@ -166,27 +167,27 @@ impl<'a> Mirror<'a> {
         Ok(())
     }
 
-    fn affords(&mut self, source: &Path) -> bool {
+    fn reserve_room(&mut self, source: &Path) -> bool {
         self.allowance.measure(source).is_some_and(|cost| self.allowance.spend(cost))
     }
 
-    fn file_or_folder(&mut self, pair: &Pair) -> Result<(), ChangeError> {
+    fn copy_any(&mut self, pair: &PathPair) -> Result<(), ChangeError> {
         match fs::symlink_metadata(&pair.source) {
-            Ok(file) if file.is_dir() => self.folder(pair),
-            Ok(file) => self.file(pair.clone(), &file),
+            Ok(file) if file.is_dir() => self.copy_folder(pair),
+            Ok(file) => self.copy_file(pair.clone(), &file),
             Err(error) => tolerate_unreadable(&pair.source, error),
         }
     }
 
-    /// Copies everything in a folder, whatever git thinks of it.
-    fn folder(&mut self, top: &Pair) -> Result<(), ChangeError> {
+    /// Copies everything in a folder, whether or not git ignores it.
+    fn copy_folder(&mut self, top: &PathPair) -> Result<(), ChangeError> {
         let mut pending = vec![top.clone()];
         while let Some(dir) = pending.pop() {
             create_folder(&dir)?;
             for (name, file) in entries(&dir.source)? {
                 let pair = dir.join(&name);
                 if !file.is_dir() {
-                    self.file(pair, &file)?;
+                    self.copy_file(pair, &file)?;
                 } else if pair.source == self.project.source {
                     link(&self.project.copy, &pair.copy).map_err(failed_to("create", &pair.copy))?;
                 } else if is_rebuildable(&pair.source) {
@@ -199,8 +200,8 @@ impl<'a> Mirror<'a> {
         Ok(())
     }
 
-    /// Sockets and pipes are left out.
-    fn file(&mut self, pair: Pair, file: &Metadata) -> Result<(), ChangeError> {
+    /// Copies a regular file, or queues a link for later. Sockets and pipes are left out.
+    fn copy_file(&mut self, pair: PathPair, file: &Metadata) -> Result<(), ChangeError> {
         if file.is_symlink() {
             self.links.push(pair);
         } else if file.is_file() {
@@ -209,36 +210,37 @@ impl<'a> Mirror<'a> {
         Ok(())
     }
 
-    fn share(&mut self, cache: &Pair) -> Result<(), ChangeError> {
+    fn share(&mut self, cache: &PathPair) -> Result<(), ChangeError> {
         let adjusted = editable::folders_to_adjust(&cache.source, &self.project.source);
         self.share_part(cache, &cache.source, &adjusted)
     }
 
-    /// Links to what is in `dir`, which is the rebuildable folder `cache` or a folder in it.
+    /// Fills the copy of `dir` with links to its subfolders and large files. `dir` is the folder of
+    /// dependencies or build output `cache`, or a folder inside it.
     ///
-    /// One link to the whole would make `node_modules/..` the user's checkout, and would let the links that
-    /// package managers make to the project's own packages lead there too.
-    /// The files directly in the `adjusted` folders are made to name the copy instead of the project.
-    fn share_part(&mut self, dir: &Pair, cache: &Path, adjusted: &[PathBuf]) -> Result<(), ChangeError> {
+    /// With one link to the whole folder, `node_modules/..` would be the user's checkout, and so would the
+    /// links that package managers make to the project's own packages. In the files directly inside the
+    /// `adjusted` folders, the project's path is replaced by the copy's.
+    fn share_part(&mut self, dir: &PathPair, cache: &Path, adjusted: &[PathBuf]) -> Result<(), ChangeError> {
         fs::create_dir(&dir.copy).map_err(failed_to("create", &dir.copy))?;
         for (name, file) in entries(&dir.source)? {
             let pair = dir.join(&name);
             let holds_adjusted = adjusted.iter().any(|folder| folder.starts_with(&pair.source));
-            if file.is_dir()
-                && (holds_adjusted || (dir.source == cache && self.has_link_to_code(&pair.source, cache)))
-            {
+            let links_to_code = || dir.source == cache && self.has_link_to_code(&pair.source, cache);
+            if file.is_dir() && (holds_adjusted || links_to_code()) {
                 self.share_part(&pair, cache, adjusted)?;
             } else if file.is_dir() || file.len() > LARGE_FILE {
                 link(&pair.source, &pair.copy).map_err(failed_to("create", &pair.copy))?;
             } else if file.is_file()
                 && adjusted.contains(&dir.source)
-                && let Some(text) = editable::moved(&pair.source, &self.project.source, &self.project.copy)
+                && let Some(text) =
+                    editable::relocated(&pair.source, &self.project.source, &self.project.copy)
             {
                 fs::write(&pair.copy, text)
                     .and_then(|()| fs::set_permissions(&pair.copy, file.permissions()))
                     .map_err(failed_to("create", &pair.copy))?;
             } else {
-                self.file(pair, &file)?;
+                self.copy_file(pair, &file)?;
             }
         }
         Ok(())
@@ -252,7 +254,7 @@ impl<'a> Mirror<'a> {
             .any(|place| place.starts_with(&self.project.source) && !place.starts_with(cache))
     }
 
-    fn link(&mut self, pair: &Pair) -> Result<(), ChangeError> {
+    fn copy_link(&mut self, pair: &PathPair) -> Result<(), ChangeError> {
         let written = match fs::read_link(&pair.source) {
             Ok(written) => written,
             Err(error) => return tolerate_unreadable(&pair.source, error),
@@ -262,58 +264,63 @@ impl<'a> Mirror<'a> {
             return Ok(());
         };
         link(&target, &pair.copy).or_else(|error| tolerate_unreadable(&pair.source, error))?;
-        if let Some(top) = self.tracked_links.get(&pair.copy).filter(|_| target != written) {
-            git_dir::overlook(top, &pair.copy, self.env);
+        if let Some(top) = self.tracked_links.get(&pair.copy)
+            && target != written
+        {
+            git_dir::hide_link_change(top, &pair.copy, self.env);
         }
         Ok(())
     }
 
-    /// Where the copy of a link must lead. What lies outside the project is copied, or `None` if it is too large.
+    /// Returns the target for the copy of a link. A target outside the project is copied first. Returns
+    /// `None` if it is too large for that.
     fn target_in_copy(&mut self, link: &Path, written: &Path) -> Result<Option<PathBuf>, ChangeError> {
-        if self.copied_around(link).is_some_and(|top| links::stays_inside(link, written, &top.source)) {
+        if self.copied_ancestor(link).is_some_and(|top| links::stays_inside(link, written, &top.source)) {
             return Ok(Some(written.to_owned()));
         }
         let place = links::destination(link, written);
-        if let Some(top) = self.copied_around(&place) {
+        if let Some(top) = self.copied_ancestor(&place) {
             let mut copy = top.copy.clone();
             copy.extend(place.strip_prefix(&top.source).unwrap_or(Path::new("")));
             return Ok(Some(copy));
         }
-        // `/dev/stdout` is known by its name, since it leads elsewhere for each process.
+        // The target is also tested as written, since `/dev/stdout` resolves differently in each process.
         if links::is_system_path(written) || links::is_shared(&place) {
             return Ok(Some(if written.is_absolute() { written.to_owned() } else { place }));
         }
-        if !self.affords(&place) {
+        if !self.reserve_room(&place) {
             return Ok(None);
         }
         let dir = self.workspace.join(LINKED).join(self.outside.len().to_string());
         fs::create_dir_all(&dir).map_err(failed_to("create", &dir))?;
-        let pair = Pair { copy: dir.join(place.file_name().unwrap_or("root".as_ref())), source: place };
+        let pair = PathPair { copy: dir.join(place.file_name().unwrap_or("root".as_ref())), source: place };
         self.outside.push(pair.clone());
-        self.file_or_folder(&pair)?;
+        self.copy_any(&pair)?;
         Ok(Some(pair.copy))
     }
 
-    /// The project, or else the copied place outside it, that holds `path`.
-    fn copied_around(&self, path: &Path) -> Option<&Pair> {
+    /// Returns the copied folder that contains `path`: the project, or a link target outside it.
+    fn copied_ancestor(&self, path: &Path) -> Option<&PathPair> {
         [&self.project].into_iter().chain(&self.outside).find(|top| path.starts_with(&top.source))
     }
 }
 
-/// Makes the folder's copy. If it is a repository, the copy gets a `.git` of its own, and that is returned.
-fn create_folder(dir: &Pair) -> Result<Option<Repository>, ChangeError> {
+/// Creates the copy of a folder, still empty. If the folder is a git repository, the copy gets its own
+/// `.git`, and the original repository is returned.
+fn create_folder(dir: &PathPair) -> Result<Option<Repository>, ChangeError> {
     fs::create_dir(&dir.copy).map_err(failed_to("create", &dir.copy))?;
-    let git = dir.source.join(".git").exists().then(|| Repository::open(&dir.source).ok()).flatten();
-    if let Some(git) = &git {
-        git_dir::create(git, &dir.copy)?;
-        git_dir::copy_index(git, &dir.copy)?;
+    if !dir.source.join(".git").exists() {
+        return Ok(None);
     }
-    Ok(git)
+    let Ok(git) = Repository::open(&dir.source) else { return Ok(None) };
+    git_dir::create(&git, &dir.copy)?;
+    git_dir::copy_index(&git, &dir.copy)?;
+    Ok(Some(git))
 }
 
-/// The tracked files and the directories above them.
+/// Returns the paths of the tracked files and of the folders that contain them.
 fn tracked_paths(git: &Repository, top: &Path, env: &Environment) -> Result<HashSet<PathBuf>, ChangeError> {
-    let files: Vec<Vec<u8>> = match usable(git, git.index())? {
+    let files: Vec<Vec<u8>> = match if_supported(git, git.index())? {
         Some(index) => index.iter().map(|entry| entry.path).collect(),
         None => {
             let listing = program::at(top, env).output_blocking(&["ls-files", "-z"])?;

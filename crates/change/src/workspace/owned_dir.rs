@@ -1,4 +1,4 @@
-//! A directory that we made, and so may delete.
+//! A temporary directory that Visor created, and so may delete.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
@@ -9,26 +9,28 @@ use std::path::{Path, PathBuf};
 use crate::ChangeError;
 use crate::error::failed_to;
 
-/// It holds the user's code and git settings, often under `/tmp`.
+/// Only the owner may enter the directory, since it holds the user's code and is often under `/tmp`.
 #[cfg(unix)]
 const OWNER_ONLY: u32 = 0o700;
 
-/// A file in each directory that is to be removed. Its process holds a lock on it, which ends with the process.
+/// The name of the file that marks a directory for removal. The process that uses the directory holds a lock
+/// on the file, so an unlocked mark shows that the process has died.
 const MARK: &str = ".visor-run";
 const MARK_VERSION: u32 = 1;
 
-/// A private directory that is removed when dropped or, if its process is killed, by [`Self::remove_leftovers`].
+/// A private directory that is removed when it is dropped. If the process is killed first, a later call of
+/// [`Self::remove_leftovers`] removes it.
 #[derive(Debug)]
 pub struct OwnedDir {
     path: PathBuf,
-    /// The directories above it that had to be made, innermost first.
+    /// The parent directories that had to be created too, innermost first.
     made_parents: Vec<PathBuf>,
     keep: bool,
     mark: Option<File>,
 }
 
 impl OwnedDir {
-    /// Makes `base/name`, or `base/name-2` and so on if that is taken.
+    /// Creates `base/name`, or `base/name-2` and so on if that exists.
     pub fn create(base: &Path, name: &str, keep: bool) -> Result<Self, ChangeError> {
         let base = std::path::absolute(base).map_err(failed_to("create", base))?;
         let made_parents = base.ancestors().take_while(|dir| !dir.exists()).map(Path::to_owned).collect();
@@ -38,12 +40,12 @@ impl OwnedDir {
             let path = base.join(if attempt == 1 { name.to_owned() } else { format!("{name}-{attempt}") });
             match create_private(&path).and_then(|()| visor_host::real_path(&path)) {
                 Ok(path) => {
-                    // Where files cannot be locked there is no mark, so no other run takes this one for dead.
+                    // If the file system has no locks, the mark stays empty, and no other run removes this.
                     let mark = if keep { None } else { mark(&path).ok() };
                     return Ok(Self { path, made_parents, keep, mark });
                 }
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-                // Another run that had made `base` has just removed it.
+                // Another run, which had created `base`, has just removed it. Try again.
                 Err(error) if error.kind() == ErrorKind::NotFound && attempt < 3 => {}
                 Err(error) => return Err(failed_to("create", &path)(error)),
             }
@@ -51,9 +53,9 @@ impl OwnedDir {
         }
     }
 
-    /// Removes the directories in `base` whose mark no process holds.
+    /// Removes the directories in `base` that were marked for removal by processes that have died.
     pub fn remove_leftovers(base: &Path) {
-        // If `base` cannot be read, making a directory in it says why.
+        // An unreadable `base` is not reported here, since creating a directory in it will fail next.
         let entries = visor_host::real_path(base).and_then(fs::read_dir).into_iter().flatten().flatten();
         let is_own_dir = |it: fs::Metadata| it.is_dir() && visor_host::own_id_if_foreign(&it).is_none();
         for path in entries.filter(|entry| entry.metadata().is_ok_and(is_own_dir)).map(|entry| entry.path()) {
@@ -63,17 +65,19 @@ impl OwnedDir {
         }
     }
 
-    /// Leaves the directory in place, for this run and for later ones.
+    /// Cancels the removal of the directory, both by this run and by later ones.
     pub fn keep(&mut self) {
         self.keep = true;
         let mark = self.path.join(MARK);
-        if let Some(Err(error)) = self.mark.as_ref().map(|_| fs::remove_file(&mark)) {
+        if self.mark.is_some()
+            && let Err(error) = fs::remove_file(&mark)
+        {
             tracing::warn!("delete {}, or the next run will remove its folder: {error}", mark.display());
         }
         self.mark = None;
     }
 
-    /// Its absolute path, with links resolved.
+    /// Returns the directory's absolute path, with links resolved.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -90,13 +94,14 @@ impl Drop for OwnedDir {
             Err(error) if error.kind() != ErrorKind::NotFound => {
                 tracing::warn!("cannot remove the temporary folder {}: {error}", self.path.display());
             }
-            // This stops at the first that is not empty, which another run is using.
+            // This stops at the first parent that is not empty, which another run is using.
             _ => drop(self.made_parents.iter().try_for_each(fs::remove_dir)),
         }
     }
 }
 
-/// The text comes after the lock, so a mark that is complete and not locked is a dead process's.
+/// Marks `dir` for removal. The file is locked before it is written, so another run never sees a complete
+/// mark that is unlocked while this process lives.
 fn mark(dir: &Path) -> io::Result<File> {
     let mut file = File::create_new(dir.join(MARK))?;
     file.lock()?;
@@ -104,7 +109,7 @@ fn mark(dir: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-/// It names the directory, so that one which the user has moved or copied in order to save it is left alone.
+/// The mark holds the directory's path, so a directory that the user has moved or copied is not removed.
 fn mark_text(dir: &Path) -> String {
     format!("version {MARK_VERSION}\n{}\n", dir.display())
 }
@@ -113,12 +118,12 @@ fn abandoned_mark(dir: &Path) -> Option<File> {
     let path = dir.join(MARK);
     let file = File::options().read(true).write(true).open(&path).ok()?;
     file.try_lock().ok()?;
-    // Its owner may have removed it meanwhile, and another run may have taken the name.
+    // Since the file was opened, its owner may have removed the directory and another run reused the name.
     let is_current = file.metadata().ok()?.modified().ok() == path.metadata().ok()?.modified().ok();
     (is_current && io::read_to_string(&file).ok()? == mark_text(dir)).then_some(file)
 }
 
-/// The mark goes last, so that the next run finishes a removal that was cut short.
+/// Removes the subfolders before the mark, so that the next run finishes a removal that was interrupted.
 fn remove(dir: &Path) -> io::Result<()> {
     if fs::symlink_metadata(dir)?.is_dir() {
         for entry in fs::read_dir(dir)? {
@@ -138,7 +143,7 @@ fn create_private(dir: &Path) -> io::Result<()> {
     builder.create(dir)
 }
 
-/// Some tools, Go among them, leave read-only directories behind.
+/// Makes every folder in `dir` writable. Some tools, such as Go, leave read-only folders behind.
 fn make_writable(dir: &Path) -> io::Result<()> {
     if !fs::symlink_metadata(dir)?.is_dir() {
         return Ok(());

@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::Path;
 
-/// Names that only one tool uses, and only for what it can make again.
+/// Folder names that only one tool uses, and only for files that it can create again.
 const NAMES: [&str; 16] = [
     "node_modules",
     "bower_components",
@@ -25,7 +25,7 @@ const NAMES: [&str; 16] = [
     "dist-newstyle",
 ];
 
-/// Common names, each with the paths, from the folder itself, of which one shows that a tool fills it.
+/// Ambiguous folder names. Such a folder counts only if one of the listed paths, relative to it, exists.
 const WITH_EVIDENCE: [(&str, &[&str]); 8] = [
     ("target", &[".rustc_info.json", "maven-status", "streams"]),
     ("vendor", &["modules.txt", "composer/installed.json", "bundle/ruby"]),
@@ -37,7 +37,7 @@ const WITH_EVIDENCE: [(&str, &[&str]); 8] = [
     ("deps", &["../mix.exs"]),
 ];
 
-/// How a `CACHEDIR.TAG` starts, by which Cargo, Ruff, mypy and others declare a folder to be a cache.
+/// The start of a `CACHEDIR.TAG` file, with which Cargo, Ruff, mypy and others mark a folder as a cache.
 const CACHE_SIGNATURE: &[u8] = b"Signature: 8a477f597d28d172789f06886806bc55";
 
 pub(super) fn is_rebuildable(dir: &Path) -> bool {
@@ -49,7 +49,8 @@ pub(super) fn is_rebuildable(dir: &Path) -> bool {
         || fs::read(dir.join("CACHEDIR.TAG")).is_ok_and(|tag| tag.starts_with(CACHE_SIGNATURE))
 }
 
-/// `python -m venv .` makes an environment of a folder that also holds other things, and that does not count.
+/// True if `dir` is a Python virtual environment and nothing else. After `python -m venv .` a folder also
+/// holds the user's work, so it does not count.
 fn is_python_environment(dir: &Path) -> bool {
     const FOLDERS: [&str; 8] = ["bin", "etc", "include", "lib", "lib64", "man", "scripts", "share"];
     let belongs = |entry: fs::DirEntry| {

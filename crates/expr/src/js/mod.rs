@@ -1,5 +1,6 @@
-//! JavaScript. Boa cannot stop every endless loop or huge allocation, so snippets run in a worker that the
-//! parent can kill. The parent's side is `pool` and `exports`; the other is `worker`.
+//! Runs JavaScript with the Boa engine. Boa cannot stop every endless loop or huge allocation, so snippets
+//! run in a worker process that Visor, the parent, can kill. `pool` and `exports` are the parent's side, and
+//! `worker` is the worker's.
 
 mod exports;
 mod pool;
@@ -10,6 +11,7 @@ mod tests;
 mod worker;
 
 pub(crate) use pool::{Launcher, Pool};
+pub(crate) use protocol::{SnippetValue, WorkerTask};
 #[cfg(unix)]
 pub use worker::process::run_worker;
 

@@ -1,25 +1,28 @@
-//! Starts workers, lends each to one task at a time, and ends those that overrun.
+//! Starts JavaScript workers, gives each one task at a time, and kills those that exceed their limits.
 
 use std::collections::VecDeque;
-use std::io::{self, Read};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::process::Child;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
+
 use super::exports::Exports;
-use super::protocol::{Channel, Outcome, Report, Setup, Task, VERSION};
+use super::protocol::{Channel, Setup, SnippetValue, VERSION, WorkerMessage, WorkerTask};
 use super::socket::{self, Socket};
 use crate::error::Result;
-use crate::limits::{Abandoned, CpuMeter, MEGABYTE};
-use crate::{Context, Evaluated, ExprError, ExprLimits};
+use crate::evaluator::EvalJob;
+use crate::limits::{CpuMeter, MEGABYTE};
+use crate::{ExprError, ExprLimits};
 
 const MAX_IDLE_WORKERS: usize = 16;
-/// After this many evaluations a lone worker gets a partner. They take turns, so that one builds its next
-/// context, which is most of a small snippet's cost, while the other evaluates.
-const EVALUATIONS_ALONE: usize = 100;
-/// A worker that is stopped, or is not a worker at all, uses no CPU. It is given this many times the limit.
-const PATIENCE: u32 = 20;
+/// When the only worker has done this many evaluations, a second one is started. They take turns, so that one
+/// builds its next Boa context, which is most of a small snippet's cost, while the other evaluates.
+const SECOND_WORKER_AFTER: usize = 100;
+/// A worker is also killed after this many times the CPU limit in elapsed time. One that is suspended, or a
+/// program that is not a worker at all, would never reach the CPU limit.
+const ELAPSED_FACTOR: u32 = 20;
 
 /// How to start a worker.
 #[derive(Debug, Clone)]
@@ -28,8 +31,8 @@ pub enum Launcher {
     Thread,
 }
 
-/// Workers waiting for a task. There are at least as many as tasks have needed at once: a task may be waiting
-/// for a callback that itself evaluates JavaScript, so making tasks queue could deadlock.
+/// The idle workers. A task that finds none starts a new one instead of waiting. A running task may be
+/// waiting for a callback that itself evaluates JavaScript, so a queue could deadlock.
 pub struct Pool {
     pub launcher: Launcher,
     pub limits: ExprLimits,
@@ -41,36 +44,23 @@ impl Pool {
         Pool { launcher, limits, idle: Mutex::default() }
     }
 
-    pub fn evaluate(&self, code: &str, context: &Context, abandoned: &Abandoned) -> Result<Evaluated> {
-        let Outcome { json, truthy } = self.run(&Task::Evaluate(code.to_owned()), context, abandoned)?;
-        let value = json.map(|json| serde_json::from_str(&json)).transpose();
-        let value = value.map_err(|_| {
-            ExprError::limit("the snippet's value is nested deeper than the limit of 127 levels")
-        })?;
-        Ok(Evaluated { value, truthy })
-    }
-
-    pub fn check(&self, code: &str, abandoned: &Abandoned) -> Result<()> {
-        self.run(&Task::Check(code.to_owned()), &Context::default(), abandoned).map(drop)
-    }
-
-    fn run(&self, task: &Task, context: &Context, abandoned: &Abandoned) -> Result<Outcome> {
-        let mut worker = self.borrow_worker()?;
-        match worker.perform(task, context, self.limits, abandoned) {
+    pub fn run(&self, task: &WorkerTask, job: &EvalJob) -> Result<SnippetValue> {
+        let mut worker = self.take_worker()?;
+        match worker.perform(task, job, self.limits) {
             Ok(result) => {
-                worker.evaluations += usize::from(matches!(task, Task::Evaluate(_)));
-                self.give_back(worker);
+                worker.evaluations += usize::from(matches!(task, WorkerTask::Evaluate(_)));
+                self.release(worker);
                 result
             }
             Err(Interruption::Stopped(error)) => Err(error),
-            Err(Interruption::Broken(cause)) => Err(worker.explain_death(&cause, self.limits)),
+            Err(Interruption::Broken(cause)) => Err(worker.explain_crash(&cause, self.limits)),
         }
     }
 
-    fn give_back(&self, worker: Worker) {
-        let mut idle = self.idle();
-        if idle.is_empty() && worker.evaluations == EVALUATIONS_ALONE {
-            // If none can be started, the one that there is does all the work.
+    fn release(&self, worker: Worker) {
+        let mut idle = self.idle.lock();
+        if idle.is_empty() && worker.evaluations == SECOND_WORKER_AFTER {
+            // If the second worker cannot be started, the first carries on alone.
             idle.extend(Worker::start(&self.launcher, self.limits).ok());
         }
         if idle.len() < MAX_IDLE_WORKERS {
@@ -78,8 +68,8 @@ impl Pool {
         }
     }
 
-    fn borrow_worker(&self) -> Result<Worker> {
-        while let Some(mut worker) = self.idle().pop_front() {
+    fn take_worker(&self) -> Result<Worker> {
+        while let Some(mut worker) = self.idle.lock().pop_front() {
             if worker.is_alive() {
                 return Ok(worker);
             }
@@ -92,15 +82,13 @@ impl Pool {
             ExprError::worker(format!("cannot start the JavaScript worker {name}: {cause}"))
         })
     }
-
-    fn idle(&self) -> MutexGuard<'_, VecDeque<Worker>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 /// Why a worker cannot be used again.
 enum Interruption {
+    /// The task ran out of time, or was cancelled.
     Stopped(ExprError),
+    /// The connection failed, most likely because the worker crashed.
     Broken(io::Error),
 }
 
@@ -114,9 +102,9 @@ impl Worker {
     fn start(launcher: &Launcher, limits: ExprLimits) -> io::Result<Self> {
         let (ours, theirs) = socket::pair()?;
         ours.set_read_timeout(Some(CpuMeter::INTERVAL))?;
-        ours.set_write_timeout(Some(limits.cpu_time.max(CpuMeter::INTERVAL).saturating_mul(PATIENCE)))?;
+        ours.set_write_timeout(Some(limits.cpu_time.max(CpuMeter::INTERVAL).saturating_mul(ELAPSED_FACTOR)))?;
         let mut channel = Channel::new(ours);
-        let memory = matches!(launcher, Launcher::Process { .. }).then_some(limits.memory);
+        let memory = if matches!(launcher, Launcher::Thread) { None } else { Some(limits.memory) };
         channel.send(&Setup { version: VERSION, memory })?;
         let process = match launcher {
             Launcher::Process { program, args } => Some(start_process(program, args, theirs)?),
@@ -134,32 +122,30 @@ impl Worker {
 
     fn perform(
         &mut self,
-        task: &Task,
-        context: &Context,
+        task: &WorkerTask,
+        job: &EvalJob,
         limits: ExprLimits,
-        abandoned: &Abandoned,
-    ) -> Result<Result<Outcome>, Interruption> {
+    ) -> Result<Result<SnippetValue>, Interruption> {
         let stat_file = self.process.as_ref().map(|process| format!("/proc/{}/stat", process.id()).into());
         let mut meter = CpuMeter::new(limits.cpu_time, stat_file);
-        let mut exports = Exports::new(context);
-        // Only the wait for the worker counts, not the time that its questions take to answer.
+        let mut exports = Exports::new(&job.context);
+        // Only time spent waiting for the worker counts towards its limit, not time spent answering it.
         let mut waited = Duration::ZERO;
         self.channel.send(task).map_err(Interruption::Broken)?;
         loop {
             let start = Instant::now();
             let report = self.channel.receive();
             waited += start.elapsed();
-            abandoned.check().map_err(Interruption::Stopped)?;
+            job.check_cancelled().map_err(Interruption::Stopped)?;
             match report {
-                Ok(Report::Done(result)) => return Ok(result),
-                Ok(Report::Ask(question)) => {
+                Ok(WorkerMessage::Done(result)) => return Ok(result),
+                Ok(WorkerMessage::Ask(question)) => {
                     self.channel.send(&exports.answer(question)).map_err(Interruption::Broken)?;
                 }
-                Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut) => {
-                }
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {}
                 Err(error) => return Err(Interruption::Broken(error)),
             }
-            if meter.is_spent(waited) || waited > limits.cpu_time.saturating_mul(PATIENCE) {
+            if meter.is_spent(waited) || waited > limits.cpu_time.saturating_mul(ELAPSED_FACTOR) {
                 let seconds = limits.cpu_time.as_secs_f64();
                 return Err(Interruption::Stopped(ExprError::limit(format!(
                     "JavaScript ran past its time limit of {seconds} s of CPU; \
@@ -169,31 +155,30 @@ impl Worker {
         }
     }
 
-    /// Rust aborts when memory or stack runs out, and says which only on standard error.
-    fn explain_death(mut self, cause: &io::Error, limits: ExprLimits) -> ExprError {
+    /// Returns the error for a worker that has crashed. Rust aborts when memory or stack runs out, and only
+    /// the worker's standard error says which it was.
+    fn explain_crash(mut self, cause: &io::Error, limits: ExprLimits) -> ExprError {
         self.kill();
-        let mut last_words = Vec::new();
+        let mut stderr_text = Vec::new();
         if let Some(stderr) = self.process.as_mut().and_then(|process| process.stderr.take()) {
-            // Without its words, the cause below still says that it ended.
-            let _ = stderr.take(4096).read_to_end(&mut last_words);
+            // If this read fails, the error is built from `cause` instead.
+            let _ = stderr.take(4096).read_to_end(&mut stderr_text);
         }
-        let last_words = visor_host::text(&last_words);
-        if last_words.contains("memory allocation") || last_words.contains("capacity overflow") {
+        let stderr_text = visor_host::text(&stderr_text);
+        if stderr_text.contains("memory allocation") || stderr_text.contains("capacity overflow") {
             let megabytes = limits.memory / MEGABYTE;
             ExprError::limit(format!("JavaScript ran past its memory limit of {megabytes} MB"))
-        } else if last_words.contains("overflowed its stack") {
+        } else if stderr_text.contains("overflowed its stack") {
             ExprError::limit("JavaScript ran past its stack limit; the code or its data is nested too deeply")
         } else {
-            let cause = Some(last_words.trim().to_owned())
-                .filter(|words| !words.is_empty())
-                .unwrap_or(cause.to_string());
+            let cause = if stderr_text.trim().is_empty() { &cause.to_string() } else { stderr_text.trim() };
             ExprError::worker(format!("the JavaScript worker ended unexpectedly: {cause}"))
         }
     }
 
     fn kill(&mut self) {
         if let Some(process) = &mut self.process {
-            // These fail only if it has already gone.
+            // These fail only if the process has already ended.
             let _ = process.kill();
             let _ = process.wait();
         }
@@ -213,12 +198,12 @@ fn start_process(program: &Path, args: &[String], socket: Socket) -> io::Result<
     use std::process::{Command, Stdio};
 
     let mut command = Command::new(program);
-    // Its own process group keeps a terminal's Ctrl-C away from it.
+    // In a process group of its own, the worker does not receive the terminal's Ctrl-C.
     command.args(args).env_clear().process_group(0);
     command.stdin(Stdio::piped()).stdout(OwnedFd::from(socket)).stderr(Stdio::piped()).spawn()
 }
 
 #[cfg(windows)]
 fn start_process(_: &Path, _: &[String], _: Socket) -> io::Result<Child> {
-    Err(io::ErrorKind::Unsupported.into())
+    Err(ErrorKind::Unsupported.into())
 }

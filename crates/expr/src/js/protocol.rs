@@ -1,7 +1,7 @@
-//! The messages between the parent and a worker, one JSON document a line.
+//! The messages between the parent process and a worker. Each is one line of JSON.
 //!
-//! The parent sends a `Setup`, then one `Task` at a time. The worker answers a task with any number of
-//! `Report::Ask`, each of which the parent answers with an `Answer`, and then `Report::Done`.
+//! The parent sends a [`Setup`], and then one [`WorkerTask`] at a time. During a task the worker may send
+//! [`DataRequest`]s, and gets a [`ParentReply`] to each. It ends the task with [`WorkerMessage::Done`].
 
 use std::io::{self, BufRead, BufReader, Write};
 
@@ -12,40 +12,41 @@ use serde_json::Value;
 use super::socket::Socket;
 use crate::ExprError;
 
-/// An SDK user may name the binary of another release as the worker.
+/// The protocol's version is checked, since an SDK user may name another Visor release as the worker.
 pub const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 pub struct Setup {
     pub version: u32,
-    /// Bytes that a worker process may allocate. A thread has no such limit.
+    /// How many bytes a worker process may allocate. It is `None` for a thread, which cannot be limited.
     pub memory: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Task {
+pub enum WorkerTask {
     Evaluate(String),
     Check(String),
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Report {
-    Ask(Question),
-    Done(Result<Outcome, ExprError>),
+pub enum WorkerMessage {
+    Ask(DataRequest),
+    Done(Result<SnippetValue, ExprError>),
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Outcome {
-    /// JSON as text, so that a value nested too deeply fails alone and leaves the message readable.
+pub struct SnippetValue {
+    /// The value as JSON text. If it were embedded as JSON, a value that is nested too deeply would make the
+    /// whole message unreadable.
     pub json: Option<String>,
     pub truthy: bool,
 }
 
-/// Names something that the parent holds for the length of one task.
+/// The number by which a worker refers to one of the parent's values. It is valid for one task.
 pub type Handle = usize;
 
 #[derive(Serialize, Deserialize)]
-pub enum Question {
+pub enum DataRequest {
     Variable(String),
     Member { object: Handle, key: String },
     Members { object: Handle },
@@ -54,25 +55,25 @@ pub enum Question {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Answer {
-    Value(Wire),
-    Members(Vec<(String, Wire)>),
-    Items(Vec<Wire>),
+pub enum ParentReply {
+    Value(WireValue),
+    Members(Vec<(String, WireValue)>),
+    Items(Vec<WireValue>),
     Throw(String),
 }
 
-/// A value on its way to the worker: small ones whole, the others by handle.
+/// A value as it is sent to the worker. Small values are sent whole, and others as a handle.
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Wire {
+pub enum WireValue {
     Undefined,
     Json(Value),
     Object(Handle),
     List { list: Handle, length: usize },
     Function(Handle),
-    Hybrid { text: String, json: Box<Wire> },
+    Hybrid { text: String, json: Box<WireValue> },
 }
 
-/// One end of a connection.
+/// One end of the connection between the parent and a worker.
 pub struct Channel {
     stream: BufReader<Socket>,
     partial_line: Vec<u8>,
@@ -89,7 +90,7 @@ impl Channel {
         self.stream.get_mut().write_all(&line)
     }
 
-    /// Reads one message. After a timeout, the next call goes on where this one stopped.
+    /// Reads one message. If the read times out, the next call continues the same message.
     pub fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
         self.stream.read_until(b'\n', &mut self.partial_line)?;
         let line = std::mem::take(&mut self.partial_line);

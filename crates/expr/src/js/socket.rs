@@ -7,13 +7,13 @@ pub type Socket = std::os::unix::net::UnixStream;
 #[cfg(windows)]
 pub type Socket = std::net::TcpStream;
 
-/// Two sockets that are connected to each other.
+/// Returns two sockets that are connected to each other.
 #[cfg(unix)]
 pub fn pair() -> io::Result<(Socket, Socket)> {
     Socket::pair()
 }
 
-/// Two sockets that are connected to each other, over loopback, since Windows has no socket pairs.
+/// Returns two sockets that are connected over loopback, since Windows has no socket pairs.
 #[cfg(windows)]
 pub fn pair() -> io::Result<(Socket, Socket)> {
     let listener = std::net::TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, 0))?;
@@ -21,7 +21,7 @@ pub fn pair() -> io::Result<(Socket, Socket)> {
     ours.set_nodelay(true)?;
     loop {
         let (theirs, peer) = listener.accept()?;
-        // Another program may have connected first.
+        // Another program could connect to the port first, so only our own connection is accepted.
         if peer == ours.local_addr()? {
             theirs.set_nodelay(true)?;
             return Ok((ours, theirs));

@@ -1,7 +1,7 @@
-//! Liquid, as LiquidJS 10 runs it in lenient mode.
+//! Renders Liquid templates as LiquidJS 10 does in its lenient mode.
 //!
-//! `compile` turns a template into a minijinja program. minijinja supplies the control flow, the values and
-//! the fuel; the program calls `run` wherever Liquid's meaning differs from Jinja's.
+//! `compile` turns a template into a minijinja program. minijinja supplies the control flow, the values and a
+//! limit on steps. The program calls into `run` wherever Liquid behaves differently from Jinja.
 
 mod compile;
 mod filters;
@@ -12,17 +12,17 @@ mod tests;
 mod text;
 mod value;
 
-pub(crate) use template::Cache;
-pub(crate) use text::{Piece, Text};
+pub(crate) use template::TemplateCache;
+pub(crate) use text::{MarkedText, TextPiece};
 
 use crate::error::Result;
-use crate::evaluator::Job;
+use crate::evaluator::EvalJob;
 
-/// What a template is rendered for.
+/// What a template's output will be used as.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Target {
+pub(crate) enum OutputKind {
     Text,
-    /// The output records which parts are the author's and which are values.
+    /// A shell script. The output records which parts the author wrote and which are interpolated values.
     Shell,
 }
 
@@ -31,12 +31,12 @@ pub fn check(source: &str) -> Result<()> {
     compile::template(source).map(drop)
 }
 
-/// Whether `text` holds an output or a tag. Any other text renders as itself.
+/// True if `text` has `{{` or `{%`. Any other text renders as itself.
 pub fn has_liquid(text: &str) -> bool {
     text.contains("{{") || text.contains("{%")
 }
 
-pub(crate) fn render(source: &str, job: &Job, target: Target) -> Result<Text> {
+pub(crate) fn render(source: &str, job: &EvalJob, target: OutputKind) -> Result<MarkedText> {
     let template = job.evaluator.templates.template(source)?;
     run::render(&template, job, target)
 }

@@ -1,22 +1,23 @@
-//! A compiled template, and the cache of them.
+//! Compiled Liquid templates, and their cache.
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use minijinja::value::{Object, ObjectRepr};
 use minijinja::{AutoEscape, Environment, ErrorKind, Value};
+use parking_lot::Mutex;
 
-use super::compile::{self, Program};
+use super::compile::{self, JinjaProgram};
 use crate::error::Result;
 use crate::{ExprError, SourcePosition, jinja};
 
 const PROGRAM_NAME: &str = "liquid";
 const MAX_CACHED_BYTES: usize = 4 * crate::limits::MEGABYTE;
 
-/// A program that minijinja has loaded.
+/// A Liquid template that has been compiled and loaded into minijinja.
 #[derive(Debug)]
-pub struct Template {
+pub struct LiquidTemplate {
     environment: Environment<'static>,
     constants: Value,
     blocks: Value,
@@ -24,8 +25,8 @@ pub struct Template {
     source: Arc<str>,
 }
 
-impl Template {
-    fn load(program: Program, source: &Arc<str>) -> Result<Self> {
+impl LiquidTemplate {
+    fn load(program: JinjaProgram, source: &Arc<str>) -> Result<Self> {
         let mut environment = Environment::empty();
         environment.set_fuel(Some(jinja::FUEL));
         environment.set_debug(false);
@@ -33,9 +34,11 @@ impl Template {
         environment.add_template_owned(PROGRAM_NAME, program.code).map_err(|error| {
             ExprError::limit(format!("the template is too complex: {}", error.detail().unwrap_or_default()))
         })?;
-        let blocks =
-            program.blocks.into_iter().map(|block| Template::load(block, source).map(Value::from_object));
-        Ok(Template {
+        let blocks = program
+            .blocks
+            .into_iter()
+            .map(|block| LiquidTemplate::load(block, source).map(Value::from_object));
+        Ok(LiquidTemplate {
             environment,
             constants: Value::from(program.constants),
             blocks: Value::from(blocks.collect::<Result<Vec<_>>>()?),
@@ -69,47 +72,51 @@ impl Template {
     }
 }
 
-impl Object for Template {
+impl Object for LiquidTemplate {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         ObjectRepr::Plain
     }
 }
 
-/// Compiled templates by their source. It starts afresh when it is full.
+/// Compiled templates, keyed by their source. The cache is emptied when it is full.
 #[derive(Default)]
-pub struct Cache {
-    templates: Mutex<Shelf>,
-    expressions: Mutex<Shelf>,
+pub struct TemplateCache {
+    templates: Mutex<CacheEntries>,
+    expressions: Mutex<CacheEntries>,
 }
 
 #[derive(Default)]
-struct Shelf {
-    by_source: HashMap<Arc<str>, Arc<Template>>,
+struct CacheEntries {
+    by_source: HashMap<Arc<str>, Arc<LiquidTemplate>>,
     bytes: usize,
 }
 
-impl Cache {
-    pub(super) fn template(&self, source: &str) -> Result<Arc<Template>> {
+impl TemplateCache {
+    pub(super) fn template(&self, source: &str) -> Result<Arc<LiquidTemplate>> {
         cached(&self.templates, source, compile::template)
     }
 
-    /// The program for the argument of a filter such as `find_exp`.
-    pub(super) fn expression(&self, source: &str) -> Result<Arc<Template>> {
+    /// Returns the compiled form of the expression that is passed to a filter such as `find_exp`.
+    pub(super) fn expression(&self, source: &str) -> Result<Arc<LiquidTemplate>> {
         cached(&self.expressions, source, compile::expression)
     }
 }
 
-fn cached(shelf: &Mutex<Shelf>, source: &str, compile: fn(&str) -> Result<Program>) -> Result<Arc<Template>> {
-    let mut shelf = shelf.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(template) = shelf.by_source.get(source) {
+fn cached(
+    entries: &Mutex<CacheEntries>,
+    source: &str,
+    compile: fn(&str) -> Result<JinjaProgram>,
+) -> Result<Arc<LiquidTemplate>> {
+    let mut entries = entries.lock();
+    if let Some(template) = entries.by_source.get(source) {
         return Ok(template.clone());
     }
     let source = Arc::from(source);
-    let template = Arc::new(Template::load(compile(&source)?, &source)?);
-    if shelf.bytes > MAX_CACHED_BYTES {
-        *shelf = Shelf::default();
+    let template = Arc::new(LiquidTemplate::load(compile(&source)?, &source)?);
+    if entries.bytes > MAX_CACHED_BYTES {
+        *entries = CacheEntries::default();
     }
-    shelf.bytes += source.len() + size_of::<Template>();
-    shelf.by_source.insert(source, template.clone());
+    entries.bytes += source.len() + size_of::<LiquidTemplate>();
+    entries.by_source.insert(source, template.clone());
     Ok(template)
 }

@@ -1,4 +1,4 @@
-//! Text that remembers where its parts came from, so that a shell script can tell code from data.
+//! Text that records which parts are interpolated values, so a shell script can treat them as data.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,24 +11,24 @@ use crate::limits::check_size;
 
 /// A template's output, or a string made by `capture`, `raw` or a `shell_escape` filter.
 #[derive(Debug, Clone, Default)]
-pub struct Text {
+pub struct MarkedText {
     text: String,
-    /// The parts that are values. The rest is the author's.
-    values: Vec<Span>,
-    /// Whether `raw` has let the author's parts be printed as code.
+    /// The parts that are interpolated values. The template's author wrote the rest.
+    values: Vec<ValueSpan>,
+    /// True if the `raw` filter was applied, so that the author's parts stay code when this is printed.
     is_raw: bool,
 }
 
 #[derive(Debug, Clone)]
-struct Span {
+struct ValueSpan {
     range: Range<usize>,
     before_escaping: Option<Arc<str>>,
 }
 
-/// A part of a `Text`.
+/// One part of a [`MarkedText`], with where it came from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Piece<'a> {
-    /// Written by the template's author, or marked `raw`.
+pub enum TextPiece<'a> {
+    /// Text that the template's author wrote, or marked as `raw`.
     Code(&'a str),
     /// An interpolated value.
     Value(&'a str),
@@ -36,15 +36,15 @@ pub enum Piece<'a> {
     Escaped { escaped: &'a str, original: &'a str },
 }
 
-impl Text {
-    /// The result of a `shell_escape` filter.
+impl MarkedText {
+    /// Returns the result of a `shell_escape` filter, which also remembers the value before it was escaped.
     pub fn escaped(escaped: String, original: &str) -> Self {
-        let span = Span { range: 0..escaped.len(), before_escaping: Some(original.into()) };
-        Text { text: escaped, values: vec![span], is_raw: false }
+        let span = ValueSpan { range: 0..escaped.len(), before_escaping: Some(original.into()) };
+        MarkedText { text: escaped, values: vec![span], is_raw: false }
     }
 
     pub fn into_raw(self) -> Self {
-        Text { is_raw: true, ..self }
+        MarkedText { is_raw: true, ..self }
     }
 
     pub fn as_str(&self) -> &str {
@@ -55,79 +55,79 @@ impl Text {
         self.text
     }
 
-    /// Roughly the memory that it takes.
+    /// Returns roughly how many bytes of memory the text uses.
     pub fn weight(&self) -> usize {
-        self.text.len() + self.values.len() * size_of::<Span>()
+        self.text.len() + self.values.len() * size_of::<ValueSpan>()
     }
 
-    pub fn push(&mut self, piece: Piece<'_>) -> Result<()> {
+    pub fn push(&mut self, piece: TextPiece<'_>) -> Result<()> {
         let (text, before_escaping) = match piece {
-            Piece::Code(text) | Piece::Value(text) => (text, None),
-            Piece::Escaped { escaped, original } => (escaped, Some(original.into())),
+            TextPiece::Code(text) | TextPiece::Value(text) => (text, None),
+            TextPiece::Escaped { escaped, original } => (escaped, Some(original.into())),
         };
         check_size(self.weight() + text.len(), "the template's output")?;
         let start = self.text.len();
         self.text.push_str(text);
-        if !matches!(piece, Piece::Code(_)) {
-            self.values.push(Span { range: start..self.text.len(), before_escaping });
+        if !matches!(piece, TextPiece::Code(_)) {
+            self.values.push(ValueSpan { range: start..self.text.len(), before_escaping });
         }
         Ok(())
     }
 
-    /// Appends `other` as it is.
-    pub fn extend(&mut self, other: &Text) -> Result<()> {
+    /// Appends `other`, keeping each of its parts as code or value.
+    pub fn extend(&mut self, other: &MarkedText) -> Result<()> {
         other.pieces().into_iter().try_for_each(|piece| self.push(piece))
     }
 
-    /// Appends `other` as `{{ other }}` does: unless it is raw, even its author's parts become values.
-    pub fn print(&mut self, other: &Text) -> Result<()> {
+    /// Appends `other` as `{{ other }}` does. Unless `other` is raw, all its parts become values.
+    pub fn print(&mut self, other: &MarkedText) -> Result<()> {
         if other.text.is_empty() && other.values.is_empty() && !other.is_raw {
-            return self.push(Piece::Value(""));
+            return self.push(TextPiece::Value(""));
         }
         other.pieces().into_iter().try_for_each(|piece| match piece {
-            Piece::Code(text) if !other.is_raw => self.push(Piece::Value(text)),
+            TextPiece::Code(text) if !other.is_raw => self.push(TextPiece::Value(text)),
             piece => self.push(piece),
         })
     }
 
-    /// The text without the white space at its start, its end or both.
-    pub fn trimmed(&self, start: bool, end: bool) -> Text {
+    /// Returns the text without the white space at its start, its end or both.
+    pub fn trimmed(&self, start: bool, end: bool) -> MarkedText {
         let from = if start { self.text.len() - self.text.trim_start().len() } else { 0 };
         let to = if end { self.text.trim_end().len().max(from) } else { self.text.len() };
         let clip = |offset: usize| offset.clamp(from, to) - from;
         let values = self
             .values
             .iter()
-            .map(|span| Span { range: clip(span.range.start)..clip(span.range.end), ..span.clone() });
-        Text { text: self.text[from..to].to_owned(), values: values.collect(), is_raw: false }
+            .map(|span| ValueSpan { range: clip(span.range.start)..clip(span.range.end), ..span.clone() });
+        MarkedText { text: self.text[from..to].to_owned(), values: values.collect(), is_raw: false }
     }
 
-    pub fn pieces(&self) -> Vec<Piece<'_>> {
+    pub fn pieces(&self) -> Vec<TextPiece<'_>> {
         let mut pieces = Vec::new();
         let mut end = 0;
-        for Span { range, before_escaping } in &self.values {
-            pieces.push(Piece::Code(&self.text[end..range.start]));
+        for ValueSpan { range, before_escaping } in &self.values {
+            pieces.push(TextPiece::Code(&self.text[end..range.start]));
             let text = &self.text[range.clone()];
             pieces.push(match before_escaping {
-                Some(original) => Piece::Escaped { escaped: text, original },
-                None => Piece::Value(text),
+                Some(original) => TextPiece::Escaped { escaped: text, original },
+                None => TextPiece::Value(text),
             });
             end = range.end;
         }
-        pieces.push(Piece::Code(&self.text[end..]));
-        pieces.retain(|piece| *piece != Piece::Code(""));
+        pieces.push(TextPiece::Code(&self.text[end..]));
+        pieces.retain(|piece| *piece != TextPiece::Code(""));
         pieces
     }
 }
 
-impl Object for Text {
+impl Object for MarkedText {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         ObjectRepr::Plain
     }
 }
 
-impl From<Text> for Value {
-    fn from(text: Text) -> Value {
+impl From<MarkedText> for Value {
+    fn from(text: MarkedText) -> Value {
         Value::from_object(text)
     }
 }

@@ -1,5 +1,5 @@
-//! What values mean in Liquid: truth, equality, order, lookup and conversion. LiquidJS takes most of these
-//! from JavaScript, and they differ from Jinja's.
+//! Liquid's rules for truth, equality, order, lookup and conversion of values. LiquidJS takes most of them
+//! from JavaScript, so they differ from Jinja's.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -9,7 +9,7 @@ use minijinja::Value;
 use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
 use serde_json::Value as Json;
 
-use super::Text;
+use super::MarkedText;
 use crate::error::Result;
 use crate::limits::check_size;
 use crate::template_data::template_value;
@@ -17,10 +17,10 @@ use crate::{Data, ExprError};
 
 const MAX_RANGE: f64 = 1_000_000.0;
 const MAX_NESTING: usize = 64;
-/// What a value weighs beyond its text.
+/// The bytes of memory that are counted for each value, in addition to its text.
 const OVERHEAD: usize = size_of::<Value>();
 
-/// The literals that are equal to a whole kind of values.
+/// The literals `empty` and `blank`, each of which compares equal to several values, such as `""` and `[]`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Keyword {
     Empty,
@@ -33,17 +33,17 @@ impl Object for Keyword {
     }
 }
 
-/// A list or a record that a template has built. It knows its depth and its weight with every shared part
-/// counted each time, so that walking it is bounded.
+/// A list or an object that a template has built. Its depth and size are limited, with a shared part counted
+/// each time it occurs, so that printing or comparing it takes bounded time.
 #[derive(Debug)]
-struct Built {
+struct BuiltValue {
     keys: Option<&'static [&'static str]>,
     items: Vec<Value>,
     depth: usize,
     weight: usize,
 }
 
-impl Object for Built {
+impl Object for BuiltValue {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         if self.keys.is_some() { ObjectRepr::Map } else { ObjectRepr::Seq }
     }
@@ -68,24 +68,24 @@ pub fn record(keys: &'static [&'static str], values: impl IntoIterator<Item = Va
 }
 
 fn build(keys: Option<&'static [&'static str]>, items: impl IntoIterator<Item = Value>) -> Result<Value> {
-    let mut built = Built { keys, items: Vec::new(), depth: 1, weight: OVERHEAD };
+    let mut built = BuiltValue { keys, items: Vec::new(), depth: 1, weight: OVERHEAD };
     for item in items {
-        built.depth = built.depth.max(item.downcast_object_ref::<Built>().map_or(0, |inner| inner.depth + 1));
+        built.depth =
+            built.depth.max(item.downcast_object_ref::<BuiltValue>().map_or(0, |inner| inner.depth + 1));
         built.weight += weight(&item);
         check_size(built.weight, "a list in the template")?;
         built.items.push(item);
     }
     if built.depth > MAX_NESTING {
-        return Err(ExprError::limit(format!(
-            "a list in the template is nested deeper than the limit of {MAX_NESTING}"
-        )));
+        return Err(ExprError::too_deep("a list in the template", MAX_NESTING));
     }
     Ok(Value::from_object(built))
 }
 
-/// Roughly the memory that a template spends on a value. The context's data is shared, and so is free.
+/// Returns roughly how many bytes a template uses for `value`. The context's lists and objects are shared, so
+/// their content is not counted.
 pub fn weight(value: &Value) -> usize {
-    let built = value.downcast_object_ref::<Built>().map(|built| built.weight);
+    let built = value.downcast_object_ref::<BuiltValue>().map(|built| built.weight);
     built.unwrap_or_else(|| OVERHEAD + as_text(value).map_or(0, str::len))
 }
 
@@ -118,18 +118,21 @@ pub fn is_truthy(value: &Value) -> bool {
     !is_nil(value) && (value.kind() != ValueKind::Bool || value.is_true())
 }
 
-/// The value if it is a string.
+/// Returns the value if it is a string. Other types are not converted.
 pub fn as_text(value: &Value) -> Option<&str> {
     let keyword = || value.downcast_object_ref::<Keyword>().map(|_| "");
-    value.as_str().or_else(|| value.downcast_object_ref::<Text>().map(Text::as_str)).or_else(keyword)
+    value
+        .as_str()
+        .or_else(|| value.downcast_object_ref::<MarkedText>().map(MarkedText::as_str))
+        .or_else(keyword)
 }
 
-/// The value if it is a number.
+/// Returns the value if it is a number. Other types are not converted.
 pub fn as_number(value: &Value) -> Option<f64> {
-    value.is_number().then(|| f64::try_from(value.clone()).ok())?
+    if value.is_number() { f64::try_from(value.clone()).ok() } else { None }
 }
 
-/// JavaScript's `Number(value)`.
+/// Converts a value to a number, as JavaScript's `Number(value)` does.
 pub fn to_number(value: &Value) -> f64 {
     let parse = |text: &str| match text.trim() {
         "" => Some(0.0),
@@ -144,7 +147,7 @@ pub fn to_number(value: &Value) -> f64 {
     .unwrap_or(f64::NAN)
 }
 
-/// What `{{ value }}` prints.
+/// Returns the text that `{{ value }}` prints.
 pub fn to_text(value: &Value) -> Result<Cow<'_, str>> {
     if let Some(text) = as_text(value) {
         return Ok(text.into());
@@ -184,7 +187,7 @@ fn format_number(number: f64) -> String {
     }
 }
 
-/// The value as `JSON.stringify` sees it.
+/// Converts a value to JSON, as `JSON.stringify` does.
 pub fn to_json(value: &Value) -> Result<Json> {
     fn convert(value: &Value, size: &mut usize) -> Result<Json> {
         *size += 1 + as_text(value).map_or(0, str::len);
@@ -196,12 +199,12 @@ pub fn to_json(value: &Value) -> Result<Json> {
                 Json::Array(items(value).map(|item| convert(&item, size)).collect::<Result<_>>()?)
             }
             ValueKind::Map => {
-                let members =
-                    members(value).filter(|(_, member)| !member.is_undefined()).map(|(key, member)| {
-                        *size += key.len();
-                        Ok((key, convert(&member, size)?))
-                    });
-                Json::Object(members.collect::<Result<_>>()?)
+                let mut object = serde_json::Map::new();
+                for (key, member) in members(value).filter(|(_, member)| !member.is_undefined()) {
+                    *size += key.len();
+                    object.insert(key, convert(&member, size)?);
+                }
+                Json::Object(object)
             }
             _ => as_text(value).into(),
         })
@@ -209,12 +212,12 @@ pub fn to_json(value: &Value) -> Result<Json> {
     convert(value, &mut 0)
 }
 
-/// The length of a string, a list or an object, or else 0.
+/// Returns the length of a string, a list or an object, and 0 for any other value.
 pub fn length(value: &Value) -> usize {
     as_text(value).map_or_else(|| value.len().unwrap_or(0), |text| text.encode_utf16().count())
 }
 
-/// A list's items. Nil has none, and any other value is its own only item.
+/// Returns a list's items. Nil has no items, and any other value is treated as a list of itself.
 pub fn items(value: &Value) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + '_ {
     let is_list = is_list(value);
     let count = if is_list { length(value) } else { usize::from(!is_nil(value)) };
@@ -225,24 +228,25 @@ pub fn item(list: &Value, index: usize) -> Value {
     list.get_item(&Value::from(index)).unwrap_or_default()
 }
 
-/// An object's keys and values.
+/// Returns an object's keys and values. Any other value has none.
 pub fn members(object: &Value) -> impl Iterator<Item = (String, Value)> {
-    let pairs = object.as_object().filter(|_| is_map(object)).and_then(|object| object.try_iter_pairs());
+    let pairs = if is_map(object) { object.as_object().and_then(|map| map.try_iter_pairs()) } else { None };
     pairs.into_iter().flatten().map(|(key, value)| (key.to_string(), value))
 }
 
-/// The list that a loop goes over: an object gives `[key, value]` pairs, and a string gives itself.
+/// Returns what a `for` loop goes over: `[key, value]` pairs for an object, or one item for a string.
 pub fn to_enumerable(value: &Value) -> Result<Value> {
     match value.kind() {
         ValueKind::Seq => Ok(value.clone()),
         ValueKind::Map => {
             list(members(value).map(|(key, value)| list([key.into(), value])).collect::<Result<Vec<_>>>()?)
         }
-        _ => list(as_text(value).filter(|text| !text.is_empty()).map(|_| value.clone())),
+        _ if as_text(value).is_some_and(|text| !text.is_empty()) => list([value.clone()]),
+        _ => list([]),
     }
 }
 
-/// `value[key]`, which is undefined where there is no such thing.
+/// Returns `value[key]`, or undefined if there is no such member.
 pub fn member(value: &Value, key: &Value) -> Value {
     let name = to_text(key).unwrap_or_default();
     if is_map(value) {
@@ -269,7 +273,7 @@ pub fn member(value: &Value, key: &Value) -> Value {
     found.unwrap_or_default()
 }
 
-/// Follows a path such as `a.b[0]`.
+/// Returns the member of `value` at a path such as `a.b[0]`.
 pub fn at_path(value: &Value, path: &str) -> Value {
     if path.is_empty() {
         return Value::UNDEFINED;
@@ -289,10 +293,8 @@ pub fn equals(left: &Value, right: &Value) -> bool {
             }
             (ValueKind::Number, ValueKind::Number) => as_number(left) == as_number(right),
             (ValueKind::Bool, ValueKind::Bool) | (ValueKind::Map, ValueKind::Map) => left == right,
-            _ => {
-                is_nil(left) && is_nil(right)
-                    || as_text(left).is_some_and(|text| Some(text) == as_text(right))
-            }
+            _ if is_nil(left) => is_nil(right),
+            _ => as_text(left).is_some_and(|text| Some(text) == as_text(right)),
         },
     }
 }
@@ -308,7 +310,7 @@ impl Keyword {
     }
 }
 
-/// The order that `<` sees: strings among themselves, and everything else as numbers.
+/// Orders two values as `<` does: two strings are compared as text, and anything else as numbers.
 pub fn compare(left: &Value, right: &Value) -> Option<Ordering> {
     if [left, right].iter().any(|value| is_nil(value) || value.downcast_object_ref::<Keyword>().is_some()) {
         return None;

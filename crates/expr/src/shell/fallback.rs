@@ -1,26 +1,23 @@
-//! A command that is not Liquid, in which each `{{ … }}` is JavaScript. Only the author's text is searched
-//! for braces, never a value.
+//! Renders a command that is not valid Liquid, by treating each `{{ … }}` in it as JavaScript. Only the
+//! author's text is searched for braces, never a value.
 
 use crate::ExprErrorKind;
 use crate::error::Result;
-use crate::evaluator::Job;
-use crate::liquid::{self, Piece, Target, Text};
+use crate::evaluator::EvalJob;
+use crate::liquid::{self, MarkedText, OutputKind, TextPiece};
 
-/// How many `}}` are tried as the end of a snippet, which may have some of its own.
+/// How many `}}` are tried as the end of a snippet, since JavaScript may contain `}}` itself.
 const MAX_ENDINGS: usize = 8;
 
-pub enum Part<'a> {
+/// A part of a command. For a snippet, `output` is the whole `{{ … }}`, and `code` is `None` if that is
+/// valid as Liquid but not as JavaScript.
+pub enum CommandPart<'a> {
     Text(&'a str),
-    /// `output` is the whole `{{ … }}`. It has no `code` if it is only Liquid.
-    Snippet {
-        output: &'a str,
-        code: Option<&'a str>,
-        is_raw: bool,
-    },
+    Snippet { output: &'a str, code: Option<&'a str>, is_raw: bool },
 }
 
-/// `None` if the command is better seen as Liquid with a mistake in it.
-pub fn parse<'a>(source: &'a str, job: &Job) -> Result<Option<Vec<Part<'a>>>> {
+/// Splits a command into text and snippets. Returns `None` if it is more likely Liquid with a mistake in it.
+pub fn parse<'a>(source: &'a str, job: &EvalJob) -> Result<Option<Vec<CommandPart<'a>>>> {
     if has_tag(source) {
         return Ok(None);
     }
@@ -28,14 +25,14 @@ pub fn parse<'a>(source: &'a str, job: &Job) -> Result<Option<Vec<Part<'a>>>> {
     let mut rest = source;
     while let Some(start) = rest.find("{{") {
         let Some((snippet, length)) = snippet(&rest[start..], job)? else { return Ok(None) };
-        parts.extend([Part::Text(&rest[..start]), snippet]);
+        parts.extend([CommandPart::Text(&rest[..start]), snippet]);
         rest = &rest[start + length..];
     }
-    parts.push(Part::Text(rest));
+    parts.push(CommandPart::Text(rest));
     Ok(Some(parts))
 }
 
-/// `printf '{%s}'` has none.
+/// True if `source` has something like a Liquid tag. The `{%` in `printf '{%s}'` does not count.
 fn has_tag(source: &str) -> bool {
     source.match_indices("{%").any(|(start, _)| {
         let inside = source[start + 2..].trim_start_matches('-');
@@ -44,14 +41,12 @@ fn has_tag(source: &str) -> bool {
     })
 }
 
-fn snippet<'a>(source: &'a str, job: &Job) -> Result<Option<(Part<'a>, usize)>> {
+fn snippet<'a>(source: &'a str, job: &EvalJob) -> Result<Option<(CommandPart<'a>, usize)>> {
     let ends = source.as_bytes().windows(2).enumerate().filter(|(_, pair)| pair == b"}}");
     for (end, _) in ends.take(MAX_ENDINGS) {
         let (output, inside) = (&source[..end + 2], source[2..end].trim());
-        let raw = inside
-            .strip_suffix("raw")
-            .and_then(|code| code.trim_end().strip_suffix('|'))
-            .filter(|code| !code.ends_with('|'));
+        let before_raw = inside.strip_suffix("raw").and_then(|code| code.trim_end().strip_suffix('|'));
+        let raw = before_raw.filter(|code| !code.ends_with('|'));
         let code = raw.unwrap_or(inside);
         let code = match job.check(&as_text(code)) {
             Ok(()) => Some(code),
@@ -59,7 +54,7 @@ fn snippet<'a>(source: &'a str, job: &Job) -> Result<Option<(Part<'a>, usize)>> 
             Err(_) if liquid::check(output).is_ok() => None,
             Err(_) => continue,
         };
-        return Ok(Some((Part::Snippet { output, code, is_raw: raw.is_some() }, output.len())));
+        return Ok(Some((CommandPart::Snippet { output, code, is_raw: raw.is_some() }, output.len())));
     }
     Ok(None)
 }
@@ -68,30 +63,33 @@ fn as_text(code: &str) -> String {
     format!("String(({}\n) ?? '')", code.trim_end_matches(';'))
 }
 
-/// A snippet that throws is empty, unless it is Liquid, as `{{ x | json }}` beside real JavaScript is.
-pub fn render(parts: &[Part<'_>], job: &Job) -> Result<Text> {
-    let mut text = Text::default();
+/// Renders the parts. If a snippet throws, it is rendered as Liquid where it is valid as that, as
+/// `{{ x | json }}` is. Otherwise it is left empty, with a warning.
+pub fn render(parts: &[CommandPart<'_>], job: &EvalJob) -> Result<MarkedText> {
+    let mut text = MarkedText::default();
     for part in parts {
         let (output, code, is_raw) = match *part {
-            Part::Text(code) => {
-                text.push(Piece::Code(code))?;
+            CommandPart::Text(code) => {
+                text.push(TextPiece::Code(code))?;
                 continue;
             }
-            Part::Snippet { output, code, is_raw } => (output, code, is_raw),
+            CommandPart::Snippet { output, code, is_raw } => (output, code, is_raw),
         };
-        match code.map(|code| job.evaluate(&as_text(code), &job.context)) {
+        match code.map(|code| job.evaluate(&as_text(code))) {
             Some(Ok(evaluated)) => {
                 let value = evaluated.value.as_ref().and_then(|value| value.as_str()).unwrap_or_default();
-                text.push(if is_raw { Piece::Code(value) } else { Piece::Value(value) })?;
+                text.push(if is_raw { TextPiece::Code(value) } else { TextPiece::Value(value) })?;
             }
             Some(Err(error)) if error.kind != ExprErrorKind::Thrown => return Err(error.at(None)),
             _ if liquid::check(output).is_ok() => {
-                text.extend(&liquid::render(output, job, Target::Shell).map_err(|error| error.at(None))?)?;
+                text.extend(
+                    &liquid::render(output, job, OutputKind::Shell).map_err(|error| error.at(None))?,
+                )?;
             }
             failure => {
                 let cause = failure.and_then(Result::err).map(|error| error.message).unwrap_or_default();
                 tracing::warn!("{output} in a command is empty because it failed: {cause}");
-                text.push(Piece::Value(""))?;
+                text.push(TextPiece::Value(""))?;
             }
         }
     }

@@ -1,39 +1,39 @@
-//! Writes the script: the assignments of its values, then the author's text with their variables in it.
+//! Writes the shell script: an assignment for each value, then the author's text, which uses them.
 
 use std::ops::Range;
 
 use indexmap::IndexSet;
 
-use super::lexer::{self, Edit, Quoting, Symbol, Token};
+use super::lexer::{self, Quoting, ScriptEdit, ShellToken, Symbol};
 use super::single_quoted;
 use crate::ExprError;
 use crate::error::Result;
-use crate::limits::{MEGABYTE, check_size};
-use crate::liquid::Piece;
+use crate::limits::{MEGABYTE, check_size, check_size_within};
+use crate::liquid::TextPiece;
 
 const VARIABLE_PREFIX: &str = "_visor_";
-/// The limit on a command's own text. Values count only towards the output limit.
+/// The most bytes that the author's text of a command may have. Values count only towards the output limit.
 const MAX_CODE: usize = 4 * MEGABYTE;
-/// The characters at which an unquoted expansion splits.
+/// The characters at which a shell splits an unquoted variable into words.
 const BLANKS: [char; 3] = [' ', '\t', '\n'];
-/// The characters that can make an unquoted expansion a pattern, in bash's extended syntax too.
+/// The characters that can make a shell treat an unquoted variable as a glob or an extended glob.
 const GLOB: [char; 6] = ['*', '?', '[', ']', '(', '\\'];
 
-pub fn assemble(pieces: &[Piece<'_>]) -> Result<String> {
+pub fn assemble(pieces: &[TextPiece<'_>]) -> Result<String> {
     let tokens = tokenize(pieces)?;
     let code = |span: Range<u32>| {
         let tokens = tokens.get(span.start as usize..span.end as usize).unwrap_or_default();
         tokens.iter().filter_map(|token| if let Symbol::Char(c) = token.symbol { Some(c) } else { None })
     };
-    let mut script = Script::default();
+    let mut script = ShellScript::default();
     let mut end = 0;
     for (span, edit) in lexer::edits(&tokens)? {
         script.body.extend(code(end..span.start));
         end = span.end;
         match edit {
-            Edit::Code(code) => script.body.push_str(&code),
-            Edit::Literal(c, quoting) => script.word(&c.to_string(), quoting)?,
-            Edit::Value { index, quoting, fills_quotes } => {
+            ScriptEdit::Code(code) => script.body.push_str(&code),
+            ScriptEdit::Literal(c, quoting) => script.word(&c.to_string(), quoting)?,
+            ScriptEdit::Value { index, quoting, fills_quotes } => {
                 script.value(pieces[index as usize], quoting, fills_quotes)?
             }
         }
@@ -42,37 +42,33 @@ pub fn assemble(pieces: &[Piece<'_>]) -> Result<String> {
     script.finish()
 }
 
-fn tokenize(pieces: &[Piece<'_>]) -> Result<Vec<Token>> {
+fn tokenize(pieces: &[TextPiece<'_>]) -> Result<Vec<ShellToken>> {
     let size: usize =
-        pieces.iter().map(|piece| if let Piece::Code(code) = piece { code.len() } else { 1 }).sum();
-    if size > MAX_CODE {
-        return Err(ExprError::limit(format!(
-            "the command is larger than the limit of {} MB",
-            MAX_CODE / MEGABYTE
-        )));
-    }
+        pieces.iter().map(|piece| if let TextPiece::Code(code) = piece { code.len() } else { 1 }).sum();
+    check_size_within(MAX_CODE, size, "the command")?;
     let mut symbols = Vec::new();
     for (index, piece) in (0..).zip(pieces) {
         match piece {
-            Piece::Code(code) => symbols.extend(code.chars().map(Symbol::Char)),
+            TextPiece::Code(code) => symbols.extend(code.chars().map(Symbol::Char)),
             _ => symbols.push(Symbol::Value(index)),
         }
     }
-    Ok((0..).zip(symbols).map(|(at, symbol)| Token { symbol, span: at..at + 1 }).collect())
+    Ok((0..).zip(symbols).map(|(at, symbol)| ShellToken { symbol, span: at..at + 1 }).collect())
 }
 
 #[derive(Default)]
-struct Script {
+struct ShellScript {
     variables: IndexSet<String>,
     body: String,
 }
 
-impl Script {
-    /// A `shell_escape` filter's quotes are syntax where they would do their job. Inside other quotes or a
-    /// here-document they are text, meant for a second shell, as in `ssh host "ls {{ dir | shell_escape }}"`.
-    fn value(&mut self, piece: Piece<'_>, quoting: Quoting, fills_quotes: bool) -> Result<()> {
+impl ShellScript {
+    /// Writes a value. The quotes that a `shell_escape` filter added are normally dropped, since the variable
+    /// protects the value. Inside quotes of the other kind or a here-document they are kept, because they are
+    /// meant for a second shell, as in `ssh host "ls {{ dir | shell_escape }}"`.
+    fn value(&mut self, piece: TextPiece<'_>, quoting: Quoting, fills_quotes: bool) -> Result<()> {
         match piece {
-            Piece::Escaped { escaped, original } => {
+            TextPiece::Escaped { escaped, original } => {
                 let is_for_second_shell = match quoting {
                     Quoting::Single => !fills_quotes && escaped.starts_with('"'),
                     Quoting::Double => !fills_quotes && escaped.starts_with('\''),
@@ -80,12 +76,14 @@ impl Script {
                 };
                 self.word(if is_for_second_shell { escaped } else { original }, quoting)
             }
-            Piece::Value(text) | Piece::Code(text) if quoting == Quoting::Unquoted => self.words(text),
-            Piece::Value(text) | Piece::Code(text) => self.word(text, quoting),
+            TextPiece::Value(text) | TextPiece::Code(text) if quoting == Quoting::Unquoted => {
+                self.words(text)
+            }
+            TextPiece::Value(text) | TextPiece::Code(text) => self.word(text, quoting),
         }
     }
 
-    /// Writes `text` so that it is not split.
+    /// Writes `text` so that the shell keeps it as one word.
     fn word(&mut self, text: &str, quoting: Quoting) -> Result<()> {
         match quoting {
             Quoting::Unquoted | Quoting::Pattern => self.expansion("\"", text, "\""),
@@ -97,14 +95,17 @@ impl Script {
                 self.body.push_str(text)
             }
             Quoting::Name => {
-                return Err(refusal("in the name of a shell variable must be letters, digits and `_`", text));
+                return Err(invalid_value(
+                    "in the name of a shell variable must be letters, digits and `_`",
+                    text,
+                ));
             }
         }
         Ok(())
     }
 
-    /// Leaves the splitting to the shell, which knows not to do it in `NAME=value`. Words that could be
-    /// patterns are quoted, and the text between them is not.
+    /// Writes an unquoted value so that the shell splits it into words, which it knows not to do in
+    /// `NAME=value`. A word that could be a glob is quoted, so it does not expand to file names.
     fn words(&mut self, text: &str) -> Result<()> {
         if !text.is_empty() && !text.contains(BLANKS) {
             return self.word(text, Quoting::Unquoted);
@@ -129,7 +130,8 @@ impl Script {
         self.body.push_str(&format!("{before}${{{VARIABLE_PREFIX}{index}}}{after}"));
     }
 
-    /// The assignments share the first line, to keep the line numbers in the shell's messages.
+    /// Returns the script. The assignments go on its first line, so that the line numbers in the shell's
+    /// error messages match the author's text.
     fn finish(self) -> Result<String> {
         let assignment =
             |(index, text): (usize, &String)| format!("{VARIABLE_PREFIX}{index}={}; ", single_quoted(text));
@@ -145,17 +147,18 @@ impl Script {
     }
 }
 
-/// bash runs commands that it finds in the operands of arithmetic, so only a number may go there.
+/// Returns `text` as a number for shell arithmetic. Anything else is refused, because bash runs commands that
+/// it finds in an arithmetic operand.
 fn integer(text: &str) -> Result<String> {
     match text.trim().parse::<i64>() {
         Ok(number) if number < 0 => Ok(format!("({number})")),
         Ok(number) => Ok(number.to_string()),
-        Err(_) => Err(refusal("in shell arithmetic must be a whole number", text)),
+        Err(_) => Err(invalid_value("in shell arithmetic must be a whole number", text)),
     }
 }
 
-fn refusal(rule: &str, text: &str) -> ExprError {
-    // A part of a secret would get past masking, so a long value is not shown at all.
+fn invalid_value(rule: &str, text: &str) -> ExprError {
+    // A long value is not shortened but left out, because part of a secret would escape masking.
     let shown =
         if text.len() <= 40 { format!("`{text}`") } else { format!("a text of {} bytes", text.len()) };
     ExprError::thrown(format!("a value {rule}, but it is {shown}"))

@@ -1,4 +1,4 @@
-//! Ends a child together with everything that it started.
+//! Ends a child process together with every process that it started.
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]

@@ -1,4 +1,4 @@
-//! A group is a process group, which is signalled.
+//! On Unix, a child and its descendants form a process group, which is ended by signals.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -13,7 +13,7 @@ use super::watchdog;
 const GRACE: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(5);
 
-/// The process group that a child leads. Dropping it kills what is left.
+/// The process group that a child leads. Dropping it kills the processes that are still in it.
 pub(crate) struct ProcessGroup(Option<Pid>);
 
 impl ProcessGroup {
@@ -28,7 +28,7 @@ impl ProcessGroup {
         Ok((child, group))
     }
 
-    /// Asks the group to end, kills it after a grace period, and reaps its leader.
+    /// Sends the group SIGTERM, kills it after a grace period, and waits for its leader.
     pub(crate) async fn terminate(self, leader: &mut Child) {
         let others = self.0.map(groups_below).unwrap_or_default();
         let groups = || others.iter().chain([&self]);
@@ -39,7 +39,7 @@ impl ProcessGroup {
                 tokio::time::sleep(POLL).await;
             }
         };
-        // Running out of grace is what the kill below is for.
+        // If the grace period runs out, dropping the groups below kills them.
         let _ = tokio::time::timeout(GRACE, emptied).await;
         drop((self, others));
         let _ = leader.wait().await;
@@ -55,7 +55,7 @@ impl ProcessGroup {
 
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        // This comes first, since the id of a group that has ended may be given to another.
+        // The watchdog is told first, since the system may reuse the id of a group that has ended.
         if let Some(id) = self.0 {
             watchdog::forget(id);
         }
@@ -63,7 +63,8 @@ impl Drop for ProcessGroup {
     }
 }
 
-/// The groups that descendants of `leader` have made for themselves, as `timeout` does. It needs Linux's `/proc`.
+/// Returns the separate groups that descendants of `leader` have created, as the `timeout` program does.
+/// Without Linux's `/proc` it finds none.
 fn groups_below(leader: Pid) -> Vec<ProcessGroup> {
     let (mut groups, mut pending) = (Vec::new(), vec![leader]);
     while let Some(process) = pending.pop() {
@@ -80,7 +81,7 @@ fn groups_below(leader: Pid) -> Vec<ProcessGroup> {
     groups
 }
 
-/// For a signal, 128 plus its number, as shells report it.
+/// Returns the exit code, or for a signal 128 plus its number, as shells do.
 pub(crate) fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default())
 }

@@ -1,4 +1,4 @@
-//! A process that outlives this one just long enough to kill the groups that it left running.
+//! A small shell process that kills Visor's remaining children if Visor itself is killed.
 
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
@@ -9,9 +9,11 @@ use rustix::process::Pid;
 
 use crate::SHELL;
 
-/// Its input ends when this process does, for whatever reason. Service managers signal it along with us.
+/// The watchdog reads lines `+ ID` and `- ID`, which list the running process groups. Its input closes when
+/// Visor ends for any reason, and it then kills the listed groups. It ignores signals, because service
+/// managers send them to all of Visor's processes.
 ///
-/// Programs such as `timeout` make a group of their own. Where `/proc` lists children, those are found too.
+/// Programs such as `timeout` create a group of their own. Where `/proc` exists, those are killed too.
 const SCRIPT: &str = r#"trap '' HUP INT TERM
 live=' '
 while read -r change id; do
@@ -43,7 +45,7 @@ pub(crate) fn start() -> io::Result<()> {
         ))
     };
     let input = command().spawn().map_err(unstarted)?.stdin.ok_or(io::ErrorKind::BrokenPipe)?;
-    // A second watchdog loses its input at once, and ends.
+    // If two threads race, the loser's input is dropped here, and its watchdog ends.
     let _ = INPUT.set(input);
     Ok(())
 }
@@ -58,7 +60,7 @@ pub(super) fn forget(group: Pid) {
 
 fn command() -> Command {
     let mut command = Command::new(SHELL);
-    // Its command line does not name Visor, so that killing Visor by name leaves it to do its work.
+    // The command line does not name Visor, so the watchdog survives when Visor is killed by name.
     command.args(["-c", SCRIPT, "watchdog"]).env_clear().current_dir("/").process_group(0);
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
     command
@@ -66,7 +68,8 @@ fn command() -> Command {
 
 fn tell(input: Option<&ChildStdin>, change: char, group: Pid) {
     if let Some(mut input) = input {
-        // One short write is never interleaved. Steps go on if someone has killed the watchdog.
+        // A short write to a pipe is atomic, so no lock is needed. If someone has killed the watchdog, the
+        // write fails and steps carry on.
         let _ = input.write_all(format!("{change} {}\n", group.as_raw_nonzero()).as_bytes());
     }
 }

@@ -1,4 +1,4 @@
-//! A group is a job object, whose processes end when it is closed.
+//! On Windows, a child and its descendants form a job object, whose processes end when it is closed.
 
 use std::io;
 use std::process::ExitStatus;
@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 use tokio::process::{Child, Command};
 use win32job::{ExtendedLimitInfo, Job};
 
-/// The job of a child and its descendants. Dropping it kills what is left.
+/// The job object of a child and its descendants. Dropping it kills those that still run.
 pub(crate) struct ProcessGroup(Job);
 
 impl ProcessGroup {
@@ -15,16 +15,16 @@ impl ProcessGroup {
         let job = Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close())?;
         let child = command.kill_on_drop(true).spawn()?;
         if let Some(handle) = child.raw_handle() {
-            // This is refused for a child that has already ended.
+            // Windows refuses this if the child has already ended, which is harmless.
             let _ = job.assign_process(handle as isize);
         }
         Ok((child, Self(job)))
     }
 
-    /// Kills the group at once, since Windows has no way to ask, and waits for its leader.
+    /// Kills the group and waits for its leader. Windows has no signal that asks a process to end.
     pub(crate) async fn terminate(self, leader: &mut Child) {
         drop(self.0);
-        // The only expected error is that the job has taken it along.
+        // The only expected error is that closing the job has already killed the leader.
         let _ = leader.kill().await;
     }
 }

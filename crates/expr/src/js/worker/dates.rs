@@ -1,4 +1,4 @@
-//! Lets `Date` read the timestamps that programs print. Boa knows only the forms of the standard.
+//! Lets JavaScript's `Date` parse common timestamps. Boa knows only the formats of the standard.
 
 use std::path::Path;
 

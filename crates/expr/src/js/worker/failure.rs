@@ -1,12 +1,12 @@
-//! Turns Boa's errors into ours, with positions in the user's snippet.
+//! Converts Boa's errors to [`ExprError`], with positions in the user's snippet.
 
 use boa_engine::{Context, EngineError, JsError, RuntimeLimitError};
 
-use super::snippet::Snippet;
-use super::{MAX_CALL_DEPTH, MAX_LOOP_ITERATIONS_IN_THREAD, json};
+use super::snippet::WrappedCode;
+use super::{MAX_CALL_DEPTH, MAX_LOOP_ITERATIONS_IN_THREAD, helpers, json};
 use crate::{ExprError, SourcePosition};
 
-/// The error for one of Boa's parser messages, which end in "at line 1, col 2".
+/// Converts a message of Boa's parser, which ends in a position such as "at line 1, col 2".
 pub fn syntax(message: &str) -> ExprError {
     let located = message.rsplit_once(" at line ").and_then(|(message, place)| {
         let (line, column) = place.split_once(", col ")?;
@@ -18,15 +18,15 @@ pub fn syntax(message: &str) -> ExprError {
     ExprError::syntax(format!("SyntaxError: {message}")).at(position)
 }
 
-/// The error for a mistake that shows only once the snippet is inside its function.
-pub fn unparsable(error: &JsError, snippet: &Snippet) -> ExprError {
+/// Converts a syntax error that appears only after the snippet has been wrapped in a function.
+pub fn unparsable(error: &JsError, snippet: &WrappedCode) -> ExprError {
     let error = syntax(error.as_native().map_or("invalid code", |native| native.message()));
     let position = error.position.and_then(|position| snippet.locate(position));
     error.at(position)
 }
 
-/// The error for an exception that the snippet did not catch.
-pub fn thrown(error: JsError, snippet: &Snippet, context: &mut Context) -> ExprError {
+/// Converts an exception that the snippet did not catch.
+pub fn thrown(error: JsError, snippet: &WrappedCode, context: &mut Context) -> ExprError {
     let position = backtrace(&error).into_iter().find_map(|position| snippet.locate(position));
     let error = match error.as_engine() {
         Some(EngineError::RuntimeLimit(RuntimeLimitError::LoopIteration)) => ExprError::limit(format!(
@@ -36,9 +36,7 @@ pub fn thrown(error: JsError, snippet: &Snippet, context: &mut Context) -> ExprE
             "JavaScript ran past its limit of {MAX_CALL_DEPTH} nested calls; look for endless recursion"
         )),
         Some(other) => ExprError::worker(format!("the JavaScript engine failed: {other}")),
-        None => ExprError::thrown(
-            describe(error, context).unwrap_or_else(|| "an exception was thrown".to_owned()),
-        ),
+        None => ExprError::thrown(describe(error, context).unwrap_or("an exception was thrown".to_owned())),
     };
     error.at(position)
 }
@@ -48,7 +46,7 @@ fn describe(error: JsError, context: &mut Context) -> Option<String> {
     let text = value.to_string(context).ok()?.to_std_string_lossy();
     match text.as_str() {
         "[object Object]" => json::stringify(&value, context).ok()?,
-        // Boa words the commonest mistake, `a.b.c` without a `b`, in the terms of the language's standard.
+        // Boa's message for the commonest mistake, `a.b.c` when `b` is missing, is hard to understand.
         "TypeError: cannot convert 'null' or 'undefined' to object" => {
             Some("TypeError: cannot read the properties of null or undefined; `?.` skips them".to_owned())
         }
@@ -56,14 +54,16 @@ fn describe(error: JsError, context: &mut Context) -> Option<String> {
     }
 }
 
-/// Boa shows a backtrace only as text, in lines such as "at f (snippet:3:14)". The innermost comes first.
+/// Returns the positions in an error's backtrace, innermost first. Boa gives a backtrace only as text, in
+/// lines such as "at f (snippet:3:14)".
 fn backtrace(error: &JsError) -> Vec<SourcePosition> {
     let frame = |line: &str| {
-        let place =
-            line.trim_start().strip_prefix("at ").filter(|frame| !frame.contains(super::helpers::PATH))?;
-        let mut numbers = place.strip_suffix(')')?.rsplit(':').map(|number| number.parse().ok());
+        let frame = line.trim_start().strip_prefix("at ")?;
+        if frame.contains(helpers::PATH) || frame.contains("(native") {
+            return None;
+        }
+        let mut numbers = frame.strip_suffix(')')?.rsplit(':').map(|number| number.parse().ok());
         Some(SourcePosition { column: numbers.next()??, line: numbers.next()?? })
-            .filter(|_| !place.contains("(native"))
     };
     error.to_string().lines().filter_map(frame).collect()
 }

@@ -1,4 +1,4 @@
-//! The functions that every snippet has. Each is built only when a snippet first names it.
+//! The helper functions that every snippet can call. Each is compiled when a snippet first uses it.
 
 use std::path::Path;
 
@@ -6,10 +6,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use boa_engine::{Context, JsArgs, JsNativeError, JsResult, JsString, JsValue, NativeFunction, Source};
 
-/// Names the helpers' frames in a backtrace.
+/// The file name that helper functions have in a backtrace, so that their frames can be skipped.
 pub const PATH: &str = "<helper>";
 
-/// The helper called `name`.
+/// Returns the helper function called `name`, if there is one.
 pub fn find(name: &str, context: &mut Context) -> JsResult<Option<JsValue>> {
     let source = match name {
         "contains" => "(a, b) => String(a).toLowerCase().includes(String(b).toLowerCase())",

@@ -1,42 +1,38 @@
-//! A string that also has the properties of the JSON that it holds.
+//! Builds the JavaScript value for a string that holds JSON, which works both as text and as that JSON.
 //!
-//! It is the JSON's own object or array, with an extra prototype that gives it the text and the methods of
+//! The value is the JSON's object or array, with an extra prototype that supplies the text and the methods of
 //! a string. Those methods convert `this` to a string, so they work unchanged.
 
 use boa_engine::object::builtins::JsArray;
-use boa_engine::property::{PropertyDescriptor, PropertyKey};
+use boa_engine::property::PropertyKey;
 use boa_engine::{Context, JsObject, JsResult, JsString, JsSymbol, JsValue, NativeFunction, js_string};
 
 use super::{imports, json};
-use crate::js::protocol::Wire;
+use crate::js::protocol::WireValue;
 
-/// The HTML methods are left out: `output.link` and `output.anchor` must not find them.
+/// The string methods that such a value has. JavaScript's old HTML methods are left out, so that
+/// `output.link` and `output.anchor` are undefined unless the JSON has them.
 const STRING_METHODS: &str = "at charAt charCodeAt codePointAt concat endsWith includes indexOf lastIndexOf \
     localeCompare match matchAll normalize padEnd padStart repeat replace replaceAll search slice split \
     startsWith substr substring toLowerCase toUpperCase trim trimEnd trimStart";
 
-/// The JSON of each hybrid as it arrived.
+/// The JSON of each hybrid value as the parent sent it, for telling whether the snippet has changed it.
 #[derive(Default)]
-struct Originals(Vec<Wire>);
+struct Originals(Vec<WireValue>);
 
-pub fn build(text: &str, json: Wire, context: &mut Context) -> JsResult<JsValue> {
+pub fn build(text: &str, json: WireValue, context: &mut Context) -> JsResult<JsValue> {
     let mut originals = context.remove_data::<Originals>().unwrap_or_default();
     let original = originals.0.len();
     originals.0.push(json.clone());
     context.insert_data(*originals);
 
-    let is_array = matches!(json, Wire::List { .. } | Wire::Json(serde_json::Value::Array(_)));
+    let is_array = matches!(json, WireValue::List { .. } | WireValue::Json(serde_json::Value::Array(_)));
     let constructors = context.intrinsics().constructors();
     let base = if is_array { constructors.array() } else { constructors.object() }.prototype();
     let string = constructors.string().prototype();
     let prototype = JsObject::with_null_proto();
     prototype.set_prototype(Some(base));
-    let add = |key: PropertyKey, value: JsValue| {
-        prototype.insert_property(
-            key,
-            PropertyDescriptor::builder().value(value).writable(true).configurable(true).enumerable(false),
-        );
-    };
+    let add = |key: PropertyKey, value: JsValue| imports::define(&prototype, key, value, false);
 
     for name in STRING_METHODS.split_whitespace().map(JsString::from) {
         if !prototype.has_property(name.clone(), context)? {
@@ -45,15 +41,11 @@ pub fn build(text: &str, json: Wire, context: &mut Context) -> JsResult<JsValue>
     }
     let text = JsString::from(text);
     add(js_string!("length").into(), text.len().into());
-    let to_text = NativeFunction::from_copy_closure_with_captures(
-        |_, _, text, _| Ok(text.clone().into()),
-        text.clone(),
-    );
+    let to_text = NativeFunction::from_copy_closure_with_captures(to_text, text.clone());
     let to_text = to_text.to_js_function(context.realm());
-    for key in [js_string!("toString").into(), js_string!("valueOf").into(), JsSymbol::to_primitive().into()]
-    {
-        add(key, to_text.clone().into());
-    }
+    add(js_string!("toString").into(), to_text.clone().into());
+    add(js_string!("valueOf").into(), to_text.clone().into());
+    add(JsSymbol::to_primitive().into(), to_text.into());
     let to_json = NativeFunction::from_copy_closure_with_captures(
         move |this, _, text, context| to_json(this, text, original, is_array, context),
         text,
@@ -65,7 +57,11 @@ pub fn build(text: &str, json: Wire, context: &mut Context) -> JsResult<JsValue>
     Ok(value)
 }
 
-/// The text, unless the snippet has changed the JSON.
+fn to_text(_: &JsValue, _: &[JsValue], text: &JsString, _: &mut Context) -> JsResult<JsValue> {
+    Ok(text.clone().into())
+}
+
+/// Implements `toJSON`. Returns the original text, or the JSON if the snippet has changed it.
 fn to_json(
     this: &JsValue,
     text: &JsString,
@@ -81,7 +77,7 @@ fn to_json(
     plain.copy_data_properties::<PropertyKey>(this, Vec::new(), context)?;
     let plain = JsValue::from(plain);
     let original = context.get_data::<Originals>().and_then(|originals| originals.0.get(original).cloned());
-    let original = imports::import(original.unwrap_or(Wire::Undefined), context)?;
+    let original = imports::import(original.unwrap_or(WireValue::Undefined), context)?;
     let is_unchanged = json::stringify(&plain, context)? == json::stringify(&original, context)?;
     Ok(if is_unchanged { text.clone().into() } else { plain })
 }

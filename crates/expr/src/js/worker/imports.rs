@@ -1,10 +1,11 @@
-//! Shows the parent's data to a snippet, fetching each part when it is first touched.
+//! Gives a snippet access to the parent's data, fetching each part when it is first used.
 //!
-//! A large object or list is a proxy around a real one that starts empty. A trap copies in what the operation
-//! needs and then lets it proceed. Anything that writes copies in everything first.
+//! A large object or list is a JavaScript `Proxy` around a real one that starts empty. Each trap of the proxy
+//! fetches what the operation needs, and then lets it proceed. Any write fetches everything first.
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::rc::Rc;
 
 use boa_engine::builtins::error::Error;
@@ -15,7 +16,7 @@ use boa_engine::{
 };
 
 use super::{helpers, hybrid, json};
-use crate::js::protocol::{Answer, Channel, Handle, Question, Report, Wire};
+use crate::js::protocol::{Channel, DataRequest, Handle, ParentReply, WireValue, WorkerMessage};
 
 const READING_TRAPS: [&str; 3] = ["get", "has", "getOwnPropertyDescriptor"];
 const WHOLE_TRAPS: [&str; 4] = ["ownKeys", "defineProperty", "deleteProperty", "preventExtensions"];
@@ -24,22 +25,15 @@ const MAX_BATCH: usize = 1024;
 struct Imports {
     channel: Rc<RefCell<Channel>>,
     handler: JsObject,
-    /// What is known about each proxy, by its target.
-    sources: RefCell<HashMap<JsObject, Source>>,
+    /// Where each proxy gets its content from, keyed by the proxy's target.
+    sources: RefCell<HashMap<JsObject, ProxySource>>,
 }
 
-enum Source {
-    Object {
-        handle: Handle,
-        asked: HashSet<String>,
-        is_complete: bool,
-    },
-    /// `batch` doubles with each miss: one item costs one small message, and a full pass only a few.
-    List {
-        handle: Handle,
-        length: usize,
-        batch: usize,
-    },
+/// The parent's value behind a proxy, and how much of it has been fetched. For a list, `batch` is how many
+/// items the next request fetches. It doubles each time, so reading a whole list takes few messages.
+enum ProxySource {
+    Object { handle: Handle, asked: HashSet<String>, is_complete: bool },
+    List { handle: Handle, length: usize, batch: usize },
 }
 
 /// Makes the context's variables and the helpers appear as globals.
@@ -72,8 +66,8 @@ fn load_variable(args: &[JsValue], context: &mut Context) -> JsResult<(JsObject,
         && !variables.has_own_property(key.clone(), context)?
     {
         let name = name.to_std_string_lossy();
-        let value = match ask(Question::Variable(name.clone()), context)? {
-            Answer::Value(Wire::Undefined) => helpers::find(&name, context)?,
+        let value = match ask(DataRequest::Variable(name.clone()), context)? {
+            ParentReply::Value(WireValue::Undefined) => helpers::find(&name, context)?,
             answer => Some(import_answer(answer, context)?),
         };
         if let Some(value) = value {
@@ -83,30 +77,30 @@ fn load_variable(args: &[JsValue], context: &mut Context) -> JsResult<(JsObject,
     Ok((variables, key))
 }
 
-/// The JavaScript value for what the parent sent.
-pub fn import(wire: Wire, context: &mut Context) -> JsResult<JsValue> {
+/// Converts a value that the parent sent into a JavaScript value.
+pub fn import(wire: WireValue, context: &mut Context) -> JsResult<JsValue> {
     match wire {
-        Wire::Undefined => Ok(JsValue::undefined()),
-        Wire::Json(json) => JsValue::from_json(&json, context),
-        Wire::Object(handle) => {
-            let source = Source::Object { handle, asked: HashSet::new(), is_complete: false };
+        WireValue::Undefined => Ok(JsValue::undefined()),
+        WireValue::Json(json) => JsValue::from_json(&json, context),
+        WireValue::Object(handle) => {
+            let source = ProxySource::Object { handle, asked: HashSet::new(), is_complete: false };
             proxy(JsObject::with_object_proto(context.intrinsics()), source, context)
         }
-        Wire::List { list, length } => {
+        WireValue::List { list, length } => {
             let array = JsObject::from(JsArray::new(context)?);
             array.set(js_string!("length"), length, true, context)?;
-            proxy(array, Source::List { handle: list, length, batch: 1 }, context)
+            proxy(array, ProxySource::List { handle: list, length, batch: 1 }, context)
         }
-        Wire::Function(handle) => {
+        WireValue::Function(handle) => {
             let function =
                 NativeFunction::from_copy_closure(move |_, args, context| call(handle, args, context));
             Ok(function.to_js_function(context.realm()).into())
         }
-        Wire::Hybrid { text, json } => hybrid::build(&text, *json, context),
+        WireValue::Hybrid { text, json } => hybrid::build(&text, *json, context),
     }
 }
 
-/// Calls a function of `Reflect`, which is what a proxy does where it has no trap.
+/// Calls the function `name` of JavaScript's `Reflect`, which performs a proxy's default behaviour.
 pub fn reflect(name: &str, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
     let function = context.intrinsics().objects().reflect().get(JsString::from(name), context)?;
     function.to_object(context)?.call(&JsValue::undefined(), args, context)
@@ -117,23 +111,23 @@ fn imports(context: &Context) -> JsResult<Rc<Imports>> {
     imports.ok_or_else(|| JsNativeError::error().with_message("the worker has no parent").into())
 }
 
-fn ask(question: Question, context: &Context) -> JsResult<Answer> {
+fn ask(question: DataRequest, context: &Context) -> JsResult<ParentReply> {
     let imports = imports(context)?;
     let mut channel = imports.channel.borrow_mut();
-    let answer = channel.send(&Report::Ask(question)).and_then(|()| channel.receive());
+    let answer = channel.send(&WorkerMessage::Ask(question)).and_then(|()| channel.receive());
     answer.map_err(|error| JsNativeError::error().with_message(error.to_string()).into())
 }
 
-fn import_answer(answer: Answer, context: &mut Context) -> JsResult<JsValue> {
+fn import_answer(answer: ParentReply, context: &mut Context) -> JsResult<JsValue> {
     match answer {
-        Answer::Value(wire) => import(wire, context),
-        Answer::Throw(message) => Err(JsNativeError::error().with_message(message).into()),
-        Answer::Members(_) | Answer::Items(_) => Ok(JsValue::undefined()),
+        ParentReply::Value(wire) => import(wire, context),
+        ParentReply::Throw(message) => Err(JsNativeError::error().with_message(message).into()),
+        ParentReply::Members(_) | ParentReply::Items(_) => Ok(JsValue::undefined()),
     }
 }
 
 fn call(function: Handle, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
-    // JSON has no `undefined`, and a trailing one means that the argument was left out.
+    // JSON has no `undefined`, so trailing ones are dropped, as if those arguments had been left out.
     let given = args.iter().rposition(|arg| !arg.is_undefined()).map_or(0, |last| last + 1);
     let mut arguments = Vec::new();
     for arg in &args[..given] {
@@ -141,10 +135,10 @@ fn call(function: Handle, args: &[JsValue], context: &mut Context) -> JsResult<J
         let arg = if is_error { arg.to_string(context)?.into() } else { arg.clone() };
         arguments.push(json::stringify(&arg, context)?.unwrap_or_else(|| "null".to_owned()));
     }
-    import_answer(ask(Question::Call { function, arguments }, context)?, context)
+    import_answer(ask(DataRequest::Call { function, arguments }, context)?, context)
 }
 
-fn proxy(target: JsObject, source: Source, context: &mut Context) -> JsResult<JsValue> {
+fn proxy(target: JsObject, source: ProxySource, context: &mut Context) -> JsResult<JsValue> {
     let imports = imports(context)?;
     imports.sources.borrow_mut().insert(target.clone(), source);
     let constructor = context.intrinsics().constructors().proxy().constructor();
@@ -154,7 +148,7 @@ fn proxy(target: JsObject, source: Source, context: &mut Context) -> JsResult<Js
 fn trap(name: &str, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
     let target = args.get_or_undefined(0).to_object(context)?;
     let imports = imports(context)?;
-    // Loading may make further proxies, so the table cannot stay borrowed.
+    // The entry is taken out of the table, because loading may create more proxies and add them to it.
     let source = imports.sources.borrow_mut().remove(&target);
     if let Some(mut source) = source {
         if READING_TRAPS.contains(&name) {
@@ -162,35 +156,33 @@ fn trap(name: &str, args: &[JsValue], context: &mut Context) -> JsResult<JsValue
         } else {
             source.load_all(&target, context)?;
         }
-        if !matches!(source, Source::List { length: 0, .. }) {
+        if !matches!(source, ProxySource::List { length: 0, .. }) {
             imports.sources.borrow_mut().insert(target, source);
         }
     }
     reflect(name, args, context)
 }
 
-impl Source {
+impl ProxySource {
     fn load(&mut self, target: &JsObject, key: PropertyKey, context: &mut Context) -> JsResult<()> {
         if target.has_own_property(key.clone(), context)? {
             return Ok(());
         }
         match (self, &key) {
-            (Source::List { handle, length, batch }, PropertyKey::Index(index)) => {
+            (ProxySource::List { handle, length, batch }, PropertyKey::Index(index)) => {
                 let index = index.get() as usize;
                 if index < *length {
                     let start = index - index % *batch;
-                    load_items(target, *handle, start, (*length - start).min(*batch), context)?;
+                    load_items(target, *handle, start..(start + *batch).min(*length), context)?;
                     *batch = (*batch * 2).min(MAX_BATCH);
                 }
             }
-            (Source::List { .. }, _) | (_, PropertyKey::Symbol(_)) => {}
-            (Source::Object { handle, asked, is_complete }, _) => {
+            (ProxySource::List { .. }, _) | (_, PropertyKey::Symbol(_)) => {}
+            (ProxySource::Object { handle, asked, is_complete }, _) => {
                 let name = JsValue::from(key.clone()).to_string(context)?.to_std_string_lossy();
                 if asked.insert(name.clone()) {
-                    let value = import_answer(
-                        ask(Question::Member { object: *handle, key: name }, context)?,
-                        context,
-                    )?;
+                    let answer = ask(DataRequest::Member { object: *handle, key: name }, context)?;
+                    let value = import_answer(answer, context)?;
                     if !value.is_undefined() && target.is_extensible(context)? {
                         define(target, key, value, !*is_complete);
                     }
@@ -202,22 +194,23 @@ impl Source {
 
     fn load_all(&mut self, target: &JsObject, context: &mut Context) -> JsResult<()> {
         match self {
-            Source::List { handle, length, .. } => {
+            ProxySource::List { handle, length, .. } => {
                 let length = std::mem::take(length);
                 for start in (0..length).step_by(MAX_BATCH) {
-                    load_items(target, *handle, start, (length - start).min(MAX_BATCH), context)?;
+                    load_items(target, *handle, start..(start + MAX_BATCH).min(length), context)?;
                 }
             }
-            Source::Object { is_complete: true, .. } => {}
-            Source::Object { handle, asked, is_complete } => {
+            ProxySource::Object { is_complete: true, .. } => {}
+            ProxySource::Object { handle, asked, is_complete } => {
                 *is_complete = true;
-                // Members that were read early are taken out, to be put back in the parent's order.
+                // Members fetched earlier are removed and added again, to get the parent's key order.
                 let mut early = HashMap::new();
                 for key in target.own_property_keys(context)? {
                     early.insert(key.clone(), target.get(key.clone(), context)?);
                     target.delete_property_or_throw(key, context)?;
                 }
-                if let Answer::Members(members) = ask(Question::Members { object: *handle }, context)? {
+                if let ParentReply::Members(members) = ask(DataRequest::Members { object: *handle }, context)?
+                {
                     for (name, wire) in members {
                         let key = PropertyKey::from(JsString::from(name.as_str()));
                         let value = early.remove(&key).map_or_else(|| import(wire, context), Ok)?;
@@ -234,15 +227,10 @@ impl Source {
     }
 }
 
-fn load_items(
-    target: &JsObject,
-    list: Handle,
-    start: usize,
-    count: usize,
-    context: &mut Context,
-) -> JsResult<()> {
-    if let Answer::Items(items) = ask(Question::Items { list, start, count }, context)? {
-        for (index, wire) in (start..).zip(items) {
+fn load_items(target: &JsObject, list: Handle, range: Range<usize>, context: &mut Context) -> JsResult<()> {
+    let question = DataRequest::Items { list, start: range.start, count: range.len() };
+    if let ParentReply::Items(items) = ask(question, context)? {
+        for (index, wire) in range.zip(items) {
             if !target.has_own_property(index, context)? {
                 define(target, index.into(), import(wire, context)?, true);
             }
@@ -251,7 +239,8 @@ fn load_items(
     Ok(())
 }
 
-fn define(target: &JsObject, key: PropertyKey, value: JsValue, enumerable: bool) {
+/// Adds an ordinary property to `target` directly, without going through a proxy or a setter.
+pub fn define(target: &JsObject, key: PropertyKey, value: JsValue, enumerable: bool) {
     let property = PropertyDescriptor::builder().value(value).writable(true).configurable(true);
     target.insert_property(key, property.enumerable(enumerable));
 }

@@ -3,11 +3,11 @@
 use boa_engine::object::FunctionObjectBuilder;
 use boa_engine::{Context, JsArgs, JsObject, JsResult, JsValue, NativeFunction, js_string};
 
-/// `JSON.stringify` as it was before the snippet could replace it.
+/// The built-in `JSON.stringify`, saved before the snippet can replace it.
 struct Stringify(JsObject);
 
-/// Keeps `JSON.stringify`, and replaces `JSON.parse`: Boa's compiles the text as a program, which takes many
-/// times the time and memory.
+/// Saves `JSON.stringify`, and replaces `JSON.parse` with serde_json. Boa's own version compiles the text as
+/// a program, which takes many times the time and memory.
 pub fn install(context: &mut Context) -> JsResult<()> {
     let json = context.intrinsics().objects().json();
     let stringify = json.get(js_string!("stringify"), context)?.to_object(context)?;
@@ -27,7 +27,7 @@ fn parse(this: &JsValue, args: &[JsValue], standard: &JsObject, context: &mut Co
     }
 }
 
-/// The value as JSON text, or `None` for `undefined` and functions.
+/// Returns the value as JSON text, or `None` for `undefined` and functions.
 pub fn stringify(value: &JsValue, context: &mut Context) -> JsResult<Option<String>> {
     let Some(stringify) = context.get_data::<Stringify>().map(|function| function.0.clone()) else {
         return Ok(None);
@@ -36,7 +36,8 @@ pub fn stringify(value: &JsValue, context: &mut Context) -> JsResult<Option<Stri
     Ok(text.as_string().map(|text| replace_lone_surrogates(&text.to_std_string_lossy())))
 }
 
-/// `slice` can cut an emoji in two. `JSON.stringify` escapes the half, and no Rust string can hold it.
+/// Replaces each escaped half of a surrogate pair with U+FFFD. JavaScript's `slice` can cut an emoji in two,
+/// and a Rust string cannot hold the half.
 fn replace_lone_surrogates(json: &str) -> String {
     let mut result = String::with_capacity(json.len());
     let mut rest = json;

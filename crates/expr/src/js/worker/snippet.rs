@@ -1,7 +1,7 @@
 //! Decides what a snippet's value is, and wraps the snippet in a function that returns it.
 //!
-//! A snippet is one expression if it parses as one. Otherwise it is a function body, whose value is its
-//! `return` or else its final expression statement.
+//! If a snippet parses as one expression, that is its value. Otherwise it is a function body, whose value is
+//! what it returns, or else its final expression statement.
 
 use std::convert::Infallible;
 use std::ops::ControlFlow;
@@ -17,34 +17,34 @@ use crate::SourcePosition;
 use crate::error::Result;
 
 const RETURN: &str = ";return ";
-/// Each place that is tried for the `return` costs a parse.
+/// The most places that are tried for inserting a `return`, since each attempt parses the snippet again.
 const MAX_ATTEMPTS: usize = 64;
 
-/// A snippet made ready to run.
-pub struct Snippet {
-    /// A script whose value is the snippet's. The user's code starts on its second line.
+/// A snippet that has been wrapped in a function call, ready to run.
+pub struct WrappedCode {
+    /// The script to evaluate. The user's code starts on its second line.
     pub script: String,
     lines: usize,
     added_return: Option<SourcePosition>,
 }
 
-impl Snippet {
+impl WrappedCode {
     pub fn new(code: &str) -> Result<Self> {
         let code = code.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        let syntax = Syntax { is_async: code.contains("await") };
-        let opening = if syntax.is_async { "(async function () {" } else { "(function () {" };
-        let expression = code.trim_end_matches(|c: char| c == ';' || c.is_whitespace());
-        let (script, added_return) = if syntax.is_expression(expression) {
+        let parser = BodyParser { is_async: code.contains("await") };
+        let opening = if parser.is_async { "(async function () {" } else { "(function () {" };
+        let expression = without_final_semicolon(&code);
+        let (script, added_return) = if parser.is_expression(expression) {
             (format!("{opening} return (\n{expression}\n) }})()"), None)
-        } else if let Some(offset) = syntax.final_value(&code)? {
+        } else if let Some(offset) = parser.final_value(&code)? {
             (format!("{opening}\n{}\n}})()", with_return(&code, offset)), SourcePosition::of(&code, offset))
         } else {
             (format!("{opening}\n{code}\n}})()"), None)
         };
-        Ok(Snippet { script, lines: code.lines().count(), added_return })
+        Ok(WrappedCode { script, lines: code.lines().count(), added_return })
     }
 
-    /// Where a position in the script lies in the user's code.
+    /// Converts a position in the wrapped script to the position in the user's code.
     pub fn locate(&self, in_script: SourcePosition) -> Option<SourcePosition> {
         let line = in_script.line.checked_sub(1).filter(|line| (1..=self.lines).contains(line))?;
         let column = match self.added_return {
@@ -57,17 +57,21 @@ impl Snippet {
     }
 }
 
+fn without_final_semicolon(code: &str) -> &str {
+    code.trim_end_matches(|c: char| c == ';' || c.is_whitespace())
+}
+
 fn with_return(code: &str, offset: usize) -> String {
     format!("{}{RETURN}{}", &code[..offset], &code[offset..])
 }
 
 #[derive(Clone, Copy)]
-struct Syntax {
+struct BodyParser {
     is_async: bool,
 }
 
-impl Syntax {
-    /// The statements of a function body, without the empty ones.
+impl BodyParser {
+    /// Parses a function body, and returns its statements apart from empty ones.
     fn parse(self, body: &str) -> Result<Vec<StatementListItem>> {
         let body = Parser::new(Source::from_bytes(body))
             .parse_function_body(&mut Interner::default(), false, self.is_async)
@@ -77,19 +81,20 @@ impl Syntax {
         Ok(statements.cloned().collect())
     }
 
-    /// Two kinds of bracket are tried, since `a) + (b` would pass for an expression in one.
+    /// True if `code` is one expression. It must parse inside both `( )` and `[ ]`, since text such as
+    /// `a) + (b` would parse inside one kind.
     fn is_expression(self, code: &str) -> bool {
         self.parse(&format!("({code}\n)")).is_ok() && self.parse(&format!("[{code}\n]")).is_ok()
     }
 
-    /// Where the statement that gives a body its value starts, if it needs a `return`. The syntax tree has
-    /// no positions for statements, so likely places are tried until the parser agrees.
+    /// Returns the offset at which to insert `return` so that the body returns its last value, if one is
+    /// needed. Boa's syntax tree has no positions for statements, so likely offsets are tried in turn.
     fn final_value(self, code: &str) -> Result<Option<usize>> {
         let statements = match self.parse(code) {
             Ok(statements) => statements,
             Err(error) => return self.final_object(code, None).map(Some).ok_or(error),
         };
-        // Boa's parser stops quietly at a stray brace, and so would miss one more statement.
+        // Boa's parser stops silently at a stray `}`. It has done so if an appended statement goes unnoticed.
         if self.parse(&format!("{code}\n;0")).is_ok_and(|longer| longer.len() == statements.len()) {
             return Err(failure::syntax("a `}` closes nothing"));
         }
@@ -108,16 +113,14 @@ impl Syntax {
         })
     }
 
-    /// An object literal that ends a body reads as a block, or does not parse, until it has a `return`.
+    /// Returns the offset of an object literal that ends the body. Without a `return` before it, such a
+    /// literal parses as a block, or not at all.
     fn final_object(self, code: &str, count: Option<usize>) -> Option<usize> {
         let starts_statement =
             |offset: &usize| code[..*offset].trim_end_matches([' ', '\t']).ends_with(['\n', ';']);
         let braces = code.rmatch_indices('{').map(|(offset, _)| offset).filter(starts_statement);
-        braces.take(MAX_ATTEMPTS).find(|&offset| {
-            self.returns_at(code, offset, count)
-                && self
-                    .is_expression(code[offset..].trim_end_matches(|c: char| c == ';' || c.is_whitespace()))
-        })
+        let is_object = |offset: usize| self.is_expression(without_final_semicolon(&code[offset..]));
+        braces.take(MAX_ATTEMPTS).find(|&offset| self.returns_at(code, offset, count) && is_object(offset))
     }
 
     fn returns_at(self, code: &str, offset: usize, count: Option<usize>) -> bool {
@@ -136,7 +139,8 @@ fn statement(item: &StatementListItem) -> Option<&Statement> {
     }
 }
 
-/// The offset of the first part of an expression. Boa gives a call only the span of its arguments.
+/// Returns the offset of the earliest part of an expression. The expression's own span will not do, since Boa
+/// gives a call only the span of its arguments.
 fn earliest_offset(expression: &Expression, code: &str) -> usize {
     struct Earliest(ast::Position);
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::{ExprError, SourcePosition};
 
-/// A place inside a tag. Offsets count from the start of the template.
+/// A reading position inside a tag. Offsets count from the start of the template.
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
     source: &'a str,
@@ -34,18 +34,18 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn error(&self, message: impl Into<String>) -> ExprError {
-        ExprError::syntax(message).at(SourcePosition::of(self.source, self.offset))
+        ExprError::syntax(message).at(self.position())
+    }
+
+    pub fn position(&self) -> Option<SourcePosition> {
+        SourcePosition::of(self.source, self.offset)
     }
 
     pub fn expected(&self, what: &str) -> ExprError {
         let mut here = *self;
         here.skip_blank();
-        match here.rest().lines().next() {
-            Some(line) => {
-                here.error(format!("expected {what}, found `{}`", line.chars().take(30).collect::<String>()))
-            }
-            None => here.error(format!("expected {what}")),
-        }
+        let Some(line) = here.rest().lines().next() else { return here.error(format!("expected {what}")) };
+        here.error(format!("expected {what}, found `{}`", line.chars().take(30).collect::<String>()))
     }
 
     pub fn skip_blank(&mut self) {
@@ -57,7 +57,7 @@ impl<'a> Cursor<'a> {
         self.offset == self.end
     }
 
-    /// Takes `symbol` if it comes next, with no blank before it.
+    /// Consumes `symbol` if it comes next, with no white space before it.
     pub fn eat_adjacent(&mut self, symbol: &str) -> bool {
         let found = self.rest().starts_with(symbol);
         self.offset += if found { symbol.len() } else { 0 };
@@ -69,7 +69,7 @@ impl<'a> Cursor<'a> {
         self.eat_adjacent(symbol)
     }
 
-    /// Takes `word` if it is the whole of the next word.
+    /// Consumes the next word if it is exactly `word`.
     pub fn eat_word(&mut self, word: &str) -> bool {
         let mut ahead = *self;
         let found = ahead.word() == Some(word);
@@ -79,14 +79,14 @@ impl<'a> Cursor<'a> {
         found
     }
 
-    /// Goes past the next `text`, or to the end if there is none.
+    /// Moves past the next occurrence of `text`. If there is none, moves to the end and returns false.
     pub fn skip_past(&mut self, text: &str) -> bool {
         let found = self.rest().find(text);
         self.offset = found.map_or(self.end, |index| self.offset + index + text.len());
         found.is_some()
     }
 
-    /// Takes the rest of the line.
+    /// Consumes the rest of the line, and returns a cursor over it.
     pub fn line(&mut self) -> Cursor<'a> {
         let start = self.offset;
         self.skip_past("\n");
@@ -124,12 +124,15 @@ impl<'a> Cursor<'a> {
         if !after.starts_with("..") {
             after = after.strip_prefix('.').map_or(after, digits);
         }
-        let text = Some(&rest[..rest.len() - after.len()]).filter(|_| !after.starts_with(is_word))?;
+        if after.starts_with(is_word) {
+            return None;
+        }
+        let text = &rest[..rest.len() - after.len()];
         self.offset += text.len();
         text.parse().ok()
     }
 
-    /// Takes a quoted string and resolves its escapes. One that is never closed runs to the end.
+    /// Consumes a quoted string and resolves its escapes. A string that is never closed runs to the end.
     pub fn string(&mut self) -> Option<String> {
         self.skip_blank();
         let quote = self.rest().chars().next().filter(|c| matches!(c, '"' | '\''))?;
@@ -144,9 +147,10 @@ impl<'a> Cursor<'a> {
         Some(String::from_utf16_lossy(&units))
     }
 
-    /// What follows a backslash, as a UTF-16 unit. An unknown escape is the character itself.
+    /// Consumes the escape after a backslash, and returns its UTF-16 unit. An unknown escape such as `\q`
+    /// stands for the character itself.
     fn escape(&mut self) -> Option<u16> {
-        let (radix, most) = match self.rest().chars().next()? {
+        let (radix, max_digits) = match self.rest().chars().next()? {
             '0'..='7' => (8, 3),
             'u' => (16, 4),
             c if c.is_ascii() => {
@@ -157,7 +161,8 @@ impl<'a> Cursor<'a> {
             _ => return None,
         };
         self.eat_adjacent("u");
-        let digits = &self.rest()[..self.rest().chars().take(most).take_while(|c| c.is_digit(radix)).count()];
+        let digits =
+            &self.rest()[..self.rest().chars().take(max_digits).take_while(|c| c.is_digit(radix)).count()];
         self.offset += digits.len();
         Some(u16::from_str_radix(digits, radix).unwrap_or(u16::from(b'u')))
     }

@@ -1,4 +1,4 @@
-//! Compiles values, operators and filters. Each function returns the Jinja name of its result.
+//! Compiles values, operators and filters. Each function returns the Jinja expression for its result.
 
 use minijinja::Value;
 
@@ -7,17 +7,15 @@ use super::cursor::Cursor;
 use crate::error::Result;
 use crate::liquid::value::Keyword;
 
-/// Longer symbols come before their prefixes.
+/// The comparison operators. They are tried in order, so `<=` must come before `<`.
 const SYMBOLS: [&str; 6] = ["==", "!=", "<=", ">=", "<", ">"];
 const WORDS: [&str; 4] = ["contains", "not", "and", "or"];
-/// A name that the program never defines.
+/// The compiled program never defines this name, so it stands for an undefined value.
 pub const UNDEFINED: &str = "nothing";
 
 fn operator(cursor: &mut Cursor<'_>) -> Option<&'static str> {
-    SYMBOLS
-        .into_iter()
-        .find(|symbol| cursor.eat(symbol))
-        .or_else(|| WORDS.into_iter().find(|word| cursor.eat_word(word)))
+    let symbol = SYMBOLS.into_iter().find(|symbol| cursor.eat(symbol));
+    symbol.or_else(|| WORDS.into_iter().find(|word| cursor.eat_word(word)))
 }
 
 /// Operators of equal precedence group from the right, so `a and b or c` is `a and (b or c)`.
@@ -30,7 +28,7 @@ fn precedence(operator: &str) -> u8 {
 }
 
 impl<'a> Compiler<'a> {
-    /// An expression followed by any number of filters.
+    /// Compiles an expression that is followed by any number of filters.
     pub(super) fn filtered_value(&mut self, cursor: &mut Cursor<'a>) -> Result<String> {
         let mut value = self.operation(cursor)?;
         let first_register = self.registers;
@@ -44,7 +42,7 @@ impl<'a> Compiler<'a> {
             let name = cursor.word().ok_or_else(|| cursor.expected("the name of a filter"))?;
             let name = self.constant(name);
             let (positional, named) = self.filter_arguments(cursor)?;
-            // Every filter of a chain writes to one register, which frees the value before it.
+            // All filters of a chain write to one register, so each intermediate value is freed.
             self.registers = first_register;
             value = self.compute("filter", &[&name, &value, &positional, &named]);
         }
@@ -69,23 +67,20 @@ impl<'a> Compiler<'a> {
             has_more = cursor.eat(",");
         }
         if !cursor.at_end() && !cursor.rest().starts_with(['|', ')', ',']) {
-            return Err(cursor.expected(if has_arguments {
-                "`,` or `|`"
-            } else {
-                "`:` after the filter's name"
-            }));
+            let expected = if has_arguments { "`,` or `|`" } else { "`:` after the filter's name" };
+            return Err(cursor.expected(expected));
         }
         Ok((format!("[{}]", positional.join(", ")), format!("{{{}}}", named.join(", "))))
     }
 
-    /// Values and operators. As in LiquidJS, a missing operand is undefined and a surplus one is ignored.
+    /// Compiles values joined by operators. As in LiquidJS, a missing operand is undefined, and a surplus one
+    /// is ignored.
     fn operation(&mut self, cursor: &mut Cursor<'a>) -> Result<String> {
         let (mut operands, mut operators) = (Vec::new(), Vec::new());
         loop {
             if let Some(next) = operator(cursor) {
-                while let Some(earlier) =
-                    operators.pop_if(|earlier: &mut &str| precedence(earlier) > precedence(next))
-                {
+                let binds_tighter = |earlier: &mut &str| precedence(earlier) > precedence(next);
+                while let Some(earlier) = operators.pop_if(binds_tighter) {
                     self.apply(earlier, &mut operands);
                 }
                 operators.push(next);
@@ -104,19 +99,15 @@ impl<'a> Compiler<'a> {
     fn apply(&mut self, operator: &str, operands: &mut Vec<String>) {
         let right = operands.pop().unwrap_or(UNDEFINED.to_owned());
         let left = if operator == "not" { None } else { operands.pop() };
-        operands.push(
-            self.compute(
-                "operate",
-                &[&format!("'{operator}'"), left.as_deref().unwrap_or(UNDEFINED), &right],
-            ),
-        );
+        let left = left.as_deref().unwrap_or(UNDEFINED);
+        operands.push(self.compute("operate", &[&format!("'{operator}'"), left, &right]));
     }
 
     pub(super) fn required_value(&mut self, cursor: &mut Cursor<'a>) -> Result<String> {
         self.value(cursor)?.ok_or_else(|| cursor.expected("a value"))
     }
 
-    /// A literal, a range or a variable, with any `.key` and `[key]` after it.
+    /// Compiles a literal, a range or a variable, with any `.key` and `[key]` after it.
     pub(super) fn value(&mut self, cursor: &mut Cursor<'a>) -> Result<Option<String>> {
         let base = match literal(cursor) {
             Some(literal) => Some(self.constant(literal)),
@@ -124,7 +115,9 @@ impl<'a> Compiler<'a> {
             None => None,
         };
         let mut keys: Vec<String> = Vec::new();
-        if let Some(name) = base.is_none().then(|| cursor.word()).flatten() {
+        if base.is_none()
+            && let Some(name) = cursor.word()
+        {
             keys.push(self.constant(name));
         }
         loop {
@@ -163,7 +156,7 @@ impl<'a> Compiler<'a> {
         Ok(self.compute("range", &[&low, &high]))
     }
 
-    /// Options such as `limit: 2, reversed`, as a map. A name alone is true.
+    /// Compiles options such as `limit: 2, reversed` into a map. An option without a value is true.
     pub(super) fn options(&mut self, cursor: &mut Cursor<'a>) -> Result<String> {
         let mut options = Vec::new();
         loop {

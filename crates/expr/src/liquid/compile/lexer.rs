@@ -1,4 +1,4 @@
-//! Splits a template into text, outputs and tags.
+//! Splits a template into text, outputs (`{{ … }}`) and tags (`{% … %}`).
 
 use std::sync::LazyLock;
 
@@ -8,7 +8,7 @@ use super::cursor::Cursor;
 use crate::error::Result;
 
 #[derive(Clone, Copy)]
-pub enum Token<'a> {
+pub enum LiquidToken<'a> {
     Text(&'a str),
     Output(Cursor<'a>),
     Tag(Tag<'a>),
@@ -24,7 +24,7 @@ pub struct Tag<'a> {
 static END_OF_RAW: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\{%-?\s*endraw\s*(-?)%\}").expect("the pattern is valid"));
 
-pub fn tokenize(source: &str) -> Result<Vec<Token<'_>>> {
+pub fn tokenize(source: &str) -> Result<Vec<LiquidToken<'_>>> {
     let mut tokens = Vec::new();
     let mut cursor = Cursor::new(source, 0..source.len());
     loop {
@@ -35,10 +35,10 @@ pub fn tokenize(source: &str) -> Result<Vec<Token<'_>>> {
         let start = cursor;
         let is_output = cursor.eat_adjacent("{{");
         if !is_output && !cursor.eat_adjacent("{%") {
-            tokens.push(Token::Text(text));
+            tokens.push(LiquidToken::Text(text));
             return Ok(tokens);
         }
-        tokens.push(Token::Text(if cursor.eat_adjacent("-") { text.trim_end() } else { text }));
+        tokens.push(LiquidToken::Text(if cursor.eat_adjacent("-") { text.trim_end() } else { text }));
 
         let inside = cursor.offset;
         if is_output && !skip_past_output(&mut cursor) {
@@ -48,11 +48,11 @@ pub fn tokenize(source: &str) -> Result<Vec<Token<'_>>> {
         }
         let mut trims_next = source[inside..cursor.offset - 2].ends_with('-');
         let inside = Cursor::new(source, inside..cursor.offset - 2 - usize::from(trims_next));
-        match if is_output { Token::Output(inside) } else { Token::Tag(tag(start, inside)?) } {
-            Token::Tag(Tag { name: "raw", .. }) => {
+        match if is_output { LiquidToken::Output(inside) } else { LiquidToken::Tag(tag(start, inside)?) } {
+            LiquidToken::Tag(Tag { name: "raw", .. }) => {
                 let end = END_OF_RAW.captures(cursor.rest());
                 let end = end.ok_or_else(|| start.error("`raw` is never closed by `endraw`"))?;
-                tokens.push(Token::Text(&cursor.rest()[..end.get_match().start()]));
+                tokens.push(LiquidToken::Text(&cursor.rest()[..end.get_match().start()]));
                 cursor.offset += end.get_match().end();
                 trims_next = !end[1].is_empty();
             }
@@ -64,12 +64,12 @@ pub fn tokenize(source: &str) -> Result<Vec<Token<'_>>> {
     }
 }
 
-/// The lines of a `liquid` tag, each of which is a tag.
-pub fn tokenize_lines(mut lines: Cursor<'_>) -> Result<Vec<Token<'_>>> {
+/// Splits the inside of a `{% liquid %}` tag, in which each line is a tag.
+pub fn tokenize_lines(mut lines: Cursor<'_>) -> Result<Vec<LiquidToken<'_>>> {
     let mut tokens = Vec::new();
     while !lines.at_end() {
         let line = lines.line();
-        tokens.push(Token::Tag(tag(line, line)?));
+        tokens.push(LiquidToken::Tag(tag(line, line)?));
     }
     Ok(tokens)
 }
@@ -79,7 +79,7 @@ fn tag<'a>(start: Cursor<'a>, mut arguments: Cursor<'a>) -> Result<Tag<'a>> {
     Ok(Tag { name: name.ok_or_else(|| arguments.expected("the name of a tag"))?, start, arguments })
 }
 
-/// A `}}` inside a string does not end an output.
+/// Moves past the `}}` that closes an output, skipping quoted strings. Returns false if there is none.
 fn skip_past_output(cursor: &mut Cursor<'_>) -> bool {
     while !cursor.eat("}}") {
         if cursor.string().is_none() && cursor.next_char().is_none() {

@@ -1,8 +1,8 @@
 //! Compiles Liquid into a minijinja program.
 //!
-//! The program holds none of the user's text: every string and name is an entry `k[n]` in a table of
-//! constants, so nothing that a user writes is ever read as Jinja. Expressions are flattened into assignments
-//! to registers, so the program nests only as deeply as the template's blocks.
+//! The program holds none of the user's text. Every string and name is an entry `k[n]` in a table of
+//! constants, so nothing that a user writes is ever read as Jinja. Each step of an expression is assigned to
+//! a temporary variable, called a register, so the program nests only as deeply as the template's blocks.
 
 mod cursor;
 mod expression;
@@ -15,31 +15,31 @@ use std::collections::VecDeque;
 use minijinja::Value;
 
 use self::cursor::Cursor;
-use self::lexer::{Tag, Token};
+use self::lexer::{LiquidToken, Tag};
+use crate::ExprError;
 use crate::error::Result;
-use crate::{ExprError, ExprErrorKind};
 
 const MAX_NESTING: usize = 32;
 
-/// minijinja source and what it refers to.
+/// The minijinja source that a Liquid template compiles to, with the tables that it refers to.
 #[derive(Default)]
-pub struct Program {
+pub struct JinjaProgram {
     pub code: String,
     pub constants: Vec<Value>,
     /// The bodies of `block` tags, which run wherever a layout puts them.
-    pub blocks: Vec<Program>,
+    pub blocks: Vec<JinjaProgram>,
     /// For each line of `code`, its offset in the Liquid source.
     pub offsets: Vec<usize>,
 }
 
-pub fn template(source: &str) -> Result<Program> {
+pub fn template(source: &str) -> Result<JinjaProgram> {
     let mut compiler = Compiler { tokens: lexer::tokenize(source)?.into(), ..Compiler::default() };
     compiler.statements(&[])?;
     Ok(compiler.program)
 }
 
-/// A program that hands the value of one expression to `run.keep`.
-pub fn expression(source: &str) -> Result<Program> {
+/// Compiles one expression into a program that passes its value to `run.keep`.
+pub fn expression(source: &str) -> Result<JinjaProgram> {
     let mut compiler = Compiler::default();
     let value = compiler.filtered_value(&mut Cursor::new(source, 0..source.len()))?;
     compiler.call("keep", &[&value]);
@@ -48,36 +48,36 @@ pub fn expression(source: &str) -> Result<Program> {
 
 #[derive(Default)]
 struct Compiler<'a> {
-    tokens: VecDeque<Token<'a>>,
-    program: Program,
-    /// Where the tag being compiled starts.
+    tokens: VecDeque<LiquidToken<'a>>,
+    program: JinjaProgram,
+    /// The offset in the source of the tag that is being compiled.
     offset: usize,
     depth: usize,
     /// How many registers the current tag has used.
     registers: usize,
-    /// How many tags so far may `break` or `continue`.
+    /// How many of the tags so far could run `break` or `continue`.
     interruptions: usize,
 }
 
 impl<'a> Compiler<'a> {
-    /// Compiles up to one of the tags named in `ends`, and returns it. `None` is the end of the template.
+    /// Compiles up to the next tag named in `ends`, and returns it, or `None` at the template's end.
     ///
-    /// A `break` may sit inside a `capture` or an included file, where minijinja's own cannot reach the loop.
-    /// So it only sets a flag, and whatever follows a tag that may set it is guarded by that flag.
+    /// A `break` may be inside a `capture` or an included file, where minijinja's own `break` cannot reach
+    /// the loop. So it only sets a flag, and the code after any tag that could set the flag tests it.
     fn statements(&mut self, ends: &[&str]) -> Result<Option<Tag<'a>>> {
         let mut is_guarded = false;
         let end = loop {
             let interruptions = self.interruptions;
             match self.tokens.pop_front() {
                 None => break None,
-                Some(Token::Tag(tag)) if ends.contains(&tag.name) => break Some(tag),
-                Some(Token::Tag(tag)) => self.nested(tag.start, |compiler| compiler.tag(tag, ends))?,
-                Some(Token::Text("")) => {}
-                Some(Token::Text(text)) => {
+                Some(LiquidToken::Tag(tag)) if ends.contains(&tag.name) => break Some(tag),
+                Some(LiquidToken::Tag(tag)) => self.nested(tag.start, |compiler| compiler.tag(tag, ends))?,
+                Some(LiquidToken::Text("")) => {}
+                Some(LiquidToken::Text(text)) => {
                     let text = self.constant(text);
                     self.call("write", &[&text]);
                 }
-                Some(Token::Output(mut inside)) => {
+                Some(LiquidToken::Output(mut inside)) => {
                     self.begin(inside);
                     self.print(&mut inside)?;
                 }
@@ -103,13 +103,13 @@ impl<'a> Compiler<'a> {
         self.statements(ends)?.ok_or_else(|| never_closed(opener))
     }
 
-    /// Compiles something that can never run, for its syntax errors alone.
+    /// Compiles code that can never run, only to report its syntax errors.
     fn discard<T>(&mut self, compile: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.apart(compile).map(|(result, _)| result)
+        self.separately(compile).map(|(result, _)| result)
     }
 
-    /// Compiles into a program of its own.
-    fn apart<T>(&mut self, compile: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Program)> {
+    /// Runs `compile` with its output going to a separate program, which is returned.
+    fn separately<T>(&mut self, compile: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, JinjaProgram)> {
         let outer = std::mem::take(&mut self.program);
         let result = compile(self)?;
         Ok((result, std::mem::replace(&mut self.program, outer)))
@@ -117,8 +117,7 @@ impl<'a> Compiler<'a> {
 
     fn nested<T>(&mut self, at: Cursor<'a>, compile: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth >= MAX_NESTING {
-            let error = at.error(format!("the template is nested deeper than the limit of {MAX_NESTING}"));
-            return Err(ExprError { kind: ExprErrorKind::Limit, ..error });
+            return Err(ExprError::too_deep("the template", MAX_NESTING).at(at.position()));
         }
         self.depth += 1;
         let result = compile(self);
@@ -143,7 +142,7 @@ impl<'a> Compiler<'a> {
         format!("k[{}]", self.program.constants.len() - 1)
     }
 
-    /// Puts the result of a call on `run` in a new register.
+    /// Emits a call of a method of `run`, and returns the name of the register that holds its result.
     fn compute(&mut self, method: &str, arguments: &[&str]) -> String {
         self.registers += 1;
         let register = format!("r{}", self.registers);

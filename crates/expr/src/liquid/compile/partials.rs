@@ -7,7 +7,7 @@ use super::lexer::Tag;
 use crate::error::Result;
 
 impl<'a> Compiler<'a> {
-    /// `include` or `render`, as in `render "file" for items as item, size: 2`.
+    /// Compiles `include` or `render`, as in `render "file" for items as item, size: 2`.
     pub(super) fn partial(&mut self, Tag { name, mut arguments, .. }: Tag<'a>) -> Result<()> {
         let file = self.file_name(&mut arguments)?;
         let mut ahead = arguments;
@@ -16,7 +16,7 @@ impl<'a> Compiler<'a> {
         if let Some(keyword) = keyword
             && let Some(value) = self.value(&mut ahead)?
         {
-            let alias = ahead.eat_word("as").then(|| ahead.word()).flatten();
+            let alias = if ahead.eat_word("as") { ahead.word() } else { None };
             let alias = alias.map_or(UNDEFINED.to_owned(), |alias| self.constant(alias));
             binding = format!("['{keyword}', {value}, {alias}]");
             arguments = ahead;
@@ -27,7 +27,7 @@ impl<'a> Compiler<'a> {
         Ok(())
     }
 
-    /// The rest of the template fills the layout's blocks.
+    /// Compiles `layout`, and the rest of the template, which fills the layout's blocks.
     pub(super) fn layout(&mut self, Tag { mut arguments, .. }: Tag<'a>) -> Result<()> {
         if arguments.eat_word("none") {
             return Ok(());
@@ -42,14 +42,14 @@ impl<'a> Compiler<'a> {
 
     pub(super) fn block(&mut self, mut opener: Tag<'a>) -> Result<()> {
         let name = opener.arguments.string().or_else(|| opener.arguments.word().map(str::to_owned));
-        let (_, body) = self.apart(|compiler| compiler.body(opener, &["endblock"]))?;
+        let (_, body) = self.separately(|compiler| compiler.body(opener, &["endblock"]))?;
         let (name, index) = (self.constant(name.unwrap_or_default()), self.program.blocks.len());
         self.program.blocks.push(body);
         self.call("block", &[&name, &format!("blocks[{index}]")]);
         Ok(())
     }
 
-    /// `readfile EXPRESSION`, optionally followed by `indent: N`.
+    /// Compiles `readfile EXPRESSION`, which may be followed by `indent: N`.
     pub(super) fn readfile(&mut self, Tag { arguments, .. }: Tag<'a>) -> Result<()> {
         let (mut path, indent) = arguments.split_off_option("indent");
         let path = self.filtered_value(&mut path)?;
@@ -58,7 +58,7 @@ impl<'a> Compiler<'a> {
         Ok(())
     }
 
-    /// The name, and whether the author wrote it out in quotes, in which case it may hold Liquid.
+    /// Compiles a file's name into a pair: the name, and whether it was quoted and so may hold Liquid.
     fn file_name(&mut self, arguments: &mut Cursor<'a>) -> Result<String> {
         match arguments.string() {
             Some(name) => Ok(format!("[{}, true]", self.constant(name))),

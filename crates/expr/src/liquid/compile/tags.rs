@@ -1,13 +1,13 @@
 //! Compiles the tags for variables, conditions and loops.
 
 use super::expression::UNDEFINED;
-use super::lexer::{self, Tag, Token};
+use super::lexer::{self, LiquidToken, Tag};
 use super::{Compiler, never_closed};
 use crate::ExprError;
 use crate::error::Result;
 
 impl<'a> Compiler<'a> {
-    /// `ends` names the tags that the enclosing block is waiting for.
+    /// Compiles one tag. `ends` names the tags that could end the enclosing block, for error messages.
     pub(super) fn tag(&mut self, tag: Tag<'a>, ends: &[&str]) -> Result<()> {
         self.begin(tag.start);
         let mut arguments = tag.arguments;
@@ -17,7 +17,7 @@ impl<'a> Compiler<'a> {
             "if" => self.condition(tag, "endif"),
             "unless" => self.condition(tag, "endunless"),
             "case" => self.case(tag),
-            "for" | "tablerow" => self.repetition(tag),
+            "for" | "tablerow" => self.loop_tag(tag),
             "cycle" => self.cycle(tag),
             "liquid" => self.lines(tag),
             "comment" => self.comment(tag),
@@ -27,14 +27,7 @@ impl<'a> Compiler<'a> {
             "readfile" => self.readfile(tag),
             "echo" if arguments.at_end() => Ok(()),
             "echo" => self.print(&mut arguments),
-            "#" if arguments
-                .rest()
-                .lines()
-                .skip(1)
-                .all(|line| line.trim().chars().next().is_none_or(|c| c == '#')) =>
-            {
-                Ok(())
-            }
+            "#" if arguments.rest().lines().skip(1).all(is_comment_or_blank) => Ok(()),
             "#" => Err(tag.start.error("every line of an inline comment must start with `#`")),
             "break" | "continue" => {
                 self.interruptions += 1;
@@ -70,7 +63,8 @@ impl<'a> Compiler<'a> {
         Ok(())
     }
 
-    /// The branches follow each other, sharing a flag, so that a long `elsif` chain does not nest.
+    /// Compiles `if` or `unless`. The branches become consecutive tests of a shared flag, so that a long
+    /// chain of `elsif` does not nest.
     fn condition(&mut self, opener: Tag<'a>, closer: &str) -> Result<()> {
         let ends = ["elsif", "else", closer];
         let taken = format!("taken{}", self.depth);
@@ -101,7 +95,7 @@ impl<'a> Compiler<'a> {
         if opener.name == "if" { no_arguments(branch) } else { Ok(()) }
     }
 
-    /// Every `when` that matches runs, not only the first.
+    /// Compiles `case`. As in LiquidJS, every `when` that matches runs, not only the first.
     fn case(&mut self, mut opener: Tag<'a>) -> Result<()> {
         const ENDS: [&str; 3] = ["when", "else", "endcase"];
         let (subject, taken) = (format!("subject{}", self.depth), format!("taken{}", self.depth));
@@ -117,10 +111,8 @@ impl<'a> Compiler<'a> {
                     branch.arguments.skip_past("or");
                 }
             }
-            self.emit(&format!(
-                "if run.is_running() and run.is_among({subject}, [{}])",
-                candidates.join(", ")
-            ));
+            let candidates = candidates.join(", ");
+            self.emit(&format!("if run.is_running() and run.is_among({subject}, [{candidates}])"));
             self.emit(&format!("set {taken} = true"));
             branch = self.body(opener, &ENDS)?;
             self.emit("endif");
@@ -139,7 +131,7 @@ impl<'a> Compiler<'a> {
         Ok(())
     }
 
-    fn repetition(&mut self, opener: Tag<'a>) -> Result<()> {
+    fn loop_tag(&mut self, opener: Tag<'a>) -> Result<()> {
         let mut arguments = opener.arguments;
         let variable = arguments.word().ok_or_else(|| arguments.expected("the name of a variable"))?;
         if !arguments.eat_word("in") {
@@ -153,9 +145,8 @@ impl<'a> Compiler<'a> {
         let ends: &[&str] = if is_table { &["endtablerow"] } else { &["else", "endfor"] };
 
         let interruptions = self.interruptions;
-        self.emit(&format!(
-            "for item in run.begin_loop({variable}, {name}, {collection}, {options}, {is_table})"
-        ));
+        let items = format!("run.begin_loop({variable}, {name}, {collection}, {options}, {is_table})");
+        self.emit(&format!("for item in {items}"));
         self.call("begin_item", &["item"]);
         let mut end = self.body(opener, ends)?;
         self.emit("if not run.end_item()");
@@ -175,9 +166,11 @@ impl<'a> Compiler<'a> {
 
     fn cycle(&mut self, Tag { mut arguments, .. }: Tag<'a>) -> Result<()> {
         let mut after_group = arguments;
-        let group = self.value(&mut after_group)?.filter(|_| after_group.eat(":"));
-        if group.is_some() {
+        let mut group = self.value(&mut after_group)?;
+        if group.is_some() && after_group.eat(":") {
             arguments = after_group;
+        } else {
+            group = None;
         }
         let (mut candidates, mut spelling) = (Vec::new(), Vec::new());
         while candidates.is_empty() || !arguments.at_end() {
@@ -187,10 +180,8 @@ impl<'a> Compiler<'a> {
             arguments.skip_past(",");
         }
         let spelling = self.constant(if group.is_some() { String::new() } else { spelling.join(",") });
-        self.call(
-            "cycle",
-            &[group.as_deref().unwrap_or(UNDEFINED), &spelling, &format!("[{}]", candidates.join(", "))],
-        );
+        let candidates = format!("[{}]", candidates.join(", "));
+        self.call("cycle", &[group.as_deref().unwrap_or(UNDEFINED), &spelling, &candidates]);
         Ok(())
     }
 
@@ -205,13 +196,17 @@ impl<'a> Compiler<'a> {
         let mut open = 1;
         while open > 0 {
             match self.tokens.pop_front().ok_or_else(|| never_closed(opener))? {
-                Token::Tag(Tag { name: "comment", .. }) => open += 1,
-                Token::Tag(Tag { name: "endcomment", .. }) => open -= 1,
+                LiquidToken::Tag(Tag { name: "comment", .. }) => open += 1,
+                LiquidToken::Tag(Tag { name: "endcomment", .. }) => open -= 1,
                 _ => {}
             }
         }
         Ok(())
     }
+}
+
+fn is_comment_or_blank(line: &str) -> bool {
+    line.trim().is_empty() || line.trim().starts_with('#')
 }
 
 fn no_arguments(mut tag: Tag<'_>) -> Result<()> {

@@ -6,7 +6,7 @@ use chrono::{DateTime, Datelike, FixedOffset, Local, NaiveDate, NaiveDateTime, N
 use minijinja::Value;
 use regex::{Captures, Regex};
 
-use super::{Call, check_string_size};
+use super::{FilterCall, check_string_size};
 use crate::error::Result;
 use crate::liquid::value;
 
@@ -21,8 +21,8 @@ const MAX_WIDTH: usize = 1024;
 static DIRECTIVE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("%([-_0^#:]*)([0-9]*)[EO]?(.)").expect("the pattern is valid"));
 
-/// What is not a date passes through.
-pub fn apply(call: &Call<'_>) -> Result<Option<Value>> {
+/// Formats a date. An input that is not a date is returned unchanged.
+pub fn apply(call: &FilterCall<'_>) -> Result<Option<Value>> {
     let in_words = |month: &str| match (value::as_text(call.argument(0)), value::as_text(call.argument(1))) {
         (Some("ordinal"), Some("US")) => format!("{month} %-d%q, %Y"),
         (Some("ordinal"), _) => format!("%-d%q {month} %Y"),
@@ -47,8 +47,8 @@ pub fn apply(call: &Call<'_>) -> Result<Option<Value>> {
     Ok(Some(strftime(&moment, &format).into()))
 }
 
-/// A number counts minutes west of UTC, as in JavaScript.
-fn zone(call: &Call<'_>) -> Result<FixedOffset> {
+/// Reads the time zone argument. A number is minutes west of UTC, as in JavaScript.
+fn zone(call: &FilterCall<'_>) -> Result<FixedOffset> {
     let name = call.text_argument(1)?;
     let zone = match value::as_number(call.argument(1)) {
         Some(minutes) => FixedOffset::west_opt((minutes * 60.0) as i32),
@@ -62,7 +62,7 @@ fn zone(call: &Call<'_>) -> Result<FixedOffset> {
 
 fn parse(input: &Value) -> Option<DateTime<Utc>> {
     let from_seconds = |seconds: f64| {
-        DateTime::from_timestamp_millis((seconds * 1000.0) as i64).filter(|_| seconds.is_finite())
+        if seconds.is_finite() { DateTime::from_timestamp_millis((seconds * 1000.0) as i64) } else { None }
     };
     let Some(text) = value::as_text(input).map(str::trim) else {
         return from_seconds(value::as_number(input)?);
@@ -90,10 +90,10 @@ fn in_zone(time: NaiveDateTime, zone: &str) -> Option<DateTime<Utc>> {
     match zone {
         "" => time.and_local_timezone(Local).earliest().map(|moment| moment.to_utc()),
         "Z" | "UTC" | "GMT" => Some(time.and_utc()),
-        _ => time
-            .and_local_timezone(zone.trim_start_matches("GMT").parse::<FixedOffset>().ok()?)
-            .single()
-            .map(|moment| moment.to_utc()),
+        _ => {
+            let offset: FixedOffset = zone.trim_start_matches("GMT").parse().ok()?;
+            time.and_local_timezone(offset).single().map(|moment| moment.to_utc())
+        }
     }
 }
 

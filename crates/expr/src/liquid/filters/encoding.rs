@@ -10,7 +10,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
-use super::Call;
+use super::FilterCall;
 use crate::error::Result;
 
 const CGI: AsciiSet = NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -27,7 +27,7 @@ const fn without(set: AsciiSet, kept: &[u8]) -> AsciiSet {
 static ESCAPED_ENTITY: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("&amp;([a-zA-Z]+;|#[0-9]+;)").expect("the pattern is valid"));
 
-pub fn apply(call: &Call<'_>) -> Result<Option<Value>> {
+pub fn apply(call: &FilterCall<'_>) -> Result<Option<Value>> {
     let text = match call.name {
         "escape" | "xml_escape" => escape(&call.text()?),
         "escape_once" => ESCAPED_ENTITY.replace_all(&escape(&call.text()?), "&$1").into_owned(),
@@ -43,11 +43,11 @@ pub fn apply(call: &Call<'_>) -> Result<Option<Value>> {
                 crate::decode_base64(&call.text()?).ok_or_else(|| call.error("its input is not base64"))?;
             String::from_utf8_lossy(&bytes).into_owned()
         }
-        "sha256" => hex(&Sha256::digest(&*call.text()?)),
+        "sha256" => hex::encode(Sha256::digest(&*call.text()?)),
         "hmac_sha256" => {
             let mac = Hmac::<Sha256>::new_from_slice(call.text_argument(0)?.as_bytes())
                 .map_err(|error| call.error(error))?;
-            hex(&mac.chain_update(&*call.text()?).finalize().into_bytes())
+            hex::encode(mac.chain_update(&*call.text()?).finalize().into_bytes())
         }
         _ => return Ok(None),
     };
@@ -72,13 +72,9 @@ fn strip_html(mut html: &str) -> String {
         let (opening, closing) = kinds[kind];
         match html[opening.len()..].split_once(closing) {
             Some((_, rest)) => html = rest,
-            // What is not closed here is not closed later either, so it is not searched for again.
+            // This kind of element is never closed in the rest of the text, so stop searching for it.
             None => drop(kinds.remove(kind)),
         }
     }
     text + html
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -4,24 +4,20 @@ use minijinja::Value;
 use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
 
-use super::Call;
+use super::FilterCall;
 use crate::error::Result;
 use crate::limits::CappedBuffer;
 use crate::liquid::value;
 
-pub fn apply(call: &Call<'_>) -> Result<Option<Value>> {
+pub fn apply(call: &FilterCall<'_>) -> Result<Option<Value>> {
     let input = call.input;
     Ok(Some(match call.name {
         "default" => default(call),
         "size" => Some(value::member(input, &"size".into())).filter(Value::is_number).unwrap_or(0.into()),
         "to_integer" => value::to_number(input).into(),
         "not_empty" => is_filled(input).into(),
-        "coalesce" => [input]
-            .into_iter()
-            .chain(&call.positional)
-            .find(|value| is_filled(value))
-            .unwrap_or(input)
-            .clone(),
+        "coalesce" if is_filled(input) => input.clone(),
+        "coalesce" => call.positional.iter().find(|value| is_filled(value)).unwrap_or(input).clone(),
         "get" => value::at_path(input, &call.text_argument(0)?),
         "json" | "jsonify" | "inspect" | "to_json" if input.is_undefined() => Value::UNDEFINED,
         "json" | "jsonify" | "inspect" => json(input, call.argument(0))?.into(),
@@ -42,18 +38,18 @@ fn is_filled(value: &Value) -> bool {
     value::as_text(value).map_or_else(|| value::length(value) > 0, |text| !text.is_empty())
 }
 
-fn default(call: &Call<'_>) -> Value {
+fn default(call: &FilterCall<'_>) -> Value {
     let input = call.input;
     let is_kept = if value::is_list(input) || value::as_text(input).is_some() {
         is_filled(input)
     } else {
-        value::is_truthy(input)
-            || !value::is_nil(input) && call.named.get_attr("allow_false").is_ok_and(|allow| allow.is_true())
+        let allows_false = call.named.get_attr("allow_false").is_ok_and(|allow| allow.is_true());
+        value::is_truthy(input) || (allows_false && !value::is_nil(input))
     };
     if is_kept { input } else { call.argument(0) }.clone()
 }
 
-/// `indent` is a number of spaces or a string, as for `JSON.stringify`.
+/// Formats a value as JSON. As for `JSON.stringify`, `indent` is a number of spaces or a string.
 fn json(value: &Value, indent: &Value) -> Result<String> {
     const MAX_INDENT: usize = 10;
     let indent = match value::as_number(indent) {
@@ -62,14 +58,12 @@ fn json(value: &Value, indent: &Value) -> Result<String> {
     };
     let json = value::to_json(value)?;
     let mut buffer = CappedBuffer::default();
-    // Writing fails only past the cap, which `into_text` reports.
+    // Writing fails only if the output is too large, which `into_text` then reports.
     let _ = if indent.is_empty() {
         serde_json::to_writer(&mut buffer, &json)
     } else {
-        json.serialize(&mut serde_json::Serializer::with_formatter(
-            &mut buffer,
-            PrettyFormatter::with_indent(indent.as_bytes()),
-        ))
+        let formatter = PrettyFormatter::with_indent(indent.as_bytes());
+        json.serialize(&mut serde_json::Serializer::with_formatter(&mut buffer, formatter))
     };
     buffer.into_text("a value's JSON")
 }

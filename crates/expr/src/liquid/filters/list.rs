@@ -4,17 +4,18 @@ use std::cmp::Ordering;
 use std::collections::HashSet;
 
 use minijinja::Value;
+use minijinja::value::ValueKind;
 
-use super::Call;
+use super::FilterCall;
 use crate::error::Result;
 use crate::liquid::value::{self, items, list};
 
-pub fn apply(call: &Call<'_>) -> Result<Option<Value>> {
+pub fn apply(call: &FilterCall<'_>) -> Result<Option<Value>> {
     let (input, argument) = (call.input, call.argument(0));
     Ok(Some(match call.name {
         "join" if value::is_nil(argument) => value::join(input, " ", ",")?.into(),
         "join" => value::join(input, &call.text_argument(0)?, ",")?.into(),
-        "first" | "last" => end(input, call.name == "first"),
+        "first" | "last" => first_or_last(input, call.name == "first"),
         "reverse" => list(items(input).rev())?,
         "compact" => list(items(input).filter(|item| !value::is_nil(item)))?,
         "concat" => list(items(input).chain(items(argument)))?,
@@ -44,19 +45,18 @@ fn key(item: &Value, path: &str) -> Value {
     if path.is_empty() { item.clone() } else { value::at_path(item, path) }
 }
 
-fn end(input: &Value, is_first: bool) -> Value {
-    match value::as_text(input) {
-        Some(text) => if is_first { text.chars().next() } else { text.chars().next_back() }
-            .map_or("".into(), Value::from),
-        None if value::is_list(input) => {
-            if is_first { items(input).next() } else { items(input).next_back() }.unwrap_or_default()
-        }
-        None => "".into(),
+fn first_or_last(input: &Value, is_first: bool) -> Value {
+    if value::is_list(input) {
+        let item = if is_first { items(input).next() } else { items(input).next_back() };
+        return item.unwrap_or_default();
     }
+    let mut letters = value::as_text(input).unwrap_or_default().chars();
+    let letter = if is_first { letters.next() } else { letters.next_back() };
+    letter.map_or("".into(), Value::from)
 }
 
-/// Numbers come first, then strings, then other values in their old order, then nil.
-fn sort(call: &Call<'_>) -> Result<Value> {
+/// Sorts a list: first numbers, then strings, then other values in their original order, then nil.
+fn sort(call: &FilterCall<'_>) -> Result<Value> {
     let path = call.text_argument(0)?;
     let mut keyed = Vec::new();
     for item in items(call.input) {
@@ -64,23 +64,20 @@ fn sort(call: &Call<'_>) -> Result<Value> {
         let is_folded = call.name == "sort_natural" && !value::is_nil(&key);
         keyed.push((if is_folded { value::to_text(&key)?.to_lowercase().into() } else { key }, item));
     }
-    let number = |key: &Value| {
-        value::as_number(key)
-            .or((key.kind() == minijinja::value::ValueKind::Bool).then(|| value::to_number(key)))
-    };
-    let rank = |key: &Value| (value::is_nil(key), number(key).is_none(), value::as_text(key).is_none());
-    keyed.sort_by(|(left, _), (right, _)| {
-        let numbers =
-            number(left).zip(number(right)).map_or(Ordering::Equal, |(left, right)| left.total_cmp(&right));
-        rank(left)
-            .cmp(&rank(right))
-            .then(numbers)
-            .then_with(|| value::as_text(left).cmp(&value::as_text(right)))
-    });
+    keyed.sort_by(|(left, _), (right, _)| sort_order(left, right));
     list(keyed.into_iter().map(|(_, item)| item))
 }
 
-fn uniq(call: &Call<'_>) -> Result<Value> {
+fn sort_order(left: &Value, right: &Value) -> Ordering {
+    let is_numeric = |key: &Value| matches!(key.kind(), ValueKind::Number | ValueKind::Bool);
+    if is_numeric(left) && is_numeric(right) {
+        return value::to_number(left).total_cmp(&value::to_number(right));
+    }
+    let rank = |key: &Value| (value::is_nil(key), !is_numeric(key), value::as_text(key).is_none());
+    (rank(left), value::as_text(left)).cmp(&(rank(right), value::as_text(right)))
+}
+
+fn uniq(call: &FilterCall<'_>) -> Result<Value> {
     let (mut seen, mut kept) = (HashSet::new(), Vec::new());
     for item in items(call.input) {
         call.run.check_time()?;
@@ -91,7 +88,7 @@ fn uniq(call: &Call<'_>) -> Result<Value> {
     list(kept)
 }
 
-fn slice(call: &Call<'_>) -> Result<Value> {
+fn slice(call: &FilterCall<'_>) -> Result<Value> {
     let window = |total: usize| {
         let start = call.integer_argument_or(0, 0);
         let start =
@@ -106,7 +103,7 @@ fn slice(call: &Call<'_>) -> Result<Value> {
     Ok(text.chars().skip(window.start).take(window.len()).collect::<String>().into())
 }
 
-fn sample(call: &Call<'_>) -> Result<Value> {
+fn sample(call: &FilterCall<'_>) -> Result<Value> {
     let population = match value::as_text(call.input) {
         Some(text) => list(text.chars().map(Value::from))?,
         None => call.input.clone(),
@@ -119,7 +116,7 @@ fn sample(call: &Call<'_>) -> Result<Value> {
     }
 }
 
-fn sentence(call: &Call<'_>) -> Result<String> {
+fn sentence(call: &FilterCall<'_>) -> Result<String> {
     let mut items = items(call.input);
     let last = items.next_back().unwrap_or_default();
     let (last, connector) = (value::to_text(&last)?, call.text_argument_or(0, "and")?);

@@ -1,12 +1,12 @@
-//! Arithmetic filters. Every number is a float, and what is not a number counts as 0.
+//! Arithmetic filters. All numbers are floats, and a value that is not a number counts as 0.
 
 use minijinja::Value;
 
-use super::Call;
+use super::FilterCall;
 use crate::error::Result;
 use crate::liquid::value;
 
-pub fn apply(call: &Call<'_>) -> Result<Option<Value>> {
+pub fn apply(call: &FilterCall<'_>) -> Result<Option<Value>> {
     let operation: fn(f64, f64) -> f64 = match call.name {
         "abs" => |a, _| a.abs(),
         "ceil" => |a, _| a.ceil(),
@@ -29,7 +29,7 @@ fn number(value: &Value) -> f64 {
     Some(value::to_number(value)).filter(|number| !number.is_nan()).unwrap_or(0.0)
 }
 
-/// The point is moved in the decimal text, since multiplying would round 1.005 down.
+/// Rounds to `places` decimals. The decimal point is moved as text, since multiplying would round 1.005 down.
 fn round(number: f64, places: f64) -> f64 {
     let shift = |number: f64, places: f64| {
         format!("{number}e{places}").parse().ok().filter(|shifted: &f64| shifted.is_finite())

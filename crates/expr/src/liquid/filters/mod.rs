@@ -14,14 +14,14 @@ use std::sync::Arc;
 
 use minijinja::Value;
 
-use super::run::Run;
+use super::run::Rendering;
 use super::value;
 use crate::error::Result;
 use crate::limits::check_size;
 use crate::{ExprError, Filter};
 
-/// A family of filters. It gives `None` for a name that is not one of its own.
-type Family = fn(&Call<'_>) -> Result<Option<Value>>;
+/// Applies one module's filters. It returns `None` if the module has no filter of that name.
+type Family = fn(&FilterCall<'_>) -> Result<Option<Value>>;
 
 const FAMILIES: [Family; 8] = [
     general::apply,
@@ -34,18 +34,24 @@ const FAMILIES: [Family; 8] = [
     date::apply,
 ];
 
-/// One use of a filter.
-struct Call<'a> {
-    run: &'a Arc<Run>,
+/// One use of a filter in a template, with its input and arguments.
+struct FilterCall<'a> {
+    run: &'a Arc<Rendering>,
     name: &'a str,
     input: &'a Value,
     positional: Vec<Value>,
     named: &'a Value,
 }
 
-/// An unknown filter passes its input through.
-pub fn apply(run: &Arc<Run>, name: &str, input: &Value, positional: &Value, named: &Value) -> Result<Value> {
-    let call = Call { run, name, input, positional: value::items(positional).collect(), named };
+/// Applies the filter called `name`. As in LiquidJS, an unknown filter returns its input unchanged.
+pub fn apply(
+    run: &Arc<Rendering>,
+    name: &str,
+    input: &Value,
+    positional: &Value,
+    named: &Value,
+) -> Result<Value> {
+    let call = FilterCall { run, name, input, positional: value::items(positional).collect(), named };
     for family in FAMILIES {
         if let Some(result) = family(&call)? {
             check_string_size(value::as_text(&result).map_or(0, str::len))?;
@@ -59,7 +65,7 @@ fn check_string_size(bytes: usize) -> Result<()> {
     check_size(bytes, "a string in the template")
 }
 
-impl Call<'_> {
+impl FilterCall<'_> {
     fn text(&self) -> Result<Cow<'_, str>> {
         value::to_text(self.input)
     }

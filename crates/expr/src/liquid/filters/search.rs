@@ -4,12 +4,12 @@ use indexmap::IndexMap;
 use minijinja::Value;
 use serde_json::Value as Json;
 
-use super::Call;
+use super::FilterCall;
+use crate::ExprErrorKind;
 use crate::error::Result;
 use crate::liquid::value::{self, items, list};
-use crate::{ExprError, ExprErrorKind};
 
-pub fn apply(call: &Call<'_>) -> Result<Option<Value>> {
+pub fn apply(call: &FilterCall<'_>) -> Result<Option<Value>> {
     if call.name == "where_exp" {
         return where_javascript(call).map(Some);
     }
@@ -32,8 +32,8 @@ pub fn apply(call: &Call<'_>) -> Result<Option<Value>> {
     }))
 }
 
-/// The item's property, or for an `_exp` filter the value of the Liquid expression.
-fn key(call: &Call<'_>, item: &Value) -> Result<Value> {
+/// Returns what an item is tested or grouped by: a property, or for an `_exp` filter an expression's value.
+fn key(call: &FilterCall<'_>, item: &Value) -> Result<Value> {
     call.run.check_time()?;
     if call.name.ends_with("_exp") {
         call.run.evaluate(&call.text_argument(1)?, &call.text_argument(0)?, item)
@@ -42,13 +42,13 @@ fn key(call: &Call<'_>, item: &Value) -> Result<Value> {
     }
 }
 
-fn matches(call: &Call<'_>, item: &Value) -> Result<bool> {
+fn matches(call: &FilterCall<'_>, item: &Value) -> Result<bool> {
     let (key, expected) = (key(call, item)?, call.argument(1));
     let is_test = call.name.ends_with("_exp") || expected.is_undefined();
     Ok(if is_test { value::is_truthy(&key) } else { value::equals(&key, expected) })
 }
 
-fn find(call: &Call<'_>) -> Result<Option<(usize, Value)>> {
+fn find(call: &FilterCall<'_>) -> Result<Option<(usize, Value)>> {
     for (index, item) in items(call.input).enumerate() {
         if matches(call, &item)? {
             return Ok(Some((index, item)));
@@ -57,7 +57,7 @@ fn find(call: &Call<'_>) -> Result<Option<(usize, Value)>> {
     Ok(None)
 }
 
-fn group(call: &Call<'_>) -> Result<Value> {
+fn group(call: &FilterCall<'_>) -> Result<Value> {
     let mut groups: IndexMap<String, (Value, Vec<Value>)> = IndexMap::new();
     for item in items(&value::to_enumerable(call.input)?) {
         let key = key(call, &item)?;
@@ -68,8 +68,8 @@ fn group(call: &Call<'_>) -> Result<Value> {
     list(groups.collect::<Result<Vec<_>>>()?)
 }
 
-/// One evaluation tests the whole list and answers with the indexes to keep.
-fn where_javascript(call: &Call<'_>) -> Result<Value> {
+/// Runs `where_exp`, whose test is JavaScript. For speed, one evaluation tests the whole list.
+fn where_javascript(call: &FilterCall<'_>) -> Result<Value> {
     if !value::is_list(call.input) || value::length(call.input) == 0 {
         return list([]);
     }
@@ -80,10 +80,11 @@ fn where_javascript(call: &Call<'_>) -> Result<Value> {
             try {{ return ({variable} => ({predicate}\n))(item) ? [idx] : [] }} catch {{ return [] }}
         }})"
     );
-    let context = call.run.job.context.clone().with("arr", value::to_json(call.input)?);
-    let indexes = call.run.job.evaluate(&code, &context).map_err(|error| match error.kind {
+    let mut job = call.run.job.clone();
+    job.context = job.context.with("arr", value::to_json(call.input)?);
+    let indexes = job.evaluate(&code).map_err(|error| match error.kind {
         ExprErrorKind::Syntax => call.error(format!("`{predicate}` is not JavaScript: {}", error.message)),
-        _ => ExprError { position: None, ..error },
+        _ => error.at(None),
     })?;
     let indexes = indexes.value.iter().filter_map(Json::as_array).flatten().filter_map(Json::as_u64);
     list(indexes.map(|index| value::item(call.input, index as usize)))

@@ -5,11 +5,11 @@ use std::ops::RangeInclusive;
 
 use minijinja::Value;
 
-use super::{Call, check_string_size};
+use super::{FilterCall, check_string_size};
 use crate::error::Result;
 use crate::liquid::value;
 
-pub fn apply(call: &Call<'_>) -> Result<Option<Value>> {
+pub fn apply(call: &FilterCall<'_>) -> Result<Option<Value>> {
     Ok(Some(match call.name {
         "append" | "prepend" if call.positional.len() != 1 => return Err(call.error("it takes one argument")),
         "append" => [call.text()?, call.text_argument(0)?].concat().into(),
@@ -36,10 +36,10 @@ pub fn apply(call: &Call<'_>) -> Result<Option<Value>> {
         "number_of_words" => count_words(&call.text()?, &call.text_argument(0)?).into(),
         "slugify" => slugify(call)?.into(),
         "safe_label" => safe_label(&call.text()?).into(),
+        "safe_label_list" if !value::is_list(call.input) => value::list([])?,
         "safe_label_list" => {
-            let items = value::items(call.input).filter(|_| value::is_list(call.input));
-            let labels =
-                items.map(|item| Ok(safe_label(&value::to_text(&item)?))).collect::<Result<Vec<_>>>()?;
+            let labels = value::items(call.input).map(|item| Ok(safe_label(&value::to_text(&item)?)));
+            let labels = labels.collect::<Result<Vec<_>>>()?;
             value::list(labels.into_iter().filter(|label| !label.is_empty()).map(Value::from))?
         }
         _ => return Ok(None),
@@ -48,15 +48,20 @@ pub fn apply(call: &Call<'_>) -> Result<Option<Value>> {
 
 /// Replaces each run of matching characters with one `replacement`.
 fn collapse(text: &str, matches: impl Fn(char) -> bool, replacement: char) -> String {
-    let mut in_run = false;
-    let keep = |c| {
-        let was_in_run = std::mem::replace(&mut in_run, matches(c));
-        if in_run { (!was_in_run).then_some(replacement) } else { Some(c) }
-    };
-    text.chars().filter_map(keep).collect()
+    let mut collapsed = String::new();
+    let mut is_in_run = false;
+    for c in text.chars() {
+        if !matches(c) {
+            collapsed.push(c);
+        } else if !is_in_run {
+            collapsed.push(replacement);
+        }
+        is_in_run = matches(c);
+    }
+    collapsed
 }
 
-fn strip(call: &Call<'_>) -> Result<Value> {
+fn strip(call: &FilterCall<'_>) -> Result<Value> {
     let (text, characters) = (call.text()?, call.text_argument(0)?);
     let characters: HashSet<char> = characters.chars().collect();
     let is_stripped =
@@ -69,16 +74,14 @@ fn strip(call: &Call<'_>) -> Result<Value> {
     .into())
 }
 
-fn replace(call: &Call<'_>, replacement: &str) -> Result<String> {
+fn replace(call: &FilterCall<'_>, replacement: &str) -> Result<String> {
     let (text, pattern) = (call.text()?, call.text_argument(0)?);
     if call.name.ends_with("_first") {
         return Ok(text.replacen(&*pattern, replacement, 1));
     }
     if call.name.ends_with("_last") {
-        let parts = text.rsplit_once(&*pattern);
-        return Ok(
-            parts.map_or_else(|| text.to_string(), |(before, after)| [before, replacement, after].concat())
-        );
+        let Some((before, after)) = text.rsplit_once(&*pattern) else { return Ok(text.into_owned()) };
+        return Ok([before, replacement, after].concat());
     }
     check_string_size(text.matches(&*pattern).count().saturating_mul(replacement.len()))?;
     let replaced = text.replace(&*pattern, replacement);
@@ -99,7 +102,7 @@ fn split(text: &str, separator: &str) -> Result<Value> {
     }
 }
 
-fn truncate(call: &Call<'_>) -> Result<Value> {
+fn truncate(call: &FilterCall<'_>) -> Result<Value> {
     let (text, ellipsis) = (call.text()?, call.text_argument_or(1, "...")?);
     let length = call.integer_argument_or(0, 50).max(0) as usize;
     if text.chars().nth(length).is_none() {
@@ -109,7 +112,7 @@ fn truncate(call: &Call<'_>) -> Result<Value> {
     Ok(kept.chain(ellipsis.chars()).collect::<String>().into())
 }
 
-fn truncate_words(call: &Call<'_>) -> Result<Value> {
+fn truncate_words(call: &FilterCall<'_>) -> Result<Value> {
     let (text, ellipsis) = (call.text()?, call.text_argument_or(1, "...")?);
     let count = call.integer_argument_or(0, 15).max(1) as usize;
     let mut words = text.split_whitespace();
@@ -131,7 +134,7 @@ fn count_words(text: &str, mode: &str) -> usize {
         + text.split(|c: char| c.is_whitespace() || is_cjk(c)).filter(|word| !word.is_empty()).count()
 }
 
-fn slugify(call: &Call<'_>) -> Result<String> {
+fn slugify(call: &FilterCall<'_>) -> Result<String> {
     const LATIN: [(&str, &str); 14] = [
         ("àáâãäå", "a"),
         ("æ", "ae"),

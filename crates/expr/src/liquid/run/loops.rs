@@ -1,14 +1,14 @@
-//! `for` and `tablerow`.
+//! Runs the `for` and `tablerow` tags.
 
 use std::sync::Arc;
 
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object};
 
-use super::Run;
-use super::scope::Scope;
+use super::Rendering;
+use super::scope::LiquidScope;
 use crate::error::Result;
-use crate::liquid::value;
+use crate::liquid::{TextPiece, value};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Flow {
@@ -21,23 +21,23 @@ pub enum Flow {
 /// A loop in progress.
 pub struct Loop {
     variable: String,
-    progress: Progress,
+    progress: LoopPosition,
 }
 
-/// What a template sees as `forloop` or `tablerowloop`.
+/// The position in a loop, which a template reads as `forloop` or `tablerowloop`.
 #[derive(Debug, Clone, Default)]
-pub struct Progress {
+pub struct LoopPosition {
     pub index: usize,
     pub length: usize,
     pub name: Value,
     pub parent: Value,
-    /// The width of a table.
+    /// The number of columns of a `tablerow` loop, or `None` for a `for` loop.
     pub columns: Option<usize>,
 }
 
-impl Object for Progress {
+impl Object for LoopPosition {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        let Progress { index, length, .. } = **self;
+        let LoopPosition { index, length, .. } = **self;
         Some(match (key.as_str()?, self.columns) {
             ("index", _) => (index + 1).into(),
             ("index0", _) => index.into(),
@@ -62,8 +62,8 @@ impl Object for Progress {
     }
 }
 
-impl Scope {
-    /// The items to go over. Each is read from the collection only when its turn comes.
+impl LiquidScope {
+    /// Starts a loop and returns its items. Each is read from the collection only when its turn comes.
     pub fn begin_loop(
         &mut self,
         variable: &str,
@@ -73,33 +73,31 @@ impl Scope {
         is_table: bool,
     ) -> Result<Value> {
         let option = |name| options.get_attr(name).ok().filter(|option| !option.is_undefined());
-        let whole = |option: Value| value::to_number(&option) as i64;
+        let integer = |option: Value| value::to_number(&option) as i64;
         let collection = value::to_enumerable(collection)?;
         let offset = match option("offset") {
             Some(offset) if offset.as_str() == Some("continue") => {
                 self.loop_ends.get(super::name(name)).map_or(0, |end| *end as i64)
             }
-            offset => offset.map_or(0, whole),
+            offset => offset.map_or(0, integer),
         };
         let clamp = |index: i64| index.clamp(0, value::length(&collection) as i64) as usize;
         let start = clamp(offset);
-        let end =
-            clamp(option("limit").map_or(i64::MAX, |limit| offset.saturating_add(whole(limit)))).max(start);
+        let end = option("limit").map_or(i64::MAX, |limit| offset.saturating_add(integer(limit)));
+        let end = clamp(end).max(start);
         let length = end - start;
 
-        let columns = option("cols")
-            .map(whole)
-            .filter(|columns| *columns > 0)
-            .map_or(length.max(1), |columns| columns as usize);
-        let parent = self.loops.iter().rev().find(|outer| outer.progress.columns.is_none() && !is_table);
-        let parent = parent.map(|outer| Value::from_object(outer.progress.clone())).unwrap_or_default();
-        let progress =
-            Progress { index: 0, length, name: name.clone(), parent, columns: is_table.then_some(columns) };
-        self.loops.push(Loop { variable: variable.to_owned(), progress });
-        self.locals.push(Default::default());
-        if !is_table {
+        let mut progress = LoopPosition { length, name: name.clone(), ..LoopPosition::default() };
+        if is_table {
+            let columns = option("cols").map_or(0, integer);
+            progress.columns = Some(if columns > 0 { columns as usize } else { length.max(1) });
+        } else {
+            let outer = self.loops.iter().rfind(|outer| outer.progress.columns.is_none());
+            progress.parent = outer.map(|it| Value::from_object(it.progress.clone())).unwrap_or_default();
             self.loop_ends.insert(super::name(name).to_owned(), end);
         }
+        self.loops.push(Loop { variable: variable.to_owned(), progress });
+        self.locals.push(Default::default());
 
         let is_reversed = !is_table && option("reversed").is_some();
         Ok(Value::make_object_iterable(collection, move |collection| {
@@ -110,14 +108,14 @@ impl Scope {
     }
 }
 
-impl Run {
+impl Rendering {
     pub(super) fn begin_item(&self, item: &Value) -> Result<()> {
-        let mut state = self.state();
-        let Scope { loops, locals, .. } = &mut state.scope;
+        let mut state = self.state.lock();
+        let LiquidScope { loops, locals, .. } = &mut state.scope;
         let (Some(Loop { variable, progress }), Some(locals)) = (loops.last(), locals.last_mut()) else {
             return Ok(());
         };
-        let Progress { index, columns, .. } = *progress;
+        let LoopPosition { index, columns, .. } = *progress;
         let progress_name = if columns.is_some() { "tablerowloop" } else { "forloop" };
         locals.insert(progress_name.to_owned(), Value::from_object(progress.clone()));
         locals.insert(variable.clone(), item.clone());
@@ -131,25 +129,23 @@ impl Run {
         self.write(&format!("<td class=\"col{}\">", index % columns + 1))
     }
 
-    /// Whether the loop goes on.
+    /// Finishes one item of the innermost loop. Returns false if the template has run `break`.
     pub(super) fn end_item(&self) -> Result<bool> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let flow = std::mem::take(&mut state.scope.flow);
-        let is_table = state.scope.loops.last_mut().is_some_and(|current| {
-            current.progress.index += 1;
-            current.progress.columns.is_some()
-        });
-        drop(state);
-        if is_table {
-            self.write("</td>")?;
+        if let Some(Loop { progress, .. }) = state.scope.loops.last_mut() {
+            progress.index += 1;
+            if progress.columns.is_some() {
+                state.output.push(TextPiece::Code("</td>"))?;
+            }
         }
         Ok(flow != Flow::Breaking)
     }
 
-    /// The number of items that the loop had.
+    /// Finishes the innermost loop. Returns how many items it had, which decides whether its `else` runs.
     pub(super) fn end_loop(&self) -> Result<usize> {
-        self.state().scope.locals.pop();
-        let progress = self.state().scope.loops.pop().map(|ended| ended.progress).unwrap_or_default();
+        self.state.lock().scope.locals.pop();
+        let progress = self.state.lock().scope.loops.pop().map(|ended| ended.progress).unwrap_or_default();
         if progress.columns.is_some() && progress.length > 0 {
             self.write("</tr>")?;
         }

@@ -1,4 +1,4 @@
-//! The state of one rendering, which the compiled program reaches as `run`.
+//! The state of one rendering of a template. The compiled program calls its methods through the name `run`.
 
 mod loops;
 mod partials;
@@ -6,73 +6,69 @@ mod scope;
 
 use std::cmp::Ordering;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Instant;
 
 use minijinja::value::{Object, ObjectRepr};
 use minijinja::{ErrorKind, Value};
+use parking_lot::Mutex;
 
 use self::loops::Flow;
-use self::scope::Scope;
-use super::template::Template;
-use super::{Piece, Target, Text, filters, value};
+use self::scope::LiquidScope;
+use super::template::LiquidTemplate;
+use super::{MarkedText, OutputKind, TextPiece, filters, value};
 use crate::ExprError;
 use crate::error::Result;
-use crate::evaluator::Job;
+use crate::evaluator::EvalJob;
 use crate::limits::{CpuMeter, MEGABYTE};
 
-/// How deeply files, blocks and the expressions of filters may call each other.
+/// How deeply included files, blocks and the expressions in filters may be nested.
 const MAX_DEPTH: usize = 16;
-/// What variables and unfinished captures may hold in all.
-const MAX_HELD: usize = 256 * MEGABYTE;
+/// The most bytes that a template's variables and open `capture` tags may hold in total.
+const MAX_BYTES_HELD: usize = 256 * MEGABYTE;
 
-pub fn render(template: &Template, job: &Job, target: Target) -> Result<Text> {
+pub fn render(template: &LiquidTemplate, job: &EvalJob, target: OutputKind) -> Result<MarkedText> {
     let cpu_time = job.evaluator.javascript.limits.cpu_time;
-    let state = State {
-        scope: Scope::new(job.context.clone()),
-        output: Text::default(),
+    let state = RenderState {
+        scope: LiquidScope::new(job.context.clone()),
+        output: MarkedText::default(),
         suspended_outputs: Vec::new(),
-        held: 0,
+        bytes_held: 0,
         depth: 0,
-        kept: Value::UNDEFINED,
+        last_value: Value::UNDEFINED,
         file: String::new(),
         meter: CpuMeter::new(cpu_time, Some("/proc/thread-self/stat".into())),
     };
-    let run = Arc::new(Run {
-        job: job.clone(),
-        target,
-        started: Instant::now(),
-        cpu_time,
-        state: Mutex::new(state),
-    });
+    let run =
+        Arc::new(Rendering { job: job.clone(), target, started: Instant::now(), state: Mutex::new(state) });
     run.execute(template)?;
-    Ok(std::mem::take(&mut run.state().output))
+    Ok(std::mem::take(&mut run.state.lock().output))
 }
 
-pub struct Run {
-    pub job: Job,
-    pub target: Target,
+pub struct Rendering {
+    pub job: EvalJob,
+    pub target: OutputKind,
     started: Instant,
-    cpu_time: Duration,
-    /// Never locked while a filter or another template runs.
-    state: Mutex<State>,
+    /// This lock is never held while a filter or another template runs, since those lock it too.
+    state: Mutex<RenderState>,
 }
 
-struct State {
-    scope: Scope,
-    output: Text,
-    /// The outputs that open captures have set aside.
-    suspended_outputs: Vec<Text>,
-    held: usize,
+struct RenderState {
+    scope: LiquidScope,
+    output: MarkedText,
+    /// For each open `capture`, the output from before it began.
+    suspended_outputs: Vec<MarkedText>,
+    /// The size of the variables and of `suspended_outputs`, which `MAX_BYTES_HELD` limits.
+    bytes_held: usize,
     depth: usize,
-    /// The value of the last expression that `evaluate` ran.
-    kept: Value,
-    /// The path of the file being rendered, or nothing for the template itself.
+    /// The result of the latest expression that `evaluate` ran.
+    last_value: Value,
+    /// The path of the included file that is being rendered. It is empty for the main template.
     file: String,
     meter: CpuMeter,
 }
 
-impl Object for Run {
+impl Object for Rendering {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         ObjectRepr::Plain
     }
@@ -88,19 +84,21 @@ impl Object for Run {
     }
 }
 
-impl fmt::Debug for Run {
+impl fmt::Debug for Rendering {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Run")
     }
 }
 
-impl Run {
-    /// The calls that have a result.
+impl Rendering {
+    /// Carries out a call from the compiled program, and returns its result.
     fn compute(self: &Arc<Self>, method: &str, args: &[Value]) -> Result<Value> {
         let follow =
             |base: Value, keys: &[Value]| keys.iter().fold(base, |base, key| value::member(&base, key));
         Ok(match (method, args) {
-            ("variable", [name, keys @ ..]) => follow(self.state().scope.get(&value::to_text(name)?), keys),
+            ("variable", [name, keys @ ..]) => {
+                follow(self.state.lock().scope.get(&value::to_text(name)?), keys)
+            }
             ("member", [base, keys @ ..]) => follow(base.clone(), keys),
             ("range", [low, high]) => value::range(low, high)?,
             ("operate", [operator, left, right]) => operate(name(operator), left, right)?.into(),
@@ -111,36 +109,36 @@ impl Run {
             ("is_among", [subject, candidates]) => {
                 value::items(candidates).any(|candidate| value::equals(subject, &candidate)).into()
             }
-            ("is_running", []) => (self.state().scope.flow == Flow::Running).into(),
+            ("is_running", []) => (self.state.lock().scope.flow == Flow::Running).into(),
             ("end_capture", []) => self.end_capture().into(),
-            ("begin_loop", [variable, label, collection, options, is_table]) => self
-                .state()
-                .scope
-                .begin_loop(name(variable), label, collection, options, is_table.is_true())?,
+            ("begin_loop", [variable, label, collection, options, is_table]) => {
+                let scope = &mut self.state.lock().scope;
+                scope.begin_loop(name(variable), label, collection, options, is_table.is_true())?
+            }
             ("end_item", []) => self.end_item()?.into(),
             ("end_loop", []) => self.end_loop()?.into(),
             _ => self.perform(method, args).map(|()| Value::UNDEFINED)?,
         })
     }
 
-    /// The calls that are made for their effect.
+    /// Carries out a call from the compiled program that has no result.
     fn perform(self: &Arc<Self>, method: &str, args: &[Value]) -> Result<()> {
         match (method, args) {
             ("write", [text]) => self.write(name(text))?,
             ("print", [value]) => self.print(value)?,
-            ("keep", [value]) => self.state().kept = value.clone(),
+            ("keep", [value]) => self.state.lock().last_value = value.clone(),
             ("assign", [variable, value]) => self.assign(name(variable), value)?,
             ("begin_capture", []) => self.begin_capture()?,
             ("begin_item", [item]) => self.begin_item(item)?,
-            ("break", []) => self.state().scope.flow = Flow::Breaking,
-            ("continue", []) => self.state().scope.flow = Flow::Continuing,
+            ("break", []) => self.state.lock().scope.flow = Flow::Breaking,
+            ("continue", []) => self.state.lock().scope.flow = Flow::Continuing,
             ("increment" | "decrement", [counter]) => {
-                let number = self.state().scope.count(name(counter), method == "increment");
+                let number = self.state.lock().scope.count(name(counter), method == "increment");
                 self.print(&number.into())?;
             }
             ("cycle", [group, spelling, candidates]) => {
                 let key = (value::to_text(group)?.into_owned(), name(spelling).to_owned());
-                let index = self.state().scope.cycle(key, value::length(candidates));
+                let index = self.state.lock().scope.cycle(key, value::length(candidates));
                 self.print(&value::item(candidates, index))?;
             }
             ("include" | "render", [file, options, binding]) => {
@@ -159,7 +157,7 @@ impl Run {
         Ok(())
     }
 
-    /// The value of a Liquid expression, with `variable` bound to `item`.
+    /// Evaluates a Liquid expression with `variable` set to `item`.
     pub fn evaluate(self: &Arc<Self>, expression: &str, variable: &str, item: &Value) -> Result<Value> {
         let in_expression = |error: ExprError| ExprError {
             message: format!("in `{expression}`: {}", error.message),
@@ -167,14 +165,15 @@ impl Run {
         };
         let program = self.job.evaluator.templates.expression(expression).map_err(in_expression)?;
         self.execute_with(&program, [(variable.to_owned(), item.clone())]).map_err(|error| error.at(None))?;
-        Ok(std::mem::take(&mut self.state().kept))
+        Ok(std::mem::take(&mut self.state.lock().last_value))
     }
 
-    /// Long work inside one filter calls this too, since it burns no fuel.
+    /// Fails if the rendering was cancelled or has used up its time. Filters call this in their long loops,
+    /// which minijinja's limit on steps does not count.
     pub fn check_time(&self) -> Result<()> {
-        self.job.abandoned.check()?;
-        if self.state().meter.is_spent(self.started.elapsed()) {
-            let seconds = self.cpu_time.as_secs_f64();
+        self.job.check_cancelled()?;
+        if self.state.lock().meter.is_spent(self.started.elapsed()) {
+            let seconds = self.job.evaluator.javascript.limits.cpu_time.as_secs_f64();
             return Err(ExprError::limit(format!(
                 "the template ran past its time limit of {seconds} s of CPU"
             )));
@@ -182,83 +181,76 @@ impl Run {
         Ok(())
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn execute(self: &Arc<Self>, template: &Template) -> Result<()> {
-        if self.state().depth > MAX_DEPTH {
+    fn execute(self: &Arc<Self>, template: &LiquidTemplate) -> Result<()> {
+        if self.state.lock().depth > MAX_DEPTH {
             return Err(ExprError::limit(format!(
                 "templates include each other deeper than the limit of {MAX_DEPTH}"
             )));
         }
-        self.state().depth += 1;
+        self.state.lock().depth += 1;
         template.execute(Value::from_dyn_object(self.clone()))?;
-        self.state().depth -= 1;
+        self.state.lock().depth -= 1;
         Ok(())
     }
 
     fn execute_with(
         self: &Arc<Self>,
-        template: &Template,
+        template: &LiquidTemplate,
         locals: impl IntoIterator<Item = (String, Value)>,
     ) -> Result<()> {
-        self.state().scope.locals.push(locals.into_iter().collect());
+        self.state.lock().scope.locals.push(locals.into_iter().collect());
         self.execute(template)?;
-        self.state().scope.locals.pop();
+        self.state.lock().scope.locals.pop();
         Ok(())
     }
 
     fn write(&self, text: &str) -> Result<()> {
-        self.state().output.push(Piece::Code(text))
+        self.state.lock().output.push(TextPiece::Code(text))
     }
 
     fn print(&self, value: &Value) -> Result<()> {
-        let holds_objects = || {
-            value::is_map(value)
-                || value::is_list(value) && value::items(value).any(|item| value::is_map(&item))
-        };
-        match (self.target, value.downcast_object_ref::<Text>()) {
-            (Target::Text, None) if self.job.context.objects_as_json && holds_objects() => {
+        let holds_objects = || value::items(value).any(|item| value::is_map(&item));
+        match (self.target, value.downcast_object_ref::<MarkedText>()) {
+            (OutputKind::Text, None) if self.job.context.objects_as_json && holds_objects() => {
                 self.write(&value::to_json(value)?.to_string())
             }
-            (Target::Text, _) => self.write(&value::to_text(value)?),
-            (Target::Shell, Some(text)) => self.state().output.print(text),
-            (Target::Shell, None) => {
+            (OutputKind::Text, _) => self.write(&value::to_text(value)?),
+            (OutputKind::Shell, Some(text)) => self.state.lock().output.print(text),
+            (OutputKind::Shell, None) => {
                 let text = value::to_text(value)?;
-                self.state().output.push(Piece::Value(&text))
+                self.state.lock().output.push(TextPiece::Value(&text))
             }
         }
     }
 
     fn assign(&self, variable: &str, value: &Value) -> Result<()> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let replaced = state.scope.assigned.insert(variable.to_owned(), value.clone());
         state.release(replaced.as_ref().map_or(0, value::weight));
         state.hold(value::weight(value))
     }
 
     fn begin_capture(&self) -> Result<()> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let output = std::mem::take(&mut state.output);
         state.hold(output.weight())?;
         state.suspended_outputs.push(output);
         Ok(())
     }
 
-    fn end_capture(&self) -> Text {
-        let mut state = self.state();
+    fn end_capture(&self) -> MarkedText {
+        let mut state = self.state.lock();
         let output = state.suspended_outputs.pop().unwrap_or_default();
         state.release(output.weight());
         std::mem::replace(&mut state.output, output)
     }
 }
 
-impl State {
+impl RenderState {
     fn hold(&mut self, bytes: usize) -> Result<()> {
-        self.held += bytes;
-        if self.held > MAX_HELD {
-            let limit = MAX_HELD / MEGABYTE;
+        self.bytes_held += bytes;
+        if self.bytes_held > MAX_BYTES_HELD {
+            let limit = MAX_BYTES_HELD / MEGABYTE;
             return Err(ExprError::limit(format!(
                 "the template's variables hold more than the limit of {limit} MB"
             )));
@@ -267,11 +259,11 @@ impl State {
     }
 
     fn release(&mut self, bytes: usize) {
-        self.held = self.held.saturating_sub(bytes);
+        self.bytes_held = self.bytes_held.saturating_sub(bytes);
     }
 }
 
-/// A string constant of the program.
+/// Returns the text of a string constant that the compiled program passed as an argument.
 fn name(constant: &Value) -> &str {
     constant.as_str().unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! `include`, `render`, `layout`, `block` and `readfile`.
+//! Runs the tags that read other files: `include`, `render`, `layout`, `block` and `readfile`.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,35 +6,35 @@ use std::sync::Arc;
 use minijinja::Value;
 use visor_host::FileError;
 
-use super::Run;
-use super::loops::Progress;
-use super::scope::Scope;
+use super::Rendering;
+use super::loops::LoopPosition;
+use super::scope::LiquidScope;
 use crate::error::Result;
 use crate::limits::check_size;
-use crate::liquid::template::Template;
-use crate::liquid::{Text, value};
+use crate::liquid::template::LiquidTemplate;
+use crate::liquid::{MarkedText, value};
 use crate::{Context, ExprError};
 
 /// The blocks that templates have filled for their layouts.
 #[derive(Default)]
-pub struct Layout {
+pub struct LayoutBlocks {
     is_collecting: bool,
-    /// For each name, the innermost template's body comes first.
-    blocks: HashMap<String, Vec<Arc<Template>>>,
-    /// What a template wrote outside any block, which fills the block with no name.
-    content: Option<Text>,
+    /// The bodies given for each block name. The body from the innermost template comes first.
+    blocks: HashMap<String, Vec<Arc<LiquidTemplate>>>,
+    /// What the template wrote outside any block. It fills the layout's unnamed block.
+    content: Option<MarkedText>,
 }
 
-/// A template file.
+/// A template that was loaded from a file.
 struct Partial {
     path: String,
-    template: Arc<Template>,
-    /// If data chose the file, a shell script takes what it writes as data too.
-    is_authors_choice: bool,
+    template: Arc<LiquidTemplate>,
+    /// False if the file's name came from a value. A shell script then treats all its output as data.
+    has_fixed_name: bool,
 }
 
-impl Run {
-    /// `include` shares the caller's variables, and `render` is isolated from them.
+impl Rendering {
+    /// Runs `include`, which shares the caller's variables, or `render`, which is isolated from them.
     pub(super) fn partial(
         self: &Arc<Self>,
         file: &Value,
@@ -55,40 +55,41 @@ impl Run {
                 variables.insert(alias.clone(), item);
             }
             if keyword.as_str() == Some("for") {
-                let progress = Progress { index, length: value::length(&items), ..Progress::default() };
+                let progress =
+                    LoopPosition { index, length: value::length(&items), ..LoopPosition::default() };
                 variables.insert("forloop".to_owned(), Value::from_object(progress));
             }
             if is_isolated {
                 self.render_isolated(&partial, variables.clone())?;
             } else {
-                let layout = std::mem::take(&mut self.state().scope.layout);
+                let layout = std::mem::take(&mut self.state.lock().scope.layout);
                 self.run_partial(&partial, variables.clone())?;
-                self.state().scope.layout = layout;
+                self.state.lock().scope.layout = layout;
             }
         }
         Ok(())
     }
 
     fn render_isolated(self: &Arc<Self>, partial: &Partial, variables: HashMap<String, Value>) -> Result<()> {
-        let outer = std::mem::replace(&mut self.state().scope, Scope::new(Context::default()));
+        let outer = std::mem::replace(&mut self.state.lock().scope, LiquidScope::new(Context::default()));
         variables.iter().try_for_each(|(name, value)| self.assign(name, value))?;
         self.run_partial(partial, HashMap::new())?;
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let inner = std::mem::replace(&mut state.scope, outer);
         state.release(inner.assigned.values().map(value::weight).sum());
         Ok(())
     }
 
     fn run_partial(self: &Arc<Self>, partial: &Partial, locals: HashMap<String, Value>) -> Result<()> {
-        let caller = std::mem::replace(&mut self.state().file, partial.path.clone());
-        if !partial.is_authors_choice {
+        let caller = std::mem::replace(&mut self.state.lock().file, partial.path.clone());
+        if !partial.has_fixed_name {
             self.begin_capture()?;
         }
         self.execute_with(&partial.template, locals).map_err(|error| in_file(&partial.path, error))?;
-        if !partial.is_authors_choice {
+        if !partial.has_fixed_name {
             self.print(&self.end_capture().into())?;
         }
-        self.state().file = caller;
+        self.state.lock().file = caller;
         Ok(())
     }
 
@@ -96,46 +97,43 @@ impl Run {
         let templates = &self.job.evaluator.templates;
         let mut path = value::to_text(&value::item(file, 0))?.into_owned();
         let is_quoted = value::item(file, 1).is_true();
-        let is_authors_choice = is_quoted && !crate::has_liquid(&path);
-        if is_quoted && !is_authors_choice {
+        let has_fixed_name = is_quoted && !crate::has_liquid(&path);
+        if is_quoted && !has_fixed_name {
             self.begin_capture()?;
             templates.template(&path).and_then(|name| self.execute(&name)).map_err(|error| error.at(None))?;
             path = self.end_capture().into_text();
         }
-        if let Some((directory, _)) =
-            self.state().file.rsplit_once('/').filter(|_| path.starts_with("./") || path.starts_with("../"))
-        {
+        let is_relative = path.starts_with("./") || path.starts_with("../");
+        if is_relative && let Some((directory, _)) = self.state.lock().file.rsplit_once('/') {
             path = format!("{directory}/{path}");
         }
-        let source = self.job.context.read_file(&path);
-        let source = source
-            .map_err(|error| ExprError::thrown(format!("cannot read the template `{path}`: {error}")))?;
+        let unreadable = |error| ExprError::thrown(format!("cannot read the template `{path}`: {error}"));
+        let source = self.job.context.read_file(&path).map_err(unreadable)?;
         let template = templates.template(&source).map_err(|error| in_file(&path, error))?;
-        Ok(Partial { path, template, is_authors_choice })
+        Ok(Partial { path, template, has_fixed_name })
     }
 
     pub(super) fn begin_layout(&self) -> Result<()> {
-        self.state().scope.layout.is_collecting = true;
+        self.state.lock().scope.layout.is_collecting = true;
         self.begin_capture()
     }
 
     pub(super) fn end_layout(self: &Arc<Self>, file: &Value, options: &Value) -> Result<()> {
         let content = self.end_capture();
-        self.state().scope.layout.content.get_or_insert(content);
-        self.state().scope.layout.is_collecting = false;
+        self.state.lock().scope.layout.content.get_or_insert(content);
+        self.state.lock().scope.layout.is_collecting = false;
         self.run_partial(&self.load(file)?, value::members(options).collect())
     }
 
     pub(super) fn block(self: &Arc<Self>, name: &str, body: &Value) -> Result<()> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let layout = &mut state.scope.layout;
         let mut bodies = layout.blocks.get(name).cloned().unwrap_or_default();
-        if let Some(content) =
-            layout.content.clone().filter(|_| name.is_empty() && bodies.is_empty() && !layout.is_collecting)
-        {
+        let wants_content = name.is_empty() && bodies.is_empty() && !layout.is_collecting;
+        if wants_content && let Some(content) = layout.content.clone() {
             return state.output.extend(&content);
         }
-        bodies.extend(body.downcast_object::<Template>());
+        bodies.extend(body.downcast_object::<LiquidTemplate>());
         if layout.is_collecting {
             layout.blocks.insert(name.to_owned(), bodies);
             return Ok(());
@@ -144,7 +142,7 @@ impl Run {
         self.render_block(&bodies)
     }
 
-    fn render_block(self: &Arc<Self>, bodies: &[Arc<Template>]) -> Result<()> {
+    fn render_block(self: &Arc<Self>, bodies: &[Arc<LiquidTemplate>]) -> Result<()> {
         let Some((body, inherited)) = bodies.split_first() else { return Ok(()) };
         self.begin_capture()?;
         if body.source().contains("block.super") {
@@ -154,12 +152,10 @@ impl Run {
         self.execute_with(body, [("block".to_owned(), block)])
     }
 
-    /// A file that cannot be read shows as a note in the text, and does not fail the step.
+    /// Prints a file's content. If it cannot be read, this prints an error note, and the step does not fail.
     pub(super) fn readfile(&self, path: &Value, indent: &Value) -> Result<()> {
-        let text = match value::as_text(path)
-            .filter(|path| !path.is_empty())
-            .map(|path| self.job.context.read_file(path))
-        {
+        let path = value::as_text(path).filter(|path| !path.is_empty());
+        let text = match path.map(|path| self.job.context.read_file(path)) {
             None => "[Error: Invalid file path]".to_owned(),
             Some(Err(FileError::Outside { .. })) => "[Error: File path escapes project directory]".to_owned(),
             Some(Err(error)) => format!("[Error reading file: {error}]"),
@@ -170,7 +166,7 @@ impl Run {
 
     fn indented(&self, text: &str, indent: &Value) -> Result<String> {
         let margin = if indent.is_undefined() {
-            let state = self.state();
+            let state = self.state.lock();
             let line = state.output.as_str().rsplit('\n').next().unwrap_or_default();
             line[..line.len() - line.trim_start_matches([' ', '\t']).len()].to_owned()
         } else {
@@ -183,7 +179,8 @@ impl Run {
     }
 }
 
-/// Moves the position into the message, to leave room for that of the tag which named the file.
+/// Adds the file's name and the error's position to the message. The `position` field is then free for the
+/// tag that included the file.
 fn in_file(path: &str, error: ExprError) -> ExprError {
     const PREFIX: &str = "in the file ";
     let message =

@@ -1,35 +1,35 @@
-//! The variables and counters of a template and the files that it includes. `render` starts new ones.
+//! The variables and counters that a template shares with its `include`s, but not with a `render`.
 
 use std::collections::HashMap;
 
 use minijinja::Value;
 
 use super::loops::{Flow, Loop};
-use super::partials::Layout;
+use super::partials::LayoutBlocks;
 use crate::Context;
 use crate::liquid::value;
 use crate::template_data::template_value;
 
 #[derive(Default)]
-pub struct Scope {
+pub struct LiquidScope {
     context: Context,
-    /// What has been read from the context, and the counters of `increment` and `decrement`.
+    /// The variables that have been read from the context, and the counters of `increment` and `decrement`.
     globals: HashMap<String, Value>,
-    /// Set by `assign` and `capture`. They outlive the loop or the file that sets them.
+    /// The variables set by `assign` and `capture`. They outlive the loop or the file that sets them.
     pub assigned: HashMap<String, Value>,
     /// Loop variables and the arguments of `include`, innermost last.
     pub locals: Vec<HashMap<String, Value>>,
     pub loops: Vec<Loop>,
-    /// Where each loop stopped, for `offset: continue`.
+    /// The index at which each loop stopped, which is where a later `offset: continue` starts.
     pub loop_ends: HashMap<String, usize>,
     pub flow: Flow,
-    pub layout: Layout,
+    pub layout: LayoutBlocks,
     cycles: HashMap<(String, String), usize>,
 }
 
-impl Scope {
+impl LiquidScope {
     pub fn new(context: Context) -> Self {
-        Scope { context, ..Scope::default() }
+        LiquidScope { context, ..LiquidScope::default() }
     }
 
     pub fn get(&mut self, name: &str) -> Value {
@@ -46,7 +46,7 @@ impl Scope {
         value
     }
 
-    /// The number to print: `increment` prints before it counts, and `decrement` after.
+    /// Changes a counter. Returns the number to print: the old for `increment`, the new for `decrement`.
     pub fn count(&mut self, name: &str, is_up: bool) -> f64 {
         let before = value::as_number(&self.global(name)).unwrap_or(0.0);
         let after = if is_up { before + 1.0 } else { before - 1.0 };
@@ -54,7 +54,7 @@ impl Scope {
         before.min(after)
     }
 
-    /// The index of a cycle's next candidate.
+    /// Returns the index of the value that a `cycle` tag prints next, and advances the cycle.
     pub fn cycle(&mut self, key: (String, String), length: usize) -> usize {
         let next = self.cycles.entry(key).or_default();
         let index = *next;

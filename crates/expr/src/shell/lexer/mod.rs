@@ -1,4 +1,4 @@
-//! Follows a POSIX shell's quoting through a script, to learn what surrounds each value.
+//! Follows a POSIX shell's quoting rules through a script, to find how each value in it is quoted.
 
 mod here_document;
 
@@ -9,14 +9,15 @@ use crate::ExprError;
 use crate::error::Result;
 
 const MAX_NESTING: usize = 100;
-/// Reserved words that a command can follow.
+/// The shell's reserved words after which a new command starts.
 const COMMAND_PREFIXES: [&str; 10] = ["if", "then", "else", "elif", "while", "until", "do", "time", "!", "{"];
 
-/// A character of the author's text, or the place of a value.
+/// One character of the author's text, or the position of one interpolated value.
 #[derive(Debug, Clone)]
-pub struct Token {
+pub struct ShellToken {
     pub symbol: Symbol,
-    /// The script's own tokens that this one stands for: several, where backticks needed it escaped.
+    /// The range of the script's tokens that this one covers. Inside backticks, a character and the backslash
+    /// that escapes it form one token.
     pub span: Range<u32>,
 }
 
@@ -26,34 +27,30 @@ pub enum Symbol {
     Value(u32),
 }
 
-/// What surrounds a value.
+/// The shell syntax that a value stands inside.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Quoting {
     Unquoted,
     Single,
     Double,
     HereDocument,
-    /// The pattern in `${name#pattern}` and the like.
+    /// The value is the pattern in an expansion such as `${name#pattern}`.
     Pattern,
-    /// The name in `${name}`.
+    /// The value is the name in `${name}`.
     Name,
     Arithmetic,
     Comment,
 }
 
-/// What to write in place of some tokens.
-pub enum Edit {
+/// The replacement for a range of tokens in the final script. `fills_quotes` is true if the value is all
+/// that its quotes hold. A `Literal` is a character of the author's that the shell must not read as syntax.
+pub enum ScriptEdit {
     Code(String),
-    Value {
-        index: u32,
-        quoting: Quoting,
-        fills_quotes: bool,
-    },
-    /// A character of the author's that must not be read as syntax.
+    Value { index: u32, quoting: Quoting, fills_quotes: bool },
     Literal(char, Quoting),
 }
 
-pub fn edits(tokens: &[Token]) -> Result<Vec<(Range<u32>, Edit)>> {
+pub fn edits(tokens: &[ShellToken]) -> Result<Vec<(Range<u32>, ScriptEdit)>> {
     let mut edits = Vec::new();
     Lexer::new(tokens, 0, &mut edits).commands(false)?;
     edits.sort_by_key(|(span, _)| span.start);
@@ -61,15 +58,15 @@ pub fn edits(tokens: &[Token]) -> Result<Vec<(Range<u32>, Edit)>> {
 }
 
 struct Lexer<'a> {
-    tokens: &'a [Token],
+    tokens: &'a [ShellToken],
     position: usize,
     depth: usize,
-    edits: &'a mut Vec<(Range<u32>, Edit)>,
+    edits: &'a mut Vec<(Range<u32>, ScriptEdit)>,
     arithmetic_starts: HashSet<usize>,
 }
 
 impl<'a> Lexer<'a> {
-    fn new(tokens: &'a [Token], depth: usize, edits: &'a mut Vec<(Range<u32>, Edit)>) -> Self {
+    fn new(tokens: &'a [ShellToken], depth: usize, edits: &'a mut Vec<(Range<u32>, ScriptEdit)>) -> Self {
         Lexer { tokens, position: 0, depth, edits, arithmetic_starts: arithmetic_starts(tokens) }
     }
 
@@ -90,8 +87,8 @@ impl<'a> Lexer<'a> {
         found
     }
 
-    /// Takes the next token and writes `edit` in its place.
-    fn replace(&mut self, edit: Edit) {
+    /// Consumes the next token, and records `edit` as its replacement.
+    fn replace(&mut self, edit: ScriptEdit) {
         self.edits.push((self.tokens[self.position].span.clone(), edit));
         self.position += 1;
     }
@@ -101,14 +98,12 @@ impl<'a> Lexer<'a> {
         let quote = Some(Symbol::Char(if quoting == Quoting::Single { '\'' } else { '"' }));
         let fills_quotes =
             matches!(quoting, Quoting::Single | Quoting::Double) && before == quote && self.peek(1) == quote;
-        self.replace(Edit::Value { index, quoting, fills_quotes });
+        self.replace(ScriptEdit::Value { index, quoting, fills_quotes });
     }
 
     fn nested(&mut self, lex: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         if self.depth >= MAX_NESTING {
-            return Err(ExprError::limit(format!(
-                "the command is nested deeper than the limit of {MAX_NESTING}"
-            )));
+            return Err(ExprError::too_deep("the command", MAX_NESTING));
         }
         self.depth += 1;
         lex(self)?;
@@ -116,13 +111,13 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
-    /// A lexer for text that the shell cuts out first and reads afterwards.
-    fn apart<'b>(&'b mut self, tokens: &'b [Token]) -> Lexer<'b> {
+    /// Returns a lexer for text that the shell cuts out first and reads later: backticks and here-documents.
+    fn sub_lexer<'b>(&'b mut self, tokens: &'b [ShellToken]) -> Lexer<'b> {
         Lexer::new(tokens, self.depth, self.edits)
     }
 
-    /// Reads commands to the end, or past the `)` that closes them. That takes following `case`, whose
-    /// patterns also end in `)`.
+    /// Reads commands up to the end of the script, or past the `)` that closes them. It tracks `case`
+    /// statements, because their patterns also end in `)`.
     fn commands(&mut self, in_parentheses: bool) -> Result<()> {
         let mut here_documents = Vec::new();
         let mut open_cases = 0_usize;
@@ -162,7 +157,7 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
-    /// Reads one word, and returns enough of its spelling to tell a reserved word.
+    /// Reads one word, and returns enough of its spelling to recognise a reserved word.
     fn word(&mut self) -> Result<String> {
         let mut spelling = String::new();
         while self.peek(0).is_some() && !self.peek_char().is_some_and(ends_word) {
@@ -178,11 +173,13 @@ impl<'a> Lexer<'a> {
         let precedes_value = matches!(self.peek(1), Some(Symbol::Value(_)));
         match self.peek(0) {
             Some(Symbol::Value(index)) => self.value(index, quoting),
-            // Outside quotes a backslash would only have quoted the value's first character.
+            // The backslash is dropped. It would only have quoted the value's first character.
             Some(Symbol::Char('\\')) if precedes_value && has_quotes => {
-                self.replace(Edit::Code(String::new()))
+                self.replace(ScriptEdit::Code(String::new()))
             }
-            Some(Symbol::Char(c @ ('\\' | '$'))) if precedes_value => self.replace(Edit::Literal(c, quoting)),
+            Some(Symbol::Char(c @ ('\\' | '$'))) if precedes_value => {
+                self.replace(ScriptEdit::Literal(c, quoting))
+            }
             Some(Symbol::Char('\\')) => self.position += 2,
             Some(Symbol::Char(c)) => {
                 self.position += 1;
@@ -204,7 +201,7 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
-    /// Reads text in which nothing is special, up to `end`.
+    /// Reads up to the character `end`, treating no other character as special.
     fn until(&mut self, end: char, quoting: Quoting) {
         while let Some(symbol) = self.peek(0).filter(|symbol| *symbol != Symbol::Char(end)) {
             match symbol {
@@ -221,7 +218,7 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
-    /// What follows `(` or `$(`: arithmetic if it is `(…))`, or else commands.
+    /// Reads what follows `(` or `$(`: arithmetic if it has the form `(…))`, and otherwise commands.
     fn parentheses(&mut self) -> Result<()> {
         if !self.arithmetic_starts.contains(&self.position) {
             return self.commands(true);
@@ -239,16 +236,13 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
-    /// What follows `${`. bash reads `${name:offset}` and `${name[index]}` as arithmetic.
+    /// Reads what follows `${`. In `${name:offset}` and `${name[index]}`, the last part is arithmetic.
     fn parameter(&mut self, outer: Quoting) -> Result<()> {
-        let _ = self.eat('#')
-            || self.eat('!')
-            || self.eat('@')
-            || self.eat('*')
-            || self.eat('?')
-            || self.eat('$');
-        while self.peek(0).is_some() && self.peek_char().is_none_or(|c| c.is_ascii_alphanumeric() || c == '_')
-        {
+        if self.peek_char().is_some_and(|c| "#!@*?$".contains(c)) {
+            self.position += 1;
+        }
+        let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        while self.peek(0).is_some() && self.peek_char().is_none_or(is_name) {
             self.part(Quoting::Name)?;
         }
         if self.eat('[') {
@@ -270,34 +264,34 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
-    /// The shell removes one level of backslashes from the text in backticks before it reads it.
+    /// Reads a command in backticks. The shell removes one level of backslashes from it before parsing it.
     fn backticks(&mut self, outer: Quoting) -> Result<()> {
         let escapable = if outer == Quoting::Double { "$`\\\"" } else { "$`\\" };
         let mut inside = Vec::new();
-        while let Some(token) =
-            self.tokens.get(self.position).filter(|token| token.symbol != Symbol::Char('`'))
-        {
+        while self.peek(0).is_some_and(|symbol| symbol != Symbol::Char('`')) {
+            let token = &self.tokens[self.position];
             self.position += 1;
             if token.symbol == Symbol::Char('\\') && self.peek_char().is_some_and(|c| escapable.contains(c)) {
                 let escaped = &self.tokens[self.position];
-                inside.push(Token { symbol: escaped.symbol, span: token.span.start..escaped.span.end });
+                inside.push(ShellToken { symbol: escaped.symbol, span: token.span.start..escaped.span.end });
                 self.position += 1;
             } else {
                 inside.push(token.clone());
             }
         }
         self.position += 1;
-        self.apart(&inside).commands(false)
+        self.sub_lexer(&inside).commands(false)
     }
 }
 
-/// The position of each `(` whose own `)` is followed by another.
-fn arithmetic_starts(tokens: &[Token]) -> HashSet<usize> {
+/// Returns the position of each `(` whose matching `)` is followed by another `)`, as in `$((1 + 2))`.
+fn arithmetic_starts(tokens: &[ShellToken]) -> HashSet<usize> {
     let (mut starts, mut open) = (HashSet::new(), Vec::new());
     for (position, pair) in tokens.windows(2).enumerate() {
-        match pair[0].symbol {
-            Symbol::Char('(') => open.push(position),
-            Symbol::Char(')') => starts.extend(open.pop().filter(|_| pair[1].symbol == Symbol::Char(')'))),
+        match (pair[0].symbol, pair[1].symbol) {
+            (Symbol::Char('('), _) => open.push(position),
+            (Symbol::Char(')'), Symbol::Char(')')) => starts.extend(open.pop()),
+            (Symbol::Char(')'), _) => _ = open.pop(),
             _ => {}
         }
     }
