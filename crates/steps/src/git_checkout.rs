@@ -56,6 +56,7 @@ impl CheckoutError {
 /// Runs `git-checkout` steps.
 #[derive(Default)]
 pub struct GitCheckout {
+    cache_dir: Option<PathBuf>,
     /// The checkouts of the runs in progress, which stay locked until their run ends.
     held: Mutex<HashMap<CheckoutOwner, HeldCheckout>>,
 }
@@ -98,13 +99,18 @@ impl Provider for GitCheckout {
 }
 
 impl GitCheckout {
+    /// Creates a provider that keeps its clones in `dir`, whatever `VISOR_WORKTREE_PATH` says.
+    pub fn with_cache(dir: PathBuf) -> Self {
+        Self { cache_dir: Some(dir), ..Self::default() }
+    }
+
     async fn check_out(
         &self,
         request: &CheckoutRequest<'_>,
         workspace: Option<&Path>,
     ) -> Result<Value, CheckoutError> {
         let CheckoutRequest { job, step, remote, .. } = request;
-        let cache = CloneCache::open(&request.env, job.start_dir())?;
+        let cache = CloneCache::open(self.cache_dir.as_deref(), &request.env, job.start_dir())?;
         let owner = request.owner();
         let known = self.held.lock().get(&owner).map(|held| held.destination.clone());
         let destination = known.map_or_else(|| request.claim(&owner.key, &cache).map(Arc::new), Ok)?;
@@ -129,7 +135,6 @@ impl GitCheckout {
             "repository": remote.label,
             "is_worktree": step.use_worktree,
         });
-
         if let Some(link) = workspace.and_then(|root| destination.link_into(root, &remote.short_name())) {
             output["workspace_path"] = link.to_string_lossy().into();
         }

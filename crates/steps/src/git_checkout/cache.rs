@@ -21,9 +21,9 @@ pub(super) struct CacheLock {
 }
 
 impl CloneCache {
-    /// Opens the cache at `VISOR_WORKTREE_PATH`, or else in the user's cache folder.
-    pub fn open(env: &Environment, start_dir: &Path) -> Result<Self, CheckoutError> {
-        let named = env.non_empty("VISOR_WORKTREE_PATH").map(PathBuf::from);
+    /// Opens the cache in `dir`, or else at `VISOR_WORKTREE_PATH`, or else in the user's cache folder.
+    pub fn open(dir: Option<&Path>, env: &Environment, start_dir: &Path) -> Result<Self, CheckoutError> {
+        let named = dir.or(env.non_empty("VISOR_WORKTREE_PATH").map(Path::new)).map(PathBuf::from);
         let base = named.or_else(|| Some(env.cache_dir()?.join("git"))).ok_or(CheckoutError::NoCache)?;
         let root = start_dir.join(base).join(LAYOUT);
         let create = || {

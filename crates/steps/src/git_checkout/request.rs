@@ -19,7 +19,6 @@ pub(super) struct CheckoutRequest<'a> {
     pub remote: GitRemote,
     pub reference: String,
     asked_path: Option<PathBuf>,
-
     pub env: Environment,
 }
 
@@ -56,14 +55,8 @@ impl<'a> CheckoutRequest<'a> {
         let reference = render("ref", Some(&step.reference)).await?.unwrap_or_else(|| "HEAD".to_owned());
         let remote = remote.map_err(|error| failed(FailureKind::Execution, error.to_string()))?;
         let asked_path = render("working_directory", step.working_directory.as_deref()).await?;
-        Ok(Some(Self {
-            job,
-            step,
-            remote,
-            reference,
-            asked_path: asked_path.map(|path| dir.join(path)),
-            env,
-        }))
+        let asked_path = asked_path.map(|path| dir.join(path));
+        Ok(Some(Self { job, step, remote, reference, asked_path, env }))
     }
 
     pub fn owner(&self) -> CheckoutOwner {

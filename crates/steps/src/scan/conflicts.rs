@@ -53,10 +53,12 @@ fn is_marker(line: &str, marker: &str) -> bool {
 
 /// Returns the numbers of the lines that are inside fenced code blocks.
 fn fenced_lines(markdown: &str) -> HashSet<u32> {
-    let mut fenced = false;
-    let inside = |(number, line): (u32, &str)| {
-        fenced ^= ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
-        fenced.then_some(number)
-    };
-    (1..).zip(markdown.lines()).filter_map(inside).collect()
+    let (mut lines, mut is_fenced) = (HashSet::new(), false);
+    for (number, line) in (1..).zip(markdown.lines()) {
+        is_fenced ^= ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
+        if is_fenced {
+            lines.insert(number);
+        }
+    }
+    lines
 }

@@ -29,7 +29,6 @@ impl<V: Clone> ExpiringCache<V> {
     ) -> Result<V, WebError> {
         let slot = self.0.lock().entry(key).or_default().clone();
         let mut slot = slot.lock().await;
-
         if let Some((value, since, lifetime)) = &*slot
             && since.elapsed() < *lifetime
             && is_usable(value)
