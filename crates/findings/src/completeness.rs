@@ -4,18 +4,19 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// One way to fall short, from the mildest to the gravest. Comments store these names.
+/// One way in which a step did less than judge the whole change, ordered from mild to severe. Comments store
+/// these names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Shortfall {
-    /// Every changed file was of a kind that reviews leave out.
+    /// Every changed file was of a kind that reviews skip, such as a lock file.
     NothingToRead,
-    /// The reviewer could not read beyond the diff.
+    /// The model had no tools, and so could not read beyond the diff.
     NoTools,
-    /// The mock answered.
+    /// The mock answered in place of a model.
     Mock,
-    /// The configuration has a reviewer work from its own prompt, which does not hold the diff.
+    /// A reviewer is configured to use only its own prompt, and so was not shown the diff.
     OwnPrompt,
     /// No step of a child workflow was meant to run.
     EmptyWorkflow,
@@ -42,17 +43,17 @@ pub enum Shortfall {
 }
 
 impl Shortfall {
-    /// Whether it makes the verdict incomplete. A result with the others may pass, and its verdict names them.
+    /// True if the shortfall makes the verdict incomplete. Milder ones are only mentioned beside the verdict.
     pub fn is_gap(self) -> bool {
         self >= Self::Forbidden
     }
 
-    /// Whether findings may be missing, so that a count of zero proves nothing.
+    /// True if findings may be missing, so that a count of zero proves nothing.
     pub fn leaves_count_unknown(self) -> bool {
         self >= Self::OwnPrompt
     }
 
-    /// Whether a step was left out that the steps after it rely on.
+    /// True if the step did not run, so that the steps which depend on it cannot run either.
     pub fn stops_dependents(self) -> bool {
         matches!(
             self,
@@ -60,7 +61,7 @@ impl Shortfall {
         )
     }
 
-    /// What the verdict line of a passing result says of it.
+    /// Returns the words with which the verdict of a passing result mentions this shortfall.
     fn reservation(self) -> Option<&'static str> {
         match self {
             Self::NothingToRead => Some("the AI review had no file to read"),
@@ -76,66 +77,65 @@ impl Shortfall {
     }
 }
 
-/// How a result falls short, each way with its first cause in words. It is empty for a complete one.
+/// The shortfalls of a result, each with its first cause in words. It is empty for a complete result.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Completeness(BTreeMap<Shortfall, String>);
 
 impl Completeness {
-    /// A result that falls short in this one way.
+    /// Returns the completeness of a result with just this one shortfall.
     pub fn lacking(shortfall: Shortfall, cause: impl Into<String>) -> Self {
         Self([(shortfall, cause.into())].into())
     }
 
-    /// Notes a shortfall, unless one of its kind is noted already.
+    /// Adds a shortfall. If one of its kind is there already, the earlier cause is kept.
     pub fn add(&mut self, shortfall: Shortfall, cause: impl Into<String>) {
         self.0.entry(shortfall).or_insert_with(|| cause.into());
     }
 
-    /// Forgets a shortfall, and returns its cause.
+    /// Removes a shortfall, and returns its cause.
     pub fn remove(&mut self, shortfall: Shortfall) -> Option<String> {
         self.0.remove(&shortfall)
     }
 
-    /// Whether the result falls short in this way.
     pub fn has(&self, shortfall: Shortfall) -> bool {
         self.0.contains_key(&shortfall)
     }
 
-    /// Whether it falls short in no way.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Each shortfall with its cause, the gravest first.
+    /// Returns each shortfall with its cause, the most severe first.
     pub fn iter(&self) -> impl Iterator<Item = (Shortfall, &str)> {
         self.0.iter().rev().map(|(shortfall, cause)| (*shortfall, cause.as_str()))
     }
 
-    /// The gravest shortfall that makes the verdict incomplete.
+    /// Returns the most severe shortfall that makes the verdict incomplete, if there is one.
     pub fn gap(&self) -> Option<(Shortfall, &str)> {
         self.iter().find(|(shortfall, _)| shortfall.is_gap())
     }
 
-    /// Whether the verdict is incomplete.
+    /// True if some shortfall makes the verdict incomplete.
     pub fn has_gap(&self) -> bool {
         self.gap().is_some()
     }
 
-    /// The end of a verdict line, such as `, but the model reviewed without tools`; empty if there is none.
+    /// Returns an ending for the verdict, such as `, but the model reviewed without tools`, or an empty
+    /// string.
     pub fn reservations(&self) -> String {
         let phrases: Vec<_> = self.iter().filter_map(|(shortfall, _)| shortfall.reservation()).collect();
         if phrases.is_empty() { String::new() } else { format!(", but {}", phrases.join(", and ")) }
     }
 
-    /// Every text that came from outside, and so may hold a secret.
+    /// Returns the texts that may hold a secret, so that the caller can redact them.
     pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
         self.0.values_mut()
     }
 }
 
 impl<'a> FromIterator<&'a Self> for Completeness {
-    /// Several results together fall short in every way that one of them does.
+    /// Combines several results. The whole has every shortfall that any part has.
     fn from_iter<I: IntoIterator<Item = &'a Self>>(parts: I) -> Self {
         let mut whole = Self::default();
         for (shortfall, cause) in parts.into_iter().flat_map(Self::iter) {

@@ -1,4 +1,4 @@
-//! Which files of the change a review has read.
+//! Records which files of the change a review has read.
 
 use std::collections::BTreeMap;
 
@@ -6,15 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::report::count;
 
-/// Every changed file, with what became of it.
+/// Lists every changed file, and says whether it was reviewed.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Coverage {
-    /// What became of each changed file.
     pub files: Vec<FileCoverage>,
 }
 
-/// What became of one changed file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileCoverage {
     pub file: String,
@@ -31,23 +29,23 @@ pub enum Covered {
     Failed { cause: String },
 }
 
-/// Why a file was left out.
+/// The reason why a review skipped a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SkippedFor {
     Binary,
     Generated,
-    /// It is new, and only its own header says that it is generated.
+    /// The file is new, and only its own header says that it is generated.
     MarkedGenerated,
     LockFile,
-    /// It matches `review.ignore`.
+    /// The file matches `review.ignore`.
     Ignored,
     /// The budget was spent, so the review is incomplete.
     Budget,
 }
 
 impl SkippedFor {
-    /// The reason as it stands in a sentence.
+    /// Returns the reason in words, for use in a sentence.
     pub fn label(self) -> &'static str {
         match self {
             Self::Binary => "binary",
@@ -61,7 +59,7 @@ impl SkippedFor {
 }
 
 impl Covered {
-    /// Whether the file should have been reviewed, and was not.
+    /// True if the file should have been reviewed, and was not.
     pub fn is_gap(&self) -> bool {
         matches!(self, Self::Failed { .. } | Self::Skipped { reason: SkippedFor::Budget })
     }
@@ -75,7 +73,7 @@ impl<S: Into<String>> FromIterator<(S, Covered)> for Coverage {
 }
 
 impl Coverage {
-    /// The coverage of several reviews of one change: a gap in any of them is a gap.
+    /// Combines several reviews of one change. A file is a gap if any of them failed to review it.
     pub fn combined<'a>(reviews: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
         let weight = |status: &Covered| (status.is_gap(), !matches!(status, Covered::Skipped { .. }));
         let mut reviews = reviews.into_iter().peekable();
@@ -90,7 +88,7 @@ impl Coverage {
         Some(files.into_iter().map(|(file, status)| (file, status.clone())).collect())
     }
 
-    /// Every text that came from outside, and so may hold a secret.
+    /// Returns the texts that may hold a secret, so that the caller can redact them.
     pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
         self.files.iter_mut().flat_map(|FileCoverage { file, status }| {
             let cause = if let Covered::Failed { cause } = status { Some(cause) } else { None };
@@ -98,12 +96,12 @@ impl Coverage {
         })
     }
 
-    /// Whether no file failed or was cut by the budget.
+    /// True if no file failed to be reviewed, and none was skipped for lack of budget.
     pub fn is_complete(&self) -> bool {
         !self.files.iter().any(|file| file.status.is_gap())
     }
 
-    /// Such as `Reviewed 8 of 12 files; skipped 3 (2 binary, 1 lock file); 1 failed.`
+    /// Returns a sentence such as `Reviewed 8 of 12 files; skipped 3 (2 binary, 1 lock file); 1 failed.`
     pub fn summary(&self) -> String {
         let (mut reviewed, mut failed) = (0, 0);
         let mut skipped: BTreeMap<SkippedFor, usize> = BTreeMap::new();
@@ -123,7 +121,7 @@ impl Coverage {
             let reasons = reasons.collect::<Vec<_>>().join(", ");
             parts.push(format!("skipped {} ({reasons})", skipped.values().sum::<usize>()));
         }
-        parts.extend((failed > 0).then(|| format!("{failed} failed")));
+        if failed > 0 { parts.push(format!("{failed} failed")); }
         parts.join("; ") + "."
     }
 }

@@ -2,7 +2,6 @@
 
 use serde_json::{Map, Value};
 
-use crate::finding::NO_FILE;
 use crate::{Finding, Severity};
 
 const MESSAGE: &[&str] = &["message", "text", "description", "summary"];
@@ -12,11 +11,11 @@ const END_LINE: &[&str] = &["endLine", "end_line", "stopLine"];
 const SEVERITY: &[&str] = &["severity", "level", "priority"];
 const CATEGORY: &[&str] = &["category", "type", "group"];
 const RULE: &[&str] = &["ruleId", "rule", "id", "check"];
-/// Besides the file, line and severity, the keys that tell a finding from other data with a message.
+/// Keys that mark an object with a message as a finding, as do the keys for a file, a line and a severity.
 const OTHER_SIGNS: &[&str] = &["category", "type", "ruleId", "rule"];
 const CATEGORIES: &[&str] = &["security", "performance", "style", "logic", "documentation", "architecture"];
 
-/// A step's value, split into its findings and what is left.
+/// A step's output, split into its findings and the remaining data.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Extracted {
     pub findings: Vec<Finding>,
@@ -28,7 +27,7 @@ pub fn extract(value: Value) -> Extracted {
     extract_with_rule(value, "command")
 }
 
-/// As [`extract`], naming the rule of findings that name none.
+/// Works like [`extract`], but gives `default_rule` to findings that name no rule.
 pub fn extract_with_rule(mut value: Value, default_rule: &str) -> Extracted {
     if let Some(findings) = listed_issues(&value, default_rule)
         && let Some(rest) = value.as_object_mut()
@@ -42,12 +41,12 @@ pub fn extract_with_rule(mut value: Value, default_rule: &str) -> Extracted {
     }
 }
 
-/// The entries of an object's `issues`, if every one is a finding.
+/// Returns the entries of an object's `issues`, if every one of them is a finding.
 fn listed_issues(value: &Value, rule: &str) -> Option<Vec<Finding>> {
     value.get("issues")?.as_array()?.iter().map(|entry| Finding::from_loose(entry, rule)).collect()
 }
 
-/// The findings of a value that holds nothing else.
+/// Returns the findings in `value`, if it consists of nothing else.
 fn whole_value(value: &Value, rule: &str) -> Option<Vec<Finding>> {
     let of_entry = |entry: &Value| {
         listed_issues(entry, rule).or_else(|| Finding::from_loose(entry, rule).map(|one| vec![one]))
@@ -76,11 +75,13 @@ impl Finding {
             return None;
         }
 
-        let file = texts(fields, FILE).next().map_or(NO_FILE, |file| file.trim_start_matches("./"));
         let line = line_number(fields, LINE).unwrap_or(0);
         let rule = texts(fields, RULE).next().unwrap_or(default_rule);
         let severity = texts(fields, SEVERITY).find_map(Severity::from_loose).unwrap_or(Severity::Warning);
-        let mut finding = Self::new(file, line, rule, severity, message);
+        let mut finding = Self { line, ..Self::system(rule, severity, message) };
+        if let Some(file) = texts(fields, FILE).next() {
+            finding.file = file.trim_start_matches("./").to_owned();
+        }
         finding.end_line = line_number(fields, END_LINE).filter(|end| *end >= line.max(1));
         finding.suggestion = texts(fields, &["suggestion"]).next().map(str::to_owned);
         finding.replacement = texts(fields, &["replacement"]).next().map(str::to_owned);
@@ -100,7 +101,7 @@ fn line_number(fields: &Map<String, Value>, keys: &[&str]) -> Option<u32> {
     keys.iter().find_map(|key| number(fields.get(*key)?))
 }
 
-/// A line or a column, which tools also write as `"12"` and `12.0`.
+/// Reads a line or column number, which tools also write as `"12"` or `12.0`.
 pub(crate) fn number(value: &Value) -> Option<u32> {
     let number = match value {
         Value::String(text) => text.trim().parse().ok()?,

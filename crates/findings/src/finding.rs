@@ -1,4 +1,4 @@
-//! The finding and its severity.
+//! [`Finding`], the one type in which every step reports a problem, and its severity.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -7,7 +7,7 @@ use visor_host::FileSource;
 use crate::count;
 
 /// The `file` of a finding that is about no file.
-pub(crate) const NO_FILE: &str = "system";
+const NO_FILE: &str = "system";
 /// The values of `file` that mean "no file". The TypeScript Visor also wrote `webhook`.
 const PLACEHOLDERS: [&str; 3] = ["", NO_FILE, "webhook"];
 
@@ -43,15 +43,15 @@ pub enum Severity {
 }
 
 impl Severity {
-    /// Every severity, the gravest first.
+    /// Every severity, the most severe first.
     pub const DESCENDING: [Self; 4] = [Self::Critical, Self::Error, Self::Warning, Self::Info];
 
-    /// The name used in configs and reports.
+    /// Returns the name that configurations and reports use.
     pub fn as_str(self) -> &'static str {
         self.into()
     }
 
-    /// Reads our own names and those that other tools use, in any case.
+    /// Reads one of Visor's names for a severity, or one that other tools use, in upper or lower case.
     pub fn from_loose(name: &str) -> Option<Self> {
         match name.trim().to_ascii_lowercase().as_str() {
             "critical" => Some(Self::Critical),
@@ -63,85 +63,85 @@ impl Severity {
     }
 }
 
-/// The credential that a finding is about.
+/// Identifies the leaked credential that a finding is about.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LeakedSecret {
-    /// Tells it from other credentials, and cannot give it away.
+    /// A digest that distinguishes the credential from others without revealing it.
     pub digest: String,
-    /// The commit that added it, or `index`, if today's text no longer has it.
+    /// Set if the credential is no longer in the file: the commit that added it, or `index` for git's index.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub found_in: Option<String>,
 }
 
-/// Something that a step has to say about the code.
+/// A problem that a step reports. The engine fills in `id`, `anchor`, `replaces`, and the fields about the
+/// step.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Finding {
-    /// Names the problem from run to run, in eight hexadecimal digits. The engine sets it.
+    /// Eight hexadecimal digits that identify the problem from run to run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    /// Relative to the repository, or `system` when the finding is about no file.
+    /// The path in the repository, or `system` for no file. Code should call [`Finding::path`] to tell which.
     pub file: String,
     /// True if `file` looks like a placeholder but is a real file. See [`Finding::resolve_placeholder`].
     #[serde(skip)]
     pub is_in_real_file: bool,
-    /// Counted from 1; 0 when the finding is about no particular line.
+    /// The first line, counted from 1, or 0 if the finding is about no particular line.
     pub line: u32,
-    /// The last line, if it covers several.
+    /// The last line, if the finding covers several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub end_line: Option<u32>,
-    /// The rule that it breaks. The engine puts the step's name in front.
+    /// The rule that the code breaks. The engine puts the step's name in front.
     pub rule_id: String,
-    /// What is wrong.
     pub message: String,
-    /// How much it matters.
     pub severity: Severity,
-    /// Such as `security`, `performance`, `style` or `logic`.
+    /// The kind of problem, such as `security`, `performance`, `style` or `logic`.
     pub category: String,
-    /// What to do, in words.
+    /// Advice on how to fix the problem, in words.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suggestion: Option<String>,
-    /// Code to put in place of the finding's lines. An empty one deletes them.
+    /// Code to put in place of the finding's lines. An empty string deletes them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replacement: Option<String>,
-    /// A digest of the lines that `replacement` stands for, as the step saw them. The engine sets it.
+    /// A digest of the lines to replace, so that a fix is not applied to lines that have changed.
     #[serde(skip)]
     pub replaces: Option<[u8; 32]>,
-    /// The code that a model quoted for it.
+    /// The code that a model quoted as proof of the problem.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<String>,
-    /// Set if it is about a leaked credential.
+    /// Set if the finding is about a leaked credential.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<LeakedSecret>,
-    /// The request that should have checked it failed.
+    /// True if a model should have verified the finding, but that request failed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unverified: bool,
-    /// Digests of its code and surroundings, by which a later run knows it again. The engine sets it.
+    /// Digests of the finding's line and its surroundings, by which a later run recognises it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub anchor: Option<String>,
-    /// The step that reported it. The engine sets it.
+    /// The name of the step that reported the finding.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check_name: Option<String>,
-    /// That step's `group`. The engine sets it.
+    /// The `group` of the step that reported the finding.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
-    /// The name of that step's schema. The engine sets it.
+    /// The name of the schema of the step that reported the finding.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema: Option<String>,
-    /// That step's `template`, as written. The engine sets it.
+    /// The `template` of the step that reported the finding, as it was written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub template: Option<Value>,
-    /// It is no finding about the code, but a failure that the step's outcome or findings already tell of.
+    /// True for a failure of the run that the step's outcome already explains, so that reports need not list
+    /// it.
     #[serde(skip)]
     pub is_explained: bool,
-    /// Milliseconds since the Unix epoch.
+    /// When the finding was reported, in milliseconds since the Unix epoch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timestamp: Option<i64>,
 }
 
 impl Finding {
-    /// A finding in the category `logic`.
+    /// Returns a finding in the category `logic`.
     pub fn new(
         file: impl Into<String>,
         line: u32,
@@ -160,7 +160,7 @@ impl Finding {
         }
     }
 
-    /// A finding about no file, at `system:0`.
+    /// Returns a finding that is about no file. Output shows it at `system:0`.
     pub fn system(rule_id: impl Into<String>, severity: Severity, message: impl Into<String>) -> Self {
         Self::new(NO_FILE, 0, rule_id, severity, message)
     }
@@ -187,33 +187,33 @@ impl Finding {
         self.path().is_some()
     }
 
-    /// Whether it names both a file and a line.
+    /// True if the finding names both a file and a line.
     pub fn is_located(&self) -> bool {
         self.path().is_some() && self.line > 0
     }
 
-    /// The commit, or `index`, that has its line, if that is not the code under review.
+    /// For a leaked credential that is only in history, returns the commit that has it, or `index`.
     pub fn found_in(&self) -> Option<&str> {
         self.secret.as_ref()?.found_in.as_deref()
     }
 
-    /// Whether it points at a line of the code under review.
+    /// True if the finding points at a line of the code under review.
     pub fn is_in_code(&self) -> bool {
         self.is_located() && self.found_in().is_none()
     }
 
-    /// The last line that it covers, which is never before the first.
+    /// Returns the last line that the finding covers, which is never before the first.
     pub fn last_line(&self) -> u32 {
         self.end_line.unwrap_or(0).max(self.line)
     }
 
-    /// Every text that came from outside, and so may hold a secret.
+    /// Returns the texts that may hold a secret, so that the caller can redact them.
     pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let always = [&mut self.message, &mut self.file, &mut self.rule_id, &mut self.category];
         always.into_iter().chain(&mut self.suggestion).chain(&mut self.replacement).chain(&mut self.evidence)
     }
 
-    /// `file:line`, `file:first-last` or `file`; nothing when it names no file.
+    /// Returns `file:line`, `file:first-last` or `file`, or `None` if the finding names no file.
     pub fn location(&self) -> Option<String> {
         let path = self.path()?;
         Some(match (self.line, self.last_line()) {
@@ -224,32 +224,31 @@ impl Finding {
     }
 }
 
-/// A finding that is not reported.
+/// A finding that is left out of the report, because it was dismissed or the code did not support it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Dropped {
-    /// What was found.
     #[serde(flatten)]
     pub finding: Finding,
-    /// Why, in words.
+    /// Why the finding was dropped, in words.
     pub reason: String,
-    /// A person ended it. The others failed a check against the code.
+    /// True if a person dismissed the finding, and false if it failed a check against the code.
     #[serde(skip)]
     pub is_dismissed: bool,
 }
 
 impl Dropped {
-    /// A finding that failed a check against the code.
+    /// Drops `finding` because it failed a check against the code.
     pub fn rejected(finding: Finding, reason: impl Into<String>) -> Self {
         Self { finding, reason: reason.into(), is_dismissed: false }
     }
 
-    /// Every text that came from outside, and so may hold a secret.
+    /// Returns the texts that may hold a secret, so that the caller can redact them.
     pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
         self.finding.texts_mut().chain([&mut self.reason])
     }
 }
 
-/// Such as `2 findings (1 error, 1 info)`.
+/// Returns a phrase such as `2 findings (1 error, 1 info)`.
 pub fn tally<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
     let severities: Vec<_> = findings.into_iter().map(|finding| finding.severity).collect();
     let part = |severity| match (severities.iter().filter(|&&it| it == severity).count(), severity) {
@@ -261,7 +260,8 @@ pub fn tally<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
     format!("{} ({})", count(severities.len(), "finding"), parts.join(", "))
 }
 
-/// One `- **ERROR**: message (file:line)` for each finding: a step's content when it has no template.
+/// Returns a line `- **ERROR**: message (file:line)` for each finding. It is a step's text if it has no
+/// template.
 ///
 /// The text is not escaped. Pass it through [`crate::markdown::prose`] before publishing it.
 pub fn bullet_list(findings: &[Finding]) -> String {

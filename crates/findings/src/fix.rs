@@ -39,13 +39,13 @@ pub enum NotFixed {
     Write { path: String, cause: String },
 }
 
-/// The value of [`Finding::replaces`] for these lines, which are without their line endings.
+/// Returns the value of [`Finding::replaces`] for these lines, which must be without their line endings.
 pub fn digest_of_lines<'a>(lines: impl IntoIterator<Item = &'a str>) -> [u8; 32] {
     let add = |hash: Sha256, line| hash.chain_update(line).chain_update("\n");
     lines.into_iter().fold(Sha256::new(), add).finalize().into()
 }
 
-/// Applies the replacements whose lines still match, below `root`, and says what became of each.
+/// Applies the findings' replacements to the files below `root`, and returns the outcome of each.
 pub fn apply_fixes<'a>(
     root: &Path,
     findings: impl IntoIterator<Item = &'a Finding>,
@@ -56,7 +56,7 @@ pub fn apply_fixes<'a>(
     }
     let mut outcomes = Vec::new();
     for (path, mut findings) in files {
-        // Of two fixes that overlap, the one for the graver finding wins.
+        // Of two fixes that overlap, the one for the more severe finding wins.
         findings.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.line));
         let results = fix_file(root, path, &findings).unwrap_or_else(|why| vec![Err(why); findings.len()]);
         outcomes.extend(iter::zip(findings, results));
@@ -101,7 +101,7 @@ fn fix_file(root: &Path, path: &str, findings: &[&Finding]) -> Result<Vec<Result
 struct FileFixes<'a> {
     lines: Vec<&'a [u8]>,
     is_unicode: bool,
-    /// From the index of the first line to the index after the last, and the new text.
+    /// Maps the index of the first line to replace to the index after the last one, and the new text.
     fixes: BTreeMap<usize, (usize, &'a str)>,
 }
 
@@ -145,7 +145,7 @@ impl<'a> FileFixes<'a> {
     }
 }
 
-/// What a file's byte order mark says.
+/// A file's encoding, according to its byte order mark.
 #[derive(Clone, Copy)]
 enum Encoding {
     Unmarked,
@@ -154,7 +154,7 @@ enum Encoding {
 }
 
 impl Encoding {
-    /// The file without its mark, in bytes where a line feed is a line feed.
+    /// Returns the encoding, and the content without the mark. UTF-16 is converted to UTF-8.
     fn decode(bytes: &[u8]) -> Result<(Self, Vec<u8>), NotFixed> {
         let (encoding, body) = match bytes {
             [0xFF, 0xFE, ..] => (Self::Utf16(u16::to_le_bytes), visor_host::text(bytes).into_bytes()),
@@ -188,7 +188,7 @@ pub fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
     #[cfg(unix)]
     {
         use std::os::unix::fs::{MetadataExt, fchown};
-        // Only root may give a file away, and only root, as in a container, needs to.
+        // The error is ignored: only root may change the owner, and only root, as in a container, needs to.
         let _ = fchown(new.as_file(), Some(metadata.uid()), Some(metadata.gid()));
     }
     new.as_file().set_permissions(metadata.permissions())?;

@@ -16,22 +16,18 @@ use visor_host::{FileSource, Redactor};
 
 use crate::{Coverage, Dropped, Finding, Report};
 
-/// A value of `--output`.
+/// An output format, as chosen with `--output`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Format {
-    /// For a terminal.
     #[default]
     Table,
-    /// Every step's result, by group.
     Json,
-    /// For a comment or a page.
     Markdown,
-    /// SARIF 2.1.0, for code scanning.
     Sarif,
 }
 
-/// A name that is not one of the [`Format`]s.
+/// The error for a name that is not one of the [`Format`]s.
 #[derive(Debug, thiserror::Error)]
 #[error("unknown output format `{0}`: use table, json, markdown or sarif")]
 pub struct UnknownFormat(String);
@@ -48,7 +44,7 @@ impl FromStr for Format {
 }
 
 impl Format {
-    /// The name that `--output` takes.
+    /// Returns the name that `--output` takes.
     pub fn as_str(self) -> &'static str {
         self.into()
     }
@@ -56,9 +52,9 @@ impl Format {
 
 /// What rendering needs besides the report.
 pub struct RenderOptions<'a> {
-    /// The code under review, for source lines.
+    /// The code under review, from which the lines of findings are shown.
     pub code: &'a dyn FileSource,
-    /// Hides secrets, in source lines too.
+    /// Hides secrets in the report, and in the lines of code that are shown.
     pub masker: &'a Redactor,
     /// The terminal's width in columns.
     pub width: usize,
@@ -69,7 +65,7 @@ pub struct RenderOptions<'a> {
 }
 
 impl Report {
-    /// The whole document, ending in a line break. A table carries ANSI styles.
+    /// Returns the whole document, ending in a line break. The table format includes ANSI styles.
     pub fn render(&self, format: Format, options: &RenderOptions) -> String {
         let report = self.without_secrets(options.masker, format == Format::Json);
         match format {
@@ -80,7 +76,8 @@ impl Report {
         }
     }
 
-    /// Runs before formatting, since a secret that has been escaped or wrapped is no longer recognised.
+    /// Returns a redacted copy. This comes before formatting, because an escaped or wrapped secret is not
+    /// recognised.
     fn without_secrets(&self, masker: &Redactor, with_data: bool) -> Self {
         let clean = |text: &mut String| *text = masker.redact(text);
         let clean_data = |value: &mut Value| masker.redact_json(value);

@@ -26,7 +26,7 @@ use crate::{Finding, OpenFinding, PriorReview};
 /// The step whose findings are to be identified, and what it looked at.
 pub struct FindingOrigin<'a> {
     pub step: &'a str,
-    /// A model makes up its rule ids, so they may differ from run to run.
+    /// True if a model made the findings. It invents its rule ids, so they may differ from run to run.
     pub is_model: bool,
     pub code: &'a dyn FileSource,
     /// The change, in which a model may have quoted removed lines.
@@ -39,7 +39,7 @@ pub struct FindingOrigin<'a> {
 struct Unidentified {
     index: usize,
     anchor: CodeAnchor,
-    /// Tells its line from identical lines above it.
+    /// Distinguishes the finding's line from identical lines above it.
     duplicate_key: String,
 }
 
@@ -73,7 +73,8 @@ pub fn identify(findings: &mut [Finding], origin: &FindingOrigin) {
     }
 }
 
-/// The findings without an id, in an order that does not depend on the one that they came in.
+/// Sets the `anchor` of each finding without an id. Returns those findings sorted, so that ids do not depend
+/// on the order in which they were reported.
 fn anchor_all(findings: &mut [Finding], origin: &FindingOrigin) -> Vec<Unidentified> {
     let mut order: Vec<usize> = (0..findings.len()).filter(|&index| findings[index].id.is_none()).collect();
     order.sort_by_key(|&index| {
@@ -103,7 +104,7 @@ fn anchor_all(findings: &mut [Finding], origin: &FindingOrigin) -> Vec<Unidentif
     unidentified
 }
 
-/// Lends each earlier id to the one finding that is most like its bearer.
+/// Gives each earlier id to the most similar new finding on the same line of code.
 fn inherit_on_same_line(findings: &mut [Finding], unidentified: &[Unidentified], origin: &FindingOrigin) {
     let dismissed =
         origin.prior.dismissed.iter().map(|dismissal| (&dismissal.finding, (&dismissal.finding, true)));
@@ -115,7 +116,7 @@ fn inherit_on_same_line(findings: &mut [Finding], unidentified: &[Unidentified],
         let finding = &findings[new.index];
         let keywords = Keywords::of(finding);
         for (anchor, theirs, (old, is_dismissed)) in candidates {
-            // What a person accepted in one place may not be harmless in wholly other surroundings.
+            // A dismissal does not carry over to an identical line in completely different surroundings.
             let is_elsewhere = *is_dismissed && anchor.closeness(&new.anchor).0 == 0;
             if anchor.step != new.anchor.step || !anchor.is_same_place(&new.anchor) || is_elsewhere {
                 continue;
@@ -146,8 +147,8 @@ fn inherit_on_same_line(findings: &mut [Finding], unidentified: &[Unidentified],
     }
 }
 
-/// Lends the ids that are left to problems whose line differs: a secret wherever it now is, and what a
-/// model reports again on edited or overlapping lines.
+/// Passes on the remaining earlier ids where the line differs: to the same secret anywhere, and to a model's
+/// similar finding on edited or overlapping lines.
 fn inherit_on_other_lines(findings: &mut [Finding], origin: &FindingOrigin) {
     let is_own = |old: &Finding| old.was_found_by(origin.step);
 
@@ -167,7 +168,7 @@ fn inherit_on_other_lines(findings: &mut [Finding], origin: &FindingOrigin) {
     for finding in findings.iter_mut().filter(|finding| finding.id.is_none()) {
         let same_secret = finding.secret.as_ref().and_then(|secret| secrets.get(&*secret.digest));
         let mut alike: Vec<&Finding> = same_secret.cloned().unwrap_or_default();
-        // A secret that was stored without its digest is known by its file and its kind.
+        // The first release stored secrets without a digest. Those are matched by file and rule.
         let undigested = secrets.get("").into_iter().flatten().filter(|_| finding.found_in().is_some());
         alike.extend(undigested.filter(|old| (&old.file, &old.rule_id) == (&finding.file, &finding.rule_id)));
         let keywords = Keywords::of(finding);
@@ -196,8 +197,8 @@ fn by_code<'a, T>(
 }
 
 impl Finding {
-    /// Whether it stays open when a later run does not report it. A model may simply forget a problem, and
-    /// a secret that was pushed has leaked; any other tool finds again what is still there.
+    /// True if the finding stays open when a later run does not report it. A model may simply overlook a
+    /// problem, and a pushed secret stays leaked. Any other tool finds again what is still there.
     pub fn needs_evidence_to_end(&self) -> bool {
         let is_models = self.evidence.is_some() || CodeAnchor::of(self).is_some_and(|it| it.basis.is_some());
         is_models || self.secret.is_some()
@@ -209,14 +210,14 @@ impl Finding {
         CodeAnchor::of(self).is_some_and(|anchor| anchor.has_code())
     }
 
-    /// Whether the step with this full name found it, and not a workflow that merely called that step.
+    /// True if the step with this full name made the finding, as opposed to a workflow that called that step.
     pub fn was_found_by(&self, step: &str) -> bool {
         CodeAnchor::of(self).is_some_and(|anchor| anchor.step == digest(&[step]))
     }
 }
 
 impl PriorReview {
-    /// The open findings of all steps.
+    /// Returns the open findings of all steps.
     pub fn open(&self) -> impl Iterator<Item = &OpenFinding> {
         self.steps.values().flat_map(|step| &step.open)
     }

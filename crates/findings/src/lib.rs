@@ -1,4 +1,5 @@
-//! What steps find in code: the one [`Finding`], how it is read, known again and fixed, and the output formats.
+//! The [`Finding`] type, and everything about findings that does not depend on who found them: reading
+//! linters' reports, ids, suppression, fixes and the output formats.
 
 mod completeness;
 mod coverage;
@@ -30,7 +31,7 @@ pub use format::{Format, RenderOptions, UnknownFormat};
 pub use identity::{Dismissals, FindingOrigin, SourceAtCommit, identify};
 pub use merge::{Merged, merge};
 pub use prior::{Dismissal, OpenFinding, PriorReview, PriorStep, Resolution};
-pub use report::{ChangeSummary, Report, Status, StepReport, count};
+pub use report::{ChangeSummary, Report, Status, StepReport, capitalise, count};
 pub use suppress::{Suppressor, adds_marker, suppression_note};
 pub use usage::UsageTotal;
 pub use verdict::Verdict;

@@ -17,14 +17,14 @@ mod sarif;
 mod tests;
 
 use std::collections::HashSet;
-use std::iter;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use visor_change::Change;
 
-use self::edit::{IndexedText, TextEdit};
+use self::edit::{IndexedText, LinterEdit};
 pub use self::filter::LinterFilter;
 use self::filter::{ChangeFilter, Visibility};
 pub use self::gcc::without_escapes;
@@ -37,19 +37,8 @@ use crate::fix::indentation;
 use crate::{Finding, Severity};
 
 /// The rules by which Ruff, Flake8, Pylint, mypy, ShellCheck and RuboCop say that they could not parse a file.
-const SYNTAX_ERRORS: [&str; 11] = [
-    "invalid-syntax",
-    "syntax-error",
-    "E999",
-    "E0001",
-    "syntax",
-    "SC1070",
-    "SC1072",
-    "SC1073",
-    "SC1088",
-    "SC1089",
-    "Lint/Syntax",
-];
+const SYNTAX_ERRORS: &str =
+    "invalid-syntax syntax-error E999 E0001 syntax SC1070 SC1072 SC1073 SC1088 SC1089 Lint/Syntax";
 
 #[deprecated(note = "use LinterReport")]
 pub type Report = LinterReport;
@@ -88,11 +77,11 @@ pub struct Unreadable {
     pub cause: String,
 }
 
-/// A report as the tool wrote it.
+/// A linter's parsed output, before its paths are resolved and it is filtered.
 #[derive(Debug, Default)]
 pub struct LinterReport {
     diagnostics: Vec<LintDiagnostic>,
-    /// Why the tool stopped short, by its own account.
+    /// Why the tool stopped early, if its output says that it did.
     failure: Option<String>,
 }
 
@@ -106,19 +95,20 @@ impl From<Vec<LintDiagnostic>> for LinterReport {
 #[derive(Debug, Default)]
 pub struct SelectedFindings {
     pub findings: Vec<Finding>,
-    /// How many the filter removed.
+    /// How many findings the filter removed.
     pub filtered: usize,
-    /// How many were kept only because it is not known whether their lines changed.
+    /// How many findings were kept only because it is not known whether their lines changed.
     pub undecided: usize,
     /// The paths of removed findings that name no file of the repository.
     pub unknown_paths: Vec<String>,
-    /// The severity of the gravest of those.
+    /// The highest severity among the removed findings with `unknown_paths`.
     pub gravest_unknown: Option<Severity>,
-    /// The severity of the gravest removed finding in a file of the repository.
+    /// The highest severity among the removed findings in files of the repository.
     pub gravest_filtered: Option<Severity>,
     /// Why the tool did not check the change, if its report says so.
     pub failure: Option<String>,
-    /// The fixes that `findings` lack until [`SelectedFindings::add_fixes_rated_safe`] is called.
+    /// Fixes that are left out of `findings` until [`Self::add_fixes_rated_safe`] confirms that they are
+    /// safe.
     pub unrated: Vec<UnratedFix>,
 }
 
@@ -126,9 +116,9 @@ pub struct SelectedFindings {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Unchecked {
     Nothing,
-    /// The error's file, as after a syntax error.
+    /// The file with the error was not checked, as happens after a syntax error.
     File,
-    /// Whatever was still to come, as after a missing header.
+    /// Nothing after the error was checked, as happens after a missing header.
     Rest,
 }
 
@@ -137,15 +127,15 @@ enum Unchecked {
 struct LintDiagnostic {
     finding: Finding,
     column: u32,
-    /// Edits of the finding's file, to be made together.
-    fix: Vec<TextEdit>,
+    /// The edits to the finding's file that together make up its fix.
+    fix: Vec<LinterEdit>,
     safety: Safety,
     unchecked: Unchecked,
-    /// A directory at or below the one that its path starts from, if the report names one.
+    /// A directory named by the report. The finding's path is relative to it or to one of its ancestors.
     base: Option<PathBuf>,
-    /// It is about the gap before the next line, and so concerns that line too.
+    /// True for an insertion after the finding's line. A change to the next line then also keeps the finding.
     borders_next: bool,
-    /// The part of a patch that it stands for.
+    /// For a formatter's patch, the changed lines that this entry stands for.
     run: Option<ChangedLines>,
 }
 
@@ -153,7 +143,7 @@ impl LintDiagnostic {
     fn new(file: &str, (line, column): (u32, u32), rule: &str, severity: Severity, message: &str) -> Self {
         let rule = if rule.is_empty() { "lint" } else { rule };
         let message = Some(message.trim()).filter(|text| !text.is_empty()).unwrap_or(rule);
-        let is_syntax_error = SYNTAX_ERRORS.contains(&rule.trim_start_matches("ShellCheck."))
+        let is_syntax_error = SYNTAX_ERRORS.split(' ').any(|id| id == rule.trim_start_matches("ShellCheck."))
             || ["invalid-syntax: ", "SyntaxError: "].iter().any(|start| message.starts_with(start));
         let severity = if is_syntax_error { severity.max(Severity::Error) } else { severity };
         let finding = match file {
@@ -173,13 +163,13 @@ impl LintDiagnostic {
         }
     }
 
-    /// The error with its place, as the reason for a failure.
+    /// Returns the error's place and first line, to explain why the tool failed.
     fn as_reason(&self) -> String {
         let place = self.finding.location().map(|place| place + ": ").unwrap_or_default();
         place + self.finding.message.lines().next().unwrap_or_default()
     }
 
-    /// Takes a position that the range stops before.
+    /// Sets the last line from the end of a range, which is exclusive.
     fn until(mut self, (line, column): (u32, u32)) -> Self {
         let last = line.saturating_sub(u32::from(column == 1));
         self.finding.end_line = (self.finding.line > 0 && last > self.finding.line).then_some(last);
@@ -208,7 +198,7 @@ impl LinterReport {
         Ok(report)
     }
 
-    /// Whether the tool found nothing.
+    /// True if the tool found nothing.
     pub fn is_empty(&self) -> bool {
         self.diagnostics.is_empty()
     }
@@ -237,7 +227,8 @@ impl LinterReport {
             let is_hidden = matches!(visibility, Visibility::Hidden);
             let stops_the_check = match diagnostic.unchecked {
                 Unchecked::Nothing => false,
-                // A file that is refused as a whole has a fault in the tool's settings, and not in its code.
+                // An error without a line means that the tool's settings refuse the file, not that its code
+                // is wrong.
                 Unchecked::File => diagnostic.finding.line == 0 && !is_hidden,
                 Unchecked::Rest => true,
             };
@@ -255,11 +246,11 @@ impl LinterReport {
             kept.push(diagnostic);
         }
         kept.sort_by(|a, b| (&a.finding.file, a.finding.line).cmp(&(&b.finding.file, b.finding.line)));
-        let mut kept = kept.into_iter().peekable();
-        while let Some(first) = kept.next() {
-            let file = first.finding.file.clone();
-            let mut of_file = vec![first];
-            of_file.extend(iter::from_fn(|| kept.next_if(|it| it.finding.file == file)));
+        let mut by_file: IndexMap<_, Vec<_>> = IndexMap::new();
+        for diagnostic in kept {
+            by_file.entry(diagnostic.finding.file.clone()).or_default().push(diagnostic);
+        }
+        for (file, mut of_file) in by_file {
             let has_fixes = of_file.iter().any(|it| !it.fix.is_empty() || it.finding.replacement.is_some());
             let text = has_fixes.then(|| paths.read(&file)).flatten();
             runs::keep_together(&mut of_file, text.as_deref());
@@ -270,7 +261,8 @@ impl LinterReport {
 }
 
 impl SelectedFindings {
-    /// Adds those of the unrated fixes that are safe by `ratings`, Ruff's JSON about the files below `root`.
+    /// Adds the unrated fixes that `ratings` calls safe. That is Ruff's JSON output for the files below
+    /// `root`.
     pub fn add_fixes_rated_safe(&mut self, ratings: &str, root: &Path) {
         let ratings = RuffRatings::read(ratings);
         for fix in self.unrated.drain(..).filter(|fix| ratings.allows(fix, root)) {
@@ -309,7 +301,7 @@ impl SelectedFindings {
     }
 }
 
-/// The number of the line on which `rest`, the end of `text`, starts.
+/// Returns the number of the line on which `rest` starts, where `rest` is a suffix of `text`.
 fn line_of(text: &str, rest: &str) -> usize {
     text[..text.len() - rest.len()].matches('\n').count() + 1
 }

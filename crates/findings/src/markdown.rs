@@ -15,15 +15,15 @@ use regex::Regex;
 pub use self::prose::prose;
 use crate::visible;
 
-/// GitHub finds mentions after it has undone escapes, so only a character in between stops one.
+/// A zero-width space to put after `@`. Escaping is not enough, as GitHub finds mentions after unescaping.
 const MENTION_BREAK: &str = "&#8203;";
 
-/// Text on one line that reads exactly as it was written.
+/// Returns Markdown on one line that displays exactly as `untrusted` was written.
 pub fn text(untrusted: &str) -> String {
     escape(one_line(untrusted).trim())
 }
 
-/// As [`text`], except that code spans stay code: for a finding's message.
+/// Works like [`text`], but keeps code spans as code. It is meant for a finding's message.
 pub fn inline(untrusted: &str) -> String {
     let line = one_line(untrusted);
     let line = line.trim();
@@ -39,12 +39,12 @@ pub fn inline(untrusted: &str) -> String {
     safe + &escape(&line[copied..])
 }
 
-/// Text for a table cell, with its line breaks as `<br>`.
+/// Returns text for a table cell, with its line breaks as `<br>`.
 pub fn cell(untrusted: &str) -> String {
     untrusted.trim().lines().map(text).collect::<Vec<_>>().join("<br>")
 }
 
-/// A code span. In a table, use [`cell_code`].
+/// Returns a code span. In a table, use [`cell_code`] instead.
 pub fn code(untrusted: &str) -> String {
     let span = break_markers(&one_line(untrusted));
     let ticks = "`".repeat(longest_backtick_run(&span) + 1);
@@ -53,12 +53,12 @@ pub fn code(untrusted: &str) -> String {
     format!("{ticks}{pad}{span}{pad}{ticks}")
 }
 
-/// Code for a table cell, where a `|` would end even a code span.
+/// Returns code for a table cell, where a `|` would end the cell even inside a code span.
 pub fn cell_code(untrusted: &str) -> String {
     if untrusted.contains('|') { format!("<code>{}</code>", text(untrusted)) } else { code(untrusted) }
 }
 
-/// A fenced code block, without a final line break.
+/// Returns a fenced code block, without a final line break.
 pub fn fenced(untrusted: &str, language: &str) -> String {
     let body = break_markers(&visible(untrusted));
     let fence = "`".repeat(longest_backtick_run(&body).max(2) + 1);
@@ -75,7 +75,7 @@ fn longest_backtick_run(text: &str) -> usize {
     text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
 }
 
-/// In code an HTML comment is harmless to a reader, but our markers are looked for in the raw text.
+/// Breaks up anything that looks like one of Visor's hidden markers, which are searched for even inside code.
 fn break_markers(code: &str) -> String {
     static MARKER: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"<!(--\s*/?(?i:visor))").expect("the pattern is a constant"));
@@ -86,7 +86,7 @@ fn break_markers(code: &str) -> String {
     }
 }
 
-/// Whether GitHub could read the `@` at byte `at` as the start of a mention.
+/// True if GitHub could read the `@` at byte `at` as the start of a mention.
 fn is_mention(text: &str, at: usize) -> bool {
     !text[..at].ends_with(|c: char| c.is_ascii_alphanumeric())
         && text[at + 1..].starts_with(|c: char| c.is_ascii_alphanumeric() || "&\\".contains(c))
@@ -104,7 +104,7 @@ fn escape(line: &str) -> String {
             '_' => !(before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric)),
             '#' | '-' | '+' | '=' => at == 0,
             '.' | ')' => at > 0 && at == after_digits && !after.starts_with(|c| c != ' '),
-            // The caller may put a link next.
+            // If the caller appends a link, a final `!` would turn it into an image.
             '!' => after.is_empty(),
             '$' => has_math,
             _ => false,

@@ -1,4 +1,4 @@
-//! Shows once the problem that several steps report.
+//! Groups the findings in which several steps report the same problem, so that it is shown once.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -6,13 +6,13 @@ use std::collections::HashMap;
 use crate::Finding;
 use crate::wording::Keywords;
 
-/// Bounds the work on a line with very many findings, as in minified code.
+/// The most problems on one line to compare a finding with. Minified code can have thousands.
 const MAX_COMPARED: usize = 50;
 
 /// One problem, as one or more steps reported it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Merged<'a> {
-    /// The report to show: the gravest, and of those one with a fix.
+    /// The report to show, which is the most severe one. Among equals, one with a fix is preferred.
     pub finding: &'a Finding,
     /// What other steps said of the same problem.
     pub others: Vec<&'a Finding>,
@@ -25,12 +25,12 @@ impl<'a> From<&'a Finding> for Merged<'a> {
 }
 
 impl<'a> Merged<'a> {
-    /// Every report of the problem, the shown one first.
+    /// Returns every report of the problem, starting with the one to show.
     pub fn all(&self) -> impl Iterator<Item = &'a Finding> + use<'a> {
         [self.finding].into_iter().chain(self.others.clone())
     }
 
-    /// Such as `Also reported by quality, style.`
+    /// Returns a sentence such as `Also reported by quality, style.`
     pub fn also_by(&self) -> Option<String> {
         let steps: Vec<_> = self.others.iter().filter_map(|other| other.check_name.as_deref()).collect();
         (!steps.is_empty()).then(|| format!("Also reported by {}.", steps.join(", ")))
@@ -45,7 +45,7 @@ impl<'a> Merged<'a> {
     }
 }
 
-/// Groups the findings of different steps that start on one line and say the same. The order is kept.
+/// Groups findings of different steps that start on the same line and say the same thing. The order is kept.
 pub fn merge<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Merged<'a>> {
     let mut problems: Vec<Merged> = Vec::new();
     let mut by_place: HashMap<(&str, u32), Vec<(usize, Keywords)>> = HashMap::new();

@@ -15,13 +15,13 @@ use crate::Finding;
 #[derive(Debug, Clone, Default)]
 pub struct PriorReview {
     pub dismissed: Vec<Dismissal>,
-    /// By the step's name.
+    /// Each step's last result, by the step's name.
     pub steps: BTreeMap<String, PriorStep>,
-    /// Why the earlier reviews could not be read. Their findings may then be open without anyone knowing.
+    /// Why the earlier reviews could not be read, if so. Open findings may then be missing.
     pub unreadable: Option<String>,
 }
 
-/// A finding that a person has ended for good.
+/// A finding that a person has ended with `/visor dismiss`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Dismissal {
     pub finding: Finding,
@@ -32,36 +32,34 @@ pub struct Dismissal {
 /// One step's last result.
 #[derive(Debug, Clone, Default)]
 pub struct PriorStep {
-    /// Its findings that nothing has ended. They lend their ids to the same problems.
+    /// The step's findings that are still open. The same problem, found again, gets the same id.
     pub open: Vec<OpenFinding>,
-
-    /// Stands for the models that made its last complete review. Others start afresh.
+    /// Identifies the models that made the step's last complete review. Other models must start afresh.
     pub reviewer: Option<String>,
-    /// The step's data, such as the overview.
+    /// The output of the step's last complete review, such as the overview.
     pub output: Option<Value>,
-    /// The commit that it last reviewed completely.
+    /// The commit that the step last reviewed completely.
     pub commit: String,
-    /// What has changed since that commit. Without it, everything is to be reviewed again.
+    /// What has changed since `commit`. If it is `None`, the step must review everything again.
     pub since: Option<Arc<Change>>,
 }
 
-/// A finding of an earlier run that nothing has ended. Comments store it.
+/// A finding of an earlier run that is neither fixed nor dismissed. Comments store this type.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OpenFinding {
-    /// The commit that its lines refer to.
+    /// The commit that the finding's line numbers refer to.
     pub commit: String,
-    /// What was found.
     pub finding: Finding,
-    /// Its step failed for it, and so does not pass while it is open.
+    /// True if the finding made its step fail. The step then cannot pass while the finding is open.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub blocks: bool,
-    /// Its code is as it was when it was found, and its lines are those of the commit under review.
+    /// True if the finding's code is unchanged. Its line numbers are then those of the commit under review.
     #[serde(skip)]
     pub is_unchanged: bool,
 }
 
 impl OpenFinding {
-    /// Whether only a dismissal or a marker can end it: a leaked secret, or a model's on unchanged code.
+    /// True if no review can end the finding: it is a leaked secret, or a model's finding on unchanged code.
     pub fn is_lasting(&self) -> bool {
         self.finding.secret.is_some() || (self.is_unchanged && self.finding.needs_evidence_to_end())
     }
@@ -71,7 +69,7 @@ impl OpenFinding {
         self.is_lasting()
     }
 
-    /// The finding's id. Every finding that is remembered has one.
+    /// Returns the finding's id. Every remembered finding has one.
     pub fn id(&self) -> &str {
         self.finding.id.as_deref().unwrap_or_default()
     }
@@ -83,6 +81,6 @@ impl OpenFinding {
 pub enum Resolution {
     /// The step looked again, and the problem is gone.
     Fixed,
-    /// A marker hides it, or its file is no longer the step's concern.
+    /// A `visor-disable` comment hides the finding, or the step no longer reviews its file.
     Waived,
 }

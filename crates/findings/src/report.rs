@@ -1,4 +1,4 @@
-//! What a run has to tell, in the one shape that every output format reads.
+//! A run's results, in the one shape that every output format reads.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,19 +11,18 @@ use crate::{Completeness, Coverage, Dropped, Finding, Merged, UsageTotal, Verdic
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Status {
-    /// It did its work, and no rule rejected the result.
+    /// The step did its work, and no condition rejected the result.
     #[default]
     Passed,
-    /// It could not do its work, or a rule rejected the result.
+    /// The step could not do its work, or a condition rejected the result.
     Failed,
-    /// It did not run.
     Skipped,
-    /// It was stopped, or the run was before it started.
+    /// The step was stopped, or the run was stopped before the step began.
     Cancelled,
 }
 
 impl Status {
-    /// The name used in reports.
+    /// Returns the name that reports use.
     pub fn as_str(self) -> &'static str {
         self.into()
     }
@@ -34,33 +33,27 @@ impl Status {
 pub struct StepReport {
     /// The step's key in `steps`.
     pub name: String,
-    /// The step's `group`, else its name.
+    /// The step's `group`, or its name if it has none.
     pub group: String,
-    /// How it ended.
     pub status: Status,
-    /// What that, and its open findings, mean for the change.
+    /// What the step's status and open findings mean for the change.
     pub verdict: Verdict,
-    /// How it fell short of judging the whole change.
     pub completeness: Completeness,
-    /// What its models were asked for.
     pub usage: Option<UsageTotal>,
-    /// The step failed, and the config says that the run passes all the same.
+    /// True if the step failed, and `continue_on_failure` lets the run pass anyway.
     pub tolerated: bool,
-    /// A code such as `if_condition`.
+    /// Why the step was skipped, as a code such as `if_condition`.
     pub skip_reason: Option<String>,
     /// Why the step was skipped, failed or was cancelled, in words.
     pub detail: Option<String>,
-    /// Its text for people.
+    /// The step's text for people, such as its rendered template.
     pub content: String,
-    /// The data that it yielded.
     pub output: Option<Arc<Value>>,
-    /// Its open findings, those of earlier runs included, and its failures at `system:0`.
+    /// The step's open findings, including those of earlier runs, and its failures, which name no file.
     pub issues: Vec<Finding>,
     /// The findings that were rejected or dismissed.
     pub dropped: Vec<Dropped>,
-    /// Which changed files it reviewed.
     pub coverage: Option<Coverage>,
-    /// How long it took.
     pub duration: Duration,
     /// Further fields of the step's JSON result, such as `debug`.
     pub extra: Map<String, Value>,
@@ -75,49 +68,49 @@ pub struct ChangeSummary {
     pub base: String,
     /// The branch with the change.
     pub head: String,
-    /// How many files changed.
     pub files: usize,
-    /// How many lines were added.
     pub additions: u64,
-    /// How many lines were removed.
     pub deletions: u64,
 }
 
 /// The results of a run.
 #[derive(Debug, Clone, Default)]
 pub struct Report {
-    /// What the run as a whole says about the change.
     pub verdict: Verdict,
-    /// Each step's latest result.
     pub steps: Vec<StepReport>,
     /// The change, if a step reviewed it.
     pub change: Option<ChangeSummary>,
     /// What else the reader should know, such as the steps that tags left out.
     pub notes: Vec<String>,
-    /// Show a problem as often as steps report it.
+    /// If true, a problem that several steps report is shown once for each of them.
     pub keep_duplicates: bool,
-    /// How long the run took.
     pub duration: Duration,
 }
 
 impl Report {
-    /// Every step's findings, in the order of the steps.
+    /// Returns every step's findings, in the order of the steps.
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.steps.iter().flat_map(|step| &step.issues)
     }
 
-    /// `findings` as they are shown: the same problem once, unless that is switched off.
+    /// Groups `findings` for display, so that each problem is shown once unless `keep_duplicates` is set.
     pub(crate) fn shown<'a>(&self, findings: impl Iterator<Item = &'a Finding>) -> Vec<Merged<'a>> {
         if self.keep_duplicates { findings.map(Merged::from).collect() } else { merge(findings) }
     }
 
-    /// How the steps together fell short of judging the whole change.
+    /// Returns the shortfalls of all steps together.
     pub fn completeness(&self) -> Completeness {
         self.steps.iter().map(|step| &step.completeness).collect()
     }
 }
 
-/// Such as `1 file` or `2 files`.
+/// Returns a phrase such as `1 file` or `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Returns `text` with its first letter in upper case.
+pub fn capitalise(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }

@@ -1,4 +1,4 @@
-//! The lines of code that findings point at, with anything that could be a secret hidden.
+//! Reads the lines of code that reports show with a finding, and hides anything that could be a secret.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -8,10 +8,10 @@ use visor_host::{FileSource, Redactor};
 
 use crate::Finding;
 
-/// Far more than any format shows of one line.
+/// Lines are cut to this length before they are searched for secrets. No format shows nearly as much.
 const MAX_LINE_BYTES: usize = 8192;
 
-/// Reads each file once, however many findings it has.
+/// Provides the lines of code for findings, and reads each file only once.
 pub(crate) struct SourceLines<'a> {
     code: &'a dyn FileSource,
     masker: &'a Redactor,
@@ -23,7 +23,7 @@ impl<'a> SourceLines<'a> {
         Self { code, masker, files: HashMap::new() }
     }
 
-    /// Up to `limit` numbered lines of the finding; none if they are unknown or blank.
+    /// Returns up to `limit` of the finding's lines with their numbers, or none if they are unknown or blank.
     pub(crate) fn of(&mut self, finding: &Finding, limit: usize) -> Vec<(u32, String)> {
         if !finding.is_in_code() {
             return Vec::new();
@@ -39,10 +39,12 @@ impl<'a> SourceLines<'a> {
     }
 }
 
-/// The lines that are not empty. A finding stands without its source, so an unreadable file has none.
+/// Returns the lines that are not empty, by number. An unreadable file has none, and its findings show no
+/// code.
 fn read(code: &dyn FileSource, path: &str) -> HashMap<u32, String> {
     let text = code.read_text(path).unwrap_or_default();
-    // A private key is recognised by its header, which may be far above the finding.
+    // The whole file is redacted, because a private key is recognised by a header that may be far above the
+    // finding.
     let text = Redactor::redact_patterns(&text);
     let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.is_empty());
     lines.map(|(number, line)| (number, clipped(line).to_owned())).collect()
@@ -52,7 +54,8 @@ pub(crate) fn clipped(line: &str) -> &str {
     &line[..line.floor_char_boundary(MAX_LINE_BYTES)]
 }
 
-/// Hides more than `scan` would report: the line may be shown just because it holds a password.
+/// Hides anything that looks like a password. It hides more than `scan` would report, because a line may be
+/// shown precisely because it holds one.
 pub(crate) fn hide_likely_secrets(line: &str) -> String {
     static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r#"(?x)
@@ -79,7 +82,8 @@ pub(crate) fn hide_likely_secrets(line: &str) -> String {
     SUSPECT.replace_all(line, hide).into_owned()
 }
 
-/// Names and paths are mostly runs of small letters; generated keys are not.
+/// True if `run` looks like a generated key. Names and paths consist mostly of lowercase letters, and keys do
+/// not.
 fn looks_random(run: &str) -> bool {
     let in_words = run.as_bytes().windows(2).filter(|pair| pair.iter().all(u8::is_ascii_lowercase)).count();
     in_words * 3 < run.len() && run.contains(|c: char| c.is_ascii_alphabetic())

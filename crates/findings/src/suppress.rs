@@ -13,7 +13,7 @@ const FILE_MARKER_LINES: u32 = 5;
 /// How many lines a marker covers on either side of its own.
 const REACH: u32 = 2;
 
-/// What a report says of `count` hidden findings; nothing if there is none.
+/// Returns the sentence that tells of `count` suppressed findings, or `None` if there are none.
 pub fn suppression_note(count: usize) -> Option<String> {
     match count {
         0 => None,
@@ -22,17 +22,18 @@ pub fn suppression_note(count: usize) -> Option<String> {
     }
 }
 
-/// Whether the change to `file` adds a marker.
+/// True if the change to `file` adds a `visor-disable` comment.
 pub fn adds_marker(file: &ChangedFile) -> bool {
     file.added_lines().any(|(_, line)| line.to_ascii_lowercase().contains(MARKER))
 }
 
-/// Reads the markers of each file once.
+/// Decides which findings a `visor-disable` comment hides. It reads each file once.
 pub struct Suppressor<'a> {
     code: &'a dyn FileSource,
-    /// Called only for a file that has a marker, since a local change is costly to load.
+    /// Returns the change. It is called only for a file with a marker, because a local change is slow to
+    /// load.
     change: &'a dyn Fn() -> &'a Change,
-    /// The markers that a fork's change adds count for nothing. Called as rarely as `change`.
+    /// Tells whether the change comes from a fork, in which case the markers that it adds are ignored.
     is_fork: &'a dyn Fn() -> bool,
     files: HashMap<String, FileMarkers>,
 }
@@ -46,7 +47,7 @@ impl<'a> Suppressor<'a> {
         Self { code, change, is_fork, files: HashMap::new() }
     }
 
-    /// Whether a marker hides `finding`. One without a line, or in an unreadable file, is never hidden.
+    /// True if a marker hides `finding`. A finding without a line, or in an unreadable file, is never hidden.
     pub fn hides(&mut self, finding: &Finding) -> bool {
         if !finding.is_in_code() {
             return false;
@@ -76,7 +77,7 @@ impl FileMarkers {
         let changed = change.files.iter().find(|file| file.path == path);
         let added: HashSet<_> =
             changed.into_iter().flat_map(ChangedFile::added_lines).map(|(number, _)| number).collect();
-        // Where the changed lines are unknown, any marker may be the change's own.
+        // If the changed lines are unknown, every marker is treated as one that the change added.
         let is_unknown =
             changed.map_or(change.omitted.is_some(), |file| !matches!(file.patch, Patch::Text(_)));
         for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| line.contains(MARKER)) {
@@ -92,7 +93,7 @@ impl FileMarkers {
 #[derive(Default)]
 struct Markers {
     whole_file: bool,
-    /// Ascending line numbers.
+    /// The numbers of the lines that have a marker, in ascending order.
     lines: Vec<u32>,
 }
 

@@ -1,4 +1,4 @@
-//! What models were asked for, and what it cost.
+//! Adds up the requests, tokens and cost of using models.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,17 +9,17 @@ use crate::report::count;
 #[serde(default, rename_all = "camelCase")]
 pub struct UsageTotal {
     pub requests: u64,
-    /// All input, cached or not.
+    /// All input tokens, including the cached ones.
     pub input_tokens: u64,
     pub cached_tokens: u64,
     pub output_tokens: u64,
-    /// Absent unless every token has a price.
+    /// The cost in dollars. It is absent unless the price of every model that was used is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<f64>,
 }
 
 impl UsageTotal {
-    /// The sum, unless there is nothing to add up.
+    /// Returns the sum of `parts`, or `None` if there are none.
     pub fn sum(parts: impl IntoIterator<Item = Self>) -> Option<Self> {
         let cost = |part: &Self| part.cost_usd.or((part.input_tokens == 0).then_some(0.0));
         parts.into_iter().reduce(|a, b| Self {
@@ -31,7 +31,7 @@ impl UsageTotal {
         })
     }
 
-    /// Such as `Used 12,400 input tokens (9,000 cached) and 310 output tokens in 4 requests, about $0.02.`
+    /// Returns a sentence such as `Used 900 input tokens and 31 output tokens in 4 requests, about $0.02.`
     pub fn summary(&self) -> String {
         if self.requests == 0 && self.input_tokens == 0 {
             return "No model request was made.".to_owned();

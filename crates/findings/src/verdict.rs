@@ -2,7 +2,7 @@
 
 use crate::{Completeness, Finding, OpenFinding, Severity};
 
-/// What a step's result, or a whole run, says about the change. Of several, the greatest counts.
+/// What a step's result, or a whole run, says about the change. The variants go from best to worst.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Verdict {
@@ -11,19 +11,20 @@ pub enum Verdict {
     Skipped,
     /// The change was judged, and nothing blocks it.
     Passed,
-    /// Something that was to judge the change did not.
+    /// A step that should have judged the change did not, or saw only part of it.
     Incomplete,
     /// A step failed, or an open finding blocks the change.
     Failed,
 }
 
 impl Verdict {
-    /// The verdict on several results together.
+    /// Returns the verdict on several results together.
     pub fn worst(verdicts: impl IntoIterator<Item = Self>) -> Self {
         verdicts.into_iter().max().unwrap_or_default()
     }
 
-    /// This verdict, or `Failed` if a finding is critical or an earlier one still blocks the change.
+    /// Returns `Failed` if a finding is critical or a `held` one blocks the change, and otherwise this
+    /// verdict.
     pub fn with_findings<'a>(
         self,
         findings: impl IntoIterator<Item = &'a Finding>,
@@ -35,17 +36,17 @@ impl Verdict {
         if is_blocked { Self::Failed } else { self }
     }
 
-    /// This verdict, or at least `Incomplete` if part of the work is missing.
+    /// Returns this verdict, made at least `Incomplete` if part of the work is missing.
     pub fn with_completeness(self, completeness: &Completeness) -> Self {
         if completeness.has_gap() { self.max(Self::Incomplete) } else { self }
     }
 
-    /// Whether it lets the change through.
+    /// True if the verdict lets the change through.
     pub fn is_passing(self) -> bool {
         self <= Self::Passed
     }
 
-    /// The name used in JSON and in the Action's output.
+    /// Returns the name that JSON and the Action's outputs use.
     pub fn as_str(self) -> &'static str {
         self.into()
     }

@@ -1,9 +1,9 @@
-//! Shows the characters that would otherwise drive a terminal or reorder text.
+//! Makes visible the characters that could control a terminal or reorder text.
 
 use std::borrow::Cow;
 use std::fmt::Write;
 
-/// Whether `c` embeds, overrides or isolates the direction of the text after it.
+/// True if `c` embeds, overrides or isolates the direction of the text after it.
 pub fn is_bidi_control(c: char) -> bool {
     matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }

@@ -5,13 +5,13 @@ use std::sync::LazyLock;
 
 use crate::Finding;
 
-/// Enough of a word to know it in another form, as in `injected` and `injection`.
+/// Words are compared by this many first letters, so that `injected` matches `injection`.
 const STEM_CHARS: usize = 5;
 const MAX_WORDS: usize = 60;
 /// Words that are too common to tell one problem from another.
 const STOP_WORDS: &str = "and are been but can code could does for from has have here into issue its line may \
     might not possible potential should than that the then this use used was when which will with without would";
-/// Rules that say nothing of what the problem is.
+/// Rule names that say nothing about the problem, and so are ignored.
 const VAGUE_RULES: &[&str] = &["", "ai", "bug", "command", "general", "issue", "review", "unknown"];
 
 fn is_stop_word(word: &str) -> bool {
@@ -19,7 +19,7 @@ fn is_stop_word(word: &str) -> bool {
     WORDS.contains(word)
 }
 
-/// The substance of a finding's rule and message.
+/// The significant words of a finding's rule and message, by which two findings are compared.
 pub(crate) struct Keywords {
     rule: Option<String>,
     stems: BTreeSet<String>,
@@ -48,12 +48,12 @@ impl Keywords {
         self.message == other.message
     }
 
-    /// How many of the shorter one's words the other has too, in percent.
+    /// Returns the percentage of the shorter list of words that is also in the other.
     pub(crate) fn overlap(&self, other: &Self) -> usize {
         100 * self.stems.intersection(&other.stems).count() / self.stems.len().min(other.stems.len()).max(1)
     }
 
-    /// Whether two steps that say this of the same code surely mean one problem.
+    /// True if two findings on the same code are worded so alike that they surely mean one problem.
     pub(crate) fn agrees_with(&self, other: &Self) -> bool {
         self.has_message_of(other) || self.overlap(other) >= if self.has_rule_of(other) { 34 } else { 60 }
     }

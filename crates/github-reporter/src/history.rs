@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use visor_change::Change;
-use visor_findings::{Dismissal, PriorReview, PriorStep, Verdict};
+use visor_findings::{Dismissal, Finding, PriorReview, PriorStep, Verdict};
 use visor_github::{GithubComment, RepoName};
 
 #[cfg(test)]
@@ -70,9 +70,12 @@ pub struct ReviewState {
 pub type ChangedPaths = HashMap<String, HashSet<String>>;
 
 impl ReviewState {
+    pub(crate) fn findings_by_commit(&self) -> impl Iterator<Item = (&str, &Finding)> {
+        self.steps.iter().flat_map(StepRecord::findings_by_commit)
+    }
+
     pub(crate) fn open_ids(&self) -> HashSet<&str> {
-        let findings = self.steps.iter().flat_map(StepRecord::findings_by_commit);
-        findings.filter_map(|(_, finding)| finding.id.as_deref()).collect()
+        self.findings_by_commit().filter_map(|(_, finding)| finding.id.as_deref()).collect()
     }
 
     pub(crate) fn verdict(&self) -> Verdict {

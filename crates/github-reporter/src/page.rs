@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
-use serde::Serialize;
+use serde_json::{Value, json};
 use visor_config::PrComment;
 use visor_findings::{markdown, suppression_note};
 use visor_github::{Annotation, MAX_COMMENT_BYTES, MAX_SUMMARY_BYTES, marker};
@@ -19,8 +19,7 @@ use visor_github::{Annotation, MAX_COMMENT_BYTES, MAX_SUMMARY_BYTES, marker};
 pub(crate) use self::annotations::annotations;
 use self::findings::FindingList;
 pub(crate) use self::verdict::check_title;
-use self::verdict::{FailureNote, PageHeading, StepRow};
-use crate::history::{StepRecord, StepStatus, stored};
+use crate::history::{StepRecord, stored};
 use crate::text::shorten;
 use crate::{ReportTarget, ReviewState};
 
@@ -87,22 +86,12 @@ pub(crate) fn check_summary(
 }
 
 /// Returns the whole run as Markdown, for the summary page of the workflow's job.
-pub(crate) fn job_summary<'a>(
-    records: impl Iterator<Item = &'a StepRecord>,
-    notes: &[String],
-    target: &ReportTarget,
-) -> String {
+pub(crate) fn job_summary(mut records: Vec<StepRecord>, notes: &[String], target: &ReportTarget) -> String {
+    records.retain(StepRecord::is_worth_listing);
     // The run's notes already say how many findings were suppressed, so the page must not add its own count.
-    let listed = records.filter(|record| record.is_worth_listing());
-    let listed: Vec<_> = listed.map(|record| StepRecord { suppressed: 0, ..record.clone() }).collect();
-    let style = &PrComment::default();
-    let page = MarkdownPage {
-        style,
-        notes,
-        always_show_verdict: true,
-        ..MarkdownPage::new("Visor", &listed, target)
-    };
-    page.render(MAX_JOB_SUMMARY_BYTES)
+    records.iter_mut().for_each(|record| record.suppressed = 0);
+    let page = MarkdownPage { style: &PrComment::default(), ..MarkdownPage::new("Visor", &records, target) };
+    MarkdownPage { notes, always_show_verdict: true, ..page }.render(MAX_JOB_SUMMARY_BYTES)
 }
 
 /// How much of each thing a page shows.
@@ -131,6 +120,7 @@ impl PageLimits {
 }
 
 /// The results and options from which one page of Markdown is rendered.
+#[derive(Clone, Copy)]
 struct MarkdownPage<'a> {
     /// The name in the page's heading, such as that of a group or a step.
     subject: &'a str,
@@ -145,30 +135,7 @@ struct MarkdownPage<'a> {
     history: Option<&'a ReviewState>,
     /// The steps that have no result for the newest commit yet.
     awaited: &'a [String],
-}
-
-/// The variables of `page.md.j2`. Every string in it is safe Markdown.
-#[derive(Serialize)]
-struct PageView {
-    verdict: Option<PageHeading>,
-    progress: Option<String>,
-    gaps: Vec<FailureNote>,
-    notes: Vec<String>,
-    listing: FindingList,
-    texts: Vec<StepText>,
-    steps: Vec<StepRow>,
-    more_steps: usize,
-    collapse: bool,
-    totals: Vec<String>,
-    footer: Vec<String>,
-}
-
-/// A step's own text, such as the overview, as the template shows it.
-#[derive(Serialize)]
-struct StepText {
-    step: String,
-    section: String,
-    folded: bool,
+    limits: PageLimits,
 }
 
 impl<'a> MarkdownPage<'a> {
@@ -182,68 +149,63 @@ impl<'a> MarkdownPage<'a> {
             always_show_verdict: false,
             history: None,
             awaited: &[],
+            limits: PageLimits::SHRINKING[0],
         }
     }
 
     /// Returns the fullest version of the page that fits into `limit` bytes.
-    fn render(&self, limit: usize) -> String {
-        let mut pages = PageLimits::SHRINKING.into_iter().map(|limits| self.render_in(limits, limit));
+    fn render(self, limit: usize) -> String {
+        let mut pages = PageLimits::SHRINKING.into_iter().map(|limits| Self { limits, ..self }.fill(limit));
         pages.find(|page| page.len() <= limit).unwrap_or_else(|| CUT_NOTICE.to_owned())
     }
 
-    fn render_in(&self, limits: PageLimits, limit: usize) -> String {
-        let listing = FindingList::of(self, limits);
+    /// Fills in the template, to which every string must be passed as safe Markdown.
+    fn fill(&self, limit: usize) -> String {
+        let Self { records, limits, .. } = *self;
+        let listing = FindingList::of(self);
+        let judges = |it: &StepRecord| it.searches_change || !it.status.verdict().is_passing();
         let shows_verdict = self.always_show_verdict
-            || listing.total() > 0
-            || self
-                .records
-                .iter()
-                .any(|it| it.searches_change || it.status == StepStatus::Failed || it.status.is_gap())
-            || self.records.iter().all(|record| record.content.is_empty());
-        let listed = if shows_verdict && self.records.len() > 1 { self.records } else { &[] };
-        let suppressed = suppression_note(self.records.iter().map(|record| record.suppressed).sum());
+            || listing.counts != [0; 4]
+            || records.iter().any(judges)
+            || records.iter().all(|record| record.content.is_empty());
+        let in_table = if shows_verdict && records.len() > 1 { records } else { &[] };
+        let rows: Vec<_> = in_table.iter().take(limits.rows).map(|record| self.step_row(record)).collect();
+        let suppressed = suppression_note(records.iter().map(|record| record.suppressed).sum());
         let notes = self.notes.iter().chain(&suppressed).take(limits.rows);
         let mut notes: Vec<_> = notes.map(|note| markdown::inline(&shorten(note, 1000))).collect();
         if shows_verdict {
-            notes.extend(verdict::not_on_this_commit(self, limits));
+            notes.extend(self.not_on_this_commit());
         }
-        let view = PageView {
-            verdict: shows_verdict.then(|| PageHeading::of(self, listing.counts)),
-            progress: self.history.and_then(|state| totals::progress(state, self.target)),
-            gaps: FailureNote::all(self, limits),
-            notes,
-            listing,
-            texts: self.texts(limits, limit / limits.content_divisor),
-            steps: listed.iter().take(limits.rows).map(|record| StepRow::of(record, self.target)).collect(),
-            more_steps: listed.len().saturating_sub(limits.rows),
-            collapse: self.style.collapse,
-            totals: totals::coverage_and_usage(self.records, limits),
-            footer: self.footer(),
-        };
-        let page = TEMPLATES.get_template("page").and_then(|template| template.render(Serde(&view)));
+        let variables = json!({
+            "verdict": shows_verdict.then(|| self.heading(listing.counts)),
+            "progress": self.progress(),
+            "causes": self.causes(),
+            "notes": notes,
+            "listing": listing,
+            "texts": self.texts(limit / limits.content_divisor),
+            "steps": rows,
+            "more_steps": in_table.len().saturating_sub(limits.rows),
+            "collapse": self.style.collapse,
+            "totals": self.coverage_and_usage(),
+            "footer": self.footer(),
+        });
+        let page = TEMPLATES.get_template("page").and_then(|template| template.render(Serde(&variables)));
         page.unwrap_or_else(|error| format!("Visor could not render its report: {error}")).trim().to_owned()
     }
 
-    /// Returns the steps' own texts within `budget` bytes. Short ones stay whole, and long ones are cut
-    /// equally.
-    fn texts(&self, limits: PageLimits, budget: usize) -> Vec<StepText> {
-        let with_text = self.records.iter().filter(|record| !record.content.is_empty());
-        let with_text: Vec<_> = with_text.take(limits.rows).collect();
-        let share =
-            fair_share(with_text.iter().map(|record| record.content.len()).collect(), budget * 9 / 10);
-        let text = |record: &&StepRecord| {
-            let content = if record.content.len() <= share {
-                record.content.clone()
-            } else {
-                format!("{}\n\n{CUT_NOTICE}", markdown::prose(&shorten(&record.content, share)))
-            };
-            StepText {
-                step: markdown::text(&record.step),
-                section: stored::section(&record.step, &content),
-                folded: record.finding_count() > 0,
+    /// Returns the steps' own texts, such as the overview. Long ones are cut equally to fit into `budget`.
+    fn texts(&self, budget: usize) -> Vec<Value> {
+        let with_text = self.records.iter().filter(|it| !it.content.is_empty()).take(self.limits.rows);
+        let share = fair_share(with_text.clone().map(|it| it.content.len()).collect(), budget * 9 / 10);
+        let text = |record: &StepRecord| {
+            let mut content = record.content.clone();
+            if content.len() > share {
+                content = format!("{}\n\n{CUT_NOTICE}", markdown::prose(&shorten(&content, share)));
             }
+            let section = stored::section(&record.step, &content);
+            json!({"step": markdown::text(&record.step), "section": section, "folded": record.finding_count() > 0})
         };
-        with_text.iter().map(text).collect()
+        with_text.map(text).collect()
     }
 
     fn footer(&self) -> Vec<String> {

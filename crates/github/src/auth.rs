@@ -11,22 +11,20 @@ use visor_host::{Redactor, Secret};
 use crate::transport::{ApiRequest, ApiTransport, epoch_seconds};
 use crate::{Error, ErrorKind, RepoName};
 
-/// A token this close to its end, in seconds, is replaced.
+/// A token is replaced this many seconds before it expires.
 const RENEWAL_MARGIN: u64 = 5 * 60;
 const TOKEN_LIFETIME: u64 = 60 * 60;
 
-/// How to sign in.
+/// The ways to sign in to GitHub.
 #[derive(Debug)]
 pub enum GithubCredentials {
-    /// The job's token, an App's or a personal one. An empty one reads what is public.
+    /// A workflow's, an App's or a personal token. With an empty one, only public data can be read.
     Token(Secret),
-    /// A GitHub App.
     App {
         /// The App's id or its client id.
         id: String,
-        /// The private key, in PEM.
         private_key: Secret,
-        /// Looked up for the repository when absent.
+        /// The id of the App's installation. If it is absent, it is looked up for the repository.
         installation: Option<u64>,
     },
 }
@@ -96,7 +94,7 @@ impl ClientAuth {
         }
     }
 
-    /// Drops a token that GitHub refused, and says whether another can be had.
+    /// Discards a token that GitHub refused. Returns true if a new one can be requested.
     pub async fn discard_token(&self) -> bool {
         match self {
             Self::Token(_) => false,
@@ -111,19 +109,19 @@ impl ClientAuth {
 impl AppAuth {
     pub async fn slug(&self, transport: &ApiTransport) -> Result<String, Error> {
         #[derive(Deserialize)]
-        struct Profile {
+        struct AppProfile {
             slug: String,
         }
 
         match &self.slug {
             Some(slug) => Ok(slug.clone()),
-            None => Ok(self.call::<Profile>(transport, &ApiRequest::get("/app")).await?.slug),
+            None => Ok(self.call::<AppProfile>(transport, &ApiRequest::get("/app")).await?.slug),
         }
     }
 
     async fn token(&self, transport: &ApiTransport) -> Result<Secret, Error> {
         #[derive(Deserialize)]
-        struct Grant {
+        struct TokenGrant {
             token: String,
             expires_at: Option<String>,
         }
@@ -133,7 +131,7 @@ impl AppAuth {
             return Ok(Secret::new(valid.token.clone()));
         }
         let path = format!("/app/installations/{}/access_tokens", self.installation);
-        let grant: Grant =
+        let grant: TokenGrant =
             self.call(transport, &ApiRequest::with_body(Method::POST, path, json!({}))).await?;
         self.masker.add(&grant.token);
         let stated = grant.expires_at.and_then(|time| chrono::DateTime::parse_from_rfc3339(&time).ok());
@@ -151,7 +149,8 @@ impl AppAuth {
         transport.with_retries(|_| async { transport.send(request, &self.jwt()?).await?.json() }).await
     }
 
-    /// Dated a minute back and good for nine more, which leaves room for clocks that differ.
+    /// Returns a token that authenticates as the App. It is dated a minute back, in case GitHub's clock
+    /// differs.
     fn jwt(&self) -> Result<Secret, Error> {
         let now = epoch_seconds();
         let claims = json!({ "iss": self.issuer, "iat": now.saturating_sub(60), "exp": now + 9 * 60 });

@@ -1,4 +1,4 @@
-//! Check runs and their annotations, each written exactly once.
+//! Check runs and their annotations. A request whose reply was lost never creates either twice.
 
 use http::Method;
 use serde::{Deserialize, Serialize};
@@ -11,60 +11,46 @@ use crate::{Client, Error, encode_segment};
 
 /// The most annotations that one request may carry.
 pub const ANNOTATION_BATCH: usize = 50;
-/// The limit on a check run's summary.
+/// GitHub's size limit for a check run's summary.
 pub const MAX_SUMMARY_BYTES: usize = 65_535;
 
-/// How a check run ended.
+/// How a check run ended. `Success`, `Neutral` and `Skipped` satisfy a required check.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Conclusion {
-    /// It passed.
     Success,
-    /// It failed.
     Failure,
-    /// It has no verdict, and does not block a merge.
     Neutral,
-    /// It did not apply, and does not block a merge.
     Skipped,
-    /// It was interrupted.
     Cancelled,
-    /// Someone must set something up.
     ActionRequired,
 }
 
-/// How GitHub shows an annotation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AnnotationLevel {
-    /// Blue.
     Notice,
-    /// Yellow.
     Warning,
-    /// Red.
     Failure,
 }
 
-/// A note on a range of lines.
+/// A note that GitHub shows beside a range of lines. Lines count from 1.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Annotation {
-    /// The file, from the repository's root.
     pub path: String,
-    /// The first line, from 1.
     pub start_line: u32,
-    /// The last line.
     pub end_line: u32,
-    /// Its colour.
     pub annotation_level: AnnotationLevel,
-    /// At most 255 characters.
+    /// The heading of the note, of at most 255 characters.
     pub title: String,
-    /// Plain text, at most 64 KB.
+    /// The body of the note, as plain text of at most 64 KB.
     pub message: String,
-    /// Plain text behind a button, at most 64 KB.
+    /// More plain text of at most 64 KB, which GitHub shows behind a button.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub raw_details: Option<String>,
 }
 
-/// An annotation that a check run has.
+/// An annotation as GitHub lists it, with just the fields by which it is compared with a new one.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Deserialize)]
 pub struct PlacedAnnotation {
     path: String,
@@ -81,16 +67,15 @@ impl From<&Annotation> for PlacedAnnotation {
     }
 }
 
-/// A finished check run's page.
+/// The conclusion and the content of a finished check run.
 #[derive(Debug, Clone, Copy)]
 pub struct CheckResult<'a> {
-    /// The verdict.
     pub conclusion: Conclusion,
-    /// The line beside the check's name.
+    /// The line that GitHub shows beside the check run's name.
     pub title: &'a str,
-    /// Markdown, at most [`MAX_SUMMARY_BYTES`].
+    /// The check run's page, as Markdown of at most [`MAX_SUMMARY_BYTES`].
     pub summary: &'a str,
-    /// At most [`ANNOTATION_BATCH`], which are added to those already there.
+    /// At most [`ANNOTATION_BATCH`] annotations, which GitHub adds to those that the check run has.
     pub annotations: &'a [Annotation],
 }
 
@@ -99,26 +84,21 @@ pub struct CheckResult<'a> {
 pub struct NewCheckRun {
     /// The name that branch protection refers to.
     pub name: String,
-    /// The commit.
     pub head_sha: String,
-    /// Unique to this run of this check.
+    /// An id of our own, by which the check run can be found if the reply to creating it is lost.
     pub external_id: String,
 }
 
-/// A check run.
 #[derive(Debug, Clone, Default, Deserialize)]
 pub struct CheckRun {
-    /// Its id.
     pub id: u64,
-    /// Its name.
     #[serde(default)]
     pub name: String,
-    /// Its address on the web.
     #[serde(default, deserialize_with = "or_default")]
     pub html_url: String,
     #[serde(default)]
     conclusion: serde_json::Value,
-    /// What its creator knows it by.
+    /// The id that the check run's creator gave it.
     #[serde(default, deserialize_with = "or_default")]
     pub external_id: String,
     app: Option<CheckRunApp>,
@@ -142,23 +122,22 @@ struct CheckRunOutput {
 }
 
 impl CheckRun {
-    /// How it ended, if it has and in a way that Visor could have reported.
+    /// Returns the conclusion, unless the check run is pending or has one that Visor never writes.
     pub fn conclusion(&self) -> Option<Conclusion> {
         Conclusion::deserialize(&self.conclusion).ok()
     }
 
-    /// Its verdict and its page, without the annotations, once it has a conclusion.
+    /// Returns the conclusion and the content without annotations, or `None` while the check run is pending.
     pub fn result(&self) -> Option<CheckResult<'_>> {
         let CheckRunOutput { title, summary, .. } = &self.output;
         Some(CheckResult { conclusion: self.conclusion()?, title, summary, annotations: &[] })
     }
 
-    /// The login of the App that wrote it.
+    /// Returns the login of the App that wrote the check run.
     fn author(&self) -> Option<String> {
         Some(bot_login(self.app.as_ref()?.slug.as_deref()?))
     }
 
-    /// How many annotations it has.
     pub fn annotation_count(&self) -> usize {
         self.output.annotations_count
     }
@@ -175,7 +154,7 @@ impl CheckResult<'_> {
 }
 
 impl Client {
-    /// Creates a check run: finished if there is a result, else in progress.
+    /// Creates a check run, which is finished if there is a `result` and in progress if not.
     pub async fn create_check_run(
         &self,
         new: &NewCheckRun,
@@ -189,23 +168,23 @@ impl Client {
         self.write_once(request, || self.find_check_run(new)).await.inspect(|run| self.learn_author_of(run))
     }
 
-    /// The check run that was created from `new`, if any was.
+    /// Returns the check run that was created from `new`, if there is one.
     pub async fn find_check_run(&self, new: &NewCheckRun) -> Result<Option<CheckRun>, Error> {
         let runs = self.check_runs_named(new).await?;
         Ok(runs.into_iter().find(|run| run.external_id == new.external_id))
     }
 
-    /// Every check run with the name and the commit of `new`.
+    /// Lists the check runs that have the name and the commit of `new`.
     pub async fn check_runs_named(&self, new: &NewCheckRun) -> Result<Vec<CheckRun>, Error> {
         self.check_runs(&new.head_sha, &format!("filter=all&check_name={}", encode_segment(&new.name))).await
     }
 
-    /// A commit's check runs, without those that a later one of their name and suite has replaced.
+    /// Lists a commit's check runs, without those that a later one of the same name and suite has replaced.
     pub async fn latest_check_runs(&self, commit: &str) -> Result<Vec<CheckRun>, Error> {
         self.check_runs(commit, "filter=latest").await
     }
 
-    /// Every check run of a commit that we wrote ourselves, oldest first.
+    /// Lists the check runs of a commit that our own account wrote, the oldest first.
     pub async fn own_check_runs(&self, commit: &str) -> Result<Vec<CheckRun>, Error> {
         let mut runs = self.check_runs(commit, "filter=all").await?;
         if !runs.is_empty() {
@@ -226,7 +205,6 @@ impl Client {
         Ok(self.pages::<CheckRunPage>(path).await?.into_iter().flat_map(|page| page.check_runs).collect())
     }
 
-    /// The annotations of a check run.
     pub async fn annotations_of(&self, run: &CheckRun) -> Result<Vec<PlacedAnnotation>, Error> {
         self.list(self.path(format!("check-runs/{}/annotations", run.id))).await
     }
@@ -252,7 +230,8 @@ impl Client {
         self.write_once(request, find).await.inspect(|run| self.learn_author_of(run))
     }
 
-    /// Concludes the check run `id` of an earlier run anew, as that of `new`. Annotations are not sent.
+    /// Rewrites an earlier run's check run `id`, and gives it the external id of `new`. It sends no
+    /// annotations.
     pub async fn take_over_check_run(
         &self,
         id: u64,

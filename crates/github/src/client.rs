@@ -13,10 +13,10 @@ use crate::auth::ClientAuth;
 use crate::transport::{ApiReply, ApiRequest, ApiTransport};
 use crate::{Error, ErrorKind, GithubCredentials, RepoName, Responder, RetryPolicy};
 
-/// Ends a listing whose `Link` headers never do.
+/// A listing fails after this many pages, in case its `Link` headers go on for ever.
 const MAX_PAGES: usize = 1000;
 
-/// What a [`Client`] is made from.
+/// The settings for [`Client::connect`].
 pub struct ClientSettings {
     /// The REST root: `https://api.github.com`, or `https://HOST/api/v3` on Enterprise Server.
     pub api_url: String,
@@ -24,22 +24,19 @@ pub struct ClientSettings {
     pub graphql_url: Option<String>,
     /// The repository that every operation concerns.
     pub repository: RepoName,
-    /// How to sign in.
     pub credentials: GithubCredentials,
-    /// Learns every token that the client is given or obtains.
+    /// Every token that the client is given or obtains is added to this, so that output hides it.
     pub masker: Redactor,
     /// When false, writes are recorded and not sent.
     pub publish: bool,
-    /// How failed requests are repeated.
     pub retry: RetryPolicy,
 }
 
 /// A write that was recorded and not sent.
 #[derive(Debug, Clone)]
 pub struct WithheldWrite {
-    /// The method and path.
+    /// The request's method and path.
     pub request: String,
-    /// The JSON body.
     pub body: Option<Value>,
 }
 
@@ -51,16 +48,16 @@ pub(crate) struct ClientState {
     pub transport: ApiTransport,
     pub auth: ClientAuth,
     pub graphql_url: Option<String>,
-    /// Who GitHub said we are, in a reply to one of our writes.
+    /// Our own login, once the reply to one of our writes has revealed it.
     pub seen_login: OnceLock<String>,
-    /// The answer to asking outright, which not every token may do.
+    /// Our own login according to a request for it. It is `None` if the token may not make that request.
     pub asked_login: OnceCell<Option<String>>,
     repository: RepoName,
     withheld: Option<Mutex<Vec<WithheldWrite>>>,
 }
 
 impl Client {
-    /// Signs in. With a token this sends nothing.
+    /// Signs in. With a plain token this sends no request.
     pub async fn connect(settings: ClientSettings) -> Result<Self, Error> {
         let ClientSettings { api_url, graphql_url, repository, credentials, masker, publish, retry } =
             settings;
@@ -69,7 +66,7 @@ impl Client {
         Ok(Self::new(transport, auth, graphql_url, repository, publish))
     }
 
-    /// A client whose requests go to `responder`, once each, and never to a network.
+    /// Returns a client that sends its requests to `responder` instead of the network, without retries.
     pub fn answered_by(responder: Arc<dyn Responder>, repository: RepoName) -> Self {
         Self::new(ApiTransport::local(responder), ClientAuth::Token(String::new()), None, repository, true)
     }
@@ -92,22 +89,21 @@ impl Client {
         }))
     }
 
-    /// The repository that this client works on.
     pub fn repository(&self) -> &RepoName {
         &self.0.repository
     }
 
-    /// A token that is valid now, for programs that call GitHub themselves.
+    /// Returns a currently valid token, for programs that call GitHub themselves.
     pub async fn token(&self) -> Result<Secret, Error> {
         self.0.auth.token(&self.0.transport).await
     }
 
-    /// Whether writes are sent.
+    /// True if writes are sent to GitHub, and false if they are only recorded.
     pub fn publishes(&self) -> bool {
         self.0.withheld.is_none()
     }
 
-    /// The writes that were recorded and not sent, in order.
+    /// Returns the writes that were recorded instead of sent, in order.
     pub async fn withheld_writes(&self) -> Vec<WithheldWrite> {
         match &self.0.withheld {
             Some(writes) => writes.lock().clone(),
@@ -119,7 +115,7 @@ impl Client {
         format!("/repos/{}/{}", self.0.repository, rest.as_ref())
     }
 
-    /// One try, and a second if an App's token turns out to have been revoked.
+    /// Sends a request once, and once more with a new token if GitHub has revoked an App's token.
     pub(crate) async fn send(&self, request: &ApiRequest) -> Result<ApiReply, Error> {
         match self.0.transport.send(request, &self.token().await?).await {
             Err(error) if error.kind == ErrorKind::Unauthorized && self.0.auth.discard_token().await => {
@@ -134,7 +130,7 @@ impl Client {
         self.0.transport.with_retries(|_| async { self.send(&request).await?.json() }).await
     }
 
-    /// Every page of a listing. `target` may have a query already.
+    /// Fetches every page of a listing. `target` may already have a query.
     pub(crate) async fn pages<P: DeserializeOwned>(&self, target: String) -> Result<Vec<P>, Error> {
         let separator = if target.contains('?') { '&' } else { '?' };
         let mut request = ApiRequest::get(format!("{target}{separator}per_page=100"));
@@ -158,12 +154,13 @@ impl Client {
         Ok(self.pages::<Vec<T>>(target).await?.into_iter().flatten().collect())
     }
 
-    /// A write that is harmless to repeat. When it is withheld, the reply is the type's default.
+    /// Sends a write that is harmless to repeat. If writes are only recorded, it returns the type's default.
     pub(crate) async fn write<T: DeserializeOwned + Default>(&self, request: ApiRequest) -> Result<T, Error> {
         self.write_once(request, || async { Ok(None) }).await
     }
 
-    /// "Not found" is success: it is also the answer to repeating a deletion whose reply was lost.
+    /// Deletes a resource. "Not found" counts as success, because a retry after a lost reply gets that
+    /// answer.
     pub(crate) async fn delete(&self, path: String) -> Result<(), Error> {
         match self.write::<IgnoredAny>(ApiRequest::new(Method::DELETE, path)).await {
             Err(error) if error.kind != ErrorKind::NotFound => Err(error),
@@ -171,8 +168,8 @@ impl Client {
         }
     }
 
-    /// A write that must not happen twice: after a failure that leaves it open whether the write
-    /// took effect, `find` looks for its result before it is sent again.
+    /// Sends a write that must not happen twice. If a failure leaves it unclear whether the write took
+    /// effect, `find` looks for its result before it is sent again.
     pub(crate) async fn write_once<T, F>(&self, request: ApiRequest, find: impl Fn() -> F) -> Result<T, Error>
     where
         T: DeserializeOwned + Default,
@@ -183,7 +180,8 @@ impl Client {
             return Ok(T::default());
         }
         let (request, find) = (&request, &find);
-        // The outer result is the search's, which has had its own retries and so ends the write.
+        // An error of `find` is wrapped in `Ok`, so that it is not retried: `find` has had retries of its
+        // own.
         let attempt = |may_have_landed| async move {
             if may_have_landed && let Some(found) = find().await.transpose() {
                 return Ok(found);

@@ -1,4 +1,4 @@
-//! Conversation comments: finding our own, and writing them exactly once.
+//! Comments on issues and pull requests: finding Visor's own, and writing each exactly once.
 
 use http::Method;
 use serde_json::json;
@@ -6,16 +6,16 @@ use serde_json::json;
 use crate::transport::ApiRequest;
 use crate::{Client, Error, ErrorKind, GithubComment, marker};
 
-/// GitHub refuses a comment of more characters than this, so this many bytes are safe.
+/// GitHub's limit on a comment is this many characters, so this many bytes always fit.
 pub const MAX_COMMENT_BYTES: usize = 65_536;
 
 impl Client {
-    /// Every comment on an issue or pull request, oldest first.
+    /// Lists the comments on an issue or pull request, the oldest first.
     pub async fn comments(&self, number: u64) -> Result<Vec<GithubComment>, Error> {
         self.list(self.path(format!("issues/{number}/comments"))).await
     }
 
-    /// The comments among `comments` that we wrote and that carry the marker `id`, oldest first.
+    /// Returns those of `comments` that our own account wrote and that have the marker `id`.
     pub async fn own_comments<'a>(
         &self,
         comments: &'a [GithubComment],
@@ -24,7 +24,7 @@ impl Client {
         self.written_by_us(comments.iter().filter(|comment| marker::names(&comment.body, id)).collect()).await
     }
 
-    /// Those of `comments` that we wrote. With none to judge, our login is not asked for.
+    /// Returns those of `comments` that our own account wrote. For an empty list it makes no request.
     pub async fn written_by_us<'a>(
         &self,
         mut comments: Vec<&'a GithubComment>,
@@ -36,7 +36,7 @@ impl Client {
         Ok(comments)
     }
 
-    /// Posts a comment. If the reply is lost, it is looked for before it is sent again.
+    /// Posts a comment. If GitHub's reply is lost, it looks for the comment before posting it again.
     pub async fn create_comment(&self, number: u64, body: &str) -> Result<GithubComment, Error> {
         let path = self.path(format!("issues/{number}/comments"));
         let request = ApiRequest::with_body(Method::POST, path, json!({ "body": body }));
@@ -58,7 +58,6 @@ impl Client {
         Ok(comment)
     }
 
-    /// Replaces a comment's text.
     pub async fn update_comment(&self, id: u64, body: &str) -> Result<GithubComment, Error> {
         let path = self.path(format!("issues/comments/{id}"));
         self.write(ApiRequest::with_body(Method::PATCH, path, json!({ "body": body }))).await
@@ -69,9 +68,10 @@ impl Client {
         self.delete(self.path(format!("issues/comments/{id}"))).await
     }
 
-    /// Makes our comment `id` read as `compose` says, given what it reads now. `None` changes nothing.
+    /// Creates or updates our comment with the marker `id`, and returns it. `listed` is the conversation.
     ///
-    /// `listed` is the conversation. The result is the comment as it then stands, if there is one.
+    /// `compose` gets the comment's current text, if any, and returns the new text, or `None` to write
+    /// nothing.
     pub async fn put_comment(
         &self,
         number: u64,
@@ -94,7 +94,8 @@ impl Client {
         }
         let Some(text) = compose(None) else { return Ok(None) };
         let created = self.create_comment(number, &marker::wrap(id, &text)).await?;
-        // Some tokens reveal their login only by writing, which can show an older comment to be ours.
+        // With some tokens our login is known only after a write. An older comment may then turn out to be
+        // ours.
         let older = self.own_comments(listed, id).await?;
         match older.first().filter(|older| Some(older.id) != gone && older.id != created.id) {
             Some(older) => {

@@ -1,4 +1,4 @@
-//! A commit's files, read over the API, for when no clone has them.
+//! Reads a commit's files through the API, for jobs that have no clone with that commit.
 
 use std::collections::HashMap;
 use std::sync::OnceLock;
@@ -12,15 +12,15 @@ use visor_host::{FileError, FileSource, join_path};
 use crate::transport::ApiRequest;
 use crate::{Client, Error, ErrorKind, encode_path, encode_segment};
 
-/// Listing costs a request for each folder when the tree cannot be had whole.
+/// The most folders to list one by one, which is needed when GitHub truncates the whole tree.
 const MAX_FOLDERS: usize = 200;
 
-/// The files of one commit. Each is requested once.
+/// The files of one commit on GitHub. Each is downloaded at most once.
 pub struct RemoteFiles {
     client: Client,
     commit: String,
     runtime: Handle,
-    /// `None` for a file that does not exist.
+    /// The files downloaded so far, by path. `None` records that a file does not exist.
     contents: Mutex<HashMap<String, Option<Vec<u8>>>>,
     paths: OnceLock<Vec<String>>,
 }
@@ -33,7 +33,7 @@ struct TreeEntry {
 }
 
 impl RemoteFiles {
-    /// Must be called within a tokio runtime, on which the requests then run.
+    /// This must be called within a tokio runtime, on which the requests will run.
     pub fn new(client: Client, commit: &str) -> Self {
         let commit = encode_segment(commit);
         Self {
@@ -64,7 +64,7 @@ impl RemoteFiles {
             ApiRequest { accept: "application/vnd.github.raw+json", ..ApiRequest::get(self.address(path)) };
         let content = match self.client.0.transport.with_retries(|_| self.client.send(&request)).await {
             Ok(reply) => {
-                // A folder is answered with its listing, whatever media type was asked for.
+                // For a folder, GitHub answers with a JSON listing, whichever media type was asked for.
                 let media = reply.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
                 let is_listing = media.is_some_and(|media| media.starts_with("application/json"))
                     && reply.json::<Vec<TreeEntry>>().is_ok_and(|entries| !entries.is_empty());
@@ -79,14 +79,14 @@ impl RemoteFiles {
 
     async fn all_paths(&self) -> Result<Vec<String>, Error> {
         #[derive(Deserialize)]
-        struct Tree {
+        struct GitTree {
             tree: Vec<TreeEntry>,
             truncated: bool,
         }
 
         let address = self.client.path(format!("git/trees/{}?recursive=1", self.commit));
-        match self.client.get::<Tree>(address).await {
-            Ok(Tree { tree, truncated: false }) => {
+        match self.client.get::<GitTree>(address).await {
+            Ok(GitTree { tree, truncated: false }) => {
                 Ok(tree.into_iter().filter(|entry| entry.kind == "blob").map(|entry| entry.path).collect())
             }
             Err(error) if error.kind != ErrorKind::NotFound => Err(error),

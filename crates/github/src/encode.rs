@@ -1,4 +1,4 @@
-//! Names and paths as parts of a URL.
+//! Encodes names and paths for use in URLs.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 

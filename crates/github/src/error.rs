@@ -9,20 +9,19 @@ use serde_json::Value;
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{request}: {detail}")]
 pub struct Error {
-    /// The method and path.
+    /// The request's method and path.
     pub request: String,
-    /// The class of the failure.
     pub kind: ErrorKind,
     /// The cause, in GitHub's words where it gave any.
     pub detail: String,
 }
 
-/// The class of a failure.
+/// The kinds of failure that callers treat differently.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ErrorKind {
-    /// No reply, a cut-off one, or a server error. A write may have taken effect all the same.
+    /// There was no reply, a truncated one, or a server error. A write may still have taken effect.
     Unavailable,
-    /// Either rate limit, with the wait that GitHub asked for.
+    /// The primary or the secondary rate limit was hit. It has the wait that GitHub asked for, if any.
     RateLimited(Option<Duration>),
     /// The credentials are malformed, wrong or expired.
     Unauthorized,
@@ -30,7 +29,6 @@ pub enum ErrorKind {
     Forbidden,
     /// The resource does not exist, or the token may not see it.
     NotFound,
-    /// The reply is over the size limit.
     TooLarge,
     /// The request was refused as invalid, or the reply was not what the API documents.
     Invalid,
@@ -41,7 +39,7 @@ impl Error {
         Self { request: request.to_string(), kind, detail: detail.to_string() }
     }
 
-    /// Whether the token lacks a permission, which GitHub reports as 403 or as 404.
+    /// True if the token lacks a permission, which GitHub reports as 403 or as 404.
     pub fn is_refusal(&self) -> bool {
         matches!(self.kind, ErrorKind::Forbidden | ErrorKind::NotFound)
     }
@@ -76,7 +74,7 @@ impl Error {
     }
 }
 
-/// GitHub's message, with the first validation error when there is one.
+/// Returns the message in an error reply, with its first validation error if it has one.
 fn explanation(body: &[u8]) -> Option<String> {
     let reply: Value = serde_json::from_slice(body).ok()?;
     let message = reply["message"].as_str()?;

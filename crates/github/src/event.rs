@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::model::or_default;
 use crate::{GithubComment, GithubRepository, Issue, PullRequest, User};
 
-/// A payload that lacks what its event promises.
+/// The error for a payload that lacks a field which its kind of event always has.
 #[derive(Debug, thiserror::Error)]
 #[error("this is not the payload of a `{event}` event: {source}")]
 pub struct PayloadError {
@@ -17,74 +17,55 @@ pub struct PayloadError {
 /// An event, with the fields that all payloads share.
 #[derive(Debug, Clone)]
 pub struct WebhookEvent {
-    /// GitHub's name for it.
     pub name: String,
     /// What happened to the subject, such as `opened`; empty when the event has no actions.
     pub action: String,
-    /// Where it happened.
     pub repository: GithubRepository,
-    /// Who caused it.
     pub sender: User,
-    /// What it is about.
     pub subject: EventSubject,
 }
 
 /// What an event is about.
 #[derive(Debug, Clone)]
 pub enum EventSubject {
-    /// `pull_request` and `pull_request_target`.
+    /// A `pull_request` or `pull_request_target` event.
     PullRequest {
-        /// The pull request when the event fired.
         pull: Box<PullRequest>,
-        /// Whether an edit moved it to another base branch.
+        /// True if the event is an edit that gave the pull request another base branch.
         base_changed: bool,
     },
-    /// `issues`.
     Issue(Box<Issue>),
-    /// `issue_comment`, on an issue or a pull request.
+    /// An `issue_comment` event, which is about an issue or a pull request.
     Comment(Box<Issue>, GithubComment),
-    /// `workflow_run`.
     WorkflowRun(WorkflowRun),
-    /// `merge_group`.
     MergeGroup(MergeGroup),
-    /// `push`.
     Push {
         /// The full name of the branch or tag.
         reference: String,
-        /// Whether it was deleted.
         deleted: bool,
     },
-    /// `schedule`.
     Schedule,
-    /// `workflow_dispatch`.
+    /// A `workflow_dispatch` event, by which someone starts a workflow by hand.
     Dispatch,
-    /// Any other event.
     Other,
 }
 
-/// The run of another workflow.
+/// The run of another workflow, whose end triggered a `workflow_run` event.
 #[derive(Debug, Clone, Deserialize)]
 pub struct WorkflowRun {
-    /// The commit that it ran for.
     pub head_sha: String,
-    /// The branch of that commit.
     pub head_branch: Option<String>,
-    /// The repository of that branch.
     pub head_repository: Option<GithubRepository>,
-    /// How it ended, such as `success`. One that awaits approval has ended with `action_required`.
+    /// How the run ended, such as `success`. A run that awaits approval has ended with `action_required`.
     pub conclusion: Option<String>,
 }
 
-/// An entry of the merge queue.
+/// An entry of the merge queue. Its head is the queue's trial merge, and its base is what that was made on.
 #[derive(Debug, Clone, Deserialize)]
 pub struct MergeGroup {
-    /// The trial merge.
     pub head_sha: String,
-    /// The queue's branch.
     pub head_ref: String,
-    /// The commit that it was made on.
     pub base_sha: String,
-    /// The branch that it is to be merged into.
     pub base_ref: String,
 }
 
@@ -101,7 +82,7 @@ impl WebhookEvent {
 
     fn read(name: &str, payload: &Value) -> Result<Self, serde_json::Error> {
         #[derive(Deserialize)]
-        struct Common {
+        struct CommonFields {
             #[serde(default, deserialize_with = "or_default")]
             action: String,
             #[serde(default, deserialize_with = "or_default")]
@@ -132,7 +113,7 @@ impl WebhookEvent {
         ) {
             field::<String>(payload, "action")?;
         }
-        let Common { action, repository, sender } = Common::deserialize(payload)?;
+        let CommonFields { action, repository, sender } = CommonFields::deserialize(payload)?;
         Ok(Self { name: name.to_owned(), action, repository, sender, subject })
     }
 }

@@ -1,4 +1,4 @@
-//! Whose token this is, so that only our own comments are trusted and edited.
+//! Finds out which account the token belongs to, so that only that account's comments are trusted and edited.
 
 use http::Method;
 use serde_json::{Value, json};
@@ -7,16 +7,14 @@ use crate::auth::ClientAuth;
 use crate::transport::ApiRequest;
 use crate::{Client, Error, ErrorKind, User};
 
-/// The author of what the job's own token writes.
+/// The login under which a workflow's own `GITHUB_TOKEN` writes.
 pub const ACTIONS_BOT: &str = "github-actions[bot]";
-/// The job's token and Apps' tokens start so. `GET /user` refuses both.
+/// The prefix of a workflow's token and of an App's token. `GET /user` refuses both.
 const INSTALLATION_PREFIX: &str = "ghs_";
 
 impl Client {
-    /// The login that our writes appear under.
-    ///
-    /// Replies to earlier writes tell it for free. When there were none and GitHub will not say,
-    /// the token is taken for the job's own.
+    /// Returns the login under which our writes appear. If no earlier write has revealed it and GitHub will
+    /// not say, the token is assumed to be the workflow's own.
     pub async fn login(&self) -> Result<String, Error> {
         if let Some(login) = self.0.seen_login.get() {
             return Ok(login.clone());
@@ -25,7 +23,7 @@ impl Client {
         Ok(asked.as_deref().unwrap_or(ACTIONS_BOT).to_owned())
     }
 
-    /// Whether [`Client::login`] comes from GitHub and is no guess.
+    /// True if GitHub has confirmed [`Client::login`], and false if it is only assumed.
     pub(crate) fn knows_login(&self) -> bool {
         self.0.seen_login.get().is_some() || matches!(self.0.asked_login.get(), Some(Some(_)))
     }
@@ -56,7 +54,7 @@ impl Client {
         }
         let Some(url) = &self.0.graphql_url else { return Ok(None) };
         let request = ApiRequest::with_body(Method::POST, url, json!({ "query": "{ viewer { login } }" }));
-        // Only a shortcut: without it, the reply to our first comment tells the same.
+        // A failure is ignored, because the reply to our first comment will reveal the login too.
         let reply = self.send(&request).await.and_then(|reply| reply.json::<Value>()).unwrap_or_default();
         Ok(reply["data"]["viewer"]["login"].as_str().map(bot_login))
     }

@@ -1,4 +1,4 @@
-//! Labels and reactions, all of which are harmless to repeat.
+//! Labels and reactions. Repeating any of these writes is harmless.
 
 use http::Method;
 use serde::Deserialize;
@@ -9,7 +9,7 @@ use crate::model::or_default;
 use crate::transport::ApiRequest;
 use crate::{Client, Error, User, encode_segment};
 
-/// What a reaction is put on.
+/// The thing that gets a reaction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reactable {
     /// An issue or pull request, by number.
@@ -21,11 +21,11 @@ pub enum Reactable {
 /// The reactions that Visor uses.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reaction {
-    /// At work.
+    /// Visor is working on the request.
     Eyes,
-    /// Done.
+    /// Visor has finished.
     ThumbsUp,
-    /// Refused or failed.
+    /// Visor refused the request, or failed.
     Confused,
 }
 
@@ -45,7 +45,7 @@ impl Client {
     /// Adds a reaction and returns its id.
     pub async fn react(&self, target: Reactable, reaction: Reaction) -> Result<u64, Error> {
         #[derive(Default, Deserialize)]
-        struct Reply {
+        struct CreatedReaction {
             id: u64,
             #[serde(default, deserialize_with = "or_default")]
             user: User,
@@ -58,12 +58,12 @@ impl Client {
         };
         let request =
             ApiRequest::with_body(Method::POST, self.reactions(target), json!({ "content": content }));
-        let reply: Reply = self.write(request).await?;
+        let reply: CreatedReaction = self.write(request).await?;
         self.learn_login(&reply.user.login);
         Ok(reply.id)
     }
 
-    /// Takes a reaction back.
+    /// Removes the reaction `id`, which [`Client::react`] returned.
     pub async fn unreact(&self, target: Reactable, id: u64) -> Result<(), Error> {
         self.delete(format!("{}/{id}", self.reactions(target))).await
     }

@@ -1,4 +1,4 @@
-//! The hidden lines that name one of Visor's comments, the same as the TypeScript Visor wrote.
+//! The HTML comments that identify one of Visor's comments. The TypeScript Visor wrote the same ones.
 
 use crate::encode_segment;
 
@@ -10,19 +10,19 @@ pub fn wrap(id: &str, body: &str) -> String {
     format!("{OPENING}{id} -->\n{body}\n<!-- /visor-comment-id:{id} -->")
 }
 
-/// Whether `body` is the comment named `id`. The marker must open it: other workflows write under the
-/// job's login too, and may repeat what a stranger wrote.
+/// True if `body` starts with the marker for `id`. A marker further down does not count, because other
+/// workflows write under the same login and may quote what a stranger wrote.
 pub fn names(body: &str, id: &str) -> bool {
     body.starts_with(OPENING) && id_of(body).is_some_and(|found| found == escape_id(id))
 }
 
-/// The id in the first marker that begins a line.
+/// Returns the id in the first marker that begins a line.
 pub fn id_of(body: &str) -> Option<&str> {
     let rest = body.lines().find_map(|line| line.strip_prefix(OPENING))?;
     Some(rest.split_once(" -->")?.0)
 }
 
-/// Encodes what could end the HTML comment or its line.
+/// Percent-encodes the characters that could end the HTML comment or its line.
 fn escape_id(id: &str) -> String {
     let spell = |c: char| match c {
         '<' | '>' | '\n' | '\r' => encode_segment(&c.to_string()),

@@ -1,11 +1,11 @@
-//! The few fields of GitHub's resources that Visor reads. Others may come and go without harm.
+//! GitHub's resources, under GitHub's field names. Only the fields that Visor reads are listed.
 
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer};
 
-/// GitHub sends `null` for an empty text and for a deleted account.
+/// Reads `null` as the type's default. GitHub sends `null` for an empty text and for a deleted account.
 pub(crate) fn or_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
 where
     D: Deserializer<'de>,
@@ -17,13 +17,11 @@ where
 /// A repository's `owner/name`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RepoName {
-    /// The user or organisation.
     pub owner: String,
-    /// The repository.
     pub name: String,
 }
 
-/// Text that is no `owner/name`.
+/// The error for a text that is not of the form `owner/name`.
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not a repository name of the form owner/name")]
 pub struct InvalidRepoName(String);
@@ -51,112 +49,86 @@ impl fmt::Display for RepoName {
     }
 }
 
-/// An account.
 #[derive(Debug, Clone, Default, Deserialize)]
 pub struct User {
-    /// The name that it signs in with; empty for a deleted account.
+    /// The account's name. It is empty if the account has been deleted.
     pub login: String,
 }
 
 impl User {
-    /// Whether this is an App's account.
+    /// True if the account belongs to a GitHub App.
     pub fn is_bot(&self) -> bool {
         self.login.ends_with("[bot]")
     }
 }
 
-/// A repository.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct GithubRepository {
-    /// Its name, without the owner.
     pub name: String,
-    /// `owner/name`.
     pub full_name: String,
-    /// Its description.
     pub description: Option<String>,
-    /// How many have starred it.
     pub stargazers_count: u64,
-    /// The default branch.
     pub default_branch: Option<String>,
 }
 
-/// A label.
 #[derive(Debug, Clone, Deserialize)]
 pub struct Label {
-    /// Its text.
     pub name: String,
 }
 
 /// What an issue and a pull request have in common.
 #[derive(Debug, Clone, Deserialize)]
 pub struct Issue {
-    /// Its number.
     pub number: u64,
-    /// Its title.
     #[serde(default, deserialize_with = "or_default")]
     pub title: String,
-    /// Its description.
     #[serde(default, deserialize_with = "or_default")]
     pub body: String,
-    /// Who opened it.
     #[serde(default, deserialize_with = "or_default")]
     pub user: User,
     /// How the author relates to the repository: `MEMBER`, `NONE` and so on.
     pub author_association: Option<String>,
-    /// `open` or `closed`.
+    /// Either `open` or `closed`.
     #[serde(default, deserialize_with = "or_default")]
     pub state: String,
-    /// Its labels.
     #[serde(default, deserialize_with = "or_default")]
     pub labels: Vec<Label>,
-    /// The number of comments, where the payload has it.
     pub comments: Option<u64>,
-    /// When it was opened.
     #[serde(default, deserialize_with = "or_default")]
     pub created_at: String,
-    /// When it last changed.
     #[serde(default, deserialize_with = "or_default")]
     pub updated_at: String,
-    /// Present when the issue is a pull request's conversation.
+    /// Present if this is a pull request, which GitHub's API also treats as an issue.
     pub pull_request: Option<serde::de::IgnoredAny>,
 }
 
-/// One side of a pull request.
+/// The head or the base branch of a pull request.
 #[derive(Debug, Clone, Deserialize)]
 pub struct Branch {
-    /// The branch's name.
     #[serde(rename = "ref")]
     pub name: String,
-    /// The commit at its tip.
     pub sha: String,
-    /// Where it lives; absent when a fork has been deleted.
+    /// The repository that has the branch. It is absent if that was a fork which has been deleted.
     pub repo: Option<GithubRepository>,
 }
 
-/// A pull request.
 #[derive(Debug, Clone, Deserialize)]
 pub struct PullRequest {
-    /// Its number, title, author and the like.
     #[serde(flatten)]
     pub issue: Issue,
-    /// The proposed code.
     pub head: Branch,
-    /// What it would be merged into.
     pub base: Branch,
-    /// Whether it is a draft.
     #[serde(default, deserialize_with = "or_default")]
     pub draft: bool,
-    /// The count of changed files. Listings leave the counts out.
+    /// This and the other counts are absent when the pull request comes from a listing.
     pub changed_files: Option<usize>,
-    /// The count of added lines.
     pub additions: Option<u64>,
-    /// The count of removed lines.
     pub deletions: Option<u64>,
 }
 
 impl PullRequest {
-    /// Whether the head lives in another repository, or in one that cannot be told.
+    /// True if the head branch is in another repository than the base, or if its repository is unknown.
     pub fn is_from_fork(&self) -> bool {
         match (&self.head.repo, &self.base.repo) {
             (Some(head), Some(base)) => head.full_name.is_empty() || head.full_name != base.full_name,
@@ -168,51 +140,38 @@ impl PullRequest {
 /// A file in a pull request or a comparison.
 #[derive(Debug, Clone, Deserialize)]
 pub struct DiffEntry {
-    /// Its path.
     pub filename: String,
-    /// Its path before a rename.
     pub previous_filename: Option<String>,
-    /// `added`, `removed`, `modified`, `renamed`, `copied`, `changed` or `unchanged`.
+    /// One of `added`, `removed`, `modified`, `renamed`, `copied`, `changed` and `unchanged`.
     pub status: String,
-    /// The count of added lines.
     #[serde(default)]
     pub additions: u32,
-    /// The count of removed lines.
     #[serde(default)]
     pub deletions: u32,
     /// The hunks, which GitHub leaves out for binary and very large files.
     pub patch: Option<String>,
 }
 
-/// A comment in the conversation of an issue or a pull request.
+/// A comment on an issue or a pull request, either in the conversation or on a line of the diff.
 #[derive(Debug, Clone, Default, Deserialize)]
 pub struct GithubComment {
-    /// Its id.
     pub id: u64,
-    /// Its Markdown.
     #[serde(default, deserialize_with = "or_default")]
     pub body: String,
-    /// Who wrote it.
     #[serde(default, deserialize_with = "or_default")]
     pub user: User,
-    /// Its address on the web.
     #[serde(default)]
     pub html_url: String,
-    /// When it was written.
     #[serde(default)]
     pub created_at: String,
 }
 
-/// A person's access to a repository. Maintainers count as `Write`, triagers as `Read`.
+/// A person's access to a repository. Maintainers count as `Write`, and triagers as `Read`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RepositoryAccess {
-    /// None at all.
     None,
-    /// May read, as everyone may in a public repository.
     Read,
-    /// May push.
     Write,
-    /// May change the settings.
     Admin,
 }
 

@@ -9,31 +9,30 @@ pub const MAX_PULL_FILES: usize = 3000;
 /// The most files that GitHub lists for a comparison.
 pub const MAX_COMPARED_FILES: usize = 300;
 
-/// Two commits, compared from their merge base.
+/// The difference between a head commit and its merge base with another commit.
 #[derive(Debug)]
 pub struct Comparison {
-    /// The commit that the difference starts from.
     pub merge_base: String,
-    /// How many commits the head has after that one.
+    /// The number of commits between the merge base and the head.
     pub commits: Option<u64>,
-    /// At most [`MAX_COMPARED_FILES`] files.
+    /// The changed files, of which GitHub lists at most [`MAX_COMPARED_FILES`].
     pub files: Vec<DiffEntry>,
 }
 
 impl Client {
-    /// A pull request as it is now.
+    /// Returns a pull request's current state, which may be newer than an event's payload.
     pub async fn pull_request(&self, number: u64) -> Result<PullRequest, Error> {
         self.get(self.path(format!("pulls/{number}"))).await
     }
 
-    /// A pull request's files, up to [`MAX_PULL_FILES`].
+    /// Lists a pull request's files, up to [`MAX_PULL_FILES`].
     pub async fn pull_request_files(&self, number: u64) -> Result<Vec<DiffEntry>, Error> {
         self.list(self.path(format!("pulls/{number}/files"))).await
     }
 
-    /// The open pull request whose head is this commit. `branch` is `owner:name`, when known.
-    ///
-    /// It searches the open pull requests, since a commit's own list omits those from forks.
+    /// Finds the open pull request whose head is `sha`. `branch` narrows the search, and has the form
+    /// `owner:name`. GitHub's list of a commit's pull requests is not used, because it omits those from
+    /// forks.
     pub async fn pull_request_with_head(
         &self,
         sha: &str,
@@ -44,22 +43,21 @@ impl Client {
         Ok(open.into_iter().find(|pull| pull.head.sha == sha))
     }
 
-    /// Compares two commits.
     pub async fn compare(&self, base: &str, head: &str) -> Result<Comparison, Error> {
         #[derive(Deserialize)]
-        struct Commit {
+        struct MergeBase {
             sha: String,
         }
         #[derive(Deserialize)]
-        struct Reply {
-            merge_base_commit: Commit,
+        struct CompareReply {
+            merge_base_commit: MergeBase,
             total_commits: Option<u64>,
             #[serde(default)]
             files: Vec<DiffEntry>,
         }
 
         let range = format!("{}...{}", encode_segment(base), encode_segment(head));
-        let reply: Reply = self.get(self.path(format!("compare/{range}?per_page=1"))).await?;
+        let reply: CompareReply = self.get(self.path(format!("compare/{range}?per_page=1"))).await?;
         Ok(Comparison {
             merge_base: reply.merge_base_commit.sha,
             commits: reply.total_commits,
@@ -67,15 +65,14 @@ impl Client {
         })
     }
 
-    /// What a person may do in the repository.
     pub async fn access_of(&self, login: &str) -> Result<RepositoryAccess, Error> {
         #[derive(Deserialize)]
-        struct Reply {
+        struct PermissionReply {
             permission: String,
         }
 
         let path = self.path(format!("collaborators/{}/permission", encode_segment(login)));
-        match self.get::<Reply>(path).await {
+        match self.get::<PermissionReply>(path).await {
             Ok(reply) => Ok(match reply.permission.as_str() {
                 "admin" => RepositoryAccess::Admin,
                 "write" | "maintain" => RepositoryAccess::Write,

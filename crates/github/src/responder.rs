@@ -1,4 +1,4 @@
-//! An API that lives in this process, for runs whose requests must go nowhere.
+//! Lets `visor test` answer requests in memory, so that nothing is sent to GitHub.
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -6,6 +6,6 @@ use serde_json::Value;
 /// Answers a [`Client`](crate::Client)'s requests in GitHub's place.
 #[async_trait]
 pub trait Responder: Send + Sync {
-    /// The status and the body of the reply. `target` is a path below the API's root, with any query.
+    /// Returns the reply's status and body. `target` is a path below the API's root, with its query.
     async fn respond(&self, method: &str, target: &str, body: Option<&Value>) -> (u16, Value);
 }

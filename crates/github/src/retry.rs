@@ -1,21 +1,21 @@
-//! When a failed request is tried again.
+//! Decides whether a failed request is tried again, and after how long.
 
 use std::time::Duration;
 
 use crate::ErrorKind;
 
-/// How hard a client tries.
+/// How often and how patiently a client retries a failed request.
 #[derive(Debug, Clone, Copy)]
 pub struct RetryPolicy {
-    /// The most tries of one request.
+    /// The most attempts at one request, including the first.
     pub attempts: u32,
     /// The wait after the first failure. It doubles with each further one.
     pub first_backoff: Duration,
-    /// A rate limit that asks for a longer wait than this ends the request.
+    /// If a rate limit asks for a longer wait than this, the request fails instead.
     pub longest_wait: Duration,
 }
 
-/// What GitHub asks for after a rate limit whose reply names no time.
+/// The wait that GitHub's documentation asks for when a rate limit's reply names none.
 const UNSTATED_LIMIT_WAIT: Duration = Duration::from_secs(60);
 
 impl Default for RetryPolicy {
@@ -32,14 +32,14 @@ impl Default for RetryPolicy {
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum RetryDecision {
     Never,
-    /// Wait. A write may have landed, so look for it before sending it again.
+    /// Retry after this wait. A write may have taken effect, so look for its result before sending it again.
     After(Duration),
-    /// Nothing was done, and no request at all may be sent for this long.
+    /// The request hit a rate limit and had no effect. All requests must pause for this long.
     AfterPause(Duration),
 }
 
 impl RetryPolicy {
-    /// Decides what follows the `failures`-th failure of one request.
+    /// Decides what to do after one request has failed `failures` times.
     pub(crate) fn decide(&self, kind: ErrorKind, failures: u32) -> RetryDecision {
         if failures >= self.attempts {
             return RetryDecision::Never;

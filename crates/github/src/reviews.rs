@@ -1,4 +1,4 @@
-//! Reviews: comments on the lines of a pull request, written exactly once.
+//! Pull request reviews, which is how comments are put on lines of the diff.
 
 use http::Method;
 use serde_json::{Value, json};
@@ -6,16 +6,13 @@ use serde_json::{Value, json};
 use crate::transport::ApiRequest;
 use crate::{Client, Error, GithubComment};
 
-/// A comment on lines of the new file. GitHub refuses the whole review unless they lie in one hunk.
+/// A comment on lines of the new file, counted from 1. Unless they lie in one hunk, GitHub refuses the
+/// review.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LineComment {
-    /// The file, from the repository's root.
     pub path: String,
-    /// The first line, from 1.
     pub first_line: u32,
-    /// The last line.
     pub last_line: u32,
-    /// Its Markdown.
     pub body: String,
 }
 
@@ -32,14 +29,13 @@ impl LineComment {
 }
 
 impl Client {
-    /// Every comment on the lines of a pull request, oldest first.
+    /// Lists the comments on the lines of a pull request, the oldest first.
     pub async fn line_comments(&self, number: u64) -> Result<Vec<GithubComment>, Error> {
         self.list(self.path(format!("pulls/{number}/comments"))).await
     }
 
-    /// Submits a review of `commit` that neither approves nor blocks.
-    ///
-    /// A review is stored whole or not at all, so any of its comments tells that a lost request arrived.
+    /// Submits a review of `commit` that neither approves nor blocks. GitHub stores a review whole or not at
+    /// all, so after a lost reply, finding any one of its comments shows that it arrived.
     pub async fn create_review(
         &self,
         number: u64,

@@ -1,4 +1,4 @@
-//! Where GitHub is, and how git signs in there.
+//! GitHub's addresses, and the way in which git signs in there.
 
 use visor_host::Environment;
 
@@ -6,7 +6,7 @@ use visor_host::Environment;
 pub const CREDENTIAL_HELPER: &str =
     r#"!f() { echo username=x-access-token; echo "password=$GITHUB_TOKEN"; }; f"#;
 
-/// The addresses of the web site and of the API, without a final slash.
+/// Returns the addresses of the web site and of the API, each without a final slash.
 pub fn addresses(env: &Environment) -> (String, String) {
     let url = |name, default: &str| env.non_empty(name).unwrap_or(default).trim_end_matches('/').to_owned();
     let server_url = url("GITHUB_SERVER_URL", "https://github.com");

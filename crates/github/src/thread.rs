@@ -1,4 +1,4 @@
-//! What steps may do to the issue or pull request of a run.
+//! The operations that a `github` step performs on the issue or pull request of its run.
 
 use async_trait::async_trait;
 use sha2::{Digest, Sha256};
@@ -11,10 +11,15 @@ pub const MAX_NOTE_BYTES: usize = MAX_COMMENT_BYTES - 256;
 /// Why an operation was not performed.
 #[derive(Debug, thiserror::Error)]
 pub enum OperationError {
-    /// It does not apply to this run, which is no fault.
-    #[error("{0}")]
-    Declined(String),
-    /// GitHub refused it or could not be reached.
+    #[error("GitHub gives this pull request a read-only token")]
+    ReadOnlyToken,
+    #[error("the `add-labels` input is false")]
+    LabelsDisabled,
+    #[error("{0}. Give the job `issues: write` and `pull-requests: write` permissions.")]
+    MissingPermission(Error),
+    #[error(transparent)]
+    Request(#[from] Error),
+    #[deprecated(note = "convert a visor_github::Error with `into`")]
     #[error("{0}")]
     Failed(String),
 }
@@ -22,60 +27,43 @@ pub enum OperationError {
 impl OperationError {
     /// True if the operation does not apply to this run, so that its step is skipped and does not fail.
     pub fn is_declined(&self) -> bool {
-        matches!(self, Self::Declined(_))
+        matches!(self, Self::ReadOnlyToken | Self::LabelsDisabled)
     }
 }
 
-impl From<Error> for OperationError {
-    fn from(error: Error) -> Self {
-        Self::Failed(error.to_string())
-    }
-}
-
-/// The operations behind the `github` step.
+/// The operations of the `github` step. `visor test` has an implementation that only records them.
 #[async_trait]
 pub trait ThreadOperations: Send + Sync {
-    /// Adds labels.
     async fn add_labels(&self, labels: &[String]) -> Result<(), OperationError>;
-    /// Removes labels. An absent one is no error.
+    /// Removes labels. A label that is already absent is not an error.
     async fn remove_labels(&self, labels: &[String]) -> Result<(), OperationError>;
-    /// Posts Markdown that is already safe, unless the same event has posted it before.
+    /// Posts `text`, which must be safe Markdown, unless a job for the same event has already posted it.
     async fn comment(&self, text: &str) -> Result<(), OperationError>;
 }
 
 /// An issue or pull request on GitHub.
 pub struct Thread {
-    /// The connection.
     pub client: Client,
-    /// The issue's or pull request's number.
     pub number: u64,
-    /// Names the event, and is the same when a job is run again.
+    /// Identifies the event. It stays the same when a job is run again, which prevents a second comment.
     pub occasion: String,
-    /// Whether labels may be changed.
+    /// False if the Action's `add-labels` input forbids changing labels.
     pub labels_enabled: bool,
-    /// Whether GitHub is known to give this job a read-only token, as it does forks.
+    /// True if GitHub is known to give this job a read-only token, as it does for a fork's pull request.
     pub expect_read_only: bool,
 }
 
 impl Thread {
     fn explain(&self, error: Error) -> OperationError {
-        if !error.is_refusal() {
-            error.into()
-        } else if self.expect_read_only {
-            OperationError::Declined("GitHub gives this pull request a read-only token".to_owned())
-        } else {
-            OperationError::Failed(format!(
-                "{error}. Give the job `issues: write` and `pull-requests: write` permissions."
-            ))
+        match error {
+            error if !error.is_refusal() => error.into(),
+            _ if self.expect_read_only => OperationError::ReadOnlyToken,
+            error => OperationError::MissingPermission(error),
         }
     }
 
     fn require_labels(&self) -> Result<(), OperationError> {
-        if self.labels_enabled {
-            Ok(())
-        } else {
-            Err(OperationError::Declined("the `add-labels` input is false".to_owned()))
-        }
+        if self.labels_enabled { Ok(()) } else { Err(OperationError::LabelsDisabled) }
     }
 }
 

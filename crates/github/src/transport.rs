@@ -1,4 +1,4 @@
-//! Sends requests through octocrab: one try at a time, and the loop that repeats them.
+//! Sends requests through octocrab, retries those that fail, and keeps within the rate limits.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -22,7 +22,8 @@ use crate::{Error, ErrorKind, Responder, RetryPolicy};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
-/// GitHub allows 80 content-creating requests a minute, and asks for a second between many writes.
+/// After this many POSTs in a minute, each waits a second. GitHub allows 80 content-creating requests a
+/// minute.
 const BURST: usize = 70;
 
 pub(crate) fn epoch_seconds() -> u64 {
@@ -67,13 +68,15 @@ impl ApiReply {
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
         let body: &[u8] = if self.body.is_empty() { b"null" } else { &self.body };
         serde_json::from_slice(body).map_err(|error| {
-            // A proxy's error page or a cut-off body is worth another try; a wrong shape is not.
+            // Text that is not JSON, such as a proxy's error page, is worth a retry. JSON of the wrong shape
+            // is not.
             let kind = if error.is_data() { ErrorKind::Invalid } else { ErrorKind::Unavailable };
             Error::new(&self.request, kind, format!("the reply is not what the API documents: {error}"))
         })
     }
 
-    /// The next page as a path and query, so that a `Link` header cannot lead the token to another host.
+    /// Returns the next page without its host, so that a `Link` header cannot send the token to another
+    /// server.
     pub fn next_page(&self) -> Option<String> {
         let links = self.headers.get(LINK)?.to_str().ok()?;
         let link = links.split(',').find(|link| link.contains("rel=\"next\""))?;
@@ -83,12 +86,11 @@ impl ApiReply {
 }
 
 #[derive(Default)]
-struct RateLimiter {
+struct RequestPacer {
     paused_until: Option<Instant>,
     recent_posts: VecDeque<Instant>,
 }
 
-/// Where requests go.
 enum ApiBackend {
     Http(Box<Octocrab>),
     Local(Arc<dyn Responder>),
@@ -97,7 +99,7 @@ enum ApiBackend {
 pub(crate) struct ApiTransport {
     backend: ApiBackend,
     policy: RetryPolicy,
-    limiter: Mutex<RateLimiter>,
+    pacer: Mutex<RequestPacer>,
 }
 
 impl ApiTransport {
@@ -105,7 +107,7 @@ impl ApiTransport {
         let invalid = |error: &dyn std::error::Error| {
             Error::new(format!("connecting to {api_url}"), ErrorKind::Invalid, root_cause(error))
         };
-        // reqwest brings proxy support. Redirects are left to octocrab, which can replay a body.
+        // reqwest is used for its proxy support. Redirects are left to octocrab, which can send a body again.
         let http = reqwest::Client::builder()
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(READ_TIMEOUT)
@@ -119,15 +121,16 @@ impl ApiTransport {
             .base_uri(url.as_str())
             .and_then(|builder| builder.build_with_reqwest(http))
             .map_err(|error| invalid(&error))?;
-        Ok(Self { backend: ApiBackend::Http(Box::new(octocrab)), policy, limiter: Mutex::default() })
+        Ok(Self { backend: ApiBackend::Http(Box::new(octocrab)), policy, pacer: Mutex::default() })
     }
 
     pub fn local(responder: Arc<dyn Responder>) -> Self {
         let policy = RetryPolicy { attempts: 1, ..RetryPolicy::default() };
-        Self { backend: ApiBackend::Local(responder), policy, limiter: Mutex::default() }
+        Self { backend: ApiBackend::Local(responder), policy, pacer: Mutex::default() }
     }
 
-    /// Repeats `attempt` as the policy allows. It is told whether an earlier try may have taken effect.
+    /// Runs `attempt` until it succeeds or the policy gives up. Its argument is true if an earlier attempt
+    /// may have taken effect.
     pub async fn with_retries<T, F>(&self, attempt: impl Fn(bool) -> F) -> Result<T, Error>
     where
         F: Future<Output = Result<T, Error>>,
@@ -149,14 +152,14 @@ impl ApiTransport {
                 }
                 RetryDecision::AfterPause(wait) => {
                     tracing::warn!("GitHub's rate limit was reached; waiting {wait:?}");
-                    let mut limiter = self.limiter.lock().await;
-                    limiter.paused_until = limiter.paused_until.max(Some(Instant::now() + wait));
+                    let mut pacer = self.pacer.lock().await;
+                    pacer.paused_until = pacer.paused_until.max(Some(Instant::now() + wait));
                 }
             }
         }
     }
 
-    /// One try.
+    /// Sends the request once, without retries.
     pub async fn send(&self, request: &ApiRequest, token: &Secret) -> Result<ApiReply, Error> {
         let (status, headers, body) = match &self.backend {
             ApiBackend::Http(octocrab) => {
@@ -192,7 +195,8 @@ impl ApiTransport {
         }
         let prepared = octocrab.build_request(builder, request.body.as_ref());
         let prepared = prepared.map_err(|error| failure(ErrorKind::Invalid, &error))?;
-        // octocrab logs each 5xx as an error, although most are retried away.
+        // octocrab's logging is silenced, because it logs each 5xx as an error although a retry usually
+        // succeeds.
         let response = octocrab.execute(prepared).with_subscriber(NoSubscriber::new()).await;
         let response = response.map_err(|error| failure(ErrorKind::Unavailable, &error))?;
 
@@ -209,18 +213,18 @@ impl ApiTransport {
         }
     }
 
-    /// The lock is held while waiting, so that requests queue behind a pause.
+    /// Waits until the rate limits allow a request. The lock stays held, so that other requests wait in line.
     async fn wait_for_turn(&self, method: &Method) {
-        let mut limiter = self.limiter.lock().await;
-        if let Some(until) = limiter.paused_until.take() {
+        let mut pacer = self.pacer.lock().await;
+        if let Some(until) = pacer.paused_until.take() {
             sleep_until(until).await;
         }
         if method == Method::POST {
-            limiter.recent_posts.retain(|sent| sent.elapsed() < Duration::from_secs(60));
-            if limiter.recent_posts.len() >= BURST {
+            pacer.recent_posts.retain(|sent| sent.elapsed() < Duration::from_secs(60));
+            if pacer.recent_posts.len() >= BURST {
                 sleep(Duration::from_secs(1)).await;
             }
-            limiter.recent_posts.push_back(Instant::now());
+            pacer.recent_posts.push_back(Instant::now());
         }
     }
 }

@@ -4,15 +4,16 @@ use std::ops::Range;
 
 use crate::Finding;
 
-/// What some lines are indented with.
+/// Records whether some lines are indented with tabs, spaces or both.
 #[derive(Clone, Copy, Default)]
-struct Style {
+struct IndentStyle {
     tabs: bool,
     spaces: bool,
 }
 
-impl Style {
-    /// Spaces after tabs are taken for alignment, and so is the one before the `*` of a block comment.
+impl IndentStyle {
+    /// Spaces after tabs count as alignment, not indentation, as does the space before `*` in a block
+    /// comment.
     fn of<'a>(lines: impl IntoIterator<Item = &'a str>) -> Self {
         let mut style = Self::default();
         for line in lines.into_iter().filter(|line| !line.trim().is_empty() && !line.starts_with(" *")) {
@@ -38,40 +39,41 @@ struct Restyling<'a> {
     new: &'a str,
 }
 
-/// The positions in `findings` of the fixes that would mix tabs with spaces in `text`, their file.
+/// Returns the indexes of the `findings` whose fixes would mix tabs with spaces in `text`, their file.
 ///
-/// A formatter may convert a whole file in many fixes. That is sound only if all of them are made, so if one
-/// fix that changes the indentation would mix, all such fixes are refused.
+/// A formatter may convert a whole file in many fixes, which is right only if all are applied. So if one fix
+/// that changes the indentation would mix, all such fixes are refused.
 pub fn mixing<'a>(text: &str, findings: impl IntoIterator<Item = &'a Finding>) -> Vec<usize> {
     let lines: Vec<_> = text.lines().collect();
     let restyling = |(position, finding): (usize, &'a Finding)| {
         let range = (finding.line as usize).checked_sub(1)?..finding.last_line() as usize;
         let (old, new) = (lines.get(range.clone())?, finding.replacement.as_deref()?);
-        let is_restyled = Style::of(old.iter().copied()).lacks_part_of(Style::of(new.lines()));
+        let is_restyled = IndentStyle::of(old.iter().copied()).lacks_part_of(IndentStyle::of(new.lines()));
         is_restyled.then_some(Restyling { position, lines: range, new })
     };
     let fixes: Vec<_> = findings.into_iter().enumerate().filter_map(restyling).collect();
     if fixes.is_empty() {
         return Vec::new();
     }
-    let mut stays: Vec<_> = lines.iter().map(|line| Style::of([*line]).is_indented()).collect();
+    let mut stays: Vec<_> = lines.iter().map(|line| IndentStyle::of([*line]).is_indented()).collect();
     fixes.iter().for_each(|fix| stays[fix.lines.clone()].fill(false));
     let staying: Vec<_> = (0..lines.len()).filter(|index| stays[*index]).collect();
     let mixes = |fix: &Restyling| {
         let next = staying.partition_point(|index| *index < fix.lines.start);
         let nearest = staying[next.saturating_sub(1)..].iter().take(if next == 0 { 1 } else { 2 });
-        let (around, new) = (Style::of(nearest.map(|index| lines[*index])), Style::of(fix.new.lines()));
+        let (around, new) = (IndentStyle::of(nearest.map(|index| lines[*index])), IndentStyle::of(fix.new.lines()));
         if around.is_indented() {
             return around.lacks_part_of(new);
         }
-        // With no other line to go by, only a fix that does nothing else is taken to mean the conversion.
+        // With no indented line nearby to compare with, the fix may change the style only if it changes
+        // nothing else.
         let old = &lines[fix.lines.clone()];
-        let is_conversion = visible(&old.concat()).eq(visible(fix.new));
-        (new.tabs && new.spaces) || (Style::of(old.iter().copied()).is_indented() && !is_conversion)
+        let is_conversion = without_whitespace(&old.concat()).eq(without_whitespace(fix.new));
+        (new.tabs && new.spaces) || (IndentStyle::of(old.iter().copied()).is_indented() && !is_conversion)
     };
     if fixes.iter().any(mixes) { fixes.iter().map(|fix| fix.position).collect() } else { Vec::new() }
 }
 
-fn visible(code: &str) -> impl Iterator<Item = char> {
+fn without_whitespace(code: &str) -> impl Iterator<Item = char> {
     code.chars().filter(|c| !c.is_whitespace())
 }

@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
+use indexmap::IndexMap;
+
 use super::RenderOptions;
 use super::summary::{ReportSummary, change_size, labels, steps_with_content};
 use crate::markdown::{cell, code, fenced, inline, prose, text};
 use crate::source::SourceLines;
-use crate::{Merged, Report};
+use crate::{Merged, Report, capitalise};
 
-/// Further findings of a category are folded.
+/// How many findings of a category are shown before the rest are folded away.
 const SHOWN_PER_CATEGORY: usize = 5;
 const MAX_SOURCE_LINES: usize = 6;
 const MAX_SOURCE_COLUMNS: usize = 300;
@@ -38,8 +40,12 @@ pub(super) fn render(report: &Report, options: &RenderOptions) -> String {
     }
 
     let mut source = SourceLines::new(options.code, options.masker);
-    for (category, findings) in by_category(&summary.findings) {
-        blocks.push(format!("## {} Issues ({} found)", text(&capitalised(category)), findings.len()));
+    let mut by_category: IndexMap<_, Vec<_>> = IndexMap::new();
+    for shown in &summary.findings {
+        by_category.entry(&shown.finding.category).or_default().push(shown);
+    }
+    for (category, findings) in by_category {
+        blocks.push(format!("## {} Issues ({} found)", text(&capitalise(category)), findings.len()));
         for (index, finding) in findings.iter().enumerate() {
             if index == SHOWN_PER_CATEGORY {
                 blocks.push(format!("<details>\n<summary>{} more</summary>", findings.len() - index));
@@ -56,25 +62,13 @@ pub(super) fn render(report: &Report, options: &RenderOptions) -> String {
     blocks.join("\n\n") + "\n"
 }
 
-/// Categories come in the order of their gravest finding.
-fn by_category<'a>(findings: &'a [Merged<'a>]) -> Vec<(&'a str, Vec<&'a Merged<'a>>)> {
-    let mut categories: Vec<(&str, Vec<&Merged>)> = Vec::new();
-    for shown @ Merged { finding, .. } in findings {
-        match categories.iter_mut().find(|(name, _)| *name == finding.category) {
-            Some((_, members)) => members.push(shown),
-            None => categories.push((&finding.category, vec![shown])),
-        }
-    }
-    categories
-}
-
 fn describe(shown: &Merged, source: &mut SourceLines, blocks: &mut Vec<String>) {
     let finding = shown.finding;
     let language = Path::new(&finding.file).extension().and_then(|ext| ext.to_str()).unwrap_or_default();
-    // GitHub would draw such a fence instead of showing it.
+    // GitHub would draw a `mermaid` block as a diagram, instead of showing the code.
     let language = if language == "mermaid" { "text" } else { language };
     blocks.push(format!("### {}", code(finding.location().as_ref().unwrap_or(&finding.rule_id))));
-    let severity = capitalised(finding.severity.as_str());
+    let severity = capitalise(finding.severity.as_str());
     let names: Vec<_> = [&*finding.rule_id].into_iter().chain(labels(finding)).map(code).collect();
     blocks.push(format!("**{severity}** ({}): {}", names.join(", "), inline(&finding.message)));
     blocks.extend(shown.also_by().map(|sentence| text(&sentence)));
@@ -95,9 +89,4 @@ fn describe(shown: &Merged, source: &mut SourceLines, blocks: &mut Vec<String>) 
         Some(replacement) => blocks.extend(["**Fix**:".to_owned(), fenced(replacement, language)]),
         None => {}
     }
-}
-
-fn capitalised(word: &str) -> String {
-    let mut letters = word.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }

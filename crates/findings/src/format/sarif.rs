@@ -24,14 +24,14 @@ pub(super) fn render(report: &Report) -> String {
     let mut findings: Vec<_> = shown.iter().map(|shown| shown.finding).collect();
     findings.sort_by_key(|finding| (&finding.file, finding.line));
 
-    let mut gravest: BTreeMap<String, &Finding> = BTreeMap::new();
+    let mut most_severe: BTreeMap<String, &Finding> = BTreeMap::new();
     for finding in &findings {
-        let known = gravest.entry(rule_id(finding)).or_insert(finding);
+        let known = most_severe.entry(rule_id(finding)).or_insert(finding);
         if finding.severity > known.severity {
             *known = finding;
         }
     }
-    let rules: Vec<_> = gravest.values().map(|finding| rule(finding)).collect();
+    let rules: Vec<_> = most_severe.values().map(|finding| rule(finding)).collect();
     let results: Vec<_> = findings
         .iter()
         .map(|finding| {
@@ -62,13 +62,13 @@ fn rule_id(finding: &Finding) -> String {
     }
 }
 
-fn rule(gravest: &Finding) -> ReportingDescriptor {
-    let id = rule_id(gravest);
+fn rule(most_severe: &Finding) -> ReportingDescriptor {
+    let id = rule_id(most_severe);
     let text = |text: String| MultiformatMessageString::builder().text(text).build();
-    let step = gravest.check_name.as_ref().map(|name| format!(" in the step {name}")).unwrap_or_default();
-    let mut properties = PropertyBag::builder().tags(vec![gravest.category.clone()]).build();
-    if gravest.category == "security" {
-        let score = match gravest.severity {
+    let step = most_severe.check_name.as_ref().map(|name| format!(" in the step {name}")).unwrap_or_default();
+    let mut properties = PropertyBag::builder().tags(vec![most_severe.category.clone()]).build();
+    if most_severe.category == "security" {
+        let score = match most_severe.severity {
             Severity::Critical => "9.5",
             Severity::Error => "8.0",
             Severity::Warning => "5.5",
@@ -78,7 +78,7 @@ fn rule(gravest: &Finding) -> ReportingDescriptor {
     }
     ReportingDescriptor::builder()
         .short_description(text(id.clone()))
-        .full_description(text(format!("The {} rule {id}, reported by Visor{step}.", gravest.category)))
+        .full_description(text(format!("The {} rule {id}, reported by Visor{step}.", most_severe.category)))
         .help(text("To accept a finding, put a visor-disable comment within two lines of it.".to_owned()))
         .properties(properties)
         .id(id)
@@ -111,10 +111,11 @@ fn result(finding: &Finding, rule_index: usize) -> sarif::Result {
         .build();
     let id_as = |key: &str| finding.id.clone().map(|id| BTreeMap::from([(key.to_owned(), id)]));
     result.fingerprints = id_as("id/v1");
-    // Code scanning reads no other.
+    // This is the only fingerprint that GitHub code scanning reads.
     result.partial_fingerprints = id_as("primaryLocationLineHash");
     result.fixes = finding.replacement.as_ref().filter(|_| finding.is_located()).map(|code| {
-        // The region stops before its last line break, so the new text must too, unless the lines go.
+        // The region ends before its last line break, so the new text has none. A deletion takes that break
+        // too.
         let inserted = ArtifactContent::builder().text(code.lines().collect::<Vec<_>>().join("\n")).build();
         if code.is_empty() {
             (region.end_line, region.end_column) = (Some(i64::from(finding.last_line()) + 1), Some(1));
@@ -135,14 +136,14 @@ fn level(severity: Severity) -> ResultLevel {
     }
 }
 
-/// SARIF reads `[text](target)` in a plain message as a link.
+/// Escapes brackets where needed, because SARIF reads `[text](target)` in a plain message as a link.
 fn message(text: &str) -> Message {
     let text =
         if text.contains("](") { text.replace('[', r"\[").replace(']', r"\]") } else { text.to_owned() };
     Message::builder().text(text).build()
 }
 
-/// Says what did not run, so that an empty list of results is not taken for a clean review.
+/// Describes the steps that did not finish, so that an empty list of results is not taken for a clean review.
 fn invocation(report: &Report) -> Invocation {
     let notify = |level: ResultLevel, text: &str| {
         Notification::builder().level(json!(level)).message(message(text)).build()
@@ -156,8 +157,8 @@ fn invocation(report: &Report) -> Invocation {
     let unlocated = unlocated
         .map(|finding| notify(level(finding.severity), &format!("{}: {}", finding.rule_id, finding.message)));
     let notes = report.notes.iter().chain(&summary.totals).map(|note| notify(ResultLevel::Note, note));
-    // The field tells whether the tool worked, whatever it found. A step that a finding kept from running
-    // is no fault of the tool.
+    // `executionSuccessful` says whether the tool worked, whatever it found. A step that was blocked by a
+    // finding is not a fault of the tool.
     let is_breakdown = |shortfall: Shortfall| shortfall.is_gap() && shortfall != Shortfall::Blocked;
     Invocation::builder()
         .execution_successful(!report.completeness().iter().any(|(shortfall, _)| is_breakdown(shortfall)))

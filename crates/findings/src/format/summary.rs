@@ -3,33 +3,34 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use crate::report::count;
+use indexmap::IndexMap;
+
 use crate::{
     ChangeSummary, Coverage, Covered, Finding, Merged, Report, Shortfall, Status, StepReport, UsageTotal,
-    Verdict, tally,
+    Verdict, capitalise, count, tally,
 };
 
-/// Steps that did not pass, for one and the same cause.
+/// A group of steps that did not pass, all for the same cause.
 pub(super) struct Unfinished<'a> {
     pub label: &'static str,
-    /// Whether they fail the run.
+    /// True if these steps fail the run.
     pub is_failure: bool,
     pub names: Vec<&'a str>,
     pub cause: &'a str,
 }
 
-/// A report as people read it.
+/// The parts of a report that the table, Markdown and SARIF formats share.
 pub(super) struct ReportSummary<'a> {
-    /// Such as `Passed`.
-    pub word: &'static str,
-    /// Every step passed with nothing to report or to reserve.
+    /// The verdict as one word, such as `Passed`.
+    pub word: String,
+    /// True if every step passed, with no findings and no shortfalls.
     pub is_clean: bool,
-    /// The gravest first, then by place.
+    /// The findings, sorted by severity and then by file and line.
     pub findings: Vec<Merged<'a>>,
     pub unfinished: Vec<Unfinished<'a>>,
-    /// Sentences on coverage, dropped findings and usage.
+    /// Sentences about the files reviewed, the findings dropped and the tokens used.
     pub totals: Vec<String>,
-    /// Such as `2 findings (1 error, 1 info). 3 steps: 2 passed, 1 skipped. Took 1.2 s.`
+    /// The closing line, such as `2 findings (1 error, 1 info). 3 steps: 2 passed, 1 skipped. Took 1.2 s.`
     pub line: String,
 }
 
@@ -56,12 +57,7 @@ impl<'a> ReportSummary<'a> {
         };
         let (steps, time) = (step_counts(&report.steps), elapsed(report.duration));
         Self {
-            word: match report.verdict {
-                Verdict::Skipped => "Skipped",
-                Verdict::Passed => "Passed",
-                Verdict::Incomplete => "Incomplete",
-                Verdict::Failed => "Failed",
-            },
+            word: capitalise(report.verdict.as_str()),
             is_clean: report.verdict == Verdict::Passed
                 && findings.is_empty()
                 && unfinished.is_empty()
@@ -74,29 +70,29 @@ impl<'a> ReportSummary<'a> {
     }
 }
 
-/// A step's findings, less the one that only repeats why it failed.
+/// Returns a step's findings, without any that only repeats why the step failed.
 pub(super) fn own_findings(step: &StepReport) -> impl Iterator<Item = &Finding> {
     step.issues.iter().filter(|finding| !finding.is_explained)
 }
 
-/// What is shown beside a finding's rule: its id, and that it is unverified.
+/// Returns the labels that follow a finding's rule: its id, and `unverified` if it is.
 pub(super) fn labels(finding: &Finding) -> impl Iterator<Item = &str> {
     finding.id.as_deref().into_iter().chain(finding.unverified.then_some("unverified"))
 }
 
-/// The steps whose content says something that no finding does.
+/// Returns the steps that have text and no findings. The text of other steps only repeats their findings.
 pub(super) fn steps_with_content(report: &Report) -> impl Iterator<Item = &StepReport> {
     report.steps.iter().filter(|step| step.issues.is_empty() && !step.content.trim().is_empty())
 }
 
-/// Such as `3 files, +40 -2`.
+/// Returns a phrase such as `3 files, +40 -2`.
 pub(super) fn change_size(change: &ChangeSummary) -> String {
     format!("{}, +{} -{}", count(change.files, "file"), change.additions, change.deletions)
 }
 
 const STEP_LABELS: [&str; 5] = ["passed", "failed", "incomplete", "cancelled", "skipped"];
 
-/// One of [`STEP_LABELS`].
+/// Returns the entry of [`STEP_LABELS`] under which the step is counted.
 fn label(step: &StepReport) -> &'static str {
     match (step.status, step.verdict) {
         (Status::Passed, verdict) => verdict.as_str(),
@@ -105,25 +101,22 @@ fn label(step: &StepReport) -> &'static str {
 }
 
 fn unfinished(steps: &[StepReport]) -> Vec<Unfinished<'_>> {
-    let mut groups: Vec<Unfinished> = Vec::new();
+    let mut groups = IndexMap::new();
     for wanted in &STEP_LABELS[1..] {
         for step in steps.iter().filter(|step| label(step) == *wanted) {
             let cause = match step.status {
                 Status::Passed => step.completeness.gap().map(|(_, cause)| cause),
                 _ => Some(step.detail.as_deref().or(step.skip_reason.as_deref()).unwrap_or_default()),
             };
-            // A step that fails for a critical finding alone is explained by that finding.
+            // A step that fails only because of a critical finding needs no entry: the finding explains it.
             let Some(cause) = cause.map(str::trim) else { continue };
             let is_tolerated = step.tolerated && step.status == Status::Failed;
             let label = if is_tolerated { "failed (tolerated)" } else { wanted };
-            let is_failure = step.verdict == Verdict::Failed;
-            match groups.iter_mut().find(|group| (group.label, group.cause) == (label, cause)) {
-                Some(group) => group.names.push(&step.name),
-                None => groups.push(Unfinished { label, is_failure, names: vec![&step.name], cause }),
-            }
+            let empty = Unfinished { label, is_failure: step.verdict == Verdict::Failed, names: vec![], cause };
+            groups.entry((label, cause)).or_insert(empty).names.push(&step.name);
         }
     }
-    groups
+    groups.into_values().collect()
 }
 
 fn step_counts(steps: &[StepReport]) -> String {
@@ -137,7 +130,6 @@ fn step_counts(steps: &[StepReport]) -> String {
     format!("{}: {}", count(steps.len(), "step"), parts.join(", "))
 }
 
-/// What the reviews covered, set aside and cost.
 fn totals(report: &Report, coverage: Option<&Coverage>) -> Vec<String> {
     let mut sentences = Vec::from_iter(coverage.map(Coverage::summary));
     let mut files = coverage.into_iter().flat_map(|coverage| &coverage.files);
@@ -146,9 +138,7 @@ fn totals(report: &Report, coverage: Option<&Coverage>) -> Vec<String> {
         _ => None,
     }));
     let dropped: usize = report.steps.iter().map(|step| step.dropped.len()).sum();
-    sentences.extend(
-        (dropped > 0).then(|| format!("Dropped {}; the JSON output says why.", count(dropped, "finding"))),
-    );
+    if dropped > 0 { sentences.push(format!("Dropped {}; the JSON output says why.", count(dropped, "finding"))); }
     let usage = UsageTotal::sum(report.steps.iter().filter_map(|step| step.usage));
     sentences.extend(usage.map(|usage| usage.summary()));
     sentences

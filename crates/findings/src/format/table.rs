@@ -5,9 +5,8 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::RenderOptions;
 use super::summary::{ReportSummary, change_size, labels, steps_with_content};
-use crate::report::count;
 use crate::source::SourceLines;
-use crate::{Merged, Report, Severity, Verdict, visible};
+use crate::{Merged, Report, Severity, Verdict, count, visible};
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -86,11 +85,8 @@ impl TablePage<'_> {
     fn summary(&mut self, summary: &ReportSummary, report: &Report) {
         for group in &summary.unfinished {
             let style = if group.is_failure { RED } else { YELLOW };
-            self.lines.push(format!(
-                "{}  {}",
-                paint(style, group.label),
-                paint(BOLD, &group.names.join(", "))
-            ));
+            let names = paint(BOLD, &group.names.join(", "));
+            self.lines.push(format!("{}  {names}", paint(style, group.label)));
             self.paragraphs(group.cause, "  ");
         }
         for note in &report.notes {
@@ -105,7 +101,7 @@ impl TablePage<'_> {
             _ if summary.is_clean => GREEN,
             _ => YELLOW,
         };
-        self.lines.push(format!("{}: {}", paint(style, summary.word), summary.line));
+        self.lines.push(format!("{}: {}", paint(style, &summary.word), summary.line));
     }
 
     fn paragraphs(&mut self, text: &str, indent: &str) {
@@ -118,7 +114,7 @@ impl TablePage<'_> {
         self.left_out(text[end..].chars().count(), "more character", indent);
     }
 
-    /// Code is cut rather than wrapped, since a minified line can fill many screens.
+    /// Adds a line of code. It is cut rather than wrapped, because a minified line can fill many screens.
     fn code(&mut self, gutter: &str, line: &str) {
         let line = visible(line).replace('\t', "    ");
         let mut room = 2 * self.width;
@@ -136,12 +132,12 @@ impl TablePage<'_> {
     }
 }
 
-/// One line of untrusted text in a style.
+/// Styles untrusted text, and keeps it on one line.
 fn paint(style: Style, text: &str) -> String {
     format!("{style}{}{style:#}", visible(text).replace('\n', "<U+000A>"))
 }
 
-/// Breaks at spaces only, so that paths and URLs can be copied.
+/// Wraps a line at spaces only, so that paths and URLs stay whole and can be copied.
 fn wrap(line: &str, width: usize) -> Vec<&str> {
     let mut parts = Vec::new();
     let (mut start, mut end, mut used) = (0, 0, 0);

@@ -1,4 +1,4 @@
-//! Where a finding is, in terms that survive edits elsewhere in its file and give no secret away.
+//! Describes a finding's place by digests, which survive edits elsewhere in its file and reveal no secret.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -17,7 +17,7 @@ const VERSION: &str = "visor/1";
 const NEIGHBOUR_DIGITS: usize = 4;
 const IN_CHANGE: &str = "c";
 
-/// Eight hexadecimal digits that stand for `parts`.
+/// Returns a digest of `parts` in eight hexadecimal digits.
 pub(super) fn digest(parts: &[&str]) -> String {
     let hash = parts
         .iter()
@@ -26,31 +26,30 @@ pub(super) fn digest(parts: &[&str]) -> String {
     format!("{:08x}", u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]]))
 }
 
-/// What [`Finding::anchor`] holds.
+/// The parsed form of [`Finding::anchor`].
 #[derive(Default)]
 pub(super) struct CodeAnchor {
     pub step: String,
-    /// The file and the text of the line.
+    /// A digest of the file's name and the line's text.
     pub code: String,
-    /// Such as `2of3` for the second of three identical lines; empty if the line is unknown.
+    /// Which of several identical lines this is, such as `2of3`. It is empty if the line is unknown.
     rank: String,
-    /// The line that opens its block, the line before it and the line after it.
+    /// Digests of the line that opens the enclosing block, the previous line and the next line.
     surroundings: [String; 3],
-
     /// For a model's finding, the code that must change before it can count as fixed.
     pub basis: Option<Basis>,
-    /// For a model's finding, whether the change under review touched its file.
+    /// For a model's finding, true if the change under review touched its file.
     pub is_in_change: bool,
 }
 
-/// The code that a model's finding rests on.
+/// The code that a model's finding is about.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) enum Basis {
-    /// Its `evidence`, which stands on its lines, and this often in its file and the change's added lines.
+    /// The finding's `evidence`, which occurs `copies` times in its file and in the change's added lines.
     Quote { copies: usize },
-    /// Its `evidence`, which the change removes.
+    /// The finding's `evidence`, which is code that the change removes.
     RemovedQuote,
-    /// Its whole lines, which have this digest.
+    /// The finding's whole lines, which have this digest.
     Lines(String),
 }
 
@@ -79,18 +78,18 @@ impl CodeAnchor {
         let mut parts = finding.anchor.as_deref()?.split('.').map(str::to_owned);
         let place: Vec<_> = parts.by_ref().take(6).collect();
         let [step, code, rank, surroundings @ ..] = <[String; 6]>::try_from(place).ok()?;
-        // An anchor that ends after a seventh part has a digest there that nothing reads.
+        // An older anchor can end with a digest as its seventh part, which is ignored.
         let (is_in_change, basis) =
             (parts.next().as_deref() == Some(IN_CHANGE), parts.next().map(Basis::read));
         Some(Self { step, code, rank, surroundings, basis, is_in_change })
     }
 
-    /// How many lines of its file had the same text.
+    /// Returns how many lines of the file had the same text.
     pub(super) fn copies(&self) -> usize {
         self.rank.split_once("of").and_then(|(_, copies)| copies.parse().ok()).unwrap_or(0)
     }
 
-    /// The same finding's anchor, now that it is at `place`.
+    /// Returns this anchor for a finding that has moved to `place`.
     pub(super) fn moved_to(self, place: Self) -> Self {
         Self { step: self.step, basis: self.basis, is_in_change: self.is_in_change, ..place }
     }
@@ -99,7 +98,7 @@ impl CodeAnchor {
         !self.rank.is_empty()
     }
 
-    /// For two anchors with the same `code`, how much speaks for their being the very same line.
+    /// Returns how many of the three surrounding lines two anchors share, and whether their ranks are equal.
     pub(super) fn closeness(&self, other: &Self) -> (usize, bool) {
         let shared = self.surroundings.iter().zip(&other.surroundings).filter(|(a, b)| a == b).count();
         (shared, self.rank == other.rank)
@@ -120,7 +119,7 @@ impl fmt::Display for CodeAnchor {
     }
 }
 
-/// The lines of a file, without spacing or secrets.
+/// The lines of a file and their nesting, without whitespace or secrets. Anchors are computed from it.
 pub(super) struct Outline {
     lines: Vec<OutlineLine>,
     /// Each distinct text, and how many lines have it.
@@ -128,11 +127,13 @@ pub(super) struct Outline {
 }
 
 struct OutlineLine {
-    /// Its index in `copies`.
+    /// The index of the line's text in [`Outline::copies`].
     text: usize,
-    /// Which copy of its text it is, from 1: in the file, and among blocks that open alike.
+    /// Which copy of its text the line is, from 1: in the whole file, and in blocks with the same opening
+    /// line.
     nth: (usize, usize),
-    /// The nearest line above with less indentation, and the nearest lines that are not blank.
+    /// The indexes of the nearest line above with less indentation, and of the nearest non-blank line on each
+    /// side.
     surroundings: [Option<usize>; 3],
 }
 
@@ -147,7 +148,8 @@ impl Outline {
         {
             let mut text = hashable_text(redacted, masker);
             if raw != redacted {
-                // A dismissed test key must not cover a real one. These digits cannot give a token away.
+                // A few digits of the unredacted line are added, so that dismissing a test key does not cover
+                // a real one.
                 text += &digest(&[raw.trim()])[..NEIGHBOUR_DIGITS];
             }
             let (indent, is_blank) = (raw.len() - raw.trim_start().len(), text.is_empty());
@@ -180,7 +182,7 @@ impl Outline {
         self.lines.get((number as usize).checked_sub(1)?)
     }
 
-    /// The numbers of its lines by the `code` that their anchors have, if the file is called `file`.
+    /// Returns the line numbers for each value of an anchor's `code`, given that the file is called `file`.
     pub(super) fn lines_by_code(&self, file: &str) -> HashMap<String, Vec<u32>> {
         let mut by_text = vec![Vec::new(); self.copies.len()];
         for (number, line) in (1..).zip(&self.lines) {
@@ -189,13 +191,13 @@ impl Outline {
         self.copies.keys().map(|text| digest(&[file, text])).zip(by_text).collect()
     }
 
-    /// Stands for the text of these lines.
+    /// Returns a digest of the text of these lines.
     pub(super) fn digest_of(&self, lines: RangeInclusive<u32>) -> String {
         let texts: Vec<_> = lines.map_while(|number| Some(self.text_of(self.line(number)?))).collect();
         digest(&texts)
     }
 
-    /// The part of an anchor that tells where a line of `file` is.
+    /// Returns the part of an anchor that says where line `number` of `file` is.
     pub(super) fn place(&self, file: &str, number: u32) -> Option<CodeAnchor> {
         let line = self.line(number)?;
         let surroundings = line.surroundings.map(|index| {
@@ -211,7 +213,7 @@ impl Outline {
         })
     }
 
-    /// The finding's anchor, and what tells its line from identical lines above it.
+    /// Returns the finding's anchor, and a key that distinguishes its line from identical lines above it.
     pub(super) fn anchor(&self, finding: &Finding, origin: &FindingOrigin) -> (CodeAnchor, String) {
         let step = digest(&[origin.step]);
         let without_line = |about: &str| {
@@ -235,7 +237,7 @@ impl Outline {
     }
 }
 
-/// A short password could be guessed from a digest, so it is no part of one.
+/// Removes whitespace and likely secrets, because a short password could be guessed from a digest.
 fn hashable_text(text: &str, masker: &Redactor) -> String {
     hide_likely_secrets(&masker.mask(clipped(text))).split_whitespace().collect()
 }

@@ -8,7 +8,7 @@ use crate::wording::Keywords;
 use crate::{Dismissal, Dropped, Finding, PriorReview};
 
 impl PriorReview {
-    /// Splits identified findings into the open and the dismissed.
+    /// Splits findings, which must have ids, into the open ones and the dismissed ones.
     pub fn dismiss(&self, findings: Vec<Finding>) -> (Vec<Finding>, Vec<Dropped>) {
         let dismissals = Dismissals::new(&self.dismissed);
         let (mut open, mut dropped) = (Vec::new(), Vec::new());
@@ -27,7 +27,7 @@ impl PriorReview {
     }
 }
 
-/// Dismissals, arranged to tell quickly whether one covers a finding.
+/// An index of dismissals, for looking up whether one covers a finding.
 pub struct Dismissals<'a> {
     by_id: HashMap<&'a str, Vec<&'a Dismissal>>,
     by_code: HashMap<String, Vec<(CodeAnchor, Keywords, &'a Dismissal)>>,
@@ -44,18 +44,18 @@ impl<'a> Dismissals<'a> {
         Self { by_id, by_code: by_code(dismissed.iter().map(|one| (&one.finding, one))) }
     }
 
-    /// The dismissal of `finding`, or of another step's report of its problem, since the two were shown as
-    /// one. A person who accepts a warning has not accepted an error, so none covers a graver finding.
+    /// Returns the dismissal of `finding`, or of another step's report of the same problem. A dismissal never
+    /// covers a more severe finding: someone who accepted a warning has not accepted an error.
     pub fn covering(&self, finding: &Finding) -> Option<&'a Dismissal> {
-        let is_grave_enough = |dismissal: &&Dismissal| dismissal.finding.severity >= finding.severity;
+        let is_severe_enough = |dismissal: &&Dismissal| dismissal.finding.severity >= finding.severity;
         let own = finding.id.as_deref().and_then(|id| self.by_id.get(id));
-        own.into_iter().flatten().copied().find(is_grave_enough).or_else(|| {
+        own.into_iter().flatten().copied().find(is_severe_enough).or_else(|| {
             let anchor = CodeAnchor::of(finding).filter(CodeAnchor::has_code)?;
             let (candidates, keywords) = (self.by_code.get(&anchor.code)?, Keywords::of(finding));
             let same = candidates.iter().filter(|(place, theirs, _)| {
                 place.step != anchor.step && place.is_same_place(&anchor) && keywords.agrees_with(theirs)
             });
-            same.map(|(.., dismissal)| *dismissal).find(is_grave_enough)
+            same.map(|(.., dismissal)| *dismissal).find(is_severe_enough)
         })
     }
 }

@@ -11,15 +11,15 @@ use super::FindingOrigin;
 use super::anchor::{Basis, Outline};
 use crate::Finding;
 
-/// A whole word or one sign, so that `eval(x)` is not found in `safe_eval(x)`.
+/// Matches a whole word or one symbol, so that `eval(x)` is not found in `safe_eval(x)`.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+|\S").expect("the pattern is a constant"));
 
-/// A quote of this many tokens is seldom written twice by chance, as `return None` is.
+/// A quote with this many tokens rarely occurs twice by chance, unlike a short one such as `return None`.
 const DISTINCTIVE_TOKENS: usize = 6;
 
-/// A text as words and signs, with its secrets masked as they are for a model.
+/// A text split into words and symbols, with its secrets hidden in the same way as for a model.
 pub(super) struct Tokens {
-    /// Each token between two spaces.
+    /// The tokens, each with a space on both sides, so that a substring search matches whole tokens.
     text: String,
     /// Where each line starts in `text`.
     line_starts: Vec<usize>,
@@ -29,14 +29,13 @@ impl Tokens {
     pub fn of(source: &str, masker: &Redactor) -> Self {
         let (mut text, mut line_starts) = (String::new(), Vec::<usize>::new());
         for line in Redactor::redact_patterns(source).lines() {
-            // A formatter that puts a closing bracket on a line of its own adds a comma before it.
+            // A formatter that puts a closing bracket on its own line adds a comma before it, which is
+            // ignored.
             if line.trim_start().starts_with([')', ']', '}']) && text.ends_with(" , ") {
                 text.truncate(text.len() - " , ".len());
-                line_starts
-                    .iter_mut()
-                    .rev()
-                    .take_while(|start| **start > text.len())
-                    .for_each(|start| *start = text.len());
+                for start in line_starts.iter_mut().rev().take_while(|start| **start > text.len()) {
+                    *start = text.len();
+                }
             }
             line_starts.push(text.len());
             for token in TOKEN.find_iter(&masker.mask(line)) {
@@ -46,33 +45,35 @@ impl Tokens {
         Self { text, line_starts }
     }
 
-    /// The finding's `evidence`, if it has any.
+    /// Returns the tokens of the finding's `evidence`, if it has any.
     pub fn quoted_by(finding: &Finding, masker: &Redactor) -> Option<Self> {
-        // Whether a comma ends the quote depends on what follows it.
+        // A final comma is ignored, because a formatter adds or removes it depending on the code that
+        // follows.
         Some(Self::of(finding.evidence.as_deref()?.trim_end().trim_end_matches(','), masker))
             .filter(|quote| !quote.text.is_empty())
     }
 
-    /// The lines of each occurrence of `quote`.
+    /// Returns the range of lines of each occurrence of `quote`.
     pub fn find(&self, quote: &Self) -> Vec<RangeInclusive<u32>> {
         let line_at = |at: usize| self.line_starts.partition_point(|start| *start <= at) as u32;
         let occurrences = self.text.match_indices(&quote.text);
         occurrences.map(|(at, found)| line_at(at)..=line_at(at + found.len() - 1)).collect()
     }
 
-    /// Whether the line starts as a comment does in most languages.
+    /// True if the line starts as a comment does in most languages.
     pub fn is_comment(&self, line: u32) -> bool {
         let start = (line as usize).checked_sub(1).and_then(|index| self.line_starts.get(index));
         let rest = start.map_or("", |&start| &self.text[start..]);
         [" # ", " /  / ", " /  * ", " -  - "].iter().any(|marker| rest.starts_with(marker))
     }
 
-    /// Whether they are so many that code which has them is the same code, wherever it stands.
+    /// True if there are enough tokens to identify the code wherever it appears.
     pub fn are_distinctive(&self) -> bool {
         self.text.split_whitespace().count() >= DISTINCTIVE_TOKENS
     }
 
-    /// The changed files, other than `own`, whose added lines have these tokens, and how often.
+    /// Returns each changed file, other than `own`, whose added lines have these tokens, with their count
+    /// there.
     pub fn added_elsewhere<'a>(
         &self,
         own: &str,
@@ -90,7 +91,7 @@ impl Tokens {
         change.files.iter().filter(may_have).map(count).filter(|(_, copies)| *copies > 0).collect()
     }
 
-    /// Whether the change to a file takes these tokens out of it, and puts them back nowhere in it.
+    /// True if the change removes these tokens from the file, and adds them back nowhere in its hunks.
     pub fn are_removed(&self, changed: &ChangedFile, masker: &Redactor) -> bool {
         let hunks = changed.hunks();
         let is_on_side_without = |kind: LineKind| {
@@ -102,7 +103,7 @@ impl Tokens {
     }
 }
 
-/// What a model's new finding rests on, given the `tokens` and the `outline` of its file.
+/// Returns the code that a model's new finding is about, given the `tokens` and the `outline` of its file.
 pub(super) fn basis(finding: &Finding, tokens: &Tokens, outline: &Outline, origin: &FindingOrigin) -> Basis {
     let lines = finding.line..=finding.last_line();
     if let Some(quote) = Tokens::quoted_by(finding, origin.masker) {

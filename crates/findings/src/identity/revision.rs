@@ -12,27 +12,26 @@ use super::anchor::{Basis, CodeAnchor, Outline};
 use super::quoted::Tokens;
 use crate::{Dismissal, Finding, OpenFinding};
 
-/// One commit of a pull request.
+/// The code of a pull request at one commit, in which earlier findings are searched for.
 pub struct SourceAtCommit<'a> {
-    /// Its id.
     pub commit: &'a str,
-    /// Its files.
     pub code: &'a dyn FileSource,
-    /// What it changes against the base.
+    /// The pull request's change against its base, at this commit.
     pub change: &'a Change,
-    /// Hides the secrets that were hidden when the findings were made.
+    /// Must hide the same secrets as when the findings were made, or their digests will not match.
     pub masker: &'a Redactor,
 }
 
 struct IndexedFile {
     outline: Outline,
     tokens: Tokens,
-    /// See [`Outline::lines_by_code`]. An anchor's code depends on the name that the file had at the time.
+    /// Caches [`Outline::lines_by_code`] for each name that the file has had, because digests include the
+    /// name.
     lines_by_name: RefCell<HashMap<String, HashMap<String, Vec<u32>>>>,
 }
 
 impl IndexedFile {
-    /// The lines that read as the first line of the finding did.
+    /// Returns the numbers of the lines whose text equals what the finding's first line was.
     fn lines_like(&self, finding: &Finding, anchor: &CodeAnchor) -> Vec<u32> {
         let mut by_name = self.lines_by_name.borrow_mut();
         let by_code =
@@ -44,7 +43,8 @@ impl IndexedFile {
 type FileCache = HashMap<String, Result<Rc<IndexedFile>, FileError>>;
 
 impl SourceAtCommit<'_> {
-    /// Marks the findings whose code is unchanged, and moves them to where that code is now. It blocks.
+    /// Marks the findings whose code is unchanged, and updates their file and lines. It blocks on reading
+    /// files.
     pub fn locate<'a>(&self, findings: impl IntoIterator<Item = &'a mut OpenFinding>) {
         let mut files = FileCache::new();
         for open in findings {
@@ -57,7 +57,8 @@ impl SourceAtCommit<'_> {
         }
     }
 
-    /// Moves the dismissed findings whose file has been renamed, so that they are known again. It blocks.
+    /// Updates dismissed findings whose file was renamed, so that they still apply. It blocks on reading
+    /// files.
     pub fn follow_renames(&self, dismissed: &mut [Dismissal]) {
         let mut files = FileCache::new();
         for Dismissal { finding, .. } in dismissed {
@@ -76,7 +77,7 @@ impl SourceAtCommit<'_> {
         let is_its_file =
             |file: &&ChangedFile| file.path == finding.file || file.old_path.as_ref() == Some(&finding.file);
         let changed = self.change.files.iter().find(is_its_file);
-        // The lines may differ outside the quote, and a fix would write over that.
+        // The fix is dropped, because the lines may have changed outside the quote and it would undo that.
         let mut moved = Finding { replacement: None, ..finding.clone() };
 
         let quote = Tokens::quoted_by(finding, self.masker);
@@ -85,11 +86,11 @@ impl SourceAtCommit<'_> {
             return quote?.are_removed(changed?, self.masker).then_some(moved);
         }
         let own = match self.read(&finding.file, files) {
-            // The pull request has taken back all that it did to the file.
+            // The pull request no longer changes this file, so the finding cannot be in it.
             Ok(_) if anchor.is_in_change && changed.is_none() && self.change.omitted.is_none() => None,
             Ok(_) => Some(finding.file.as_str()),
             Err(FileError::NotFound { .. }) => None,
-            // Nothing shows that the code of an unreadable file has changed.
+            // An unreadable file is no evidence that the code has changed, so the finding stays open.
             Err(_) => return Some(moved),
         };
         let search = CodeSearch { finding, anchor: &anchor, quote: quote.as_ref() };
@@ -107,17 +108,16 @@ impl SourceAtCommit<'_> {
         Some(moved)
     }
 
-    /// The other files to which the code may have moved. Any tool but a model finds it there by itself.
+    /// Returns the other files to which the finding's code may have moved.
     fn other_candidate_files(&self, search: &CodeSearch, is_file_gone: bool) -> Vec<&str> {
         let own = &search.finding.file;
         let mut paths = Vec::new();
         if let Some(quote) = search.quote {
-            paths.extend(
-                quote.added_elsewhere(own, self.change, self.masker).into_iter().map(|(path, _)| path),
-            );
+            let with_quote = quote.added_elsewhere(own, self.change, self.masker);
+            paths.extend(with_quote.into_iter().map(|(path, _)| path));
         }
         if is_file_gone && search.finding.needs_evidence_to_end() {
-            // A file that the change itself added is, once renamed, just another added file.
+            // If the pull request added the file and later renamed it, the diff shows only an added file.
             let may_be_it = |file: &&ChangedFile| {
                 file.old_path.as_ref() == Some(own)
                     || (file.status == FileStatus::Added && search.quote.is_none())
@@ -141,7 +141,7 @@ impl SourceAtCommit<'_> {
     }
 }
 
-/// What is known of one finding's code.
+/// What is known about one finding's code, for searching files for it.
 struct CodeSearch<'a> {
     finding: &'a Finding,
     anchor: &'a CodeAnchor,
@@ -149,16 +149,13 @@ struct CodeSearch<'a> {
 }
 
 impl CodeSearch<'_> {
-    /// The path and the line at which the finding now starts, if its code is in one of the `files`.
+    /// Returns the path and the line at which the finding starts, if its code is in one of the `files`.
     fn best<'a>(&self, files: &[(&'a str, Rc<IndexedFile>)]) -> Option<(&'a str, u32)> {
         let mut places = Vec::new();
         for (path, file) in files {
-            let is_own_file = *path == self.finding.file;
-            places.extend(
-                self.lines_in(file)
-                    .into_iter()
-                    .map(|line| (self.closeness(file, line), is_own_file, *path, line)),
-            );
+            for line in self.lines_in(file) {
+                places.push((self.closeness(file, line), *path == self.finding.file, *path, line));
+            }
         }
         let (copies, is_distinctive) = match (&self.anchor.basis, self.quote) {
             (Some(Basis::Quote { copies }), Some(quote)) => (*copies, quote.are_distinctive()),
@@ -169,7 +166,7 @@ impl CodeSearch<'_> {
         let is_copy_gone = places.len() < copies
             && (is_single_line || matches!(self.anchor.basis, Some(Basis::Quote { .. })));
 
-        // How many of its three neighbours a place must share, for the code there to be this and no other.
+        // The less distinctive the code is, the more of its three surrounding lines must match too.
         let ((shared, _), is_own_file, path, line) = places
             .into_iter()
             .max_by_key(|&((shared, rank), is_own_file, ..)| (shared, is_own_file, rank))?;
@@ -181,7 +178,7 @@ impl CodeSearch<'_> {
         (shared >= needed).then_some((path, line))
     }
 
-    /// For each occurrence of the finding's code in `file`, the line at which the finding would start.
+    /// Returns the line at which the finding would start, for each occurrence of its code in `file`.
     fn lines_in(&self, file: &IndexedFile) -> Vec<u32> {
         let extent = self.finding.last_line() - self.finding.line;
         let first_lines = file.lines_like(self.finding, self.anchor);
@@ -195,12 +192,14 @@ impl CodeSearch<'_> {
         let start_for = |at: RangeInclusive<u32>| {
             let mut starts = at.start().saturating_sub(extent).max(1)..=*at.start();
             let unedited = starts.clone().rfind(|line| first_lines.binary_search(line).is_ok());
-            // The first line may be edited outside the quote, but to comment the quote out is to remove it.
+            // An edit outside the quote still matches, but code that has been commented out counts as
+            // removed.
             let edited = || starts.by_ref().max_by_key(|&line| self.closeness(file, line));
             unedited.or_else(edited).filter(|_| unedited.is_some() || !file.tokens.is_comment(*at.start()))
         };
         let lines: Vec<_> = file.tokens.find(quote).into_iter().filter_map(start_for).collect();
-        // Without a basis, the quote was stored as the model wrote it, and may never have been in the file.
+        // An old anchor has no basis. Its quote was never checked against the file, so the line alone
+        // decides.
         if lines.is_empty() && extent == 0 && self.anchor.basis.is_none() { first_lines } else { lines }
     }
 

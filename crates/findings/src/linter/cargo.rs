@@ -1,10 +1,10 @@
-//! Cargo's `--message-format json`.
+//! Reads the output of Cargo's `--message-format json`.
 
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::edit::{TextEdit, TextPosition, Unit};
+use super::edit::{LinterEdit, TextPosition, Unit};
 use super::{LintDiagnostic, LinterReport, Unchecked, Unreadable, json};
 use crate::Severity;
 
@@ -54,13 +54,13 @@ struct Expansion {
 pub(super) fn read(text: &str) -> Result<LinterReport, Unreadable> {
     let records =
         json::documents::<CargoRecord>(text, |text| text.starts_with("{\"") || text.starts_with("{\n"))?;
-    // Even a clean build prints one, and without the flag its warnings would go unseen.
+    // With the flag, even a clean build prints a record. Without it, warnings would go unnoticed.
     if records.iter().all(|record| record.reason.is_none()) {
         let cause = "there is no message from Cargo; pass `--message-format json`".to_owned();
         return Err(Unreadable { line: 1, cause });
     }
     let diagnostics: Vec<_> = records.iter().filter_map(diagnostic).collect();
-    // A lint that is denied fails the build too, and then the code was checked.
+    // A denied lint also fails the build, but then the code was checked and the finding explains the failure.
     let is_unexplained = records.iter().any(|record| record.success == Some(false))
         && diagnostics.iter().all(|diagnostic| diagnostic.finding.severity < Severity::Error);
     let failure = is_unexplained.then(|| {
@@ -74,7 +74,7 @@ pub(super) fn read(text: &str) -> Result<LinterReport, Unreadable> {
 
 fn diagnostic(record: &CargoRecord) -> Option<LintDiagnostic> {
     let message = record.message.as_ref()?;
-    // A message without a place is a tally, or a failure of the build itself, which `build-finished` tells.
+    // A message without a position is a count of warnings, or a failure that `build-finished` also reports.
     let primary = message.spans.iter().find(|span| span.is_primary)?;
     let mut span = primary;
     while let Some(call) = span.expansion.as_ref().filter(|_| span.is_foreign()) {
@@ -93,7 +93,8 @@ fn diagnostic(record: &CargoRecord) -> Option<LintDiagnostic> {
         &text,
     )
     .until((span.line_end, span.column_end));
-    // Lints run only on code that compiles. They have names, and the compiler's errors have numbers or nothing.
+    // A compile error keeps lints from running. Lints have names, while errors have codes such as `E0308` or
+    // none.
     let is_lint = message.code.as_ref().is_some_and(|it| !it.code.starts_with('E'));
     if level == "error" && !is_lint {
         diagnostic.unchecked = Unchecked::Rest;
@@ -117,11 +118,11 @@ fn advice(help: &RustcMessage) -> String {
     }
 }
 
-/// The edits of a help, if the compiler is sure of them all.
-fn edits(help: &RustcMessage, file: &str) -> Option<Vec<TextEdit>> {
+/// Returns the edits of a `help` message, if the compiler marks all of them as safe to apply.
+fn edits(help: &RustcMessage, file: &str) -> Option<Vec<LinterEdit>> {
     let edit = |span: &RustcSpan| {
         let is_sure = span.suggestion_applicability.as_deref() == Some("MachineApplicable");
-        Some(TextEdit {
+        Some(LinterEdit {
             start: TextPosition::At(span.line_start, span.column_start, Unit::Char),
             end: TextPosition::At(span.line_end, span.column_end, Unit::Char),
             text: span.suggested_replacement.clone().filter(|_| is_sure && span.file_name == file)?,
@@ -131,7 +132,7 @@ fn edits(help: &RustcMessage, file: &str) -> Option<Vec<TextEdit>> {
 }
 
 impl RustcSpan {
-    /// Whether it lies in a macro of another package, whose call is the place to look.
+    /// True if the span is inside another package's macro. The finding is then placed at the macro's call.
     fn is_foreign(&self) -> bool {
         self.file_name.starts_with('<') || Path::new(&self.file_name).is_absolute()
     }

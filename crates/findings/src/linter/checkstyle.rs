@@ -1,4 +1,4 @@
-//! Checkstyle's XML, which many other tools write too.
+//! Reads Checkstyle's XML, which many other tools write too.
 
 use roxmltree::{Document, Node};
 

@@ -1,11 +1,11 @@
-//! A formatter's patch: each run of changed lines is a finding.
+//! Reads a formatter's patch, and makes each run of changed lines a finding.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use visor_change::{Change, ChangeError, ChangedFile, FileStatus, Hunk, Line, LineKind};
 
-use super::edit::{TextEdit, TextPosition, Unit, replace};
+use super::edit::{LinterEdit, TextPosition, Unit, replace};
 use super::runs::ChangedLines;
 use super::{LintDiagnostic, Unreadable};
 use crate::Severity;
@@ -70,7 +70,7 @@ fn of_hunk(path: &str, hunk: &Hunk, gains_ending: bool) -> Vec<LintDiagnostic> {
         if is_context(&run[0]) {
             continue;
         }
-        // A suggestion replaces lines, so an insertion takes a neighbour along.
+        // A suggestion must replace at least one line, so a pure insertion includes a neighbouring line.
         let only_adds = run.iter().all(|line| line.kind == LineKind::Added);
         let lines = match start {
             _ if !only_adds => run,
@@ -93,7 +93,7 @@ fn of_hunk(path: &str, hunk: &Hunk, gains_ending: bool) -> Vec<LintDiagnostic> {
         });
         if old.is_empty() {
             let gap = TextPosition::At(hunk.old_start.saturating_add(1), 1, Unit::Byte);
-            one.fix.push(TextEdit { start: gap, end: gap, text: new.join("\n") + "\n" });
+            one.fix.push(LinterEdit { start: gap, end: gap, text: new.join("\n") + "\n" });
         } else {
             one = one.until((first + old.len() as u32, 1));
             replace(&mut one.finding, &old, &new, gains_ending);

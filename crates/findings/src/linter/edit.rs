@@ -1,8 +1,9 @@
-//! Turns a tool's edits, in whatever it counts, into a replacement of whole lines.
+//! Turns a tool's edits, whether it counts bytes, characters or UTF-16 units, into a replacement of whole
+//! lines.
 
 use crate::{Finding, digest_of_lines};
 
-/// A longer fix is no suggestion that anyone would read.
+/// A longer fix is dropped, because nobody would read it as a suggestion.
 pub(super) const MAX_FIX_BYTES: usize = 64 * 1024;
 
 /// What a column or an offset counts.
@@ -17,22 +18,22 @@ pub(super) enum Unit {
 #[derive(Debug, Clone, Copy)]
 pub(super) enum TextPosition {
     At(u32, u32, Unit),
-    /// Before the line's ending.
+    /// The end of this line, before its line break.
     EndOf(u32),
     Offset(usize, Unit),
 }
 
 #[derive(Debug)]
-pub(super) struct TextEdit {
+pub(super) struct LinterEdit {
     pub start: TextPosition,
     pub end: TextPosition,
     pub text: String,
 }
 
-/// A file as the tool saw it.
+/// The text of a file, indexed for converting positions into byte offsets.
 pub(super) struct IndexedText<'a> {
     text: &'a str,
-    /// Where each line starts, in each [`Unit`]. After a last line ending there is one more.
+    /// The offset of each line in each [`Unit`]. A final line break starts one more, empty line.
     starts: Vec<[usize; 3]>,
 }
 
@@ -93,7 +94,7 @@ impl<'a> IndexedText<'a> {
 
     /// Gives `finding` the replacement that `edits` amount to, unless they do not fit the file, or change
     /// a line above the finding's own.
-    pub(super) fn suggest(&self, finding: &mut Finding, edits: &[TextEdit]) -> Option<()> {
+    pub(super) fn suggest(&self, finding: &mut Finding, edits: &[LinterEdit]) -> Option<()> {
         let mut spans = Vec::new();
         for edit in edits {
             spans.push((self.byte(edit.start)?, self.byte(edit.end)?, edit.text.as_str()));
@@ -124,12 +125,13 @@ impl<'a> IndexedText<'a> {
     }
 }
 
-/// Has `finding` replace the `old` lines, which start at its own, if that changes anything.
+/// Sets the fix of `finding` to replace the `old` lines, which start at its line, unless that changes
+/// nothing.
 pub(super) fn replace(finding: &mut Finding, old: &[&str], new: &[&str], gains_ending: bool) {
     if old == new && !gains_ending {
         return;
     }
-    // Without a line ending, a last line that is blank would be no line at all.
+    // A blank last line needs its line break, or it would not be a line at all.
     let ending = if new.last().is_some_and(|last| gains_ending || last.is_empty()) { "\n" } else { "" };
     finding.replacement = Some(new.join("\n") + ending);
     finding.replaces = Some(digest_of_lines(old.iter().copied()));

@@ -1,8 +1,8 @@
-//! ESLint's `--format json`.
+//! Reads the output of ESLint's `--format json`.
 
 use serde::Deserialize;
 
-use super::edit::{TextEdit, TextPosition, Unit};
+use super::edit::{LinterEdit, TextPosition, Unit};
 use super::{LintDiagnostic, Unchecked, Unreadable, json};
 use crate::Severity;
 
@@ -34,12 +34,12 @@ struct EslintMessage {
 
 #[derive(Deserialize)]
 struct EslintFix {
-    /// It starts at -1 to remove a byte order mark.
+    /// The UTF-16 offsets to replace. The start is -1 for a fix that removes a byte order mark.
     range: (i64, i64),
     text: String,
 }
 
-/// ESLint keeps these apart from fixes because they may change what the code does.
+/// A proposed edit that ESLint does not apply by itself, because it may change what the code does.
 #[derive(Deserialize)]
 struct EslintSuggestion {
     desc: String,
@@ -66,15 +66,16 @@ fn diagnostic(path: &str, it: EslintMessage) -> LintDiagnostic {
     if it.fatal == Some(true) {
         diagnostic.unchecked = Unchecked::File;
     }
-    // A missing rule that the settings name is reported at the file's first character, and one that a comment
-    // names at that comment.
+    // An unknown rule in ESLint's settings is reported at the file's first character, and means that the
+    // settings are broken. An unknown rule in a comment is reported at that comment, and is an ordinary
+    // finding.
     if it.message.starts_with("Definition for rule ") && it.line <= 1 && it.end_column <= 2 {
         diagnostic.unchecked = Unchecked::Rest;
     }
     diagnostic.finding.suggestion = it.suggestions.into_iter().flatten().next().map(|first| first.desc);
     let offset = |units: i64| Some(TextPosition::Offset(units.try_into().ok()?, Unit::Utf16));
     let edit = |fix: EslintFix| {
-        Some(TextEdit { start: offset(fix.range.0)?, end: offset(fix.range.1)?, text: fix.text })
+        Some(LinterEdit { start: offset(fix.range.0)?, end: offset(fix.range.1)?, text: fix.text })
     };
     diagnostic.fix.extend(it.fix.and_then(edit));
     diagnostic

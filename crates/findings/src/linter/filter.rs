@@ -28,13 +28,13 @@ pub enum LinterFilter {
 pub(super) enum Visibility {
     Shown,
     Hidden,
-    /// That part of the change is not known.
+    /// The diff of that file is not available, so it is not known whether the lines changed.
     Undecided,
 }
 
 pub(super) struct ChangeFilter<'a> {
     filter: LinterFilter,
-    /// Each changed file, with the ascending numbers of the lines that count once they are needed.
+    /// Each changed file by path, with the sorted numbers of the lines that the filter keeps, once computed.
     files: HashMap<&'a str, (&'a ChangedFile, Option<Vec<u32>>)>,
     lists_every_file: bool,
 }
@@ -57,7 +57,7 @@ impl<'a> ChangeFilter<'a> {
         let Some((file, lines)) = self.files.get_mut(finding.file.as_str()) else {
             return if self.lists_every_file { Visibility::Hidden } else { Visibility::Undecided };
         };
-        // An error that kept the changed lines from being checked concerns them, wherever in the file it is.
+        // An error that stopped the file from being checked is shown even if it is on an unchanged line.
         if self.filter == LinterFilter::File
             || finding.line == 0
             || diagnostic.unchecked != Unchecked::Nothing
@@ -81,13 +81,13 @@ impl<'a> ChangeFilter<'a> {
         }
     }
 
-    /// Whether `path`, which names no one file of the repository, may be short for a changed one.
+    /// True if `path`, which matches no single file of the repository, may be the end of a changed path.
     pub(super) fn may_be_changed(&self, path: &str) -> bool {
         self.files.keys().any(|file| file.strip_suffix(path).is_some_and(|above| above.ends_with('/')))
     }
 }
 
-/// The name that `message` says is not defined. Deleting a definition breaks lines that did not change.
+/// Returns the name that `message` calls undefined. Deleting a definition causes errors on unchanged lines.
 fn missing_name(message: &str) -> Option<&str> {
     static UNDEFINED: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         let says_so = r"(?i-u)undefined|undeclared|not (?:defined|declared)|cannot find|unresolved";

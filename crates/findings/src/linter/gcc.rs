@@ -1,4 +1,4 @@
-//! `file:line:column: message`, among whatever else a compiler or a linter prints.
+//! Reads lines of the form `file:line:column: message` out of whatever a compiler or a linter prints.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -8,14 +8,14 @@ use regex::Regex;
 use super::{LintDiagnostic, Unchecked};
 use crate::Severity;
 
-/// A template error can have hundreds of notes.
+/// The most bytes of notes to keep for one entry. A C++ template error can have hundreds of notes.
 const MAX_NOTES_BYTES: usize = 1000;
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is a constant")
 }
 
-/// Colours, and links to a rule's documentation.
+/// Matches a terminal's escape codes for colours and links.
 static ESCAPES: LazyLock<Regex> =
     LazyLock::new(|| regex(r"\x1b\[[0-9;]*[A-Za-z]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b\(B"));
 static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
@@ -24,16 +24,16 @@ static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
         (?:(?<level>(?i-u:fatal\x20error|fatal|error|warning|note|info|style|remark)):\s*)?(?<text>\S.*)",
     )
 });
-/// The level before the path, as sbt, Maven, Checkstyle and Kotlin print it.
+/// Matches a level before the path, as sbt, Maven, Checkstyle and Kotlin print it.
 static LEADING_LEVEL: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"^(?i-u:\[(error|warn|warning|info)\]|(error|warning|e|w):)\s+|^(ERROR|WARN|WARNING)\s+")
 });
-/// Maven's `A.java:[2,11]`.
+/// Matches Maven's form of a position, as in `A.java:[2,11]`.
 static BRACKETED_PLACE: LazyLock<Regex> = LazyLock::new(|| regex(r"^([^\[]+):\[([0-9]+),([0-9]+)\]"));
-/// What only looks like an entry: the chain of includes, and a time of day.
+/// Matches text that only looks like the file of an entry: a chain of includes, or a time of day.
 static NOT_A_FILE: LazyLock<Regex> =
     LazyLock::new(|| regex(r"^In file included from |(?:^|[ \[]|[0-9]T)[0-9]{1,2}$"));
-/// As in `… [-Wunused]`, `F401 …` and `… (errcheck)`.
+/// Matches the rule's name in a message, as in `… [-Wunused]`, `F401 …` and `… (errcheck)`.
 static RULES: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     [
         r" +\[([A-Za-z-][!-Z^-~]+)\]$",
@@ -43,7 +43,7 @@ static RULES: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     .map(regex)
 });
 
-/// `text` without the escape codes of a terminal.
+/// Returns `text` without a terminal's escape codes.
 pub fn without_escapes(text: &str) -> Cow<'_, str> {
     ESCAPES.replace_all(text, "")
 }

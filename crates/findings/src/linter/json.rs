@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::{Unreadable, line_of};
 use crate::extract::number;
 
-/// Every document that starts a line for which `opens` holds. `xargs` makes a tool print several, and
-/// `npm run` puts a banner before them. Output that is not blank must hold one.
+/// Parses every document that starts at a line for which `opens` is true. `xargs` makes a tool print several,
+/// and `npm run` puts a banner before them. It is an error if there is output but no document.
 pub(super) fn documents<T: DeserializeOwned>(
     text: &str,
     opens: impl Fn(&str) -> bool,
@@ -36,7 +36,8 @@ pub(super) fn documents<T: DeserializeOwned>(
     Ok(found)
 }
 
-/// A tool written in JavaScript can quote half of an emoji, for which serde_json would refuse the report.
+/// Replaces unpaired surrogates, which serde_json refuses. A JavaScript tool prints one when it cuts an
+/// emoji.
 pub(super) fn without_half_characters(json: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"\\\\|(?i-u)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})";
@@ -49,7 +50,7 @@ pub(super) fn opens_object(text: &str) -> bool {
     text.starts_with('{')
 }
 
-/// A line or a column, also as scripts write it: `"12"`, `12.0`, and `null`, `""` or -1 for none, which is 0.
+/// Reads a line or column number. It accepts `"12"` and `12.0`, and reads `null`, `""` and -1 as 0.
 pub(super) fn position<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
     let value = Value::deserialize(deserializer)?;
     let is_absent = value.is_null() || value == "" || value == -1;
@@ -64,7 +65,7 @@ pub(super) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Defaul
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
-/// The error of a document that starts on `first_line`.
+/// Converts the error from parsing a document that starts on line `first_line` of the output.
 pub(super) fn unreadable(error: &serde_json::Error, first_line: usize) -> Unreadable {
     let message = error.to_string();
     let cause = match message.rsplit_once(" at line ") {

@@ -8,13 +8,13 @@ use visor_host::{FileSource, Folder, join_path};
 
 use crate::Finding;
 
-/// How many of a path's directories are tried, each of which costs as much as the path is long.
+/// The most directories of one path to try, which bounds the work for an absurdly long path.
 const MAX_DEPTH: usize = 100;
 
-/// Where a tool ran.
+/// The directories against which a linter's paths are resolved.
 #[derive(Debug, Clone)]
 pub struct LinterDirs {
-    /// The directories that stand for the repository's root. The first holds the files that the tool saw.
+    /// The paths under which the repository's root may appear. The first has the files that the tool saw.
     pub roots: Vec<PathBuf>,
     pub working_dir: PathBuf,
 }
@@ -22,7 +22,7 @@ pub struct LinterDirs {
 #[derive(Clone)]
 pub(super) enum ResolvedPath {
     Known(String),
-    /// The only file that fits, when the tool ran somewhere that we know nothing of.
+    /// A guess: the only file whose path fits, for a tool that ran in an unknown directory.
     Inferred(String),
     Unknown(String),
 }
@@ -42,7 +42,7 @@ pub(super) struct PathResolver<'a> {
     dirs: &'a LinterDirs,
     root: &'a Path,
     found: HashMap<(String, Option<PathBuf>), ResolvedPath>,
-    /// The repository's files by their last component, once they are needed.
+    /// The repository's files by their base names. They are listed on first use.
     by_name: Option<HashMap<String, Vec<String>>>,
 }
 
@@ -72,7 +72,8 @@ impl<'a> PathResolver<'a> {
         let printed = if printed.starts_with("file:") { from_uri(printed) } else { printed.to_owned() };
         let slashed = printed.replace('\\', "/");
         let working_dir = self.dirs.working_dir.as_path();
-        // Cargo's paths start at its workspace, and git's at the root: somewhere above.
+        // Parent directories are tried too, because Cargo's paths start at its workspace and git's at the
+        // root.
         let above = base.unwrap_or(working_dir).ancestors().take(MAX_DEPTH);
         let mut starts = above.take_while(|dir| self.inside(dir).is_some());
         let existing = |path: PathBuf| self.inside(&path).filter(|path| self.root.join(path).is_file());
@@ -96,7 +97,7 @@ impl<'a> PathResolver<'a> {
         Some(visor_host::slashed(relative))
     }
 
-    /// An absolute path may be a container's or another machine's; a relative one may follow a `cd`.
+    /// Guesses the file for a path from another machine or container, or for one that is relative to a `cd`.
     fn infer(&mut self, path: &str) -> Option<String> {
         if path.starts_with('/') || path.get(1..3) == Some(":/") {
             let slashes = path.match_indices('/').take(MAX_DEPTH);
@@ -117,7 +118,7 @@ impl<'a> PathResolver<'a> {
     }
 }
 
-/// The path in a `file:` URI or a relative reference.
+/// Returns the path in a `file:` URI or in a relative URI reference.
 pub(super) fn from_uri(uri: &str) -> String {
     let path = match uri.strip_prefix("file://") {
         Some(rest) => rest.strip_prefix("localhost").filter(|path| path.starts_with('/')).unwrap_or(rest),

@@ -1,14 +1,14 @@
-//! Reviewdog's diagnostic format, as one document or as one diagnostic a line.
+//! Reads Reviewdog's diagnostic format, either as one document or as one diagnostic on each line.
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::edit::{TextEdit, TextPosition, Unit};
+use super::edit::{LinterEdit, TextPosition, Unit};
 use super::safety::Safety;
 use super::{LintDiagnostic, Unreadable, json};
 use crate::Severity;
 
-/// An empty list may be left out, so JSON of another kind is known by its `other` keys.
+/// A whole report. It may omit an empty `diagnostics`, so unrelated JSON is recognised by its `other` keys.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct RdjsonDocument {
@@ -109,7 +109,8 @@ fn diagnostic(entry: RdjsonEntry, document: &RdjsonDocument) -> LintDiagnostic {
     let is_ruff =
         tool == "ruff" || entry.code["url"].as_str().is_some_and(|url| url.contains("/ruff/rules/"));
     let unit = if is_ruff { Unit::Char } else { Unit::Byte };
-    // Converters pass on the tool's own entry. ESLint's has a `fix` if that is safe, and else only `suggestions`.
+    // Converters include the tool's own entry. In ESLint's, a safe edit is a `fix` and an unsafe one a
+    // suggestion.
     let original: Value =
         entry.original_output.as_str().and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
     let remarks = entry.suggestions.iter().flatten().map(|suggestion| &suggestion.other);
@@ -134,7 +135,7 @@ fn severity(value: &Value) -> Option<Severity> {
 fn edit(
     RdjsonSuggestion { range: RdjsonRange { start, end }, text, .. }: RdjsonSuggestion,
     unit: Unit,
-) -> TextEdit {
+) -> LinterEdit {
     let end = match end.unwrap_or(start) {
         RdjsonPoint { line, column: 0 } if text.is_empty() || text.ends_with('\n') => {
             TextPosition::At(line.saturating_add(1), 1, unit)
@@ -142,5 +143,5 @@ fn edit(
         RdjsonPoint { line, column: 0 } => TextPosition::EndOf(line),
         RdjsonPoint { line, column } => TextPosition::At(line, column, unit),
     };
-    TextEdit { start: TextPosition::At(start.line, start.column.max(1), unit), end, text }
+    LinterEdit { start: TextPosition::At(start.line, start.column.max(1), unit), end, text }
 }

@@ -1,31 +1,30 @@
-//! Keeps a formatter's edits to a file together. Half of a moved import, or of a block that is indented
-//! anew, breaks the code.
+//! Keeps together the edits of a formatter that depend on each other. Applying half of a moved import, or
+//! half of a re-indented block, would break the code.
 
 use super::LintDiagnostic;
 use super::edit::{MAX_FIX_BYTES, replace};
 
-/// Adjacent lines that a patch changes.
+/// A run of adjacent lines that a patch changes.
 #[derive(Debug)]
 pub(super) struct ChangedLines {
-    /// How many lines of the old file come before it.
+    /// How many lines of the old file come before the run.
     pub start: usize,
     pub old: Vec<String>,
     pub new: Vec<String>,
-    /// It adds the line ending that the file's last line lacks.
+    /// True if the run adds the line break that the file's last line lacks.
     pub gains_ending: bool,
     /// How many runs of the file must be applied together, this one included. Zero if it needs no other.
     pub group_size: usize,
 }
 
 impl ChangedLines {
-    /// Whether it changes only spacing, quotes or the wrapping inside brackets, and so is right whatever
-    /// becomes of the other runs.
+    /// True if the run changes only spacing, quotes or wrapping inside brackets, and so can be applied alone.
     pub(super) fn is_independent(&self) -> bool {
         without_layout(&self.old) == without_layout(&self.new)
     }
 }
 
-/// The lines without the layout that no other line can depend on. Indentation stays, except inside
+/// Returns the lines without the layout that other lines cannot depend on. Indentation is kept, except inside
 /// brackets that these lines both open and close.
 fn without_layout(lines: &[String]) -> String {
     let nesting = |line: &String| {

@@ -1,4 +1,4 @@
-//! Tells the fixes that a linter vouches for from those that may change what the code does.
+//! Separates a linter's safe fixes from those that may change what the code does.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -12,17 +12,17 @@ use crate::Finding;
 /// These tools have unsafe fixes, and write them into SARIF or rdjson just as they write the safe ones.
 const HIDE_UNSAFE_FIXES: [&str; 4] = ["biome", "clippy", "oxlint", "rubocop"];
 
-/// What a report says of a fix.
+/// Whether a report says that a fix is safe to apply.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Safety {
     Safe,
     Unsafe,
-    /// Ruff knows, but says so only in its own JSON.
+    /// Ruff rates its fixes only in its own JSON format, so it must be run again to find out.
     AskRuff,
 }
 
 impl Safety {
-    /// For a fix by `tool`. `remarks` are the objects in which the report may rate it.
+    /// Rates a fix by `tool`. `remarks` are the JSON objects in which the report may say that it is unsafe.
     pub(super) fn of<'a>(tool: &str, remarks: impl IntoIterator<Item = &'a Value>) -> Self {
         let tool = tool.to_lowercase();
         let is_named = |name: &str| tool.split(|c: char| !c.is_alphanumeric()).any(|word| word == name);
@@ -51,10 +51,10 @@ fn calls_unsafe(remark: &Value) -> bool {
 /// A fix of Ruff's that is held back until Ruff has rated it.
 #[derive(Debug)]
 pub struct UnratedFix {
-    /// Where its finding is in the selection.
+    /// The index of the fix's finding in the selected findings.
     pub(super) position: usize,
     pub(super) column: u32,
-    /// The finding as it is with the fix.
+    /// A copy of the finding that includes the fix.
     pub finding: Finding,
 }
 

@@ -1,20 +1,20 @@
-//! SARIF 2.1.0. It is read leniently, since few tools keep to all of the schema.
+//! Reads SARIF 2.1.0. It is lenient, because few tools follow all of the schema.
 
 use std::collections::HashMap;
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::edit::{TextEdit, TextPosition, Unit};
+use super::edit::{LinterEdit, TextPosition, Unit};
 use super::paths::from_uri;
 use super::safety::Safety;
 use super::{LintDiagnostic, LinterReport, Unreadable, json};
 use crate::Severity;
 use crate::extract::number;
 
-/// How far bases of URIs may refer to each other.
+/// The longest chain of `uriBaseId`s to follow, in case they form a loop.
 const MAX_BASES: usize = 8;
-/// A message that is this long takes no more arguments, since it could repeat a long one very often.
+/// A message stops taking arguments at this length, because it could repeat a long argument many times.
 const MAX_FILLED_BYTES: usize = 64 * 1024;
 
 #[derive(Deserialize)]
@@ -47,12 +47,13 @@ pub(super) fn read(text: &str) -> Result<LinterReport, Unreadable> {
     Ok(LinterReport { diagnostics, failure })
 }
 
-/// Why an invocation failed, if it did.
+/// Returns the reason why the tool failed, if its `invocation` says that it did.
 fn failure_of(invocation: &Value) -> Option<&str> {
     let kinds = ["toolExecutionNotifications", "toolConfigurationNotifications"];
     let notifications = || kinds.iter().flat_map(|kind| list(&invocation[kind]));
     let error = notifications().find(|notification| notification["level"] == "error");
-    // An error of execution alone does not count, since tools report one for any file that they cannot parse.
+    // An execution error alone is not a failure, because tools report one for any file that they cannot
+    // parse.
     let is_misconfigured = list(&invocation[kinds[1]]).iter().any(|it| it["level"] == "error");
     (invocation["executionSuccessful"] == false || is_misconfigured).then(|| {
         let said = error.or(notifications().next()).and_then(|it| it["message"]["text"].as_str());
@@ -132,7 +133,7 @@ impl SarifRun<'_> {
         from_uri(&uri)
     }
 
-    fn edit(&self, replacement: &Value) -> Option<TextEdit> {
+    fn edit(&self, replacement: &Value) -> Option<LinterEdit> {
         let unit = if self.json["columnKind"] == "utf16CodeUnits" { Unit::Utf16 } else { Unit::Char };
         let field = |name| number(&replacement["deletedRegion"][name]);
         let (start, end) = if let Some(line) = field("startLine") {
@@ -146,11 +147,11 @@ impl SarifRun<'_> {
         };
         let inserted = &replacement["insertedContent"];
         let text = inserted["text"].as_str().or(inserted["binary"].is_null().then_some(""))?;
-        Some(TextEdit { start, end, text: text.to_owned() })
+        Some(LinterEdit { start, end, text: text.to_owned() })
     }
 }
 
-/// The message's own text or its rule's, with the arguments filled in.
+/// Returns the message's own text, or else its rule's, with the arguments filled in.
 fn message(message: &Value, rule: &Value) -> String {
     let shared = &rule["messageStrings"][message["id"].as_str().unwrap_or_default()]["text"];
     let texts = [&message["text"], shared, &message["markdown"], &rule["shortDescription"]["text"]];

@@ -1,4 +1,4 @@
-//! Keeps the Markdown that a model or a template wrote, and disarms what could do harm.
+//! Keeps the formatting of Markdown that a model or a template wrote, and escapes what could do harm.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -12,10 +12,10 @@ use crate::visible;
 const VOID_TAGS: &[&str] = &["br", "hr"];
 const PAIRED_TAGS: &str = "a b blockquote code del details div em h1 h2 h3 h4 h5 h6 i ins kbd li ol p s strong sub summary sup \
      table tbody td th thead tr ul";
-/// Ordinary text settles in two rounds.
+/// The most rounds of escaping before the text is shown as a code block instead. Ordinary text needs two.
 const MAX_ROUNDS: usize = 6;
 
-/// What needs a decision outside code.
+/// Matches what may need escaping outside code: HTML tags, mentions and images.
 static HAZARD: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?x)
         <(?<close>/)?(?<tag>[a-zA-Z][a-zA-Z0-9]*)
@@ -27,7 +27,7 @@ static HAZARD: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is a constant")
 });
 
-/// Markdown with its headings, lists, links, tables, fences and well-paired plain HTML tags intact.
+/// Returns safe Markdown that keeps headings, lists, links, tables, fences and well-paired plain HTML tags.
 ///
 /// Images become links, other HTML shows as text, mentions notify nobody and an open fence is closed.
 /// Put a blank line before and after the result.
@@ -61,19 +61,19 @@ fn escape_hazards(source: &str) -> String {
     safe + &source[copied..]
 }
 
-/// Where a text's code and containers are.
+/// The positions of the code and of the containers, such as list items, in a Markdown text.
 #[derive(Default)]
 struct MarkdownLayout {
     code: Vec<Range<usize>>,
-    /// From each offset on, the number of the innermost list item, quote, cell or heading; 0 for none.
+    /// Pairs of an offset and the number of the innermost container from there on, which is 0 outside any.
     containers: Vec<(usize, usize)>,
-    /// Repairs to fences.
+    /// Edits that close open fences, and that keep code from being drawn or read as part of a URL.
     edits: Vec<Edit>,
 }
 
 impl MarkdownLayout {
     fn of(source: &str) -> Self {
-        // A fence that swallows this paragraph would swallow whatever is published after the text.
+        // A paragraph is appended as a probe. If a fence includes it, that fence is unclosed.
         let probed = format!("{source}\n\nend");
         let mut layout = Self::default();
         let mut open = Vec::new();
@@ -140,7 +140,7 @@ impl MarkdownLayout {
         after.checked_sub(1).map_or(0, |index| self.containers[index].1)
     }
 
-    /// The stretches of `source` that are not code.
+    /// Returns the ranges of the text that are not code.
     fn gaps(&self, length: usize) -> impl Iterator<Item = Range<usize>> {
         let starts = std::iter::once(0).chain(self.code.iter().map(|code| code.end));
         let ends = self.code.iter().map(|code| code.start).chain([length]);
@@ -148,7 +148,7 @@ impl MarkdownLayout {
     }
 }
 
-/// Whether the word that ends at `offset` is a bare URL or a link's destination.
+/// True if the word that ends at `offset` is a bare URL or a link's destination.
 fn follows_url(source: &str, offset: usize) -> bool {
     const LONGEST_URL: usize = 2000;
     let recent = &source[source.ceil_char_boundary(offset.saturating_sub(LONGEST_URL))..offset];
@@ -180,7 +180,7 @@ fn hazard_edits(source: &str, layout: &MarkdownLayout) -> Vec<Edit> {
                     edits.push(as_text(start));
                 }
             } else if hazard.name("at").is_some() {
-                // Without its semicolon the entity may go on as another one, such as `&#640;`.
+                // Without its semicolon, this may be the start of another entity, such as `&#640;`.
                 let plain = matched.as_str().ends_with(';');
                 let text = if plain { "@".to_owned() } else { matched.as_str().replace('&', "&amp;") };
                 edits.push((start..end, text));

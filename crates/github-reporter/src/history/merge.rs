@@ -152,7 +152,7 @@ impl ReviewState {
         }
         let open = self.open_ids();
         let mut problems =
-            distinct_problems(before.steps.iter().flat_map(StepRecord::findings_by_commit), target);
+            distinct_problems(before.findings_by_commit(), target);
         problems.retain(|problem| {
             problem.ids().any(|id| fixed.contains(id)) && !problem.ids().any(|id| open.contains(id))
         });

@@ -4,12 +4,13 @@ use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 use serde::Serialize;
+use serde_json::{Value, json};
 use visor_config::{CommentFormat, GroupBy};
 use visor_findings::{Finding, Format, RenderOptions, Report, Severity, StepReport, count, markdown};
 use visor_github::{encode_path, encode_segment};
 use visor_host::{MemoryFiles, Redactor};
 
-use super::{MarkdownPage, PageLimits, commit_link};
+use super::{MarkdownPage, commit_link};
 use crate::history::{DistinctProblem, SeverityCounts, StepRecord, distinct_problems, severity_index};
 use crate::text::{shorten, shorten_finding};
 
@@ -32,8 +33,8 @@ pub(super) struct FindingList {
     #[serde(skip)]
     pub counts: SeverityCounts,
     table: bool,
-    open: Vec<FindingBlock>,
-    folded: Vec<FindingBlock>,
+    open: Vec<Value>,
+    folded: Vec<Value>,
     folded_label: String,
     /// The findings as a code block of JSON or SARIF, if the comment's `format` asks for that.
     document: Option<String>,
@@ -41,38 +42,25 @@ pub(super) struct FindingList {
     omitted: usize,
 }
 
-#[derive(Serialize)]
-struct FindingBlock {
-    heading: String,
-    items: Vec<ListedFinding>,
-}
-
-#[derive(Serialize)]
-struct ListedFinding {
-    /// The icon of the finding's severity. It is set when findings are grouped by file.
-    icon: Option<&'static str>,
-    location: Option<String>,
-    message: String,
-    source: String,
-    suggestion: Option<String>,
-    fix: Option<String>,
-}
-
 impl FindingList {
-    pub fn of(page: &MarkdownPage, limits: PageLimits) -> Self {
+    pub fn of(page: &MarkdownPage) -> Self {
         let mut found = sorted_problems(page);
         let mut counts = count_severities(&found);
         for record in page.records {
             counts.iter_mut().zip(record.omitted).for_each(|(total, omitted)| *total += omitted);
         }
-        found.truncate(limits.findings);
+        found.truncate(page.limits.findings);
         let omitted = counts.iter().sum::<usize>() - found.len();
-        let listing = Self { counts, omitted, ..Self::default() };
+        let mut list = Self { counts, omitted, ..Self::default() };
         match page.style.format {
-            CommentFormat::Json => return listing.with_document(page, &found, Format::Json, limits),
-            CommentFormat::Sarif => return listing.with_document(page, &found, Format::Sarif, limits),
-            CommentFormat::Markdown | CommentFormat::Table => {}
+            CommentFormat::Json => list.document = document(page, &found, Format::Json),
+            CommentFormat::Sarif => list.document = document(page, &found, Format::Sarif),
+            CommentFormat::Markdown | CommentFormat::Table => list.fill(page, &found),
         }
+        list
+    }
+
+    fn fill(&mut self, page: &MarkdownPage, found: &[DistinctProblem]) {
         let serious = found.iter().filter(|found| found.reports.finding.severity > Severity::Info).count();
         let open = match serious {
             _ if !page.style.collapse => found.len(),
@@ -80,50 +68,30 @@ impl FindingList {
             _ => serious.min(OPEN_FINDINGS),
         };
         let (open, folded) = found.split_at(open);
-        Self {
-            table: page.style.format == CommentFormat::Table,
-            open: blocks(page, open, limits),
-            folded: blocks(page, folded, limits),
-            folded_label: format!("More: {}", tally(count_severities(folded))),
-            ..listing
-        }
+        self.table = page.style.format == CommentFormat::Table;
+        self.open = blocks(page, open);
+        self.folded = blocks(page, folded);
+        self.folded_label = format!("More: {}", tally(count_severities(folded)));
     }
+}
 
-    pub fn total(&self) -> usize {
-        self.counts.iter().sum()
+fn document(page: &MarkdownPage, found: &[DistinctProblem], format: Format) -> Option<String> {
+    let mut report = Report::default();
+    for record in page.records {
+        let own = found.iter().filter(|found| found.steps().next() == Some(&record.step));
+        report.steps.push(StepReport {
+            name: record.step.clone(),
+            group: page.subject.to_owned(),
+            issues: own.map(|it| shorten_finding(it.reports.finding, page.limits.text_bytes)).collect(),
+            verdict: record.verdict(),
+            ..StepReport::default()
+        });
     }
-
-    fn with_document(
-        self,
-        page: &MarkdownPage,
-        found: &[DistinctProblem],
-        format: Format,
-        limits: PageLimits,
-    ) -> Self {
-        let step = |record: &StepRecord| {
-            let own = found.iter().filter(|found| found.steps().next() == Some(&record.step));
-            let issues: Vec<_> =
-                own.map(|it| shorten_finding(it.reports.finding, limits.text_bytes)).collect();
-            (!issues.is_empty()).then(|| StepReport {
-                name: record.step.clone(),
-                group: page.subject.to_owned(),
-                issues,
-                verdict: record.verdict(),
-                ..StepReport::default()
-            })
-        };
-        let report = Report { steps: page.records.iter().filter_map(step).collect(), ..Report::default() };
-        let options = RenderOptions {
-            code: &MemoryFiles::default(),
-            masker: &Redactor::default(),
-            width: 0,
-            max_cell: 0,
-            max_code_lines: 0,
-        };
-        let document =
-            (!found.is_empty()).then(|| markdown::fenced(&report.render(format, &options), "json"));
-        Self { document, ..self }
-    }
+    report.steps.retain(|step| !step.issues.is_empty());
+    // JSON and SARIF show no source lines and have no widths, and the findings are masked already.
+    let (code, masker) = (&MemoryFiles::default(), &Redactor::default());
+    let options = RenderOptions { code, masker, width: 0, max_cell: 0, max_code_lines: 0 };
+    (!found.is_empty()).then(|| markdown::fenced(&report.render(format, &options), "json"))
 }
 
 /// Returns the page's problems, the most severe first.
@@ -142,9 +110,9 @@ fn count_severities(found: &[DistinctProblem]) -> SeverityCounts {
         .map(|severity| found.iter().filter(|it| it.reports.finding.severity == severity).count())
 }
 
-fn blocks(page: &MarkdownPage, found: &[DistinctProblem], limits: PageLimits) -> Vec<FindingBlock> {
+fn blocks(page: &MarkdownPage, found: &[DistinctProblem]) -> Vec<Value> {
     let by_file = page.style.group_by == GroupBy::File;
-    let mut blocks: IndexMap<String, Vec<ListedFinding>> = IndexMap::new();
+    let mut blocks: IndexMap<String, Vec<Value>> = IndexMap::new();
     for found in found {
         let finding = found.reports.finding;
         let (icon, plural) = [("🔴", "Critical"), ("🟠", "Errors"), ("🟡", "Warnings"), ("🔵", "Notes")]
@@ -154,20 +122,19 @@ fn blocks(page: &MarkdownPage, found: &[DistinctProblem], limits: PageLimits) ->
             Some(path) => markdown::code(&shorten(path, 1024)),
             None => "In general".to_owned(),
         };
-        let item = ListedFinding { icon: by_file.then_some(icon), ..item(page, found, limits) };
-        blocks.entry(heading).or_default().push(item);
+        blocks.entry(heading).or_default().push(item(page, found, by_file.then_some(icon)));
     }
-    blocks.into_iter().map(|(heading, items)| FindingBlock { heading, items }).collect()
+    blocks.into_iter().map(|(heading, items)| json!({"heading": heading, "findings": items})).collect()
 }
 
-fn item(page: &MarkdownPage, found: &DistinctProblem, limits: PageLimits) -> ListedFinding {
+fn item(page: &MarkdownPage, found: &DistinctProblem, icon: Option<&str>) -> Value {
     let finding = found.reports.finding;
     let in_table = page.style.format == CommentFormat::Table;
     let sentence = |text: &str| {
-        let text = shorten(text, limits.text_bytes);
+        let text = shorten(text, page.limits.text_bytes);
         if in_table { markdown::cell(&text) } else { markdown::inline(&text) }
     };
-    let steps: Vec<_> = found.steps().take(limits.rows).collect();
+    let steps: Vec<_> = found.steps().take(page.limits.rows).collect();
     let mut source = vec![markdown::text(&shorten(&steps.join(", "), 200))];
     let own_prefix = format!("{}/", finding.check_name.as_deref().unwrap_or_default());
     let rule = finding.rule_id.strip_prefix(&own_prefix).unwrap_or(&finding.rule_id);
@@ -183,25 +150,19 @@ fn item(page: &MarkdownPage, found: &DistinctProblem, limits: PageLimits) -> Lis
         source.push(format!("at {}", commit_link(page.target, commit)));
     }
     let language = finding.file.rsplit_once('.').map_or("", |(_, extension)| extension);
-    // GitHub would draw a `mermaid` block and offer to apply a `suggestion` block, instead of showing the
-    // code.
+    // GitHub would draw a `mermaid` block, and offer to apply a `suggestion` block, instead of showing it.
     let language = if matches!(language, "mermaid" | "suggestion") { "" } else { language };
-    let fix = finding.replacement.as_deref().filter(|code| (1..=limits.text_bytes).contains(&code.len()));
+    let fix = finding.replacement.as_deref().filter(|code| (1..=page.limits.text_bytes).contains(&code.len()));
     let removal = (finding.replacement.as_deref() == Some("")).then_some("Remove it.");
-    ListedFinding {
-        icon: None,
-        location: location(page, finding, commit),
-        message: sentence(&finding.message),
-        source: source.join(" · "),
-        suggestion: finding.suggestion.as_deref().or(removal).map(sentence),
-        fix: fix.map(|code| {
-            if in_table {
-                code.lines().map(markdown::cell_code).collect::<Vec<_>>().join("<br>")
-            } else {
-                markdown::fenced(code, language)
-            }
-        }),
-    }
+    let fix_in_cell = |code: &str| code.lines().map(markdown::cell_code).collect::<Vec<_>>().join("<br>");
+    json!({
+        "icon": icon,
+        "location": location(page, finding, commit),
+        "message": sentence(&finding.message),
+        "source": source.join(" · "),
+        "suggestion": finding.suggestion.as_deref().or(removal).map(sentence),
+        "fix": fix.map(|code| if in_table { fix_in_cell(code) } else { markdown::fenced(code, language) }),
+    })
 }
 
 fn location(page: &MarkdownPage, finding: &Finding, commit: &str) -> Option<String> {
@@ -217,7 +178,6 @@ fn location(page: &MarkdownPage, finding: &Finding, commit: &str) -> Option<Stri
         (first, last) if first == last => format!("{query}#L{first}"),
         (first, last) => format!("{query}#L{first}-L{last}"),
     };
-    let (web, commit, path) =
-        (page.target.repository_url(), encode_segment(commit), encode_path(&finding.file));
-    Some(format!("[{label}]({web}/blob/{commit}/{path}{lines})"))
+    let tree = format!("{}/blob/{}", page.target.repository_url(), encode_segment(commit));
+    Some(format!("[{label}]({tree}/{}{lines})", encode_path(&finding.file)))
 }

@@ -1,12 +1,11 @@
 //! The parts of a page that say how steps ended: the heading, the causes of failures, and the table of steps.
 
 use indexmap::IndexMap;
-use serde::Serialize;
-use visor_findings::{Completeness, Shortfall, Verdict, count, markdown};
+use serde_json::{Value, json};
+use visor_findings::{Completeness, Shortfall, Verdict, capitalise, count, markdown};
 
 use super::findings::tally;
-use super::{MarkdownPage, PageLimits, commit_link};
-use crate::ReportTarget;
+use super::{MarkdownPage, commit_link};
 use crate::history::{SeverityCounts, StepRecord, StepStatus, severity_index, verdict_of};
 use crate::text::shorten;
 
@@ -14,17 +13,85 @@ const MAX_NAMES: usize = 10;
 const KEY_WITHHELD: &str = "GitHub gives no secrets, and so no model key, to pull requests from forks and \
     from Dependabot. A maintainer can comment `/review` to run it.";
 
-#[derive(Serialize)]
-pub(super) struct PageHeading {
-    icon: &'static str,
-    subject: String,
-    headline: String,
-}
+impl MarkdownPage<'_> {
+    pub(super) fn heading(&self, counts: SeverityCounts) -> Value {
+        let (icon, headline) = headline(self.records, counts, self.awaited);
+        let subject = markdown::text(&capitalise(&shorten(self.subject, 200)));
+        json!({"icon": icon, "subject": subject, "headline": headline})
+    }
 
-impl PageHeading {
-    pub fn of(page: &MarkdownPage, counts: SeverityCounts) -> Self {
-        let (icon, headline) = headline(page.records, counts, page.awaited);
-        Self { icon, subject: markdown::text(&capitalise(&shorten(page.subject, 200))), headline }
+    /// Returns a line that names the steps without a result, and a line for each older commit with results.
+    pub(super) fn not_on_this_commit(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        let has_no_result = |step: &&str| self.records.iter().all(|record| record.step != *step);
+        let missing: Vec<_> = self.awaited.iter().map(String::as_str).filter(has_no_result).collect();
+        if !missing.is_empty() {
+            lines.push(format!("{} **did not run** on this commit.", names(&missing)));
+        }
+        let newest = self.history.map_or(&self.target.commit, |state| &state.commit);
+        let mut by_commit: IndexMap<&str, Vec<&str>> = IndexMap::new();
+        for record in self.records.iter().filter(|record| record.is_outdated_at(newest)) {
+            by_commit.entry(&record.commit).or_default().push(&record.step);
+        }
+        for (commit, steps) in by_commit {
+            let link = commit_link(self.target, commit);
+            lines.push(format!("{} **last ran on an older commit**, {link}.", names(&steps)));
+        }
+        lines.truncate(self.limits.rows);
+        lines
+    }
+
+    /// Returns the notes below the heading that say why steps did not pass. Steps with one cause share a note.
+    pub(super) fn causes(&self) -> Vec<Value> {
+        let has_table = self.records.len() > 1;
+        let mut by_cause: IndexMap<_, Vec<&str>> = IndexMap::new();
+        for record in self.records.iter().filter(|record| record.status != StepStatus::Passed) {
+            if !(has_table && is_explained_in_table(record)) {
+                by_cause.entry((record.status, &record.detail)).or_default().push(&record.step);
+            }
+        }
+        by_cause.sort_by_key(|(status, _), _| *status != StepStatus::Failed);
+        let shown = by_cause.iter().take(self.limits.rows);
+        shown.map(|((status, detail), steps)| self.cause(*status, detail, steps)).collect()
+    }
+
+    fn cause(&self, status: StepStatus, detail: &str, steps: &[&str]) -> Value {
+        let detail = match status {
+            StepStatus::KeyWithheld => KEY_WITHHELD.to_owned(),
+            StepStatus::Unknown => "the earlier result is below.".to_owned(),
+            _ => shorten(detail, self.limits.text_bytes),
+        };
+        // Further lines, such as a program's output, go into a code block. In `exit 3: …`, that output
+        // starts on the first line.
+        let (cause, rest) = match detail.split_once('\n') {
+            Some((first, _)) if first.contains(": ") => detail.split_once(": ").unwrap_or_default(),
+            lines => lines.unwrap_or((&detail, "")),
+        };
+        let output = (!rest.trim().is_empty()).then(|| markdown::fenced(rest.trim_matches('\n'), "text"));
+        let (_, what) = describe(status);
+        json!({"steps": names(steps), "what": what, "cause": markdown::inline(cause), "output": output})
+    }
+
+    /// Returns the cells of the step's row in the table of steps.
+    pub(super) fn step_row(&self, record: &StepRecord) -> Value {
+        let (icon, what) = match (record.verdict(), record.status) {
+            (Verdict::Failed, StepStatus::Passed) => describe(StepStatus::Failed),
+            (Verdict::Failed, status) => ("❌", describe(status).1),
+            (_, status) => describe(status),
+        };
+        let mut result = format!("{icon} {what}");
+        if record.finding_count() > 0 {
+            result += &format!(", {}", count(record.finding_count(), "finding"));
+        }
+        if is_explained_in_table(record) && !record.detail.is_empty() {
+            result += &format!(": {}", markdown::cell(&shorten(&record.detail, 200).replace('`', "")));
+        }
+        if record.commit != self.target.commit && !record.commit.is_empty() {
+            result += &format!(" (at {})", commit_link(self.target, &record.commit));
+        }
+        let name = markdown::cell(&shorten(&record.step, 200));
+        let step = record.check_url.as_ref().map_or_else(|| name.clone(), |url| format!("[{name}]({url})"));
+        json!({"step": step, "result": result})
     }
 }
 
@@ -44,23 +111,6 @@ pub(crate) fn check_title(records: &[StepRecord]) -> String {
     capitalise(&title)
 }
 
-/// Returns a line that names the steps without a result, and a line for each older commit that has results.
-pub(super) fn not_on_this_commit(page: &MarkdownPage, limits: PageLimits) -> impl Iterator<Item = String> {
-    let commit = page.history.map_or(&page.target.commit, |state| &state.commit);
-    let mut older: IndexMap<&str, Vec<&str>> = IndexMap::new();
-    for record in page.records.iter().filter(|record| record.is_outdated_at(commit)) {
-        older.entry(&record.commit).or_default().push(&record.step);
-    }
-    let is_unlisted = |step: &&str| page.records.iter().all(|record| record.step != *step);
-    let unlisted: Vec<_> = page.awaited.iter().map(String::as_str).filter(is_unlisted).collect();
-    let missing =
-        (!unlisted.is_empty()).then(|| format!("{} **did not run** on this commit.", names(&unlisted)));
-    let older = older.into_iter().map(|(commit, steps)| {
-        format!("{} **last ran on an older commit**, {}.", names(&steps), commit_link(page.target, commit))
-    });
-    missing.into_iter().chain(older).take(limits.rows)
-}
-
 fn names(steps: &[&str]) -> String {
     let mut names: Vec<_> =
         steps.iter().take(MAX_NAMES).map(|it| markdown::code(&shorten(it, 200))).collect();
@@ -68,11 +118,6 @@ fn names(steps: &[&str]) -> String {
         names.push(format!("and {} more", steps.len() - MAX_NAMES));
     }
     names.join(", ")
-}
-
-fn capitalise(text: &str) -> String {
-    let mut letters = text.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
 /// Returns the icon and the words that sum up `records`, such as `failed, with 1 error`.
@@ -124,79 +169,4 @@ fn describe(status: StepStatus) -> (&'static str, &'static str) {
 /// below the heading.
 fn is_explained_in_table(record: &StepRecord) -> bool {
     record.status == StepStatus::Skipped || record.failed_by_findings
-}
-
-/// A note below the heading, about the steps that did not pass for one and the same cause.
-#[derive(Serialize)]
-pub(super) struct FailureNote {
-    steps: String,
-    what: &'static str,
-    cause: String,
-    /// The further lines of a long cause, such as a program's error output, as a code block.
-    output: Option<String>,
-}
-
-impl FailureNote {
-    pub fn all(page: &MarkdownPage, limits: PageLimits) -> Vec<Self> {
-        let has_table = page.records.len() > 1;
-        let mut by_cause: IndexMap<_, Vec<&StepRecord>> = IndexMap::new();
-        for record in page.records.iter().filter(|record| record.status != StepStatus::Passed) {
-            if !(has_table && is_explained_in_table(record)) {
-                by_cause.entry((record.status, &record.detail)).or_default().push(record);
-            }
-        }
-        let mut groups: Vec<_> = by_cause.into_values().collect();
-        groups.sort_by_key(|group| group[0].status != StepStatus::Failed);
-        groups.iter().take(limits.rows).map(|group| Self::of(group, limits)).collect()
-    }
-
-    fn of(group: &[&StepRecord], limits: PageLimits) -> Self {
-        let steps: Vec<_> = group.iter().map(|record| record.step.as_str()).collect();
-        let detail = match group[0].status {
-            StepStatus::KeyWithheld => KEY_WITHHELD.to_owned(),
-            StepStatus::Unknown => "the earlier result is below.".to_owned(),
-            _ => shorten(&group[0].detail, limits.text_bytes),
-        };
-        let (cause, output) = match detail.split_once('\n') {
-            // In `exit 3: output`, the output starts on the first line, and all of it belongs in the code
-            // block.
-            Some((first, _)) if first.contains(": ") => detail.split_once(": ").unwrap_or_default(),
-            lines => lines.unwrap_or((&detail, "")),
-        };
-        Self {
-            steps: names(&steps),
-            what: describe(group[0].status).1,
-            cause: markdown::inline(cause),
-            output: (!output.trim().is_empty()).then(|| markdown::fenced(output.trim_matches('\n'), "text")),
-        }
-    }
-}
-
-#[derive(Serialize)]
-pub(super) struct StepRow {
-    step: String,
-    result: String,
-}
-
-impl StepRow {
-    pub fn of(record: &StepRecord, target: &ReportTarget) -> Self {
-        let name = markdown::cell(&shorten(&record.step, 200));
-        let (icon, what) = match (record.verdict(), record.status) {
-            (Verdict::Failed, StepStatus::Passed) => describe(StepStatus::Failed),
-            (Verdict::Failed, status) => ("❌", describe(status).1),
-            (_, status) => describe(status),
-        };
-        let mut result = format!("{icon} {what}");
-        if record.finding_count() > 0 {
-            result += &format!(", {}", count(record.finding_count(), "finding"));
-        }
-        if is_explained_in_table(record) && !record.detail.is_empty() {
-            result += &format!(": {}", markdown::cell(&shorten(&record.detail, 200).replace('`', "")));
-        }
-        if record.commit != target.commit && !record.commit.is_empty() {
-            result += &format!(" (at {})", commit_link(target, &record.commit));
-        }
-        let step = record.check_url.as_ref().map_or_else(|| name.clone(), |url| format!("[{name}]({url})"));
-        Self { step, result }
-    }
 }

@@ -1,6 +1,5 @@
 //! Writes a run's comments: the reply to the event, and one comment for each group, which is edited in place.
 
-use indexmap::IndexMap;
 use visor_github::{Error, GithubComment};
 
 use super::GithubPublisher;
@@ -22,6 +21,11 @@ pub(super) struct CommentWrite {
 }
 
 impl CommentWrite {
+    /// Returns the comment's address, if the comment is on GitHub.
+    pub fn url(&self) -> Option<String> {
+        Some(self.outcome.as_ref().ok()?.as_ref()?.html_url.clone())
+    }
+
     fn new(
         group: Option<String>,
         records: &[StepRecord],
@@ -33,22 +37,29 @@ impl CommentWrite {
 }
 
 impl GithubPublisher {
-    /// Writes `records` into the reply and the groups' comments. Returns the outcome of each write, and what
-    /// the groups' comments hold afterwards, which includes other runs' results.
-    pub(super) async fn write_comments(
-        &self,
-        thread: &CommentThread,
-        steps: &PublishedSteps,
-        records: Vec<StepRecord>,
-        notes: Vec<String>,
-    ) -> (Vec<CommentWrite>, Reconciled) {
-        let (reply, by_group) = sort_into_comments(records, thread, steps);
-        if reply.is_empty() && by_group.is_empty() {
-            return Default::default();
+    /// Writes `records` into the reply and the groups' comments. `notes` say what the run could not do.
+    pub(super) async fn write_comments(&self, records: Vec<StepRecord>, notes: Vec<String>) -> Reconciled {
+        let Some(thread) = &self.target.thread else { return Reconciled::default() };
+        let steps = PublishedSteps::new(self.config.clone());
+        let mut reply = Vec::new();
+        let mut own = OwnResults { notes, ..OwnResults::default() };
+        for record in records {
+            let group = if thread.is_pull_request { steps.get(&record.step).group } else { None };
+            let is_worth_reply = record.warrants_comment() || (record.status.is_gap() && !record.is_support);
+            match group {
+                Some(group) if thread.group_comments => own.by_group.entry(group.into()).or_default().push(record),
+                None if is_worth_reply => reply.push(record),
+                _ => {}
+            }
         }
-        let mut writes = Vec::new();
+        if reply.is_empty() && own.by_group.is_empty() {
+            return Reconciled::default();
+        }
+
+        // Comments are posted in the order of reading: the reply, then descriptions of the change, then reviews.
+        own.by_group.sort_by_key(|_, records| records.iter().any(StepRecord::is_review));
         let listed = self.client.comments(thread.number).await;
-        // The reply is posted first, because it may announce the comments that follow.
+        let mut writes = Vec::new();
         if !reply.is_empty() {
             let outcome = match &listed {
                 Ok(listed) => self.write_reply(thread, listed, &reply).await,
@@ -56,12 +67,8 @@ impl GithubPublisher {
             };
             writes.push(CommentWrite::new(None, &reply, outcome));
         }
-        if by_group.is_empty() {
-            return (writes, Reconciled::default());
-        }
-
-        let own = OwnResults { by_group, notes };
         let reconciled = match listed {
+            _ if own.by_group.is_empty() => Ok(Reconciled::default()),
             Ok(listed) => self.reconcile(thread.number, listed, &own).await,
             Err(error) => Err(error),
         };
@@ -72,7 +79,7 @@ impl GithubPublisher {
             };
             writes.push(CommentWrite::new(Some(group), &records, outcome));
         }
-        (writes, reconciled.unwrap_or_default())
+        Reconciled { writes, ..reconciled.unwrap_or_default() }
     }
 
     async fn write_reply(
@@ -90,29 +97,4 @@ impl GithubPublisher {
         let text = render_reply(records, &self.target, room_in_comment(&id));
         self.client.put_comment(thread.number, listed, &id, |_| Some(text.clone())).await
     }
-}
-
-/// Returns the records for the reply, and those for each group's comment. Groups that only describe the
-/// change come before groups that review it, which is the order in which people should read them.
-fn sort_into_comments(
-    records: Vec<StepRecord>,
-    thread: &CommentThread,
-    steps: &PublishedSteps,
-) -> (Vec<StepRecord>, IndexMap<String, Vec<StepRecord>>) {
-    let mut reply = Vec::new();
-    let mut by_group: IndexMap<_, Vec<_>> = IndexMap::new();
-    for record in records {
-        let group = if thread.is_pull_request { steps.get(&record.step).group } else { None };
-        match group {
-            Some(group) if thread.group_comments => {
-                by_group.entry(group.to_owned()).or_default().push(record)
-            }
-            None if record.warrants_comment() || (record.status.is_gap() && !record.is_support) => {
-                reply.push(record)
-            }
-            _ => {}
-        }
-    }
-    by_group.sort_by_key(|_, records| records.iter().any(StepRecord::is_review));
-    (reply, by_group)
 }

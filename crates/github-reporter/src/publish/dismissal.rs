@@ -114,8 +114,7 @@ impl GithubPublisher {
         let dismissal = Dismissals::new(&dismissal);
         let mut reports = Vec::new();
         for comment in &history.comments {
-            let findings = comment.state.steps.iter().flat_map(StepRecord::findings_by_commit);
-            for problem in distinct_problems(findings, &self.target) {
+            for problem in distinct_problems(comment.state.findings_by_commit(), &self.target) {
                 if problem.reports.all().any(|report| dismissal.covering(report).is_some()) {
                     reports.extend(problem.reports.all().filter(|it| it.severity <= named.severity).cloned());
                 }

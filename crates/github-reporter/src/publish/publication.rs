@@ -55,36 +55,24 @@ impl Publication {
 
         let is_lost = |record: &StepRecord| {
             let comment = comments.iter().find(|comment| comment.steps.contains(&record.step));
-            match comment.map(|comment| (&comment.outcome, &comment.group)) {
-                _ if check_written.contains(&record.step) => false,
-                Some((Ok(Some(_)), _)) => false,
-                // A reply has no other way to reach its reader, so even a missing permission loses it.
-                Some((Err(error), group))
-                    if record.warrants_comment() && (group.is_none() || is_outage(error)) =>
-                {
-                    true
-                }
-                _ => check_broke.contains(&record.step),
-            }
+            let is_in_comment = comment.is_some_and(|comment| comment.url().is_some());
+            // A reply has no other way to reach its reader, so even a missing permission loses it.
+            let comment_broke = comment.is_some_and(|it| it.outcome.as_ref().is_err_and(|error| it.group.is_none() || is_outage(error)));
+            let broke = (comment_broke && record.warrants_comment()) || check_broke.contains(&record.step);
+            broke && !is_in_comment && !check_written.contains(&record.step)
         };
         let is_unreported = |record: &&StepRecord| {
-            let conclusion = record.conclusion();
-            (conclusion == Conclusion::Failure
-                || (conclusion == Conclusion::ActionRequired && record.searches_change))
-                && record.is_worth_listing()
-                && !check_written.contains(&record.step)
+            let needs_key = record.conclusion() == Conclusion::ActionRequired && record.searches_change;
+            let fails = record.conclusion() == Conclusion::Failure || needs_key;
+            fails && record.is_worth_listing() && !check_written.contains(&record.step)
         };
         let mut unsent_annotations: Vec<_> = checks.iter().flat_map(|check| check.unsent.clone()).collect();
         unsent_annotations.extend(annotations(records.iter().filter(|it| !check_planned.contains(&it.step))));
-        let url_of = |comment: &CommentWrite| Some(comment.outcome.as_ref().ok()?.as_ref()?.html_url.clone());
-        let review_url = comments.iter().filter(|comment| comment.is_review).find_map(url_of);
+        let review_url = comments.iter().filter(|comment| comment.is_review).find_map(CommentWrite::url);
         Self {
             has_review_comment: review_url.is_some(),
-            comment_url: review_url.or_else(|| comments.iter().find_map(url_of)),
-            check_urls: checks
-                .iter()
-                .filter_map(|check| Some(check.run.as_ref()?.html_url.clone()))
-                .collect(),
+            comment_url: review_url.or_else(|| comments.iter().find_map(CommentWrite::url)),
+            check_urls: checks.iter().flat_map(|it| &it.run).map(|run| run.html_url.clone()).collect(),
             unreported_failures: records.iter().filter(is_unreported).map(|it| it.step.clone()).collect(),
             had_outage: !check_broke.is_empty()
                 || comments.iter().any(|it| it.outcome.as_ref().is_err_and(is_outage)),

@@ -10,6 +10,7 @@ use visor_github::{CheckRun, Error, GithubComment, RemoteFiles};
 
 use super::GithubPublisher;
 use super::checks::CheckWriter;
+use super::comments::CommentWrite;
 use crate::history::{GroupUpdate, StepRecord, concurrent_runs, stored};
 use crate::page::{render_comment, room_in_comment};
 use crate::steps::PublishedSteps;
@@ -26,9 +27,11 @@ pub(super) struct OwnResults {
     pub notes: Vec<String>,
 }
 
-/// The state of the pull request after [`GithubPublisher::reconcile`].
+/// What a job has written to the comments, and what they hold afterwards.
 #[derive(Default)]
 pub(super) struct Reconciled {
+    /// The outcome for the reply and for each group that has results of the job's own run.
+    pub writes: Vec<CommentWrite>,
     /// For each group that the job tried to write, its comment as it is on GitHub, if it has one.
     pub comments: IndexMap<String, Result<Option<GithubComment>, Error>>,
     /// For each group, its full state, before it was shortened to fit into the comment.
@@ -40,10 +43,6 @@ pub(super) struct Reconciled {
 }
 
 impl Reconciled {
-    pub fn records(&self) -> impl Iterator<Item = &StepRecord> {
-        self.states.values().flat_map(|state| &state.steps)
-    }
-
     fn has_comment(&self) -> bool {
         self.states.keys().any(|group| matches!(self.comments.get(group), None | Some(Ok(Some(_)))))
     }

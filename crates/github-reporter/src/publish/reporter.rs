@@ -10,7 +10,6 @@ use visor_findings::{Dismissals, Verdict};
 use visor_github::{Error, GithubComment};
 
 use super::checks::{CheckWrite, CheckWriter};
-use super::comments::CommentWrite;
 use super::publication::{check_problems, comment_problems};
 use super::reconcile::Reconciled;
 use super::{GithubPublisher, Publication};
@@ -71,51 +70,46 @@ impl GithubReporter {
         let target = &self.publisher.target;
         let mut problems = check_problems(&checks, target);
 
-        let (comments, reconciled) = self.comment(&records, result, &problems).await;
-        problems.extend(comment_problems(&comments, target));
-        if let Some(error) = reconciled.check_error.as_ref().filter(|error| !error.is_refusal()) {
+        // A cancelled run's unfinished steps must not replace earlier, complete results. Findings that the
+        // next run might miss are still worth keeping.
+        let mut to_comment = records.clone();
+        to_comment.retain(|record| !result.interrupted || record.has_unrepeatable_findings());
+        let done = self.publisher.write_comments(to_comment, [&target.caveats[..], &problems].concat()).await;
+        problems.extend(comment_problems(&done.writes, target));
+        if let Some(error) = done.check_error.as_ref().filter(|error| !error.is_refusal()) {
             problems.push(format!("The check runs could not be compared with the comments ({error})."));
         }
-        if !reconciled.superseded
-            && !result.interrupted
-            && let Err(error) = self.suggest(&records, &comments, &reconciled).await
-        {
-            problems.push(format!(
-                "The fixes could not be posted as suggestions ({error}). The comment shows them."
-            ));
+        if !done.superseded && !result.interrupted && let Err(error) = self.suggest(&records, &done).await {
+            problems.push(format!("The fixes could not be posted as suggestions ({error}). The comment shows them."));
         }
 
-        // The comments know better: during the run, a finding may have been dismissed or added by another job.
-        for record in &mut records {
-            if let Some(known) =
-                reconciled.records().find(|it| it.step == record.step && it.started == record.started)
-            {
-                record.clone_from(known);
+        // The comments know more: during the run, a finding may have been dismissed, or added by another job.
+        let mut others = Vec::new();
+        for known in done.states.values().flat_map(|state| &state.steps) {
+            match records.iter_mut().find(|own| own.step == known.step) {
+                Some(own) if own.started == known.started => own.clone_from(known),
+                None if !known.verdict().is_passing() => others.push(known.clone()),
+                _ => {}
             }
         }
-        let verdicts = records
-            .iter()
-            .map(StepRecord::verdict)
-            .chain(reconciled.states.values().map(ReviewState::verdict));
-        let verdict = Verdict::worst(verdicts.chain(result.interrupted.then_some(Verdict::Incomplete)));
+        let mut verdicts: Vec<_> = records.iter().map(StepRecord::verdict).collect();
+        verdicts.extend(done.states.values().map(ReviewState::verdict));
+        verdicts.extend(result.interrupted.then_some(Verdict::Incomplete));
 
-        let is_other_step = |record: &&StepRecord| records.iter().all(|own| own.step != record.step);
-        let others: Vec<_> =
-            reconciled.records().filter(is_other_step).filter(|it| !it.verdict().is_passing()).collect();
         let mut notes = [&target.caveats[..], &problems, &result.notes].concat();
         let mut unchecked_blockers = Vec::new();
-        if reconciled.superseded {
+        if done.superseded {
             notes.push("The pull request has a newer commit, so its comments were left to that run.".into());
         } else {
             let unchecked = others.iter().filter(|record| self.is_unchecked_blocker(record, &checks));
             unchecked_blockers.extend(unchecked.map(|record| record.step.clone()));
         }
         Publication {
-            verdict,
+            verdict: Verdict::worst(verdicts),
             problems,
-            summary: job_summary(records.iter().chain(others), &notes, target),
+            summary: job_summary([&records[..], &others].concat(), &notes, target),
             unchecked_blockers,
-            ..Publication::of_writes(&records, &checks, &comments)
+            ..Publication::of_writes(&records, &checks, &done.writes)
         }
     }
 
@@ -165,39 +159,20 @@ impl GithubReporter {
         self.still_blocks(record) && !has_check && !will_get_check
     }
 
-    async fn comment(
-        &self,
-        records: &[StepRecord],
-        result: &RunResult,
-        problems: &[String],
-    ) -> (Vec<CommentWrite>, Reconciled) {
-        let target = &self.publisher.target;
-        let Some(thread) = &target.thread else { return Default::default() };
-        // A cancelled run's unfinished steps must not replace earlier, complete results. Findings that the
-        // next run might miss are still worth keeping.
-        let mut records = records.to_vec();
-        records.retain(|record| !result.interrupted || record.has_unrepeatable_findings());
-        let notes = [&target.caveats[..], problems].concat();
-        self.publisher.write_comments(thread, &self.steps, records, notes).await
-    }
-
     /// Posts the fixes that the groups' comments show as one review, leaving out those posted before.
     async fn suggest(
         &self,
         records: &[StepRecord],
-        comments: &[CommentWrite],
-        reconciled: &Reconciled,
+done: &Reconciled,
     ) -> Result<(), Error> {
         let GithubPublisher { client, target, .. } = &self.publisher;
         let Some(number) = target.pull_number() else { return Ok(()) };
-        let is_shown = |record: &StepRecord| {
-            let comment = comments.iter().find(|it| it.group.is_some() && it.steps.contains(&record.step));
-            comment.is_some_and(|comment| matches!(comment.outcome, Ok(Some(_))))
-        };
+        let groups = || done.writes.iter().filter(|comment| comment.group.is_some() && comment.url().is_some());
+        let is_shown = |record: &StepRecord| groups().any(|comment| comment.steps.contains(&record.step));
         let mut shown = records.to_vec();
         shown.retain(|record| self.steps.get(&record.step).posts_suggestions() && is_shown(record));
         let dismissed: Vec<_> =
-            reconciled.states.values().flat_map(|state| state.dismissed.clone()).collect();
+            done.states.values().flat_map(|state| state.dismissed.clone()).collect();
         for record in &mut shown {
             record.take_dismissed(&Dismissals::new(&dismissed));
         }
