@@ -121,7 +121,9 @@ impl Coverage {
             let reasons = reasons.collect::<Vec<_>>().join(", ");
             parts.push(format!("skipped {} ({reasons})", skipped.values().sum::<usize>()));
         }
-        if failed > 0 { parts.push(format!("{failed} failed")); }
+        if failed > 0 {
+            parts.push(format!("{failed} failed"));
+        }
         parts.join("; ") + "."
     }
 }

@@ -35,7 +35,7 @@ pub use checks::{
 pub use client::{Client, ClientSettings, WithheldWrite};
 pub use comments::MAX_COMMENT_BYTES;
 pub use contents::RemoteFiles;
-pub use contributions::{NewPullRequest, RepositoryPermissions, RepositoryDetails};
+pub use contributions::{NewPullRequest, RepositoryDetails, RepositoryPermissions};
 pub use encode::{encode_path, encode_segment};
 pub use error::{Error, ErrorKind};
 pub use identity::ACTIONS_BOT;

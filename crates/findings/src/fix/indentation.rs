@@ -61,7 +61,8 @@ pub fn mixing<'a>(text: &str, findings: impl IntoIterator<Item = &'a Finding>) -
     let mixes = |fix: &Restyling| {
         let next = staying.partition_point(|index| *index < fix.lines.start);
         let nearest = staying[next.saturating_sub(1)..].iter().take(if next == 0 { 1 } else { 2 });
-        let (around, new) = (IndentStyle::of(nearest.map(|index| lines[*index])), IndentStyle::of(fix.new.lines()));
+        let (around, new) =
+            (IndentStyle::of(nearest.map(|index| lines[*index])), IndentStyle::of(fix.new.lines()));
         if around.is_indented() {
             return around.lacks_part_of(new);
         }

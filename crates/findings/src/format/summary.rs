@@ -112,7 +112,8 @@ fn unfinished(steps: &[StepReport]) -> Vec<Unfinished<'_>> {
             let Some(cause) = cause.map(str::trim) else { continue };
             let is_tolerated = step.tolerated && step.status == Status::Failed;
             let label = if is_tolerated { "failed (tolerated)" } else { wanted };
-            let empty = Unfinished { label, is_failure: step.verdict == Verdict::Failed, names: vec![], cause };
+            let empty =
+                Unfinished { label, is_failure: step.verdict == Verdict::Failed, names: vec![], cause };
             groups.entry((label, cause)).or_insert(empty).names.push(&step.name);
         }
     }
@@ -138,7 +139,9 @@ fn totals(report: &Report, coverage: Option<&Coverage>) -> Vec<String> {
         _ => None,
     }));
     let dropped: usize = report.steps.iter().map(|step| step.dropped.len()).sum();
-    if dropped > 0 { sentences.push(format!("Dropped {}; the JSON output says why.", count(dropped, "finding"))); }
+    if dropped > 0 {
+        sentences.push(format!("Dropped {}; the JSON output says why.", count(dropped, "finding")));
+    }
     let usage = UsageTotal::sum(report.steps.iter().filter_map(|step| step.usage));
     sentences.extend(usage.map(|usage| usage.summary()));
     sentences

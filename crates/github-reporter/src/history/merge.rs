@@ -151,8 +151,7 @@ impl ReviewState {
             self.fixed = 0;
         }
         let open = self.open_ids();
-        let mut problems =
-            distinct_problems(before.findings_by_commit(), target);
+        let mut problems = distinct_problems(before.findings_by_commit(), target);
         problems.retain(|problem| {
             problem.ids().any(|id| fixed.contains(id)) && !problem.ids().any(|id| open.contains(id))
         });

@@ -152,7 +152,8 @@ fn item(page: &MarkdownPage, found: &DistinctProblem, icon: Option<&str>) -> Val
     let language = finding.file.rsplit_once('.').map_or("", |(_, extension)| extension);
     // GitHub would draw a `mermaid` block, and offer to apply a `suggestion` block, instead of showing it.
     let language = if matches!(language, "mermaid" | "suggestion") { "" } else { language };
-    let fix = finding.replacement.as_deref().filter(|code| (1..=page.limits.text_bytes).contains(&code.len()));
+    let fix =
+        finding.replacement.as_deref().filter(|code| (1..=page.limits.text_bytes).contains(&code.len()));
     let removal = (finding.replacement.as_deref() == Some("")).then_some("Remove it.");
     let fix_in_cell = |code: &str| code.lines().map(markdown::cell_code).collect::<Vec<_>>().join("<br>");
     json!({

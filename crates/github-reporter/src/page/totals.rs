@@ -38,11 +38,18 @@ impl MarkdownPage<'_> {
         for (coverage, steps) in steps_by_coverage.iter().take(self.limits.rows) {
             let coverage = markdown::inline(&shorten(coverage, self.limits.text_bytes));
             let steps = markdown::text(&shorten(&steps.join(", "), 200));
-            sentences.push(if steps_by_coverage.len() == 1 { coverage } else { format!("{steps}: {coverage}") });
+            sentences.push(if steps_by_coverage.len() == 1 {
+                coverage
+            } else {
+                format!("{steps}: {coverage}")
+            });
         }
         let dropped: usize = self.records.iter().map(|record| record.dropped).sum();
         if dropped > 0 {
-            sentences.push(format!("Dropped {} that the code does not bear out; the job's JSON report says why.", count(dropped, "finding")));
+            sentences.push(format!(
+                "Dropped {} that the code does not bear out; the job's JSON report says why.",
+                count(dropped, "finding")
+            ));
         }
         let usage = UsageTotal::sum(self.records.iter().filter_map(|record| record.usage));
         sentences.extend(usage.map(|usage| usage.summary()));

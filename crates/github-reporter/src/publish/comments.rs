@@ -47,7 +47,9 @@ impl GithubPublisher {
             let group = if thread.is_pull_request { steps.get(&record.step).group } else { None };
             let is_worth_reply = record.warrants_comment() || (record.status.is_gap() && !record.is_support);
             match group {
-                Some(group) if thread.group_comments => own.by_group.entry(group.into()).or_default().push(record),
+                Some(group) if thread.group_comments => {
+                    own.by_group.entry(group.into()).or_default().push(record)
+                }
                 None if is_worth_reply => reply.push(record),
                 _ => {}
             }

@@ -57,7 +57,9 @@ impl Publication {
             let comment = comments.iter().find(|comment| comment.steps.contains(&record.step));
             let is_in_comment = comment.is_some_and(|comment| comment.url().is_some());
             // A reply has no other way to reach its reader, so even a missing permission loses it.
-            let comment_broke = comment.is_some_and(|it| it.outcome.as_ref().is_err_and(|error| it.group.is_none() || is_outage(error)));
+            let comment_broke = comment.is_some_and(|it| {
+                it.outcome.as_ref().is_err_and(|error| it.group.is_none() || is_outage(error))
+            });
             let broke = (comment_broke && record.warrants_comment()) || check_broke.contains(&record.step);
             broke && !is_in_comment && !check_written.contains(&record.step)
         };

@@ -79,8 +79,13 @@ impl GithubReporter {
         if let Some(error) = done.check_error.as_ref().filter(|error| !error.is_refusal()) {
             problems.push(format!("The check runs could not be compared with the comments ({error})."));
         }
-        if !done.superseded && !result.interrupted && let Err(error) = self.suggest(&records, &done).await {
-            problems.push(format!("The fixes could not be posted as suggestions ({error}). The comment shows them."));
+        if !done.superseded
+            && !result.interrupted
+            && let Err(error) = self.suggest(&records, &done).await
+        {
+            problems.push(format!(
+                "The fixes could not be posted as suggestions ({error}). The comment shows them."
+            ));
         }
 
         // The comments know more: during the run, a finding may have been dismissed, or added by another job.
@@ -160,19 +165,15 @@ impl GithubReporter {
     }
 
     /// Posts the fixes that the groups' comments show as one review, leaving out those posted before.
-    async fn suggest(
-        &self,
-        records: &[StepRecord],
-done: &Reconciled,
-    ) -> Result<(), Error> {
+    async fn suggest(&self, records: &[StepRecord], done: &Reconciled) -> Result<(), Error> {
         let GithubPublisher { client, target, .. } = &self.publisher;
         let Some(number) = target.pull_number() else { return Ok(()) };
-        let groups = || done.writes.iter().filter(|comment| comment.group.is_some() && comment.url().is_some());
+        let groups =
+            || done.writes.iter().filter(|comment| comment.group.is_some() && comment.url().is_some());
         let is_shown = |record: &StepRecord| groups().any(|comment| comment.steps.contains(&record.step));
         let mut shown = records.to_vec();
         shown.retain(|record| self.steps.get(&record.step).posts_suggestions() && is_shown(record));
-        let dismissed: Vec<_> =
-            done.states.values().flat_map(|state| state.dismissed.clone()).collect();
+        let dismissed: Vec<_> = done.states.values().flat_map(|state| state.dismissed.clone()).collect();
         for record in &mut shown {
             record.take_dismissed(&Dismissals::new(&dismissed));
         }
