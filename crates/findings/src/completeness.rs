@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// One way in which a step did less than judge the whole change, ordered from mild to severe. Comments store
-/// these names.
+/// One way to fall short of judging the whole change, from mild to severe. Comments store these names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -30,7 +29,7 @@ pub enum Shortfall {
     Forbidden,
     /// The step needs a model key.
     NoKey,
-    /// The step was stopped, or the run was before it started.
+    /// The step was stopped, or the run was stopped before the step began.
     Cancelled,
     /// The step did not run, because a step that it needs failed.
     Blocked,
@@ -121,8 +120,7 @@ impl Completeness {
         self.gap().is_some()
     }
 
-    /// Returns an ending for the verdict, such as `, but the model reviewed without tools`, or an empty
-    /// string.
+    /// Returns words to append to the verdict, such as `, but a workflow ran no step`, or an empty string.
     pub fn reservations(&self) -> String {
         let phrases: Vec<_> = self.iter().filter_map(|(shortfall, _)| shortfall.reservation()).collect();
         if phrases.is_empty() { String::new() } else { format!(", but {}", phrases.join(", and ")) }

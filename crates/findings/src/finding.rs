@@ -74,8 +74,7 @@ pub struct LeakedSecret {
     pub found_in: Option<String>,
 }
 
-/// A problem that a step reports. The engine fills in `id`, `anchor`, `replaces`, and the fields about the
-/// step.
+/// A problem that a step reports. The engine fills in its id, its digests and the fields about its step.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Finding {
@@ -131,8 +130,7 @@ pub struct Finding {
     /// The `template` of the step that reported the finding, as it was written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub template: Option<Value>,
-    /// True for a failure of the run that the step's outcome already explains, so that reports need not list
-    /// it.
+    /// True for a failure of the run that the step's outcome already explains. Reports need not list it.
     #[serde(skip)]
     pub is_explained: bool,
     /// When the finding was reported, in milliseconds since the Unix epoch.
@@ -260,8 +258,7 @@ pub fn tally<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> String {
     format!("{} ({})", count(severities.len(), "finding"), parts.join(", "))
 }
 
-/// Returns a line `- **ERROR**: message (file:line)` for each finding. It is a step's text if it has no
-/// template.
+/// Lists findings as `- **ERROR**: message (file:line)`, which is the text of a step without a template.
 ///
 /// The text is not escaped. Pass it through [`crate::markdown::prose`] before publishing it.
 pub fn bullet_list(findings: &[Finding]) -> String {

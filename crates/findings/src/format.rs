@@ -76,8 +76,7 @@ impl Report {
         }
     }
 
-    /// Returns a redacted copy. This comes before formatting, because an escaped or wrapped secret is not
-    /// recognised.
+    /// Returns a redacted copy. Formatting comes later, as an escaped or wrapped secret is not recognised.
     fn without_secrets(&self, masker: &Redactor, with_data: bool) -> Self {
         let clean = |text: &mut String| *text = masker.redact(text);
         let clean_data = |value: &mut Value| masker.redact_json(value);

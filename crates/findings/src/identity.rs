@@ -135,7 +135,9 @@ fn inherit_on_same_line(findings: &mut [Finding], unidentified: &[Unidentified],
             };
             let likeness =
                 (anchor.closeness(&new.anchor), keywords.has_message_of(theirs), same_rule, overlap);
-            pairs.extend(old.id.as_ref().filter(|_| resembles).map(|id| (likeness, new.index, id)));
+            if resembles && let Some(id) = &old.id {
+                pairs.push((likeness, new.index, id));
+            }
         }
     }
     pairs.sort_by_key(|(likeness, ..)| Reverse(*likeness));
@@ -154,7 +156,9 @@ fn inherit_on_other_lines(findings: &mut [Finding], origin: &FindingOrigin) {
 
     let mut secrets: HashMap<&str, Vec<&Finding>> = HashMap::new();
     for old in origin.prior.findings() {
-        if let Some(secret) = old.secret.as_ref().filter(|_| is_own(old)) {
+        if let Some(secret) = &old.secret
+            && is_own(old)
+        {
             secrets.entry(&secret.digest).or_default().push(old);
         }
     }
@@ -169,8 +173,10 @@ fn inherit_on_other_lines(findings: &mut [Finding], origin: &FindingOrigin) {
         let same_secret = finding.secret.as_ref().and_then(|secret| secrets.get(&*secret.digest));
         let mut alike: Vec<&Finding> = same_secret.cloned().unwrap_or_default();
         // The first release stored secrets without a digest. Those are matched by file and rule.
-        let undigested = secrets.get("").into_iter().flatten().filter(|_| finding.found_in().is_some());
-        alike.extend(undigested.filter(|old| (&old.file, &old.rule_id) == (&finding.file, &finding.rule_id)));
+        if finding.found_in().is_some() {
+            let undigested = secrets.get("").into_iter().flatten();
+            alike.extend(undigested.filter(|old| old.file == finding.file && old.rule_id == finding.rule_id));
+        }
         let keywords = Keywords::of(finding);
         for (open, theirs) in open.iter().filter(|(open, _)| open.finding.file == finding.file) {
             let overlaps =

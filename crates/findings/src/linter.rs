@@ -36,7 +36,7 @@ use self::safety::{RuffRatings, Safety};
 use crate::fix::indentation;
 use crate::{Finding, Severity};
 
-/// The rules by which Ruff, Flake8, Pylint, mypy, ShellCheck and RuboCop say that they could not parse a file.
+/// The rule ids with which Ruff, Flake8, Pylint, mypy, ShellCheck and RuboCop report a syntax error.
 const SYNTAX_ERRORS: &str =
     "invalid-syntax syntax-error E999 E0001 syntax SC1070 SC1072 SC1073 SC1088 SC1089 Lint/Syntax";
 
@@ -107,8 +107,7 @@ pub struct SelectedFindings {
     pub gravest_filtered: Option<Severity>,
     /// Why the tool did not check the change, if its report says so.
     pub failure: Option<String>,
-    /// Fixes that are left out of `findings` until [`Self::add_fixes_rated_safe`] confirms that they are
-    /// safe.
+    /// Fixes that are left out of `findings` until [`Self::add_fixes_rated_safe`] finds them safe.
     pub unrated: Vec<UnratedFix>,
 }
 
@@ -203,9 +202,9 @@ impl LinterReport {
         self.diagnostics.is_empty()
     }
 
-    /// Maps paths to the repository, filters, and turns fixes into replacements. It reads files, and so blocks.
+    /// Resolves paths, filters the findings, and turns their edits into replacements. It blocks on I/O.
     ///
-    /// Where `change` is unknown, in whole or in part, findings are kept.
+    /// A finding is kept if it is not known whether `change` touches its lines.
     pub fn select(
         self,
         dirs: &LinterDirs,
@@ -227,8 +226,7 @@ impl LinterReport {
             let is_hidden = matches!(visibility, Visibility::Hidden);
             let stops_the_check = match diagnostic.unchecked {
                 Unchecked::Nothing => false,
-                // An error without a line means that the tool's settings refuse the file, not that its code
-                // is wrong.
+                // An error without a line means that the tool's settings refuse the whole file.
                 Unchecked::File => diagnostic.finding.line == 0 && !is_hidden,
                 Unchecked::Rest => true,
             };
@@ -252,7 +250,7 @@ impl LinterReport {
         }
         for (file, mut of_file) in by_file {
             let has_fixes = of_file.iter().any(|it| !it.fix.is_empty() || it.finding.replacement.is_some());
-            let text = has_fixes.then(|| paths.read(&file)).flatten();
+            let text = if has_fixes { paths.read(&file) } else { None };
             runs::keep_together(&mut of_file, text.as_deref());
             selection.add(&of_file, text.as_deref());
         }
@@ -261,8 +259,7 @@ impl LinterReport {
 }
 
 impl SelectedFindings {
-    /// Adds the unrated fixes that `ratings` calls safe. That is Ruff's JSON output for the files below
-    /// `root`.
+    /// Adds the unrated fixes that are safe according to `ratings`, Ruff's JSON for the files below `root`.
     pub fn add_fixes_rated_safe(&mut self, ratings: &str, root: &Path) {
         let ratings = RuffRatings::read(ratings);
         for fix in self.unrated.drain(..).filter(|fix| ratings.allows(fix, root)) {

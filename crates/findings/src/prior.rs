@@ -11,7 +11,7 @@ use crate::Finding;
 
 /// What is remembered of a pull request's earlier reviews.
 ///
-/// To be recognised again, a stored finding needs its `id`, `anchor`, `rule_id` and the start of its `message`.
+/// A finding is recognised again by its `id`, `anchor`, `rule_id` and the start of its `message`.
 #[derive(Debug, Clone, Default)]
 pub struct PriorReview {
     pub dismissed: Vec<Dismissal>,

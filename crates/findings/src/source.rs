@@ -39,12 +39,10 @@ impl<'a> SourceLines<'a> {
     }
 }
 
-/// Returns the lines that are not empty, by number. An unreadable file has none, and its findings show no
-/// code.
+/// Returns the lines that are not empty, by number. For an unreadable file it returns none.
 fn read(code: &dyn FileSource, path: &str) -> HashMap<u32, String> {
     let text = code.read_text(path).unwrap_or_default();
-    // The whole file is redacted, because a private key is recognised by a header that may be far above the
-    // finding.
+    // The whole file is redacted, because the header that marks a private key may be far above the finding.
     let text = Redactor::redact_patterns(&text);
     let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.is_empty());
     lines.map(|(number, line)| (number, clipped(line).to_owned())).collect()
@@ -82,8 +80,7 @@ pub(crate) fn hide_likely_secrets(line: &str) -> String {
     SUSPECT.replace_all(line, hide).into_owned()
 }
 
-/// True if `run` looks like a generated key. Names and paths consist mostly of lowercase letters, and keys do
-/// not.
+/// True if `run` looks like a generated key. Unlike names and paths, those are not mostly in lowercase.
 fn looks_random(run: &str) -> bool {
     let in_words = run.as_bytes().windows(2).filter(|pair| pair.iter().all(u8::is_ascii_lowercase)).count();
     in_words * 3 < run.len() && run.contains(|c: char| c.is_ascii_alphabetic())

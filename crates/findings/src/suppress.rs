@@ -30,8 +30,7 @@ pub fn adds_marker(file: &ChangedFile) -> bool {
 /// Decides which findings a `visor-disable` comment hides. It reads each file once.
 pub struct Suppressor<'a> {
     code: &'a dyn FileSource,
-    /// Returns the change. It is called only for a file with a marker, because a local change is slow to
-    /// load.
+    /// Returns the change. A local one is slow to load, so this is called only for a file with a marker.
     change: &'a dyn Fn() -> &'a Change,
     /// Tells whether the change comes from a fork, in which case the markers that it adds are ignored.
     is_fork: &'a dyn Fn() -> bool,

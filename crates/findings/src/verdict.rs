@@ -1,4 +1,4 @@
-//! The one verdict on a result. Every place that shows or acts on a result takes it from here.
+//! The verdict on a result, which every report and the exit code share so that they cannot disagree.
 
 use crate::{Completeness, Finding, OpenFinding, Severity};
 
@@ -23,8 +23,7 @@ impl Verdict {
         verdicts.into_iter().max().unwrap_or_default()
     }
 
-    /// Returns `Failed` if a finding is critical or a `held` one blocks the change, and otherwise this
-    /// verdict.
+    /// Returns `Failed` if a finding is critical or a `held` one blocks the change, and else this verdict.
     pub fn with_findings<'a>(
         self,
         findings: impl IntoIterator<Item = &'a Finding>,

@@ -61,7 +61,7 @@ pub struct ReviewState {
     pub(crate) notes: Vec<String>,
     /// The steps that run on every push, but have no result for the newest commit yet.
     pub(crate) awaited: Vec<String>,
-    /// The pull request that the results are about. Check runs store it, because one commit can be in several.
+    /// The pull request that a check run's results are about, because one commit can be in several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) pull: Option<u64>,
 }

@@ -131,7 +131,7 @@ struct MarkdownPage<'a> {
     notes: &'a [String],
     /// If false, a page whose steps only produced text has no heading with a verdict.
     always_show_verdict: bool,
-    /// The state of a review's comment. With it, the page counts new and fixed findings, and mentions commands.
+    /// Set for a review's comment, which then counts new and fixed findings and mentions commands.
     history: Option<&'a ReviewState>,
     /// The steps that have no result for the newest commit yet.
     awaited: &'a [String],

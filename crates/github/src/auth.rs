@@ -149,8 +149,7 @@ impl AppAuth {
         transport.with_retries(|_| async { transport.send(request, &self.jwt()?).await?.json() }).await
     }
 
-    /// Returns a token that authenticates as the App. It is dated a minute back, in case GitHub's clock
-    /// differs.
+    /// Returns a token that authenticates as the App. It is dated a minute back, in case the clocks differ.
     fn jwt(&self) -> Result<Secret, Error> {
         let now = epoch_seconds();
         let claims = json!({ "iss": self.issuer, "iat": now.saturating_sub(60), "exp": now + 9 * 60 });

@@ -230,8 +230,7 @@ impl Client {
         self.write_once(request, find).await.inspect(|run| self.learn_author_of(run))
     }
 
-    /// Rewrites an earlier run's check run `id`, and gives it the external id of `new`. It sends no
-    /// annotations.
+    /// Rewrites an earlier check run, without annotations, and gives it the external id of `new`.
     pub async fn take_over_check_run(
         &self,
         id: u64,

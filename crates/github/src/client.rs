@@ -159,8 +159,7 @@ impl Client {
         self.write_once(request, || async { Ok(None) }).await
     }
 
-    /// Deletes a resource. "Not found" counts as success, because a retry after a lost reply gets that
-    /// answer.
+    /// Deletes a resource. "Not found" is a success, because a retry after a lost reply gets that answer.
     pub(crate) async fn delete(&self, path: String) -> Result<(), Error> {
         match self.write::<IgnoredAny>(ApiRequest::new(Method::DELETE, path)).await {
             Err(error) if error.kind != ErrorKind::NotFound => Err(error),
@@ -180,8 +179,7 @@ impl Client {
             return Ok(T::default());
         }
         let (request, find) = (&request, &find);
-        // An error of `find` is wrapped in `Ok`, so that it is not retried: `find` has had retries of its
-        // own.
+        // An error of `find` is wrapped in `Ok` to end the loop, because `find` has already retried.
         let attempt = |may_have_landed| async move {
             if may_have_landed && let Some(found) = find().await.transpose() {
                 return Ok(found);

@@ -69,9 +69,7 @@ impl Client {
     }
 
     /// Creates or updates our comment with the marker `id`, and returns it. `listed` is the conversation.
-    ///
-    /// `compose` gets the comment's current text, if any, and returns the new text, or `None` to write
-    /// nothing.
+    /// `compose` turns the comment's current text, if any, into the new text, or into `None` for no write.
     pub async fn put_comment(
         &self,
         number: u64,
@@ -94,8 +92,7 @@ impl Client {
         }
         let Some(text) = compose(None) else { return Ok(None) };
         let created = self.create_comment(number, &marker::wrap(id, &text)).await?;
-        // With some tokens our login is known only after a write. An older comment may then turn out to be
-        // ours.
+        // Some tokens reveal our login only on a write, so an older comment may turn out to be ours.
         let older = self.own_comments(listed, id).await?;
         match older.first().filter(|older| Some(older.id) != gone && older.id != created.id) {
             Some(older) => {

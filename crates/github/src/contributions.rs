@@ -1,5 +1,4 @@
-//! The requests with which `visor fix` proposes a change: reading the issue, forking, and opening a pull
-//! request.
+//! The requests with which `visor fix` reads an issue, forks the repository and opens a pull request.
 
 use http::Method;
 use serde::Deserialize;
@@ -46,8 +45,7 @@ impl Client {
         self.get(format!("/repos/{}", self.repository())).await
     }
 
-    /// Returns the account's fork, and creates it if there is none. A new fork takes a moment to become
-    /// usable.
+    /// Returns the account's fork, and creates it if there is none. A new one is not usable at once.
     pub async fn fork(&self) -> Result<GithubRepository, Error> {
         self.write(ApiRequest::with_body(Method::POST, self.path("forks"), json!({}))).await
     }

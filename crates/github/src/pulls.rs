@@ -30,9 +30,8 @@ impl Client {
         self.list(self.path(format!("pulls/{number}/files"))).await
     }
 
-    /// Finds the open pull request whose head is `sha`. `branch` narrows the search, and has the form
-    /// `owner:name`. GitHub's list of a commit's pull requests is not used, because it omits those from
-    /// forks.
+    /// Finds the open pull request whose head is `sha`. `branch`, as `owner:name`, narrows the search.
+    /// GitHub's list of a commit's pull requests is not used, because it omits those from forks.
     pub async fn pull_request_with_head(
         &self,
         sha: &str,

@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 use crate::transport::ApiRequest;
 use crate::{Client, Error, GithubComment};
 
-/// A comment on lines of the new file, counted from 1. Unless they lie in one hunk, GitHub refuses the
-/// review.
+/// A comment on lines of the new file, counted from 1. GitHub requires them to lie in one hunk of the diff.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LineComment {
     pub path: String,

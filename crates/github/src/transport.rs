@@ -22,8 +22,7 @@ use crate::{Error, ErrorKind, Responder, RetryPolicy};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
-/// After this many POSTs in a minute, each waits a second. GitHub allows 80 content-creating requests a
-/// minute.
+/// After this many POSTs in a minute, each waits a second, to stay within GitHub's limit of 80 a minute.
 const BURST: usize = 70;
 
 pub(crate) fn epoch_seconds() -> u64 {
@@ -68,15 +67,13 @@ impl ApiReply {
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
         let body: &[u8] = if self.body.is_empty() { b"null" } else { &self.body };
         serde_json::from_slice(body).map_err(|error| {
-            // Text that is not JSON, such as a proxy's error page, is worth a retry. JSON of the wrong shape
-            // is not.
+            // Text that is not JSON, such as a proxy's error page, is retried. JSON of a wrong shape is not.
             let kind = if error.is_data() { ErrorKind::Invalid } else { ErrorKind::Unavailable };
             Error::new(&self.request, kind, format!("the reply is not what the API documents: {error}"))
         })
     }
 
-    /// Returns the next page without its host, so that a `Link` header cannot send the token to another
-    /// server.
+    /// Returns the next page without its host, so that a `Link` header cannot send the token elsewhere.
     pub fn next_page(&self) -> Option<String> {
         let links = self.headers.get(LINK)?.to_str().ok()?;
         let link = links.split(',').find(|link| link.contains("rel=\"next\""))?;
@@ -195,8 +192,7 @@ impl ApiTransport {
         }
         let prepared = octocrab.build_request(builder, request.body.as_ref());
         let prepared = prepared.map_err(|error| failure(ErrorKind::Invalid, &error))?;
-        // octocrab's logging is silenced, because it logs each 5xx as an error although a retry usually
-        // succeeds.
+        // octocrab's log is silenced, because it calls each 5xx an error although a retry usually succeeds.
         let response = octocrab.execute(prepared).with_subscriber(NoSubscriber::new()).await;
         let response = response.map_err(|error| failure(ErrorKind::Unavailable, &error))?;
 

@@ -1,4 +1,4 @@
-//! Keeps fixes from indenting with tabs among spaces, or with spaces among tabs, which breaks Python and Make.
+//! Finds fixes that would mix tabs and spaces in indentation, which breaks Python and Make.
 
 use std::ops::Range;
 
@@ -12,8 +12,7 @@ struct IndentStyle {
 }
 
 impl IndentStyle {
-    /// Spaces after tabs count as alignment, not indentation, as does the space before `*` in a block
-    /// comment.
+    /// Spaces after tabs are alignment and do not count, nor does the space before a block comment's `*`.
     fn of<'a>(lines: impl IntoIterator<Item = &'a str>) -> Self {
         let mut style = Self::default();
         for line in lines.into_iter().filter(|line| !line.trim().is_empty() && !line.starts_with(" *")) {
@@ -66,8 +65,7 @@ pub fn mixing<'a>(text: &str, findings: impl IntoIterator<Item = &'a Finding>) -
         if around.is_indented() {
             return around.lacks_part_of(new);
         }
-        // With no indented line nearby to compare with, the fix may change the style only if it changes
-        // nothing else.
+        // With no indented line to compare with, a fix may change the style only if it changes nothing else.
         let old = &lines[fix.lines.clone()];
         let is_conversion = without_whitespace(&old.concat()).eq(without_whitespace(fix.new));
         (new.tabs && new.spaces) || (IndentStyle::of(old.iter().copied()).is_indented() && !is_conversion)

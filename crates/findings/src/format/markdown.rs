@@ -19,7 +19,9 @@ pub(super) fn render(report: &Report, options: &RenderOptions) -> String {
     let summary = ReportSummary::of(report);
     let mut blocks = vec!["# Visor Analysis Results".to_owned(), "## Summary".to_owned()];
     blocks.push(format!("**{}**: {}", summary.word, summary.line));
-    blocks.extend((!summary.totals.is_empty()).then(|| text(&summary.totals.join(" "))));
+    if !summary.totals.is_empty() {
+        blocks.push(text(&summary.totals.join(" ")));
+    }
     if !summary.unfinished.is_empty() {
         let rows = summary.unfinished.iter().map(|group| {
             format!("\n| {} | {} | {} |", cell(&group.names.join(", ")), group.label, cell(group.cause))

@@ -113,18 +113,20 @@ fn result(finding: &Finding, rule_index: usize) -> sarif::Result {
     result.fingerprints = id_as("id/v1");
     // This is the only fingerprint that GitHub code scanning reads.
     result.partial_fingerprints = id_as("primaryLocationLineHash");
-    result.fixes = finding.replacement.as_ref().filter(|_| finding.is_located()).map(|code| {
-        // The region ends before its last line break, so the new text has none. A deletion takes that break
-        // too.
+    if finding.is_located()
+        && let Some(code) = &finding.replacement
+    {
+        // The region excludes its last line break, so the new text must too. Deleting lines includes it.
         let inserted = ArtifactContent::builder().text(code.lines().collect::<Vec<_>>().join("\n")).build();
         if code.is_empty() {
-            (region.end_line, region.end_column) = (Some(i64::from(finding.last_line()) + 1), Some(1));
+            region.end_line = Some(i64::from(finding.last_line()) + 1);
+            region.end_column = Some(1);
         }
         let replacement = Replacement::builder().deleted_region(region).inserted_content(inserted).build();
         let change =
             ArtifactChange::builder().artifact_location(file).replacements(vec![replacement]).build();
-        vec![Fix::builder().artifact_changes(vec![change]).build()]
-    });
+        result.fixes = Some(vec![Fix::builder().artifact_changes(vec![change]).build()]);
+    }
     result
 }
 

@@ -25,7 +25,9 @@ pub(super) fn render(report: &Report, options: &RenderOptions) -> String {
         let has_ends = !change.head.is_empty() && !change.base.is_empty();
         let ends = has_ends.then(|| format!("{} against {}", change.head, change.base));
         let facts: Vec<_> = ends.into_iter().chain(size).collect();
-        page.lines.extend((!facts.is_empty()).then(|| paint(DIM, &facts.join(": "))));
+        if !facts.is_empty() {
+            page.lines.push(paint(DIM, &facts.join(": ")));
+        }
         page.lines.push(String::new());
     }
     for step in steps_with_content(report) {
@@ -144,7 +146,8 @@ fn wrap(line: &str, width: usize) -> Vec<&str> {
     for word in line.split_inclusive(' ') {
         if used > 0 && used + word.trim_end().width() > width {
             parts.push(&line[start..end]);
-            (start, used) = (end, 0);
+            start = end;
+            used = 0;
         }
         end += word.len();
         used += word.width();

@@ -12,7 +12,7 @@ use super::FindingOrigin;
 use crate::Finding;
 use crate::source::{clipped, hide_likely_secrets};
 
-/// Part of every digest. Changing it, or what is hashed, ends users' dismissals and reopens their alerts.
+/// This starts every digest. Changing it, or what is hashed, changes ids and so undoes users' dismissals.
 const VERSION: &str = "visor/1";
 const NEIGHBOUR_DIGITS: usize = 4;
 const IN_CHANGE: &str = "c";
@@ -129,11 +129,9 @@ pub(super) struct Outline {
 struct OutlineLine {
     /// The index of the line's text in [`Outline::copies`].
     text: usize,
-    /// Which copy of its text the line is, from 1: in the whole file, and in blocks with the same opening
-    /// line.
+    /// Which copy of its text the line is, from 1: in the file, and in blocks with the same opening line.
     nth: (usize, usize),
-    /// The indexes of the nearest line above with less indentation, and of the nearest non-blank line on each
-    /// side.
+    /// The indexes of the line that opens the enclosing block, and of the non-blank lines before and after.
     surroundings: [Option<usize>; 3],
 }
 
@@ -148,8 +146,7 @@ impl Outline {
         {
             let mut text = hashable_text(redacted, masker);
             if raw != redacted {
-                // A few digits of the unredacted line are added, so that dismissing a test key does not cover
-                // a real one.
+                // This short digest keeps a dismissed test key from covering a real key, and reveals neither.
                 text += &digest(&[raw.trim()])[..NEIGHBOUR_DIGITS];
             }
             let (indent, is_blank) = (raw.len() - raw.trim_start().len(), text.is_empty());

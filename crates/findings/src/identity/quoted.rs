@@ -29,8 +29,7 @@ impl Tokens {
     pub fn of(source: &str, masker: &Redactor) -> Self {
         let (mut text, mut line_starts) = (String::new(), Vec::<usize>::new());
         for line in Redactor::redact_patterns(source).lines() {
-            // A formatter that puts a closing bracket on its own line adds a comma before it, which is
-            // ignored.
+            // Ignore the comma that a formatter adds when it moves a closing bracket to its own line.
             if line.trim_start().starts_with([')', ']', '}']) && text.ends_with(" , ") {
                 text.truncate(text.len() - " , ".len());
                 for start in line_starts.iter_mut().rev().take_while(|start| **start > text.len()) {
@@ -47,8 +46,7 @@ impl Tokens {
 
     /// Returns the tokens of the finding's `evidence`, if it has any.
     pub fn quoted_by(finding: &Finding, masker: &Redactor) -> Option<Self> {
-        // A final comma is ignored, because a formatter adds or removes it depending on the code that
-        // follows.
+        // A final comma is ignored, because formatters add or remove it depending on the code that follows.
         Some(Self::of(finding.evidence.as_deref()?.trim_end().trim_end_matches(','), masker))
             .filter(|quote| !quote.text.is_empty())
     }
@@ -72,8 +70,7 @@ impl Tokens {
         self.text.split_whitespace().count() >= DISTINCTIVE_TOKENS
     }
 
-    /// Returns each changed file, other than `own`, whose added lines have these tokens, with their count
-    /// there.
+    /// Counts how often these tokens occur in the added lines of each changed file other than `own`.
     pub fn added_elsewhere<'a>(
         &self,
         own: &str,

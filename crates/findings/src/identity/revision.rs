@@ -25,8 +25,7 @@ pub struct SourceAtCommit<'a> {
 struct IndexedFile {
     outline: Outline,
     tokens: Tokens,
-    /// Caches [`Outline::lines_by_code`] for each name that the file has had, because digests include the
-    /// name.
+    /// Caches [`Outline::lines_by_code`] for each name that the file has had. Digests include the name.
     lines_by_name: RefCell<HashMap<String, HashMap<String, Vec<u32>>>>,
 }
 
@@ -43,8 +42,7 @@ impl IndexedFile {
 type FileCache = HashMap<String, Result<Rc<IndexedFile>, FileError>>;
 
 impl SourceAtCommit<'_> {
-    /// Marks the findings whose code is unchanged, and updates their file and lines. It blocks on reading
-    /// files.
+    /// Marks the findings whose code is unchanged, and updates their file and lines. It blocks on I/O.
     pub fn locate<'a>(&self, findings: impl IntoIterator<Item = &'a mut OpenFinding>) {
         let mut files = FileCache::new();
         for open in findings {
@@ -57,8 +55,7 @@ impl SourceAtCommit<'_> {
         }
     }
 
-    /// Updates dismissed findings whose file was renamed, so that they still apply. It blocks on reading
-    /// files.
+    /// Updates dismissed findings whose file was renamed, so that they still apply. It blocks on I/O.
     pub fn follow_renames(&self, dismissed: &mut [Dismissal]) {
         let mut files = FileCache::new();
         for Dismissal { finding, .. } in dismissed {
@@ -190,16 +187,16 @@ impl CodeSearch<'_> {
         let Some(quote) = self.quote else { return first_lines };
 
         let start_for = |at: RangeInclusive<u32>| {
-            let mut starts = at.start().saturating_sub(extent).max(1)..=*at.start();
+            let starts = at.start().saturating_sub(extent).max(1)..=*at.start();
             let unedited = starts.clone().rfind(|line| first_lines.binary_search(line).is_ok());
-            // An edit outside the quote still matches, but code that has been commented out counts as
-            // removed.
-            let edited = || starts.by_ref().max_by_key(|&line| self.closeness(file, line));
-            unedited.or_else(edited).filter(|_| unedited.is_some() || !file.tokens.is_comment(*at.start()))
+            // An edit outside the quote still matches, but code that is commented out counts as removed.
+            if unedited.is_some() || file.tokens.is_comment(*at.start()) {
+                return unedited;
+            }
+            starts.max_by_key(|&line| self.closeness(file, line))
         };
         let lines: Vec<_> = file.tokens.find(quote).into_iter().filter_map(start_for).collect();
-        // An old anchor has no basis. Its quote was never checked against the file, so the line alone
-        // decides.
+        // An old anchor has no basis. Its quote may never have been in the file, so the line alone decides.
         if lines.is_empty() && extent == 0 && self.anchor.basis.is_none() { first_lines } else { lines }
     }
 

@@ -77,7 +77,9 @@ fn diagnostic(record: &CargoRecord) -> Option<LintDiagnostic> {
     // A message without a position is a count of warnings, or a failure that `build-finished` also reports.
     let primary = message.spans.iter().find(|span| span.is_primary)?;
     let mut span = primary;
-    while let Some(call) = span.expansion.as_ref().filter(|_| span.is_foreign()) {
+    while span.is_foreign()
+        && let Some(call) = &span.expansion
+    {
         span = &call.span;
     }
     let level = message.level.split(':').next().unwrap_or_default();
@@ -93,8 +95,7 @@ fn diagnostic(record: &CargoRecord) -> Option<LintDiagnostic> {
         &text,
     )
     .until((span.line_end, span.column_end));
-    // A compile error keeps lints from running. Lints have names, while errors have codes such as `E0308` or
-    // none.
+    // A compile error keeps lints from running. Its code is absent or like `E0308`, while a lint has a name.
     let is_lint = message.code.as_ref().is_some_and(|it| !it.code.starts_with('E'));
     if level == "error" && !is_lint {
         diagnostic.unchecked = Unchecked::Rest;
@@ -121,11 +122,13 @@ fn advice(help: &RustcMessage) -> String {
 /// Returns the edits of a `help` message, if the compiler marks all of them as safe to apply.
 fn edits(help: &RustcMessage, file: &str) -> Option<Vec<LinterEdit>> {
     let edit = |span: &RustcSpan| {
-        let is_sure = span.suggestion_applicability.as_deref() == Some("MachineApplicable");
+        if span.suggestion_applicability.as_deref() != Some("MachineApplicable") || span.file_name != file {
+            return None;
+        }
         Some(LinterEdit {
             start: TextPosition::At(span.line_start, span.column_start, Unit::Char),
             end: TextPosition::At(span.line_end, span.column_end, Unit::Char),
-            text: span.suggested_replacement.clone().filter(|_| is_sure && span.file_name == file)?,
+            text: span.suggested_replacement.clone()?,
         })
     };
     help.spans.iter().map(edit).collect::<Option<Vec<_>>>().filter(|edits| !edits.is_empty())

@@ -1,5 +1,4 @@
-//! Turns a tool's edits, whether it counts bytes, characters or UTF-16 units, into a replacement of whole
-//! lines.
+//! Turns a tool's edits, in bytes, characters or UTF-16 units, into a replacement of whole lines.
 
 use crate::{Finding, digest_of_lines};
 
@@ -109,7 +108,10 @@ impl<'a> IndexedText<'a> {
 
         let (mut new, mut copied) = (String::new(), start);
         for (from, to, text) in spans {
-            new.extend([self.text.get(copied..from).filter(|_| from <= to)?, text]);
+            if from > to {
+                return None;
+            }
+            new.extend([self.text.get(copied..from)?, text]);
             copied = to;
         }
         new += self.text.get(copied..end)?;
@@ -119,14 +121,14 @@ impl<'a> IndexedText<'a> {
         let mut old = old.split_at_checked(own_first - first).filter(|(above, _)| new.starts_with(above))?.1;
         let mut new = &new[own_first - first..];
         while old.len() > own_last + 1 - own_first && old.last() == new.last() {
-            (old, new) = (&old[..old.len() - 1], &new[..new.len() - 1]);
+            old = &old[..old.len() - 1];
+            new = &new[..new.len() - 1];
         }
         (!old.is_empty()).then(|| replace(finding, old, new, gains_ending))
     }
 }
 
-/// Sets the fix of `finding` to replace the `old` lines, which start at its line, unless that changes
-/// nothing.
+/// Makes `finding` replace the `old` lines, which start at its own line, unless that changes nothing.
 pub(super) fn replace(finding: &mut Finding, old: &[&str], new: &[&str], gains_ending: bool) {
     if old == new && !gains_ending {
         return;

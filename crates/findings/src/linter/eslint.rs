@@ -66,9 +66,8 @@ fn diagnostic(path: &str, it: EslintMessage) -> LintDiagnostic {
     if it.fatal == Some(true) {
         diagnostic.unchecked = Unchecked::File;
     }
-    // An unknown rule in ESLint's settings is reported at the file's first character, and means that the
-    // settings are broken. An unknown rule in a comment is reported at that comment, and is an ordinary
-    // finding.
+    // An unknown rule at the file's first character comes from ESLint's settings, which are then broken.
+    // Anywhere else it comes from a comment in the code, and is an ordinary finding.
     if it.message.starts_with("Definition for rule ") && it.line <= 1 && it.end_column <= 2 {
         diagnostic.unchecked = Unchecked::Rest;
     }

@@ -63,8 +63,11 @@ pub(super) fn read(text: &str) -> Vec<LintDiagnostic> {
             continue;
         }
         // A note explains the entry before it, unless it has a rule of its own, as ShellCheck's do.
-        let explained = diagnostics.last_mut().filter(|last| last.finding.severity > Severity::Info);
-        if let Some(last) = explained.filter(|_| level == "note" && rule.is_empty()) {
+        let is_note = level == "note" && rule.is_empty();
+        if is_note
+            && let Some(last) = diagnostics.last_mut()
+            && last.finding.severity > Severity::Info
+        {
             let notes = last.finding.suggestion.get_or_insert_default();
             if notes.len() < MAX_NOTES_BYTES {
                 notes.extend([if notes.is_empty() { "" } else { "\n" }, &message]);

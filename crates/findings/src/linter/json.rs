@@ -36,8 +36,7 @@ pub(super) fn documents<T: DeserializeOwned>(
     Ok(found)
 }
 
-/// Replaces unpaired surrogates, which serde_json refuses. A JavaScript tool prints one when it cuts an
-/// emoji.
+/// Replaces unpaired surrogates, which serde_json refuses. JavaScript tools print them by cutting an emoji.
 pub(super) fn without_half_characters(json: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"\\\\|(?i-u)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})";

@@ -56,7 +56,7 @@ impl<'a> PathResolver<'a> {
         Folder::new(self.root).read_text(path).ok()
     }
 
-    /// Replaces the path that the tool printed in `finding` with the repository's own, and says how sure that is.
+    /// Replaces the path in `finding` with the repository's own, and returns how certain the match is.
     pub(super) fn resolve(&mut self, finding: &mut Finding, base: Option<&Path>) -> ResolvedPath {
         if finding.path().is_none() && finding.line == 0 {
             return ResolvedPath::Unknown(finding.file.clone());
@@ -72,8 +72,7 @@ impl<'a> PathResolver<'a> {
         let printed = if printed.starts_with("file:") { from_uri(printed) } else { printed.to_owned() };
         let slashed = printed.replace('\\', "/");
         let working_dir = self.dirs.working_dir.as_path();
-        // Parent directories are tried too, because Cargo's paths start at its workspace and git's at the
-        // root.
+        // Parents are tried too, because Cargo's paths start at its workspace and git's at the root.
         let above = base.unwrap_or(working_dir).ancestors().take(MAX_DEPTH);
         let mut starts = above.take_while(|dir| self.inside(dir).is_some());
         let existing = |path: PathBuf| self.inside(&path).filter(|path| self.root.join(path).is_file());
@@ -114,7 +113,8 @@ impl<'a> PathResolver<'a> {
         });
         let tail = format!("/{}", join_path("", path).ok()?);
         let mut fitting = by_name.get(&name(path))?.iter().filter(|file| file.ends_with(&tail));
-        fitting.next().filter(|_| fitting.next().is_none()).cloned()
+        let first = fitting.next().cloned();
+        if fitting.next().is_none() { first } else { None }
     }
 }
 

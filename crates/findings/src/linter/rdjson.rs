@@ -109,8 +109,7 @@ fn diagnostic(entry: RdjsonEntry, document: &RdjsonDocument) -> LintDiagnostic {
     let is_ruff =
         tool == "ruff" || entry.code["url"].as_str().is_some_and(|url| url.contains("/ruff/rules/"));
     let unit = if is_ruff { Unit::Char } else { Unit::Byte };
-    // Converters include the tool's own entry. In ESLint's, a safe edit is a `fix` and an unsafe one a
-    // suggestion.
+    // Converters attach the tool's own entry. In ESLint's, an edit is safe only if it is given as `fix`.
     let original: Value =
         entry.original_output.as_str().and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
     let remarks = entry.suggestions.iter().flatten().map(|suggestion| &suggestion.other);

@@ -50,14 +50,14 @@ fn without_layout(lines: &[String]) -> String {
     text.replace(",)", ")").replace(",]", "]").replace(",}", "}")
 }
 
-/// Turns the runs that need each other into one finding with one fix. If the filter has removed one of
-/// them, none has a fix. `diagnostics` are those of one file, in order, and `text` is that file.
+/// Joins the runs that depend on each other into one finding with one fix. If the filter has removed any of
+/// them, none keeps its fix. `diagnostics` are those of one file, in order, and `text` is that file.
 pub(super) fn keep_together(diagnostics: &mut Vec<LintDiagnostic>, text: Option<&str>) {
     let group_size = |diagnostic: &LintDiagnostic| diagnostic.run.as_ref().map_or(0, |run| run.group_size);
     let group: Vec<_> = (0..diagnostics.len()).filter(|at| group_size(&diagnostics[*at]) > 1).collect();
     let (Some(&first), Some(&last)) = (group.first(), group.last()) else { return };
     let is_whole = group.len() == group_size(&diagnostics[first]);
-    if text.filter(|_| is_whole).and_then(|text| join(&mut diagnostics[first..=last], text)).is_some() {
+    if is_whole && text.and_then(|text| join(&mut diagnostics[first..=last], text)).is_some() {
         diagnostics.drain(first + 1..=last);
         return;
     }

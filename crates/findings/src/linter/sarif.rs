@@ -165,7 +165,7 @@ fn message(message: &Value, rule: &Value) -> String {
     let mut parts = text.split('{');
     let first = parts.next().unwrap_or_default().to_owned();
     parts.fold(first, |text, part| {
-        let filled = (text.len() < MAX_FILLED_BYTES).then(|| argument(part)).flatten();
+        let filled = if text.len() < MAX_FILLED_BYTES { argument(part) } else { None };
         text + &filled.unwrap_or_else(|| format!("{{{part}"))
     })
 }

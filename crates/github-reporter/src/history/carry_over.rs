@@ -87,16 +87,14 @@ impl StepRecord {
         fixed
     }
 
-    /// Holds the findings of a slower or older run that this run may simply have missed. Returns true if
-    /// there were any.
+    /// Holds the findings of another run that this run may have missed. Returns true if there were any.
     pub(super) fn adopt_findings(&mut self, other: &Self) -> bool {
         let mut findings = other.open_findings();
         findings.retain(|open| open.finding.needs_evidence_to_end());
         self.hold(findings)
     }
 
-    /// Adds to the held findings those of `findings` that this result neither has nor has resolved. Returns
-    /// true if it added any.
+    /// Holds those of `findings` that this result neither has nor has resolved. Returns true if it adds any.
     fn hold(&mut self, mut findings: Vec<OpenFinding>) -> bool {
         let known: HashMap<_, _> =
             self.open_findings().iter().map(|open| (open.id().to_owned(), open.finding.severity)).collect();

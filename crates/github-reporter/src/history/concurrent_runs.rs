@@ -11,7 +11,7 @@ pub(crate) fn is_newer(run: &CheckRun, target: &ReportTarget) -> bool {
     stored::start_time(run).is_some_and(|started| started > target.started)
 }
 
-/// True if the verdict of `run` should be kept, because the later `record` only says that the step did not run.
+/// True if the verdict of `run` should stay, because the later `record` only says that the step did not run.
 pub(crate) fn outranks(run: &CheckRun, record: &StepRecord) -> bool {
     let Some(conclusion) = run.conclusion() else { return false };
     // For a check run that stores no result, the conclusion is all that there is to go by.

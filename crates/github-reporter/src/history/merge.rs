@@ -1,4 +1,4 @@
-//! Decides what a group's comment holds after a run: this run's results, and the earlier ones that still count.
+//! Decides what a group's comment holds after a run: its results, and the earlier ones that still count.
 
 use std::collections::HashSet;
 

@@ -33,7 +33,7 @@ const FIRST_SECRET_RULES: &str = "github-token npm-token aws-access-key aws-secr
 /// The most that the state may take of a comment's 65,536 bytes.
 pub(crate) const MAX_STATE_BYTES: usize = 30_000;
 const MAX_INFLATED_BYTES: usize = 2 * 1024 * 1024;
-/// Limits that are tried in turn on a state that does not fit, as (findings for each step, bytes for each text).
+/// The limits to try in turn on a state that is too large, as (findings of a step, bytes of a text).
 const SHRINKING_LIMITS: [(usize, usize); 10] = [
     (500, 2000),
     (500, 600),
@@ -88,7 +88,7 @@ impl ReviewState {
         let mut state = read_hidden_line(STATE_PREFIX, body).filter(Self::is_plausible).unwrap_or_default();
         state.mark_first_release_secrets();
         for (step, text) in sections(body) {
-            // The text is escaped again, because people can edit comments and the TypeScript Visor escaped nothing.
+            // The text is escaped again, because people can edit comments and old ones were never escaped.
             let content = markdown::prose(text.trim());
             match state.steps.iter_mut().find(|record| record.step == step) {
                 Some(record) => record.content = content,

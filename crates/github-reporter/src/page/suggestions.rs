@@ -30,7 +30,7 @@ pub(crate) fn drafts<'a>(records: &'a [StepRecord], target: &ReportTarget) -> Ve
     problems.iter().filter_map(|problem| draft(problem, &target.change)).collect()
 }
 
-/// Returns the `drafts` to post on `commit`, given the suggestions that Visor has `posted` on the pull request.
+/// Returns the `drafts` to post on `commit`, given the suggestions that Visor has already `posted`.
 pub(crate) fn choose(
     drafts: &[DraftSuggestion],
     posted: &[&GithubComment],

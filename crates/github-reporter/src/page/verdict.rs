@@ -41,7 +41,7 @@ impl MarkdownPage<'_> {
         lines
     }
 
-    /// Returns the notes below the heading that say why steps did not pass. Steps with one cause share a note.
+    /// Returns the notes that say why steps did not pass. Steps with the same cause share a note.
     pub(super) fn causes(&self) -> Vec<Value> {
         let has_table = self.records.len() > 1;
         let mut by_cause: IndexMap<_, Vec<&str>> = IndexMap::new();
@@ -165,8 +165,7 @@ fn describe(status: StepStatus) -> (&'static str, &'static str) {
     }
 }
 
-/// True if the reason why the step did not pass is routine, and is shown in the table of steps instead of
-/// below the heading.
+/// True if the step did not pass for a routine reason, which is shown only in the table of steps.
 fn is_explained_in_table(record: &StepRecord) -> bool {
     record.status == StepStatus::Skipped || record.failed_by_findings
 }

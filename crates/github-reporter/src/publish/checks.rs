@@ -268,7 +268,7 @@ impl CheckWriter {
             return send(check.result(0)).await;
         }
         match send(check.result(ANNOTATION_BATCH)).await {
-            // GitHub rejects the whole request for one bad annotation, so the verdict is sent again without any.
+            // One bad annotation makes GitHub reject the request, so the verdict is sent again without any.
             Err(error) if error.kind == ErrorKind::Invalid && !check.unsent.is_empty() => {
                 let run = send(check.result(0)).await;
                 check.error = Some(error);
@@ -318,8 +318,7 @@ impl CheckWriter {
         Some(())
     }
 
-    /// Rewrites those of the commit's check `runs` that disagree with the comments' `states`, as they do
-    /// after a dismissal.
+    /// Rewrites the check `runs` that disagree with the comments' `states`, as they do after a dismissal.
     pub async fn correct(mut self, runs: &[CheckRun], states: Vec<&ReviewState>) -> Result<(), Error> {
         let noted = states.iter().find(|state| state.commit == self.target.commit && !state.notes.is_empty());
         self.target.caveats = noted.map(|state| state.notes.clone()).unwrap_or_default();

@@ -58,7 +58,7 @@ impl GithubPublisher {
             return Reconciled::default();
         }
 
-        // Comments are posted in the order of reading: the reply, then descriptions of the change, then reviews.
+        // Comments are posted in reading order: the reply, then descriptions of the change, then reviews.
         own.by_group.sort_by_key(|_, records| records.iter().any(StepRecord::is_review));
         let listed = self.client.comments(thread.number).await;
         let mut writes = Vec::new();

@@ -75,7 +75,7 @@ impl GithubPublisher {
         Some(plan)
     }
 
-    /// Applies the dismissals that Visor's replies record to the comments and check runs of pull request `number`.
+    /// Applies the dismissals that Visor's replies record to the pull request's comments and check runs.
     pub async fn publish_dismissals(&self, number: u64) -> Result<(), DismissalError> {
         let listed = self.client.comments(number).await.map_err(DismissalError::Comment)?;
         let done =
@@ -109,7 +109,7 @@ impl GithubPublisher {
             let dismissed = history.dismissed();
             return Some(vec![dismissed.iter().map(|it| &it.finding).rfind(has_id)?.clone()]);
         };
-        // Another group's comment has the same problem under another id, so it is matched by place and wording.
+        // In another group's comment the problem has another id, so it is matched by place and wording.
         let dismissal = [dismissal_of(named, None)];
         let dismissal = Dismissals::new(&dismissal);
         let mut reports = Vec::new();
@@ -137,11 +137,11 @@ impl GithubPublisher {
         if removed.is_empty() {
             return;
         }
-        // Text from a template cannot be rendered again here, so it is dropped if it shows a dismissed finding.
+        // A step's template cannot be rendered again here, so text that shows a dismissed finding is dropped.
         if removed.iter().any(|it| record.content.contains(markdown::prose(&it.message).trim())) {
             record.content.clear();
         }
-        // If the configuration has changed since the step ran, its conditions are not the ones that failed it.
+        // If the configuration has changed since the step ran, other conditions may have failed it.
         let is_same_config = record.rejected.as_ref().is_some_and(|it| it.config == self.config.fingerprint);
         if is_same_config && self.passes_with(record, record.issues.findings.clone()).await == Some(true) {
             record.issues.failures.retain(|failure| failure.severity < Severity::Error);
@@ -155,8 +155,8 @@ impl GithubPublisher {
         }
     }
 
-    /// Asks the engine whether the step would have passed with just these `findings`. Returns `None` if only a
-    /// new run can tell. This is the only place where the crate has a condition evaluated.
+    /// Asks the engine whether the step would have passed with just these `findings`. Returns `None` if only
+    /// a new run can tell. This is the only place where the crate has a condition evaluated.
     async fn passes_with(&self, record: &StepRecord, mut findings: Vec<Finding>) -> Option<bool> {
         let step = self.config.steps.get(&record.step)?;
         for finding in &mut findings {

@@ -28,7 +28,7 @@ pub struct Publication {
     pub problems: Vec<String>,
     /// The failed steps that have no check run to show their failure.
     pub unreported_failures: Vec<String>,
-    /// The steps outside this run whose earlier findings still block the change, although no check run says so.
+    /// The steps outside this run whose earlier findings block the change, although no check run says so.
     pub unchecked_blockers: Vec<String>,
     /// True if a result is in neither a check run nor a comment, for another cause than a missing permission.
     pub results_lost: bool,

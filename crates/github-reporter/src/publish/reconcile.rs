@@ -16,7 +16,7 @@ use crate::page::{render_comment, room_in_comment};
 use crate::steps::PublishedSteps;
 use crate::{ReportTarget, ReviewHistory, ReviewState};
 
-/// A job stops after this many rounds even if other jobs keep writing. The last job to finish repairs the rest.
+/// A job stops after this many rounds even if others keep writing. The last job to end repairs the rest.
 const MAX_ROUNDS: usize = 4;
 
 /// The results of the job's own run.
@@ -119,7 +119,7 @@ impl GithubPublisher {
             if matches!(done.comments.get(group), Some(Err(_))) {
                 continue;
             }
-            // A comment with the TypeScript Visor's old form of marker is used only if the group has no other.
+            // A comment with the TypeScript Visor's old marker is used only if the group has no other.
             let new_id = stored::group_id(group, &self.target.repository, number);
             let candidates = history.comments.iter().filter(|comment| comment.group == *group);
             let current = candidates.min_by_key(|comment| comment.marker_id != new_id);

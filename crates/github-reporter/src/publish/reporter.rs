@@ -26,7 +26,7 @@ pub struct GithubReporter {
     steps: PublishedSteps,
     cancel: CancellationToken,
     checks: Option<CheckWriter>,
-    /// The steps that cannot run a second time, so that their check runs can be concluded as soon as they end.
+    /// The steps that cannot run again, so that their check runs can be concluded as soon as they end.
     run_once: HashSet<String>,
     publication: Option<oneshot::Sender<Publication>>,
 }
