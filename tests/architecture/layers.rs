@@ -5,7 +5,7 @@ use std::fs;
 use crate::source::product_crates;
 
 /// The rows of `docs/architecture.md`, lowest first. A crate may use only crates in the rows before its own.
-const ROWS: [&[&str]; 11] = [
+const ROWS: [&[&str]; 12] = [
     &["host"],
     &["expr", "change"],
     &["findings"],
@@ -15,6 +15,7 @@ const ROWS: [&[&str]; 11] = [
     &["review", "tools"],
     &["steps", "github-reporter"],
     &["sdk"],
+    &["agent"],
     &["action", "repair", "server", "test-runner"],
     &["cli"],
 ];

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use visor::{CancellationToken, Change, Evaluator, LocalChange, Plan, Run, Selection, Source, Strictness};
+use visor::{Change, Evaluator, LocalChange, Plan, Run, Selection, Source, Strictness};
 use visor::{RunResult, StepResult};
 use visor_change::{ChangedFile, FileStatus, Patch};
 use visor_findings::{Finding, OpenFinding, PriorStep, Status, StepReport};
@@ -21,9 +21,11 @@ async fn report(
         Evaluator::in_process(),
     );
     let config = project.loader().load(&evaluator, Source::Discover, Strictness::Run).await.unwrap().config;
-    let mut run = project.run(Plan::new(Arc::new(config), &Selection::default()).unwrap(), change).unwrap();
-    adjust(&mut run);
-    visor::engine(evaluator, Redactor::default()).run(run, Vec::new(), &CancellationToken::new()).await
+    let plan = Plan::new(Arc::new(config), &Selection::default()).unwrap();
+    let mut prepared =
+        project.request(plan, change).unwrap().prepare(visor::engine(evaluator, Redactor::default()));
+    adjust(&mut prepared.run);
+    prepared.start().await
 }
 
 fn step(result: &RunResult, name: &str) -> StepReport {

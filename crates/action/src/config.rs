@@ -4,31 +4,28 @@ use std::path::{Path, PathBuf};
 
 use visor_config::{Config, Diagnostic, Level, Loader, Source, Strictness};
 
+use crate::decide::trust::Trust;
 use crate::error::Error;
-use crate::job::Job;
-use crate::job::checkout_dir::is_checkout;
-use crate::occasion::Occasion;
+use crate::event::ResolvedEvent;
+use crate::runner::{WorkflowJob, is_checkout};
 use crate::session::Session;
-use crate::trust::Trust;
 
-/// A loader for the checkout; or for the base repository's commit, if a fork could have put files
-/// in the checkout or there is none.
-pub(crate) async fn loader(session: &Session<'_>, occasion: &Occasion) -> Result<Loader, Error> {
-    let (job, inputs, env) = (session.job, session.inputs, session.step_env.clone());
-    // A workspace may hold only other things, such as artifacts. The repository's config counts all the same.
+/// Returns a loader that reads the checkout. If there is no checkout, or a fork could have put files in it, the
+/// loader reads the base repository's commit instead.
+pub(crate) async fn loader(session: &Session<'_>, event: &ResolvedEvent) -> Result<Loader, Error> {
+    let (job, inputs, env) = (session.job, session.inputs, session.signed_in_env.clone());
+    // If the workspace holds only other things, such as artifacts, the repository's config must still be used.
     let may_hold_config = is_checkout(&job.workspace)
         || inputs.config_path.is_some()
         || Loader::FILE_NAMES.iter().any(|name| job.workspace.join(name).exists());
-    let is_on_disk = session.checkout.has_files && may_hold_config;
-    let mut loader = if is_on_disk && occasion.trust != Trust::ForkWithSecrets {
+    let is_on_disk = job.has_files() && may_hold_config;
+    let mut loader = if is_on_disk && event.trust != Trust::ForkWithSecrets {
         Loader::on_disk(&job.workspace, &job.workspace, env)
     } else {
-        let base = job.sha.as_ref().or(occasion.pull().map(|pull| &pull.base.sha));
         let base =
-            base.ok_or_else(|| Error::Setup("there is no checkout, and GITHUB_SHA is not set".into()))?;
-        let fetched = session.checkout.with_commit(base).await;
-        let mut loader = Loader::new(session.checkout.files(&fetched, base), env);
-        // A file outside the workspace is the workflow's own doing.
+            job.sha.as_ref().or(event.topic.pull().map(|pull| &pull.base.sha)).ok_or(Error::NoCheckout)?;
+        let mut loader = Loader::new(session.checkout.files(base).await, env);
+        // A fork cannot write outside the workspace, so a `config-path` that points there may be read from disk.
         let is_outside = |path: &Path| path.is_absolute() && !path.starts_with(&job.runner_workspace);
         loader.root = inputs.config_path.as_deref().is_some_and(is_outside).then(|| job.workspace.clone());
         loader
@@ -37,19 +34,18 @@ pub(crate) async fn loader(session: &Session<'_>, occasion: &Occasion) -> Result
     Ok(loader)
 }
 
-/// The config with the inputs applied. Its mistakes go to the job's log, on their lines.
+/// Loads the config and applies the inputs to it. Each mistake becomes an annotation on its line.
 pub(crate) async fn load(session: &Session<'_>, loader: &Loader) -> Result<Config, Error> {
-    let (console, inputs) = (session.host.console, session.inputs);
+    let (console, inputs) = (session.console, session.inputs);
     let source = inputs.config_path.as_deref().map_or(Source::Discover, |path| {
         Source::Path(locate(session.job, path, loader.root.is_some()).to_string_lossy().into_owned())
     });
-    let loaded = loader.load(session.host.evaluator, source, Strictness::Run).await.map_err(|error| {
+    let loaded = loader.load(&session.runtime.evaluator, source, Strictness::Run).await.map_err(|error| {
         console.text(&error.render(false));
         let errors: Vec<&Diagnostic> =
             error.diagnostics.iter().filter(|it| it.level == Level::Error).collect();
         errors.iter().for_each(|error| console.config_error(error));
-        let lines: Vec<_> = errors.iter().map(ToString::to_string).collect();
-        Error::Config(format!("the config cannot be used, so nothing was reviewed:\n{}", lines.join("\n")))
+        Error::Config { mistakes: errors.iter().map(ToString::to_string).collect() }
     })?;
     console.text(&format!("Using {}.", loaded.origin));
     loaded.warnings.iter().for_each(|warning| console.text(&warning.render(false)));
@@ -59,9 +55,9 @@ pub(crate) async fn load(session: &Session<'_>, loader: &Loader) -> Result<Confi
     Ok(config)
 }
 
-/// The `config-path` input as the loader knows it. It may start at the runner's workspace, as paths in
-/// workflows do, or at a checkout in a subfolder of that.
-fn locate(job: &Job, path: &Path, may_read_disk: bool) -> PathBuf {
+/// Turns the `config-path` input into a path for the loader. The user may have written it from the runner's
+/// workspace, as is usual in workflows, or from a checkout in a subfolder of the workspace.
+fn locate(job: &WorkflowJob, path: &Path, may_read_disk: bool) -> PathBuf {
     let from_workspace = job.runner_workspace.join(path);
     match from_workspace.strip_prefix(&job.workspace) {
         Ok(in_checkout) => in_checkout.to_owned(),

@@ -1,30 +1,58 @@
 //! Why a job fails.
 
+use std::io;
+use std::path::PathBuf;
+
+use visor::PlanError;
+use visor::github::GithubReadError;
+use visor_github::InvalidRepoName;
+
 /// A reason for the job to fail, worded for whoever reads its log.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
+pub enum Error {
     #[error("the input `{name}` is `{value}`, but must be {expected}")]
     Input { name: &'static str, value: String, expected: &'static str },
-    /// Something that a GitHub runner provides is missing or unusable.
-    #[error("{0}")]
-    Setup(String),
+    #[error(
+        "{name} must name {what}. GitHub sets it in a workflow; to review a local change, use `--mode cli`"
+    )]
+    MissingVariable { name: &'static str, what: &'static str },
+    #[error("cannot use the event payload at {path} (GITHUB_EVENT_PATH): {cause}")]
+    Payload { path: String, cause: Box<dyn std::error::Error + Send + Sync> },
+    #[error("{0}; set GITHUB_REPOSITORY, or the `owner` and `repo` inputs")]
+    Repository(InvalidRepoName),
+    #[error("no credentials: set `github-token` or GITHUB_TOKEN, or `app-id` and `private-key`")]
+    NoCredentials,
+    #[error("`private-key` is neither PEM text nor a file that can be read ({0})")]
+    PrivateKey(io::Error),
+    #[error("there is no checkout, and GITHUB_SHA is not set")]
+    NoCheckout,
     #[error("could not {doing}: {source}")]
     Github { doing: &'static str, source: visor_github::Error },
-    #[error("{0}")]
-    Config(String),
+    #[error(transparent)]
+    Change(#[from] GithubReadError),
+    #[error("the config cannot be used, so nothing was reviewed:\n{}", mistakes.join("\n"))]
+    Config { mistakes: Vec<String> },
+    #[error("the `checks` input names no step: `{}`; the steps are: {steps}", checks.join("`, `"))]
+    UnknownChecks { checks: Vec<String>, steps: String },
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+    #[error("cannot write the report to {path}: {cause}")]
+    ReportFile { path: PathBuf, cause: io::Error },
+    #[error("the results could not be published: {}", causes.join("; "))]
+    NotPublished { causes: Vec<String> },
     /// The steps ran, and their results call for a failed job.
-    #[error("{0}")]
-    Verdict(String),
+    #[error("{}", reasons.join("\n"))]
+    Verdict { reasons: Vec<String> },
     #[error("the job was cancelled")]
     Cancelled,
 }
 
-/// Says what a failed request was for.
-pub(crate) trait Doing<T> {
+/// Adds to a failed request what it was for.
+pub(crate) trait RequestContext<T> {
     fn doing(self, doing: &'static str) -> Result<T, Error>;
 }
 
-impl<T> Doing<T> for Result<T, visor_github::Error> {
+impl<T> RequestContext<T> for Result<T, visor_github::Error> {
     fn doing(self, doing: &'static str) -> Result<T, Error> {
         self.map_err(|source| Error::Github { doing, source })
     }

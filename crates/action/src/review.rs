@@ -1,47 +1,57 @@
-//! Runs a plan, and has the results published.
+//! Has the SDK run a plan, and the reporter publish its results.
 
 use std::sync::Arc;
 
-use visor::{Engine, GithubProvider, LogReporter, Reporter};
-use visor_config::Event;
-use visor_engine::{LeftOut, Place, Plan, StepResult};
-use visor_github::{Reaction, Thread};
-use visor_github_reporter::{GithubReporter, Target};
-use visor_host::FileSource;
+use visor::github::{GithubReadError, TopicKind, comment_for_steps, issue_details, trigger_of_payload};
+use visor::{
+    ConfigFiles, Engine, Event, FileSource, GithubProvider, LogReporter, Plan, Policy, ProgramPlace,
+    RunInput, RunOptions, RunRequest, Trigger,
+};
+use visor_engine::LeftOut;
+use visor_github::{GithubComment, Reactable, Reaction, Thread, marker};
+use visor_github_reporter::{ChangedPaths, GithubReporter, ReportTarget, ReviewHistory};
 
+use crate::decide::selection::{Selector, is_planned};
+use crate::decide::trust::{ProgramSite, Trust};
+use crate::decide::{job_failure, self_edits};
 use crate::error::Error;
-use crate::occasion::Occasion;
-use crate::outputs::Outputs;
-use crate::preparation::prepare;
-use crate::selection::Selector;
-use crate::session::Session;
-use crate::target::publisher;
-use crate::trust::Trust;
-use crate::{conversation, outcome, self_edits};
+use crate::event::ResolvedEvent;
+use crate::runner::Outputs;
+use crate::session::{Session, unless_cancelled};
+use crate::{conversation, publishing, report};
 
-/// Steps to run, and on what.
-pub(crate) struct Assignment {
-    pub occasion: Occasion,
+const FORK_NOT_RUN: &str = "it runs programs, and Visor does not run a fork's code in a job that has secrets";
+
+/// The steps to run, and the event that they run for.
+pub(crate) struct PlannedRun {
+    pub event: ResolvedEvent,
     pub plan: Plan,
-    /// The trusted files, from which the config came.
+    /// True if a command chose only some of the review's steps.
+    pub is_partial: bool,
+    /// The trusted files that the config was loaded from.
     pub config_files: Arc<dyn FileSource>,
-    /// What the review will not cover.
+    /// What the report must say that the review does not cover.
     pub caveats: Vec<String>,
 }
 
-/// Runs the steps between two reactions. An error fails the job.
-pub(crate) async fn carry_out(
+/// Runs the steps, showing 👀 meanwhile and 👍 afterwards if every step could do its work. An error fails the job.
+pub(crate) async fn run_with_reactions(
     session: &Session<'_>,
-    assignment: Assignment,
+    planned: PlannedRun,
     outputs: &mut Outputs,
 ) -> Result<(), Error> {
-    let mut at_work = None;
-    if let Some(target) = assignment.occasion.reactable() {
-        let react = conversation::react(session, target, Reaction::Eyes);
-        at_work = session.host.cancel.run_until_cancelled(react).await.flatten().map(|eyes| (target, eyes));
-    }
-    let result = run(session, assignment, outputs).await;
-    if let Some((target, eyes)) = at_work {
+    let target = match (planned.event.comment(), planned.event.topic.thread()) {
+        (Some(comment), _) => Reactable::Comment(comment.id),
+        (None, Some(thread)) => Reactable::Issue(thread.number),
+        (None, None) => return run(session, planned, outputs).await.map(drop),
+    };
+    let eyes = session
+        .runtime
+        .cancel
+        .run_until_cancelled(conversation::react(session, target, Reaction::Eyes))
+        .await;
+    let result = run(session, planned, outputs).await;
+    if let Some(eyes) = eyes.flatten() {
         if let Err(error) = session.client.unreact(target, eyes).await {
             tracing::info!("the reaction stays: {error}");
         }
@@ -53,72 +63,200 @@ pub(crate) async fn carry_out(
 }
 
 /// Returns whether every step could do its work, whatever it found.
-async fn run(session: &Session<'_>, assignment: Assignment, outputs: &mut Outputs) -> Result<bool, Error> {
-    let Assignment { occasion, plan, config_files, mut caveats } = assignment;
-    let host = session.host;
-    let (run, target) = match host.unless_cancelled(prepare(session, &occasion, plan, config_files)).await {
-        Ok(prepared) => prepared,
-        Err(Error::Cancelled) => return Err(Error::Cancelled),
-        Err(error) => return Err(conversation::apologise(session, &occasion, error).await),
-    };
-    let (config, code) = (run.plan.config().clone(), run.code.clone());
-    let self_edits = self_edits::notice(&occasion, &config, &target.change);
-    caveats.extend(target.change.omitted.iter().map(|text| host.masker.mask(text).into_owned()));
+async fn run(session: &Session<'_>, planned: PlannedRun, outputs: &mut Outputs) -> Result<bool, Error> {
+    let PlannedRun { event, plan, is_partial, config_files, mut caveats } = planned;
+    let (runtime, config) = (session.runtime, plan.config().clone());
+    let mut target = publishing::target(session, &event, &config, is_partial);
+    let request =
+        match unless_cancelled(runtime, request(session, &event, plan, config_files, &mut target)).await {
+            Ok(request) => request,
+            Err(Error::Cancelled) => return Err(Error::Cancelled),
+            Err(error) => return Err(conversation::reply_with_error(session, &event, error).await),
+        };
+    let self_edits =
+        event.topic.pull().and_then(|pull| self_edits::notice(pull, event.trust, &config, &target.change));
+    caveats.extend(target.change.omitted.iter().map(|text| runtime.redactor.mask(text).into_owned()));
     caveats.extend(self_edits.clone());
-    caveats.iter().for_each(|caveat| host.console.warning(caveat));
+    caveats.iter().for_each(|caveat| session.console.warning(caveat));
+    target.caveats = caveats;
+    target.left_out = left_out(session, &event, &request.plan);
+    target.runs_programs = !matches!(request.policy.programs, ProgramPlace::Forbidden(_));
+    let lasting = request.input.prior.open().filter(|open| open.is_lasting());
+    target.lasting_findings = lasting.map(|open| open.id().to_owned()).collect();
 
-    let left_out = left_out(session, &occasion, &run.plan);
-    let runs_programs = !matches!(run.programs.place, Place::Forbidden(_));
-    let target = Target { caveats, left_out, runs_programs, ..target };
+    let code = request.input.code.clone();
     let (reporter, publication) =
-        GithubReporter::new(publisher(session, target, config), host.cancel.clone());
-    let reporters: Vec<Box<dyn Reporter>> = vec![Box::new(LogReporter), Box::new(reporter)];
-    let result = engine(session, &occasion).run(run, reporters, host.cancel).await;
-    let publication = publication.await.map_err(|_| {
-        Error::Verdict(format!("the results could not be published: {}", result.report_errors.join("; ")))
-    })?;
-    if let Some(notice) = self_edits.filter(|_| !publication.has_review_comment && !result.interrupted) {
-        self_edits::announce(session, &occasion, &notice).await;
+        GithubReporter::new(publishing::publisher(session, target, config), runtime.cancel.clone());
+    let prepared = request.prepare(engine(session, &event)).cancel_on(&runtime.cancel);
+    let result = prepared.reporter(LogReporter).reporter(reporter).start().await;
+    let publication =
+        publication.await.map_err(|_| Error::NotPublished { causes: result.report_errors.clone() })?;
+    if let Some(notice) = self_edits
+        && !publication.has_review_comment
+        && !result.interrupted
+    {
+        conversation::post_self_edits(session, &event, &notice).await;
     }
-    outcome::report(session, &occasion, &result, &publication, &*code, outputs)?;
-    outcome::judge(session.inputs, occasion.trust, &result, &publication)?;
-    let broke =
-        |step: &Arc<StepResult>| step.outcome.failure().is_some_and(|failure| !failure.kind.is_verdict());
-    Ok(!result.steps.iter().any(broke))
+    report::write(session, &event, &result, &publication, &*code, outputs)?;
+    job_failure::check(session.inputs, event.trust, &result, &publication)?;
+    let mut failures = result.steps.iter().filter_map(|step| step.outcome.failure());
+    Ok(failures.all(|failure| failure.kind.is_verdict()))
 }
 
-/// The steps that lost a dependency, each with a warning, and those of a push that a command does not run.
-fn left_out(session: &Session, occasion: &Occasion, plan: &Plan) -> Vec<String> {
+/// Reads the change, the conversation and the earlier reviews, and states the job's trust. Sets `target.change`.
+async fn request(
+    session: &Session<'_>,
+    event: &ResolvedEvent,
+    plan: Plan,
+    config_files: Arc<dyn FileSource>,
+    target: &mut ReportTarget,
+) -> Result<RunRequest, Error> {
+    let (job, inputs, topic) = (session.job, session.inputs, &event.topic);
+    // The payload's count of comments cannot save this request, since it is stale when a job is run again.
+    let comments = match topic.thread() {
+        Some(thread) => session.client.comments(thread.number).await,
+        None => Ok(Vec::new()),
+    };
+    let is_earlier = |comment: &&GithubComment| {
+        event.comment().is_none_or(|command| command.id != comment.id)
+            && marker::id_of(&comment.body) != Some(&event.reply_id())
+    };
+    let mut subject = topic.subject(comments.iter().flatten().filter(is_earlier));
+    subject.issue = issue_details(&job.payload);
+    if topic.thread().is_none() {
+        subject.author = job.event.sender.login.clone();
+    }
+    let mut input = topic.load(&session.checkout, Some(&plan), subject).await?;
+    if let Err(error) = &comments {
+        session.console.warning(&format!("Steps do not see the earlier comments and reviews: {error}"));
+    }
+    // The files of an audit are read only if a step asks, and are no change to report on.
+    if !matches!(topic.kind, TopicKind::Tree) {
+        target.change = input.subject.get().change.clone();
+    }
+    add_earlier_reviews(session, event, &plan, target, comments, &mut input).await;
+    Ok(RunRequest {
+        plan,
+        trigger: Trigger {
+            repository: Some(job.repository.to_string()),
+            blob_url: topic
+                .commit
+                .as_ref()
+                .map(|commit| format!("{}/{}/blob/{commit}", job.server_url, job.repository)),
+            comment: event.comment().map(comment_for_steps),
+            author: topic.author(),
+            ..trigger_of_payload(job.payload.clone())
+        },
+        input,
+        env: session.signed_in_env.clone(),
+        policy: Policy {
+            config: ConfigFiles::Trusted(config_files),
+            programs: program_place(session, event).await,
+            secrets: event.trust.secrets(),
+        },
+        options: RunOptions {
+            max_parallelism: inputs.max_parallelism,
+            fail_fast: inputs.fail_fast,
+            timeout: inputs.timeout,
+            skip_without_key: true,
+            debug: inputs.debug,
+            workspace: inputs.workspace.clone(),
+            ..RunOptions::default()
+        },
+    })
+}
+
+/// Gives `input` what earlier jobs found on the pull request. A step reviews only the files that have changed
+/// since its last review, unless anything about that review is in doubt.
+async fn add_earlier_reviews(
+    session: &Session<'_>,
+    event: &ResolvedEvent,
+    plan: &Plan,
+    target: &ReportTarget,
+    comments: Result<Vec<GithubComment>, visor_github::Error>,
+    input: &mut RunInput,
+) {
+    let (Some(pull), Some(thread)) = (event.topic.pull(), &target.thread) else { return };
+    let loaded = async { ReviewHistory::load(&session.client, thread.number, &comments?).await }.await;
+    let unreadable = match &loaded {
+        Err(error) if thread.group_comments => Some(error.to_string()),
+        _ => None,
+    };
+    let mut history = loaded.unwrap_or_default();
+    publishing::add_check_runs(session, &mut history, target).await;
+
+    let mut changed = ChangedPaths::new();
+    // Someone who gives a command wants everything looked at again.
+    if event.comment().is_none() && target.change.omitted.is_none() {
+        for commit in history.reviewed_commits(&target.settings) {
+            match session.checkout.paths_since(commit, &pull.head.sha).await {
+                Ok(paths) => _ = changed.insert(commit.to_owned(), paths),
+                Err(cause) => {
+                    session.console.text(&format!("The review of {commit} is not built on: {cause}."))
+                }
+            }
+        }
+    }
+    event.topic.add_history(input, &history, &target.settings, &changed, &session.runtime.redactor).await;
+    input.prior.unreadable = unreadable;
+    for (name, step) in &mut input.prior.steps {
+        if plan.steps().all(|planned| planned.name != *name) {
+            step.since = None;
+        }
+    }
+}
+
+async fn program_place(session: &Session<'_>, event: &ResolvedEvent) -> ProgramPlace {
+    let is_checked_out = match event.topic.pull() {
+        // For these events `actions/checkout` takes the default branch, unless the workflow says otherwise.
+        Some(pull) if session.job.event.name != "pull_request" => {
+            session.checkout.holds(&pull.head.sha).await
+        }
+        _ => session.job.has_files(),
+    };
+    match event.trust.site(is_checked_out) {
+        ProgramSite::Checkout => ProgramPlace::InPlaceByDefault,
+        ProgramSite::Nowhere => ProgramPlace::Forbidden(FORK_NOT_RUN),
+        ProgramSite::CopyOfCommit => {
+            let repository = match &event.topic.commit {
+                Some(commit) => session.checkout.with_commit(commit).await,
+                None => Err(GithubReadError::NoCommit),
+            };
+            ProgramPlace::CopyOfCommit { repository, commit: event.topic.commit.clone().unwrap_or_default() }
+        }
+    }
+}
+
+/// The names of the steps that a push would run and this plan does not: those that lost a dependency, which
+/// are also warned of, and those that a command did not choose.
+fn left_out(session: &Session, event: &ResolvedEvent, plan: &Plan) -> Vec<String> {
     let mut names = Vec::new();
     for (step, reason) in plan.left_out() {
         if let LeftOut::Dependency(lost) = reason {
             let name = &step.name;
-            session
-                .host
-                .console
-                .warning(&format!("`{name}` does not run: it needs `{lost}`, which is left out."));
+            session.console.warning(&format!("`{name}` does not run: it needs `{lost}`, which is left out."));
             names.push(name.clone());
         }
     }
     let selector = Selector::new(plan.config().clone(), session.inputs);
-    if occasion.comment().is_some()
+    if event.comment().is_some()
         && let Ok((on_push, _)) = selector.for_event(Event::PrUpdated, &session.inputs.checks)
     {
-        let others = on_push.steps().filter(|step| plan.steps().all(|planned| planned.name != step.name));
-        names.extend(others.map(|step| step.name.clone()));
+        names.extend(on_push.steps().filter(|step| !is_planned(plan, step)).map(|step| step.name.clone()));
     }
     names
 }
 
-fn engine(session: &Session, occasion: &Occasion) -> Engine {
-    let mut engine = visor::engine(session.host.evaluator.clone(), session.host.masker.clone());
-    if let Some(thread) = occasion.thread() {
+/// An engine whose `github` steps act on the event's conversation.
+fn engine(session: &Session, event: &ResolvedEvent) -> Engine {
+    let mut engine = session.runtime.engine();
+    if let Some(thread) = event.topic.thread() {
         let thread = Thread {
             client: session.client.clone(),
             number: thread.number,
-            occasion: occasion.key(),
+            occasion: event.key(),
             labels_enabled: session.inputs.add_labels,
-            expect_read_only: occasion.trust == Trust::NoSecrets,
+            expect_read_only: event.trust == Trust::NoSecrets,
         };
         engine.register("github", GithubProvider::new(Arc::new(thread)));
     }

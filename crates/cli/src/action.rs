@@ -1,15 +1,16 @@
 //! Hands over to the GitHub Action front end.
 
 use anyhow::ensure;
-use visor::Environment;
-use visor_action::{Flags, Invocation};
+use visor::{Environment, Secrets};
+use visor_action::{ActionFlags, GithubLogin};
+use visor_host::Secret;
 
 use crate::args::{GithubFlags, RunFlags};
-use crate::signals::Watch;
+use crate::signals::SignalWatcher;
 use crate::{Process, environment};
 
 /// Handles the workflow's event. Returns whether the job succeeded.
-pub async fn run(flags: RunFlags, process: Process, signals: &Watch) -> anyhow::Result<bool> {
+pub async fn run(flags: RunFlags, process: Process, signals: &SignalWatcher) -> anyhow::Result<bool> {
     let RunFlags { selection, change, output, config, execution, workspace, github } = flags;
     let local_only = [
         ("--base", change.base.is_some()),
@@ -26,7 +27,7 @@ pub async fn run(flags: RunFlags, process: Process, signals: &Watch) -> anyhow::
             "{flag} is for local runs; in Action mode the event and its change come from GitHub"
         );
     }
-    let flags = Flags {
+    let flags = ActionFlags {
         config: config.path,
         checks: selection.checks,
         tags: selection.tags,
@@ -39,40 +40,31 @@ pub async fn run(flags: RunFlags, process: Process, signals: &Watch) -> anyhow::
         allowed_remote_patterns: config.allowed_remote_patterns,
         output: output.format,
         output_file: output.file,
-        ..credentials(&github)
+        no_publish: github.no_publish,
+        workspace: environment::workspace_settings(&workspace),
+        login: login(&github),
     };
-    let Process { env, masker, evaluator, cancel, .. } = process;
-    let env = environment::with_workspace_flags(&env, &workspace);
     signals.begin()?;
-    Ok(visor_action::run(Invocation {
-        env,
-        masker,
-        evaluator,
-        flags,
-        cancel,
-        stdout: Box::new(std::io::stdout()),
-    })
-    .await)
+    Ok(visor_action::run(&process.runtime(), &flags, Box::new(std::io::stdout())).await)
 }
 
-fn credentials(flags: &GithubFlags) -> Flags {
-    Flags {
-        no_publish: flags.no_publish,
-        github_token: flags.github_token.clone(),
+fn login(flags: &GithubFlags) -> GithubLogin {
+    GithubLogin {
+        token: flags.github_token.clone(),
         app_id: flags.github_app_id.clone(),
         private_key: flags.github_private_key.clone(),
         installation_id: flags.github_installation_id.clone(),
-        ..Flags::default()
     }
 }
 
-/// `env` with a token for `git` and `gh`, in place of an App's private key. A failure only warns.
-pub async fn with_app_token(env: Environment, flags: &GithubFlags, process: &Process) -> Environment {
-    let env =
-        visor_action::sign_in(&env, &credentials(flags), &process.masker).await.unwrap_or_else(|cause| {
-            tracing::warn!("steps get no GitHub token, since signing in failed: {cause}");
-            env
-        });
-    // A key that came as a flag may be in a variable of any name too.
-    env.with(flags.github_private_key.iter().map(|key| ("INPUT_PRIVATE-KEY", key))).without_app_key()
+/// Returns `env` with a token for the `git` and `gh` of a local run, and the secrets that its steps may see.
+/// If signing in fails, the run goes on without a token.
+pub async fn sign_in(env: Environment, flags: &GithubFlags, process: &Process) -> (Environment, Secrets) {
+    let env = visor_action::sign_in(&env, &login(flags), &process.masker).await.unwrap_or_else(|cause| {
+        tracing::warn!("steps get no GitHub token, since signing in failed: {cause}");
+        env
+    });
+    // An App's key that was given as a flag probably came from a variable, whose name we do not know.
+    let key = flags.github_private_key.as_ref().map(Secret::new);
+    (env, key.map_or(Secrets::All, Secrets::ExceptValue))
 }

@@ -16,7 +16,7 @@ use visor::{Environment, Event, EventFilter, Format};
 pub use self::parser::{CommandLine, RepairCall, definition, parse};
 pub use self::repair::RepairArgs;
 use crate::commands;
-use crate::commands::serve::Schedule;
+use crate::commands::serve::ScheduleCommand;
 
 const REPAIR_HELP: &str = "In a temporary clone (see `visor fix --help`):
   visor review <PULL REQUEST>  Review a pull request
@@ -44,7 +44,7 @@ pub enum CliCommand {
     #[command(alias = "code-review", after_help = REPAIR_HELP, args_override_self = true)]
     Review(Box<RunFlags>),
     /// Run the YAML test suites of a configuration
-    Test(commands::test::Flags),
+    Test(commands::test::TestFlags),
     /// Write a configuration and a workflow for this repository
     Init(commands::init::InitFlags),
     /// Rewrite old spellings in the configuration
@@ -58,14 +58,14 @@ pub enum CliCommand {
     /// Print completions for a shell
     Completions(commands::completions::CompletionsFlags),
     /// Take webhooks and run schedules
-    Serve(commands::serve::Flags),
+    Serve(commands::serve::ServeFlags),
     /// Another name for serving: `visor schedule start`
     #[command(subcommand)]
-    Schedule(Schedule),
+    Schedule(ScheduleCommand),
     /// List the runs of the server, or show one
     Runs(commands::runs::RunsFlags),
     #[command(name = "__node-sdk", hide = true)]
-    Node(commands::node::Flags),
+    Node(commands::node::NodeFlags),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -7,8 +7,8 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 use tracing::Level;
 use visor::{
-    Change, Format, LocalChange, LogReporter, Report, Roots, RunBuilder, RunResult, Selection, Source,
-    TagFilter, Visor,
+    Change, Format, LocalChange, LogReporter, Report, Roots, RunBuilder, RunResult, Selection,
+    SelectionAdvice, Source, TagFilter, Visor,
 };
 
 use crate::args::{ChangeFlags, RunFlags, SelectionFlags};
@@ -16,8 +16,8 @@ use crate::author::author;
 use crate::commands::serve;
 use crate::keyboard::Keyboard;
 use crate::process::current_dir;
-use crate::progress::Progress;
-use crate::signals::Watch;
+use crate::progress::StepProgressBars;
+use crate::signals::SignalWatcher;
 use crate::{Process, action, dry_run, environment, fix, loading, output};
 
 /// The most bytes of `--diff` that are read.
@@ -28,7 +28,7 @@ pub async fn run(
     flags: &RunFlags,
     source: Source,
     process: &Process,
-    signals: &Watch,
+    signals: &SignalWatcher,
 ) -> anyhow::Result<bool> {
     ensure!(
         !flags.github.no_publish,
@@ -53,10 +53,10 @@ pub async fn run(
     tracing::debug!("using {}", loaded.origin);
     serve::warn_of_single_run(&loaded.config);
     let selection = selection(&flags.selection);
-    let mut prepared =
-        with_flags(visor.run(loaded.config).selection(selection.clone()), flags, process)?.prepare()?;
-    prepared.run.env =
-        action::with_app_token(environment::for_steps(&process.env, flags), &flags.github, process).await;
+    let run = with_flags(visor.run(loaded.config).selection(selection.clone()), flags, process)?;
+    let (env, secrets) =
+        action::sign_in(environment::for_steps(&process.env, flags), &flags.github, process).await;
+    let prepared = run.env(env, secrets).prepare()?;
     flags.output.file.as_deref().map(output::prepare).transpose()?;
     if flags.execution.dry_run {
         return dry_run::write(&prepared.run, &flags.output).map(|()| true);
@@ -67,7 +67,7 @@ pub async fn run(
     let result = prepared.start().await;
 
     let report = report(&result, &selection.roots);
-    // The other formats have a place for notes.
+    // JSON and SARIF have no place for notes, and a report in a file may go unread, so they are logged.
     if flags.output.file.is_some() || matches!(flags.output.format, Some(Format::Json | Format::Sarif)) {
         report.notes.iter().for_each(|note| tracing::warn!("{note}"));
     }
@@ -79,9 +79,8 @@ pub async fn run(
 }
 
 fn open(flags: &RunFlags, process: &Process) -> anyhow::Result<Visor> {
-    let env = environment::with_workspace_flags(&process.env, &flags.workspace);
     let mut visor = process
-        .visor(&current_dir()?, env)
+        .visor(&current_dir()?, process.env.clone())
         .allow_remote(&flags.config.allowed_remote_patterns)
         .forbid_remote(flags.config.no_remote_extends)
         .cache(process.env.cache_dir().filter(|_| !flags.execution.no_cache));
@@ -101,7 +100,11 @@ pub fn selection(flags: &SelectionFlags) -> Selection {
         |tags: &Option<Vec<String>>| tags.iter().flatten().filter(|tag| !tag.is_empty()).cloned().collect();
     let tags = (flags.tags.is_some() || flags.exclude_tags.is_some())
         .then(|| TagFilter { include: list(&flags.tags), exclude: list(&flags.exclude_tags) });
-    Selection { roots, tags, event: flags.event.clone().unwrap_or_default() }
+    let advice = SelectionAdvice {
+        for_tagged_steps: Some("Run them with --check all or --tags."),
+        for_joined_names: Some("name each step with a --check of its own"),
+    };
+    Selection { roots, tags, event: flags.event.clone().unwrap_or_default(), advice }
 }
 
 fn change(flags: &ChangeFlags) -> anyhow::Result<LocalChange> {
@@ -131,15 +134,16 @@ fn with_flags(run: RunBuilder, flags: &RunFlags, process: &Process) -> anyhow::R
         .fail_fast(execution.fail_fast)
         .timeout(execution.timeout())
         .debug(flags.output.debug)
+        .workspace(environment::workspace_settings(&flags.workspace))
         .message(execution.message.as_deref().map(message).transpose()?)
         .author(author(&process.env))
         .cancel_on(process.cancel.clone())
         .reporter(LogReporter);
     let shows_progress = io::stderr().is_terminal() && !flags.output.quiet;
-    Ok(if shows_progress { run.reporter(Progress::new(&process.bars)) } else { run })
+    Ok(if shows_progress { run.reporter(StepProgressBars::new(&process.bars)) } else { run })
 }
 
-/// The text of `--message`, which names a file if it has a slash and there is one.
+/// The text of `--message`. A value that has a slash and names an existing file is read from that file.
 fn message(text: &str) -> anyhow::Result<String> {
     if !text.contains('/') || !Path::new(text).is_file() {
         return Ok(text.to_owned());
@@ -147,7 +151,8 @@ fn message(text: &str) -> anyhow::Result<String> {
     fs::read(text).map(|bytes| visor_host::text(&bytes)).with_context(|| format!("cannot read {text}"))
 }
 
-/// With `--check`, the dependencies that have nothing to say are left out.
+/// The report of `result`. With `--check`, a step that ran only as a dependency is left out unless it has
+/// findings or was incomplete.
 fn report(result: &RunResult, roots: &Roots) -> Report {
     let mut report = result.report();
     if let Roots::Named(names) = roots {

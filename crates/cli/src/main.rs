@@ -26,7 +26,7 @@ use visor::{Environment, Source, WORKER_ARGUMENT};
 use visor_host::Redactor;
 
 use crate::args::{Args, CliCommand, CommandLine, Mode};
-use crate::commands::serve::Schedule;
+use crate::commands::serve::ScheduleCommand;
 use crate::process::Process;
 
 fn main() -> ExitCode {
@@ -54,7 +54,7 @@ fn run(args: Args) -> ExitCode {
         None => start_logging(Some(&args.run.output)),
         Some(CliCommand::Review(flags)) => start_logging(Some(&flags.output)),
         Some(CliCommand::Node(flags)) => start_logging(Some(&flags.output)),
-        Some(CliCommand::Serve(flags) | CliCommand::Schedule(Schedule::Start(flags))) => {
+        Some(CliCommand::Serve(flags) | CliCommand::Schedule(ScheduleCommand::Start(flags))) => {
             logging::start_for_server(&flags.log, &env, &redactor)
         }
         Some(_) => start_logging(None),
@@ -88,7 +88,7 @@ async fn dispatch(args: Args, mode: Mode, process: Process) -> anyhow::Result<Ex
         Some(CliCommand::Schema) => commands::schema::run()?,
         Some(CliCommand::Completions(flags)) => commands::completions::run(flags)?,
         // A signal is the normal way to stop a server, so it does not change the exit status.
-        Some(CliCommand::Serve(flags) | CliCommand::Schedule(Schedule::Start(flags))) => {
+        Some(CliCommand::Serve(flags) | CliCommand::Schedule(ScheduleCommand::Start(flags))) => {
             return commands::serve::run(flags, &process, &signals).await.map(exit_code);
         }
         Some(CliCommand::Runs(flags)) => commands::runs::run(flags, &process).await?,

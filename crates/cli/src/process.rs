@@ -5,15 +5,16 @@ use std::time::Duration;
 
 use anyhow::Context;
 use indicatif::MultiProgress;
-use visor::{CancellationToken, Environment, Evaluator, Masker, Visor, VisorBuilder, WORKER_ARGUMENT};
-use visor_findings::credentials;
+use visor::{
+    CancellationToken, Environment, Evaluator, Redactor, Runtime, Visor, VisorBuilder, WORKER_ARGUMENT,
+};
 
 /// How long blocking work, such as a half-made workspace, may take to clean up after itself at exit.
 const SHUTDOWN: Duration = Duration::from_secs(5);
 
 pub struct Process {
     pub env: Environment,
-    pub masker: Masker,
+    pub masker: Redactor,
     pub evaluator: Evaluator,
     pub cancel: CancellationToken,
     /// The live part of the terminal, which log lines are written around.
@@ -21,7 +22,7 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn new(env: Environment, masker: Masker, bars: MultiProgress) -> anyhow::Result<Self> {
+    pub fn new(env: Environment, masker: Redactor, bars: MultiProgress) -> anyhow::Result<Self> {
         let program =
             std::env::current_exe().context("cannot find Visor's own program, which runs JavaScript")?;
         let evaluator = Evaluator::with_worker(program, vec![WORKER_ARGUMENT.to_owned()]);
@@ -35,7 +36,17 @@ impl Process {
 
     /// `text` without the known secrets, and without whatever looks like a credential.
     pub fn redact(&self, text: &str) -> String {
-        credentials::without_secrets(text, &self.masker)
+        self.masker.redact(text)
+    }
+
+    /// The part of the process that the front ends need.
+    pub fn runtime(&self) -> Runtime {
+        Runtime {
+            env: self.env.clone(),
+            redactor: self.masker.clone(),
+            evaluator: self.evaluator.clone(),
+            cancel: self.cancel.clone(),
+        }
     }
 }
 

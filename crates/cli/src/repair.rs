@@ -8,7 +8,7 @@ use indicatif::MultiProgress;
 use visor::{CancellationToken, Environment};
 use visor_findings::visible;
 use visor_host::Redactor;
-use visor_repair::{Command, Error, Host, Outcome, Request, Summary, Target};
+use visor_repair::{Error, GithubAddress, RepairCommand, RepairOutcome, RepairRequest, RepairSummary};
 
 use crate::args::{RepairArgs, RepairCall};
 use crate::keyboard::StdinReader;
@@ -19,7 +19,7 @@ use crate::{environment, logging, output};
 pub fn main(call: &RepairCall, args: Result<Box<RepairArgs>, clap::Error>) -> ExitCode {
     let (env, dotenv_problems) = environment::with_dotenv(Environment::from_process());
     let (redactor, bars) = (Redactor::for_environment(&env), MultiProgress::new());
-    let mut outcome = Outcome::default();
+    let mut outcome = RepairOutcome::default();
     outcome.summary.command = call.command;
     let result = match args {
         Ok(args) => {
@@ -42,7 +42,7 @@ pub fn main(call: &RepairCall, args: Result<Box<RepairArgs>, clap::Error>) -> Ex
     print_summary(call, outcome, result, &redactor)
 }
 
-fn run_until_signal(args: &RepairArgs, process: &Process, outcome: &mut Outcome) -> Result<(), Error> {
+fn run_until_signal(args: &RepairArgs, process: &Process, outcome: &mut RepairOutcome) -> Result<(), Error> {
     let signals = SignalWatcher::new(&process.cancel);
     let work = async {
         signals.begin().map_err(failed)?;
@@ -56,20 +56,14 @@ fn run_until_signal(args: &RepairArgs, process: &Process, outcome: &mut Outcome)
     result
 }
 
-async fn run(args: &RepairArgs, process: &Process, outcome: &mut Outcome) -> Result<(), Error> {
+async fn run(args: &RepairArgs, process: &Process, outcome: &mut RepairOutcome) -> Result<(), Error> {
     outcome.summary.kept = args.keep;
-    let host = Host {
-        dir: current_dir().map_err(failed)?,
-        env: process.env.clone(),
-        masker: process.masker.clone(),
-        evaluator: process.evaluator.clone(),
-        cancel: process.cancel.clone(),
-        cache: process.env.cache_dir(),
-    };
-    let request = Request::new(args.command, &args.input.join(" "), args.options(), &host)?;
-    outcome.summary.target = request.target().cloned();
+    let dir = current_dir().map_err(failed)?;
+    let request =
+        RepairRequest::new(args.command, &args.input.join(" "), args.options(), process.runtime(), dir)?;
+    outcome.summary.target = request.address().cloned();
     args.unused_flags().iter().for_each(|flag| tracing::warn!("{flag} does nothing for this command"));
-    let is_review = args.command == Command::Review;
+    let is_review = args.command == RepairCommand::Review;
     if is_review && args.json && args.output.format.is_some() && args.output.file.is_none() {
         let advice = "--json and --output both want standard output; add --output-file";
         return Err(Error::Usage(advice.to_owned()));
@@ -79,11 +73,11 @@ async fn run(args: &RepairArgs, process: &Process, outcome: &mut Outcome) -> Res
     }
     if request.publishes()
         && !args.fix.yes
-        && let Some(issue) = request.target()
+        && let Some(issue) = request.address()
     {
         confirm(issue, args.no_input, &process.cancel).await?;
     }
-    let result = visor_repair::run(&request, &host, outcome).await;
+    let result = visor_repair::run(&request, outcome).await;
     let shown = match &outcome.review {
         Some((report, code)) if !args.json || args.output.file.is_some() => {
             output::write(report, &args.output, &**code, process).map_err(failed)
@@ -93,7 +87,7 @@ async fn run(args: &RepairArgs, process: &Process, outcome: &mut Outcome) -> Res
     result.and(shown)
 }
 
-async fn confirm(issue: &Target, no_input: bool, cancel: &CancellationToken) -> Result<(), Error> {
+async fn confirm(issue: &GithubAddress, no_input: bool, cancel: &CancellationToken) -> Result<(), Error> {
     if no_input || !io::stdin().is_terminal() {
         let advice =
             "`fix` pushes a branch and opens a pull request, and cannot ask first; add --yes or --patch-only";
@@ -113,7 +107,7 @@ async fn confirm(issue: &Target, no_input: bool, cancel: &CancellationToken) -> 
 /// Prints the outcome and returns the exit code. Every path ends here, so that the two always agree.
 fn print_summary(
     call: &RepairCall,
-    mut outcome: Outcome,
+    mut outcome: RepairOutcome,
     ended: Result<(), Error>,
     redactor: &Redactor,
 ) -> ExitCode {
@@ -135,7 +129,7 @@ fn print_summary(
     }
     notes.extend(outcome.kept_clone().map(|path| format!("The clone is kept at {path}")));
     let safe_line = |line: &String| format!("{}\n", visible(&redactor.mask(line.trim_end())));
-    let Summary { prompt, report, patch, pr_url, exit_code, .. } = &outcome.summary;
+    let RepairSummary { prompt, report, patch, pr_url, exit_code, .. } = &outcome.summary;
     let document = if call.json {
         let mut document = serde_json::json!(outcome.summary);
         redactor.mask_json(&mut document);

@@ -37,6 +37,11 @@ impl Engine {
         Self { evaluator, masker, providers: HashMap::new(), tools: None, observers: Vec::new() }
     }
 
+    /// Knows the secrets that are hidden in this engine's results and logs.
+    pub fn masker(&self) -> &Masker {
+        &self.masker
+    }
+
     /// Lets `provider` run the steps of type `type_name`, in place of any earlier one.
     pub fn register(&mut self, type_name: &str, provider: impl Provider + 'static) {
         self.providers.insert(type_name.to_owned(), Arc::new(provider));
@@ -78,7 +83,7 @@ impl Engine {
         let audience = Audience::gather(reporters);
         audience.broadcast.send(&RunEvent::Started { steps: planned_steps(&run.plan) });
         self.masker.add_environment(&run.env);
-        let run = Run { env: run.env.without_app_key(), ..run };
+
         let shared = Arc::new(Shared::new(self.clone(), run, audience.broadcast.clone()));
         let session = Arc::new(Session::top(shared.clone()));
 

@@ -39,13 +39,14 @@ pub use memory::Memory;
 pub use outcome::{CancelReason, Failure, FailureKind, Outcome, SkipReason};
 pub use plan::{
     EventFilter, LeftOut, Link, LinkAction, Omission, Outlined, Plan, PlanError, Role, Roots, Selection,
+    SelectionAdvice,
 };
 pub use provider::{Provider, StepError, StepOutput, ToolHost};
 pub use reporter::{LogLevel, PlannedStep, ReportError, Reporter, RunEvent};
 pub use result::{RunResult, StepResult};
 pub use run::{MissingKey, Run};
 pub use session::Caller;
-pub use subject::{LazySubject, Subject, SubjectKind};
+pub use subject::{IssueDetails, LazySubject, Subject, SubjectKind};
 pub use tokio_util::sync::CancellationToken;
 pub use trial_merge::TrialMerge;
 pub use trigger::{Author, Comment, Delivery, Trigger};

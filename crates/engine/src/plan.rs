@@ -21,6 +21,17 @@ pub struct Selection {
     pub event: EventFilter,
     /// Replaces the configuration's `tag_filter`.
     pub tags: Option<TagFilter>,
+    /// What the plan's messages tell the user to do.
+    pub advice: SelectionAdvice,
+}
+
+/// Remedies for a selection that misses steps. The front end words them, since they name its own options.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct SelectionAdvice {
+    /// A sentence on how to run the steps that were left out because they have tags.
+    pub for_tagged_steps: Option<&'static str>,
+    /// What to do instead of joining the names of several steps with commas.
+    pub for_joined_names: Option<&'static str>,
 }
 
 /// The steps to start from. Their dependencies are added.
@@ -33,6 +44,8 @@ pub enum Roots {
     All,
     /// These steps, whatever their tags.
     Named(Vec<String>),
+    /// These steps, but with tags applied as for `Untagged`: a tagged one needs a filter that admits it.
+    Among(Vec<String>),
 }
 
 /// How `on` lists are applied.
@@ -74,6 +87,7 @@ pub struct Plan {
     pub(crate) graph: Graph,
     events: Vec<Event>,
     tags: Option<TagFilter>,
+    advice: SelectionAdvice,
     admits_any_tag: bool,
     named: BTreeSet<StepId>,
     routed_only: BTreeSet<StepId>,
@@ -85,7 +99,9 @@ impl Plan {
     /// Applies `selection` to `config`.
     pub fn new(config: Arc<Config>, selection: &Selection) -> Result<Self, PlanError> {
         let named = match &selection.roots {
-            Roots::Named(names) => names.iter().map(|name| find(&config, name)).collect::<Result<_, _>>()?,
+            Roots::Named(names) | Roots::Among(names) => {
+                names.iter().map(|name| find(&config, name, selection.advice)).collect::<Result<_, _>>()?
+            }
             Roots::Untagged | Roots::All => BTreeSet::new(),
         };
         let tags = selection.tags.clone().or_else(|| config.tag_filter.clone());
@@ -93,7 +109,8 @@ impl Plan {
             graph: Graph::of(&config),
             events: Vec::new(),
             tags: tags.filter(|tags| !tags.include.is_empty() || !tags.exclude.is_empty()),
-            admits_any_tag: selection.roots != Roots::Untagged,
+            advice: selection.advice,
+            admits_any_tag: matches!(selection.roots, Roots::All | Roots::Named(_)),
             named,
             routed_only: routed_only(&config),
             selected: BTreeSet::new(),
@@ -101,7 +118,7 @@ impl Plan {
             config,
         };
         plan.select(selection);
-        if plan.selected.is_empty() && !plan.admits_any_tag {
+        if plan.selected.is_empty() && selection.roots == Roots::Untagged {
             plan.admits_any_tag = true;
             plan.select(selection);
         }
@@ -125,7 +142,7 @@ impl Plan {
 
     fn filter(&mut self, roots: &Roots) {
         let mut wanted = match roots {
-            Roots::Named(_) => self.named.clone(),
+            Roots::Named(_) | Roots::Among(_) => self.named.clone(),
             _ => (0..self.config.steps.len()).filter(|step| !self.routed_only.contains(step)).collect(),
         };
         wanted.extend(self.graph.ancestors(wanted.clone()));
@@ -138,7 +155,7 @@ impl Plan {
             }
         }
         self.left_out.sort_by_key(|(step, _)| *step);
-        if !matches!(roots, Roots::Named(_)) {
+        if matches!(roots, Roots::Untagged | Roots::All) {
             self.release_handlers();
         }
     }
@@ -229,6 +246,11 @@ impl Plan {
         &self.config
     }
 
+    /// Changes the settings of the configuration's steps. `edit` must not add, remove or reorder steps.
+    pub fn edit_config(&mut self, edit: impl FnOnce(&mut Config)) {
+        edit(Arc::make_mut(&mut self.config));
+    }
+
     /// The run's event; `None` if `on` lists filter nothing.
     pub fn event(&self) -> Option<Event> {
         self.events.first().copied()
@@ -250,8 +272,11 @@ impl Plan {
         let by_tags: Vec<_> = self.left_out().filter(|(_, reason)| **reason == LeftOut::Tags).collect();
         if !by_tags.is_empty() {
             let names: Vec<_> = by_tags.iter().map(|(step, _)| step.name.as_str()).collect();
-            let remedy = if self.tags.is_none() { " Run them with --check all or --tags." } else { "" };
-            notes.push(format!("Left out by their tags: {}.{remedy}", names.join(", ")));
+            let mut note = format!("Left out by their tags: {}.", names.join(", "));
+            if let (None, Some(advice)) = (&self.tags, self.advice.for_tagged_steps) {
+                note = format!("{note} {advice}");
+            }
+            notes.push(note);
         }
         for (id, reason) in &self.left_out {
             let (step, is_named) = (&self.config.steps[*id], self.named.contains(id));
@@ -277,12 +302,12 @@ impl Plan {
     }
 }
 
-fn find(config: &Config, name: &str) -> Result<StepId, PlanError> {
+fn find(config: &Config, name: &str, advice: SelectionAdvice) -> Result<StepId, PlanError> {
     config.steps.get_index_of(name).ok_or_else(|| {
         let names: Vec<_> = config.steps.keys().map(String::as_str).collect();
-        let hint = match visor_config::nearest(name, names.iter().copied()) {
-            _ if name.contains(',') => "name each step with a --check of its own".to_owned(),
-            Some(nearest) => format!("did you mean `{nearest}`?"),
+        let hint = match (advice.for_joined_names, visor_config::nearest(name, names.iter().copied())) {
+            (Some(advice), _) if name.contains(',') => advice.to_owned(),
+            (_, Some(nearest)) => format!("did you mean `{nearest}`?"),
             _ => format!("the steps are: {}", names.join(", ")),
         };
         PlanError::UnknownStep { name: name.to_owned(), hint }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
+use visor_change::{ChangeError, Release};
 use visor_findings::PriorReview;
 use visor_host::{Environment, FileSource, Folder};
 
@@ -30,6 +31,8 @@ pub struct Run {
     pub code: Arc<dyn FileSource>,
     /// The code as it was before the change, from which a review takes the repository's guidance.
     pub base: Option<Arc<dyn FileSource>>,
+    /// Reads the commits since the last tag, when a template first asks for `release`. It may block.
+    pub read_release: Arc<dyn Fn() -> Result<Option<Release>, ChangeError> + Send + Sync>,
     /// The folder that keeps reviews for later runs; nothing is kept without one.
     pub cache: Option<PathBuf>,
     /// Where steps run programs, if they may.
@@ -52,6 +55,8 @@ pub struct Run {
     pub missing_key: MissingKey,
     /// Whether results carry `debug`.
     pub debug: bool,
+    /// How many of each step's latest outputs `outputs_history` shows; all of them if `None`.
+    pub history_limit: Option<usize>,
 }
 
 impl Run {
@@ -69,6 +74,7 @@ impl Run {
             dir: String::new(),
             code: folder,
             base: None,
+            read_release: Arc::new(|| Ok(None)),
             cache: None,
             programs: Programs::in_place(directory),
             trial_merge: None,
@@ -80,6 +86,7 @@ impl Run {
             code_context: true,
             missing_key: MissingKey::SkipBuiltIn,
             debug: false,
+            history_limit: None,
         }
     }
 

@@ -118,11 +118,9 @@ impl Session {
         if let Some(warning) = warning {
             shared.log(None, LogLevel::Warn, &warning);
         }
-        let history_limit =
-            shared.run.env.non_empty("VISOR_OUTPUT_HISTORY_LIMIT").and_then(|n| n.parse().ok());
         Self {
             id: next_id(),
-            journal: Journal::new(config.steps.len(), history_limit.filter(|&limit| limit > 0)),
+            journal: Journal::new(config.steps.len(), shared.run.history_limit),
             memory,
             inputs: Arc::new(inputs.into()),
             callers: Vec::new(),

@@ -105,7 +105,7 @@ impl Job {
             )));
         }
         let event = self.event().map_or(EventFilter::Any, EventFilter::Only);
-        let selection = Selection { roots: Roots::All, event, tags: None };
+        let selection = Selection { roots: Roots::All, event, ..Selection::default() };
         let plan = Plan::new(workflow.clone(), &selection).map_err(|error| failure(error.to_string()))?;
         let mut child = Session::new(self.session.shared.clone(), plan, complete_inputs(workflow, inputs)?);
         child.callers = self.session.callers.clone();

@@ -42,7 +42,7 @@ pub struct Subject {
     /// The user's own `.env` files, which would be part of the change but must never reach a model.
     pub private_files: Vec<ChangedFile>,
     /// The commits that made the change, or why they cannot be had. `None` if there are none to look at.
-    pub history: Option<Result<History, String>>,
+    pub history: Option<Result<History, Arc<dyn std::error::Error + Send + Sync>>>,
     /// The lines added, where the subject's source states another total than that of the files.
     pub stated_additions: Option<u64>,
     /// The same for the lines removed.
@@ -51,6 +51,25 @@ pub struct Subject {
     pub unreadable: Option<String>,
     /// The thread so far, oldest first, without Visor's own reviews.
     pub comments: Vec<Comment>,
+    /// Further facts about an issue, for the prompts of steps that work on it.
+    pub issue: IssueDetails,
+}
+
+/// What a model is told about an issue besides its title, description and comments. Unknown parts are empty.
+#[derive(Debug, Clone, Default)]
+pub struct IssueDetails {
+    /// `open` or `closed`.
+    pub state: String,
+    /// When it was opened, in RFC 3339.
+    pub created_at: String,
+    /// When it last changed, in RFC 3339.
+    pub updated_at: String,
+    /// The names of its labels.
+    pub labels: Vec<String>,
+    /// The logins of the people who are assigned to it.
+    pub assignees: Vec<String>,
+    /// The title of its milestone.
+    pub milestone: String,
 }
 
 impl Subject {

@@ -7,7 +7,7 @@ use serde_json::Value;
 /// What caused the run.
 #[derive(Debug, Clone, Default)]
 pub struct Trigger {
-    /// The payload's `action`, such as `synchronize`.
+    /// What happened to the pull request or issue, such as `synchronize`.
     pub action: Option<String>,
     /// `owner/name` on GitHub.
     pub repository: Option<String>,
@@ -17,8 +17,12 @@ pub struct Trigger {
     pub comment: Option<Comment>,
     /// The text of `--message`.
     pub message: Option<String>,
-    /// The event's payload, as GitHub sent it; null elsewhere.
+    /// What templates see as `event.payload`; null if the run did not start from a GitHub event.
     pub payload: Arc<Value>,
+    /// What templates see as `event.issue`; null if there is none.
+    pub issue: Value,
+    /// What templates see as `event.pullRequest`; null if there is none.
+    pub pull_request: Value,
     /// The webhook that `http_input` steps receive.
     pub delivery: Option<Delivery>,
     /// Whom the permission helpers describe.

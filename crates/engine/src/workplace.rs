@@ -1,7 +1,5 @@
 //! Where steps run programs, and whether they may.
 
-mod allowlist;
-
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,19 +15,21 @@ pub struct Programs {
     /// The directory in which the run was started.
     pub start_dir: PathBuf,
     pub place: Place,
-    /// Programs run a stranger's code, so they get only harmless variables and what their step's `env` names.
-    pub withhold_secrets: bool,
+    /// The variables that programs start from, if they may not see all of the run's. A step's own `env` can
+    /// still pass on any of the run's variables by name.
+    pub restricted_env: Option<Environment>,
 }
 
 impl Programs {
     /// Programs run in `start_dir` itself.
     pub fn in_place(start_dir: impl Into<PathBuf>) -> Self {
-        Self { start_dir: start_dir.into(), place: Place::InPlace, withhold_secrets: false }
+        Self { start_dir: start_dir.into(), place: Place::InPlace, restricted_env: None }
     }
 }
 
 /// Makes a workspace, or says why it cannot. It may block.
-pub type MakeWorkspace = Arc<dyn Fn() -> Result<Workspace, String> + Send + Sync>;
+pub type MakeWorkspace =
+    Arc<dyn Fn() -> Result<Workspace, Box<dyn std::error::Error + Send + Sync>> + Send + Sync>;
 
 /// Where programs run.
 #[derive(Clone)]
@@ -108,8 +108,10 @@ impl Shared {
 
     async fn isolated(&self, make: &MakeWorkspace) -> Result<Arc<Site>, String> {
         let make = make.clone();
-        let workspace =
-            tokio::task::spawn_blocking(move || make()).await.map_err(|panic| panic.to_string())??;
+        let workspace = tokio::task::spawn_blocking(move || make())
+            .await
+            .map_err(|panic| panic.to_string())?
+            .map_err(|error| error.to_string())?;
         if !workspace.too_large().is_empty() {
             let names: Vec<_> = workspace.too_large().iter().map(|path| visor_host::slashed(path)).collect();
             let text = format!(
@@ -140,10 +142,9 @@ impl Job {
     pub async fn program_setting(&self) -> Result<(PathBuf, Environment), StepError> {
         let shared = &self.session.shared;
         let site = shared.site().await?;
-        let mut env = if shared.run.programs.withhold_secrets {
-            self.session.overlay_env(&allowlist::harmless(&shared.run.env), self.id.step)
-        } else {
-            self.env().clone()
+        let mut env = match &shared.run.programs.restricted_env {
+            Some(restricted) => self.session.overlay_env(restricted, self.id.step),
+            None => self.env().clone(),
         };
         if site.workspace.is_some() {
             // A git hook sets these, and they would point git in the workspace at the user's repository.

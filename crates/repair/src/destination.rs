@@ -3,17 +3,18 @@
 use std::time::Duration;
 
 use visor_github::{ErrorKind, PullRequest, RepoName};
+use visor_host::Git;
 
-use crate::access::Access;
-use crate::git::Git;
-use crate::{Error, Options, Target, wording};
+use crate::access::GithubConnection;
 
-/// GitHub makes a fork in the background, and asks for five minutes' patience.
-const FORK_PATIENCE: Duration = Duration::from_secs(300);
+use crate::{Error, GithubAddress, RepairOptions, wording};
+
+/// GitHub makes a fork in the background, and documents that this can take up to five minutes.
+const FORK_TIMEOUT: Duration = Duration::from_secs(300);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
-pub(crate) struct Destination {
+pub(crate) struct PushDestination {
     pub repository: RepoName,
     pub branch: String,
     /// The branch to merge into.
@@ -22,27 +23,30 @@ pub(crate) struct Destination {
     pub earlier: Option<u64>,
 }
 
-impl Destination {
+impl PushDestination {
     /// Makes a fork if one is needed. `branch` is used unless an earlier pull request has another.
     pub async fn find(
-        access: &Access,
+        access: &GithubConnection,
         git: &Git,
-        issue: &Target,
+        issue: &GithubAddress,
         branch: String,
-        options: &Options,
+        options: &RepairOptions,
     ) -> Result<Self, Error> {
         let client = &access.client;
         let (standing, login, open) =
-            tokio::try_join!(client.standing(), client.login(), client.open_pull_requests())?;
+            tokio::try_join!(client.repository_details(), client.login(), client.open_pull_requests())?;
         let upstream: RepoName = standing.full_name.parse().map_err(Error::failed)?;
-        // Anybody can put a marker in a pull request of their own.
+        // Anybody can copy the marker into a pull request, so its author must be the user too.
         let is_ours = |pull: &&PullRequest| {
             pull.issue.user.login.eq_ignore_ascii_case(&login)
                 && wording::is_about(&pull.issue.body, issue, &access.server)
                 && options.branch.as_ref().is_none_or(|branch| *branch == pull.head.name)
                 && !(options.upstream_branch && pull.is_from_fork())
         };
-        let marked = open.iter().filter(is_ours).find_map(|pull| Some((home(pull)?, pull.head.name.clone())));
+        let marked = open
+            .iter()
+            .filter(is_ours)
+            .find_map(|pull| Some((head_repository(pull)?, pull.head.name.clone())));
         let (repository, branch) = match marked {
             Some(place) => place,
             None if options.upstream_branch && !standing.permissions.push => {
@@ -62,9 +66,10 @@ impl Destination {
         }
         let (mut name, mut count) = (branch.clone(), 1);
         let earlier = loop {
-            let earlier =
-                open.iter().find(|pull| pull.head.name == name && home(pull).as_ref() == Some(&repository));
-            if earlier.is_some() || !is_spent(access, git, &repository, &name).await? {
+            let earlier = open
+                .iter()
+                .find(|pull| pull.head.name == name && head_repository(pull).as_ref() == Some(&repository));
+            if earlier.is_some() || !has_closed_pull(access, git, &repository, &name).await? {
                 break earlier.map(|pull| pull.issue.number);
             }
             tracing::warn!("the pull request of {name} is merged or closed, so that branch is left alone");
@@ -79,19 +84,25 @@ impl Destination {
     }
 }
 
-/// Whether `branch` is what remains of a merged or closed pull request.
-async fn is_spent(access: &Access, git: &Git, repository: &RepoName, branch: &str) -> Result<bool, Error> {
+/// True if `branch` still exists and its pull request was merged or closed.
+async fn has_closed_pull(
+    access: &GithubConnection,
+    git: &Git,
+    repository: &RepoName,
+    branch: &str,
+) -> Result<bool, Error> {
     let tip =
         git.run(&["ls-remote", "--", &access.git_url(repository), &format!("refs/heads/{branch}")]).await?;
     Ok(!tip.is_empty() && access.client.has_closed_pull_request(repository, branch).await?)
 }
 
-fn home(pull: &PullRequest) -> Option<RepoName> {
+fn head_repository(pull: &PullRequest) -> Option<RepoName> {
     pull.head.repo.as_ref()?.full_name.parse().ok()
 }
 
-/// The user's fork, once it is ready; `None` if there can be none but the user `may_push`.
-async fn fork(access: &Access, git: &Git, may_push: bool) -> Result<Option<RepoName>, Error> {
+/// Forks the repository, and waits until the fork is ready. Returns `None` if forking is refused and the user
+/// `may_push` to the repository itself.
+async fn fork(access: &GithubConnection, git: &Git, may_push: bool) -> Result<Option<RepoName>, Error> {
     let upstream = access.client.repository();
     let fork: RepoName = match access.client.fork().await {
         Ok(fork) => fork.full_name.parse().map_err(Error::failed)?,
@@ -107,7 +118,7 @@ async fn fork(access: &Access, git: &Git, may_push: bool) -> Result<Option<RepoN
     };
     let (url, mut pause, mut waited) = (access.git_url(&fork), FIRST_PAUSE, Duration::ZERO);
     while let Err(error) = git.run(&["ls-remote", "--exit-code", "--heads", "--", &url]).await {
-        if waited > FORK_PATIENCE {
+        if waited > FORK_TIMEOUT {
             return Err(Error::Failed(format!(
                 "the fork {fork} is still not ready; try again later. {error}"
             )));
@@ -116,7 +127,8 @@ async fn fork(access: &Access, git: &Git, may_push: bool) -> Result<Option<RepoN
             tracing::info!("waiting for the fork {fork}");
         }
         tokio::time::sleep(pause).await;
-        (waited, pause) = (waited + pause, LONGEST_PAUSE.min(pause * 2));
+        waited += pause;
+        pause = LONGEST_PAUSE.min(pause * 2);
     }
     Ok(Some(fork))
 }

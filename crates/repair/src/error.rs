@@ -1,25 +1,25 @@
 //! Why a command failed, and its exit code.
 
+use visor_host::GitError;
+
+/// What a shell reports for a program that it cannot find.
+const NOT_STARTED: u8 = 127;
+
 /// A failure of a command.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The command cannot start as it was given.
     #[error("{0}")]
     Usage(String),
-    /// Git, the disk or a step let us down.
+    /// The command started, and could not finish.
     #[error("{0}")]
     Failed(String),
     /// A request to GitHub failed.
     #[error(transparent)]
     GitHub(#[from] visor_github::Error),
-    /// The agent's program could not start, or ended badly.
-    #[error("{message}")]
-    Agent {
-        /// Its exit code.
-        code: u8,
-        /// What happened.
-        message: String,
-    },
+    /// The agent, or git, failed or was interrupted.
+    #[error(transparent)]
+    Agent(#[from] visor_agent::Error),
     /// The caller cancelled the command.
     #[error("interrupted")]
     Interrupted,
@@ -30,12 +30,19 @@ impl Error {
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Usage(_) => 2,
-            Self::Agent { code, .. } => *code,
-            Self::Failed(_) | Self::GitHub(_) | Self::Interrupted => 1,
+            Self::Agent(visor_agent::Error::NotInstalled(_)) => NOT_STARTED,
+            Self::Agent(visor_agent::Error::StepFailed { exit_code: Some(code), .. }) => *code,
+            _ => 1,
         }
     }
 
     pub(crate) fn failed(cause: impl ToString) -> Self {
         Self::Failed(cause.to_string())
+    }
+}
+
+impl From<GitError> for Error {
+    fn from(error: GitError) -> Self {
+        Self::Agent(error.into())
     }
 }

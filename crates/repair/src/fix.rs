@@ -1,102 +1,89 @@
 //! `fix`: from an issue to a patch or a pull request.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
 
+use visor::RunInput;
+use visor_agent::{AgentWork, PatchAttempt, make_patch};
 use visor_github::{MAX_COMMENT_BYTES, NewPullRequest};
 
-use crate::access::Access;
-use crate::checkout::Checkout;
-use crate::destination::Destination;
-use crate::git::Git;
-use crate::identity::Identity;
-use crate::topic::Topic;
-use crate::verify::Verifier;
-use crate::work::Work;
-use crate::{Command, Error, Host, Options, Outcome, Request, Target, patch, wording, workflow};
+use crate::access::GithubConnection;
+use crate::clone::TemporaryClone;
+use crate::destination::PushDestination;
+use crate::discussion::Discussion;
+use crate::{
+    Error, GithubAddress, RepairCommand, RepairOptions, RepairOutcome, RepairRequest, patch_file, wording,
+};
 
 const NO_CHANGE: &str = "the agent changed nothing";
 
 /// A clone that is ready for the agent.
-struct Fix<'a> {
-    request: &'a Request,
-    target: &'a Target,
-    host: &'a Host,
-    access: Access,
-    topic: Topic,
+struct IssueFix<'a> {
+    request: &'a RepairRequest,
+    address: &'a GithubAddress,
+    access: GithubConnection,
+    discussion: Discussion,
     clone: PathBuf,
     /// The commit that the agent starts from.
     start: String,
     /// Where the branch left the default branch.
     base: String,
-    /// `None` for a patch.
-    destination: Option<Destination>,
+    /// Where the fix is pushed; `None` with `--patch-only`.
+    destination: Option<PushDestination>,
 }
 
 pub(crate) async fn run(
-    request: &Request,
-    target: &Target,
-    host: &Host,
-    outcome: &mut Outcome,
+    request: &RepairRequest,
+    address: &GithubAddress,
+    outcome: &mut RepairOutcome,
 ) -> Result<(), Error> {
-    let fix = host.unless_cancelled(Fix::prepare(request, target, host, outcome)).await?;
-    let config = workflow::bundled(request, host).await?;
-    let mut run = workflow::prepare(config, &fix.clone, fix.access.token.as_ref(), request, host)?;
-    (run.subject, run.trigger) = (fix.topic.subject().into(), fix.topic.trigger());
-    let work = Arc::new(Work::begin(&fix.clone, &fix.start, &fix.access, host).await?);
-    let (mut engine, fault) = (workflow::engine(host), Arc::new(OnceLock::new()));
-    engine.register("command", Verifier { work: work.clone(), fault: fault.clone() });
-    tracing::info!("{} is at work", request.agent.as_str());
-    let result = workflow::execute(engine, run, host).await?;
-    let report = workflow::reply(&result, "fix");
+    let fix = request.unless_cancelled(IssueFix::prepare(request, address, outcome)).await?;
+    let input = RunInput::in_folder(&fix.clone, fix.discussion.subject());
+    let run = request.agent_run(input, fix.discussion.topic.trigger(), fix.access.token.clone());
+    tracing::info!("{} is at work", <&str>::from(request.choice.agent));
+    let PatchAttempt { work, report, unverified } = make_patch(run, &fix.start).await?;
     outcome.summary.report = report.as_ref().ok().cloned();
-
-    let collected = match fault.get() {
-        Some(fault) => Err(Error::failed(fault)),
-        None => work.collect_whole().await,
-    };
-    if matches!(collected, Err(Error::Failed(_))) {
+    if work.is_err() && !request.runtime.cancel.is_cancelled() {
         outcome.keep_clone();
     }
-    collected?;
+    let work = work?;
     let is_changed = !work.files_since(&fix.start).await?.is_empty();
-    let unverified = request.options.verify.as_ref().and_then(|_| workflow::reply(&result, "verify").err());
-    let ending = match (report, unverified, &fix.destination) {
-        (Err(error), ..) => Err(error),
+    let result = match (report, unverified, &fix.destination) {
+        (Err(error), ..) => Err(error.into()),
         (_, Some(error), _) => {
             Err(Error::Failed(format!("--verify still fails, so nothing was pushed. {error}")))
         }
         (_, None, None) if is_changed => Ok(()),
         (_, None, None) => Err(Error::failed(NO_CHANGE)),
         (Ok(report), None, Some(destination)) => {
-            let published = host.unless_cancelled(fix.publish(&work, destination, &report, is_changed)).await;
+            let published =
+                request.unless_cancelled(fix.publish(&work, destination, &report, is_changed)).await;
             published.map(|url| outcome.summary.pr_url = Some(url))
         }
     };
-    if !is_changed || outcome.summary.pr_url.is_some() || host.cancel.is_cancelled() {
-        return ending;
+    if !is_changed || outcome.summary.pr_url.is_some() || request.runtime.cancel.is_cancelled() {
+        return result;
     }
     let saved = fix.save(&work, outcome).await;
-    ending.and(saved)
+    result.and(saved)
 }
 
-pub(crate) fn branch_name(number: u64, title: &str, options: &Options) -> String {
+pub(crate) fn branch_name(number: u64, title: &str, options: &RepairOptions) -> String {
     options.branch.clone().unwrap_or_else(|| wording::branch(number, title))
 }
 
-pub(crate) fn patch_path(target: &Target, options: &Options, host: &Host) -> PathBuf {
-    options.patch.clone().unwrap_or_else(|| host.dir.join(wording::patch_name(target)))
+pub(crate) fn patch_path(request: &RepairRequest, address: &GithubAddress) -> PathBuf {
+    request.options.patch.clone().unwrap_or_else(|| request.dir.join(wording::patch_name(address)))
 }
 
 /// Refuses the flags that would otherwise fail only once the agent has been paid for.
-pub(crate) async fn check_flags(target: &Target, options: &Options, host: &Host) -> Result<(), Error> {
+pub(crate) async fn check_flags(request: &RepairRequest, address: &GithubAddress) -> Result<(), Error> {
+    let options = &request.options;
     if let Some(branch) = &options.branch {
-        let git = Git::new(host.env.clone(), host);
-        if git.run(&["check-ref-format", "--branch", branch]).await.ok().as_ref() != Some(branch) {
+        if request.git().run(&["check-ref-format", "--branch", branch]).await.ok().as_ref() != Some(branch) {
             return Err(Error::Usage(format!("git does not take `{branch}` as a branch's name")));
         }
     }
-    let patch = host.dir.join(patch_path(target, options, host));
+    let patch = request.dir.join(patch_path(request, address));
     if options.patch_only && (patch.is_dir() || !patch.parent().is_some_and(Path::is_dir)) {
         return Err(Error::Failed(format!(
             "cannot write {}; name a file in a folder that exists",
@@ -106,53 +93,53 @@ pub(crate) async fn check_flags(target: &Target, options: &Options, host: &Host)
     Ok(())
 }
 
-impl<'a> Fix<'a> {
+impl<'a> IssueFix<'a> {
     async fn prepare(
-        request: &'a Request,
-        target: &'a Target,
-        host: &'a Host,
-        outcome: &mut Outcome,
+        request: &'a RepairRequest,
+        address: &'a GithubAddress,
+        outcome: &mut RepairOutcome,
     ) -> Result<Self, Error> {
-        let (options, number) = (&request.options, target.number.unwrap_or_default());
-        check_flags(target, options, host).await?;
-        let access = Access::to(target, host).await?;
+        let (options, number) = (&request.options, address.number.unwrap_or_default());
+        check_flags(request, address).await?;
+        let access = GithubConnection::to(address, request).await?;
         if request.publishes() && access.token.is_none() {
             let advice = "`fix` needs a GitHub token: set GH_TOKEN, run `gh auth login`, or use --patch-only";
             return Err(Error::Usage(advice.to_owned()));
         }
-        let topic = Topic::read(&access, number, Command::Fix).await?;
-        request.agent.check_key(options, host)?;
-        let checkout = Checkout::make(target, &access, options, host, outcome).await?;
-        let (git, tip) = (&checkout.git, checkout.head().await?);
-        let mut branch = branch_name(number, &topic.issue.title, options);
+        let discussion = Discussion::read(&access, number, RepairCommand::Fix).await?;
+        request.choice.check_key(&request.runtime.env)?;
+        let clone = TemporaryClone::make(address, &access, request, outcome).await?;
+        let (git, tip) = (&clone.git, clone.head().await?);
+        let mut branch = branch_name(number, &discussion.issue.title, options);
         let mut destination = None;
         if request.publishes() {
-            let found = destination.insert(Destination::find(&access, git, target, branch, options).await?);
+            let found =
+                destination.insert(PushDestination::find(&access, git, address, branch, options).await?);
             let (url, reference) = (access.git_url(&found.repository), found.reference());
             branch = found.branch.clone();
             if !git.run(&["ls-remote", "--", &url, &reference]).await?.is_empty() {
-                checkout.switch_to(&url, &reference, &branch).await?;
+                clone.switch_to(&url, &reference, &branch).await?;
             }
         }
         git.run(&["checkout", "--quiet", "-B", &branch]).await?;
-        let (start, base) = (checkout.head().await?, git.run(&["merge-base", &tip, "HEAD"]).await?);
-        Ok(Self { request, target, host, access, topic, clone: checkout.path, start, base, destination })
+        let (start, base) = (clone.head().await?, git.run(&["merge-base", &tip, "HEAD"]).await?);
+        Ok(Self { request, address, access, discussion, clone: clone.path, start, base, destination })
     }
 
     /// Writes the patch or, failing that, keeps the clone.
-    async fn save(&self, work: &Work, outcome: &mut Outcome) -> Result<(), Error> {
+    async fn save(&self, work: &AgentWork, outcome: &mut RepairOutcome) -> Result<(), Error> {
         let path = self.write_patch(work).await.inspect_err(|_| outcome.keep_clone())?;
         outcome.summary.patch = Some(path.to_string_lossy().into_owned());
         Ok(())
     }
 
     /// Returns the patch's path. Only a file that the user named is overwritten.
-    async fn write_patch(&self, work: &Work) -> Result<PathBuf, Error> {
+    async fn write_patch(&self, work: &AgentWork) -> Result<PathBuf, Error> {
         let options = &self.request.options;
-        let (path, text) = (patch_path(self.target, options, self.host), work.patch().await?);
+        let (path, text) = (patch_path(self.request, self.address), work.patch().await?);
         let written = match options.patch {
-            Some(_) => std::fs::write(self.host.dir.join(&path), text).map(|()| path.clone()),
-            None => patch::save_without_overwriting(&path, &text),
+            Some(_) => std::fs::write(self.request.dir.join(&path), text).map(|()| path.clone()),
+            None => patch_file::save_without_overwriting(&path, &text),
         };
         written.map_err(|error| Error::Failed(format!("cannot write {}: {error}", path.display())))
     }
@@ -160,24 +147,24 @@ impl<'a> Fix<'a> {
     /// Returns the address of the pull request.
     async fn publish(
         &self,
-        work: &Work,
-        to: &Destination,
+        work: &AgentWork,
+        to: &PushDestination,
         report: &str,
         is_changed: bool,
     ) -> Result<String, Error> {
-        let Self { access, host, topic: Topic { issue, .. }, .. } = self;
+        let Self { request, access, discussion: Discussion { issue, .. }, .. } = self;
         let (title, issue_url) =
-            (wording::title(issue.number, &issue.title), self.target.issue_url(&access.server));
+            (wording::title(issue.number, &issue.title), self.address.issue_url(&access.server));
         let mut commit = self.start.clone();
         if is_changed {
             let message = format!("{title}\n\nRevisor-Run: {issue_url}");
-            commit = work.commit(&message, &Identity::of_user(access, host).await?).await?;
+            commit = work.commit(&message, &access.commit_author(request).await?).await?;
             tracing::info!("pushing {} to {}", to.branch, to.repository);
-            work.push(&access.signed_in_git(host), &access.git_url(&to.repository), &to.reference()).await?;
+            work.push(&access.git, &access.git_url(&to.repository), &to.reference()).await?;
         }
         // An earlier run may have pushed the branch and failed to open its pull request.
         let files = work.files_since(if to.earlier.is_some() { &self.start } else { &self.base }).await?;
-        let verify = self.request.options.verify.as_deref().map(|command| host.masker.mask(command));
+        let verify = request.options.verify.as_deref().map(|command| request.runtime.redactor.mask(command));
         let account =
             (!files.is_empty()).then(|| wording::account(&commit, report, &files, verify.as_deref()));
         if let Some(number) = to.earlier {
@@ -199,10 +186,11 @@ impl<'a> Fix<'a> {
         Ok(self.pull_url(opened.map_err(failure)?))
     }
 
-    /// Only adds to the description, and changes a title only if it is still one of ours.
+    /// Updates the pull request of an earlier run. The description is only added to, and the title is replaced
+    /// only if Visor wrote it.
     async fn update(
         &self,
-        work: &Work,
+        work: &AgentWork,
         number: u64,
         branch: &str,
         title: &str,
@@ -214,8 +202,8 @@ impl<'a> Fix<'a> {
             || work.has_subject(&self.base, &now.title).await?;
         let title = (is_ours && now.title != title).then_some(title);
         let (server, is_changed) = (&self.access.server, account.is_some());
-        let opening = wording::opening(&self.target.issue_url(server), branch);
-        let is_marked = wording::is_about(&now.body, self.target, server) || now.body.contains(&opening);
+        let opening = wording::opening(&self.address.issue_url(server), branch);
+        let is_marked = wording::is_about(&now.body, self.address, server) || now.body.contains(&opening);
         let additions =
             [(is_changed && !is_marked).then_some(opening), account, title.map(wording::title_note)];
         let additions: Vec<_> = additions.into_iter().flatten().collect();
@@ -236,6 +224,6 @@ impl<'a> Fix<'a> {
     }
 
     fn pull_url(&self, number: u64) -> String {
-        format!("{}/{}/pull/{number}", self.access.server, self.target.repository())
+        format!("{}/{}/pull/{number}", self.access.server, self.address.repository())
     }
 }

@@ -2,155 +2,173 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use serde_json::json;
-use visor::{Job, Loader, Project, Provider, Run, Source, StepError, StepOutput};
-use visor_change::Repository;
-use visor_engine::{Place, SkipReason, Subject};
-use visor_github::PullRequest;
-use visor_host::{FileSource, Folder};
+use visor::github::{GithubCheckout, Topic};
+use visor::{
+    ConfigFiles, Event, EventFilter, FileSource, Loader, LogReporter, Outcome, Plan, Policy, ProgramPlace,
+    Project, Roots, RunInput, RunOptions, RunRequest, RunResult, Secrets, Selection, Source, Strictness,
+    Subject, Trigger,
+};
+use visor_github::{ACTIONS_BOT, PullRequest};
+use visor_github_reporter::{ChangedPaths, ReviewHistory};
+use visor_host::Folder;
 
-use crate::access::{self, Access};
-use crate::checkout::Checkout;
-use crate::confine::{WITHHELD_TYPES, confine};
-use crate::topic::Topic;
-use crate::{Agent, Command, Error, Host, Kind, Outcome, Request, Target, workflow};
-
-const ONLY_READS: &str = "a review by address only reads, so it runs no program and calls no service";
-
-/// Stands in for the step types that could change something elsewhere.
-struct Withheld;
-
-#[async_trait]
-impl Provider for Withheld {
-    async fn run(&self, _job: &Job) -> Result<StepOutput, StepError> {
-        Err(SkipReason::Unavailable(ONLY_READS.to_owned()).into())
-    }
-}
-
-/// A pull request's change, and the files on both sides of it.
-struct Sides {
-    subject: Subject,
-    head: Arc<dyn FileSource>,
-    base: Arc<dyn FileSource>,
-}
-
-impl Sides {
-    /// Switches `checkout` to the head of `pull`, which is what `topic` is about.
-    async fn check_out(topic: &Topic, pull: &PullRequest, checkout: &Checkout) -> Result<Self, Error> {
-        let number = pull.issue.number;
-        checkout
-            .switch_to("origin", &format!("refs/pull/{number}/head"), &format!("revisor-pr-{number}"))
-            .await?;
-        let repository = Repository::discover(&checkout.path).map_err(Error::failed)?;
-        let repository = repository.ok_or_else(|| Error::failed("the clone is no git repository"))?;
-        let tip = format!("refs/remotes/origin/{}", pull.base.name);
-        let tip = if repository.has_commit(&tip) { &tip } else { &pull.base.sha };
-        // Once a pull request is merged, the branch's tip holds its commits too.
-        let is_open = pull.issue.state == "open";
-        let before = if is_open || !repository.has_commit(&pull.base.sha) { tip } else { &pull.base.sha };
-        let change = repository.between(before, "HEAD").map_err(Error::failed)?;
-        let history = Some(repository.history(before, "HEAD").map_err(|error| error.to_string()));
-        Ok(Self {
-            subject: Subject {
-                change: Arc::new(change),
-                history,
-                from_fork: pull.is_from_fork(),
-                ..topic.subject()
-            },
-            head: repository.files_at("HEAD").map_err(Error::failed)?,
-            base: repository.files_at(tip).map_err(Error::failed)?,
-        })
-    }
-}
+use crate::access::GithubConnection;
+use crate::clone::TemporaryClone;
+use crate::discussion::Discussion;
+use crate::{AddressKind, Error, GithubAddress, RepairCommand, RepairOutcome, RepairRequest};
 
 /// Answers a question about the user's own directory.
-pub(crate) async fn debug_here(request: &Request, host: &Host, outcome: &mut Outcome) -> Result<(), Error> {
-    outcome.summary.temp_path = host.dir.to_string_lossy().into_owned();
-    let config = workflow::bundled(request, host).await?;
-    let mut run = workflow::prepare(config, &host.dir, None, request, host)?;
-    run.code = Arc::new(Folder::new(Project::open(&host.dir, host.env.clone()).root()));
-    debug(run, host, outcome).await
-}
-
-pub(crate) async fn run(
-    request: &Request,
-    target: &Target,
-    host: &Host,
-    outcome: &mut Outcome,
-) -> Result<(), Error> {
-    let (access, topic, checkout, sides) =
-        host.unless_cancelled(fetch(request, target, host, outcome)).await?;
-    let is_usual_review = request.command == Command::Review && request.agent == Agent::Builtin;
-    let config = match &sides {
-        Some(sides) if is_usual_review => {
-            let loader =
-                Loader::new(sides.base.clone(), access::signed_out(&host.env, access.token.as_ref()));
-            let mut config = workflow::load(&loader, Source::Discover, host).await?;
-            confine(&mut config);
-            config
-        }
-        _ => workflow::bundled(request, host).await?,
-    };
-    let mut run = workflow::prepare(config, &checkout.path, access.token.as_ref(), request, host)?;
-    if let Some(topic) = &topic {
-        (run.subject, run.trigger) = (topic.subject().into(), topic.trigger());
-    }
-    if let Some(Sides { subject, head, base }) = sides {
-        (run.subject, run.code, run.files, run.base) = (subject.into(), head, base.clone(), Some(base));
-    }
-    if is_usual_review {
-        run.programs.place = Place::Forbidden(ONLY_READS.to_owned());
-        run.cache = host.cache.clone();
-    }
-    match request.command {
-        Command::Review => review(run, host, outcome).await,
-        _ => debug(run, host, outcome).await,
-    }
-}
-
-async fn fetch(
-    request: &Request,
-    target: &Target,
-    host: &Host,
-    outcome: &mut Outcome,
-) -> Result<(Access, Option<Topic>, Checkout, Option<Sides>), Error> {
-    let access = Access::to(target, host).await?;
-    let topic = match target.number {
-        Some(number) => Some(Topic::read(&access, number, request.command).await?),
-        None => None,
-    };
-    let checkout = Checkout::make(target, &access, &request.options, host, outcome).await?;
-    let mut sides = None;
-    if let Some(topic) = &topic
-        && let Some(pull) = &topic.pull
-    {
-        outcome.summary.target = Some(Target { kind: Kind::Pull, ..target.clone() });
-        sides = Some(Sides::check_out(topic, pull, &checkout).await?);
-    }
-    Ok((access, topic, checkout, sides))
-}
-
-async fn review(run: Run, host: &Host, outcome: &mut Outcome) -> Result<(), Error> {
-    let (code, mut engine) = (run.code.clone(), workflow::engine(host));
-    engine.register_for(&WITHHELD_TYPES, Withheld);
-    let result = workflow::execute(engine, run, host).await?;
-    let skipped = result.steps.iter().filter_map(|step| match &step.outcome {
-        visor::Outcome::Skipped(reason) => Some(json!({"step": step.name, "reason": reason.to_string()})),
-        _ => None,
-    });
-    outcome.summary.skipped = skipped.collect();
-    outcome.summary.findings = Some(result.findings().cloned().collect());
-    outcome.review = Some((result.report(), code));
-    outcome.summary.verdict = Some(result.verdict().as_str());
-    result.steps.iter().try_for_each(|step| workflow::check(step))?;
-    // A review that does not pass is still a result, so the summary has no `error`.
-    outcome.summary.exit_code = u8::from(!result.passed());
+pub(crate) async fn debug_here(request: &RepairRequest, outcome: &mut RepairOutcome) -> Result<(), Error> {
+    outcome.summary.temp_path = request.dir.to_string_lossy().into_owned();
+    let code = Arc::new(Folder::new(Project::open(&request.dir, request.runtime.env.clone()).root()));
+    let input = RunInput { code, ..RunInput::in_folder(&request.dir, Subject::default()) };
+    outcome.summary.report = Some(request.agent_run(input, Trigger::default(), None).answer().await?);
     Ok(())
 }
 
-async fn debug(run: Run, host: &Host, outcome: &mut Outcome) -> Result<(), Error> {
-    let result = workflow::execute(workflow::engine(host), run, host).await?;
-    outcome.summary.report = Some(workflow::reply(&result, "debug")?);
+/// Reviews the pull request at `address`, or diagnoses the pull request, issue or repository there.
+pub(crate) async fn run(
+    request: &RepairRequest,
+    address: &GithubAddress,
+    outcome: &mut RepairOutcome,
+) -> Result<(), Error> {
+    let access = request.unless_cancelled(GithubConnection::to(address, request)).await?;
+    let CheckedOut { input, trigger, plan } =
+        request.unless_cancelled(check_out(request, address, &access, outcome)).await?;
+    if request.command == RepairCommand::Debug {
+        outcome.summary.report = Some(request.agent_run(input, trigger, access.token).answer().await?);
+        return Ok(());
+    }
+    let code = input.code.clone();
+    let result = match plan {
+        Some((plan, files)) => {
+            let policy = Policy {
+                config: ConfigFiles::Untrusted(files),
+                programs: ProgramPlace::InPlace,
+                secrets: Secrets::NoGithubLogin { token: access.token },
+            };
+            run_repository_config(request, plan, trigger, input, policy).await?
+        }
+        None => request.agent_run(input, trigger, access.token).run().await?,
+    };
+    summarize_review(&result, code, outcome)
+}
+
+/// A clone that is ready to be examined.
+struct CheckedOut {
+    input: RunInput,
+    trigger: Trigger,
+    /// For a review under the repository's configuration: its steps, and the files that it was loaded from.
+    plan: Option<(Plan, Arc<dyn FileSource>)>,
+}
+
+async fn check_out(
+    request: &RepairRequest,
+    address: &GithubAddress,
+    access: &GithubConnection,
+    outcome: &mut RepairOutcome,
+) -> Result<CheckedOut, Error> {
+    let discussion = match address.number {
+        Some(number) => Some(Discussion::read(access, number, request.command).await?),
+        None => None,
+    };
+    let clone = TemporaryClone::make(address, access, request, outcome).await?;
+    let subject = discussion.as_ref().map(Discussion::subject).unwrap_or_default();
+    let trigger = discussion.as_ref().map(|it| it.topic.trigger()).unwrap_or_default();
+    let Some((discussion, pull)) = discussion.as_ref().and_then(|it| Some((it, it.topic.pull()?))) else {
+        return Ok(CheckedOut { input: RunInput::in_folder(&clone.path, subject), trigger, plan: None });
+    };
+    outcome.summary.target = Some(GithubAddress { kind: AddressKind::Pull, ..address.clone() });
+
+    let (runtime, client) = (&request.runtime, &access.client);
+    let (topic, base_tip) = switch_to_pull(&clone, pull).await?;
+    let checkout = GithubCheckout::of_clone(&clone.path, client.clone(), &runtime.env, clone.git);
+    let mut plan = None;
+    if request.uses_repository_config() {
+        let files = checkout.files(&base_tip).await;
+        plan = Some((plan_review(request, access, files.clone()).await?, files));
+    }
+    let mut input =
+        topic.load(&checkout, plan.as_ref().map(|(plan, _)| plan), subject).await.map_err(Error::failed)?;
+    // The Action's comments record what it found and what people dismissed. Nothing is written here.
+    client.read_as(ACTIONS_BOT);
+    let history = ReviewHistory::load(client, pull.issue.number, &discussion.comments).await?;
+    topic.add_history(&mut input, &history, "", &ChangedPaths::new(), &runtime.redactor).await;
+    Ok(CheckedOut { input, trigger, plan })
+}
+
+/// Checks out the head of `pull`. Returns the pull request as the clone has it, and the tip of its base branch.
+async fn switch_to_pull(clone: &TemporaryClone, pull: &PullRequest) -> Result<(Topic, String), Error> {
+    let number = pull.issue.number;
+    clone.switch_to("origin", &format!("refs/pull/{number}/head"), &format!("revisor-pr-{number}")).await?;
+    let commit_of = async |name: &str| {
+        clone.git.run(&["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")]).await
+    };
+    let base_tip =
+        commit_of(&format!("refs/remotes/origin/{}", pull.base.name)).await.unwrap_or(pull.base.sha.clone());
+    let mut pull = pull.clone();
+    pull.head.sha = clone.head().await?;
+    // Once a pull request is merged, the tip contains its commits, and comparing with the tip would show nothing.
+    if pull.issue.state == "open" || commit_of(&pull.base.sha).await.is_err() {
+        pull.base.sha.clone_from(&base_tip);
+    }
+    Ok((Topic::of_pull(pull), base_tip))
+}
+
+/// Loads the configuration in `files`, and selects the steps that the Action runs for a push.
+async fn plan_review(
+    request: &RepairRequest,
+    access: &GithubConnection,
+    files: Arc<dyn FileSource>,
+) -> Result<Plan, Error> {
+    let env = Secrets::NoGithubLogin { token: access.token.clone() }.filter(&request.runtime.env);
+    let loaded =
+        Loader::new(files, env).load(&request.runtime.evaluator, Source::Discover, Strictness::Run).await;
+    let mut loaded = loaded.map_err(|error| Error::Failed(error.render(false)))?;
+    loaded.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    loaded.config.ai_model = request.choice.model.clone().or(loaded.config.ai_model);
+    let selection =
+        Selection { roots: Roots::All, event: EventFilter::Only(Event::PrUpdated), ..Selection::default() };
+    Plan::new(Arc::new(loaded.config), &selection).map_err(Error::failed)
+}
+
+async fn run_repository_config(
+    request: &RepairRequest,
+    plan: Plan,
+    trigger: Trigger,
+    input: RunInput,
+    policy: Policy,
+) -> Result<RunResult, Error> {
+    let runtime = &request.runtime;
+    let options = RunOptions {
+        timeout: request.options.timeout,
+        debug: request.options.debug,
+        cache: runtime.env.cache_dir(),
+        ..RunOptions::default()
+    };
+    let env = request.choice.select(&runtime.env, crate::Sandbox::ReadOnly);
+    let prepared = RunRequest { plan, trigger, input, env, policy, options }.prepare(runtime.engine());
+    let result = prepared.cancel_on(&runtime.cancel).reporter(LogReporter).start().await;
+    if result.interrupted { Err(Error::Interrupted) } else { Ok(result) }
+}
+
+fn summarize_review(
+    result: &RunResult,
+    code: Arc<dyn FileSource>,
+    outcome: &mut RepairOutcome,
+) -> Result<(), Error> {
+    let summary = &mut outcome.summary;
+    for step in &result.steps {
+        if let Outcome::Skipped(reason) = &step.outcome {
+            summary.skipped.push(json!({"step": step.name, "reason": reason.to_string()}));
+        }
+    }
+    summary.findings = Some(result.steps.iter().flat_map(|step| step.open_findings()).cloned().collect());
+    summary.verdict = Some(result.verdict().as_str());
+    outcome.review = Some((result.report(), code));
+    result.steps.iter().try_for_each(|step| visor_agent::check_step(step))?;
+    // A review that does not pass is still a result, so the summary has an exit code and no `error`.
+    summary.exit_code = u8::from(!result.passed());
     Ok(())
 }

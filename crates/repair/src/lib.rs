@@ -1,45 +1,37 @@
 //! The front end of `review`, `debug` and `fix`: from an address on GitHub to a report, a patch or a
-//! pull request. An agent works in a temporary clone, as a step of a bundled workflow.
+//! pull request. It makes a temporary clone, in which the `agent` crate has an agent do the work.
 
 mod access;
-mod agent;
-mod checkout;
-mod confine;
+mod address;
+mod clone;
 mod destination;
+mod discussion;
 mod dry_run;
 mod error;
 mod fix;
-mod git;
-mod identity;
 mod inspect;
 mod outcome;
-mod patch;
+mod patch_file;
 mod request;
-mod submodules;
-mod target;
-mod topic;
-mod verify;
 mod wording;
-mod work;
-mod workflow;
 
-pub use agent::{Agent, Sandbox};
+pub use address::{AddressKind, GithubAddress};
 pub use error::Error;
-pub use outcome::{Outcome, Summary};
-pub use request::{Command, Host, Options, Request};
-pub use target::{Kind, Target};
+pub use outcome::{RepairOutcome, RepairSummary};
+pub use request::{RepairCommand, RepairOptions, RepairRequest};
+pub use visor_agent::{Agent, Sandbox};
 
 /// Carries out `request`. What it has produced is in `outcome`, after a failure too.
-pub async fn run(request: &Request, host: &Host, outcome: &mut Outcome) -> Result<(), Error> {
-    outcome.summary.target = request.target.clone();
+pub async fn run(request: &RepairRequest, outcome: &mut RepairOutcome) -> Result<(), Error> {
+    outcome.summary.target = request.address.clone();
     if request.options.dry_run {
-        return dry_run::plan(request, host, outcome).await;
+        return dry_run::plan(request, outcome).await;
     }
-    visor_change::OwnedDir::remove_leftovers(&checkout::parent(&request.options, host));
-    request.agent.check_installed(&request.options, host)?;
-    match (&request.target, request.command) {
-        (None, _) => inspect::debug_here(request, host, outcome).await,
-        (Some(target), Command::Fix) => fix::run(request, target, host, outcome).await,
-        (Some(target), _) => inspect::run(request, target, host, outcome).await,
+    visor_change::OwnedDir::remove_leftovers(&request.clones_dir());
+    request.choice.check_installed()?;
+    match (&request.address, request.command) {
+        (None, _) => inspect::debug_here(request, outcome).await,
+        (Some(address), RepairCommand::Fix) => fix::run(request, address, outcome).await,
+        (Some(address), _) => inspect::run(request, address, outcome).await,
     }
 }

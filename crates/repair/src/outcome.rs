@@ -8,12 +8,12 @@ use visor::{Finding, Report};
 use visor_change::OwnedDir;
 use visor_host::FileSource;
 
-use crate::{Command, Target};
+use crate::{GithubAddress, RepairCommand};
 
 /// The results of a command. The clone lasts as long as this does, unless it is kept.
 #[derive(Default)]
-pub struct Outcome {
-    pub summary: Summary,
+pub struct RepairOutcome {
+    pub summary: RepairSummary,
     /// The report of a review, and the code that it is about.
     pub review: Option<(Report, Arc<dyn FileSource>)>,
     /// What a dry run would have done, a line for each act.
@@ -21,7 +21,7 @@ pub struct Outcome {
     pub(crate) folder: Option<OwnedDir>,
 }
 
-impl Outcome {
+impl RepairOutcome {
     /// The path of the clone, if one was made and will stay.
     pub fn kept_clone(&self) -> Option<&str> {
         (self.summary.kept && self.folder.is_some()).then_some(&self.summary.temp_path)
@@ -36,11 +36,11 @@ impl Outcome {
 /// The document that `--json` prints. Programs rely on its keys.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Summary {
+pub struct RepairSummary {
     /// `None` if the command line names none.
-    pub command: Option<Command>,
+    pub command: Option<RepairCommand>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub target: Option<Target>,
+    pub target: Option<GithubAddress>,
     /// Where the agent worked; empty if it never came to that.
     pub temp_path: String,
     pub kept: bool,
@@ -60,7 +60,7 @@ pub struct Summary {
     /// What `review` found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub findings: Option<Vec<Finding>>,
-    /// The findings of a review are not all there is if these steps did not run: `{step, reason}`.
+    /// The steps of a review that did not run, each as `{step, reason}`. They might have found more.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<Value>,
     /// What a dry run would have asked.

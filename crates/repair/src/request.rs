@@ -4,15 +4,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
-use visor::{CancellationToken, Environment, Evaluator, Masker};
+use visor::{RunInput, Runtime, Trigger};
+use visor_agent::{AgentChoice, AgentRun, AgentTask};
+use visor_host::{Git, Secret};
 
-use crate::target::{Kind, Target};
-use crate::{Agent, Error, Sandbox};
+use crate::{AddressKind, Agent, Error, GithubAddress, Sandbox};
 
 /// What to do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Command {
+pub enum RepairCommand {
     /// Find the defects of a pull request.
     Review,
     /// Find the cause of a problem.
@@ -23,7 +24,7 @@ pub enum Command {
 
 /// How to do it. Each field is the flag of its name.
 #[derive(Debug, Default)]
-pub struct Options {
+pub struct RepairOptions {
     pub agent: Option<Agent>,
     pub codex: Option<PathBuf>,
     pub model: Option<String>,
@@ -41,71 +42,114 @@ pub struct Options {
     pub debug: bool,
 }
 
-/// What a command needs of the process.
-pub struct Host {
-    /// The user's working directory.
-    pub dir: PathBuf,
-    pub env: Environment,
-    pub masker: Masker,
-    pub evaluator: Evaluator,
-    pub cancel: CancellationToken,
-    /// The folder that keeps reviews for later runs.
-    pub cache: Option<PathBuf>,
-}
-
-impl Host {
-    /// Drops `work` if the command is cancelled.
-    pub(crate) async fn unless_cancelled<T>(
-        &self,
-        work: impl Future<Output = Result<T, Error>>,
-    ) -> Result<T, Error> {
-        self.cancel.run_until_cancelled(work).await.unwrap_or(Err(Error::Interrupted))
-    }
-}
-
-/// A command whose input suits it.
-#[derive(Debug)]
-pub struct Request {
-    pub(crate) command: Command,
-    pub(crate) input: String,
+/// A command with its checked input, and the process that it runs in.
+pub struct RepairRequest {
+    pub(crate) command: RepairCommand,
     /// `None` for a question in words.
-    pub(crate) target: Option<Target>,
-    pub(crate) agent: Agent,
-    pub(crate) options: Options,
+    pub(crate) address: Option<GithubAddress>,
+    pub(crate) choice: AgentChoice,
+    pub(crate) options: RepairOptions,
+    pub(crate) runtime: Runtime,
+    /// The user's working directory.
+    pub(crate) dir: PathBuf,
+    input: String,
 }
 
-impl Request {
-    /// Checks `input` and `options`, and touches nothing.
-    pub fn new(command: Command, input: &str, options: Options, host: &Host) -> Result<Self, Error> {
+impl RepairRequest {
+    /// Checks `input` and `options`. Nothing is read or written yet.
+    pub fn new(
+        command: RepairCommand,
+        input: &str,
+        options: RepairOptions,
+        runtime: Runtime,
+        dir: PathBuf,
+    ) -> Result<Self, Error> {
         let usage = |message: &str| Err(Error::Usage(message.to_owned()));
-        let shorthand = if command == Command::Review { Kind::Pull } else { Kind::Issue };
-        let server = visor_github::addresses(&host.env).0;
-        let target = Target::parse(input.trim(), &server, shorthand)?;
-        match (command, target.as_ref().map(|target| target.kind)) {
-            (Command::Review, Some(Kind::Pull)) | (Command::Fix, Some(Kind::Issue)) => {}
-            (Command::Debug, _) if !input.trim().is_empty() => {}
-            (Command::Debug, _) => return usage("`debug` needs a URL, or the problem in words"),
-            (Command::Review, _) => {
+        let shorthand = if command == RepairCommand::Review { AddressKind::Pull } else { AddressKind::Issue };
+        let server = visor_github::addresses(&runtime.env).0;
+        let address = GithubAddress::parse(input.trim(), &server, shorthand)?;
+        match (command, address.as_ref().map(|address| address.kind)) {
+            (RepairCommand::Review, Some(AddressKind::Pull))
+            | (RepairCommand::Fix, Some(AddressKind::Issue)) => {}
+            (RepairCommand::Debug, _) if !input.trim().is_empty() => {}
+            (RepairCommand::Debug, _) => return usage("`debug` needs a URL, or the problem in words"),
+            (RepairCommand::Review, _) => {
                 return usage(&format!("`review` needs a pull request: {server}/OWNER/REPO/pull/N"));
             }
-            (Command::Fix, _) => {
+            (RepairCommand::Fix, _) => {
                 return usage(&format!("`fix` needs an issue: {server}/OWNER/REPO/issues/N"));
             }
         }
         if options.verify.as_ref().is_some_and(|command| command.trim().is_empty()) {
             return usage("--verify needs a command");
         }
-        let agent = Agent::choose(&options, host);
-        Ok(Self { command, input: input.to_owned(), target, agent, options })
+        let choice = AgentChoice::new(
+            options.agent,
+            options.codex.as_deref(),
+            options.model.clone(),
+            &runtime.env,
+            &dir,
+        );
+        Ok(Self { command, address, choice, options, runtime, dir, input: input.to_owned() })
     }
 
     /// The address that the request is about, unless it is a question in words.
-    pub fn target(&self) -> Option<&Target> {
-        self.target.as_ref()
+    pub fn address(&self) -> Option<&GithubAddress> {
+        self.address.as_ref()
     }
 
-    /// Whether it pushes, and so needs the user's consent.
+    /// True if the command pushes, and so needs the user's consent.
     pub fn publishes(&self) -> bool {
-        self.command == Command::Fix && !self.options.patch_only
+        self.command == RepairCommand::Fix && !self.options.patch_only
+    }
+
+    /// True if a review follows the repository's configuration, which only the built-in agent can do.
+    pub(crate) fn uses_repository_config(&self) -> bool {
+        self.command == RepairCommand::Review && self.choice.agent == Agent::Builtin
+    }
+
+    pub(crate) fn task(&self) -> AgentTask {
+        let RepairOptions { sandbox, verify, attempts, .. } = &self.options;
+        let has_thread = self.address.as_ref().is_some_and(|address| address.number.is_some());
+        match self.command {
+            RepairCommand::Review => AgentTask::Review,
+            RepairCommand::Debug => AgentTask::Debug { question: (!has_thread).then(|| self.input.clone()) },
+            RepairCommand::Fix => {
+                AgentTask::Fix { sandbox: *sandbox, verify: verify.clone(), attempts: *attempts }
+            }
+        }
+    }
+
+    /// The agent's run on `input`. `token` is the GitHub token that it must not get.
+    pub(crate) fn agent_run(&self, input: RunInput, trigger: Trigger, token: Option<Secret>) -> AgentRun<'_> {
+        let RepairOptions { timeout, debug, .. } = self.options;
+        AgentRun {
+            runtime: &self.runtime,
+            choice: &self.choice,
+            task: self.task(),
+            input,
+            trigger,
+            token,
+            timeout,
+            debug,
+        }
+    }
+
+    /// The folder in which clones are made.
+    pub(crate) fn clones_dir(&self) -> PathBuf {
+        self.dir.join(self.options.tmp_dir.as_deref().unwrap_or(self.runtime.env.temp_dir()))
+    }
+
+    /// Git in the user's directory, with the user's variables.
+    pub(crate) fn git(&self) -> Git {
+        Git::new(&self.dir, &self.runtime.env).cancel_on(&self.runtime.cancel)
+    }
+
+    /// Drops `work` if the command is cancelled.
+    pub(crate) async fn unless_cancelled<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        self.runtime.cancel.run_until_cancelled(work).await.unwrap_or(Err(Error::Interrupted))
     }
 }

@@ -2,7 +2,7 @@
 
 use visor_findings::markdown;
 
-use crate::{Kind, Target};
+use crate::{AddressKind, GithubAddress};
 
 const MARKER: &str = "<!-- revisor:issue=";
 const LONGEST_SLUG: usize = 48;
@@ -29,8 +29,8 @@ pub(crate) fn title(number: u64, issue_title: &str) -> String {
     }
 }
 
-pub(crate) fn patch_name(target: &Target) -> String {
-    format!("revisor-{}-{}-issue-{}.patch", target.owner, target.repo, target.number.unwrap_or_default())
+pub(crate) fn patch_name(address: &GithubAddress) -> String {
+    format!("revisor-{}-{}-issue-{}.patch", address.owner, address.repo, address.number.unwrap_or_default())
 }
 
 /// How a pull request's description begins.
@@ -48,9 +48,9 @@ pub(crate) fn title_note(title: &str) -> String {
 }
 
 /// Whether the first marker in `body` names the issue, however its address was spelled.
-pub(crate) fn is_about(body: &str, issue: &Target, server: &str) -> bool {
+pub(crate) fn is_about(body: &str, issue: &GithubAddress, server: &str) -> bool {
     let url = body.lines().find_map(|line| line.strip_prefix(MARKER)?.split(' ').next());
-    let named = url.and_then(|url| Target::parse(url, server, Kind::Issue).ok().flatten());
+    let named = url.and_then(|url| GithubAddress::parse(url, server, AddressKind::Issue).ok().flatten());
     named.is_some_and(|named| named.issue_url(server).eq_ignore_ascii_case(&issue.issue_url(server)))
 }
 
@@ -93,7 +93,7 @@ mod tests {
     #[test]
     fn a_marker_names_one_issue() {
         let server = "https://github.com";
-        let issue = Target::parse("a/b#1", server, Kind::Issue).unwrap().unwrap();
+        let issue = GithubAddress::parse("a/b#1", server, AddressKind::Issue).unwrap().unwrap();
         let about = |url| is_about(&format!("A note.\r\n{}", opening(url, "x")), &issue, server);
         assert!(about("https://github.com/A/b/issues/1#top"));
         assert!(!about("https://github.com/a/b/issues/12"));

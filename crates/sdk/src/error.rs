@@ -1,5 +1,9 @@
 //! Why a run could not begin.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use visor_change::ChangeError;
 use visor_config::LoadError;
 use visor_engine::PlanError;
 
@@ -14,6 +18,24 @@ pub enum Error {
     #[error(transparent)]
     Plan(#[from] PlanError),
     /// The revision of a [`LocalChange::Since`](crate::LocalChange::Since) cannot be compared with.
-    #[error("{0}")]
-    Change(String),
+    #[error(transparent)]
+    Change(#[from] LocalChangeError),
+}
+
+/// Why the local change cannot be read.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum LocalChangeError {
+    /// This directory is not in a git repository.
+    #[error("{0} is not in a git repository; give the change with --diff")]
+    NoRepository(PathBuf),
+    /// Git cannot read the repository, or cannot compare the revisions.
+    #[error(transparent)]
+    Git(Arc<ChangeError>),
+}
+
+impl From<ChangeError> for LocalChangeError {
+    fn from(error: ChangeError) -> Self {
+        Self::Git(Arc::new(error))
+    }
 }

@@ -23,28 +23,36 @@
 //! | Add a step type | [`VisorBuilder::provider`] |
 //! | Limit what JavaScript may use | [`VisorBuilder::javascript_worker`] |
 //!
-//! Below that lie [`Project`], [`Loader`], [`Run`] and [`engine()`], for front ends that take their files or
-//! their change from elsewhere. This crate is the one place where providers are wired into the engine.
+//! A front end that takes its files or its change from elsewhere fills in a [`RunRequest`], which is what
+//! [`Visor`] does too. [`Project`] does that for a local change, and [`github`] reads a pull request or an issue.
+//! This crate is the one place where a [`Run`] is put together and providers are wired into the [`Engine`].
 
 #![warn(missing_docs)]
 
 mod error;
+pub mod github;
 mod listener;
 mod log;
+mod policy;
 mod project;
 mod remote;
+mod request;
 mod run;
+mod runtime;
 #[cfg(test)]
 mod tests;
 mod visor;
 mod workspace;
 
 pub use async_trait::async_trait;
-pub use error::Error;
+pub use error::{Error, LocalChangeError};
 pub use log::{LogReporter, STEP_LOG_TARGET};
+pub use policy::{ConfigFiles, Policy, ProgramPlace, Secrets, without_github_token};
 pub use project::{LocalChange, Project};
 pub use remote::remote_policy;
-pub use run::{PreparedRun, RunBuilder};
+pub use request::{PreparedRun, RunInput, RunOptions, RunRequest};
+pub use run::RunBuilder;
+pub use runtime::Runtime;
 pub use serde_json::{Map, Value, json};
 pub use visor::{Visor, VisorBuilder};
 pub use visor_change::{Change, ChangeError, ChangedFile, FileStatus, Hunk, Line, LineKind, Patch};
@@ -56,20 +64,20 @@ pub use visor_config::{
 pub use visor_engine::{
     Author, CancelReason, CancellationToken, Comment, Delivery, Engine, EventFilter, Failure, FailureKind,
     Job, Link, LinkAction, LogLevel, Memory, Omission, Outcome, Outlined, Plan, PlanError, PlannedStep,
-    Provider, ReportError, Reporter, Role, Roots, Run, RunEvent, RunResult, Selection, SkipReason, StepError,
-    StepOutput, StepResult, Subject, SubjectKind, Trigger,
+    Provider, ReportError, Reporter, Role, Roots, Run, RunEvent, RunResult, Selection, SelectionAdvice,
+    SkipReason, StepError, StepOutput, StepResult, Subject, SubjectKind, Trigger,
 };
 pub use visor_expr::{Context, Data, Evaluator, run_worker};
 pub use visor_findings::{
     ChangeSummary, Completeness, Coverage, Dropped, Finding, Format, OpenFinding, RenderOptions, Report,
     Severity, Shortfall, Status, StepReport, UsageTotal, Verdict,
 };
-pub use visor_host::{Environment, FileError, FileSource, Masker};
+pub use visor_host::{Environment, FileError, FileSource, Redactor};
 use visor_steps::{Ai, Log, Noop, Scan, Script, Tools, Workflow};
 pub use visor_steps::{
     Command, Estimate, GithubProvider, HumanInput, Inquiry, LONGEST_ANSWER, Respondent, estimate,
 };
-pub use workspace::{wants_workspace, workspace_options};
+pub use workspace::WorkspaceSettings;
 
 /// The argument with which the `visor` program calls [`run_worker`].
 pub const WORKER_ARGUMENT: &str = "__js-worker";
@@ -83,7 +91,7 @@ struct Manual;
 ///
 /// Its `github` steps are skipped until a [`GithubProvider`] with a thread is registered, and its
 /// `human-input` steps ask nobody until a [`HumanInput`] with a [`Respondent`] is.
-pub fn engine(evaluator: Evaluator, masker: Masker) -> Engine {
+pub fn engine(evaluator: Evaluator, masker: Redactor) -> Engine {
     let mut engine = Engine::new(evaluator, masker);
     let web = visor_steps::Web::default();
     engine.register("a2a", visor_steps::A2a(web.clone()));

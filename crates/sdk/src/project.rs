@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use visor_change::{Change, PrivateFiles, Repository, Workspace};
+use visor_change::{Change, ChangeError, PrivateFiles, Repository};
 use visor_config::{Event, Loader};
-use visor_engine::{LazySubject, Place, Plan, Run, Subject, SubjectKind};
+use visor_engine::{LazySubject, Plan, Subject, SubjectKind, Trigger};
 use visor_findings::count;
 use visor_host::{Environment, FileError, FileSource, Folder, MemoryFiles};
 
-use crate::{wants_workspace, workspace_options};
+use crate::{ConfigFiles, LocalChangeError, Policy, ProgramPlace, RunInput, RunOptions, RunRequest, Secrets};
 
 /// Which change a local run reviews.
 #[derive(Debug, Clone, Default)]
@@ -28,8 +28,7 @@ pub enum LocalChange {
 #[derive(Debug, Clone)]
 pub struct Project {
     dir: PathBuf,
-    /// Why there is no repository, if there is none.
-    repository: Result<Repository, String>,
+    repository: Result<Repository, LocalChangeError>,
     env: Environment,
 }
 
@@ -37,11 +36,10 @@ impl Project {
     /// The project around `dir`. Steps start from the variables in `env`.
     pub fn open(dir: impl Into<PathBuf>, env: Environment) -> Self {
         let dir = dir.into();
-        let repository = Repository::discover(&dir).map_err(|error| error.to_string()).and_then(|found| {
-            found.ok_or_else(|| {
-                format!("{} is not in a git repository; give the change with --diff", dir.display())
-            })
-        });
+        let repository = match Repository::containing(&dir, &env) {
+            Ok(found) => found.ok_or_else(|| LocalChangeError::NoRepository(dir.clone())),
+            Err(error) => Err(error.into()),
+        };
         Self { dir, repository, env }
     }
 
@@ -60,13 +58,14 @@ impl Project {
         Loader::on_disk(self.root(), &self.dir, self.env.clone())
     }
 
-    /// A run of `plan` on `change`, with programs in a workspace unless that is switched off.
+    /// A request to run `plan` on `change`. The user's own configuration is trusted, steps get all of the
+    /// user's variables, and programs run in a workspace unless that is switched off.
     ///
     /// Fails if `change` names a revision that cannot be compared with.
-    pub fn run(&self, plan: Plan, change: LocalChange) -> Result<Run, String> {
+    pub fn request(&self, plan: Plan, change: LocalChange) -> Result<RunRequest, LocalChangeError> {
         let disk: Arc<dyn FileSource> = Arc::new(Folder::new(self.root()));
         let mut code = self.private_files().hide_in(disk.clone());
-        let base = self.base_files(&change);
+        let base = Some(self.base_files(&change));
         let subject = match change {
             LocalChange::Given(mut change) => {
                 let private_files = self.private_files().take_from_diff(&mut change);
@@ -74,33 +73,33 @@ impl Project {
                 Subject { private_files, ..self.describe(change, "", &self.branch()) }.into()
             }
             LocalChange::Since(base) => self.compare(Some(&base))?.into(),
-            LocalChange::Usual => {
-                let (project, disk) = (self.clone(), disk.clone());
-                let audits = plan.event() == Some(Event::Schedule);
-                LazySubject::new(move || {
-                    let subject = if audits { project.whole_tree(&*disk) } else { project.compare(None) };
-                    subject.unwrap_or_else(|problem| Subject {
-                        unreadable: Some(problem),
-                        ..project.describe(Change::default(), "", &project.branch())
-                    })
-                })
-            }
+            LocalChange::Usual => self.usual_subject(plan.event() == Some(Event::Schedule)),
         };
-        let mut run = Run {
-            subject,
-            files: disk,
-            code,
-            base: Some(base),
-            dir: self.loader().dir,
-            ..Run::new(plan, &self.dir, self.env.clone())
-        };
-        let (dir, options) = (self.dir.clone(), workspace_options(run.plan.config(), &self.env, &self.dir));
-        Workspace::remove_leftovers(&options.base);
-        if wants_workspace(run.plan.config(), &self.env, true) {
-            let make = move || Workspace::create(&dir, &options).map_err(|error| error.to_string());
-            run.programs.place = Place::Isolated(Arc::new(make));
-        }
-        Ok(run)
+        let subdirectory = self.loader().dir;
+        Ok(RunRequest {
+            plan,
+            trigger: Trigger::default(),
+            input: RunInput { code, base, subdirectory, ..RunInput::in_folder(&self.dir, subject) },
+            env: self.env.clone(),
+            policy: Policy {
+                config: ConfigFiles::Trusted(disk),
+                programs: ProgramPlace::WorkspaceByDefault,
+                secrets: Secrets::All,
+            },
+            options: RunOptions::default(),
+        })
+    }
+
+    /// The working tree's change, or for an audit every file. It is read when a step first asks for it.
+    fn usual_subject(&self, is_audit: bool) -> LazySubject {
+        let project = self.clone();
+        LazySubject::new(move || {
+            let subject = if is_audit { project.whole_tree() } else { project.compare(None) };
+            subject.unwrap_or_else(|problem| Subject {
+                unreadable: Some(problem.to_string()),
+                ..project.describe(Change::default(), "", &project.branch())
+            })
+        })
     }
 
     /// The files before `change`: those of the merge base, or of `HEAD` for a given diff.
@@ -127,20 +126,20 @@ impl Project {
         self.repository.as_ref().ok().and_then(Repository::branch).unwrap_or_default()
     }
 
-    fn compare(&self, base: Option<&str>) -> Result<Subject, String> {
-        let mut local = self.repository.clone()?.local_change(base).map_err(|error| error.to_string())?;
+    fn compare(&self, base: Option<&str>) -> Result<Subject, LocalChangeError> {
+        let mut local = self.repository.clone()?.local_change(base)?;
         let private_files = self.private_files().take_from(&mut local.change);
         let history = Some(Ok(local.history));
         Ok(Subject { private_files, history, ..self.describe(local.change, &local.base, &local.head) })
     }
 
-    fn whole_tree(&self, files: &dyn FileSource) -> Result<Subject, String> {
-        let mut change = Change::whole_tree(files).map_err(|error| error.to_string())?;
+    fn whole_tree(&self) -> Result<Subject, LocalChangeError> {
+        let mut change = Change::whole_tree(&Folder::new(self.root())).map_err(ChangeError::from)?;
         let private_files = self.private_files().take_from(&mut change);
         Ok(Subject { kind: SubjectKind::Tree, private_files, ..self.describe(change, "", &self.branch()) })
     }
 
-    /// The stand-in pull request of a local change.
+    /// Describes a local change as if it were a pull request, since templates know it as `pr`.
     fn describe(&self, change: Change, base: &str, head: &str) -> Subject {
         let files = count(change.files.len(), "file");
         let size = format!("{files}, +{} -{}", change.additions(), change.deletions());

@@ -1,35 +1,36 @@
 //! Downloads remote configurations for the loader, which checks each address and redirect itself.
 
 use std::error::Error;
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::LOCATION;
 use reqwest::redirect::Policy;
 use tokio::runtime::Handle;
-use visor_config::{Fetch, RemotePolicy, Response, limits};
+use visor_config::{Downloader, HttpReply, RemotePolicy, limits};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Lets `extends` and `imports` read the URLs that start with one of `allowed`, unless `disabled`.
 pub fn remote_policy(allowed: Vec<String>, disabled: bool) -> RemotePolicy {
-    RemotePolicy { disabled, allowed, fetch: Some(Arc::new(Http)) }
+    RemotePolicy { disabled, allowed, fetch: Some(Arc::new(HttpDownloader)) }
 }
 
-struct Http;
+struct HttpDownloader;
 
-impl Fetch for Http {
-    fn get(&self, url: &str) -> Result<Response, String> {
-        let runtime = Handle::try_current().map_err(|error| error.to_string())?;
+impl Downloader for HttpDownloader {
+    fn get(&self, url: &str) -> io::Result<HttpReply> {
+        let runtime = Handle::try_current().map_err(io::Error::other)?;
         runtime.block_on(download(url)).map_err(|error| {
-            // reqwest's own message only repeats the address.
+            // reqwest's own message only repeats the address, so the innermost cause is shown.
             let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-            causes.last().map(ToString::to_string).unwrap_or_default()
+            io::Error::other(causes.last().map(ToString::to_string).unwrap_or_default())
         })
     }
 }
 
-async fn download(url: &str) -> reqwest::Result<Response> {
+async fn download(url: &str) -> reqwest::Result<HttpReply> {
     let client =
         reqwest::Client::builder().redirect(Policy::none()).timeout(TIMEOUT).user_agent("visor").build()?;
     let mut reply = client.get(url).send().await?;
@@ -40,5 +41,5 @@ async fn download(url: &str) -> reqwest::Result<Response> {
     {
         body.extend(chunk);
     }
-    Ok(Response { status: reply.status().as_u16(), location, body })
+    Ok(HttpReply { status: reply.status().as_u16(), location, body })
 }

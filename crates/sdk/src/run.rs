@@ -4,15 +4,16 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 use visor_config::{Config, Event, Step, TagFilter};
 use visor_engine::{
-    Author, CancellationToken, Engine, EventFilter, Plan, Reporter, Roots, Run, RunEvent, RunResult,
-    Selection, StepResult, Trigger,
+    Author, CancellationToken, EventFilter, Plan, Reporter, Roots, RunEvent, RunResult, Selection,
+    StepResult, Trigger,
 };
+use visor_host::Environment;
 
 use crate::listener::Listener;
-use crate::{Error, LocalChange, Visor};
+use crate::{Error, LocalChange, PreparedRun, RunOptions, Secrets, Visor, WorkspaceSettings};
 
 /// The settings of a run, from [`Visor::run`]. Awaiting it carries the run out.
 ///
@@ -25,12 +26,9 @@ pub struct RunBuilder {
     selection: Selection,
     change: LocalChange,
     trigger: Trigger,
-    inputs: Map<String, Value>,
-    max_parallelism: Option<usize>,
-    fail_fast: bool,
-    timeout: Option<Duration>,
+    options: RunOptions,
     code_context: Option<bool>,
-    debug: bool,
+    env: Option<(Environment, Secrets)>,
     reporters: Vec<Box<dyn Reporter>>,
     cancel: CancellationToken,
 }
@@ -38,17 +36,14 @@ pub struct RunBuilder {
 impl RunBuilder {
     pub(crate) fn new(visor: Visor, config: Arc<Config>) -> Self {
         Self {
+            options: RunOptions { cache: visor.cache.clone(), ..RunOptions::default() },
             visor,
             config,
             selection: Selection::default(),
             change: LocalChange::Usual,
             trigger: Trigger::default(),
-            inputs: Map::new(),
-            max_parallelism: None,
-            fail_fast: false,
-            timeout: None,
             code_context: None,
-            debug: false,
+            env: None,
             reporters: Vec::new(),
             cancel: CancellationToken::new(),
         }
@@ -102,23 +97,26 @@ impl RunBuilder {
 
     /// Adds to the `inputs` of a configuration that is itself a workflow.
     pub fn inputs(mut self, inputs: impl IntoIterator<Item = (impl Into<String>, Value)>) -> Self {
-        self.inputs.extend(inputs.into_iter().map(|(name, value)| (name.into(), value)));
+        self.options.inputs.extend(inputs.into_iter().map(|(name, value)| (name.into(), value)));
         self
     }
 
     /// Replaces the configuration's `max_parallelism`. Zero counts as one.
-    pub fn max_parallelism(self, steps: impl Into<Option<usize>>) -> Self {
-        Self { max_parallelism: steps.into(), ..self }
+    pub fn max_parallelism(mut self, steps: impl Into<Option<usize>>) -> Self {
+        self.options.max_parallelism = steps.into();
+        self
     }
 
     /// If true, the first failure stops the run, whatever the configuration says.
-    pub fn fail_fast(self, fail_fast: bool) -> Self {
-        Self { fail_fast, ..self }
+    pub fn fail_fast(mut self, fail_fast: bool) -> Self {
+        self.options.fail_fast = fail_fast;
+        self
     }
 
     /// The longest that any step may take.
-    pub fn timeout(self, limit: impl Into<Option<Duration>>) -> Self {
-        Self { timeout: limit.into(), ..self }
+    pub fn timeout(mut self, limit: impl Into<Option<Duration>>) -> Self {
+        self.options.timeout = limit.into();
+        self
     }
 
     /// Whether steps see the text of the change, and not only its file names. By default they do if a step
@@ -128,8 +126,20 @@ impl RunBuilder {
     }
 
     /// Whether the results of AI steps carry their prompts and replies.
-    pub fn debug(self, debug: bool) -> Self {
-        Self { debug, ..self }
+    pub fn debug(mut self, debug: bool) -> Self {
+        self.options.debug = debug;
+        self
+    }
+
+    /// Says where the workspace goes and whether it is kept, where the configuration does not.
+    pub fn workspace(mut self, settings: WorkspaceSettings) -> Self {
+        self.options.workspace = settings;
+        self
+    }
+
+    /// Gives this run's steps the part of `env` that `secrets` allows, in place of the [`Visor`]'s variables.
+    pub fn env(self, env: Environment, secrets: Secrets) -> Self {
+        Self { env: Some((env, secrets)), ..self }
     }
 
     /// Calls `listener` for every event, in order. It has a task of its own, and should not block.
@@ -154,8 +164,8 @@ impl RunBuilder {
         self.reporter(Listener(listener))
     }
 
-    /// Calls `observer` with the result of every execution, of which events and the run's result keep only the
-    /// sum: each item, each retry, and each step of a child workflow, named `<step>.<inner>`.
+    /// Calls `observer` with the result of every single execution: each item, each retry, and each step of a child
+    /// workflow, which is named `<step>.<inner>`. Events and the run's result have only each step's total.
     ///
     /// The step waits for it. Secrets are masked.
     pub fn on_execution(mut self, observer: impl Fn(StepResult) + Send + Sync + 'static) -> Self {
@@ -165,7 +175,7 @@ impl RunBuilder {
         self
     }
 
-    /// Adds a reporter, which hears every event and then the result. The run waits for it, and its error goes
+    /// Adds a reporter, which gets every event and then the result. The run waits for it, and its error goes
     /// to [`RunResult::report_errors`].
     ///
     /// ```
@@ -250,18 +260,16 @@ impl RunBuilder {
         let plan = Plan::new(self.config, &self.selection)?;
         let names_change = !matches!(self.change, LocalChange::Usual);
         let code_context = self.code_context.unwrap_or(names_change || plan.may_review());
-        let run = Run {
-            trigger: self.trigger,
-            cache: self.visor.cache,
-            inputs: self.inputs,
-            max_parallelism: self.max_parallelism,
-            fail_fast: self.fail_fast,
-            timeout: self.timeout,
-            code_context,
-            debug: self.debug,
-            ..self.visor.project.run(plan, self.change).map_err(Error::Change)?
-        };
-        Ok(PreparedRun { run, engine: self.visor.engine, reporters: self.reporters, cancel: self.cancel })
+        let mut request = self.visor.project.request(plan, self.change)?;
+        request.trigger = self.trigger;
+        request.options = RunOptions { hide_diff: !code_context, ..self.options };
+        if let Some((env, secrets)) = self.env {
+            request.env = env;
+            request.policy.secrets = secrets;
+        }
+        let mut prepared = request.prepare(self.visor.engine).cancel_on(&self.cancel);
+        prepared.reporters = self.reporters;
+        Ok(prepared)
     }
 }
 
@@ -271,22 +279,5 @@ impl IntoFuture for RunBuilder {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move { Ok(self.prepare()?.start().await) })
-    }
-}
-
-/// A run that is ready to start, from [`RunBuilder::prepare`].
-#[must_use]
-pub struct PreparedRun {
-    /// All that the engine is given, such as the plan and the change.
-    pub run: Run,
-    engine: Engine,
-    reporters: Vec<Box<dyn Reporter>>,
-    cancel: CancellationToken,
-}
-
-impl PreparedRun {
-    /// Carries the run out, and returns once every reporter has finished.
-    pub async fn start(self) -> RunResult {
-        self.engine.run(self.run, self.reporters, &self.cancel).await
     }
 }

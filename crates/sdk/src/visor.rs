@@ -6,7 +6,7 @@ use std::sync::Arc;
 use visor_config::{Config, LoadError, Loaded, Loader, Source, Strictness};
 use visor_engine::{Engine, Provider};
 use visor_expr::Evaluator;
-use visor_host::{Environment, Masker};
+use visor_host::{Environment, Redactor};
 use visor_steps::{HumanInput, Respondent};
 
 use crate::{Project, RunBuilder, remote_policy};
@@ -33,7 +33,7 @@ impl Visor {
     pub fn builder(dir: impl Into<PathBuf>, env: Environment) -> VisorBuilder {
         VisorBuilder {
             dir: dir.into(),
-            masker: Masker::for_environment(&env),
+            masker: Redactor::for_environment(&env),
             env,
             evaluator: Evaluator::in_process(),
             providers: Vec::new(),
@@ -97,7 +97,7 @@ type Registration = Box<dyn FnOnce(&mut Engine) + Send>;
 pub struct VisorBuilder {
     dir: PathBuf,
     env: Environment,
-    masker: Masker,
+    masker: Redactor,
     evaluator: Evaluator,
     providers: Vec<(String, Registration)>,
     allowed_remote: Vec<String>,
@@ -177,7 +177,7 @@ impl VisorBuilder {
     }
 
     /// Shares `masker`, so that your own logs can hide the secrets that a run learns, and it yours.
-    pub fn masker(self, masker: Masker) -> Self {
+    pub fn masker(self, masker: Redactor) -> Self {
         Self { masker, ..self }
     }
 

@@ -1,4 +1,4 @@
-//! The settings of a workspace: a key outranks its variable, which outranks the default.
+//! The settings of a workspace. A key of the configuration outranks a flag, which outranks a variable.
 
 use std::path::{Path, PathBuf};
 
@@ -6,28 +6,47 @@ use visor_change::WorkspaceOptions;
 use visor_config::Config;
 use visor_host::Environment;
 
-/// Whether programs run in a workspace, given the front end's default. Either key or variable can say no.
-pub fn wants_workspace(config: &Config, env: &Environment, by_default: bool) -> bool {
-    let wishes = [config.workspace.enabled, env.flag("VISOR_WORKSPACE_ENABLED")];
-    !wishes.contains(&Some(false)) && (by_default || wishes.contains(&Some(true)))
+/// What a front end says about the workspace, usually from its flags.
+#[derive(Debug, Clone, Default)]
+pub struct WorkspaceSettings {
+    /// The folder in which workspaces are made.
+    pub base: Option<String>,
+    /// The name of this run's workspace.
+    pub name: Option<String>,
+    /// The name of the project's folder in the workspace.
+    pub project: Option<String>,
+    /// Keeps the workspace when the run ends.
+    pub keep: bool,
 }
 
-/// Where the workspace of a run started in `start_dir` goes, and whether it stays.
-pub fn workspace_options(config: &Config, env: &Environment, start_dir: &Path) -> WorkspaceOptions {
-    let setting =
-        |key: &Option<String>, variable| key.clone().or_else(|| env.non_empty(variable).map(str::to_owned));
-    let keys = &config.workspace;
-    WorkspaceOptions {
-        base: setting(&keys.base_path, "VISOR_WORKSPACE_PATH")
-            .map_or_else(|| usual_base(env), |base| start_dir.join(base)),
-        name: setting(&keys.name, "VISOR_WORKSPACE_NAME")
-            .unwrap_or_else(|| format!("{:016x}", fastrand::u64(..))),
-        project: setting(&keys.main_project_name, "VISOR_WORKSPACE_PROJECT"),
-        keep: keys.cleanup_on_exit == Some(false) || env.flag("VISOR_KEEP_WORKSPACE") == Some(true),
+impl WorkspaceSettings {
+    /// Returns where the workspace of a run started in `start_dir` goes, and whether it is kept.
+    pub fn resolve(&self, config: &Config, env: &Environment, start_dir: &Path) -> WorkspaceOptions {
+        let setting = |key: &Option<String>, flag: &Option<String>, variable| {
+            let flag = flag.as_deref().filter(|flag| !flag.trim().is_empty());
+            key.as_deref().or(flag).or(env.non_empty(variable)).map(str::to_owned)
+        };
+        let keys = &config.workspace;
+        let base = setting(&keys.base_path, &self.base, "VISOR_WORKSPACE_PATH");
+        let name = setting(&keys.name, &self.name, "VISOR_WORKSPACE_NAME");
+        WorkspaceOptions {
+            base: base.map_or_else(|| usual_base(env), |base| start_dir.join(base)),
+            name: name.unwrap_or_else(|| format!("{:016x}", fastrand::u64(..))),
+            project: setting(&keys.main_project_name, &self.project, "VISOR_WORKSPACE_PROJECT"),
+            keep: self.keep
+                || keys.cleanup_on_exit == Some(false)
+                || env.flag("VISOR_KEEP_WORKSPACE") == Some(true),
+        }
     }
 }
 
-/// On a shared machine, the first user to run Visor owns the usual name, and others cannot write there.
+/// True if programs run in a workspace. If the key and the variable disagree, the one that says no wins.
+pub(crate) fn wants_workspace(config: &Config, env: &Environment, by_default: bool) -> bool {
+    let settings = [config.workspace.enabled, env.flag("VISOR_WORKSPACE_ENABLED")];
+    !settings.contains(&Some(false)) && (by_default || settings.contains(&Some(true)))
+}
+
+/// On a shared machine the usual folder belongs to whoever ran Visor first, so other users get their own.
 fn usual_base(env: &Environment) -> PathBuf {
     let usual = env.temp_dir().join("visor-workspaces");
     let user = usual.symlink_metadata().ok().as_ref().and_then(visor_host::own_id_if_foreign);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
+use visor::github::{issue_details, trigger_of_payload};
 use visor_change::{Change, ChangedFile, FileStatus, Patch};
 use visor_config::{Event, Key, YamlFile};
 use visor_engine::{Author, Comment, Subject, SubjectKind, Trigger};
@@ -224,15 +225,14 @@ impl Scene {
             change: Arc::new(Change { files, omitted: None }),
             stated_additions: Some(0),
             stated_deletions: Some(0),
+            issue: issue_details(&payload),
             ..Subject::default()
         };
         let trigger = Trigger {
-            action: payload["action"].as_str().map(String::from),
             repository: Some(format!("{OWNER}/{REPOSITORY}")),
             comment: payload.get("comment").map(comment),
             author: Author::Association(text(&thread["author_association"])),
-            payload: Arc::new(payload),
-            ..Trigger::default()
+            ..trigger_of_payload(Arc::new(payload))
         };
         Self { event, trigger, subject, variables: Map::new() }
     }

@@ -7,10 +7,12 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use visor::{CancellationToken, Config};
-use visor::{Evaluator, Masker};
+use visor::{Evaluator, Redactor};
 use visor_engine::SubjectKind;
 use visor_github::{ACTIONS_BOT, Client, OperationError, RepoName, Responder, ThreadOperations};
-use visor_github_reporter::{CheckNaming, Conversation, GithubReporter, Publication, Publisher, Target};
+use visor_github_reporter::{
+    CheckNaming, CommentThread, GithubPublisher, GithubReporter, Publication, ReportTarget,
+};
 
 use crate::fixture::{OWNER, REPOSITORY, Scene};
 use crate::record::lock;
@@ -124,7 +126,11 @@ impl Recorder {
     }
 
     async fn perform(&self, name: &'static str, args: Value) -> Result<(), OperationError> {
-        let failed = |status| OperationError::Failed(format!("{name}: GitHub answered {status}"));
+        let failed = |status| {
+            let detail = format!("GitHub answered {status}");
+            visor_github::Error { request: name.into(), kind: visor_github::ErrorKind::Invalid, detail }
+                .into()
+        };
         self.call(name, None, args).await.map(drop).map_err(failed)
     }
 
@@ -142,36 +148,27 @@ impl Recorder {
         let (is_pull_request, checks) =
             (scene.subject.kind != SubjectKind::Issue, &config.output.github_checks);
         let prefix = checks.name_prefix.as_deref().unwrap_or("Visor").to_owned();
-        let target = Target {
+        let target = ReportTarget {
             server_url: "https://github.com".to_owned(),
-            repository: repository.clone(),
             commit: state.commit(),
             change: scene.subject.change.clone(),
-            config: config.fingerprint.clone(),
-            settings: String::new(),
-            merges_findings: config.review.merge,
-            conversation: Some(Conversation {
+            thread: Some(CommentThread {
                 number: scene.subject.number,
                 is_pull_request,
-                occasion: format!("event-{}", state.pushes),
+                event_key: format!("event-{}", state.pushes),
                 asked: scene.trigger.comment.is_some(),
                 group_comments: config.output.pr_comment.enabled,
             }),
             checks: (is_pull_request && checks.enabled)
                 .then_some(CheckNaming { prefix, per_step: checks.per_check }),
-            style: config.output.pr_comment.clone(),
-            run_id: format!("test-{}", state.pushes),
+            job_id: "test".to_owned(),
             started: state.pushes,
-            job_url: None,
-            caveats: Vec::new(),
-            left_out: Vec::new(),
-            standing: Default::default(),
             runs_programs: true,
-            secrets_withheld: false,
+            ..ReportTarget::new(repository.clone(), config)
         };
-        let (client, masker) = (Client::answered_by(self.clone(), repository), Masker::default());
+        let (client, masker) = (Client::answered_by(self.clone(), repository), Redactor::default());
         let publisher =
-            Publisher { client, target, config: config.clone(), evaluator: evaluator.clone(), masker };
+            GithubPublisher { client, target, config: config.clone(), evaluator: evaluator.clone(), masker };
         GithubReporter::new(publisher, cancel.clone())
     }
 }

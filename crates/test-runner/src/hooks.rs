@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use visor::{CancellationToken, Environment};
-use visor_host::{Ending, Process};
+use visor_host::{Process, ProcessEnding};
 
 const DEFAULT_TIMEOUT_MS: u64 = 30_000;
 
@@ -39,11 +39,11 @@ impl Hook {
             Process::shell(&self.exec).dir(dir).env(env.clone()).timeout(Duration::from_millis(millis));
         let output = process.run(cancel).await.map_err(|error| error.to_string())?;
         let ending = match output.ending {
-            Ending::Exited(0) => return Ok(()),
-            Ending::Exited(code) => format!("it exited with {code}"),
-            Ending::TimedOut => format!("it timed out after {millis} ms"),
-            Ending::Cancelled => "it was interrupted".to_owned(),
-            Ending::TooMuchOutput => "it wrote more than 64 MB".to_owned(),
+            ProcessEnding::Exited(0) => return Ok(()),
+            ProcessEnding::Exited(code) => format!("it exited with {code}"),
+            ProcessEnding::TimedOut => format!("it timed out after {millis} ms"),
+            ProcessEnding::Cancelled => "it was interrupted".to_owned(),
+            ProcessEnding::TooMuchOutput => "it wrote more than 64 MB".to_owned(),
         };
         Err(match visor_host::text(&output.stderr).trim() {
             "" => ending,

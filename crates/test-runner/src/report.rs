@@ -7,8 +7,7 @@ use std::fmt;
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
-use visor::{Diagnostic, Level, Masker};
-use visor_findings::credentials;
+use visor::{Diagnostic, Level, Redactor};
 
 use crate::stage::Happened;
 
@@ -88,7 +87,7 @@ impl SuiteResult {
     /// Why it could not be loaded.
     fn errors(&self) -> Vec<String> {
         let errors = self.diagnostics.iter().filter(|diagnostic| diagnostic.level == Level::Error);
-        errors.map(|error| credentials::redact(&error.to_string()).into_owned()).collect()
+        errors.map(|error| Redactor::redact_patterns(&error.to_string()).into_owned()).collect()
     }
 
     fn failures(&self) -> usize {
@@ -136,11 +135,10 @@ impl fmt::Display for Problem {
 }
 
 /// `text` without secrets, and without its middle if it is long.
-pub(crate) fn shown(text: &str, masker: &Masker) -> String {
-    let masked = masker.mask(text);
-    let text = credentials::redact(&masked);
+pub(crate) fn shown(text: &str, masker: &Redactor) -> String {
+    let text = masker.redact(text);
     if text.len() <= LONGEST_QUOTE {
-        return text.into_owned();
+        return text;
     }
     let [head, tail] =
         [LONGEST_QUOTE / 2, text.len() - LONGEST_QUOTE / 2].map(|at| text.floor_char_boundary(at));

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use futures::{StreamExt, stream};
-use visor::{CancellationToken, Config, Environment, Evaluator, Loader, Masker};
+use visor::{CancellationToken, Config, Environment, Evaluator, Loader, Redactor};
 use visor_change::OwnedDir;
 use visor_config::Key;
 
@@ -68,7 +68,7 @@ pub struct Runner {
     loader: Loader,
     has_failed: AtomicBool,
     /// Holds the clones that steps make.
-    _clones: OwnedDir,
+    pub(crate) clones: OwnedDir,
 }
 
 impl Runner {
@@ -87,9 +87,8 @@ impl Runner {
         let env = loader.env.with([
             ("VISOR_TEST_MODE", "true".to_owned()),
             ("GITHUB_REPOSITORY", repository.map_or_else(|| format!("{OWNER}/{REPOSITORY}"), String::from)),
-            ("VISOR_WORKTREE_PATH", clones.path().to_string_lossy().into_owned()),
         ]);
-        Ok(Self { dir, env, evaluator, options, cancel, loader, has_failed: false.into(), _clones: clones })
+        Ok(Self { dir, env, evaluator, options, cancel, loader, has_failed: false.into(), clones })
     }
 
     /// Runs the suites at these paths, which reports call by these names. `on_result` hears of each, in order.
@@ -247,7 +246,7 @@ impl SuiteRun<'_> {
             line: self.suite.file.line(&owner.key("hooks").key(name)),
             ..Problem::new(format!(
                 "the `{name}` hook failed: {}",
-                shown(&cause, &Masker::for_environment(env))
+                shown(&cause, &Redactor::for_environment(env))
             ))
         })
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use visor_config::{AiStep, Config, Event, MemoryStorage, Step, StepKind, TagFilter, Templated};
-use visor_engine::{EventFilter, Plan, PlanError, Roots, Selection};
+use visor_engine::{EventFilter, Plan, PlanError, Roots, Selection, SubjectKind};
 
 use crate::Unmocked;
 use crate::suite::{Case, Stage};
@@ -73,33 +73,38 @@ fn switch(step: &mut AiStep, provider: &str) {
 
 /// The plan of `stage` for the isolated configuration `base`.
 pub(crate) fn plan(base: &Config, case: &Case, stage: &Stage) -> Result<Plan, PlanError> {
-    let (mut config, filter) = (base.clone(), tag_filter(base, stage));
+    let mut config = base.clone();
     config.routing.max_loops = stage.max_loops.unwrap_or(config.routing.max_loops);
     for step in config.steps.values_mut() {
-        if filter.is_none() && !step.tags.is_empty() {
-            // Unlike one that a filter leaves out, it takes its dependents with it.
-            step.events = visor_config::Events::Only(Vec::new());
-        } else if !step.lists_events() {
-            step.events = visor_config::Events::All;
-        }
-        if let (StepKind::Ai(step) | StepKind::ClaudeCode(step), false) = (&mut step.kind, case.keeps_context)
+        if let StepKind::Ai(step) | StepKind::ClaudeCode(step) = &mut step.kind
+            && !case.keeps_context
         {
             step.ai.skip_code_context = Some(Templated::Value(true));
         }
     }
-    let roots = selected(base, stage).into_iter().filter(|step| is_admitted(step, filter));
+    let filter = tag_filter(base, stage);
+    let roots: Vec<_> = selected(base, stage).into_iter().filter(|step| is_admitted(step, filter)).collect();
+    let mut events = vec![stage.scene.event];
+    if roots.iter().any(|step| !step.events.contains(stage.scene.event)) {
+        events.extend(event_run_on_request(stage));
+    }
     let selection = Selection {
-        roots: Roots::Named(roots.map(|step| step.name.clone()).collect()),
-        event: EventFilter::Only(stage.scene.event),
+        roots: Roots::Among(roots.iter().map(|step| step.name.clone()).collect()),
+        event: EventFilter::OneOf(events),
         tags: filter.cloned(),
+        ..Selection::default()
     };
     Plan::new(Arc::new(config), &selection)
 }
 
-/// Why `step` is not among those that `stage` starts with, if that is for the stage to say.
+/// Why `step` is not among those that `stage` starts with, or `None` if it is.
 pub(crate) fn why_left_out(config: &Config, stage: &Stage, step: &Step) -> Option<String> {
-    if !runs_on(step, stage.scene.event) {
-        return Some(format!("its `on` does not list `{}`", stage.scene.event));
+    let event = stage.scene.event;
+    if !runs_on(step, stage) && step.lists_events() {
+        return Some(format!("its `on` does not list `{event}`"));
+    }
+    if !runs_on(step, stage) {
+        return Some(format!("without an `on` that lists `{event}`, such a step never runs on that event"));
     }
     if !is_admitted(step, tag_filter(config, stage)) {
         return why_tags_leave_out(config, stage, step);
@@ -129,13 +134,24 @@ fn selected<'a>(config: &'a Config, stage: &Stage) -> Vec<&'a Step> {
             pending.extend(config.steps.get(name).into_iter().flat_map(Step::dependencies));
         }
     }
-    let candidates = config.steps.values().filter(|step| runs_on(step, stage.scene.event));
+    let candidates = config.steps.values().filter(|step| runs_on(step, stage));
     let named: Vec<_> = candidates.clone().filter(|step| wanted.contains(step.name.as_str())).collect();
     if wanted.is_empty() || (named.is_empty() && !stage.is_in_flow()) { candidates.collect() } else { named }
 }
 
-fn runs_on(step: &Step, event: Event) -> bool {
-    step.on.as_ref().is_none_or(|on| on.contains(&event))
+fn runs_on(step: &Step, stage: &Stage) -> bool {
+    let on_request = event_run_on_request(stage).is_some_and(|event| step.events.contains(event));
+    step.events.contains(stage.scene.event) || (on_request && !step.lists_events())
+}
+
+/// The other event whose steps a person can start from the stage's event: a scheduled step by hand, or a
+/// reviewer by a command on a pull request.
+fn event_run_on_request(stage: &Stage) -> Option<Event> {
+    match (stage.scene.event, stage.scene.subject.kind) {
+        (Event::Manual, _) => Some(Event::Schedule),
+        (Event::IssueComment, SubjectKind::PullRequest) => Some(Event::PrUpdated),
+        _ => None,
+    }
 }
 
 fn tag_filter<'a>(config: &'a Config, stage: &'a Stage) -> Option<&'a TagFilter> {

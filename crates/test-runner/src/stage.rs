@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use visor::{Config, Environment, Event, GithubProvider, LogReporter, Masker, Reporter, Run, RunResult};
-use visor_engine::PlanError;
+use visor::{
+    Config, ConfigFiles, Event, GithubProvider, LogReporter, PlanError, Policy, ProgramPlace, Redactor,
+    RunInput, RunOptions, RunRequest, RunResult, Secrets,
+};
+use visor_steps::GitCheckout;
 
 use crate::github::{CREATE_COMMENT, Call, Recorder};
 use crate::mock::Mocks;
@@ -31,34 +34,49 @@ pub(crate) struct Happened {
     pub calls: Vec<Call>,
     pub result: RunResult,
     /// Knows the secrets of this run too.
-    pub masker: Masker,
+    pub masker: Redactor,
 }
 
 impl Setting<'_> {
     pub async fn run(self, github: &Arc<Recorder>) -> Result<Happened, PlanError> {
         let Self { runner, suite, config, case, stage } = self;
-        let (scene, masker) = (&stage.scene, Masker::for_environment(&runner.env));
+        let (scene, masker) = (&stage.scene, Redactor::for_environment(&runner.env));
         let mut engine = visor::engine(runner.evaluator.clone(), masker.clone());
         engine.register("github", GithubProvider::new(github.clone()));
+        engine.register("git-checkout", GitCheckout::with_cache(runner.clones.path().to_owned()));
         let mocks = Mocks::install(&mut engine, stage, &runner.options.unmocked);
 
-        let mut run = Run::new(setup::plan(config, case, stage)?, &runner.dir, self.env());
-        run.code = scene.subject.change.new_side(run.code);
-        (run.trigger, run.subject) = (scene.trigger.clone(), scene.subject.clone().into());
-        (run.inputs, run.variables) = (stage.inputs.clone(), scene.variables.clone());
-
-        let mut reporters: Vec<Box<dyn Reporter>> = Vec::new();
+        let mut input = RunInput::in_folder(&runner.dir, scene.subject.clone());
+        let files = input.code.clone();
+        input.code = scene.subject.change.new_side(input.code);
+        let request = RunRequest {
+            plan: setup::plan(config, case, stage)?,
+            trigger: scene.trigger.clone(),
+            input,
+            env: runner.env.with(&stage.env),
+            policy: Policy {
+                config: ConfigFiles::Trusted(files),
+                programs: ProgramPlace::InPlace,
+                secrets: self.secrets(),
+            },
+            options: RunOptions {
+                inputs: stage.inputs.clone(),
+                variables: scene.variables.clone(),
+                ..RunOptions::default()
+            },
+        };
+        let mut prepared = request.prepare(engine).cancel_on(&runner.cancel);
         if runner.options.debug {
-            reporters.push(Box::new(LogReporter));
+            prepared = prepared.reporter(LogReporter);
         }
         let is_about_pull = matches!(scene.event, Event::PrOpened | Event::PrUpdated | Event::PrClosed);
-        let publishes = suite.defaults.publishes_on_github() && (is_about_pull || !stage.is_in_flow());
-        let (reporter, _publication) = publishes
-            .then(|| github.reporter(run.plan.config(), scene, &runner.evaluator, &runner.cancel))
-            .unzip();
-        reporters.extend(reporter.map(|reporter| Box::new(reporter) as _));
-
-        let result = engine.run(run, reporters, &runner.cancel).await;
+        let result = if suite.defaults.publishes_on_github() && (is_about_pull || !stage.is_in_flow()) {
+            let config = prepared.run.plan.config();
+            let (reporter, _publication) = github.reporter(config, scene, &runner.evaluator, &runner.cancel);
+            prepared.reporter(reporter).start().await
+        } else {
+            prepared.start().await
+        };
         let (record, mut calls) = (mocks.take_record(), github.take_calls());
         let answer = record.get(ASSISTANT).and_then(|trace| trace.history.last()?["text"].as_str());
         if let Some(text) =
@@ -70,14 +88,12 @@ impl Setting<'_> {
         Ok(Happened { record, calls, result, masker })
     }
 
-    /// The variables that steps start from. A command gets no key with which to reach a model or GitHub unasked.
-    fn env(self) -> Environment {
-        const SERVICES: [&str; 7] =
-            ["ANTHROPIC_", "AWS_BEDROCK_", "CLAUDE_", "GH_", "GITHUB_", "GOOGLE_", "OPENAI_"];
-        let is_asked_for = self.runner.options.unmocked.includes_any()
-            || self.suite.defaults.ai_provider.as_ref().is_some_and(|name| name != setup::MOCK_PROVIDER);
-        let is_key =
-            |name: &str| Environment::is_secret_name(name) && SERVICES.iter().any(|it| name.starts_with(it));
-        self.runner.env.without(|name| !is_asked_for && is_key(name)).with(&self.stage.env)
+    /// Steps get the user's keys for models and GitHub only if real providers were asked for.
+    fn secrets(self) -> Secrets {
+        let provider = self.suite.defaults.ai_provider.as_deref().unwrap_or(setup::MOCK_PROVIDER);
+        if self.runner.options.unmocked.includes_any() || provider != setup::MOCK_PROVIDER {
+            return Secrets::All;
+        }
+        Secrets::NoServiceKeys { except: self.stage.env.iter().map(|(name, _)| name.clone()).collect() }
     }
 }

@@ -1,7 +1,7 @@
 //! Comment commands. The input is a comment.
 
 // The Action does not export its parser, and would bring every step type into the fuzzer's build.
-#[path = "../../../crates/action/src/command.rs"]
+#[path = "../../../crates/action/src/decide/command.rs"]
 mod parser;
 
 use self::parser::Command;
@@ -14,11 +14,16 @@ pub fn check(input: &[u8]) {
     let line = comment[comment.find('/').unwrap()..].lines().next().unwrap();
     let followed_by = |more: &str| Command::parse(&format!("\r\n  {line}\r\n{more}"));
     assert_eq!(followed_by("/other --check other"), followed_by("Thanks"), "more than the first line counts");
-    assert!(line.starts_with(&format!("/{}", command.name)));
-    for check in &command.checks {
-        assert!(!check.is_empty() && !check.contains(',') && line.contains(check), "{check:?}");
-    }
-    if let Some((id, reason)) = command.dismissal() {
-        assert!(command.is("visor") && !id.contains(char::is_whitespace) && line.contains(reason));
+    assert!(line.to_lowercase().starts_with(&format!("/{}", command.word().to_lowercase())));
+    match command {
+        Command::Review(arguments) => {
+            for check in &arguments.checks {
+                assert!(!check.is_empty() && !check.contains(',') && line.contains(check), "{check:?}");
+            }
+        }
+        Command::Dismiss { id, reason } => {
+            assert!(!id.contains(char::is_whitespace) && line.contains(&reason))
+        }
+        Command::Help | Command::Status | Command::Steps { .. } => {}
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args as _, Command, CommandFactory, FromArgMatches};
-use visor_repair::Command as RepairCommand;
+use visor_repair::RepairCommand;
 
 use super::Args;
 use super::repair::{FIX_HEADING, RepairArgs};

@@ -2,10 +2,11 @@
 
 use std::num::NonZeroU64;
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use visor_repair::{Agent, Command, Options, Sandbox};
+use visor_repair::{Agent, RepairCommand, RepairOptions, Sandbox};
 
 use super::OutputFlags;
 
@@ -16,13 +17,13 @@ pub const FIX_HEADING: &str = "Fixing";
 #[derive(clap::Args)]
 pub struct RepairArgs {
     /// The parser sets this from the name of the subcommand.
-    #[arg(skip = Command::Review)]
-    pub command: Command,
+    #[arg(skip = RepairCommand::Review)]
+    pub command: RepairCommand,
     /// A URL or OWNER/REPO#N; for `debug`, also a question about the current directory
     #[arg(required = true, value_name = "TARGET")]
     pub input: Vec<String>,
     /// Who does the work [default: codex if it is installed, else builtin]
-    #[arg(long, value_parser = one_of(Agent::ALL.map(|agent| (agent.as_str(), agent))))]
+    #[arg(long, value_parser = one_of::<Agent>())]
     pub(super) agent: Option<Agent>,
     /// The codex program
     #[arg(long, value_name = "PATH")]
@@ -79,14 +80,14 @@ pub struct FixFlags {
     #[arg(long, value_name = "PATH")]
     patch: Option<PathBuf>,
     /// What the agent may do
-    #[arg(long, value_name = "MODE", default_value = Sandbox::default().as_str(),
-        value_parser = one_of(Sandbox::ALL.map(|mode| (mode.as_str(), mode))))]
+    #[arg(long, value_name = "MODE", default_value = <&str>::from(Sandbox::default()),
+        value_parser = one_of::<Sandbox>())]
     sandbox: Sandbox,
 }
 
 impl RepairArgs {
-    pub fn options(&self) -> Options {
-        Options {
+    pub fn options(&self) -> RepairOptions {
+        RepairOptions {
             agent: self.agent,
             codex: self.codex.clone(),
             model: self.model.clone(),
@@ -109,23 +110,24 @@ impl RepairArgs {
     pub fn unused_flags(&self) -> Vec<&'static str> {
         let (fix, output) = (&self.fix, &self.output);
         let flags = [
-            (Command::Fix, "--verify", fix.verify.is_some()),
-            (Command::Fix, "--branch", fix.branch.is_some()),
-            (Command::Fix, "--upstream-branch", fix.upstream_branch),
-            (Command::Fix, "--patch-only", fix.patch_only),
-            (Command::Fix, "--patch", fix.patch.is_some()),
-            (Command::Fix, "--sandbox", fix.sandbox == Sandbox::DangerFullAccess),
-            (Command::Review, "--output", output.format.is_some()),
-            (Command::Review, "--output-file", output.file.is_some()),
+            (RepairCommand::Fix, "--verify", fix.verify.is_some()),
+            (RepairCommand::Fix, "--branch", fix.branch.is_some()),
+            (RepairCommand::Fix, "--upstream-branch", fix.upstream_branch),
+            (RepairCommand::Fix, "--patch-only", fix.patch_only),
+            (RepairCommand::Fix, "--patch", fix.patch.is_some()),
+            (RepairCommand::Fix, "--sandbox", fix.sandbox == Sandbox::DangerFullAccess),
+            (RepairCommand::Review, "--output", output.format.is_some()),
+            (RepairCommand::Review, "--output-file", output.file.is_some()),
         ];
         flags.iter().filter(|(user, _, is_given)| *is_given && *user != self.command).map(|it| it.1).collect()
     }
 }
 
 /// Returns a parser that accepts the names in `choices`, and lists them in help and completions.
-fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
-    choices: [(&'static str, T); N],
-) -> impl TypedValueParser<Value = T> {
-    let named = move |name: String| choices.iter().find(|choice| choice.0 == name).map(|choice| choice.1);
-    PossibleValuesParser::new(choices.map(|(name, _)| name)).try_map(move |name| named(name).ok_or("unknown"))
+fn one_of<T>() -> impl TypedValueParser<Value = T>
+where
+    T: strum::VariantArray + FromStr<Err = strum::ParseError> + Into<&'static str> + Copy + Send + Sync,
+{
+    PossibleValuesParser::new(T::VARIANTS.iter().map(|&variant| variant.into()))
+        .try_map(|name| name.parse::<T>())
 }

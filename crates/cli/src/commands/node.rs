@@ -5,25 +5,26 @@ mod request;
 mod result;
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use visor::{Diagnostic, Format, Level, LoadError, Loaded, LocalChange, LogReporter, Visor, VisorBuilder};
 
-use self::channel::Caller;
-use self::request::{Request, RunOptions};
+use self::channel::NodeCaller;
+use self::request::{NodeRequest, NodeRunOptions};
 use self::result::Executions;
 use crate::args::OutputFlags;
 use crate::author::author;
-use crate::signals::Watch;
+use crate::signals::SignalWatcher;
 use crate::{Process, output};
 
 /// Goes up when either end changes in a way that the other would misread.
 const PROTOCOL: u32 = 1;
 
 #[derive(clap::Args)]
-pub struct Flags {
+pub struct NodeFlags {
     #[arg(long)]
     protocol: u32,
     /// These set the level of logging.
@@ -32,19 +33,19 @@ pub struct Flags {
 }
 
 /// Why a call rejects.
-enum Refusal {
+enum NodeError {
     Config(LoadError),
     Options(String),
     Program(String),
 }
 
-impl From<anyhow::Error> for Refusal {
+impl From<anyhow::Error> for NodeError {
     fn from(error: anyhow::Error) -> Self {
         Self::Program(format!("{error:#}"))
     }
 }
 
-pub async fn run(flags: Flags, process: &Process) -> anyhow::Result<bool> {
+pub async fn run(flags: NodeFlags, process: &Process) -> anyhow::Result<bool> {
     let refusal = match serve(&flags, process).await {
         Ok(value) => {
             let mut message = json!({"type": "result"});
@@ -54,9 +55,9 @@ pub async fn run(flags: Flags, process: &Process) -> anyhow::Result<bool> {
         Err(refusal) => refusal,
     };
     let (code, message, diagnostics) = match refusal {
-        Refusal::Config(error) => ("INVALID_CONFIG", error.to_string(), error.diagnostics),
-        Refusal::Options(message) => ("INVALID_OPTIONS", message, Vec::new()),
-        Refusal::Program(message) => ("BINARY_FAILED", message, Vec::new()),
+        NodeError::Config(error) => ("INVALID_CONFIG", error.to_string(), error.diagnostics),
+        NodeError::Options(message) => ("INVALID_OPTIONS", message, Vec::new()),
+        NodeError::Program(message) => ("BINARY_FAILED", message, Vec::new()),
     };
     let diagnostics: Vec<_> = diagnostics.iter().map(|diagnostic| located(diagnostic, process)).collect();
     let message = process.redact(&message);
@@ -64,21 +65,21 @@ pub async fn run(flags: Flags, process: &Process) -> anyhow::Result<bool> {
     Ok(false)
 }
 
-async fn serve(flags: &Flags, process: &Process) -> Result<Value, Refusal> {
+async fn serve(flags: &NodeFlags, process: &Process) -> Result<Value, NodeError> {
     if flags.protocol != PROTOCOL {
         let version = env!("CARGO_PKG_VERSION");
-        return Err(Refusal::Program(format!("Visor {version} needs the same version of its npm package")));
+        return Err(NodeError::Program(format!("Visor {version} needs the same version of its npm package")));
     }
-    let caller = Caller::default();
-    let request: Request = serde_json::from_str(&caller.listen(&process.cancel).await?)
-        .map_err(|error| Refusal::Options(format!("the options cannot be read: {error}")))?;
+    let caller = NodeCaller::default();
+    let request: NodeRequest = serde_json::from_str(&caller.listen(&process.cancel).await?)
+        .map_err(|error| NodeError::Options(format!("the options cannot be read: {error}")))?;
     if !request.cwd.is_dir() {
-        return Err(Refusal::Options(format!("`cwd` is not a directory: {}", request.cwd.display())));
+        return Err(NodeError::Options(format!("`cwd` is not a directory: {}", request.cwd.display())));
     }
     let provenance = request.provenance();
     let home = builder(&provenance.cwd, flags, process).allow_remote(provenance.allowed_remote).build();
     let loading = process.cancel.run_until_cancelled(load(&home, &request, process));
-    let loaded = loading.await.ok_or_else(|| Refusal::Program("the call was cancelled".to_owned()))??;
+    let loaded = loading.await.ok_or_else(|| NodeError::Program("the call was cancelled".to_owned()))??;
     let Some(options) = &request.run else { return Ok(request.editable(loaded, home.root())) };
 
     let visor = builder(&request.cwd, flags, process).cache(process.env.cache_dir());
@@ -86,18 +87,18 @@ async fn serve(flags: &Flags, process: &Process) -> Result<Value, Refusal> {
     run_steps(&visor, loaded, options, &request.cwd, flags, process).await
 }
 
-fn builder(dir: &Path, flags: &Flags, process: &Process) -> VisorBuilder {
+fn builder(dir: &Path, flags: &NodeFlags, process: &Process) -> VisorBuilder {
     let debug = if flags.output.debug { "true" } else { "false" };
     process.visor(dir, process.env.with([("VISOR_DEBUG", debug)]))
 }
 
-async fn load(visor: &Visor, request: &Request, process: &Process) -> Result<Loaded, Refusal> {
+async fn load(visor: &Visor, request: &NodeRequest, process: &Process) -> Result<Loaded, NodeError> {
     let source = request.source(process.env.non_empty("VISOR_CONFIG_PATH"));
-    let loaded = visor.load(source).await.map_err(Refusal::Config)?;
+    let loaded = visor.load(source).await.map_err(NodeError::Config)?;
     if request.strict == Some(true) && !loaded.warnings.is_empty() {
         let mut diagnostics = loaded.warnings;
         diagnostics.iter_mut().for_each(|diagnostic| diagnostic.level = Level::Error);
-        return Err(Refusal::Config(LoadError { diagnostics }));
+        return Err(NodeError::Config(LoadError { diagnostics }));
     }
     for warning in &loaded.warnings {
         let text = process.redact(&warning.to_string());
@@ -109,14 +110,14 @@ async fn load(visor: &Visor, request: &Request, process: &Process) -> Result<Loa
 async fn run_steps(
     visor: &Visor,
     loaded: Loaded,
-    options: &RunOptions,
+    options: &NodeRunOptions,
     cwd: &Path,
-    flags: &Flags,
+    flags: &NodeFlags,
     process: &Process,
-) -> Result<Value, Refusal> {
+) -> Result<Value, NodeError> {
     let format = options.format.as_deref().map(str::parse::<Format>).transpose();
-    let format = format.map_err(|error| Refusal::Options(error.to_string()))?;
-    let selection = options.selection(&loaded.config).map_err(Refusal::Options)?;
+    let format = format.map_err(|error| NodeError::Options(error.to_string()))?;
+    let selection = options.selection(&loaded.config)?;
     let executions = Arc::new(Mutex::new(Executions::default()));
     let recorder = executions.clone();
     let prepared = visor
@@ -132,18 +133,18 @@ async fn run_steps(
         .timeout(options.timeout_ms.map(Duration::from_millis))
         .debug(flags.output.debug)
         .reporter(LogReporter)
-        .on_execution(move |it| recorder.lock().unwrap_or_else(PoisonError::into_inner).record(&it))
+        .on_execution(move |it| recorder.lock().record(&it))
         .cancel_on(process.cancel.clone())
         .prepare()
-        .map_err(|error| Refusal::Options(error.to_string()))?;
+        .map_err(|error| NodeError::Options(error.to_string()))?;
 
     // Read before a step can edit the files.
     let subject = tokio::task::block_in_place(|| prepared.run.subject.get().clone());
     let (plan, code) = (prepared.run.plan.clone(), prepared.run.code.clone());
-    Watch::new(&process.cancel).begin().map_err(anyhow::Error::from)?;
+    SignalWatcher::new(&process.cancel).begin().map_err(anyhow::Error::from)?;
     let outcome = prepared.start().await;
 
-    let executions = std::mem::take(&mut *executions.lock().unwrap_or_else(PoisonError::into_inner));
+    let executions = std::mem::take(&mut *executions.lock());
     let mut value = result::describe(&outcome, &plan, executions);
     value["repositoryInfo"] =
         result::repository(&subject, visor.has_repository(), cwd, |it| process.redact(it));

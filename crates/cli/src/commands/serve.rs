@@ -6,20 +6,22 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use tracing::{error, info, warn};
-use visor::{Config, Diagnostic, Level, Loaded, LocalChange, Project, Source, Strictness};
-use visor_server::{Address, Listener, Pipeline, Store, Workers};
+use visor::{
+    Config, Diagnostic, Level, Loaded, Project, Redactor, Secrets, Source, Strictness, WorkspaceSettings,
+};
+use visor_server::{Address, HttpListener, Pipeline, RunStore, Workers};
 
 use crate::args::ConfigFlags;
 use crate::database::{self, DatabaseFlags};
 use crate::logging::ServerLogFlags;
 use crate::process::current_dir;
-use crate::signals::Watch;
+use crate::signals::SignalWatcher;
 use crate::{Process, loading, output};
 
 const WORKSPACE_NAME: &str = "VISOR_WORKSPACE_NAME";
 
 #[derive(clap::Args)]
-pub struct Flags {
+pub struct ServeFlags {
     /// The address to listen on [default: http_server.host, else 0.0.0.0 with auth and 127.0.0.1 without]
     #[arg(long, value_name = "ADDRESS")]
     host: Option<String>,
@@ -35,14 +37,15 @@ pub struct Flags {
 }
 
 #[derive(clap::Subcommand)]
-pub enum Schedule {
+pub enum ScheduleCommand {
     /// The same as `visor serve`
-    Start(Flags),
+    Start(ServeFlags),
 }
 
 /// Returns whether the server started, once it has stopped.
-pub async fn run(flags: Flags, process: &Process, signals: &Watch) -> anyhow::Result<bool> {
-    let env = process.env.without(|name| [database::VARIABLE, WORKSPACE_NAME].contains(&name));
+pub async fn run(flags: ServeFlags, process: &Process, signals: &SignalWatcher) -> anyhow::Result<bool> {
+    // Steps must not reach the server's database, and runs must not share one workspace.
+    let env = Secrets::ExceptNames(&[database::VARIABLE, WORKSPACE_NAME]).filter(&process.env);
     let dir = current_dir()?;
     let project = Project::open(&dir, env);
     let Some(Loaded { config, origin, .. }) = load(&project, &flags.config, process).await else {
@@ -56,13 +59,13 @@ pub async fn run(flags: Flags, process: &Process, signals: &Watch) -> anyhow::Re
     let config = Arc::new(config);
     let address = Address { host: flags.host, port: flags.port };
     let listens = config.has_server() || address.host.is_some() || address.port.is_some();
-    let bind = || Listener::bind(config.clone(), &address, &process.env, &process.masker);
+    let bind = || HttpListener::bind(config.clone(), &address, &process.env, &process.masker);
     let listener = listens.then(bind).transpose()?;
     let location = match flags.database.given(process)? {
         Some(location) => location,
-        None => database::usual(&project, &origin.to_string(), &process.env)?,
+        None => database::default_location(&project, &origin.to_string(), &process.env)?,
     };
-    let store = Store::open(&location).await?;
+    let store = RunStore::open(&location).await?;
     info!("serving {origin}; runs are stored in {location}");
 
     signals.begin()?;
@@ -77,7 +80,7 @@ pub async fn run(flags: Flags, process: &Process, signals: &Watch) -> anyhow::Re
     Ok(true)
 }
 
-/// Says what a single run leaves undone.
+/// Warns that a configuration with webhooks or schedules needs `visor serve` for them.
 pub fn warn_of_single_run(config: &Config) {
     let undone = match (config.has_server(), config.has_schedules()) {
         (true, true) => "takes no webhooks and keeps no schedules",
@@ -92,7 +95,7 @@ pub fn warn_of_single_run(config: &Config) {
 async fn load(project: &Project, flags: &ConfigFlags, process: &Process) -> Option<Loaded> {
     let log = |diagnostic: &Diagnostic| {
         let text = diagnostic.to_string();
-        let text = visor_findings::credentials::redact(&text);
+        let text = Redactor::redact_patterns(&text);
         if diagnostic.level == Level::Error { error!("{text}") } else { warn!("{text}") }
     };
     let loaded = loading::load(project, flags, Source::Discover, Strictness::Run, process).await;
@@ -106,24 +109,21 @@ async fn load(project: &Project, flags: &ConfigFlags, process: &Process) -> Opti
 
 fn pipeline(config: Arc<Config>, project: Project, dir: &Path, process: &Process) -> Pipeline {
     let env = &process.env;
-    let cache = env.cache_dir();
     Pipeline {
-        workspaces: visor::workspace_options(&config, env, dir),
+        workspaces: WorkspaceSettings::default().resolve(&config, env, dir).base,
         config,
-        engine: visor::engine(process.evaluator.clone(), process.masker.clone()),
-        masker: process.masker.clone(),
+        project,
+        engine: process.runtime().engine(),
         zone: env.non_empty("TZ").map(str::to_owned),
-        prepare: Arc::new(move |plan| {
-            Ok(visor::Run { cache: cache.clone(), ..project.run(plan, LocalChange::Usual)? })
-        }),
+        cache: env.cache_dir(),
     }
 }
 
-/// Answers requests until a signal comes or that fails, then lets requests and runs finish side by side.
+/// Answers requests until a signal comes or the listener fails. Then waits for open requests and running runs.
 async fn until_stopped(
-    listener: Option<Listener>,
+    listener: Option<HttpListener>,
     workers: Workers,
-    store: &Store,
+    store: &RunStore,
     process: &Process,
 ) -> io::Result<()> {
     let stop = &process.cancel;

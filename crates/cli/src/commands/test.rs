@@ -12,12 +12,12 @@ use visor_test_runner::{Found, Options, Report, Runner, Suite, SuiteResult, Unmo
 
 use crate::loading::show;
 use crate::process::current_dir;
-use crate::signals::Watch;
+use crate::signals::SignalWatcher;
 use crate::{Process, output};
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
-pub struct Flags {
+pub struct TestFlags {
     /// A suite, a folder or a glob [default: every suite under the current directory]
     path: Option<String>,
     /// The same as PATH
@@ -80,7 +80,7 @@ fn step_type(name: &str) -> Result<String, String> {
 }
 
 /// Returns whether every suite is sound and every case passed.
-pub async fn run(flags: Flags, process: &Process, signals: &Watch) -> anyhow::Result<bool> {
+pub async fn run(flags: TestFlags, process: &Process, signals: &SignalWatcher) -> anyhow::Result<bool> {
     let dir = visor_host::real_path(current_dir()?).context("cannot find the current directory")?;
     if flags.progress.is_some() {
         tracing::warn!("--progress has no effect");
@@ -123,7 +123,7 @@ fn warn_of_no_match(filter: &str) {
     tracing::warn!("no case matches `{filter}`; `visor test --list` shows their names");
 }
 
-fn find(flags: &Flags, dir: &Path) -> anyhow::Result<Found> {
+fn find(flags: &TestFlags, dir: &Path) -> anyhow::Result<Found> {
     let Some(wanted) = flags.path.as_deref().or(flags.config.as_deref()) else {
         let usual = visor_test_runner::usual_suite(dir).filter(|_| flags.list || flags.validate);
         return Ok(usual.map_or_else(|| visor_test_runner::find(dir, None), |path| Ok(Found::Named(path)))?);
@@ -147,7 +147,7 @@ fn is_stdout(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-fn runner(flags: &Flags, dir: &Path, process: &Process) -> anyhow::Result<Runner> {
+fn runner(flags: &TestFlags, dir: &Path, process: &Process) -> anyhow::Result<Runner> {
     let mut loader = Project::open(dir, process.env.clone()).loader();
     loader.remote = visor::remote_policy(flags.allowed_remote_patterns.clone(), false);
     let options = Options {
@@ -166,7 +166,7 @@ fn runner(flags: &Flags, dir: &Path, process: &Process) -> anyhow::Result<Runner
 }
 
 /// Reads each suite, and prints its cases or that it is valid.
-fn inspect(suites: &[(&Path, String)], flags: &Flags, process: &Process) -> anyhow::Result<bool> {
+fn inspect(suites: &[(&Path, String)], flags: &TestFlags, process: &Process) -> anyhow::Result<bool> {
     let (mut are_valid, mut has_listed) = (true, false);
     for (path, name) in suites {
         let suite = Suite::read(path, name);
@@ -192,7 +192,7 @@ fn inspect(suites: &[(&Path, String)], flags: &Flags, process: &Process) -> anyh
     Ok(are_valid)
 }
 
-fn write_documents(flags: &Flags, report: &Report, process: &Process) -> anyhow::Result<()> {
+fn write_documents(flags: &TestFlags, report: &Report, process: &Process) -> anyhow::Result<()> {
     let write = |path: &Path, text: String| match process.masker.mask(&text) {
         text if is_stdout(path) => output::print(io::stdout(), &text),
         text => fs::write(path, &*text).with_context(|| format!("cannot write {}", path.display())),

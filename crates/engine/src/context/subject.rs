@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::{SecondsFormat, Utc};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
-use visor_change::{ChangedFile, Repository};
+use visor_change::ChangedFile;
 use visor_config::Event;
 use visor_expr::Data;
 
@@ -207,42 +207,19 @@ fn way_to_root(job: &Job) -> String {
 
 fn event(job: &Job) -> Data {
     let trigger = job.trigger();
-    let (issue, pull) = (&trigger.payload["issue"], &trigger.payload["pull_request"]);
-    let each = |list: &Value, key: &str| {
-        list.as_array().into_iter().flatten().map(|it| it[key].clone()).collect::<Value>()
-    };
     let is_pull_request = match trigger.payload.is_null() {
         true => matches!(job.event(), Some(Event::PrOpened | Event::PrUpdated | Event::PrClosed)),
         false => job.session.shared.run.subject.get().kind == SubjectKind::PullRequest,
     };
     let fields = json!({
-        "name": event_name(job),
-        "event_name": event_name(job),
-        "action": trigger.action,
-        "isPullRequest": is_pull_request,
-        "repository": repository(job),
-        "comment": trigger.comment.as_ref().map(|comment| json!({"body": comment.body, "author": comment.author})),
-        "issue": issue.is_object().then(|| json!({
-            "number": issue["number"],
-            "title": issue["title"],
-            "body": issue["body"],
-            "state": issue["state"],
-            "author": issue["user"]["login"],
-            "labels": each(&issue["labels"], "name"),
-            "assignees": each(&issue["assignees"], "login"),
-            "createdAt": issue["created_at"],
-            "updatedAt": issue["updated_at"],
-            "isPullRequest": issue["pull_request"].is_object(),
-        })),
-        "pullRequest": pull.is_object().then(|| json!({
-            "number": pull["number"],
-            "state": pull["state"],
-            "draft": pull["draft"],
-            "headSha": pull["head"]["sha"],
-            "headRef": pull["head"]["ref"],
-            "baseSha": pull["base"]["sha"],
-            "baseRef": pull["base"]["ref"],
-        })),
+            "name": event_name(job),
+            "event_name": event_name(job),
+            "action": trigger.action,
+            "isPullRequest": is_pull_request,
+            "repository": repository(job),
+            "comment": trigger.comment.as_ref().map(|comment| json!({"body": comment.body, "author": comment.author})),
+            "issue": trigger.issue,
+    "pullRequest": trigger.pull_request,
     });
     with_fields(fields, [("payload", trigger.payload.clone().into())])
 }
@@ -251,10 +228,7 @@ fn event(job: &Job) -> Data {
 fn release(job: &Job) -> Arc<Value> {
     let shared = &job.session.shared;
     let read = || {
-        let found = Repository::discover(&shared.run.programs.start_dir).and_then(|repository| {
-            repository.map(|repository| repository.commits_since_last_tag()).transpose()
-        });
-        let release = found.unwrap_or_else(|error| {
+        let release = (shared.run.read_release)().unwrap_or_else(|error| {
             job.log(LogLevel::Warn, &format!("`release` is empty: {error}"));
             None
         });

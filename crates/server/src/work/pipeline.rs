@@ -1,122 +1,142 @@
 //! Turns a claimed run into a run of the engine, and its result into what is stored.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use chrono::SecondsFormat;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 use visor::{
-    Author, Config, Engine, Event, Format, LogReporter, Masker, Plan, RenderOptions, Run, RunResult,
-    StepResult,
+    Author, Config, Delivery, Engine, Event, Format, LocalChange, LocalChangeError, LogReporter, PlanError,
+    Project, RenderOptions, RunOptions, RunRequest, RunResult, StepResult,
 };
-use visor_change::{Workspace, WorkspaceOptions};
-use visor_engine::{Delivery, Place};
+use visor_change::Workspace;
 use visor_host::MemoryFiles;
 
 use super::{schedule, selection};
-use crate::queue::{Cause, Claim, Ending, RunStatus, Webhook};
+use crate::queue::{Claim, FinishedRun, RunEventKind, RunStatus, Webhook};
 
 /// What runs are carried out with.
 pub struct Pipeline {
     pub config: Arc<Config>,
     pub engine: Engine,
-    pub masker: Masker,
+    pub project: Project,
     /// The value of `TZ`: the zone of schedules for which the configuration names none.
     pub zone: Option<String>,
-    /// Where workspaces go. Each is named after its run and attempt, so that one which is kept can be found.
-    pub workspaces: WorkspaceOptions,
-    /// Gives a plan its files, variables and workspace. Its trigger and inputs are set afterwards.
-    pub prepare: Arc<dyn Fn(Plan) -> Result<Run, String> + Send + Sync>,
+    /// The folder in which workspaces are made.
+    pub workspaces: PathBuf,
+    /// The folder that keeps reviews for later runs.
+    pub cache: Option<PathBuf>,
+}
+
+/// Why a stored run cannot start.
+#[derive(Debug, thiserror::Error)]
+enum StartError {
+    #[error("no `http_input` step has `endpoint: {0}`, so nothing ran")]
+    UnknownEndpoint(String),
+    #[error("the stored delivery is damaged")]
+    DamagedDelivery,
+    #[error("`{0}` is no longer scheduled, so nothing ran")]
+    NotScheduled(String),
+    #[error("nothing ran. {}", notes.join(" "))]
+    NoSteps { notes: Vec<String> },
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+    #[error(transparent)]
+    Change(#[from] LocalChangeError),
 }
 
 impl Pipeline {
     /// How the run ended, or `None` if `stop` cut it short.
-    pub(super) async fn execute(&self, claim: &Claim, stop: &CancellationToken) -> Option<Ending> {
+    pub(super) async fn execute(&self, claim: &Claim, stop: &CancellationToken) -> Option<FinishedRun> {
         info!("run {} started, for {}", claim.id, claim.source);
-        let run = match claim.cause {
-            Cause::Webhook => self.run_of_delivery(claim),
-            Cause::Schedule => self.run_of_schedule(&claim.source),
+        let request = match claim.cause {
+            RunEventKind::Webhook => self.request_for_delivery(claim),
+            RunEventKind::Schedule => self.request_for_schedule(&claim.source),
         };
-        let result = match run.map(|run| self.with_named_workspace(run, claim)) {
-            Ok(run) => self.engine.run(run, vec![Box::new(LogReporter)], stop).await,
-            Err(problem) => return Some(Ending::failed(&self.masker.mask(&problem))),
+        let mut request = match request {
+            Ok(request) => request,
+            Err(error) => return Some(FinishedRun::failed(&self.engine.masker().mask(&error.to_string()))),
         };
+        // The name lets an operator find a workspace that was kept.
+        request.options.workspace.name = Some(format!("{}-{}", claim.id, claim.attempts + 1));
+        let result = request.prepare(self.engine.clone()).cancel_on(stop).reporter(LogReporter).start().await;
         result.notes.iter().for_each(|note| warn!("{note}"));
         (!result.interrupted).then(|| self.ending(&result))
     }
 
     /// Removes the workspaces that dead processes left on this machine, even if this run will need none.
     pub(super) async fn remove_leftovers(&self) {
-        let base = self.workspaces.base.clone();
-        // A panic has been reported already.
+        let base = self.workspaces.clone();
+        // The only possible error is a panic, which the panic hook has already logged.
         _ = tokio::task::spawn_blocking(move || Workspace::remove_leftovers(&base)).await;
     }
 
-    fn with_named_workspace(&self, mut run: Run, claim: &Claim) -> Run {
-        if let Place::Isolated(make) = &mut run.programs.place {
-            let name = format!("{}-{}", claim.id, claim.attempts + 1);
-            let (dir, options) =
-                (run.programs.start_dir.clone(), WorkspaceOptions { name, ..self.workspaces.clone() });
-            *make = Arc::new(move || Workspace::create(&dir, &options).map_err(|error| error.to_string()));
-        }
-        run
-    }
-
-    fn run_of_delivery(&self, claim: &Claim) -> Result<Run, String> {
+    fn request_for_delivery(&self, claim: &Claim) -> Result<RunRequest, StartError> {
         let endpoint = &claim.source;
         let inputs: Vec<_> = self.config.steps_receiving(endpoint).map(|step| step.name.clone()).collect();
         if inputs.is_empty() {
-            return Err(format!("no `http_input` step has `endpoint: {endpoint}`, so nothing ran"));
+            return Err(StartError::UnknownEndpoint(endpoint.clone()));
         }
-        let (headers, body) = Webhook::split_input(&claim.input).ok_or("the stored delivery is damaged")?;
-        let mut run = self.run_from(inputs, Event::WebhookReceived)?;
-        run.trigger.author = Author::Unknown;
-        run.trigger.delivery = Some(Delivery {
+        let (headers, body) = Webhook::split_input(&claim.input).ok_or(StartError::DamagedDelivery)?;
+        let mut request = self.request(inputs, Event::WebhookReceived)?;
+        request.trigger.author = Author::Unknown;
+        request.trigger.delivery = Some(Delivery {
             endpoint: endpoint.clone(),
             webhook: Arc::new(Delivery::parse_body(body)),
             headers: Arc::new(headers),
             timestamp: claim.created_at.to_rfc3339_opts(SecondsFormat::Millis, true),
         });
-        Ok(run)
+        Ok(request)
     }
 
-    fn run_of_schedule(&self, source: &str) -> Result<Run, String> {
+    fn request_for_schedule(&self, source: &str) -> Result<RunRequest, StartError> {
         let entry = schedule::entries(&self.config).find(|entry| entry.name == source);
-        let entry = entry.ok_or_else(|| format!("`{source}` is no longer scheduled, so nothing ran"))?;
-        let mut run = self.run_from(vec![entry.step.to_owned()], Event::Schedule)?;
-        run.inputs.extend(entry.inputs.cloned().unwrap_or_default());
-        Ok(run)
+        let entry = entry.ok_or_else(|| StartError::NotScheduled(source.to_owned()))?;
+        let mut request = self.request(vec![entry.step.to_owned()], Event::Schedule)?;
+        request.options.inputs.extend(entry.inputs.cloned().unwrap_or_default());
+        Ok(request)
     }
 
-    fn run_from(&self, steps: Vec<String>, event: Event) -> Result<Run, String> {
-        let plan = selection::plan(self.config.clone(), steps, event).map_err(|error| error.to_string())?;
+    fn request(&self, steps: Vec<String>, event: Event) -> Result<RunRequest, StartError> {
+        let plan = selection::plan(self.config.clone(), steps, event)?;
         if plan.steps().next().is_none() {
-            return Err(format!("nothing ran. {}", plan.notes().join(" ")));
+            return Err(StartError::NoSteps { notes: plan.notes() });
         }
-        (self.prepare)(plan)
+        let options = RunOptions { cache: self.cache.clone(), ..RunOptions::default() };
+        Ok(RunRequest { options, ..self.project.request(plan, LocalChange::Usual)? })
     }
 
-    fn ending(&self, result: &RunResult) -> Ending {
-        // JSON shows no source lines, and has no width.
+    fn ending(&self, result: &RunResult) -> FinishedRun {
+        // The JSON format uses neither the source files nor the width limits.
         let code = MemoryFiles::default();
-        let options =
-            RenderOptions { code: &code, masker: &self.masker, width: 0, max_cell: 0, max_code_lines: 0 };
+        let options = RenderOptions {
+            code: &code,
+            masker: self.engine.masker(),
+            width: 0,
+            max_cell: 0,
+            max_code_lines: 0,
+        };
         let document = Some(result.report().render(Format::Json, &options));
         if result.passed() {
-            return Ending { status: RunStatus::Passed, error: None, result: document };
+            return FinishedRun { status: RunStatus::Passed, error: None, result: document };
         }
         let cause = |step: &Arc<StepResult>| {
+            let failure = if step.fails_run() { step.outcome.detail() } else { None };
             let gap = step.completeness.gap().map(|(_, cause)| cause.to_owned());
-            Some(format!("{}: {}", step.name, step.outcome.detail().filter(|_| step.fails_run()).or(gap)?))
+            Some(format!("{}: {}", step.name, failure.or(gap)?))
         };
         let mut steps = result.steps.clone();
         steps.sort_by_key(|step| !step.fails_run());
         let cause = steps.iter().find_map(cause);
-        Ending { result: document, ..Ending::failed(cause.as_deref().unwrap_or("a finding is critical")) }
+        FinishedRun {
+            result: document,
+            ..FinishedRun::failed(cause.as_deref().unwrap_or("a finding is critical"))
+        }
     }
 }
 
-impl Ending {
+impl FinishedRun {
     pub(super) fn failed(cause: &str) -> Self {
         Self { status: RunStatus::Failed, error: Some(cause.to_owned()), result: None }
     }

@@ -1,10 +1,9 @@
-//! Which steps a delivery or a firing runs.
+//! Which steps run for a webhook, or for a schedule that has come due.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use visor::{Config, Event, EventFilter, Plan, Roots, Selection};
-use visor_engine::PlanError;
+use visor::{Config, Event, EventFilter, Plan, PlanError, Roots, Selection};
 
 /// The plan of `roots`, of their dependents that run on `event`, and of what all those depend on.
 pub(super) fn plan(mut config: Arc<Config>, mut roots: Vec<String>, event: Event) -> Result<Plan, PlanError> {
@@ -15,8 +14,12 @@ pub(super) fn plan(mut config: Arc<Config>, mut roots: Vec<String>, event: Event
             Arc::make_mut(&mut config).steps[root].events = visor_config::Events::Only(vec![event]);
         }
     }
-    let plan_of =
-        |roots| Plan::new(config.clone(), &Selection { roots, event: EventFilter::Only(event), tags: None });
+    let plan_of = |roots| {
+        Plan::new(
+            config.clone(),
+            &Selection { roots, event: EventFilter::Only(event), ..Selection::default() },
+        )
+    };
 
     let eligible = plan_of(Roots::All)?;
     let mut dependents: HashMap<&str, Vec<&str>> = HashMap::new();

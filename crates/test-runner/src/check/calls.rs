@@ -110,13 +110,16 @@ impl Check<'_> {
         self.happened.record.get(step).map_or(0, |trace| trace.runs)
     }
 
-    /// Whether `step` ran so many `times`. Where only its estimate says so, that is accepted with a warning.
+    /// True if `step` ran the expected number of `times`. If only its estimate matches, that is accepted with a
+    /// warning. An estimate can change how often a step is taken to have run, but never whether it ran.
     fn has_run(&mut self, step: &str, times: Times, estimates: &HashMap<String, usize>) -> bool {
         let runs = self.runs(step);
         if times.admits(runs) {
             return true;
         }
-        let Some(estimate) = estimates.get(step).filter(|estimate| times.admits(**estimate)) else {
+        let Some(estimate) =
+            estimates.get(step).filter(|&&estimate| runs > 0 && estimate > 0 && times.admits(estimate))
+        else {
             return false;
         };
         self.warnings.push(format!(

@@ -28,12 +28,12 @@ struct Answer {
 
 /// Puts the questions of `human-input` steps to the caller's hook.
 #[derive(Clone, Default)]
-pub struct Caller {
+pub struct NodeCaller {
     asked: Arc<AtomicU64>,
     waiting: Arc<Mutex<HashMap<u64, oneshot::Sender<Answer>>>>,
 }
 
-impl Caller {
+impl NodeCaller {
     /// Returns the request, and goes on listening until the input ends, which fires `cancel`.
     pub async fn listen(&self, cancel: &CancellationToken) -> anyhow::Result<String> {
         let (sender, request) = oneshot::channel();
@@ -58,7 +58,7 @@ impl Caller {
 }
 
 #[async_trait]
-impl Respondent for Caller {
+impl Respondent for NodeCaller {
     async fn answer(&self, inquiry: &Inquiry) -> io::Result<String> {
         let (id, (sender, answer)) = (self.asked.fetch_add(1, Ordering::Relaxed), oneshot::channel());
         self.waiting.lock().unwrap_or_else(PoisonError::into_inner).insert(id, sender);

@@ -6,9 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use visor::{Config, EventFilter, Loaded, Origin, Roots, Selection, Source, TagFilter};
 
+use super::NodeError;
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Request {
+pub struct NodeRequest {
     pub cwd: PathBuf,
     allowed_remote: Option<Vec<String>>,
     pub strict: Option<bool>,
@@ -16,7 +18,7 @@ pub struct Request {
     object: Option<Value>,
     /// The `$source` of `object`.
     provenance: Option<Provenance>,
-    pub run: Option<RunOptions>,
+    pub run: Option<NodeRunOptions>,
 }
 
 /// Where a configuration was loaded from. Callers may store it, so a change of meaning needs a new `version`.
@@ -32,7 +34,7 @@ pub struct Provenance {
     extends: Option<Value>,
 }
 
-impl Request {
+impl NodeRequest {
     /// The setting to load in, which for a configuration that was loaded before is the one of that time.
     pub fn provenance(&self) -> Provenance {
         let mut provenance = self.provenance.clone().unwrap_or_else(|| Provenance {
@@ -80,7 +82,7 @@ impl Request {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct RunOptions {
+pub struct NodeRunOptions {
     checks: Option<Vec<String>>,
     event: Option<String>,
     tag_filter: Option<TagFilter>,
@@ -94,19 +96,18 @@ pub struct RunOptions {
     pub answers_questions: bool,
 }
 
-impl RunOptions {
-    pub fn selection(&self, config: &Config) -> Result<Selection, String> {
+impl NodeRunOptions {
+    pub fn selection(&self, config: &Config) -> Result<Selection, NodeError> {
         let event = match &self.event {
-            Some(name) => {
-                crate::args::event(name).map_err(|help| format!("unknown event `{name}`: {help}"))?
-            }
+            Some(name) => crate::args::event(name)
+                .map_err(|help| NodeError::Options(format!("unknown event `{name}`: {help}")))?,
             None => EventFilter::Infer,
         };
         let roots = match &self.checks {
             Some(names) if !means_all(names, config) => Roots::Named(names.clone()),
             _ => Roots::All,
         };
-        Ok(Selection { roots, event, tags: self.tag_filter.clone() })
+        Ok(Selection { roots, event, tags: self.tag_filter.clone(), ..Selection::default() })
     }
 }
 

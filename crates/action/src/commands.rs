@@ -1,0 +1,98 @@
+//! Carries out a comment's command: checks who may give it, and either answers it or plans its steps.
+
+use visor::Plan;
+use visor_config::Permission;
+use visor_findings::markdown;
+use visor_github::{GithubComment, Reactable, Reaction};
+
+use crate::conversation::{publishable, react, reply, reply_with_error};
+use crate::decide::command::Command;
+use crate::decide::replies;
+use crate::decide::route::NothingToRun;
+use crate::decide::selection::Selector;
+use crate::dismissal;
+use crate::error::{Error, RequestContext};
+use crate::event::ResolvedEvent;
+use crate::session::Session;
+
+/// What is left to do for an event.
+pub(crate) enum NextAction {
+    /// Run the steps of `plan`. `is_partial` is true if a command chose only some of the review's steps.
+    Run {
+        plan: Box<Plan>,
+        is_partial: bool,
+    },
+    Stop(NothingToRun),
+}
+
+/// Handles `command`, which `comment` holds. `selector` is an error if the config could not be loaded.
+pub(crate) async fn handle(
+    session: &Session<'_>,
+    event: &ResolvedEvent,
+    comment: &GithubComment,
+    command: &Command,
+    selector: Result<Selector, Error>,
+) -> Result<NextAction, Error> {
+    let selector = match (selector, command) {
+        (Ok(selector), _) => selector,
+        // Without a config, only these two commands are sure to be meant for Visor and so deserve a reply.
+        (Err(error), Command::Review(_) | Command::Dismiss { .. }) => {
+            return match refusal(session, event, comment, Permission::default()).await? {
+                Some(reason) => Ok(NextAction::Stop(reason)),
+                None => Err(reply_with_error(session, event, error).await),
+            };
+        }
+        (Err(error), _) => return Err(error),
+    };
+    let (Some(command), Some(thread)) = (selector.resolve(command), event.topic.thread()) else {
+        return Ok(NextAction::Stop(NothingToRun::UnknownCommand(command.word().to_owned())));
+    };
+    if let Some(reason) = refusal(session, event, comment, selector.config.commands.permission).await? {
+        return Ok(NextAction::Stop(reason));
+    }
+
+    let pull = event.topic.pull();
+    let (text, reaction) = match &command {
+        Command::Help => (replies::help(&selector.config, pull.is_some()), Reaction::ThumbsUp),
+        Command::Status => (replies::status(thread, pull), Reaction::ThumbsUp),
+        Command::Dismiss { id, reason } => {
+            match dismissal::dismiss(session, event, &selector.config, id, reason).await {
+                Ok(answer) => answer,
+                Err(error) => return Err(reply_with_error(session, event, error).await),
+            }
+        }
+        Command::Review(_) | Command::Steps { .. } => match selector.for_command(&command, pull.is_some()) {
+            Ok(plan) => {
+                let is_whole_review =
+                    matches!(&command, Command::Review(arguments) if arguments.checks.is_empty());
+                return Ok(NextAction::Run { plan: Box::new(plan), is_partial: !is_whole_review });
+            }
+            Err(error) => (markdown::inline(&publishable(session, &error.to_string())), Reaction::Confused),
+        },
+    };
+    reply(session, event, &event.reply_id(), &text).await?;
+    react(session, Reactable::Comment(comment.id), reaction).await;
+    Ok(NextAction::Stop(NothingToRun::Answered))
+}
+
+/// Returns why the writer of `comment` may not give commands, after telling them so. `None` if they may.
+async fn refusal(
+    session: &Session<'_>,
+    event: &ResolvedEvent,
+    comment: &GithubComment,
+    permission: Permission,
+) -> Result<Option<NothingToRun>, Error> {
+    let (client, login) = (&session.client, &comment.user.login);
+    if comment.user.is_bot() && *login == client.login().await.doing("learn whose token this is")? {
+        return Ok(Some(NothingToRun::OwnComment));
+    }
+    let Some(needed) = replies::required_access(permission) else { return Ok(None) };
+    if client.access_of(login).await.doing("check the commenter's permission")? >= needed {
+        return Ok(None);
+    }
+    // A bot gets no reply, since two bots could go on answering each other for ever.
+    if !comment.user.is_bot() {
+        reply(session, event, &format!("visor-refusal-{login}"), &replies::refusal(login, needed)).await?;
+    }
+    Ok(Some(NothingToRun::NotPermitted(login.clone())))
+}

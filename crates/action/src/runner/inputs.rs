@@ -1,0 +1,231 @@
+//! The Action's inputs, with command-line flags laid over them.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use visor::{Environment, Format, WorkspaceSettings};
+
+use super::GithubLogin;
+use crate::error::Error;
+
+const FORMATS: &str = "table, json, markdown or sarif";
+const PROVIDERS: &str = "google, anthropic, openai, bedrock, claude-code, codex or mock";
+
+/// The command-line flags that apply in Action mode. Each outranks the input that it matches.
+#[derive(Default)]
+pub struct ActionFlags {
+    /// `--config`.
+    pub config: Option<PathBuf>,
+    /// `--check`.
+    pub checks: Vec<String>,
+    /// `--tags`.
+    pub tags: Option<Vec<String>>,
+    /// `--exclude-tags`.
+    pub exclude_tags: Option<Vec<String>>,
+    /// `--max-parallelism`.
+    pub max_parallelism: Option<usize>,
+    /// `--fail-fast`.
+    pub fail_fast: bool,
+    /// `--timeout`.
+    pub timeout: Option<Duration>,
+    /// `--debug`.
+    pub debug: bool,
+    /// `--no-publish`: print what would be published, and write nothing to GitHub.
+    pub no_publish: bool,
+    /// `--no-remote-extends`.
+    pub no_remote_extends: bool,
+    /// `--allowed-remote-patterns`.
+    pub allowed_remote_patterns: Vec<String>,
+    /// `--output`.
+    pub output: Option<Format>,
+    /// `--output-file`.
+    pub output_file: Option<PathBuf>,
+    /// The `--workspace-…` flags and `--keep-workspace`.
+    pub workspace: WorkspaceSettings,
+    /// The `--github-…` flags.
+    pub login: GithubLogin,
+}
+
+/// Every setting of a job but its credentials.
+#[derive(Debug)]
+pub(crate) struct Inputs {
+    pub config_path: Option<PathBuf>,
+    /// The steps to run; empty for all of them.
+    pub checks: Vec<String>,
+    pub tags: Vec<String>,
+    pub exclude_tags: Vec<String>,
+    pub ai_provider: Option<String>,
+    pub ai_model: Option<String>,
+    pub max_parallelism: Option<usize>,
+    pub timeout: Option<Duration>,
+    pub allowed_remote_patterns: Vec<String>,
+    pub remote_extends: bool,
+    pub workspace: WorkspaceSettings,
+    pub output_format: Format,
+    pub output_file: Option<PathBuf>,
+    pub publish: bool,
+    pub debug: bool,
+    pub auto_review: bool,
+    pub comment_on_pr: bool,
+    pub create_check: bool,
+    pub add_labels: bool,
+    pub add_reactions: bool,
+    pub fail_fast: bool,
+    pub fail_on_critical: bool,
+    pub fail_on_api_error: bool,
+}
+
+/// Reads inputs as the runner passes them: `INPUT_` and the name in capitals, hyphens kept.
+pub(crate) struct InputReader<'a>(pub &'a Environment);
+
+impl InputReader<'_> {
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.0.non_empty(&variable(name)).map(String::from)
+    }
+
+    fn list(&self, name: &str) -> Vec<String> {
+        let text = self.text(name).unwrap_or_default();
+        text.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty()).map(String::from).collect()
+    }
+
+    fn switch(&self, name: &'static str, default: bool) -> Result<bool, Error> {
+        Ok(parse(name, self.text(name), "true or false", |_| self.0.flag(&variable(name)))?
+            .unwrap_or(default))
+    }
+}
+
+fn variable(input: &str) -> String {
+    format!("INPUT_{}", input.to_ascii_uppercase())
+}
+
+fn parse<T>(
+    name: &'static str,
+    value: Option<String>,
+    expected: &'static str,
+    read: impl FnOnce(&str) -> Option<T>,
+) -> Result<Option<T>, Error> {
+    value.map(|value| read(&value).ok_or(Error::Input { name, value, expected })).transpose()
+}
+
+pub(super) fn positive<T: std::str::FromStr + Default + PartialOrd>(
+    name: &'static str,
+    value: Option<String>,
+) -> Result<Option<T>, Error> {
+    parse(name, value, "a positive whole number", |text| text.parse().ok().filter(|it| *it > T::default()))
+}
+
+fn means_all(checks: &[String]) -> bool {
+    checks.is_empty() || checks.iter().any(|name| name.eq_ignore_ascii_case("all"))
+}
+
+impl Inputs {
+    pub fn read(env: &Environment, flags: &ActionFlags) -> Result<Self, Error> {
+        let input = InputReader(env);
+        let mut checks = flags.checks.clone();
+        if checks.is_empty() {
+            checks = input.list("checks");
+            // `checks` defaults to `all`, which must not hide a value given under the old name.
+            if means_all(&checks) {
+                checks = input.list("visor-checks");
+            }
+        }
+        let output_format = match flags.output {
+            None => parse("output-format", input.text("output-format"), FORMATS, |text| text.parse().ok())?,
+            given => given,
+        };
+        let mut allowed_remote_patterns = flags.allowed_remote_patterns.clone();
+        if allowed_remote_patterns.is_empty() {
+            allowed_remote_patterns = input.list("allowed-remote-patterns");
+        }
+        let config_input = input.text("config-path").or_else(|| input.text("visor-config-path"));
+        Ok(Self {
+            config_path: flags.config.clone().or(config_input.map(PathBuf::from)),
+            checks: if means_all(&checks) { Vec::new() } else { checks },
+            tags: flags.tags.clone().unwrap_or_else(|| input.list("tags")),
+            exclude_tags: flags.exclude_tags.clone().unwrap_or_else(|| input.list("exclude-tags")),
+            ai_provider: parse("ai-provider", input.text("ai-provider"), PROVIDERS, |name| {
+                visor_ai::is_provider(name.trim()).then(|| name.to_owned())
+            })?,
+            ai_model: input.text("ai-model"),
+            max_parallelism: match flags.max_parallelism {
+                None => positive("max-parallelism", input.text("max-parallelism"))?,
+                given => given,
+            },
+            timeout: flags.timeout,
+            allowed_remote_patterns,
+            remote_extends: !flags.no_remote_extends,
+            workspace: flags.workspace.clone(),
+            output_format: output_format.unwrap_or(Format::Json),
+            output_file: flags.output_file.clone(),
+            publish: !flags.no_publish,
+            debug: flags.debug || input.switch("debug", false)?,
+            auto_review: input.switch("auto-review", true)?,
+            comment_on_pr: input.switch("comment-on-pr", true)?,
+            create_check: input.switch("create-check", true)?,
+            add_labels: input.switch("add-labels", true)?,
+            add_reactions: input.switch("add-reactions", true)?,
+            fail_fast: flags.fail_fast || input.switch("fail-fast", false)?,
+            fail_on_critical: input.switch("fail-on-critical", false)?,
+            fail_on_api_error: input.switch("fail-on-api-error", false)?,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use visor_github::GithubCredentials;
+
+    use super::*;
+    use crate::runner::credentials;
+
+    fn env(inputs: &[(&str, &str)]) -> Environment {
+        inputs.iter().map(|(name, value)| (variable(name), *value)).collect()
+    }
+
+    fn read(inputs: &[(&str, &str)]) -> Result<Inputs, String> {
+        Inputs::read(&env(inputs), &ActionFlags::default()).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn the_old_names_work_beside_the_defaults_of_the_new_ones() {
+        let old =
+            [("checks", "all"), ("visor-checks", "a, b\n"), ("config-path", ""), ("visor-config-path", "x")];
+        let inputs = read(&old).unwrap();
+        assert_eq!((inputs.checks, inputs.config_path), (vec!["a".into(), "b".into()], Some("x".into())));
+    }
+
+    #[test]
+    fn a_value_that_makes_no_sense_is_named() {
+        let error = read(&[("create-check", "nope")]).unwrap_err();
+        assert_eq!(error, "the input `create-check` is `nope`, but must be true or false");
+        assert!(read(&[("ai-provider", "antropic")]).unwrap_err().contains("`ai-provider` is `antropic`"));
+        for name in ["Gemini", "openai", "claude-code", "codex", "mock"] {
+            assert_eq!(read(&[("ai-provider", name)]).unwrap().ai_provider.unwrap(), name);
+        }
+        assert!(read(&[("max-parallelism", "0")]).unwrap_err().contains("positive"));
+        assert!(read(&[("output-format", "xml")]).unwrap_err().contains("sarif"));
+        assert!(!read(&[("create-check", " False ")]).unwrap().create_check);
+    }
+
+    #[test]
+    fn flags_outrank_inputs() {
+        let env =
+            env(&[("checks", "a"), ("tags", "x"), ("app-id", "1"), ("private-key", "-----BEGIN\\nkey")]);
+        let login = GithubLogin { token: Some("token".to_owned()), ..GithubLogin::default() };
+        let flags =
+            ActionFlags { checks: vec!["all".into()], tags: Some(vec![]), login, ..ActionFlags::default() };
+        let inputs = Inputs::read(&env, &flags).unwrap();
+        assert!(inputs.checks.is_empty() && inputs.tags.is_empty());
+        assert!(matches!(credentials(&env, &flags.login), Ok(Some(GithubCredentials::Token(_)))));
+        let app = credentials(&env, &GithubLogin::default());
+        assert!(
+            matches!(app, Ok(Some(GithubCredentials::App { private_key, .. })) if private_key.expose() == "-----BEGIN\nkey")
+        );
+    }
+
+    #[test]
+    fn half_an_app_falls_back_to_the_token() {
+        let env = env(&[("app-id", "1"), ("private-key", ""), ("github-token", "t")]);
+        assert!(matches!(credentials(&env, &GithubLogin::default()), Ok(Some(GithubCredentials::Token(_)))));
+    }
+}

@@ -1,0 +1,18 @@
+//! Has a coding agent work in a clone: review a change, answer a question, or make a verified patch.
+//!
+//! The agent is a step of a bundled workflow, from `defaults/repair`. This crate knows nothing of where the
+//! clone came from or where a patch goes, so any front end can use it.
+
+mod agent;
+mod error;
+mod patch;
+mod submodules;
+mod verify;
+mod work;
+mod workflow;
+
+pub use agent::{Agent, AgentChoice, Sandbox};
+pub use error::Error;
+pub use patch::{PatchAttempt, make_patch};
+pub use work::{AgentWork, CommitAuthor};
+pub use workflow::{AgentRun, AgentTask, check_step};

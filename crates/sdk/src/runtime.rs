@@ -1,0 +1,25 @@
+//! What the process provides to every run that it starts.
+
+use visor_engine::{CancellationToken, Engine};
+use visor_expr::Evaluator;
+use visor_host::{Environment, Redactor};
+
+/// The variables, secrets, JavaScript workers and cancellation of one process. Cloning is cheap.
+#[derive(Clone)]
+pub struct Runtime {
+    /// The process's variables.
+    pub env: Environment,
+    /// Shared with the log, so that the log hides the secrets that a run learns.
+    pub redactor: Redactor,
+    /// Runs JavaScript and templates.
+    pub evaluator: Evaluator,
+    /// Fires when the process is asked to stop.
+    pub cancel: CancellationToken,
+}
+
+impl Runtime {
+    /// An engine that runs every built-in step type.
+    pub fn engine(&self) -> Engine {
+        crate::engine(self.evaluator.clone(), self.redactor.clone())
+    }
+}
