@@ -1,34 +1,42 @@
-//! What the requests of one run share: its budget, its prices, and their turns at a provider's cache.
+//! Keeps a run within its budget, and orders its requests so that they hit the vendor's prompt cache.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::{OwnedRwLockWriteGuard, RwLock, watch};
-use visor_config::{Budget, Config, Price};
 
-use crate::conversation::Turn;
+use crate::conversation::ChatTurn;
 use crate::size::BYTES_PER_TOKEN;
-use crate::{Cause, Conversation, Usage, list_price};
+use crate::{Conversation, ModelFailure, TokenPrice, Usage, list_price};
 
-/// The length of reply that a request must leave room for in the budget.
+/// The budget must cover a reply of this length before a request is sent.
 const EXPECTED_REPLY_TOKENS: u64 = 500;
-/// No provider caches a shorter prefix.
+/// No vendor caches a prompt prefix that is shorter than this.
 const SHORTEST_CACHED_BYTES: usize = 2048;
-/// A prefix is cached once the reply has begun, which is long before a slow one ends.
+/// The longest wait for the first request with a prefix. Vendors cache it as soon as they begin to reply.
 const LONGEST_WARM_UP: Duration = Duration::from_secs(20);
 
-/// Held by the first request with some prefix, until it is answered.
+/// A lock that the first request with some prompt prefix holds until it is answered.
 pub(crate) type WarmUp = OwnedRwLockWriteGuard<()>;
 
+/// The most that a run or a workflow may spend. A limit that is not set does not apply.
+#[derive(Clone, Debug, Default)]
+pub struct SpendingLimits {
+    pub tokens: Option<u64>,
+    pub usd: Option<f64>,
+    /// Prices by the name of the model. They override the list prices.
+    pub prices: HashMap<String, TokenPrice>,
+}
+
 pub(crate) struct Account {
-    /// The account of the run or workflow that this workflow runs within. It is charged too.
+    /// The account of the run or workflow that called this workflow. It is charged too.
     outer: Option<Arc<Self>>,
-    budget: Budget,
-    prices: HashMap<String, Price>,
+    budget: SpendingLimits,
     balance: watch::Sender<Balance>,
     prefixes: Mutex<HashMap<u64, Arc<RwLock<()>>>>,
     unpriced_warning: Once,
@@ -41,7 +49,7 @@ struct Balance {
     in_flight: usize,
 }
 
-/// A request's share of the budget. It is given back when dropped, but for what was settled.
+/// The part of the budget that is set aside for one request. Dropping it releases whatever was not spent.
 pub(crate) struct Reservation<'a> {
     account: &'a Account,
     expected: Usage,
@@ -51,34 +59,34 @@ pub(crate) struct Reservation<'a> {
 }
 
 impl Account {
-    pub fn new(config: &Config) -> Self {
-        Self {
-            outer: None,
-            budget: config.budget,
-            prices: config.prices.clone().into_iter().collect(),
+    pub fn new(budget: SpendingLimits, outer: Option<Arc<Self>>) -> Arc<Self> {
+        Arc::new(Self {
+            outer,
+            budget,
             balance: watch::Sender::default(),
             prefixes: Mutex::default(),
             unpriced_warning: Once::new(),
-        }
+        })
     }
 
-    pub fn within(outer: Arc<Self>, workflow: &Config) -> Self {
-        Self { outer: Some(outer), ..Self::new(workflow) }
-    }
-
-    /// This account, and then each that it lies within.
+    /// Returns this account and then those of its callers, ending with that of the run.
     fn and_outer(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |account| account.outer.as_deref())
     }
 
-    /// The prices of the run win over those of a workflow, whose author does not know what its user pays.
-    pub fn price(&self, model: &str) -> Option<Price> {
-        let stated = self.and_outer().filter_map(|account| account.prices.get(model));
+    /// Returns the price of `model`. The run's prices override a workflow's, whose author cannot know what
+    /// the user pays.
+    pub fn price(&self, model: &str) -> Option<TokenPrice> {
+        let stated = self.and_outer().filter_map(|account| account.budget.prices.get(model));
         stated.last().copied().or_else(|| list_price(model))
     }
 
-    /// Sets aside, in every budget, what a request of `bytes` will cost.
-    pub async fn reserve(&self, bytes: usize, price: Option<Price>) -> Result<Reservation<'_>, Cause> {
+    /// Sets aside the expected cost of a request of `bytes`, in this budget and in those of its callers.
+    pub async fn reserve(
+        &self,
+        bytes: usize,
+        price: Option<TokenPrice>,
+    ) -> Result<Reservation<'_>, ModelFailure> {
         let mut reservation = self.reserve_own(bytes, price).await?;
         for account in self.and_outer().skip(1) {
             reservation.outer.push(account.reserve_own(bytes, price).await?);
@@ -86,8 +94,13 @@ impl Account {
         Ok(reservation)
     }
 
-    /// Requests in flight may turn out cheaper than expected, so it waits for them before it refuses.
-    async fn reserve_own(&self, bytes: usize, price: Option<Price>) -> Result<Reservation<'_>, Cause> {
+    /// Reserves in this budget only. Before it refuses, it waits for the requests in flight, which may turn
+    /// out cheaper than expected.
+    async fn reserve_own(
+        &self,
+        bytes: usize,
+        price: Option<TokenPrice>,
+    ) -> Result<Reservation<'_>, ModelFailure> {
         if price.is_none() && self.budget.usd.is_some() && self.budget.tokens.is_none() {
             self.unpriced_warning.call_once(|| {
                 tracing::warn!(
@@ -105,73 +118,69 @@ impl Account {
             self.balance.send_if_modified(|balance| {
                 let mut total = balance.committed;
                 total += expected;
-                match self.passed_limit(total) {
+                match self.exceeded_limit(total) {
                     None => {
                         *balance = Balance { committed: total, in_flight: balance.in_flight + 1 };
                         outcome = Some(Ok(()));
                     }
-                    Some(limit) if balance.in_flight == 0 => outcome = Some(Err(Cause::Budget(limit))),
+                    Some(limit) if balance.in_flight == 0 => outcome = Some(Err(ModelFailure::Budget(limit))),
                     Some(_) => {}
                 }
                 false
             });
-            match outcome {
-                Some(outcome) => {
-                    return outcome.map(|()| Reservation {
-                        account: self,
-                        expected,
-                        spent: Usage::default(),
-                        outer: Vec::new(),
-                    });
-                }
-                None => _ = changes.changed().await,
+            if let Some(outcome) = outcome {
+                return outcome.map(|()| Reservation {
+                    account: self,
+                    expected,
+                    spent: Usage::default(),
+                    outer: Vec::new(),
+                });
             }
+            _ = changes.changed().await;
         }
     }
 
-    fn passed_limit(&self, total: Usage) -> Option<String> {
+    fn exceeded_limit(&self, total: Usage) -> Option<String> {
         let tokens = self.budget.tokens.filter(|limit| total.tokens() > *limit);
         let usd = self.budget.usd.filter(|limit| total.cost_usd.is_some_and(|cost| cost > *limit));
         let limit = tokens.map(|limit| format!("{limit} tokens")).or(usd.map(|limit| format!("${limit}")))?;
         Some(format!("the {}'s budget of {limit}", if self.outer.is_some() { "workflow" } else { "run" }))
     }
 
-    /// Requests that start together all miss the provider's cache. So the first with a prefix goes alone,
-    /// holding what this returns, and the others wait here for its reply.
-    /// The schema counts as part of the prefix, as it does in OpenAI's cache.
-    pub async fn take_turn(
+    /// Makes a request wait until the first one with the same prompt prefix is answered, because requests
+    /// that start together all miss the vendor's cache. That first request holds the returned locks. The
+    /// schema counts as part of the prefix, as it does in OpenAI's cache.
+    pub async fn wait_for_prompt_cache(
         &self,
         model: &str,
         schema: Option<&Value>,
         conversation: &Conversation,
     ) -> Vec<WarmUp> {
-        let [Turn::User { shared: Some(shared), .. }] = &conversation.turns[..] else { return Vec::new() };
+        let [ChatTurn::User { shared: Some(shared), .. }] = &conversation.turns[..] else {
+            return Vec::new();
+        };
         let opening = shared.as_bytes().get(..SHORTEST_CACHED_BYTES);
         let Some(opening) = opening.filter(|it| it.len() < shared.len()) else { return Vec::new() };
+        let run = self.and_outer().last().unwrap_or(self);
         let mut warm_ups = Vec::new();
         for prefix in [opening, shared.as_bytes()] {
             let mut hasher = DefaultHasher::new();
             (model, schema, &conversation.system, prefix).hash(&mut hasher);
-            match self.gate(hasher.finish()) {
-                Ok(warm_up) => warm_ups.extend(warm_up),
-                Err(gate) => _ = tokio::time::timeout(LONGEST_WARM_UP, gate.read()).await,
-            }
+            let gate = match run.prefixes.lock().entry(hasher.finish()) {
+                Entry::Occupied(known) => known.get().clone(),
+                Entry::Vacant(new) => {
+                    warm_ups.extend(new.insert(Arc::default()).clone().try_write_owned().ok());
+                    continue;
+                }
+            };
+            _ = tokio::time::timeout(LONGEST_WARM_UP, gate.read()).await;
         }
         warm_ups
-    }
-
-    /// Closes the gate of a new prefix, or gives that of a known one.
-    fn gate(&self, prefix: u64) -> Result<Option<WarmUp>, Arc<RwLock<()>>> {
-        let run = self.and_outer().last().unwrap_or(self);
-        match run.prefixes.lock().unwrap_or_else(PoisonError::into_inner).entry(prefix) {
-            Entry::Occupied(known) => Err(known.get().clone()),
-            Entry::Vacant(new) => Ok(new.insert(Arc::default()).clone().try_write_owned().ok()),
-        }
     }
 }
 
 impl Reservation<'_> {
-    /// Charges what the provider counted, or the estimate if it counted nothing.
+    /// Charges the tokens that the vendor counted, or the estimate if it counted none.
     pub fn settle(mut self, usage: Usage) {
         self.spent = if usage.tokens() == 0 { self.expected } else { usage };
         self.outer.drain(..).for_each(|outer| outer.settle(usage));

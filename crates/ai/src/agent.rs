@@ -6,43 +6,61 @@
 mod claude;
 mod codex;
 
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use async_trait::async_trait;
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 use visor_change::OwnedDir;
-use visor_host::{Ending, Environment, Process, text};
+use visor_host::{Environment, Process, ProcessEnding, text};
 
-use crate::conversation::Turn;
+use crate::conversation::ChatTurn;
+use crate::dialogue::{self, TurnSource};
 use crate::error::excerpt;
 use crate::span::RequestSpan;
-use crate::{Activity, AiError, Cause, Choice, Conversation, Models, Route, Usage};
+use crate::{
+    AiError, AskOptions, Conversation, Model, ModelActivity, ModelAnswer, ModelFailure, ModelKind, ModelPool,
+    Usage,
+};
 
-/// What a shell reports for a program that it cannot start.
+/// The exit code that a shell gives for a program that it cannot start.
 const NOT_STARTED: i32 = 127;
 
 /// A program that can stand in for a model.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Program {
-    /// Anthropic's `claude`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+#[strum(ascii_case_insensitive)]
+pub enum AgentProgram {
+    #[strum(serialize = "claude-code")]
     Claude,
-    /// OpenAI's `codex`.
+    #[strum(serialize = "codex")]
     Codex,
 }
 
-impl Program {
-    /// The program that is named as the provider or, if none is named, that `env` asks for.
-    pub fn asked_for(choice: &Choice, env: &Environment) -> Option<Self> {
-        let switches = [(Self::Claude, "USE_CLAUDE_CODE"), (Self::Codex, "USE_CODEX")];
-        let is_asked = |(program, switch): &(Self, &str)| match choice.names(env).0 {
-            Some(name) => name.eq_ignore_ascii_case(program.provider()),
-            None => env.flag(switch) == Some(true),
-        };
-        switches.into_iter().find(is_asked).map(|(program, _)| program)
-    }
+/// What `codex` may change. The names in kebab case are the values of its `--sandbox` flag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum CodexSandbox {
+    ReadOnly,
+    WorkspaceWrite,
+    DangerFullAccess,
+}
 
-    /// The variables that may hold its key; the program itself reads the first.
+/// A front end's settings for the agent programs. Each one that is set outranks the user's variable.
+#[derive(Clone, Debug, Default)]
+pub struct AgentSettings {
+    /// The program that answers steps which name no provider (`FORCE_PROVIDER`). `MODEL_NAME` is then
+    /// ignored, since it may name another vendor's model.
+    pub default_program: Option<AgentProgram>,
+    /// If true, `USE_CLAUDE_CODE` and `USE_CODEX` have no effect.
+    pub ignore_switches: bool,
+    /// Where `codex` is (`VISOR_CODEX_PATH`).
+    pub codex_path: Option<PathBuf>,
+    /// What `codex` may change (`VISOR_CODEX_SANDBOX`). By default it may only read.
+    pub codex_sandbox: Option<CodexSandbox>,
+}
+
+impl AgentProgram {
+    /// Returns the variables that may hold the program's key. The program itself reads the first.
     pub fn key_variables(self) -> &'static [&'static str] {
         match self {
             Self::Claude => &[
@@ -55,21 +73,18 @@ impl Program {
         }
     }
 
-    /// Whether its key is set but blank, as GitHub passes one that it withholds. With none set, the program
-    /// may be signed in by itself.
+    /// True if the program's key is set but blank, which is how GitHub withholds a secret from a fork. An
+    /// unset key does not count, because the program may be signed in already.
     pub fn is_key_withheld(self, env: &Environment) -> bool {
         let keys: Vec<_> = self.key_variables().iter().filter_map(|name| env.get(name)).collect();
         !keys.is_empty() && keys.iter().all(|key| key.trim().is_empty())
     }
 
-    fn provider(self) -> &'static str {
-        match self {
-            Self::Claude => "claude-code",
-            Self::Codex => "codex",
-        }
+    pub(crate) fn provider_name(self) -> &'static str {
+        self.into()
     }
 
-    pub(crate) fn command(self) -> &'static str {
+    fn command(self) -> &'static str {
         match self {
             Self::Claude => "claude",
             Self::Codex => "codex",
@@ -84,135 +99,163 @@ impl Program {
     }
 }
 
-/// How to run a program for one step.
-#[derive(Debug)]
-pub struct Agent {
-    /// The program.
-    pub program: Program,
-    /// The model to ask it for; its own default without one.
+/// The [`Model`] that runs a program for each turn.
+pub struct AgentModel {
+    pub program: AgentProgram,
+    /// The model that the program is told to use. Without one, it uses its own default.
     pub model: Option<String>,
     /// The directory that holds the code.
     pub dir: PathBuf,
-    /// Its whole environment.
+    /// The program's whole environment.
     pub env: Environment,
-    /// Stops it.
     pub cancel: CancellationToken,
-    /// What only `claude` takes.
     pub claude: ClaudeOptions,
+    pub settings: AgentSettings,
+    pub pool: ModelPool,
 }
 
 /// The settings of `claude`.
 #[derive(Debug, Default)]
 pub struct ClaudeOptions {
-    /// Its tools, as permission rules; reading and searching without a list.
+    /// The permission rules for the tools that `claude` may use. Without a list, it may read and search.
     pub allowed_tools: Option<Vec<String>>,
-    /// Rules for the tools of `mcp_servers` that it may use.
+    /// The permission rules for those tools of `mcp_servers` that `claude` may use.
     pub allowed_mcp_tools: Vec<String>,
-    /// Rules for tools that it may not use, whatever else allows them.
+    /// The permission rules for tools that `claude` may not use, even if another rule allows them.
     pub denied_tools: Vec<String>,
-    /// How many requests it may make.
+    /// How many requests `claude` may make.
     pub max_turns: u32,
-    /// Replaces its own system prompt.
+    /// Replaces the built-in system prompt of `claude`.
     pub system_prompt: Option<String>,
-    /// MCP servers by name, in its own format.
+    /// The MCP servers by name, in the format of `claude --mcp-config`.
     pub mcp_servers: Map<String, Value>,
-    /// The agent that does the work.
+    /// The value of `claude --agent`.
     pub subagent: Option<String>,
 }
 
-/// What a program printed about its work.
-struct Report {
-    /// The answer, or why there is none.
-    reply: Result<String, String>,
+/// The answer and the usage, as read from a program's output.
+struct AgentReport {
+    reply: Result<String, ModelFailure>,
     model: Option<String>,
     usage: Usage,
 }
 
-impl From<Agent> for Route {
-    fn from(agent: Agent) -> Self {
-        Self { targets: Vec::new(), retry: Default::default(), max_total_attempts: 1, agent: Some(agent) }
+#[async_trait]
+impl Model for AgentModel {
+    fn kind(&self) -> ModelKind {
+        ModelKind::Agent
+    }
+
+    fn name(&self) -> &str {
+        self.model.as_deref().unwrap_or("default")
+    }
+
+    fn identity(&self) -> String {
+        format!("{:?} {:?}", self.program, self.model)
+    }
+
+    async fn ask(
+        &self,
+        options: &AskOptions<'_>,
+        conversation: &mut Conversation,
+        activity: &mut ModelActivity,
+    ) -> Result<ModelAnswer, AiError> {
+        let mut source = self;
+        dialogue::run(&mut source, options, conversation, activity).await
     }
 }
 
-impl Agent {
-    /// The program's reply to `conversation`. It counts as one request towards the run's limits.
-    pub(crate) async fn next_turn(
-        &self,
-        models: &Models,
+#[async_trait]
+impl TurnSource for &AgentModel {
+    async fn next_turn(
+        &mut self,
         conversation: &Conversation,
-        activity: &mut Activity,
-    ) -> Result<Turn, AiError> {
-        let (provider, prompt) = (self.program.provider(), transcript(conversation));
-        (activity.provider, activity.model) = (provider, self.model.clone().unwrap_or("default".to_owned()));
-        let _slot = models.slots.acquire().await;
-        let reservation =
-            models.account.reserve(prompt.len(), None).await.map_err(|cause| self.failed(cause))?;
-        let span = RequestSpan::begin(provider, &activity.model);
-        let reply = self.run(&conversation.system, prompt, activity).await.and_then(|report| {
-            span.used(report.usage);
-            reservation.settle(report.usage);
-            activity.usage += report.usage;
-            activity.model = report.model.unwrap_or(activity.model.clone());
-            report.reply.map_err(Cause::Program)
-        });
-        let reply = reply.and_then(|text| if text.trim().is_empty() { Err(Cause::Empty) } else { Ok(text) });
-        let text = reply.inspect_err(|cause| span.failed(cause)).map_err(|cause| self.failed(cause))?;
-        Ok(Turn::Model { text, calls: Vec::new(), raw: None })
+        _must_answer: bool,
+        activity: &mut ModelActivity,
+    ) -> Result<ChatTurn, AiError> {
+        let reply = self.reply(conversation, activity).await;
+        reply.map(ChatTurn::plain_reply).map_err(|cause| self.give_up(cause, 1))
     }
 
-    pub(crate) fn failed(&self, cause: Cause) -> AiError {
+    fn give_up(&mut self, cause: ModelFailure, _attempts: u32) -> AiError {
         AiError::Program { command: self.program.command(), cause }
     }
+}
 
-    async fn run(&self, system: &str, prompt: String, activity: &mut Activity) -> Result<Report, Cause> {
-        let unwritable = |error| Cause::Program(format!("cannot write a temporary file: {error}"));
-        // The folder may hold the secrets of MCP servers, so one that a killed run has left must go too.
-        let base = std::env::temp_dir();
-        OwnedDir::remove_leftovers(&base);
-        let scratch = OwnedDir::create(&base, &format!("visor-agent-{}", std::process::id()), false)
-            .map_err(|error| Cause::Program(error.to_string()))?;
-        let (process, read): (_, fn(&str) -> Option<Report>) = match self.program {
-            Program::Claude => {
-                (claude::process(self, system, prompt, scratch.path()).map_err(unwritable)?, claude::report)
+impl AgentModel {
+    /// Runs the program once. That counts as one request towards the run's limits.
+    async fn reply(
+        &self,
+        conversation: &Conversation,
+        activity: &mut ModelActivity,
+    ) -> Result<String, ModelFailure> {
+        let prompt = conversation.transcript();
+        activity.provider = self.program.provider_name();
+        activity.model = self.name().to_owned();
+        let _slot = self.pool.slots.acquire().await;
+        let reservation = self.pool.account.reserve(prompt.len(), None).await?;
+        let span = RequestSpan::begin(activity.provider, self.name());
+        let report =
+            self.run(&conversation.system, prompt, activity).await.inspect_err(|cause| span.failed(cause))?;
+        span.used(report.usage);
+        reservation.settle(report.usage);
+        activity.usage += report.usage;
+        if let Some(model) = report.model {
+            activity.model = model;
+        }
+        let reply = match report.reply {
+            Ok(text) if text.trim().is_empty() => Err(ModelFailure::Empty),
+            reply => reply,
+        };
+        reply.inspect_err(|cause| span.failed(cause))
+    }
+
+    async fn run(
+        &self,
+        system: &str,
+        prompt: String,
+        activity: &mut ModelActivity,
+    ) -> Result<AgentReport, ModelFailure> {
+        let unwritable = |error| ModelFailure::Program(format!("cannot write a temporary file: {error}"));
+        // The scratch folder may hold the secrets of MCP servers, so any that a killed run left is removed.
+        let base = self.env.temp_dir();
+        OwnedDir::remove_leftovers(base);
+        let scratch = OwnedDir::create(base, &format!("visor-agent-{}", std::process::id()), false)
+            .map_err(|error| ModelFailure::Program(error.to_string()))?;
+        let process = match self.program {
+            AgentProgram::Claude => {
+                claude::process(self, system, prompt, scratch.path()).map_err(unwritable)?
             }
-            Program::Codex => (codex::process(self, system, &prompt, scratch.path()), codex::report),
+            AgentProgram::Codex => codex::process(self, system, &prompt, scratch.path()),
         };
         let output = process.run(&self.cancel).await.map_err(|error| {
             activity.exit_code = Some(NOT_STARTED);
-            Cause::Program(format!("{error}. Install it with `npm install -g {}`", self.program.package()))
+            ModelFailure::Program(format!(
+                "{error}. Install it with `npm install -g {}`",
+                self.program.package()
+            ))
         })?;
         let code = match output.ending {
-            Ending::Exited(code) => code,
-            Ending::TooMuchOutput => return Err(Cause::TooLarge),
-            Ending::TimedOut | Ending::Cancelled => return Err(Cause::Program("it was stopped".to_owned())),
+            ProcessEnding::Exited(code) => code,
+            ProcessEnding::TooMuchOutput => return Err(ModelFailure::TooLarge),
+            ProcessEnding::TimedOut | ProcessEnding::Cancelled => {
+                return Err(ModelFailure::Program("it was stopped".to_owned()));
+            }
         };
         activity.exit_code = Some(code).filter(|code| *code != 0);
         let (stdout, stderr) = (text(&output.stdout), text(&output.stderr));
-        read(&stdout).filter(|report| code == 0 || report.reply.is_err()).ok_or_else(|| {
+        let report = match self.program {
+            AgentProgram::Claude => claude::report(&stdout),
+            AgentProgram::Codex => codex::report(&stdout),
+        };
+        report.filter(|report| code == 0 || report.reply.is_err()).ok_or_else(|| {
             let said = excerpt(if stderr.trim().is_empty() { &stdout } else { &stderr });
-            Cause::Program(format!("it exited with code {code} and gave no result: {said}"))
+            ModelFailure::Program(format!("it exited with code {code} and gave no result: {said}"))
         })
     }
 
-    fn process(&self, mut args: Vec<String>, dir: &Path) -> Process {
+    fn process(&self, command: &Path, mut args: Vec<String>, dir: &Path) -> Process {
         args.extend(self.model.iter().map(|model| format!("--model={model}")));
-        let path = self.env.non_empty("VISOR_CODEX_PATH").filter(|_| self.program == Program::Codex);
-        Process::program(path.unwrap_or(self.program.command()), args).dir(dir).env(self.env.clone())
+        Process::program(command, args).dir(dir).env(self.env.clone())
     }
-}
-
-/// The conversation as one message.
-fn transcript(conversation: &Conversation) -> String {
-    let mut message = String::new();
-    for turn in conversation.turns.iter().map(Turn::as_text) {
-        // Writing to a string cannot fail.
-        let _ = match turn {
-            Turn::User { shared, text } => write!(message, "{}\n{text}\n", shared.unwrap_or_default()),
-            Turn::Model { text, .. } => {
-                write!(message, "\nYou replied:\n\n{text}\n\nThe next message to you:\n")
-            }
-            Turn::Results(_) => Ok(()),
-        };
-    }
-    message
 }

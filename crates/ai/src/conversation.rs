@@ -1,22 +1,22 @@
-//! What has been said, in a form that any wire format can carry.
+//! A conversation with a model, in a form that can be sent in any wire format.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::wire::Api;
+use crate::wire::WireApi;
 
 /// A system prompt and the turns that followed it. Turns alternate between us and the model.
 #[derive(Clone, Debug, Default)]
 pub struct Conversation {
     pub(crate) system: String,
-    pub(crate) turns: Vec<Turn>,
+    pub(crate) turns: Vec<ChatTurn>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Turn {
-    /// `shared` comes first, and is the same for many conversations, so it is worth caching.
+pub(crate) enum ChatTurn {
+    /// Our message. `shared` is sent before `text`. Many conversations repeat it, so vendors can cache it.
     User {
         shared: Option<Arc<str>>,
         text: String,
@@ -29,10 +29,10 @@ pub(crate) enum Turn {
     Results(Vec<ToolResult>),
 }
 
-/// A model's turn exactly as it came. It holds signed reasoning that only its author accepts.
+/// A model's turn exactly as it was received. It may hold signed reasoning, which only that model accepts.
 #[derive(Clone, Debug)]
 pub(crate) struct RawTurn {
-    pub api: Api,
+    pub api: WireApi,
     pub model: String,
     pub content: Value,
 }
@@ -40,11 +40,11 @@ pub(crate) struct RawTurn {
 /// A model's request to run a tool.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolCall {
-    /// Pairs the call with its result; empty if the provider gave none.
+    /// Pairs the call with its result. It is empty if the vendor gave none.
     pub id: String,
     /// The tool's name.
     pub name: String,
-    /// The arguments; a string if the model did not write valid JSON.
+    /// The arguments, or their text as a string if the model did not write valid JSON.
     pub arguments: Value,
 }
 
@@ -56,20 +56,20 @@ pub(crate) struct ToolResult {
 }
 
 impl Conversation {
-    /// An empty conversation under this system prompt.
+    /// Starts a conversation with this system prompt.
     pub fn new(system: impl Into<String>) -> Self {
         Self { system: system.into(), turns: Vec::new() }
     }
 
-    /// The system prompt.
+    /// Returns the system prompt.
     pub fn system(&self) -> &str {
         &self.system
     }
 
-    /// The opening part of the first turn.
+    /// Returns the shared context with which the first message begins.
     pub fn shared(&self) -> Option<&Arc<str>> {
         match self.turns.first()? {
-            Turn::User { shared, .. } => shared.as_ref(),
+            ChatTurn::User { shared, .. } => shared.as_ref(),
             _ => None,
         }
     }
@@ -77,48 +77,61 @@ impl Conversation {
     /// Replaces the system prompt.
     pub fn set_system(&mut self, system: &str) {
         if self.system != system {
-            // Signed reasoning is bound to the prompt under which it was made.
-            self.turns = self.turns.iter().map(Turn::as_text).collect();
+            // Signed reasoning is valid only with the system prompt under which it was made, so it is
+            // dropped.
+            self.turns = self.turns.iter().map(ChatTurn::as_text).collect();
             system.clone_into(&mut self.system);
         }
     }
 
-    /// Adds our turn. `shared` is its opening part, which other conversations repeat and providers may cache.
+    /// Adds our message. `shared` is its opening part, which other conversations repeat and vendors may
+    /// cache.
     pub fn say(&mut self, shared: Option<Arc<str>>, text: impl Into<String>) {
-        self.turns.push(Turn::User { shared, text: text.into() });
+        self.turns.push(ChatTurn::User { shared, text: text.into() });
     }
 
-    /// The turns as `model` can take them: retold as plain text if another model had a part in them, or if
-    /// they call tools and none is on offer now.
-    pub(crate) fn turns_for(&self, api: Api, model: &str, has_tools: bool) -> Cow<'_, [Turn]> {
-        let is_foreign = |turn: &Turn| match turn {
-            Turn::Model { raw: Some(raw), calls, .. } => {
+    /// Returns all the turns as one text, for a model that takes a single message.
+    pub fn transcript(&self) -> String {
+        let text = |turn| match turn {
+            ChatTurn::User { shared, text } => format!("{}\n{text}\n", shared.unwrap_or_default()),
+            ChatTurn::Model { text, .. } => format!("\nYou replied:\n\n{text}\n\nThe next message to you:\n"),
+            ChatTurn::Results(_) => String::new(),
+        };
+        self.turns.iter().map(ChatTurn::as_text).map(text).collect()
+    }
+
+    /// Returns the turns to send to `model`. Those that it would reject are rewritten as plain text: turns of
+    /// another model, and tool calls if no tools are offered.
+    pub(crate) fn turns_for(&self, api: WireApi, model: &str, has_tools: bool) -> Cow<'_, [ChatTurn]> {
+        let is_foreign = |turn: &ChatTurn| match turn {
+            ChatTurn::Model { raw: Some(raw), calls, .. } => {
                 raw.api != api || raw.model != model || (!has_tools && !calls.is_empty())
             }
             _ => false,
         };
-        let told = self.turns.iter().rposition(is_foreign).map_or(0, |last| {
-            last + 1 + usize::from(matches!(self.turns.get(last + 1), Some(Turn::Results(_))))
+        let foreign_count = self.turns.iter().rposition(is_foreign).map_or(0, |last| {
+            last + 1 + usize::from(matches!(self.turns.get(last + 1), Some(ChatTurn::Results(_))))
         });
-        match self.turns.split_at(told) {
+        match self.turns.split_at(foreign_count) {
             ([], own) => Cow::Borrowed(own),
-            (foreign, own) => foreign.iter().map(Turn::as_text).chain(own.iter().cloned()).collect(),
+            (foreign, own) => foreign.iter().map(ChatTurn::as_text).chain(own.iter().cloned()).collect(),
         }
     }
 }
 
-impl Turn {
+impl ChatTurn {
+    pub fn plain_reply(text: String) -> Self {
+        Self::Model { text, calls: Vec::new(), raw: None }
+    }
+
+    /// Rewrites tool calls and their results as prose, which every API accepts.
     pub fn as_text(&self) -> Self {
         match self {
             Self::User { .. } => self.clone(),
             Self::Model { text, calls, .. } => {
                 let calls =
                     calls.iter().map(|call| format!("\n(I called {} with {}.)", call.name, call.arguments));
-                Self::Model {
-                    text: std::iter::once(text.clone()).chain(calls).collect(),
-                    calls: Vec::new(),
-                    raw: None,
-                }
+                Self::plain_reply(std::iter::once(text.clone()).chain(calls).collect())
             }
             Self::Results(results) => {
                 let told = results

@@ -1,36 +1,55 @@
-//! Why a model gave no answer: who failed, how, and what to do about it.
+//! The errors of this crate. Their messages say which model failed, how, and what to do about it.
 
 use std::fmt;
 use std::time::Duration;
 
-use crate::provider::Provider;
+use crate::InvalidAnswer;
+use crate::vendor::Vendor;
 
-/// Why there is no answer.
+/// What to tell a user whose step was skipped because no key is set.
+pub const NO_KEY_REMEDY: &str = "set GOOGLE_API_KEY, ANTHROPIC_API_KEY, OPENAI_API_KEY or AWS credentials";
+
+/// Why a question could not be asked, or got no answer.
 #[derive(Debug, thiserror::Error)]
 pub enum AiError {
-    /// No provider was named, and no key is set.
     #[error(
         "no model key is set. Set GOOGLE_API_KEY, ANTHROPIC_API_KEY or OPENAI_API_KEY, or AWS credentials \
          and AWS_REGION for Bedrock"
     )]
     NoKey,
-    /// A provider was named, and its key is not set.
     #[error("the provider {provider} was chosen, but it has no key. Set {variables}")]
     MissingKey { provider: &'static str, variables: &'static str },
-    /// A setting cannot be used.
-    #[error("{0}")]
-    Setting(String),
-    /// The `claude` or `codex` program gave no answer.
+    #[error(
+        "the key for {provider} holds a space, a line break or a character that no key has. Check {variables}"
+    )]
+    MalformedKey { provider: &'static str, variables: &'static str },
+    #[error("`ai.apiKey` needs `ai.provider` to say whose key it is")]
+    KeyWithoutProvider,
+    #[error(
+        "there is no provider `{0}`. Use google, anthropic, openai, bedrock, claude-code, codex or mock; for a \
+         compatible server such as Ollama, use openai and set OPENAI_API_URL"
+    )]
+    UnknownProvider(String),
+    #[error("bedrock needs a region. Set AWS_REGION, such as us-east-1")]
+    NoRegion,
+    #[error("{0} is not a URL. It must begin with http:// or https://")]
+    InvalidUrl(String),
+    #[error("the step's `schema` is not a valid JSON Schema: {0}")]
+    InvalidSchema(String),
+    #[error("cannot set up HTTPS: {0}. Check the system's CA certificates")]
+    Https(String),
+    #[error("the run was interrupted")]
+    Interrupted,
     #[error("the program `{command}` failed: {cause}")]
-    Program { command: &'static str, cause: Cause },
+    Program { command: &'static str, cause: ModelFailure },
     /// Each model that was tried failed, in this order.
-    #[error("{}", .0.iter().map(Failure::to_string).collect::<Vec<_>>().join("\nThen "))]
-    Failed(Vec<Failure>),
+    #[error("{}", .0.iter().map(FailedModel::to_string).collect::<Vec<_>>().join("\nThen "))]
+    Failed(Vec<FailedModel>),
 }
 
 impl AiError {
-    /// How the last model that was tried failed.
-    pub fn cause(&self) -> Option<&Cause> {
+    /// Returns how the last model that was tried failed, or `None` if none was tried.
+    pub fn cause(&self) -> Option<&ModelFailure> {
         match self {
             Self::Failed(failures) => failures.last().map(|failure| &failure.cause),
             Self::Program { cause, .. } => Some(cause),
@@ -39,28 +58,26 @@ impl AiError {
     }
 }
 
-/// How one model failed.
+/// A model that was given up on, with the number of attempts and the last failure.
 #[derive(Debug, thiserror::Error)]
-pub struct Failure {
-    pub(crate) provider: Provider,
+pub struct FailedModel {
+    pub(crate) provider: Vendor,
     pub(crate) model: String,
     pub(crate) attempts: u32,
-    pub(crate) cause: Cause,
+    pub(crate) cause: ModelFailure,
 }
 
-/// A way for a model to fail.
+/// The ways in which a request to a model can fail.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Cause {
+pub enum ModelFailure {
     /// No complete HTTP reply arrived.
     #[error("the connection to {address} failed: {detail}")]
     Connection { address: String, detail: String },
     /// An HTTP error of no more particular kind.
     #[error("HTTP {status}: {message}")]
     Status { status: u16, message: String },
-    /// The account's credit or quota is spent.
     #[error("the account is out of credit or quota: {0}")]
     Quota(String),
-    /// The request is more than the model takes.
     #[error("the request is too long for the model: {0}")]
     TooLong(String),
     /// The server counted so few tokens that it must have dropped part of the request.
@@ -69,16 +86,12 @@ pub enum Cause {
     /// The request would take the run or a workflow past this limit, so it was not sent.
     #[error("{0} does not cover another request")]
     Budget(String),
-    /// The reply passed the size limit.
     #[error("the response is over the limit of 64 MB")]
     TooLarge,
-    /// The reply is not in the provider's format.
     #[error("the response is malformed: {0}")]
     Malformed(String),
-    /// The reply holds no text.
     #[error("the model gave an empty output")]
     Empty,
-    /// The reply reached the output limit.
     #[error("the reply was cut off at the output limit")]
     CutOff,
     /// The model or a filter declined.
@@ -89,70 +102,70 @@ pub enum Cause {
     Incomplete(String),
     /// The reply did not fit the schema, even after corrections.
     #[error("the reply is not valid JSON for the step's schema: {0}")]
-    Invalid(String),
-    /// The model went on calling tools after it was told to answer.
+    Invalid(InvalidAnswer),
     #[error("the model kept calling tools and gave no answer")]
     NoAnswer,
-    /// What a program said of its own failure, with any remedy.
+    /// An agent program's own description of its failure, with any remedy.
     #[error("{0}")]
     Program(String),
-    /// The step's time ran out.
     #[error("timed out with no answer after {0:?}")]
     Timeout(Duration),
 }
 
-impl Failure {
+impl FailedModel {
     fn remedy(&self) -> String {
         let address = self.provider.profile().url_variables[0];
         let remedy = match &self.cause {
-            Cause::Status { status: 401 | 403, .. } => {
+            ModelFailure::Status { status: 401 | 403, .. } => {
                 let names = self.provider.credential_names();
                 return format!("Check {names}, and that the account may use this model");
             }
-            Cause::Status { status: 300..=399 | 404 | 405, .. } => {
+            ModelFailure::Status { status: 300..=399 | 404 | 405, .. } => {
                 return format!(
                     "Check the model's name (`ai.model`, MODEL_NAME) and, if it is set, {address}, which \
                      includes any version segment such as /v1"
                 );
             }
-            Cause::Connection { .. } => return format!("Check the network, the proxy and {address}"),
-            Cause::Malformed(_) | Cause::TooLarge => {
+            ModelFailure::Connection { .. } => return format!("Check the network, the proxy and {address}"),
+            ModelFailure::Malformed(_) | ModelFailure::TooLarge => {
                 return format!(
                     "Try again, and check that {address}, if it is set, leads to this provider's API"
                 );
             }
-            Cause::Shortened { counted } => {
+            ModelFailure::Shortened { counted } => {
                 return format!(
                     "Raise the server's context size (OLLAMA_CONTEXT_LENGTH for Ollama), or set \
  `ai.max_input_tokens` to at most {counted}"
                 );
             }
-            Cause::Status { status: 429, .. } => {
+            ModelFailure::Status { status: 429, .. } => {
                 "Try again later, lower `max_ai_concurrency`, or add `ai.fallback`"
             }
-            Cause::Status { status: 408 | 409 | 500.., .. } | Cause::Empty | Cause::Incomplete(_) => {
-                "Try again later, or add `ai.fallback`"
-            }
-            Cause::Status { .. } | Cause::Program(_) => {
+            ModelFailure::Status { status: 408 | 409 | 500.., .. }
+            | ModelFailure::Empty
+            | ModelFailure::Incomplete(_) => "Try again later, or add `ai.fallback`",
+            ModelFailure::Status { .. } | ModelFailure::Program(_) => {
                 "Check the key, the model's name and the step's `ai` settings"
             }
-            Cause::Quota(_) => "Add credit or raise the limit at the provider",
-            Cause::TooLong(_) => {
+            ModelFailure::Quota(_) => "Add credit or raise the limit at the provider",
+            ModelFailure::TooLong(_) => {
                 "Nothing was left out to make it fit: split the change, shorten the prompt, or choose a model \
                  with a larger context window (`ai.model`, `ai.max_input_tokens`)"
             }
-            Cause::Budget(_) => "Raise `budget`, or leave files out with `review.ignore`",
-            Cause::CutOff => "Raise `ai.max_tokens`, or ask for a shorter answer",
-            Cause::Refused(_) => "Reword the prompt, or choose another model (`ai.model`, `ai.fallback`)",
-            Cause::Invalid(_) => "Choose a more capable model (`ai.model`), or simplify the schema",
-            Cause::NoAnswer => "Raise `ai.max_iterations`, or set `ai.disableTools`",
-            Cause::Timeout(_) => "Raise the step's `timeout`, which is in milliseconds",
+            ModelFailure::Budget(_) => "Raise `budget`, or leave files out with `review.ignore`",
+            ModelFailure::CutOff => "Raise `ai.max_tokens`, or ask for a shorter answer",
+            ModelFailure::Refused(_) => {
+                "Reword the prompt, or choose another model (`ai.model`, `ai.fallback`)"
+            }
+            ModelFailure::Invalid(_) => "Choose a more capable model (`ai.model`), or simplify the schema",
+            ModelFailure::NoAnswer => "Raise `ai.max_iterations`, or set `ai.disableTools`",
+            ModelFailure::Timeout(_) => "Raise the step's `timeout`, which is in milliseconds",
         };
         remedy.to_owned()
     }
 }
 
-impl fmt::Display for Failure {
+impl fmt::Display for FailedModel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({}) failed", self.provider.profile().name, self.model)?;
         if self.attempts > 1 {
@@ -162,7 +175,7 @@ impl fmt::Display for Failure {
     }
 }
 
-/// The start of `text` on one line, for quoting in a message.
+/// Returns the start of `text` on one line, for quoting in a message.
 pub(crate) fn excerpt(text: &str) -> String {
     const LENGTH: usize = 400;
     let mut start: String = text.trim().chars().take(LENGTH).collect();

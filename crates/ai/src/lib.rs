@@ -1,45 +1,54 @@
-//! Model clients, with retries, fallbacks, a tool loop and checked replies.
+//! Asks language models, with retries, fallbacks, a tool loop and checked replies.
 //!
-//! A [`Route`] says which models to try, a [`Conversation`] holds what was said, and [`Models::ask`]
-//! carries it on until there is a whole, valid [`Answer`] or an [`AiError`]. The wire formats are written
-//! here, not taken from a client library, because replies must be bounded in size and sent back exactly as
-//! they came.
+//! A [`Model`] carries a [`Conversation`] on until it has a complete, valid [`ModelAnswer`] or an [`AiError`].
+//! There are three: the client for the vendors' APIs (`live`), the `claude` and `codex` programs (`agent`),
+//! and the mock. The wire formats are written here, not taken from a client library, because replies must be
+//! bounded in size and sent back exactly as they came.
 
 mod account;
 mod agent;
+mod choice;
 mod conversation;
 mod dialogue;
 mod error;
-mod features;
+mod live;
 mod mock;
-mod models;
+mod model;
+mod pool;
 mod price;
-mod provider;
-mod retry;
-mod route;
 mod schema;
-mod session;
-mod shortened;
-mod sigv4;
 mod size;
 mod span;
 mod tools;
-mod transport;
 mod usage;
+mod vendor;
 mod wire;
 
-pub use agent::{Agent, ClaudeOptions, Program};
+pub use account::SpendingLimits;
+pub use agent::{AgentModel, AgentProgram, AgentSettings, ClaudeOptions, CodexSandbox};
+pub use choice::{
+    FallbackModel, FallbackScope, ModelChoice, ModelFallback, ModelRetry, OpenAiEndpoint, is_provider,
+};
 pub use conversation::{Conversation, ToolCall};
-pub use dialogue::{Answer, Question};
-pub use error::{AiError, Cause, Failure};
-pub use models::Models;
-pub use price::list_price;
-pub use route::{Choice, Route, is_provider};
-pub use schema::AnswerSchema;
-pub use session::{Session, Sessions};
+pub use error::{AiError, FailedModel, ModelFailure, NO_KEY_REMEDY};
+pub use model::{AskOptions, Model, ModelAnswer, ModelKind};
+pub use pool::ModelPool;
+pub use price::{TokenPrice, list_price};
+pub use schema::{AnswerSchema, InvalidAnswer};
 pub use size::{BYTES_PER_TOKEN, fitting_start, sent_size};
-pub use tools::{Redactor, RepositoryTools, ToolHost, ToolSpec, is_allowed};
-pub use usage::{Activity, Usage};
+pub use tools::{ModelTools, RepositoryTools, ToolOutput, ToolSpec, is_allowed};
+pub use usage::{ModelActivity, Usage};
+
+#[deprecated(note = "use ModelChoice")]
+pub type Choice = ModelChoice;
+#[deprecated(note = "use choice.connect(&env, &ModelPool::new(None))")]
+pub struct Route;
+#[allow(deprecated)]
+impl Route {
+    pub fn resolve(choice: &ModelChoice, env: &visor_host::Environment) -> Result<Box<dyn Model>, AiError> {
+        choice.connect(env, &ModelPool::new(None))
+    }
+}
 
 #[cfg(test)]
 mod tests;

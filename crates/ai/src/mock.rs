@@ -1,28 +1,47 @@
 //! The `mock` provider: offline, always answers, and finds nothing.
 
+use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use crate::conversation::Turn;
+use crate::conversation::ChatTurn;
 use crate::schema::resolve;
-use crate::{Activity, Answer, AnswerSchema, Conversation};
+use crate::{AiError, AskOptions, Conversation, Model, ModelActivity, ModelAnswer, ModelKind};
 
+pub(crate) const MOCK: &str = "mock";
 const TEXT: &str = "This is the mock provider's answer. No model was asked.";
-/// Bounds the answer to a schema that is recursive, or that demands a huge value.
+/// The most JSON values in an answer. A schema may be recursive, or demand a huge list.
 const MAX_VALUES: usize = 200;
 
-pub(crate) fn answer(
-    schema: Option<&AnswerSchema>,
-    conversation: &mut Conversation,
-    activity: &mut Activity,
-) -> Answer {
-    let json = schema.map(|schema| least_value(schema.json(), schema.json(), &mut { MAX_VALUES }));
-    let text = json.as_ref().map_or_else(|| TEXT.to_owned(), Value::to_string);
-    conversation.turns.push(Turn::Model { text: text.clone(), calls: Vec::new(), raw: None });
-    (activity.provider, activity.model) = ("mock", "mock".into());
-    Answer { text, json }
+pub(crate) struct MockModel;
+
+#[async_trait]
+impl Model for MockModel {
+    fn kind(&self) -> ModelKind {
+        ModelKind::Mock
+    }
+
+    fn name(&self) -> &str {
+        MOCK
+    }
+
+    async fn ask(
+        &self,
+        options: &AskOptions<'_>,
+        conversation: &mut Conversation,
+        activity: &mut ModelActivity,
+    ) -> Result<ModelAnswer, AiError> {
+        let answer = match options.schema {
+            Some(schema) => least_value(schema.json(), schema.json(), &mut { MAX_VALUES }).into(),
+            None => ModelAnswer { text: TEXT.to_owned(), json: None },
+        };
+        conversation.turns.push(ChatTurn::plain_reply(answer.text.clone()));
+        activity.provider = MOCK;
+        activity.model = MOCK.to_owned();
+        Ok(answer)
+    }
 }
 
-/// The smallest value that `schema` allows, as far as its common keywords tell.
+/// Returns the smallest value that `schema` allows. Only the common keywords are considered.
 fn least_value(schema: &Value, root: &Value, budget: &mut usize) -> Value {
     let Some(left) = budget.checked_sub(1) else { return Value::Null };
     *budget = left;
@@ -31,7 +50,8 @@ fn least_value(schema: &Value, root: &Value, budget: &mut usize) -> Value {
     if let Some(given) = first_at(&["/const", "/default", "/enum/0", "/examples/0"]) {
         return given.clone();
     }
-    if let Some(branch) = first_at(&["/anyOf/0", "/oneOf/0", "/allOf/0"]).filter(|_| schema["type"].is_null())
+    if schema["type"].is_null()
+        && let Some(branch) = first_at(&["/anyOf/0", "/oneOf/0", "/allOf/0"])
     {
         return least_value(branch, root, budget);
     }

@@ -1,8 +1,15 @@
 //! What tokens cost.
 
-use visor_config::Price;
-
 use crate::Usage;
+
+/// What a model costs, in US dollars for a million tokens.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TokenPrice {
+    pub input: f64,
+    /// The price of input that is read from the vendor's cache. It defaults to `input`.
+    pub cached_input: Option<f64>,
+    pub output: f64,
+}
 
 /// List prices of December 2026, in US dollars for a million tokens in and out.
 const LIST_PRICES: [(&str, f64, f64); 10] = [
@@ -17,22 +24,22 @@ const LIST_PRICES: [(&str, f64, f64); 10] = [
     ("gpt-6-luna", 0.1, 0.5),
     ("gpt-6.1-sol", 2.0, 10.0),
 ];
-/// What reading from a provider's cache is taken to cost, as a share of the input price.
+/// The assumed cost of reading from a vendor's cache, as a share of the input price.
 const CACHE_READ_SHARE: f64 = 0.1;
-/// What writing to it costs on top.
+/// The extra cost of writing to a vendor's cache, as a share of the input price.
 const CACHE_WRITE_SURCHARGE: f64 = 0.25;
 
 /// The list price of `model`, which may have a prefix such as Bedrock's `global.anthropic.`.
-pub fn list_price(model: &str) -> Option<Price> {
+pub fn list_price(model: &str) -> Option<TokenPrice> {
     let is_named =
         |name| model.strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with(['.', '/']));
     let (_, input, output) = LIST_PRICES.into_iter().find(|(name, ..)| is_named(*name))?;
-    Some(Price { input, cached_input: Some(input * CACHE_READ_SHARE), output })
+    Some(TokenPrice { input, cached_input: Some(input * CACHE_READ_SHARE), output })
 }
 
 impl Usage {
     /// What these tokens cost at `price`, in US dollars.
-    pub fn cost_at(&self, price: Price) -> f64 {
+    pub fn cost_at(&self, price: TokenPrice) -> f64 {
         let fresh = self.input_tokens.saturating_sub(self.cached_tokens) as f64
             + self.cache_write_tokens as f64 * CACHE_WRITE_SURCHARGE;
         let cached = self.cached_tokens as f64 * price.cached_input.unwrap_or(price.input);

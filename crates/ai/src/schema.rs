@@ -17,21 +17,36 @@ const PROBLEMS_NAMED: usize = 5;
 pub struct AnswerSchema {
     json: Value,
     validator: Validator,
-    tidy: Option<fn(&mut Value)>,
+    normalize: Option<fn(&mut Value)>,
+}
+
+/// Why a reply cannot be used. The message goes to the model, so that it can try again, and to the user.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InvalidAnswer {
+    #[error("it holds no JSON answer, and begins `{0}`")]
+    NoJson(String),
+    #[error("its JSON is broken: {0}")]
+    BrokenJson(String),
+    #[error("it holds more than one JSON value")]
+    SeveralValues,
+    #[error("it only mentions an empty answer in the middle of a sentence")]
+    EmptyExample,
+    #[error("{}", .0.join("; "))]
+    Mismatch(Vec<String>),
 }
 
 impl AnswerSchema {
     /// Compiles `json`.
     pub fn new(json: Value) -> Result<Self, AiError> {
-        let validator = jsonschema::validator_for(&json).map_err(|error| {
-            AiError::Setting(format!("the step's `schema` is not a valid JSON Schema: {}", describe(&error)))
-        })?;
-        Ok(Self { json, validator, tidy: None })
+        let validator =
+            jsonschema::validator_for(&json).map_err(|error| AiError::InvalidSchema(describe(&error)))?;
+        Ok(Self { json, validator, normalize: None })
     }
 
-    /// Has `tidy` put right, before each check, whatever is not worth asking the model again for.
-    pub fn tidied_by(self, tidy: fn(&mut Value)) -> Self {
-        Self { tidy: Some(tidy), ..self }
+    /// Runs `normalize` on each reply before it is validated, to correct slips that are not worth another
+    /// request.
+    pub fn normalized_by(self, normalize: fn(&mut Value)) -> Self {
+        Self { normalize: Some(normalize), ..self }
     }
 
     /// The schema as it was given.
@@ -39,28 +54,29 @@ impl AnswerSchema {
         &self.json
     }
 
-    /// Whether `value` fits.
+    /// True if `value` is valid for the schema.
     pub fn accepts(&self, value: &Value) -> bool {
         self.validator.is_valid(value)
     }
 
-    /// The schema for a provider's structured output, unless that would rule out valid answers.
+    /// Returns the schema in the form that a vendor's structured output accepts, or `None` if that form would
+    /// rule out valid answers.
     pub(crate) fn reduced(&self, dialect: Dialect) -> Option<Value> {
         reduce::reduce(&self.json, dialect)
     }
 
-    /// The valid value in `reply`, or what is wrong, in words for the model and the user alike.
-    pub(crate) fn parse(&self, reply: &str) -> Result<Value, String> {
+    /// Finds the JSON in `reply`, corrects harmless slips, and validates it.
+    pub fn parse(&self, reply: &str) -> Result<Value, InvalidAnswer> {
         let mut value = extract::json_in(reply, resolve(&self.json, &self.json))?;
-        if let Some(tidy) = self.tidy {
-            tidy(&mut value);
+        if let Some(normalize) = self.normalize {
+            normalize(&mut value);
         }
         if !self.accepts(&value) {
             loosen::fit(&mut value, &self.json, &self.json);
         }
         let problems: Vec<_> =
             self.validator.iter_errors(&value).take(PROBLEMS_NAMED).map(|error| describe(&error)).collect();
-        if problems.is_empty() { Ok(value) } else { Err(problems.join("; ")) }
+        if problems.is_empty() { Ok(value) } else { Err(InvalidAnswer::Mismatch(problems)) }
     }
 }
 
@@ -72,12 +88,12 @@ fn describe(error: &jsonschema::ValidationError) -> String {
     }
 }
 
-/// What `schema` refers to, if it is a reference within `root`.
+/// Follows `schema` if it is a `$ref` into `root`. Otherwise returns it as it is.
 pub(crate) fn resolve<'a>(schema: &'a Value, root: &'a Value) -> &'a Value {
     schema["$ref"].as_str().and_then(|target| root.pointer(target.strip_prefix('#')?)).unwrap_or(schema)
 }
 
-/// Whether the `type` of `schema` is, or lists, `name`.
+/// True if the `type` of `schema` is `name`, or a list that has `name`.
 fn has_type(schema: &Value, name: &str) -> bool {
     schema["type"] == name
         || schema["type"].as_array().is_some_and(|names| names.iter().any(|listed| listed == name))

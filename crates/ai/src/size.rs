@@ -1,14 +1,14 @@
-//! How long a request is, without a tokenizer.
+//! Estimates the size of a request without a tokenizer.
 
-/// Code takes about four bytes a token, so this errs on the safe side.
+/// Code takes about four bytes a token, so assuming three overestimates the tokens, which is the safe side.
 pub const BYTES_PER_TOKEN: usize = 3;
 
-/// The bytes that `text` takes in a request, which is JSON.
+/// Returns the size of `text` in a request, where it is escaped as a JSON string.
 pub fn sent_size(text: &str) -> usize {
     text.bytes().map(byte_size).sum()
 }
 
-/// The longest start of `text` that takes at most `room` bytes in a request.
+/// Returns the longest prefix of `text` that takes at most `room` bytes in a request.
 pub fn fitting_start(text: &str, room: usize) -> &str {
     let mut used = 0;
     let end = text.bytes().position(|byte| {

@@ -1,12 +1,13 @@
-//! The `tracing` span of a model request, in OpenTelemetry's `gen_ai` terms. It holds nothing that was said.
+//! The `tracing` span of a model request, with OpenTelemetry's `gen_ai` attributes. It holds no prompt or
+//! reply.
 
 use tracing::Span;
 use tracing::field::Empty;
 use visor_host::SPAN_TARGET;
 
-use crate::{Cause, Usage};
+use crate::{ModelFailure, Usage};
 
-/// Lasts until it is dropped.
+/// The span of one request. It ends when this is dropped.
 pub(crate) struct RequestSpan(Span);
 
 impl RequestSpan {
@@ -36,12 +37,12 @@ impl RequestSpan {
         self.0.record("gen_ai.usage.output_tokens", usage.output_tokens.cast_signed());
     }
 
-    pub fn failed(&self, cause: &Cause) {
+    pub fn failed(&self, cause: &ModelFailure) {
         let kind = match cause {
-            Cause::Status { status, .. } => &status.to_string(),
-            Cause::Connection { .. } => "connection",
-            Cause::Quota(_) => "quota",
-            Cause::TooLong(_) => "too_long",
+            ModelFailure::Status { status, .. } => &status.to_string(),
+            ModelFailure::Connection { .. } => "connection",
+            ModelFailure::Quota(_) => "quota",
+            ModelFailure::TooLong(_) => "too_long",
             _ => "_OTHER",
         };
         self.0.record("error.type", kind).record("otel.status_code", "error");

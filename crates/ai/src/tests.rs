@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use visor_config::{AiRetry, OpenAiApi};
-use visor_host::{Environment, MemoryFiles};
+
+use visor_host::{Environment, MemoryFiles, Redactor};
 use visor_testkit::{FakeModel, ModelApi, ModelReply};
 
 use crate::*;
@@ -18,37 +18,37 @@ use crate::*;
 struct Bench {
     model: FakeModel,
     env: Environment,
-    choice: Choice,
-    models: Models,
+    choice: ModelChoice,
+    models: ModelPool,
     schema: Option<AnswerSchema>,
     tools: Option<RepositoryTools>,
     max_rounds: u32,
     follow_up: Option<&'static str>,
     timeout: Duration,
     conversation: Conversation,
-    activity: Activity,
+    activity: ModelActivity,
 }
 
 impl Bench {
     fn new(api: ModelApi) -> Self {
         let model = FakeModel::start();
-        let choice = Choice {
-            api: (api == ModelApi::Responses).then_some(OpenAiApi::Responses),
-            retry: AiRetry { initial_delay: 0, ..AiRetry::default() },
-            ..Choice::default()
+        let choice = ModelChoice {
+            api: (api == ModelApi::Responses).then_some(OpenAiEndpoint::Responses),
+            retry: ModelRetry { initial_delay: Duration::ZERO, ..ModelRetry::default() },
+            ..ModelChoice::default()
         };
         Self {
             env: model.env_for(api).into_iter().collect(),
             model,
             choice,
-            models: Models::new(None),
+            models: ModelPool::new(None),
             schema: None,
             tools: None,
             max_rounds: 10,
             follow_up: None,
             timeout: Duration::from_secs(600),
             conversation: Conversation::new("The system prompt."),
-            activity: Activity::default(),
+            activity: ModelActivity::default(),
         }
     }
 
@@ -60,27 +60,25 @@ impl Bench {
 
     fn with_tools(self) -> Self {
         let files = MemoryFiles::from([("src/pay.py", "def refund():\n    return 0\n")]);
-        Self { tools: Some(RepositoryTools::new(Arc::new(files), Arc::new(str::to_owned), None)), ..self }
+        Self { tools: Some(RepositoryTools::new(Arc::new(files), Redactor::default(), None)), ..self }
     }
 
-    async fn ask(&mut self) -> Result<Answer, AiError> {
-        let question = Question {
-            route: &Route::resolve(&self.choice, &self.env)?,
+    async fn ask(&mut self) -> Result<ModelAnswer, AiError> {
+        let model = self.choice.connect(&self.env, &self.models)?;
+        let options = AskOptions {
             schema: self.schema.as_ref(),
-            tools: self.tools.as_ref().map(|tools| tools as &dyn ToolHost),
+            tools: self.tools.as_ref().map(|tools| tools as &dyn ModelTools),
             max_rounds: self.max_rounds,
-            max_tokens: None,
+
             follow_up: self.follow_up,
             timeout: self.timeout,
-            started: None,
-            max_input_tokens: None,
-            price: None,
+            ..AskOptions::default()
         };
         self.conversation.say(Some("The change.".into()), "The question.");
-        self.models.ask(&question, &mut self.conversation, &mut self.activity).await
+        model.ask(&options, &mut self.conversation, &mut self.activity).await
     }
 
-    async fn cause(&mut self) -> Cause {
+    async fn cause(&mut self) -> ModelFailure {
         self.ask().await.unwrap_err().cause().unwrap().clone()
     }
 }

@@ -6,30 +6,51 @@ use async_trait::async_trait;
 use globset::Glob;
 use serde_json::Value;
 
-pub use self::repository::{Redactor, RepositoryTools};
+pub use self::repository::RepositoryTools;
 
 /// A tool as the model sees it.
 #[derive(Clone, Debug)]
 pub struct ToolSpec {
-    /// What the model calls it.
     pub name: String,
-    /// When and how to use it.
     pub description: String,
-    /// The JSON Schema of its arguments.
+    /// The JSON Schema of the tool's arguments.
     pub parameters: Value,
 }
 
-/// Offers tools and runs them.
-#[async_trait]
-pub trait ToolHost: Send + Sync {
-    /// The tools on offer.
-    fn specs(&self) -> Vec<ToolSpec>;
-
-    /// Runs a tool. Both the output and the error go to the model; neither may be empty or hold a secret.
-    async fn call(&self, name: &str, arguments: &Value) -> Result<String, String>;
+/// What a model is shown after a tool call. A failed call is not an error of ours: the model may try again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ToolOutput {
+    pub text: String,
+    pub is_error: bool,
 }
 
-/// Whether `patterns` admit the tool that goes by `names`. Exclusions alone admit everything else.
+impl ToolOutput {
+    pub fn success(text: String) -> Self {
+        Self { text, is_error: false }
+    }
+
+    pub fn error(problem: impl ToString) -> Self {
+        Self { text: problem.to_string(), is_error: true }
+    }
+
+    /// Returns the error for a call of the tool `name`, which is not among `offered`.
+    pub fn unknown_tool(name: &str, offered: &[ToolSpec]) -> Self {
+        let names: Vec<_> = offered.iter().map(|spec| spec.name.as_str()).collect();
+        Self::error(format!("there is no tool `{name}`. The tools are: {}", names.join(", ")))
+    }
+}
+
+/// A set of tools that a model may call.
+#[async_trait]
+pub trait ModelTools: Send + Sync {
+    /// Describes the tools that the model may call.
+    fn specs(&self) -> Vec<ToolSpec>;
+
+    /// Runs a tool. The output goes to the model, so it must not be empty or hold a secret.
+    async fn call(&self, name: &str, arguments: &Value) -> ToolOutput;
+}
+
+/// True if `patterns` allow a tool that has any of `names`. A list with only `!` patterns allows all others.
 pub fn is_allowed(patterns: &[String], names: &[&str]) -> bool {
     let matches = |pattern: &str| {
         let matcher = Glob::new(pattern.trim()).map(|glob| glob.compile_matcher());

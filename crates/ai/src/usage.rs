@@ -3,13 +3,10 @@
 use std::ops::AddAssign;
 use std::time::Duration;
 
-use serde::Serialize;
-
 use crate::ToolCall;
 
 /// Tokens, as the providers counted them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Usage {
     /// Requests sent, failed ones included.
     pub requests: u64,
@@ -20,10 +17,8 @@ pub struct Usage {
     /// All output, reasoning included.
     pub output_tokens: u64,
     /// The part of the input that was written to the provider's cache, at a higher price.
-    #[serde(skip)]
     pub cache_write_tokens: u64,
-    /// What it cost, where the price is known.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// The cost in US dollars, if the price is known.
     pub cost_usd: Option<f64>,
 }
 
@@ -45,38 +40,38 @@ impl AddAssign for Usage {
     }
 }
 
-/// The record of one question, which is kept whether or not it was answered.
+/// What happened while a model was asked, whether or not it answered.
 #[derive(Clone, Debug, Default)]
-pub struct Activity {
+pub struct ModelActivity {
     /// The provider that was asked last.
     pub provider: &'static str,
     /// The model that was asked last, under the name that it gave itself, if any.
     pub model: String,
-    /// How long it took, waits included.
+    /// How long the questions took, including waits.
     pub duration: Duration,
-    /// The tokens spent.
     pub usage: Usage,
     /// The tool calls that were run.
     pub tool_calls: Vec<ToolCall>,
-    /// A reply was made without the tools on offer, which the server refused.
+    /// True if the server refused the tools, so that the model replied without them.
     pub lacked_tools: bool,
-    /// The failures that a retry, a fallback or a correction followed.
-    pub setbacks: Vec<String>,
+    /// The failures after which the question went on, by a retry, a fallback or a correction.
+    pub recovered_errors: Vec<String>,
     /// The exit code of a program that failed.
     pub exit_code: Option<i32>,
 }
 
-impl Activity {
-    /// Adds the record of a further question.
-    pub fn absorb(&mut self, other: Self) {
+impl ModelActivity {
+    /// Adds the activity of a later question.
+    pub fn merge(&mut self, other: Self) {
         if !other.provider.is_empty() {
-            (self.provider, self.model) = (other.provider, other.model);
+            self.provider = other.provider;
+            self.model = other.model;
         }
         self.duration += other.duration;
         self.usage += other.usage;
         self.tool_calls.extend(other.tool_calls);
         self.lacked_tools |= other.lacked_tools;
-        self.setbacks.extend(other.setbacks);
+        self.recovered_errors.extend(other.recovered_errors);
         self.exit_code = other.exit_code.or(self.exit_code);
     }
 }

@@ -8,16 +8,16 @@ mod responses;
 
 use serde_json::{Value, json};
 
-use crate::conversation::Turn;
+use crate::conversation::ChatTurn;
 use crate::schema::Dialect;
-use crate::{Cause, ToolCall, ToolSpec, Usage};
+use crate::{ModelFailure, ToolCall, ToolSpec, Usage};
 
 /// Claude needs an output limit, and refuses much higher ones unless the reply is streamed.
 const CLAUDE_MAX_TOKENS: u32 = 20_000;
 
-/// A wire format's name.
+/// Names a wire format. The names of the variants are part of `Model::identity`, so they must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Api {
+pub(crate) enum WireApi {
     Anthropic,
     Gemini,
     Responses,
@@ -25,8 +25,8 @@ pub(crate) enum Api {
     Bedrock,
 }
 
-impl Api {
-    pub fn format(self) -> &'static dyn Format {
+impl WireApi {
+    pub fn format(self) -> &'static dyn WireFormat {
         match self {
             Self::Anthropic => &anthropic::Anthropic,
             Self::Gemini => &gemini::Gemini,
@@ -37,8 +37,8 @@ impl Api {
     }
 }
 
-pub(crate) trait Format: Sync {
-    /// The endpoint, below the base URL.
+pub(crate) trait WireFormat: Sync {
+    /// Returns the path to post to, relative to the base URL.
     fn path(&self, model: &str) -> String;
 
     fn headers(&self) -> &'static [(&'static str, &'static str)] {
@@ -47,33 +47,33 @@ pub(crate) trait Format: Sync {
 
     fn dialect(&self) -> Dialect;
 
-    fn encode(&self, request: &Request) -> Value;
+    fn encode(&self, request: &WireRequest) -> Value;
 
-    /// Apart from [`Format::decode`], because a failed reply is billed too.
+    /// Reads the token counts. This is separate from `decode`, because a failed reply is billed too.
     fn usage(&self, body: &Value) -> Usage;
 
-    /// Succeeds only if the reply ended for a reason that is known to mean success.
-    fn decode(&self, body: &Value) -> Result<Reply, Cause>;
+    /// Reads a reply. It fails unless the reply ended for a reason that is known to mean success.
+    fn decode(&self, body: &Value) -> Result<WireReply, ModelFailure>;
 }
 
-pub(crate) struct Request<'a> {
+pub(crate) struct WireRequest<'a> {
     pub model: &'a str,
     pub system: &'a str,
-    pub turns: &'a [Turn],
+    pub turns: &'a [ChatTurn],
     pub tools: &'a [ToolSpec],
-    /// The tools stay declared, as the history needs them, but may not be called.
+    /// If true, the model may not call tools. They are still declared, because earlier turns refer to them.
     pub must_answer: bool,
-    /// Already reduced to the format's dialect.
+    /// The schema of the answer, already reduced to this format's dialect.
     pub schema: Option<Value>,
     pub max_tokens: Option<u32>,
-    /// Whether to send what only some servers know: cache markers, and `store` in Chat Completions.
+    /// If true, sends the fields that only some servers accept: cache markers, and `store`.
     pub hints: bool,
 }
 
-pub(crate) struct Reply {
+pub(crate) struct WireReply {
     pub text: String,
     pub calls: Vec<ToolCall>,
-    /// The turn as it must be sent back.
+    /// The model's turn in the form in which later requests must repeat it.
     pub raw: Value,
     pub model: Option<String>,
 }
@@ -91,8 +91,8 @@ pub(crate) fn tokens(usage: &Value, pointers: &[&str]) -> u64 {
     pointers.iter().filter_map(|pointer| usage.pointer(pointer)?.as_u64()).fold(0, u64::saturating_add)
 }
 
-fn stop_reason<'a>(parent: &'a Value, field: &str) -> Result<&'a str, Cause> {
-    parent[field].as_str().ok_or_else(|| Cause::Malformed(format!("it has no `{field}`")))
+fn stop_reason<'a>(parent: &'a Value, field: &str) -> Result<&'a str, ModelFailure> {
+    parent[field].as_str().ok_or_else(|| ModelFailure::Malformed(format!("it has no `{field}`")))
 }
 
 /// OpenAI writes arguments as JSON in a string; some compatible servers write the object itself.

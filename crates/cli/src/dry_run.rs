@@ -1,4 +1,4 @@
-//! `--dry-run`: the steps that would run, and what their models would be asked for.
+//! `--dry-run`: prints the steps that would run, with an estimate of their model requests and cost.
 
 use std::io;
 
@@ -12,22 +12,22 @@ use crate::output;
 const CAVEAT: &str = "Tool rounds, verification, retries, items and child workflows add to this; \
     caches and steps that are skipped take off.";
 
-struct Row {
+struct EstimatedStep {
     name: String,
     kind: String,
     after: Vec<String>,
     estimate: Option<Estimate>,
 }
 
-/// Writes the plan of `run`, as JSON if that was asked for and else as text.
+/// Writes the plan of `run`, as JSON if the flags ask for it and otherwise as text.
 pub fn write(run: &Run, flags: &OutputFlags) -> anyhow::Result<()> {
     let mut rows = Vec::new();
     for step in run.plan.steps() {
-        rows.push(Row {
+        rows.push(EstimatedStep {
             name: step.name.clone(),
             kind: step.kind.type_name().to_owned(),
             after: step.depends_on.iter().map(|any_of| any_of.join("|")).collect(),
-            estimate: visor::estimate(run, step).map_err(anyhow::Error::msg)?,
+            estimate: visor::estimate(run, step)?,
         });
     }
     let total = UsageTotal::sum(rows.iter().filter_map(|row| Some(row.estimate.as_ref()?.usage)));
@@ -42,8 +42,8 @@ pub fn write(run: &Run, flags: &OutputFlags) -> anyhow::Result<()> {
     }
 }
 
-fn as_json(run: &Run, rows: &[Row], total: Option<UsageTotal>) -> String {
-    let step = |Row { name, kind, after, estimate }: &Row| {
+fn as_json(run: &Run, rows: &[EstimatedStep], total: Option<UsageTotal>) -> String {
+    let step = |EstimatedStep { name, kind, after, estimate }: &EstimatedStep| {
         let (model, usage) = estimate.as_ref().map(|it| (&it.model, it.usage)).unzip();
         json!({ "name": name, "type": kind, "dependsOn": after, "model": model, "estimate": usage })
     };
@@ -51,9 +51,9 @@ fn as_json(run: &Run, rows: &[Row], total: Option<UsageTotal>) -> String {
     format!("{:#}\n", json!({ "steps": steps, "estimate": total, "notes": notes(run, total) }))
 }
 
-fn as_text(run: &Run, rows: &[Row], total: Option<UsageTotal>) -> String {
+fn as_text(run: &Run, rows: &[EstimatedStep], total: Option<UsageTotal>) -> String {
     let mut lines = vec!["Dry run: no step was run.".to_owned(), String::new()];
-    for Row { name, kind, after, estimate } in rows {
+    for EstimatedStep { name, kind, after, estimate } in rows {
         let after = if after.is_empty() { String::new() } else { format!(", after {}", after.join(", ")) };
         lines.push(format!("{name} ({kind}{after})"));
         lines.extend(estimate.as_ref().map(|Estimate { model, usage }| {
@@ -76,7 +76,9 @@ fn notes(run: &Run, total: Option<UsageTotal>) -> Vec<String> {
     let (budget, total) = (run.plan.config().budget, total.unwrap_or_default());
     let is_over = budget.tokens.is_some_and(|limit| total.input_tokens + total.output_tokens > limit)
         || budget.usd.zip(total.cost_usd).is_some_and(|(limit, cost)| cost > limit);
-    let warning =
-        is_over.then(|| "The estimate is over `budget`, so the review may be cut short.".to_owned());
-    run.plan.notes().into_iter().chain(warning).collect()
+    let mut notes = run.plan.notes();
+    if is_over {
+        notes.push("The estimate is over `budget`, so the review may be cut short.".to_owned());
+    }
+    notes
 }

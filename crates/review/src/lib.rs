@@ -1,1 +1,41 @@
-//! Reviews a change with a model: plan, ask, anchor, verify.
+//! Reviews a change with a model. A [`ReviewTask`] goes in, and findings and coverage come out.
+//!
+//! [`review`] runs these stages, each of which is a module:
+//!
+//! 1. `plan` decides which files are shown, and packs them into requests that fit. It asks no model.
+//! 2. `ask` sends the requests, and reads each reply as a list of candidate findings.
+//! 3. `anchor` moves each candidate to the code that it quotes, or drops it if that code does not exist.
+//! 4. `verify` asks the model, in a fresh conversation, to disprove the candidates that are left.
+//!
+//! [`prompt`] writes the text that models are sent. AI steps that are not reviews use it too.
+
+mod anchor;
+mod ask;
+mod candidates;
+mod earlier;
+mod outcome;
+mod plan;
+pub mod prompt;
+mod run;
+mod task;
+mod verify;
+
+pub use ask::cache::{ReplyCache, StepCache};
+pub use ask::client::{ClientLog, ClientReply, ModelClient};
+pub use ask::reply::findings_schema;
+pub use earlier::EarlierFindings;
+pub use outcome::{ReviewFailure, ReviewOutcome};
+pub use plan::path_set::PathSet;
+pub use plan::{PlannedRequest, PlanningError, ReviewPlan, plan};
+pub use run::{review, review_reply};
+pub use task::{DEFAULT_MAX_INPUT_TOKENS, PreviousReview, ReviewKind, ReviewTask};
+
+/// Runs `work`, which reads files, on a thread where it may block.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work)
+        .await
+        .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,105 +1,89 @@
-//! The `ai` step: asks a model about the subject of the run, and turns its answer into a result.
+//! The `ai` and `claude-code` steps. This module turns a job into input for `visor-review` and `visor-ai`, and
+//! their results into the step's output.
 
 mod agent;
-mod asker;
-mod cache;
-mod diff;
-mod prompt;
-mod result;
-mod review;
-mod sessions;
+mod estimate;
+mod input;
+mod output;
 mod settings;
-mod subject;
-mod tags;
+mod state;
 mod tools;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use visor_ai::{AiError, Cause, Conversation, Models, Question, Redactor, Route, ToolHost};
-use visor_change::Change;
-use visor_config::{AiStep, SessionMode, StepKind};
-use visor_engine::{Failure, FailureKind, Job, MissingKey, Provider, SkipReason, StepError, StepOutput};
-use visor_findings::{Shortfall, credentials};
+use parking_lot::Mutex;
+use visor_ai::{AgentSettings, AiError, AskOptions, Conversation, Model, ModelKind, ModelPool, ModelTools};
+use visor_config::{Role, SessionMode};
+use visor_engine::{Job, MissingKey, Provider, SkipReason, StepError, StepOutput};
+use visor_findings::Shortfall;
+use visor_review::{ModelClient, StepCache};
 
-use self::asker::{Asker, RunState, Turn};
-use self::cache::Cache;
-use self::review::{Earlier, Review};
-pub use self::review::{Estimate, estimate};
-use self::settings::Settings;
-use self::tools::Tools;
-use crate::lock;
+pub use self::estimate::{Estimate, EstimateError, estimate};
+use self::settings::AiJob;
+use self::state::AiRunState;
+use self::tools::StepTools;
 
-/// Lets our own timeout, whose message names the model, come before the engine's.
+/// The engine's time limit is this much longer than ours, so that our message, which names the model, is shown.
 const TIMEOUT_MARGIN: Duration = Duration::from_secs(2);
-
-const NO_CODE_CONTEXT: &str = "the model saw the names of the changed files and not their diff, since code \
- context is off. Leave out --disable-code-context";
 
 /// Runs `ai` and `claude-code` steps.
 #[derive(Default)]
 pub struct Ai {
-    /// By `max_ai_concurrency`, so that runs under one limit share it.
-    models: Mutex<HashMap<Option<usize>, Models>>,
-    runs: Mutex<HashMap<u64, Arc<RunState>>>,
+    agent: AgentSettings,
+    /// A pool for each value of `max_ai_concurrency`, so that simultaneous runs share that limit.
+    pools: Mutex<HashMap<Option<usize>, ModelPool>>,
+    /// The state of each top-level run that is under way, by its id.
+    runs: Mutex<HashMap<u64, Arc<AiRunState>>>,
 }
 
 #[async_trait]
 impl Provider for Ai {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
-        let (StepKind::Ai(step) | StepKind::ClaudeCode(step)) = &job.step().kind else {
-            return Err(crate::wrong_type(job));
-        };
-        let settings = Settings::of(job, step).await?;
+        let ai = AiJob::new(job, &self.agent).await?;
         let started = Instant::now();
-        let is_review = job.step().role.is_about_change() && settings.shows_subject;
-        let change = if is_review { job.change_to_review().await? } else { Arc::default() };
-        let uses_pipeline = is_review && job.has_code_context() && settings.schema.is_some();
-        let route = agent::route(job, step, &settings).await?.map_or_else(|| route(job, &settings), Ok)?;
-        let redact = redactor(job);
-        let tools = if route.is_program() { None } else { Tools::of(job, step, &settings, &redact).await? };
-        let follow_up =
-            step.ai.completion_prompt.as_deref().filter(|text| !text.trim().is_empty()).map(&*redact);
-        let question = Question {
-            route: &route,
-            schema: settings.schema.as_ref(),
-            tools: tools.as_ref().map(|tools| tools as &dyn ToolHost),
-            max_rounds: settings.max_rounds,
-            max_tokens: settings.max_tokens,
-            follow_up: follow_up.as_deref(),
-            timeout: settings.timeout,
-            started: settings.is_timeout_asked.then_some(started),
-            max_input_tokens: (settings.max_input_tokens)
-                .or((uses_pipeline && step.review.split).then_some(review::DEFAULT_MAX_INPUT_TOKENS)),
-            price: step.ai.price,
-        };
-        let may_cache = uses_pipeline
-            && step.review.cache
-            && tools.as_ref().is_none_or(Tools::only_read_the_code)
-            && !job.step().shares_session(job.config());
-        let asker = Asker::new(job, question, redact, self.run_state(job), may_cache);
-        let task = Task { asker: &asker, step, settings: &settings, change: &change, uses_pipeline };
-        let mut result = task.perform().await;
-        let output = match &mut result {
-            Ok(output) => output,
-            Err(StepError::Failed { partial, .. }) => partial,
-            Err(StepError::Skipped(_)) => return result,
-        };
-        asker.finish(output);
-        if is_review && job.step().role == visor_config::Role::Reviewer && !job.has_code_context() {
-            output.completeness.add(Shortfall::Unseen, NO_CODE_CONTEXT);
+        if ai.reviews_change() {
+            // This skips the step if there is no change, and fails it if the change cannot be read.
+            job.change_to_review().await?;
         }
-        if job.step().role == visor_config::Role::Reviewer {
-            // Whatever went wrong, nothing shows that an earlier finding is fixed unless the review says so.
-            output.resolved.get_or_insert_default();
+        let run = self.run_state(job);
+        let model = connect(&ai, run.pool_for(job)).await?;
+        let tools = if model.kind() == ModelKind::Agent { None } else { StepTools::of(&ai).await? };
+        let follow_up = ai.follow_up();
+        let options = AskOptions {
+            tools: tools.as_ref().map(|tools| tools as &dyn ModelTools),
+            follow_up: follow_up.as_deref(),
+            started: ai.time_limit.is_some().then_some(started),
+            ..ai.ask_options()
+        };
+        let mut client = ModelClient { keeps_texts: job.debug(), ..ModelClient::new(&*model, options) };
+        let may_cache = ai.is_planned_review()
+            && ai.keys.review.cache
+            && tools.as_ref().is_none_or(StepTools::only_read_the_code)
+            && !job.step().shares_session(job.config());
+        if may_cache && let Some(replies) = run.cache.clone() {
+            let step = (job.full_name(), job.item());
+            client.cache = Some(StepCache {
+                replies,
+                step,
+                is_retry: job.attempt() > 1,
+                redactor: job.masker().clone(),
+            });
+        }
+
+        let mut result = answer(&ai, &client, &run).await;
+        match &mut result {
+            Ok(output) => output::add_client_log(&ai, client, output),
+            Err(StepError::Failed { partial, .. }) => output::add_client_log(&ai, client, partial),
+            Err(StepError::Skipped(_)) => {}
         }
         result
     }
 
     async fn run_ended(&self, run: u64) {
-        let cache = lock(&self.runs).remove(&run).and_then(|state| state.cache.clone());
+        let cache = self.runs.lock().remove(&run).and_then(|state| state.cache.clone());
         if let Some(cache) = cache {
             _ = tokio::task::spawn_blocking(move || cache.prune()).await;
         }
@@ -111,117 +95,132 @@ impl Provider for Ai {
 }
 
 impl Ai {
-    /// What the step would say in a fresh conversation, with the whole subject in one request. Nobody is asked.
-    pub async fn message(job: &Job) -> Result<String, StepError> {
-        let step = job.step().kind.ai().ok_or_else(|| crate::wrong_type(job))?;
-        let (settings, redact) = (Settings::of(job, step).await?, redactor(job));
-        let rendered = prompt::rendered(job, step, &redact).await?;
-        let context = match settings.shows_subject {
-            true => subject::context(job, job.subject().await, &redact),
-            false => String::new(),
-        };
-        Ok(context + &prompt::framed(job, step, &settings, &rendered, &redact))
+    /// Returns a provider that runs the `claude` and `codex` programs with these settings.
+    pub fn with_agent(agent: AgentSettings) -> Self {
+        Self { agent, ..Self::default() }
     }
 
-    fn run_state(&self, job: &Job) -> Arc<RunState> {
+    /// Returns what the step would send in a fresh conversation, without asking a model. If a review needs
+    /// several requests, they follow one another.
+    pub async fn message(job: &Job) -> Result<String, StepError> {
+        let ai = AiJob::new(job, &AgentSettings::default()).await?;
+        let instructions = ai.instructions(&ai.rendered_prompt().await?);
+        if ai.is_planned_review() && !job.subject().await.change.files.is_empty() {
+            let task = ai.review_task(instructions.clone()).await;
+            let plan = visor_review::plan(&task).map_err(|error| job.broken(error.key(), &error))?;
+            if !plan.requests.is_empty() {
+                return Ok(plan
+                    .requests
+                    .iter()
+                    .flat_map(|it| [&*it.context.text, &it.instructions])
+                    .collect());
+            }
+        }
+        let context = ai.whole_context().await;
+        Ok(format!("{}{instructions}", context.as_ref().map_or("", |context| &context.text)))
+    }
+
+    fn run_state(&self, job: &Job) -> Arc<AiRunState> {
         let start = || {
             let limit = job.top_config().max_ai_concurrency;
-            let mut models = lock(&self.models);
-            Arc::new(RunState {
-                models: models.entry(limit).or_insert_with(|| Models::new(limit)).for_run(job.top_config()),
-                workflows: Mutex::default(),
-                sessions: Default::default(),
-                cache: job.cache().map(Cache::within),
-                asked: Mutex::default(),
-            })
+            Arc::new(AiRunState::new(
+                job,
+                self.pools.lock().entry(limit).or_insert_with(|| ModelPool::new(limit)),
+            ))
         };
-        lock(&self.runs).entry(job.top_run_id()).or_insert_with(start).clone()
+        self.runs.lock().entry(job.top_run_id()).or_insert_with(start).clone()
     }
 }
 
-/// A step whose model and tools are settled.
-struct Task<'a> {
-    asker: &'a Asker<'a>,
-    step: &'a AiStep,
-    settings: &'a Settings,
-    change: &'a Arc<Change>,
-    /// Whether the review pipeline shows the change, unless a conversation already holds it.
-    uses_pipeline: bool,
-}
-
-impl Task<'_> {
-    async fn perform(&self) -> Result<StepOutput, StepError> {
-        let Self { asker, step, settings, change, .. } = *self;
-        let (job, kept) = (asker.job, &asker.run.sessions);
-        let source = sessions::source(kept, job);
-        let (mut conversation, appending) = match &source {
-            Some(session) => {
-                let held = session.lock().await;
-                (held.clone(), (step.session_mode == SessionMode::Append).then_some((session, held)))
-            }
-            None => (Conversation::default(), None),
-        };
-        let request = &prompt::request(job, step, settings, &asker.redact).await?;
-        if let Some(system) = prompt::system(job, step, source.is_some(), &asker.redact) {
-            conversation.set_system(&system);
+/// Returns the step's model. The step is skipped if it has no key and may do without one.
+async fn connect(ai: &AiJob<'_>, pool: ModelPool) -> Result<Box<dyn Model>, StepError> {
+    let job = ai.job;
+    if let Some(program) = agent::program_for(ai) {
+        return Ok(Box::new(agent::model(ai, program, pool).await?));
+    }
+    match ai.choice.connect(job.env(), &pool) {
+        Ok(model) => {
+            model.secrets().iter().for_each(|secret| job.masker().add(secret.expose()));
+            Ok(model)
         }
-        let system = &conversation.system().to_owned();
-        let earlier = &Earlier::of(asker);
-        let review = Review { asker, change, step, system, request, earlier };
-        if self.uses_pipeline && source.is_none() {
-            let (output, conversation) = review.run().await?;
-            if let Some(conversation) = conversation {
-                sessions::keep(kept, job, Arc::new(conversation.into()));
-            }
-            return Ok(output);
+        Err(AiError::NoKey) if job.may_skip_without_key() => Err(SkipReason::NoModelKey.into()),
+        // A provider that is named should have a key, except on a fork's pull request, where GitHub withholds it.
+        Err(AiError::MissingKey { .. })
+            if job.may_skip_without_key() && job.missing_key() == MissingKey::SkipAll =>
+        {
+            Err(SkipReason::NoModelKey.into())
         }
-
-        let mut context = None;
-        if source.is_none() && settings.shows_subject {
-            context = Some(subject::context(job, job.subject().await, &asker.redact).into());
-        }
-        let with_earlier = &format!("{request}{}", earlier.section(asker, |_| true));
-        let turn = Turn { context: context.as_ref(), request: with_earlier, schema: None };
-        let reply = asker.ask(&mut conversation, turn).await.map_err(|error| failure(&error))?;
-        let context = conversation.shared().cloned();
-        let session = match appending {
-            Some((session, mut held)) => {
-                *held = conversation;
-                session.clone()
-            }
-            None => Arc::new(conversation.into()),
-        };
-        sessions::keep(kept, job, session);
-        if job.step().role == visor_config::Role::Reviewer {
-            return review.of_reply(reply, context.as_ref()).await;
-        }
-        Ok(result::output(job, reply.answer, settings.schema.as_ref()))
+        Err(error) => Err(output::model_failure(&error).into()),
     }
 }
 
-fn route(job: &Job, settings: &Settings) -> Result<Route, StepError> {
-    // Whoever names a provider means it to be used, but GitHub withholds even its key from forks.
-    let skips_all = job.missing_key() == MissingKey::SkipAll;
-    let route = Route::resolve(&settings.choice, job.env()).map_err(|error| {
-        let is_excused =
-            matches!(error, AiError::NoKey) || (skips_all && matches!(error, AiError::MissingKey { .. }));
-        if is_excused && job.may_skip_without_key() {
-            SkipReason::NoModelKey.into()
-        } else {
-            StepError::from(failure(&error))
+/// Gets the step's result from its model: by a planned review, or else by a single question.
+async fn answer(ai: &AiJob<'_>, client: &ModelClient<'_>, run: &AiRunState) -> Result<StepOutput, StepError> {
+    let job = ai.job;
+    let source = run.session_to_continue(job);
+    let mut conversation = Conversation::default();
+    // A step that appends to a session holds its lock until the model has answered, so that no turn is lost.
+    let mut appending = None;
+    if let Some(session) = &source {
+        let held = session.lock().await;
+        conversation = held.clone();
+        if ai.keys.session_mode == SessionMode::Append {
+            appending = Some((session, held));
         }
-    })?;
-    route.secrets().for_each(|secret| job.masker().add(secret.expose()));
-    Ok(route)
-}
+    }
+    let rendered = ai.rendered_prompt().await?;
+    if rendered.trim().is_empty() {
+        return Err(job
+            .broken("prompt", &"it renders to nothing, so there is nothing to ask the model")
+            .into());
+    }
+    let mut message = ai.instructions(&rendered);
+    if let Some(system_prompt) = ai.system_prompt(source.is_some()) {
+        conversation.set_system(&system_prompt);
+    }
 
-fn redactor(job: &Job) -> Redactor {
-    let masker = job.masker().clone();
-    Arc::new(move |text| masker.mask(&credentials::redact(text)).into_owned())
-}
+    if ai.is_planned_review() && source.is_none() {
+        let task = ai.review_task_for(client, conversation.system(), message).await;
+        let is_incremental = task.previous.is_some();
+        let mut outcome =
+            visor_review::review(task, client).await.map_err(|error| job.broken(error.key(), &error))?;
+        if let Some(conversation) = outcome.conversation.take() {
+            run.keep_session(job, Arc::new(conversation.into()));
+        }
+        let output =
+            StepOutput { reviewer: Some(client.reviewer_id()), is_incremental, ..StepOutput::default() };
+        return output::of_review(ai, outcome, output);
+    }
 
-fn failure(error: &AiError) -> Failure {
-    let rule =
-        if matches!(error.cause(), Some(Cause::Timeout(_))) { "ai/timeout" } else { "ai/execution_error" };
-    Failure::new(FailureKind::Model, rule, error.to_string())
+    let mut task = None;
+    if job.step().role == Role::Reviewer {
+        let review = ai.review_task_for(client, conversation.system(), message.clone()).await;
+        message += &review.earlier.section(job.masker(), |_| true);
+        task = Some(review);
+    }
+    let context = if source.is_none() { ai.whole_context().await } else { None };
+    let reply = client
+        .ask(&mut conversation, context.as_ref(), &message)
+        .await
+        .map_err(|error| output::model_failure(&error))?;
+    let session = match appending {
+        Some((session, mut held)) => {
+            held.clone_from(&conversation);
+            session.clone()
+        }
+        None => Arc::new(conversation.clone().into()),
+    };
+    run.keep_session(job, session);
+    let Some(task) = task else { return Ok(output::of_answer(ai, reply.answer)) };
+
+    let is_blind = conversation.shared().is_none()
+        && !input::quotes_change(&task.instructions, &job.subject().await.change);
+    let mut outcome = visor_review::review_reply(task, client, &reply, &conversation)
+        .await
+        .map_err(|error| job.broken(error.key(), &error))?;
+    if is_blind {
+        let cause = "`ai.skip_code_context` is set, and the prompt does not hold the change";
+        outcome.completeness.add(Shortfall::OwnPrompt, cause);
+    }
+    output::of_review(ai, outcome, StepOutput::default())
 }

@@ -40,7 +40,7 @@ mod shell {
 }
 
 pub use self::a2a::A2a;
-pub use self::ai::{Ai, Estimate, estimate};
+pub use self::ai::{Ai, Estimate, EstimateError, estimate};
 pub use self::command::Command;
 pub use self::git_checkout::GitCheckout;
 pub use self::github::GithubProvider;

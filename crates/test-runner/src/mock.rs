@@ -3,17 +3,18 @@
 mod shape;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
-use visor_config::{GitCheckoutStep, StepKind, WorkflowStep};
+use visor_config::{GitCheckoutStep, Role, StepKind, WorkflowStep};
 use visor_engine::{Engine, Job, Provider, SkipReason, StepError, StepOutput};
 use visor_steps::{Ai, Workflow};
 
 use crate::Unmocked;
-use crate::record::{Record, Trace, lock};
+use crate::record::{Record, Trace};
 use crate::suite::Stage;
 
 /// The step types that can be mocked.
@@ -32,12 +33,12 @@ pub const TYPES: [&str; 12] = [
     "workflow",
 ];
 
-/// `a.b.c`, `b.c` and `c`: the names by which a suite may mean a step inside workflows.
+/// Returns the names by which a suite may refer to a step inside workflows: for `a.b.c`, also `b.c` and `c`.
 pub(crate) fn shortenings(name: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(name), |name| Some(name.split_once('.')?.1))
 }
 
-/// The steps that the `tool_calls` of `mocks` give outputs to.
+/// Returns the steps that are named in the `tool_calls` of `mocks`.
 pub(crate) fn called_tools(mocks: &Map<String, Value>) -> impl Iterator<Item = &str> {
     let answers =
         mocks.values().flat_map(|mock| mock.as_array().map_or(std::slice::from_ref(mock), Vec::as_slice));
@@ -54,13 +55,13 @@ pub(crate) struct Mocks {
     is_in_flow: bool,
     /// The steps whose prompts an expectation looks at.
     watched: Vec<String>,
-    /// How often each sequence has been used.
+    /// How many entries of each sequence of mocks have been used, by its name.
     cursors: Mutex<HashMap<String, usize>>,
     record: Mutex<Record>,
 }
 
 impl Mocks {
-    /// Puts the mocks of `stage` in front of the engine's providers.
+    /// Wraps the engine's providers, so that the mocks of `stage` are consulted first.
     pub fn install(engine: &mut Engine, stage: &Stage, unmocked: &Unmocked) -> Arc<Self> {
         let mocks = Arc::new(Self {
             mocks: stage.mocks.clone(),
@@ -79,14 +80,15 @@ impl Mocks {
     }
 
     pub fn take_record(&self) -> Record {
-        std::mem::take(&mut lock(&self.record))
+        std::mem::take(&mut self.record.lock())
     }
 
     fn note(&self, job: &Job, note: impl FnOnce(&mut Trace)) {
-        note(lock(&self.record).entry(job.full_name()).or_default());
+        note(self.record.lock().entry(job.full_name()).or_default());
     }
 
-    /// The mock for this call. A sequence wins over a plain mock, and its last entry repeats.
+    /// Returns the mock for this run of the step. A sequence (`name[]`) outranks a plain mock, and its last
+    /// entry repeats.
     fn next(&self, job: &Job) -> Option<Value> {
         let full_name = job.full_name();
         let mut names = shortenings(&full_name).take_while(|name| name.len() >= job.step().name.len());
@@ -97,7 +99,7 @@ impl Mocks {
                 };
                 let Some(entries) = sequence.as_array() else { return Some(sequence) };
                 let calls =
-                    *lock(&self.cursors).entry(name.to_owned()).and_modify(|calls| *calls += 1).or_default();
+                    *self.cursors.lock().entry(name.to_owned()).and_modify(|calls| *calls += 1).or_default();
                 entries.get(calls).or(entries.last()).or(self.mocks.get(name))
             })?
             .clone();
@@ -107,14 +109,17 @@ impl Mocks {
         Some(mock)
     }
 
+    /// Removes the `tool_calls` from `mock`, and records each output as if the step that it names had run.
     fn take_tool_calls(&self, mock: &mut Value) {
         let names_steps =
             mock["tool_calls"].as_array().is_some_and(|calls| calls.iter().all(|it| it["step"].is_string()));
-        let taken =
-            mock.as_object_mut().filter(|_| names_steps).and_then(|mock| mock.shift_remove("tool_calls"));
+        if !names_steps {
+            return;
+        }
+        let taken = mock.as_object_mut().and_then(|mock| mock.shift_remove("tool_calls"));
         for call in taken.iter().filter_map(Value::as_array).flatten() {
             let step = call["step"].as_str().unwrap_or_default().to_owned();
-            lock(&self.record).entry(step).or_default().add_output(call["output"].clone());
+            self.record.lock().entry(step).or_default().add_output(call["output"].clone());
         }
     }
 
@@ -176,10 +181,11 @@ impl Mocked {
         let step = job.step();
         self.mocks.note(job, |trace| trace.ran_command |= matches!(step.kind, StepKind::Command(_)));
         match self.real.run(job).await {
-            // Most fixtures have no files, and a review is still expected to run on them.
+            // Most fixtures have no files, but suites still expect a review step to pass on them and not be
+            // skipped.
             Err(StepError::Skipped(SkipReason::NoChange)) if step.kind.ai().is_some() => {
-                let overview = || json!({"text": "The change has no files."});
-                Ok(StepOutput::data((step.role != visor_config::Role::Reviewer).then(overview)))
+                let overview = json!({"text": "The change has no files."});
+                Ok(StepOutput::data((step.role != Role::Reviewer).then_some(overview)))
             }
             result => result,
         }

@@ -6,13 +6,13 @@ use std::{fs, io};
 use serde_json::{Value, json};
 use visor_host::{Environment, Process, dotenv_globs};
 
-use super::{Agent, Report};
-use crate::Usage;
+use super::{AgentModel, AgentReport};
 use crate::error::excerpt;
-use crate::provider::Provider;
-use crate::wire::Api;
+use crate::vendor::Vendor;
+use crate::wire::WireApi;
+use crate::{ModelFailure, Usage};
 
-/// These need no permission inside the working directory, and are given none outside it.
+/// The tools that `claude` may use without permission, but only inside its working directory.
 const READING_TOOLS: [&str; 3] = ["Read", "Grep", "Glob"];
 /// The code may be a stranger's, so none of its settings, hooks, instructions or servers are loaded.
 const FIXED_FLAGS: [&str; 8] = [
@@ -26,8 +26,14 @@ const FIXED_FLAGS: [&str; 8] = [
     "--disable-slash-commands",
 ];
 
-/// Long or secret values go through files in `scratch`, as anyone can read a process's arguments.
-pub(super) fn process(agent: &Agent, system: &str, prompt: String, scratch: &Path) -> io::Result<Process> {
+/// Builds the command. Long or secret values are passed in files in `scratch`, because any user of the
+/// machine can read the arguments of a process.
+pub(super) fn process(
+    agent: &AgentModel,
+    system: &str,
+    prompt: String,
+    scratch: &Path,
+) -> io::Result<Process> {
     let options = &agent.claude;
     let in_file = |flag: &str, content: &str| {
         let path = scratch.join(flag);
@@ -56,13 +62,16 @@ pub(super) fn process(agent: &Agent, system: &str, prompt: String, scratch: &Pat
     let private = dotenv_globs().map(|glob| format!("Read(**/{glob})"));
     let denied = options.denied_tools.iter().cloned().chain(private);
     args.extend(denied.map(|rule| format!("--disallowedTools={rule}")));
-    Ok(agent.process(args, &agent.dir).env(environment(&agent.env)).stdin(prompt))
+    Ok(agent
+        .process(Path::new(agent.program.command()), args, &agent.dir)
+        .env(environment(&agent.env))
+        .stdin(prompt))
 }
 
-/// `env` with Visor's names for Anthropic's key and address put into the program's own.
+/// Returns `env` with Anthropic's key and address copied to the variables that `claude` reads.
 fn environment(env: &Environment) -> Environment {
     let key = env.non_empty("ANTHROPIC_API_KEY").or(env.non_empty("CLAUDE_CODE_API_KEY"));
-    let url = Provider::Anthropic.profile().url_variables.iter().find_map(|name| env.non_empty(name));
+    let url = Vendor::Anthropic.profile().url_variables.iter().find_map(|name| env.non_empty(name));
     let settings = [
         ("ANTHROPIC_API_KEY", key),
         ("ANTHROPIC_BASE_URL", url.map(|url| url.trim_end_matches('/').trim_end_matches("/v1"))),
@@ -72,7 +81,7 @@ fn environment(env: &Environment) -> Environment {
     env.with(settings.into_iter().filter_map(|(name, value)| Some((name, value?))))
 }
 
-pub(super) fn report(stdout: &str) -> Option<Report> {
+pub(super) fn report(stdout: &str) -> Option<AgentReport> {
     let mut lines = stdout.lines().rev().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     let result = lines.find(|line| line["type"] == "result")?;
     let said = result["result"].as_str();
@@ -86,15 +95,16 @@ pub(super) fn report(stdout: &str) -> Option<Report> {
         },
         (kind, _) => Err(excerpt(said.or(result["errors"][0].as_str()).unwrap_or(kind))),
     };
-    let reply = failed_server(stdout).map_or(reply, Err);
-    let counted = Api::Anthropic.format().usage(&result);
+    let reply = failed_server(stdout).map_or(reply, Err).map_err(ModelFailure::Program);
+    let counted = WireApi::Anthropic.format().usage(&result);
     let usage = Usage { requests: 1, cost_usd: result["total_cost_usd"].as_f64(), ..counted };
     let models = result["modelUsage"].as_object().into_iter().flatten();
     let model = models.max_by_key(|(_, used)| used["outputTokens"].as_u64()).map(|(name, _)| name.clone());
-    Some(Report { reply, model, usage })
+    Some(AgentReport { reply, model, usage })
 }
 
-/// The complaint about an MCP server that the program could not use, and so silently did without.
+/// Returns an error message if `claude` could not connect to an MCP server. It carries on silently without
+/// one.
 fn failed_server(stdout: &str) -> Option<String> {
     let mut lines = stdout.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     let start = lines.find(|line| line["subtype"] == "init")?;

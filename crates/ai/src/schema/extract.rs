@@ -2,13 +2,12 @@
 
 use serde_json::{Deserializer, Value};
 
-use super::has_type;
+use super::{InvalidAnswer, has_type};
 use crate::error::excerpt;
 
-/// The one value in `reply` that looks like an answer to `schema`.
-///
-/// Guessing could turn findings into a clean review, so two rival values, or a broken one, are an error.
-pub(super) fn json_in(reply: &str, schema: &Value) -> Result<Value, String> {
+/// Returns the one JSON value in `reply` that looks like an answer to `schema`. Two different values, or a
+/// broken one, are an error, because a wrong guess could turn a list of findings into a clean review.
+pub(super) fn json_in(reply: &str, schema: &Value) -> Result<Value, InvalidAnswer> {
     if let Ok(whole) = serde_json::from_str(reply) {
         return Ok(whole);
     }
@@ -23,21 +22,21 @@ pub(super) fn json_in(reply: &str, schema: &Value) -> Result<Value, String> {
                     let start = reply.len() - rest.len();
                     if says_nothing(&value) && is_mid_sentence(&reply[..start], &rest[values.byte_offset()..])
                     {
-                        return Err("it only mentions an empty answer in the middle of a sentence".into());
+                        return Err(InvalidAnswer::EmptyExample);
                     }
                     if found.as_ref().is_some_and(|first| *first != value) {
-                        return Err("it holds more than one JSON value".into());
+                        return Err(InvalidAnswer::SeveralValues);
                     }
                     found = Some(value);
                 }
                 values.byte_offset()
             }
-            Some(Err(error)) if opens_json(rest) => return Err(format!("its JSON is broken: {error}")),
+            Some(Err(error)) if opens_json(rest) => return Err(InvalidAnswer::BrokenJson(error.to_string())),
             _ => 1,
         };
         rest = &rest[length..];
     }
-    found.ok_or_else(|| format!("it holds no JSON answer, and begins `{}`", excerpt(reply)))
+    found.ok_or_else(|| InvalidAnswer::NoJson(excerpt(reply)))
 }
 
 fn says_nothing(value: &Value) -> bool {
@@ -53,7 +52,7 @@ fn is_mid_sentence(before: &str, after: &str) -> bool {
     has_words(before.rsplit('\n').next()) && has_words(after.lines().next())
 }
 
-/// Whether a bracket starts JSON, as opposed to a link or a piece of code.
+/// True if the bracket at the start of `text` opens JSON, and not a link or a piece of code.
 fn opens_json(text: &str) -> bool {
     text[1..].trim_start().starts_with(['"', '{', '['])
 }

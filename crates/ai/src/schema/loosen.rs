@@ -1,4 +1,4 @@
-//! Puts right the slips in an answer that leave no doubt about what was meant.
+//! Corrects those slips in a model's JSON that leave no doubt about what was meant.
 
 use serde_json::Value;
 

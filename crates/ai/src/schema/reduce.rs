@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{has_type, resolve};
 
-/// OpenAI's limit, which also ends a recursive schema.
+/// OpenAI's limit on nesting. It also stops the reduction of a recursive schema.
 const MAX_DEPTH: usize = 10;
 const MAX_NODES: usize = 2000;
 /// Keywords that shape a value in ways that not every provider can express.
@@ -19,12 +19,12 @@ pub(crate) enum Dialect {
     /// Every property is required, so optional ones become nullable.
     OpenAi,
     Anthropic,
-    /// The only one whose root need not be an object.
+    /// The only dialect in which the root need not be an object.
     Gemini,
 }
 
-/// `None` if the provider would then rule out answers that `root` asks for, such as the keys of an open
-/// object.
+/// Returns the reduced schema, or `None` if it would rule out answers that `root` allows, such as an object
+/// with undeclared keys.
 pub(super) fn reduce(root: &Value, dialect: Dialect) -> Option<Value> {
     let reduced = Reducer { root, dialect, nodes_left: MAX_NODES }.node(root, 0)?;
     (dialect == Dialect::Gemini || reduced["type"] == "object").then_some(reduced)
@@ -44,7 +44,8 @@ impl Reducer<'_> {
             return None;
         }
         if let Some(branches) = schema.get("anyOf").or(schema.get("oneOf")) {
-            // Nulls in the objects of a union could not be traced back to their optional fields.
+            // Only unions of scalars are kept. In a union of objects, we could not tell afterwards which
+            // nulls stand for absent fields.
             let branches = branches.as_array()?.iter().map(|branch| self.node(branch, depth + 1));
             let branches: Vec<_> = branches.collect::<Option<_>>()?;
             let is_scalar =

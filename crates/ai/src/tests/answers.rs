@@ -31,7 +31,7 @@ async fn every_format_accepts_the_review_schema_natively() {
         let mut bench = Bench::new(api).with_review_schema();
         bench.model.reply(review());
         assert_eq!(bench.ask().await.unwrap().json, Some(review()), "{api:?}");
-        assert_eq!(bench.activity.setbacks, [""; 0], "{api:?}");
+        assert_eq!(bench.activity.recovered_errors, [""; 0], "{api:?}");
         assert_eq!(bench.model.requests()[0].schema().unwrap()["required"], json!(["issues"]));
     }
 }
@@ -99,7 +99,7 @@ async fn bedrock_signs_an_arn_and_a_session_token() {
 async fn bedrock_fails_with_a_wrong_secret_and_takes_a_bearer_key_instead() {
     let mut bench = Bench::new(ModelApi::Bedrock);
     bench.env = bench.env.with([("AWS_SECRET_ACCESS_KEY", "not-the-secret")]);
-    assert!(matches!(bench.cause().await, Cause::Status { status: 401, .. }));
+    assert!(matches!(bench.cause().await, ModelFailure::Status { status: 401, .. }));
 
     bench.conversation = Conversation::new("Again.");
     bench.choice.provider = Some("bedrock".into());
@@ -109,7 +109,7 @@ async fn bedrock_fails_with_a_wrong_secret_and_takes_a_bearer_key_instead() {
 
 #[tokio::test]
 async fn the_concurrency_limit_is_shared_by_all_questions() {
-    let first = Bench { models: Models::new(Some(2)), ..Bench::new(ModelApi::Chat) };
+    let first = Bench { models: ModelPool::new(Some(2)), ..Bench::new(ModelApi::Chat) };
     first.model.always(ModelReply::After(2, Box::new("OK".into())));
     let mut questions = tokio::task::JoinSet::new();
     for _ in 0..6 {

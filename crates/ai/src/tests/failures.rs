@@ -1,5 +1,3 @@
-use visor_config::AiFallback;
-
 use super::*;
 
 #[tokio::test]
@@ -7,7 +5,7 @@ async fn a_cut_off_reply_fails_even_if_it_reads_as_a_clean_review_and_is_still_c
     for api in ModelApi::ALL {
         let mut bench = Bench::new(api).with_review_schema();
         bench.model.always(ModelReply::CutOff(r#"{"issues": []}"#.into()));
-        assert_eq!(bench.cause().await, Cause::CutOff, "{api:?}");
+        assert_eq!(bench.cause().await, ModelFailure::CutOff, "{api:?}");
         assert_eq!((bench.activity.usage.requests, bench.activity.usage.output_tokens), (1, 20));
     }
 }
@@ -24,7 +22,7 @@ async fn refused_empty_malformed_and_rambling_replies_fail_after_a_bounded_numbe
         ("Looks fine to me!".into(), "begins `Looks fine to me!`", 3),
     ];
     for api in ModelApi::ALL {
-        let models = Models::new(None);
+        let models = ModelPool::new(None);
         for (reply, expected, requests) in cases.clone() {
             let mut bench = Bench { models: models.clone(), ..Bench::new(api).with_review_schema() };
             bench.model.always(reply);
@@ -97,14 +95,14 @@ async fn an_error_holds_neither_the_key_nor_the_prompt() {
 async fn a_response_over_the_limit_is_refused() {
     let mut bench = Bench::new(ModelApi::Chat);
     bench.model.reply(ModelReply::Raw(200, " ".repeat(visor_host::OUTPUT_LIMIT + 1)));
-    assert_eq!(bench.cause().await, Cause::TooLarge);
+    assert_eq!(bench.cause().await, ModelFailure::TooLarge);
 }
 
 #[tokio::test]
 async fn a_silent_model_times_out() {
     let mut bench = Bench { timeout: Duration::from_millis(50), ..Bench::new(ModelApi::Chat) };
     bench.model.always(ModelReply::Stall);
-    assert_eq!(bench.cause().await, Cause::Timeout(bench.timeout));
+    assert_eq!(bench.cause().await, ModelFailure::Timeout(bench.timeout));
 }
 
 #[tokio::test]
@@ -113,7 +111,8 @@ async fn another_vendor_is_asked_only_under_fallback_and_gets_the_history_as_tex
     for has_fallback in [false, true] {
         let mut bench = Bench::new(ModelApi::Gemini).with_tools();
         bench.env = bench.env.with(spare.env_for(ModelApi::Anthropic));
-        bench.choice.fallback = has_fallback.then(|| AiFallback { auto: true, ..AiFallback::default() });
+        bench.choice.fallback =
+            has_fallback.then(|| ModelFallback { auto: true, ..ModelFallback::default() });
         bench.model.reply(ModelReply::call("read", json!({ "path": "src/pay.py" })));
         bench.model.always(ModelReply::error(503, "Down"));
         assert_eq!(bench.ask().await.is_ok(), has_fallback);
@@ -128,7 +127,8 @@ async fn fallbacks_stop_at_the_total_and_every_failure_is_told() {
     let mut bench = Bench::new(ModelApi::Chat);
     bench.choice.model = Some("first".into());
     let models = vec!["second".into(), "third".into()];
-    bench.choice.fallback = Some(AiFallback { models, max_total_attempts: 6, ..AiFallback::default() });
+    bench.choice.fallback =
+        Some(ModelFallback { models, max_total_attempts: Some(6), ..ModelFallback::default() });
     bench.model.always(ModelReply::error(500, "Down"));
     let message = bench.ask().await.unwrap_err().to_string();
     assert!(

@@ -11,7 +11,7 @@ async fn every_format_runs_parallel_calls_and_sends_signed_turns_back() {
         let calls = vec![("read".into(), json!({ "path": "src/pay.py" })), ("bash".into(), json!({}))];
         bench.model.reply(search()).reply(ModelReply::Calls(calls)).reply(review());
         assert_eq!(bench.ask().await.unwrap().json, Some(review()), "{api:?}");
-        assert_eq!(bench.activity.setbacks, [""; 0], "{api:?}");
+        assert_eq!(bench.activity.recovered_errors, [""; 0], "{api:?}");
 
         let last = &bench.model.requests()[2];
         assert_eq!(last.tools(), ["search", "read", "list"]);
@@ -41,7 +41,7 @@ async fn after_the_last_round_the_model_must_answer() {
 async fn a_model_that_never_stops_calling_fails_and_its_extra_calls_are_not_run() {
     let mut bench = Bench { max_rounds: 2, ..Bench::new(ModelApi::Bedrock).with_tools() };
     bench.model.always(search());
-    assert_eq!(bench.cause().await, Cause::NoAnswer);
+    assert_eq!(bench.cause().await, ModelFailure::NoAnswer);
     assert_eq!((bench.activity.tool_calls.len(), bench.model.requests().len()), (2, 5));
 }
 

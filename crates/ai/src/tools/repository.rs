@@ -10,62 +10,78 @@ use grep_searcher::Searcher;
 use grep_searcher::sinks::Lossy;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use visor_host::{FileSource, is_dotenv};
+use visor_host::{FileError, FileSource, Redactor, is_dotenv};
 
-use super::{ToolHost, ToolSpec, is_allowed};
+use super::{ModelTools, ToolOutput, ToolSpec, is_allowed};
 
 const MAX_OUTPUT_BYTES: usize = 24_000;
 const MAX_LINE_CHARS: usize = 500;
 const MAX_MATCHES: usize = 100;
-/// Keeps one file from crowding out the others.
+/// Keeps the matches in one file from crowding out those in the others.
 const MAX_MATCHES_PER_FILE: usize = 20;
 const MAX_PATTERN_BYTES: usize = 1 << 20;
 
 /// Each tool's name, then the older names under which `allowedTools` may list it.
 const NAMES: [&[&str]; 3] = [&["search"], &["read", "extract"], &["list", "listFiles", "searchFiles"]];
 
-/// Hides the secrets in a file's text, and keeps its line numbers.
-pub type Redactor = Arc<dyn Fn(&str) -> String + Send + Sync>;
+/// Why a call failed. The message is shown to the model.
+#[derive(Debug, thiserror::Error)]
+enum LookupError {
+    #[error("`pattern` is required")]
+    NoPattern,
+    #[error("the pattern is not a usable regular expression: {0}")]
+    Pattern(#[from] grep_regex::Error),
+    #[error("the repository has no file in `{0}`")]
+    EmptyScope(String),
+    #[error("the repository has no file `{0}`")]
+    NoSuchFile(String),
+    #[error("`{0}` is a binary file")]
+    Binary(String),
+    #[error(transparent)]
+    Glob(#[from] globset::Error),
+    #[error(transparent)]
+    File(#[from] Arc<FileError>),
+}
 
 /// Read-only tools over a [`FileSource`]. Only files that the source lists can be read, so ignored ones
 /// cannot. Nor can `.env` and the like, which people often forget to ignore.
 pub struct RepositoryTools {
-    repository: Arc<Repository>,
+    repository: Arc<ReadableFiles>,
     offered: Vec<&'static str>,
 }
 
 impl RepositoryTools {
-    /// The tools that `allowed` admits; all of them without it.
-    pub fn new(files: Arc<dyn FileSource>, redact: Redactor, allowed: Option<&[String]>) -> Self {
+    /// Returns the tools that the patterns in `allowed` permit, or all three if there is no such list.
+    pub fn new(files: Arc<dyn FileSource>, redactor: Redactor, allowed: Option<&[String]>) -> Self {
         let admitted =
             NAMES.into_iter().filter(|names| allowed.is_none_or(|allowed| is_allowed(allowed, names)));
         Self {
-            repository: Arc::new(Repository { files, redact, paths: OnceLock::new() }),
+            repository: Arc::new(ReadableFiles { files, redactor, paths: OnceLock::new() }),
             offered: admitted.map(|names| names[0]).collect(),
         }
     }
 }
 
 #[async_trait]
-impl ToolHost for RepositoryTools {
+impl ModelTools for RepositoryTools {
     fn specs(&self) -> Vec<ToolSpec> {
         self.offered.iter().map(|name| spec(name)).collect()
     }
 
-    async fn call(&self, name: &str, arguments: &Value) -> Result<String, String> {
+    async fn call(&self, name: &str, arguments: &Value) -> ToolOutput {
         let tool = match name {
-            _ if !self.offered.contains(&name) => {
-                return Err(format!("there is no tool `{name}`. The tools are: {}", self.offered.join(", ")));
-            }
-            "search" => Repository::search,
-            "read" => Repository::read,
-            _ => Repository::list,
+            _ if !self.offered.contains(&name) => return ToolOutput::unknown_tool(name, &self.specs()),
+            "search" => ReadableFiles::search,
+            "read" => ReadableFiles::read,
+            _ => ReadableFiles::list,
         };
-        let arguments =
-            Arguments::deserialize(arguments).map_err(|error| format!("bad arguments: {error}"))?;
+        let arguments = match ToolArguments::deserialize(arguments) {
+            Ok(arguments) => arguments,
+            Err(error) => return ToolOutput::error(format!("bad arguments: {error}")),
+        };
         let repository = self.repository.clone();
-        let ran = tokio::task::spawn_blocking(move || tool(&repository, &arguments)).await;
-        ran.map_err(|error| error.to_string())?
+        let run = move || tool(&repository, &arguments).map_or_else(ToolOutput::error, ToolOutput::success);
+        tokio::task::spawn_blocking(run).await.unwrap_or_else(ToolOutput::error)
     }
 }
 
@@ -98,7 +114,7 @@ fn spec(name: &str) -> ToolSpec {
 
 #[derive(Deserialize)]
 #[serde(expecting = "a JSON object")]
-struct Arguments {
+struct ToolArguments {
     path: Option<String>,
     #[serde(alias = "query")]
     pattern: Option<String>,
@@ -106,30 +122,29 @@ struct Arguments {
     end_line: Option<usize>,
 }
 
-impl Arguments {
-    fn path(&self) -> Result<String, String> {
+impl ToolArguments {
+    fn path(&self) -> Result<String, LookupError> {
         let path = self.path.as_deref().unwrap_or_default().trim_start_matches('/');
-        visor_host::join_path("", path).map_err(|error| error.to_string())
+        Ok(visor_host::join_path("", path).map_err(Arc::new)?)
     }
 }
 
-struct Repository {
+struct ReadableFiles {
     files: Arc<dyn FileSource>,
-    redact: Redactor,
-    paths: OnceLock<Result<BTreeSet<String>, String>>,
+    redactor: Redactor,
+    paths: OnceLock<Result<BTreeSet<String>, Arc<FileError>>>,
 }
 
-impl Repository {
-    fn search(&self, arguments: &Arguments) -> Result<String, String> {
-        let pattern = arguments.pattern.as_deref().ok_or("`pattern` is required")?;
+impl ReadableFiles {
+    fn search(&self, arguments: &ToolArguments) -> Result<String, LookupError> {
+        let pattern = arguments.pattern.as_deref().ok_or(LookupError::NoPattern)?;
         let matcher = RegexMatcherBuilder::new()
             .case_smart(true)
             .multi_line(true)
             .crlf(true)
             .line_terminator(Some(b'\n'))
             .size_limit(MAX_PATTERN_BYTES)
-            .build(pattern)
-            .map_err(|error| format!("the pattern is not a usable regular expression: {error}"))?;
+            .build(pattern)?;
         let paths = self.paths_in(arguments)?;
         let per_file = if paths.len() == 1 { MAX_MATCHES } else { MAX_MATCHES_PER_FILE };
         // Binary and unreadable files have no lines to match.
@@ -137,7 +152,7 @@ impl Repository {
         let lines =
             texts.filter(|(_, text)| !matches(&matcher, text, 1).is_empty()).flat_map(|(path, text)| {
                 // Matching again after redaction keeps a secret from being guessed piece by piece.
-                let found = matches(&matcher, &(self.redact)(&text), per_file + 1);
+                let found = matches(&matcher, &self.redactor.redact(&text), per_file + 1);
                 found.into_iter().enumerate().map(move |(index, (number, line))| {
                     if index < per_file {
                         format!("{path}:{number}: {line}")
@@ -151,8 +166,8 @@ impl Repository {
         }))
     }
 
-    fn read(&self, arguments: &Arguments) -> Result<String, String> {
-        let text = (self.redact)(&self.text(&arguments.path()?)?);
+    fn read(&self, arguments: &ToolArguments) -> Result<String, LookupError> {
+        let text = self.redactor.redact(&self.text(&arguments.path()?)?);
         let (first, total) = (arguments.start_line.unwrap_or(1).max(1), text.lines().count());
         let range = text.lines().zip(1..).take(arguments.end_line.unwrap_or(total)).skip(first - 1);
         let lines = range.map(|(line, number)| format!("{number}: {}", shortened(line)));
@@ -160,7 +175,7 @@ impl Repository {
         Ok(page(lines, usize::MAX, &nothing, |shown| format!("Line {} is next, of {total}.", first + shown)))
     }
 
-    fn list(&self, arguments: &Arguments) -> Result<String, String> {
+    fn list(&self, arguments: &ToolArguments) -> Result<String, LookupError> {
         let (folder, paths) = (arguments.path()?, self.paths_in(arguments)?);
         let mut entries: BTreeSet<&str> = paths.iter().copied().collect();
         if paths.iter().map(|path| path.len() + 1).sum::<usize>() > MAX_OUTPUT_BYTES && !is_glob(&folder) {
@@ -171,15 +186,15 @@ impl Repository {
         Ok(page(entries.into_iter().map(str::to_owned), usize::MAX, "There are no files.", more))
     }
 
-    fn paths(&self) -> Result<&BTreeSet<String>, String> {
+    fn paths(&self) -> Result<&BTreeSet<String>, LookupError> {
         let list = || {
-            let paths = self.files.list().map_err(|error| error.to_string())?;
+            let paths = self.files.list().map_err(Arc::new)?;
             Ok(paths.into_iter().filter(|path| !is_dotenv(path)).collect())
         };
-        self.paths.get_or_init(list).as_ref().map_err(String::clone)
+        Ok(self.paths.get_or_init(list).as_ref().map_err(Arc::clone)?)
     }
 
-    fn paths_in(&self, arguments: &Arguments) -> Result<Vec<&str>, String> {
+    fn paths_in(&self, arguments: &ToolArguments) -> Result<Vec<&str>, LookupError> {
         let scope = arguments.path()?;
         let all = self.paths()?.iter().map(String::as_str);
         let is_below = |path: &&str| {
@@ -187,24 +202,24 @@ impl Repository {
         };
         let mut paths: Vec<&str> = all.clone().filter(|path| scope.is_empty() || is_below(path)).collect();
         if paths.is_empty() && is_glob(&scope) {
-            let glob = GlobBuilder::new(&scope).literal_separator(scope.contains('/')).build();
-            let glob = glob.map_err(|error| error.to_string())?.compile_matcher();
+            let glob =
+                GlobBuilder::new(&scope).literal_separator(scope.contains('/')).build()?.compile_matcher();
             paths = all.filter(|path| glob.is_match(path)).collect();
         }
         if paths.is_empty() && !scope.is_empty() {
-            return Err(format!("the repository has no file in `{scope}`"));
+            return Err(LookupError::EmptyScope(scope));
         }
         Ok(paths)
     }
 
-    fn text(&self, path: &str) -> Result<String, String> {
+    fn text(&self, path: &str) -> Result<String, LookupError> {
         let paths = self.paths()?;
         // A link that is listed may lead to a file that is not, such as an ignored `.env`.
         if !paths.contains(path) || !self.files.real_path(path).is_ok_and(|real| paths.contains(&real)) {
-            return Err(format!("the repository has no file `{path}`"));
+            return Err(LookupError::NoSuchFile(path.to_owned()));
         }
-        let text = self.files.read_text(path).map_err(|error| error.to_string())?;
-        if text.contains('\0') { Err(format!("`{path}` is a binary file")) } else { Ok(text) }
+        let text = self.files.read_text(path).map_err(Arc::new)?;
+        if text.contains('\0') { Err(LookupError::Binary(path.to_owned())) } else { Ok(text) }
     }
 }
 
@@ -212,7 +227,7 @@ fn is_glob(path: &str) -> bool {
     path.contains(['*', '?', '[', '{'])
 }
 
-/// The file or subfolder directly in `folder` that is, or holds, `path`.
+/// Returns the direct child of `folder` that is `path` or contains it.
 fn child_of<'a>(folder: &str, path: &'a str) -> &'a str {
     let slash = path.match_indices('/').find(|(at, _)| *at > folder.len());
     slash.map_or(path, |(at, _)| &path[..=at])
@@ -235,7 +250,8 @@ fn shortened(line: &str) -> String {
     }
 }
 
-/// As many lines as fit. `more` words the notice of the rest, given how many are shown.
+/// Joins as many `lines` as fit in one result. If some are left, `more` is given the number shown and returns
+/// a note about the rest.
 fn page(
     lines: impl Iterator<Item = String>,
     max_lines: usize,

@@ -1,12 +1,14 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use visor_host::{FileSource, Folder, MemoryFiles};
+use visor_host::{FileSource, Folder, MemoryFiles, Redactor};
 
 use super::*;
 
 fn tools_over(files: impl FileSource + 'static) -> RepositoryTools {
-    RepositoryTools::new(Arc::new(files), Arc::new(|text| text.replace("hunter2", "***")), None)
+    let redactor = Redactor::default();
+    redactor.add("hunter2");
+    RepositoryTools::new(Arc::new(files), redactor, None)
 }
 
 fn tools() -> RepositoryTools {
@@ -38,15 +40,19 @@ async fn search_read_and_list_answer_with_paths_and_line_numbers() {
         ("list", json!({ "path": "." }), "logo.png\nsrc/[id].rs\nsrc/app.py\nsrcs.txt\n"),
     ];
     for (name, arguments, expected) in cases {
-        assert_eq!(tools().call(name, &arguments).await.as_deref(), Ok(expected), "{name} {arguments}");
+        assert_eq!(
+            tools().call(name, &arguments).await,
+            ToolOutput::success(expected.into()),
+            "{name} {arguments}"
+        );
     }
 }
 
 #[tokio::test]
 async fn a_secret_can_be_neither_read_nor_searched_for() {
-    let read = tools().call("read", &json!({ "path": "src/app.py" })).await.unwrap();
+    let read = tools().call("read", &json!({ "path": "src/app.py" })).await.text;
     assert!(read.contains("2: password = '***'"), "{read}");
-    assert_eq!(tools().call("search", &json!({ "pattern": "'hunt" })).await.unwrap(), "No line matches.");
+    assert_eq!(tools().call("search", &json!({ "pattern": "'hunt" })).await.text, "No line matches.");
 }
 
 #[tokio::test]
@@ -59,8 +65,8 @@ async fn bad_arguments_are_explained_to_the_model() {
         ("list", json!({ "path": "lib" }), "no file in `lib`"),
     ];
     for (name, arguments, expected) in cases {
-        let problem = tools().call(name, &arguments).await.unwrap_err();
-        assert!(problem.contains(expected), "{problem}");
+        let problem = tools().call(name, &arguments).await;
+        assert!(problem.is_error && problem.text.contains(expected), "{problem:?}");
     }
 }
 
@@ -75,11 +81,11 @@ async fn git_ignored_and_outside_files_stay_hidden_even_through_links() {
         std::os::unix::fs::symlink(hidden, root.join(format!("link{index}"))).unwrap();
     }
     let tools = tools_over(Folder::new(&root));
-    assert!(tools.call("read", &json!({ "path": ".gitignore" })).await.is_ok());
+    assert!(!tools.call("read", &json!({ "path": ".gitignore" })).await.is_error);
     for path in [".env", ".git/config", "../outside", "link0", "link1", "link2"] {
-        assert!(tools.call("read", &json!({ "path": path })).await.is_err(), "{path}");
+        assert!(tools.call("read", &json!({ "path": path })).await.is_error, "{path}");
     }
-    assert_eq!(tools.call("search", &json!({ "pattern": "private" })).await.unwrap(), "No line matches.");
+    assert_eq!(tools.call("search", &json!({ "pattern": "private" })).await.text, "No line matches.");
 }
 
 #[tokio::test]
@@ -102,7 +108,7 @@ async fn long_outputs_are_cut_and_say_how_to_go_on() {
         ("list", json!({}), "big.txt\nmany/\n"),
     ];
     for (name, arguments, ending) in cases {
-        let output = tools.call(name, &arguments).await.unwrap();
+        let output = tools.call(name, &arguments).await.text;
         assert!(output.len() < 25_000 && output.ends_with(ending), "{name} {arguments}");
     }
 }
@@ -119,7 +125,7 @@ fn allowed_tools_take_wildcards_exclusions_and_older_names() {
     for (patterns, expected) in cases {
         let patterns: Vec<String> = patterns.iter().map(|pattern| pattern.to_string()).collect();
         let tools =
-            RepositoryTools::new(Arc::new(MemoryFiles::default()), Arc::new(str::to_owned), Some(&patterns));
+            RepositoryTools::new(Arc::new(MemoryFiles::default()), Redactor::default(), Some(&patterns));
         let names: Vec<_> = tools.specs().into_iter().map(|spec| spec.name).collect();
         assert_eq!(names.join(" "), expected, "{patterns:?}");
     }

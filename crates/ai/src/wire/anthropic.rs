@@ -2,20 +2,20 @@
 
 use serde_json::{Value, json};
 
-use super::{CLAUDE_MAX_TOKENS, Format, Reply, Request, items, stop_reason, string, tokens};
-use crate::conversation::Turn;
+use super::{CLAUDE_MAX_TOKENS, WireFormat, WireReply, WireRequest, items, stop_reason, string, tokens};
+use crate::conversation::ChatTurn;
 use crate::schema::Dialect;
-use crate::{Cause, ToolCall, Usage};
+use crate::{ModelFailure, ToolCall, Usage};
 
 pub(super) struct Anthropic;
 
-impl Format for Anthropic {
+impl WireFormat for Anthropic {
     fn path(&self, _model: &str) -> String {
         "messages".into()
     }
 
     fn headers(&self) -> &'static [(&'static str, &'static str)] {
-        // The version that gateways know too.
+        // Gateways support this version of the API too.
         &[("anthropic-version", "2023-06-01")]
     }
 
@@ -23,7 +23,7 @@ impl Format for Anthropic {
         Dialect::Anthropic
     }
 
-    fn encode(&self, request: &Request) -> Value {
+    fn encode(&self, request: &WireRequest) -> Value {
         let mut messages: Vec<Value> = request.turns.iter().map(message).collect();
         if request.hints {
             mark_for_caching(request.turns, &mut messages);
@@ -63,17 +63,17 @@ impl Format for Anthropic {
         }
     }
 
-    fn decode(&self, body: &Value) -> Result<Reply, Cause> {
+    fn decode(&self, body: &Value) -> Result<WireReply, ModelFailure> {
         match stop_reason(body, "stop_reason")? {
             "end_turn" | "tool_use" | "stop_sequence" => {}
-            "max_tokens" => return Err(Cause::CutOff),
-            reason @ "model_context_window_exceeded" => return Err(Cause::TooLong(reason.into())),
+            "max_tokens" => return Err(ModelFailure::CutOff),
+            reason @ "model_context_window_exceeded" => return Err(ModelFailure::TooLong(reason.into())),
             reason @ "refusal" => {
-                return Err(Cause::Refused(
+                return Err(ModelFailure::Refused(
                     body["stop_details"]["category"].as_str().unwrap_or(reason).into(),
                 ));
             }
-            other => return Err(Cause::Incomplete(other.into())),
+            other => return Err(ModelFailure::Incomplete(other.into())),
         }
         let blocks = |kind: &'static str| items(&body["content"]).filter(move |block| block["type"] == kind);
         let calls = blocks("tool_use").map(|block| ToolCall {
@@ -81,7 +81,7 @@ impl Format for Anthropic {
             name: string(&block["name"]),
             arguments: block["input"].clone(),
         });
-        Ok(Reply {
+        Ok(WireReply {
             text: blocks("text").filter_map(|block| block["text"].as_str()).collect(),
             calls: calls.collect(),
             raw: body["content"].clone(),
@@ -90,15 +90,15 @@ impl Format for Anthropic {
     }
 }
 
-fn message(turn: &Turn) -> Value {
+fn message(turn: &ChatTurn) -> Value {
     let block = |text: &str| json!({ "type": "text", "text": text });
     let (role, content) = match turn {
-        Turn::User { shared, text } => {
+        ChatTurn::User { shared, text } => {
             ("user", shared.as_deref().into_iter().chain([text.as_str()]).map(block).collect())
         }
-        Turn::Model { raw: Some(raw), .. } => ("assistant", raw.content.clone()),
-        Turn::Model { text, .. } => ("assistant", json!([block(text)])),
-        Turn::Results(results) => {
+        ChatTurn::Model { raw: Some(raw), .. } => ("assistant", raw.content.clone()),
+        ChatTurn::Model { text, .. } => ("assistant", json!([block(text)])),
+        ChatTurn::Results(results) => {
             let blocks = results.iter().map(|result| {
                 json!({
                     "type": "tool_result",
@@ -113,13 +113,14 @@ fn message(turn: &Turn) -> Value {
     json!({ "role": role, "content": content })
 }
 
-/// Marks the part that other steps share, and the end of a tool round, which the next round repeats.
-fn mark_for_caching(turns: &[Turn], messages: &mut [Value]) {
+/// Asks Anthropic to cache the context that other steps share, and the latest tool results, which the next
+/// request repeats.
+fn mark_for_caching(turns: &[ChatTurn], messages: &mut [Value]) {
     let marker = json!({ "type": "ephemeral" });
-    if let Some(Turn::User { shared: Some(_), .. }) = turns.first() {
+    if let Some(ChatTurn::User { shared: Some(_), .. }) = turns.first() {
         messages[0]["content"][0]["cache_control"] = marker.clone();
     }
-    if let Some(Turn::Results(results)) = turns.last() {
+    if let Some(ChatTurn::Results(results)) = turns.last() {
         messages[turns.len() - 1]["content"][results.len() - 1]["cache_control"] = marker;
     }
 }

@@ -3,17 +3,17 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{CLAUDE_MAX_TOKENS, Format, Reply, Request, items, stop_reason, string, tokens};
-use crate::conversation::Turn;
+use super::{CLAUDE_MAX_TOKENS, WireFormat, WireReply, WireRequest, items, stop_reason, string, tokens};
+use crate::conversation::ChatTurn;
 use crate::schema::Dialect;
-use crate::{Cause, ToolCall, Usage};
+use crate::{ModelFailure, ToolCall, Usage};
 
 /// A model id may be an ARN, whose `:` and `/` must stay inside one segment of the path.
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub(super) struct Bedrock;
 
-impl Format for Bedrock {
+impl WireFormat for Bedrock {
     fn path(&self, model: &str) -> String {
         format!("model/{}/converse", utf8_percent_encode(model, SEGMENT))
     }
@@ -22,10 +22,11 @@ impl Format for Bedrock {
         Dialect::Anthropic
     }
 
-    fn encode(&self, request: &Request) -> Value {
+    fn encode(&self, request: &WireRequest) -> Value {
         let is_claude = request.model.contains("anthropic.");
         let mut body = json!({ "system": [{ "text": request.system }] });
-        // Converse has no way to forbid calls, so `must_answer` rests on what the model was told.
+        // Converse cannot forbid tool calls, so `must_answer` relies on the message that tells the model to
+        // stop.
         if !request.tools.is_empty() {
             let tools = request.tools.iter().map(|tool| {
                 let input = json!({ "json": tool.parameters });
@@ -35,8 +36,8 @@ impl Format for Bedrock {
             });
             body["toolConfig"]["tools"] = tools.collect();
         }
-        let is_cached = |index: usize, turn: &Turn| {
-            let is_last_round = matches!(turn, Turn::Results(_)) && index + 1 == request.turns.len();
+        let is_cached = |index: usize, turn: &ChatTurn| {
+            let is_last_round = matches!(turn, ChatTurn::Results(_)) && index + 1 == request.turns.len();
             request.hints && is_claude && (index == 0 || is_last_round)
         };
         let turns = request.turns.iter().enumerate();
@@ -62,15 +63,15 @@ impl Format for Bedrock {
         }
     }
 
-    fn decode(&self, body: &Value) -> Result<Reply, Cause> {
+    fn decode(&self, body: &Value) -> Result<WireReply, ModelFailure> {
         match stop_reason(body, "stopReason")? {
             "end_turn" | "tool_use" | "stop_sequence" => {}
-            "max_tokens" => return Err(Cause::CutOff),
-            reason @ "model_context_window_exceeded" => return Err(Cause::TooLong(reason.into())),
+            "max_tokens" => return Err(ModelFailure::CutOff),
+            reason @ "model_context_window_exceeded" => return Err(ModelFailure::TooLong(reason.into())),
             reason @ ("guardrail_intervened" | "content_filtered") => {
-                return Err(Cause::Refused(reason.into()));
+                return Err(ModelFailure::Refused(reason.into()));
             }
-            other => return Err(Cause::Incomplete(other.into())),
+            other => return Err(ModelFailure::Incomplete(other.into())),
         }
         let content = &body["output"]["message"]["content"];
         let calls = items(content).filter_map(|block| block.get("toolUse")).map(|call| ToolCall {
@@ -78,7 +79,7 @@ impl Format for Bedrock {
             name: string(&call["name"]),
             arguments: call["input"].clone(),
         });
-        Ok(Reply {
+        Ok(WireReply {
             text: items(content).filter_map(|block| block["text"].as_str()).collect(),
             calls: calls.collect(),
             raw: content.clone(),
@@ -87,17 +88,17 @@ impl Format for Bedrock {
     }
 }
 
-fn message(turn: &Turn, is_cached: bool) -> Value {
+fn message(turn: &ChatTurn, is_cached: bool) -> Value {
     let block = |text: &str| json!({ "text": text });
     let cache_point = is_cached.then(|| json!({ "cachePoint": { "type": "default" } }));
     let (role, content) = match turn {
-        Turn::User { shared: Some(shared), text } => {
+        ChatTurn::User { shared: Some(shared), text } => {
             ("user", [Some(block(shared)), cache_point, Some(block(text))].into_iter().flatten().collect())
         }
-        Turn::User { text, .. } => ("user", json!([block(text)])),
-        Turn::Model { raw: Some(raw), .. } => ("assistant", raw.content.clone()),
-        Turn::Model { text, .. } => ("assistant", json!([block(text)])),
-        Turn::Results(results) => {
+        ChatTurn::User { text, .. } => ("user", json!([block(text)])),
+        ChatTurn::Model { raw: Some(raw), .. } => ("assistant", raw.content.clone()),
+        ChatTurn::Model { text, .. } => ("assistant", json!([block(text)])),
+        ChatTurn::Results(results) => {
             let blocks = results.iter().map(|result| {
                 json!({
                     "toolResult": { "toolUseId": result.call.id, "content": [block(&result.text)] },

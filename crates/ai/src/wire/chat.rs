@@ -2,15 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::{Format, Reply, Request, arguments, items, joined, stop_reason, string, tokens};
-use crate::conversation::Turn;
+use super::{WireFormat, WireReply, WireRequest, arguments, items, joined, stop_reason, string, tokens};
+use crate::conversation::ChatTurn;
 use crate::error::excerpt;
 use crate::schema::Dialect;
-use crate::{Cause, ToolCall, Usage};
+use crate::{ModelFailure, ToolCall, Usage};
 
 pub(super) struct Chat;
 
-impl Format for Chat {
+impl WireFormat for Chat {
     fn path(&self, _model: &str) -> String {
         "chat/completions".into()
     }
@@ -19,7 +19,7 @@ impl Format for Chat {
         Dialect::OpenAi
     }
 
-    fn encode(&self, request: &Request) -> Value {
+    fn encode(&self, request: &WireRequest) -> Value {
         let mut body = json!({ "model": request.model });
         if request.hints {
             body["store"] = false.into();
@@ -60,17 +60,17 @@ impl Format for Chat {
         }
     }
 
-    fn decode(&self, body: &Value) -> Result<Reply, Cause> {
+    fn decode(&self, body: &Value) -> Result<WireReply, ModelFailure> {
         let choice = &body["choices"][0];
         let message = &choice["message"];
         match stop_reason(choice, "finish_reason")? {
             "stop" | "tool_calls" => {}
-            "length" => return Err(Cause::CutOff),
-            reason @ "content_filter" => return Err(Cause::Refused(reason.into())),
-            other => return Err(Cause::Incomplete(other.into())),
+            "length" => return Err(ModelFailure::CutOff),
+            reason @ "content_filter" => return Err(ModelFailure::Refused(reason.into())),
+            other => return Err(ModelFailure::Incomplete(other.into())),
         }
         if let Some(refusal) = message["refusal"].as_str().filter(|refusal| !refusal.is_empty()) {
-            return Err(Cause::Refused(excerpt(refusal)));
+            return Err(ModelFailure::Refused(excerpt(refusal)));
         }
         let text = match &message["content"] {
             Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
@@ -81,7 +81,7 @@ impl Format for Chat {
             name: string(&call["function"]["name"]),
             arguments: arguments(&call["function"]["arguments"]),
         });
-        Ok(Reply {
+        Ok(WireReply {
             text: without_reasoning(&text).to_owned(),
             calls: calls.collect(),
             raw: message.clone(),
@@ -96,14 +96,14 @@ fn without_reasoning(text: &str) -> &str {
     answer.map_or(text, |(_, answer)| answer)
 }
 
-fn messages(turn: &Turn) -> Vec<Value> {
+fn messages(turn: &ChatTurn) -> Vec<Value> {
     match turn {
-        Turn::User { shared, text } => {
+        ChatTurn::User { shared, text } => {
             vec![json!({ "role": "user", "content": joined(shared.as_deref(), text) })]
         }
-        Turn::Model { raw: Some(raw), .. } => vec![raw.content.clone()],
-        Turn::Model { text, .. } => vec![json!({ "role": "assistant", "content": text })],
-        Turn::Results(results) => results
+        ChatTurn::Model { raw: Some(raw), .. } => vec![raw.content.clone()],
+        ChatTurn::Model { text, .. } => vec![json!({ "role": "assistant", "content": text })],
+        ChatTurn::Results(results) => results
             .iter()
             .map(|result| json!({ "role": "tool", "tool_call_id": result.call.id, "content": result.text }))
             .collect(),

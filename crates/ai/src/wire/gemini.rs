@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::{Format, Reply, Request, items, stop_reason, string, tokens};
-use crate::conversation::{ToolResult, Turn};
+use super::{WireFormat, WireReply, WireRequest, items, stop_reason, string, tokens};
+use crate::conversation::{ChatTurn, ToolResult};
 use crate::schema::Dialect;
-use crate::{Cause, ToolCall, Usage};
+use crate::{ModelFailure, ToolCall, Usage};
 
 pub(super) struct Gemini;
 
-impl Format for Gemini {
+impl WireFormat for Gemini {
     fn path(&self, model: &str) -> String {
         format!("models/{}:generateContent", model.strip_prefix("models/").unwrap_or(model))
     }
@@ -18,9 +18,9 @@ impl Format for Gemini {
         Dialect::Gemini
     }
 
-    fn encode(&self, request: &Request) -> Value {
+    fn encode(&self, request: &WireRequest) -> Value {
         let mut body = json!({ "systemInstruction": { "parts": [{ "text": request.system }] } });
-        // Otherwise a paid project keeps every request in its logs.
+        // Without `store: false`, Google keeps every request of a paid project in its logs.
         if request.hints {
             body["store"] = false.into();
         }
@@ -58,17 +58,17 @@ impl Format for Gemini {
         }
     }
 
-    fn decode(&self, body: &Value) -> Result<Reply, Cause> {
+    fn decode(&self, body: &Value) -> Result<WireReply, ModelFailure> {
         if let Some(reason) = body["promptFeedback"]["blockReason"].as_str() {
-            return Err(Cause::Refused(format!("the prompt was blocked: {reason}")));
+            return Err(ModelFailure::Refused(format!("the prompt was blocked: {reason}")));
         }
         let candidate = &body["candidates"][0];
         match stop_reason(candidate, "finishReason")? {
             "STOP" => {}
-            "MAX_TOKENS" => return Err(Cause::CutOff),
+            "MAX_TOKENS" => return Err(ModelFailure::CutOff),
             reason @ ("SAFETY" | "RECITATION" | "LANGUAGE" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII"
-            | "MODEL_ARMOR") => return Err(Cause::Refused(reason.into())),
-            other => return Err(Cause::Incomplete(other.into())),
+            | "MODEL_ARMOR") => return Err(ModelFailure::Refused(reason.into())),
+            other => return Err(ModelFailure::Incomplete(other.into())),
         }
         let parts = &candidate["content"]["parts"];
         let calls = items(parts).filter_map(|part| part.get("functionCall")).map(|call| ToolCall {
@@ -76,7 +76,7 @@ impl Format for Gemini {
             name: string(&call["name"]),
             arguments: call.get("args").cloned().unwrap_or_else(|| json!({})),
         });
-        Ok(Reply {
+        Ok(WireReply {
             text: items(parts)
                 .filter(|part| part["thought"] != true)
                 .filter_map(|part| part["text"].as_str())
@@ -88,15 +88,15 @@ impl Format for Gemini {
     }
 }
 
-fn content(turn: &Turn) -> Value {
+fn content(turn: &ChatTurn) -> Value {
     let part = |text: &str| json!({ "text": text });
     let (role, parts) = match turn {
-        Turn::User { shared, text } => {
+        ChatTurn::User { shared, text } => {
             ("user", shared.as_deref().into_iter().chain([text.as_str()]).map(part).collect())
         }
-        Turn::Model { raw: Some(raw), .. } => ("model", raw.content.clone()),
-        Turn::Model { text, .. } => ("model", json!([part(text)])),
-        Turn::Results(results) => ("user", results.iter().map(function_response).collect()),
+        ChatTurn::Model { raw: Some(raw), .. } => ("model", raw.content.clone()),
+        ChatTurn::Model { text, .. } => ("model", json!([part(text)])),
+        ChatTurn::Results(results) => ("user", results.iter().map(function_response).collect()),
     };
     json!({ "role": role, "parts": parts })
 }

@@ -2,15 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::{Format, Reply, Request, arguments, items, joined, stop_reason, string, tokens};
-use crate::conversation::Turn;
+use super::{WireFormat, WireReply, WireRequest, arguments, items, joined, stop_reason, string, tokens};
+use crate::conversation::ChatTurn;
 use crate::error::excerpt;
 use crate::schema::Dialect;
-use crate::{Cause, ToolCall, Usage};
+use crate::{ModelFailure, ToolCall, Usage};
 
 pub(super) struct Responses;
 
-impl Format for Responses {
+impl WireFormat for Responses {
     fn path(&self, _model: &str) -> String {
         "responses".into()
     }
@@ -19,7 +19,7 @@ impl Format for Responses {
         Dialect::OpenAi
     }
 
-    fn encode(&self, request: &Request) -> Value {
+    fn encode(&self, request: &WireRequest) -> Value {
         // By default OpenAI would keep the user's code for 30 days.
         let mut body = json!({ "model": request.model, "store": false, "instructions": request.system });
         if request.hints {
@@ -61,24 +61,24 @@ impl Format for Responses {
         }
     }
 
-    fn decode(&self, body: &Value) -> Result<Reply, Cause> {
+    fn decode(&self, body: &Value) -> Result<WireReply, ModelFailure> {
         match (stop_reason(body, "status")?, body["incomplete_details"]["reason"].as_str()) {
             ("completed", _) => {}
-            (_, Some("max_output_tokens")) => return Err(Cause::CutOff),
-            (_, Some(reason @ "content_filter")) => return Err(Cause::Refused(reason.into())),
-            (status, reason) => return Err(Cause::Incomplete(reason.unwrap_or(status).into())),
+            (_, Some("max_output_tokens")) => return Err(ModelFailure::CutOff),
+            (_, Some(reason @ "content_filter")) => return Err(ModelFailure::Refused(reason.into())),
+            (status, reason) => return Err(ModelFailure::Incomplete(reason.unwrap_or(status).into())),
         }
         let output = |kind: &'static str| items(&body["output"]).filter(move |item| item["type"] == kind);
         let parts = || output("message").flat_map(|message| items(&message["content"]));
         if let Some(refusal) = parts().find(|part| part["type"] == "refusal") {
-            return Err(Cause::Refused(excerpt(&string(&refusal["refusal"]))));
+            return Err(ModelFailure::Refused(excerpt(&string(&refusal["refusal"]))));
         }
         let calls = output("function_call").map(|item| ToolCall {
             id: string(&item["call_id"]),
             name: string(&item["name"]),
             arguments: arguments(&item["arguments"]),
         });
-        Ok(Reply {
+        Ok(WireReply {
             text: parts().filter_map(|part| part["text"].as_str()).collect(),
             calls: calls.collect(),
             raw: body["output"].clone(),
@@ -87,14 +87,14 @@ impl Format for Responses {
     }
 }
 
-fn input(turn: &Turn) -> Vec<Value> {
+fn input(turn: &ChatTurn) -> Vec<Value> {
     match turn {
-        Turn::User { shared, text } => {
+        ChatTurn::User { shared, text } => {
             vec![json!({ "role": "user", "content": joined(shared.as_deref(), text) })]
         }
-        Turn::Model { raw: Some(raw), .. } => items(&raw.content).cloned().collect(),
-        Turn::Model { text, .. } => vec![json!({ "role": "assistant", "content": text })],
-        Turn::Results(results) => results
+        ChatTurn::Model { raw: Some(raw), .. } => items(&raw.content).cloned().collect(),
+        ChatTurn::Model { text, .. } => vec![json!({ "role": "assistant", "content": text })],
+        ChatTurn::Results(results) => results
             .iter()
             .map(|result| {
                 json!({

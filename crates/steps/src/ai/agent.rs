@@ -1,63 +1,81 @@
-//! Hands a step to the `claude` or `codex` program, where it asks for one.
+//! Prepares the `claude` or `codex` program for a step that is answered by one.
 
 use std::path::Path;
 
 use serde_json::{Value, json};
-use visor_ai::{Agent, ClaudeOptions, Program, Route};
-use visor_change::GIT_LOCATION_VARIABLES;
+use visor_ai::{AgentModel, AgentProgram, ClaudeOptions, ModelPool};
 use visor_config::{AiStep, McpEndpoint, McpServer, ServerKind, StepKind};
-use visor_engine::{Failure, Job, LogLevel, SkipReason, StepError};
-use visor_host::Environment;
+use visor_engine::{Failure, LogLevel, SkipReason, StepError};
+use visor_host::{Environment, GIT_LOCATION_VARIABLES};
 
-use super::settings::Settings;
+use super::settings::AiJob;
 
 const DEFAULT_MAX_TURNS: u32 = 5;
 
-/// The route through a program; `None` for a step that talks to a model itself.
-pub(super) async fn route(job: &Job, step: &AiStep, settings: &Settings) -> Result<Option<Route>, StepError> {
-    let choice = &settings.choice;
-    let is_claude_step = matches!(job.step().kind, StepKind::ClaudeCode(_));
-    let program = if is_claude_step { Some(Program::Claude) } else { Program::asked_for(choice, job.env()) };
-    let Some(program) = program.filter(|_| !choice.is_mock(job.env())) else { return Ok(None) };
+/// Returns the program that answers the step, or `None` if Visor calls a model itself.
+pub(super) fn program_for(ai: &AiJob) -> Option<AgentProgram> {
+    if ai.choice.is_mock(ai.job.env()) {
+        None
+    } else if is_claude_step(ai) {
+        Some(AgentProgram::Claude)
+    } else {
+        ai.choice.program(ai.job.env())
+    }
+}
 
+fn is_claude_step(ai: &AiJob) -> bool {
+    matches!(ai.job.step().kind, StepKind::ClaudeCode(_))
+}
+
+/// Returns the model that runs `program` for the step.
+pub(super) async fn model(
+    ai: &AiJob<'_>,
+    program: AgentProgram,
+    pool: ModelPool,
+) -> Result<AgentModel, StepError> {
+    let AiJob { job, choice, .. } = ai;
     if job.may_skip_without_key() && choice.api_key.is_none() && program.is_key_withheld(job.env()) {
         return Err(SkipReason::NoModelKey.into());
     }
     let (dir, env) = job.program_setting().await?;
     let mut env = env.without(|name| GIT_LOCATION_VARIABLES.contains(&name));
-    // A key whose provider the step does not name could reach the wrong vendor.
-    if let Some(key) = choice.api_key.as_ref().filter(|_| is_claude_step || choice.provider.is_some()) {
+    // The key is passed on only if the step names its provider, or it could reach the wrong vendor.
+    if let Some(key) = &choice.api_key
+        && (is_claude_step(ai) || choice.provider.is_some())
+    {
         job.masker().add(key.expose());
         env = env.with([(program.key_variables()[0], key.expose())]);
     }
-    // The run's default model is for its `ai` steps, and may be another vendor's.
-    let model = choice.model.as_deref().or(env.non_empty("MODEL_NAME"));
-    let model = model.filter(|_| !is_claude_step || step.ai.model.is_some()).map(str::to_owned);
-    let claude = options(job, step, settings, program, &dir, &env)?;
-    Ok(Some(Agent { program, model, dir, env, cancel: job.cancellation().clone(), claude }.into()))
+    // A `claude-code` step ignores the run's default model, which may be another vendor's.
+    let model = if is_claude_step(ai) && ai.keys.ai.model.is_none() {
+        None
+    } else {
+        choice.model_name(&env).map(str::to_owned)
+    };
+    let claude = claude_options(ai, program, &dir, &env)?;
+    let cancel = job.cancellation().clone();
+    Ok(AgentModel { program, model, dir, env, cancel, claude, settings: choice.agent.clone(), pool })
 }
 
-/// The step's settings in `claude`'s terms. It warns of the tools that `program` cannot be given.
-fn options(
-    job: &Job,
-    step: &AiStep,
-    settings: &Settings,
-    program: Program,
+/// Converts the step's keys to the options of `claude`, and warns about tools that `program` cannot be given.
+fn claude_options(
+    ai: &AiJob,
+    program: AgentProgram,
     dir: &Path,
     env: &Environment,
 ) -> Result<ClaudeOptions, Failure> {
-    let is_claude_step = matches!(job.step().kind, StepKind::ClaudeCode(_));
-    let default_turns = if is_claude_step && step.ai.max_iterations.is_none() {
+    let (job, step) = (ai.job, ai.keys);
+    let default_turns = if is_claude_step(ai) && step.ai.max_iterations.is_none() {
         DEFAULT_MAX_TURNS
     } else {
-        settings.max_rounds.saturating_add(1)
+        ai.max_rounds.saturating_add(1)
     };
     let own = &step.claude_code;
-    let has_no_tools = !settings.has_tools || step.ai.allowed_tools.as_ref().is_some_and(Vec::is_empty);
+    let has_no_tools = !ai.has_tools || step.ai.allowed_tools.as_ref().is_some_and(Vec::is_empty);
     let mut claude = ClaudeOptions {
         allowed_tools: if has_no_tools { Some(Vec::new()) } else { own.allowed_tools.clone() },
         max_turns: own.max_turns.unwrap_or(default_turns),
-        system_prompt: own.system_prompt.as_deref().map(&*super::redactor(job)),
+        system_prompt: own.system_prompt.as_deref().map(|text| job.masker().redact(text)),
         subagent: own.subagent.clone(),
         ..ClaudeOptions::default()
     };
@@ -65,9 +83,9 @@ fn options(
     if claude.allowed_tools.as_ref().is_none_or(|tools| !tools.is_empty()) {
         for (name, server) in step.ai.mcp_servers.iter().chain(&own.mcp_servers) {
             match &server.kind {
-                ServerKind::Endpoint(endpoint) if program == Program::Claude => {
+                ServerKind::Endpoint(endpoint) if program == AgentProgram::Claude => {
                     if let Some(command) = missing_program(endpoint, dir, env) {
-                        let advice = crate::mcp::how_to_get(command);
+                        let advice = visor_tools::mcp::install_hint(command);
                         let problem =
                             format!("`{command}`, the program of `{name}`, was not found; {advice}");
                         return Err(job.broken("mcpServers", &problem));
@@ -85,7 +103,7 @@ fn options(
     Ok(claude)
 }
 
-/// The server's program, if it is nowhere to be found. `claude` would go on without it.
+/// Returns the command of an MCP server if it cannot be found. `claude` would silently carry on without it.
 fn missing_program<'a>(endpoint: &'a McpEndpoint, dir: &Path, env: &Environment) -> Option<&'a str> {
     let McpEndpoint::Stdio { command, env: own, working_directory, .. } = endpoint else { return None };
     let dir = dir.join(env.expand(working_directory.as_deref().unwrap_or_default()));
@@ -93,7 +111,7 @@ fn missing_program<'a>(endpoint: &'a McpEndpoint, dir: &Path, env: &Environment)
     seen.find_program(env.expand(command), &dir).is_none().then_some(command)
 }
 
-/// The step's keys that grant tools which only Visor's own loop can run.
+/// Returns those of the step's keys that grant tools which only Visor's own tool loop can run.
 fn visors_own_tools(step: &AiStep) -> Vec<String> {
     let keys = [
         ("ai.allowEdit", step.ai.allow_edit.is_some()),
@@ -113,7 +131,7 @@ fn server_entry(endpoint: &McpEndpoint, env: &Environment) -> Value {
         McpEndpoint::Stdio { command, args, env, working_directory: None } => {
             json!({"command": command, "args": args, "env": expanded(env)})
         }
-        // The program has no setting for a server's directory.
+        // `claude` cannot set the directory of a server, so a shell changes to it first.
         McpEndpoint::Stdio { command, args, env, working_directory: Some(dir) } => {
             let start = ["-c", r#"cd -- "$0" && exec "$@""#, dir, command];
             let args: Vec<_> = start.into_iter().chain(args.iter().map(String::as_str)).collect();
@@ -125,7 +143,7 @@ fn server_entry(endpoint: &McpEndpoint, env: &Environment) -> Value {
     }
 }
 
-/// Lets the program use a server's tools, unless `allowedTools` itself picks among them.
+/// Allows `claude` to use the tools of an MCP server, unless `allowedTools` already lists MCP tools.
 fn permit(claude: &mut ClaudeOptions, name: &str, server: &McpServer) {
     let prefix = format!("mcp__{name}");
     let rule = |method: &String| format!("{prefix}__{method}");

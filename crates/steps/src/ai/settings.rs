@@ -1,68 +1,105 @@
-//! A step's `ai` settings, with their Liquid rendered and their defaults applied.
+//! Reads a step's `ai` keys, renders their Liquid, and converts them to the settings of `visor-ai`.
 
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
-use visor_ai::{AnswerSchema, Choice};
-use visor_config::{AiStep, SchemaDefinition, Templated};
-use visor_engine::{Failure, Job};
+use visor_ai::{
+    AgentSettings, AnswerSchema, AskOptions, FallbackModel, FallbackScope, ModelChoice, ModelFallback,
+    ModelRetry, OpenAiEndpoint, SpendingLimits, TokenPrice,
+};
+use visor_config::{
+    AiFallback, AiStep, Config, FallbackProvider, FallbackStrategy, OpenAiApi, Price, Role, SchemaDefinition,
+    Templated,
+};
+use visor_engine::{Failure, Job, StepError};
+use visor_review::DEFAULT_MAX_INPUT_TOKENS;
 
-use super::review;
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
-const DEFAULT_MAX_ROUNDS: u32 = 100;
-
-pub(super) struct Settings {
-    pub choice: Choice,
+/// A job of an AI step, with the settings that apply to it.
+pub(super) struct AiJob<'a> {
+    pub job: &'a Job,
+    /// The step's keys as they are written.
+    pub keys: &'a AiStep,
+    pub choice: ModelChoice,
     pub schema: Option<AnswerSchema>,
-    pub timeout: Duration,
-    /// Whether the user set it. Then it is for the whole step; the default is for each part of a review.
-    pub is_timeout_asked: bool,
+    /// The user's limit, which is for the whole step. Without one, each question has the default limit.
+    pub time_limit: Option<Duration>,
     pub max_rounds: u32,
-    pub max_tokens: Option<u32>,
-    pub max_input_tokens: Option<u32>,
+    max_tokens: Option<u32>,
+    max_input_tokens: Option<u32>,
+    /// False if `ai.skip_code_context` keeps the pull request or issue out of the prompt.
     pub shows_subject: bool,
     pub has_tools: bool,
 }
 
-impl Settings {
-    pub async fn of(job: &Job, step: &AiStep) -> Result<Self, Failure> {
-        let (ai, configs) = (&step.ai, [job.config(), job.top_config()]);
-        let first_given = |own: Option<String>, defaults: [&Option<String>; 2]| {
-            own.into_iter()
-                .chain(defaults.into_iter().flatten().cloned())
-                .find(|name| !name.trim().is_empty())
+impl<'a> AiJob<'a> {
+    pub async fn new(job: &'a Job, agent: &AgentSettings) -> Result<Self, StepError> {
+        let keys = job.step().kind.ai().ok_or_else(|| crate::wrong_type(job))?;
+        let (ai, config, top) = (&keys.ai, job.config(), job.top_config());
+        let first_given = |names: [&Option<String>; 3]| {
+            names.into_iter().flatten().find(|name| !name.trim().is_empty()).cloned()
         };
-        let provider = value(job, "ai.provider", &ai.provider).await?;
-        let model = value(job, "ai.model", &ai.model).await?;
-        let choice = Choice {
-            provider: first_given(provider, configs.map(|config| &config.ai_provider)),
-            model: first_given(model, configs.map(|config| &config.ai_model)),
-            api_key: ai.api_key.clone(),
-            api: ai.api,
-            retry: ai.retry.clone(),
-            fallback: ai.fallback.clone(),
+        let choice = ModelChoice {
+            provider: first_given([
+                &value(job, "ai.provider", &ai.provider).await?,
+                &config.ai_provider,
+                &top.ai_provider,
+            ]),
+            model: first_given([&value(job, "ai.model", &ai.model).await?, &config.ai_model, &top.ai_model]),
+            agent: agent.clone(),
+            ..fixed_choice(keys)
         };
-        let own_timeout = value(job, "ai.timeout", &ai.timeout).await?;
-        let own_timeout = own_timeout.filter(|&millis| millis > 0 && job.step().timeout.is_none());
-        let limits = own_timeout.map(Duration::from_millis).into_iter().chain(job.asked_time_limit());
-        let limit = limits.min();
+        let own_limit = match value(job, "ai.timeout", &ai.timeout).await? {
+            Some(millis) if millis > 0 && job.step().timeout.is_none() => Some(Duration::from_millis(millis)),
+            _ => None,
+        };
         Ok(Self {
+            job,
+            keys,
             choice,
-            timeout: limit.unwrap_or(DEFAULT_TIMEOUT),
-            is_timeout_asked: limit.is_some(),
+            time_limit: own_limit.into_iter().chain(job.asked_time_limit()).min(),
             schema: schema(job).await?,
             max_rounds: value(job, "ai.max_iterations", &ai.max_iterations)
                 .await?
-                .unwrap_or(DEFAULT_MAX_ROUNDS),
+                .unwrap_or(AskOptions::default().max_rounds),
             max_tokens: value(job, "ai.max_tokens", &ai.max_tokens).await?,
             max_input_tokens: value(job, "ai.max_input_tokens", &ai.max_input_tokens).await?,
             shows_subject: value(job, "ai.skip_code_context", &ai.skip_code_context).await? != Some(true),
             has_tools: value(job, "ai.disableTools", &ai.disable_tools).await? != Some(true),
         })
     }
+
+    /// True if the step is a reviewer or an overview, and its prompt is about the change.
+    pub fn reviews_change(&self) -> bool {
+        self.job.step().role.is_about_change() && self.shows_subject
+    }
+
+    /// True if `visor-review` plans the step's requests, unless the step continues a conversation.
+    pub fn is_planned_review(&self) -> bool {
+        self.reviews_change() && self.job.has_code_context() && self.schema.is_some()
+    }
+
+    pub fn follow_up(&self) -> Option<String> {
+        let text = self.keys.ai.completion_prompt.as_deref().filter(|text| !text.trim().is_empty())?;
+        Some(self.job.masker().redact(text))
+    }
+
+    /// Returns the step's schema and limits. The caller adds the tools and the follow-up.
+    pub fn ask_options(&self) -> AskOptions<'_> {
+        let is_split = self.is_planned_review() && self.keys.review.split;
+        let defaults = AskOptions::default();
+        AskOptions {
+            schema: self.schema.as_ref(),
+            max_rounds: self.max_rounds,
+            max_tokens: self.max_tokens,
+            timeout: self.time_limit.unwrap_or(defaults.timeout),
+            max_input_tokens: self.max_input_tokens.or(is_split.then_some(DEFAULT_MAX_INPUT_TOKENS)),
+            price: self.keys.ai.price.map(token_price),
+            ..defaults
+        }
+    }
 }
 
+/// Returns the value of the step's `key`, after rendering it if it is Liquid.
 pub(super) async fn value<T: DeserializeOwned + Clone>(
     job: &Job,
     key: &str,
@@ -78,7 +115,7 @@ pub(super) async fn value<T: DeserializeOwned + Clone>(
     }
 }
 
-/// The schema of the answer; `None` for free text.
+/// Returns the schema of the answer, or `None` if the answer is free text.
 async fn schema(job: &Job) -> Result<Option<AnswerSchema>, Failure> {
     let Some(schema) = job.step().schema.as_ref().filter(|schema| schema.name != "plain") else {
         return Ok(None);
@@ -93,11 +130,65 @@ async fn schema(job: &Job) -> Result<Option<AnswerSchema>, Failure> {
             serde_json::from_str(&rendered).map_err(not_json)?
         }
     };
-    let compiled = AnswerSchema::new(json)
+    let schema = AnswerSchema::new(json)
         .map_err(|error| Failure::execution("ai/execution_error", error.to_string()))?;
-    Ok(Some(if job.step().role == visor_config::Role::Reviewer {
-        compiled.tidied_by(review::reply::tidy)
-    } else {
-        compiled
-    }))
+    Ok(Some(if job.step().role == Role::Reviewer { visor_review::findings_schema(schema) } else { schema }))
+}
+
+/// Returns the parts of the step's choice of model that cannot be Liquid: all but the provider and the model.
+pub(super) fn fixed_choice(AiStep { ai, .. }: &AiStep) -> ModelChoice {
+    ModelChoice {
+        api_key: ai.api_key.clone(),
+        api: ai.api.map(|api| match api {
+            OpenAiApi::Responses => OpenAiEndpoint::Responses,
+            OpenAiApi::Chat => OpenAiEndpoint::Chat,
+        }),
+        retry: ModelRetry {
+            max_retries: ai.retry.max_retries,
+            initial_delay: Duration::from_millis(ai.retry.initial_delay),
+            max_delay: Duration::from_millis(ai.retry.max_delay),
+            backoff_factor: ai.retry.backoff_factor,
+            retryable_errors: ai.retry.retryable_errors.clone(),
+        },
+        fallback: ai.fallback.clone().map(fallback),
+        ..ModelChoice::default()
+    }
+}
+
+fn fallback(
+    AiFallback { strategy, providers, models, max_total_attempts, auto }: AiFallback,
+) -> ModelFallback {
+    let strategy = match strategy {
+        FallbackStrategy::Any | FallbackStrategy::Custom => FallbackScope::Any,
+        FallbackStrategy::SameModel => FallbackScope::SameModel,
+        FallbackStrategy::SameProvider => FallbackScope::SameProvider,
+    };
+    let providers = providers.into_iter().map(|entry| {
+        let FallbackProvider {
+            provider,
+            model,
+            api_key,
+            max_retries,
+            region,
+            access_key_id,
+            secret_access_key,
+        } = entry;
+        FallbackModel { provider, model, api_key, max_retries, region, access_key_id, secret_access_key }
+    });
+    ModelFallback {
+        strategy,
+        providers: providers.collect(),
+        models,
+        auto,
+        max_total_attempts: Some(max_total_attempts),
+    }
+}
+
+pub(super) fn spending_limits(config: &Config) -> SpendingLimits {
+    let prices = config.prices.iter().map(|(model, price)| (model.clone(), token_price(*price)));
+    SpendingLimits { tokens: config.budget.tokens, usd: config.budget.usd, prices: prices.collect() }
+}
+
+pub(super) fn token_price(Price { input, cached_input, output }: Price) -> TokenPrice {
+    TokenPrice { input, cached_input, output }
 }

@@ -1,4 +1,4 @@
-//! What a mock stands for, by the type of its step.
+//! Converts a mock to a step's result, and back. The meaning of a mock depends on the type of the step.
 
 use serde_json::{Map, Value, json};
 use visor_config::StepKind;
@@ -8,7 +8,7 @@ use visor_findings::Finding;
 use crate::check::js_string;
 
 const PROCESS_KEYS: [&str; 4] = ["stdout", "stderr", "exit_code", "exit"];
-/// The last parts of the rule ids with which a mock's issue says that the step itself failed.
+/// If the rule id of a mock's issue ends in one of these, the step fails instead of reporting a finding.
 const FAILURE_RULES: [&str; 4] = ["error", "execution_error", "fetch_error", "timeout"];
 
 pub(super) fn result(kind: &StepKind, mock: Value) -> Result<StepOutput, StepError> {
@@ -38,7 +38,7 @@ pub(super) fn result(kind: &StepKind, mock: Value) -> Result<StepOutput, StepErr
     }
 }
 
-/// The mock that gives what a real step `yielded`.
+/// Returns a mock that would reproduce the output of a real step.
 pub(super) fn mock_of(kind: &StepKind, yielded: &StepOutput) -> Value {
     let output = yielded.output.clone();
     match (kind, output) {
@@ -73,13 +73,14 @@ fn process(mock: &Value) -> Result<StepOutput, StepError> {
     Err(StepError::with_output(failure, StepOutput::data(output)))
 }
 
-/// A mock that may have `output`, `issues` and `content`. Without `output`, it is the output itself.
+/// Reads a mock that may have `output`, `issues` and `content`. Without `output`, the whole mock is the
+/// output.
 fn whole_result(kind: &StepKind, mock: Value) -> Result<StepOutput, StepError> {
     let issues = mock["issues"].as_array().into_iter().flatten();
     let mut findings: Vec<_> = issues.filter_map(|issue| finding(issue, kind.type_name())).collect();
-    let tells_of_failure =
+    let is_failure =
         |it: &Finding| it.rule_id.rsplit_once('/').is_some_and(|(_, last)| FAILURE_RULES.contains(&last));
-    let failed = findings.iter().position(tells_of_failure).map(|position| findings.remove(position));
+    let failed = findings.iter().position(is_failure).map(|position| findings.remove(position));
     let content = mock["content"].as_str().map(String::from);
     let yielded =
         StepOutput { findings, content, ..StepOutput::data(mock.get("output").cloned().unwrap_or(mock)) };
@@ -89,7 +90,7 @@ fn whole_result(kind: &StepKind, mock: Value) -> Result<StepOutput, StepError> {
     }
 }
 
-/// Every entry of a mock's `issues` is a finding, however little it says.
+/// Reads an entry of a mock's `issues` as a finding, filling in whatever it lacks.
 fn finding(issue: &Value, default_rule: &str) -> Option<Finding> {
     let mut fields = issue.as_object().cloned().unwrap_or_else(Map::new);
     fields.entry("ruleId").or_insert(default_rule.into());

@@ -1,4 +1,4 @@
-//! The folders that a model may read beside the repository, which it names by their absolute paths.
+//! The folders outside the repository that a model may read. It names their files by absolute paths.
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use visor_engine::{Job, LogLevel};
 use visor_expr::Data;
 use visor_host::{FileError, FileSource, Folder, slashed};
 
-/// The folders that are `named`, and those that the step's dependencies checked out, with links resolved.
+/// Returns the real paths of the `named` folders, and of those that the step's dependencies checked out.
 pub(super) fn beside_repository(job: &Job, named: &[String]) -> Vec<PathBuf> {
     let mut folders = Vec::new();
     for name in named.iter().map(|name| job.env().expand(name)).chain(checkouts(job)) {
@@ -36,7 +36,8 @@ fn resolve(start_dir: &Path, name: &str) -> Option<PathBuf> {
     let folder = visor_host::real_path(start_dir.join(name))
         .ok()
         .filter(|folder| folder.is_dir() && !name.is_empty())?;
-    // The change under review could turn a folder of the project into a link to anywhere.
+    // A relative name must stay inside the project, since the change could replace that folder with a link to
+    // anywhere.
     let is_named_inside = visor_host::join_path("", name).is_ok();
     let is_inside = folder.starts_with(visor_host::real_path(start_dir).ok()?)
         && !folder.iter().any(|part| part == ".git");
@@ -44,29 +45,30 @@ fn resolve(start_dir: &Path, name: &str) -> Option<PathBuf> {
 }
 
 /// The repository's files, and those of further folders.
-pub(super) struct Joined {
+pub(super) struct FilesAndFolders {
     pub repository: Arc<dyn FileSource>,
     pub folders: Vec<PathBuf>,
 }
 
-impl Joined {
-    /// The folder that holds `path`, and the path within it.
+impl FilesAndFolders {
+    /// Returns the extra folder that holds `path`, and the path inside that folder.
     fn find<'a>(&self, path: &'a str) -> Option<(&PathBuf, &'a str)> {
         self.folders.iter().find_map(|folder| Some((folder, path.strip_prefix(&prefix(folder))?)))
     }
 }
 
-/// What the model calls `folder`: its absolute path, without the drive that the read tools would refuse.
+/// Returns the name by which the model knows `folder`: its absolute path, without a Windows drive, which the
+/// reading tools would refuse.
 pub(super) fn name_of(folder: &Path) -> String {
     slashed(&folder.components().filter(|part| !matches!(part, Component::Prefix(_))).collect::<PathBuf>())
 }
 
-/// The read tools drop the leading `/` of a path.
+/// Returns how paths in `folder` begin when they reach us. The reading tools remove the leading `/`.
 fn prefix(folder: &Path) -> String {
     format!("{}/", name_of(folder)).trim_start_matches('/').to_owned()
 }
 
-impl FileSource for Joined {
+impl FileSource for FilesAndFolders {
     fn read(&self, path: &str) -> Result<Vec<u8>, FileError> {
         match self.find(path) {
             Some((folder, inside)) => Folder::new(folder).read(inside),

@@ -1,15 +1,16 @@
-//! What a step lets its model use: its keys, with what their `*_js` forms add.
+//! Works out which tools a step grants its model, from its keys and from the JavaScript in their `*_js`
+//! forms.
 
 use indexmap::IndexMap;
-use serde_json::Value;
-use visor_config::{AiStep, BashConfig, McpServer, ToolRef, names_from};
+use serde::de::DeserializeOwned;
+use visor_config::{AiStep, BashConfig, McpServer, ToolRef, read_returned};
 use visor_engine::{Failure, Job};
+use visor_tools::CallableTool;
 
 use crate::ai::settings::value;
-use crate::toolbox::Offer;
 
-pub(super) struct Grants {
-    /// `allowedTools`; everything when absent.
+pub(super) struct ToolGrants {
+    /// The patterns of `allowedTools`. Without them, every tool is allowed.
     pub allowed: Option<Vec<String>>,
     pub custom: Vec<ToolRef>,
     pub servers: IndexMap<String, McpServer>,
@@ -18,19 +19,20 @@ pub(super) struct Grants {
     pub folders: Vec<String>,
 }
 
-impl Grants {
+impl ToolGrants {
     pub(super) async fn of(job: &Job, step: &AiStep) -> Result<Self, Failure> {
         let ai = &step.ai;
-        let allowed = computed(job, "ai_allowed_tools_js", &step.ai_allowed_tools_js, names_from).await?;
-        let custom = computed(job, "ai_custom_tools_js", &step.ai_custom_tools_js, ToolRef::list_from).await;
-        let servers = computed(job, "ai_mcp_servers_js", &step.ai_mcp_servers_js, McpServer::map_from).await;
-        let folders =
-            computed(job, "ai_extra_allowed_folders_js", &step.ai_extra_allowed_folders_js, names_from).await;
-        let bash = computed(job, "ai_bash_config_js", &step.ai_bash_config_js, BashConfig::read_from).await;
-        let (custom, servers, folders) =
-            (or_nothing(job, custom), or_nothing(job, servers), or_nothing(job, folders));
+        let allowed: Option<Vec<String>> =
+            computed(job, "ai_allowed_tools_js", &step.ai_allowed_tools_js).await?;
+        let custom = or_nothing(job, computed(job, "ai_custom_tools_js", &step.ai_custom_tools_js).await);
+        let servers: IndexMap<String, McpServer> =
+            or_nothing(job, computed(job, "ai_mcp_servers_js", &step.ai_mcp_servers_js).await);
+        let folders = computed(job, "ai_extra_allowed_folders_js", &step.ai_extra_allowed_folders_js).await;
+        let folders: Option<Vec<String>> = or_nothing(job, folders);
+        let bash = computed::<BashConfig>(job, "ai_bash_config_js", &step.ai_bash_config_js).await;
         let allow_bash = value(job, "ai.allowBash", &ai.allow_bash).await?;
-        // With the tool on regardless, going on would lose what the snippet denies.
+        // If the tool is switched on anyway, a failed snippet fails the step, or the commands that it denies
+        // could run.
         let bash = if allow_bash == Some(true) { bash? } else { or_nothing(job, bash) };
         let mut grants = Self {
             allowed: allowed.or_else(|| ai.allowed_tools.clone()),
@@ -41,26 +43,27 @@ impl Grants {
             folders: [ai.extra_allowed_folders.clone(), folders.unwrap_or_default()].concat(),
         };
         grants.may_edit &= ["edit", "multi_edit", "create"].iter().any(|name| grants.admits_any(&[name]));
-        // Commands that JavaScript allows would be of no use without the tool.
+        // If the JavaScript allows any commands, that switches the tool on.
         let may_run = allow_bash.unwrap_or(!bash.allow.is_empty());
-        grants.bash = (may_run && grants.admits_any(&["bash"])).then(|| merged(ai.bash_config.clone(), bash));
+        if may_run && grants.admits_any(&["bash"]) {
+            grants.bash = Some(merged(ai.bash_config.clone(), bash));
+        }
         Ok(grants)
     }
 
-    /// Whether `allowedTools` admits the tool, by any of the names that it may go by there.
-    pub(super) fn admits(&self, offer: &Offer) -> bool {
-        let name = offer.name();
-        match &offer.server {
+    /// True if `allowedTools` permits the tool under any of its names.
+    pub(super) fn admits(&self, tool: &CallableTool) -> bool {
+        let name = tool.qualified_name();
+        match &tool.server {
             Some(server) => {
-                let (whole, qualified) =
-                    (format!("mcp__{server}"), format!("mcp__{server}__{}", offer.tool.name()));
+                let (whole, qualified) = (format!("mcp__{server}"), format!("mcp__{server}__{}", tool.name));
                 self.admits_any(&[&name, &format!("mcp__{name}"), &whole, &qualified])
             }
             None => self.admits_any(&[&name, &format!("mcp__{name}")]),
         }
     }
 
-    /// Whether `allowedTools` could admit a tool of the server, which is otherwise not worth starting.
+    /// True if `allowedTools` might permit a tool of `server`. Otherwise the server need not be started.
     pub(super) fn may_admit_from(&self, server: &str) -> bool {
         let could_match =
             |pattern: &String| pattern.contains(['*', '!', '?', '[', '{']) || pattern.contains(server);
@@ -72,18 +75,18 @@ impl Grants {
     }
 }
 
-async fn computed<T: Default>(
+/// Runs the JavaScript of the `*_js` key, and reads what it returns. Without code, it returns the default.
+async fn computed<T: DeserializeOwned + Default>(
     job: &Job,
     key: &str,
     code: &Option<String>,
-    read: fn(&Value) -> Result<T, String>,
 ) -> Result<T, Failure> {
     let Some(code) = code else { return Ok(T::default()) };
     let returned = job.eval(key, code, &job.context_with_secrets()).await?.unwrap_or_default();
-    read(&returned).map_err(|problem| job.broken(key, &problem))
+    read_returned(&returned).map_err(|problem| job.broken(key, &problem))
 }
 
-/// A snippet that only adds to what the model may use is done without when it fails.
+/// Ignores the failure of a snippet that could only have granted more, and notes it in the run's report.
 fn or_nothing<T: Default>(job: &Job, computed: Result<T, Failure>) -> T {
     computed.unwrap_or_else(|failure| {
         job.note(&format!("Step `{}` went on without {}", job.full_name(), failure.message));

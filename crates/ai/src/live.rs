@@ -1,0 +1,253 @@
+//! The [`Model`] that calls a vendor's API. A failed request is retried, and then sent to the fallbacks.
+
+mod features;
+mod resolver;
+mod retry;
+mod sigv4;
+mod transport;
+mod truncation;
+
+use async_trait::async_trait;
+use reqwest::Client;
+use serde_json::Value;
+use visor_host::{Environment, Secret, root_cause};
+
+use self::features::OptionalFeatures;
+use self::resolver::{EndpointResolver, ModelEndpoint};
+use self::transport::Rejection;
+use crate::conversation::{ChatTurn, RawTurn};
+use crate::dialogue::{self, TurnSource};
+use crate::span::RequestSpan;
+use crate::wire::WireRequest;
+use crate::{
+    AiError, AskOptions, BYTES_PER_TOKEN, Conversation, FailedModel, Model, ModelActivity, ModelAnswer,
+    ModelChoice, ModelFailure, ModelKind, ModelPool, ModelRetry, ToolSpec,
+};
+
+pub(crate) struct LiveModel {
+    /// The models to try, in order. There is at least one.
+    endpoints: Vec<ModelEndpoint>,
+    retry: ModelRetry,
+    max_total_attempts: u32,
+    pool: ModelPool,
+}
+
+impl LiveModel {
+    pub fn new(choice: &ModelChoice, env: &Environment, pool: &ModelPool) -> Result<Self, AiError> {
+        let max_total_attempts = choice.fallback.as_ref().and_then(|fallback| fallback.max_total_attempts);
+        Ok(Self {
+            endpoints: EndpointResolver { choice, env }.endpoints()?,
+            retry: choice.retry.clone(),
+            max_total_attempts: max_total_attempts.unwrap_or(u32::MAX),
+            pool: pool.clone(),
+        })
+    }
+}
+
+#[async_trait]
+impl Model for LiveModel {
+    fn kind(&self) -> ModelKind {
+        ModelKind::Live
+    }
+
+    fn name(&self) -> &str {
+        &self.endpoints[0].model
+    }
+
+    fn identity(&self) -> String {
+        self.endpoints.iter().map(|it| format!("{:?} {} {}\n", it.api, it.base_url, it.model)).collect()
+    }
+
+    fn secrets(&self) -> Vec<&Secret> {
+        self.endpoints.iter().flat_map(|endpoint| endpoint.credentials.secrets()).collect()
+    }
+
+    async fn ask(
+        &self,
+        options: &AskOptions<'_>,
+        conversation: &mut Conversation,
+        activity: &mut ModelActivity,
+    ) -> Result<ModelAnswer, AiError> {
+        let mut requests = LiveRequests {
+            live: self,
+            options,
+            tools: options.tools.map(|tools| tools.specs()).unwrap_or_default(),
+            current: 0,
+            features: OptionalFeatures::ALL,
+            failures: Vec::new(),
+            bytes_sent: 0,
+        };
+        dialogue::run(&mut requests, options, conversation, activity).await
+    }
+}
+
+/// Sends the requests for one question. Once it has given up on a model, later turns go straight to the next.
+struct LiveRequests<'a> {
+    live: &'a LiveModel,
+    options: &'a AskOptions<'a>,
+    tools: Vec<ToolSpec>,
+    /// The index of the endpoint in use.
+    current: usize,
+    features: OptionalFeatures,
+    failures: Vec<FailedModel>,
+    /// The size of the last request.
+    bytes_sent: usize,
+}
+
+#[async_trait]
+impl TurnSource for LiveRequests<'_> {
+    fn room(&self) -> usize {
+        self.options.max_input_bytes().saturating_sub(self.bytes_sent)
+    }
+
+    async fn next_turn(
+        &mut self,
+        conversation: &Conversation,
+        must_answer: bool,
+        activity: &mut ModelActivity,
+    ) -> Result<ChatTurn, AiError> {
+        let live = self.live;
+        let client = live.pool.client.get_or_init(transport::new_client);
+        let client = client.as_ref().map_err(|error| AiError::Https(root_cause(error)))?;
+        let (mut attempts, mut total) = (0, 0);
+        loop {
+            let endpoint = &live.endpoints[self.current];
+            let rejection = match self.attempt(client, endpoint, conversation, must_answer, activity).await {
+                Ok(turn) => return Ok(turn),
+                Err(rejection) => rejection,
+            };
+            let (name, cause) = (endpoint.provider.profile().name, &rejection.cause);
+            activity.recovered_errors.push(format!("{name}: {cause}"));
+            if let Some(feature) = self.features.drop_refused(cause) {
+                tracing::warn!(
+                    "{name} ({}) does not accept {feature}, so Visor asks without: {cause}",
+                    endpoint.model
+                );
+                continue;
+            }
+            attempts += 1;
+            total += 1;
+            let has_attempts_left = total < live.max_total_attempts;
+            match retry::wait(&live.retry, &rejection, attempts) {
+                Some(wait) if has_attempts_left && attempts <= endpoint.max_retries => {
+                    tracing::info!("{name}: {cause}. Trying again in {wait:.1?}.");
+                    tokio::time::sleep(wait).await;
+                }
+                _ if has_attempts_left && self.current + 1 < live.endpoints.len() => {
+                    let failure = self.failure(rejection.cause, attempts);
+                    tracing::warn!("{failure} Falling back to {}.", live.endpoints[self.current + 1].model);
+                    self.failures.push(failure);
+                    self.current += 1;
+                    self.features = OptionalFeatures::ALL;
+                    attempts = 0;
+                }
+                _ => return Err(self.give_up(rejection.cause, attempts)),
+            }
+        }
+    }
+
+    fn give_up(&mut self, cause: ModelFailure, attempts: u32) -> AiError {
+        let failure = self.failure(cause, attempts);
+        self.failures.push(failure);
+        AiError::Failed(std::mem::take(&mut self.failures))
+    }
+}
+
+impl LiveRequests<'_> {
+    fn failure(&self, cause: ModelFailure, attempts: u32) -> FailedModel {
+        let endpoint = &self.live.endpoints[self.current];
+        FailedModel { provider: endpoint.provider, model: endpoint.model.clone(), attempts, cause }
+    }
+
+    async fn attempt(
+        &mut self,
+        client: &Client,
+        endpoint: &ModelEndpoint,
+        conversation: &Conversation,
+        must_answer: bool,
+        activity: &mut ModelActivity,
+    ) -> Result<ChatTurn, Rejection> {
+        let format = endpoint.api.format();
+        let tools = if self.features.tools { &self.tools[..] } else { &[] };
+        let schema = if self.features.native_schema { self.options.schema } else { None };
+        let schema = schema.and_then(|schema| schema.reduced(format.dialect()));
+        // A feature that this request does not use cannot be the one that the server objects to.
+        self.features.native_schema = schema.is_some();
+        self.features.tools = !tools.is_empty();
+
+        let _warm_ups = self
+            .live
+            .pool
+            .account
+            .wait_for_prompt_cache(&endpoint.model, schema.as_ref(), conversation)
+            .await;
+        let _slot = self.live.pool.slots.acquire().await;
+        let body = format
+            .encode(&WireRequest {
+                model: &endpoint.model,
+                system: &conversation.system,
+                turns: &conversation.turns_for(endpoint.api, &endpoint.model, !tools.is_empty()),
+                tools,
+                must_answer,
+                schema,
+                max_tokens: self.options.max_tokens,
+                hints: self.features.hints,
+            })
+            .to_string();
+        activity.provider = endpoint.provider.profile().name;
+        activity.model = endpoint.model.clone();
+        let body = self.send(client, endpoint, body, activity).await?;
+
+        let reply = format.decode(&body)?;
+        if reply.calls.is_empty() && reply.text.trim().is_empty() {
+            return Err(ModelFailure::Empty.into());
+        }
+        activity.lacked_tools |= !self.features.tools && !self.tools.is_empty();
+        activity.model = reply.model.unwrap_or_else(|| endpoint.model.clone());
+        tracing::debug!(
+            provider = activity.provider,
+            model = activity.model,
+            calls = reply.calls.len(),
+            "model replied"
+        );
+        let raw = RawTurn { api: endpoint.api, model: endpoint.model.clone(), content: reply.raw };
+        Ok(ChatTurn::Model { text: reply.text, calls: reply.calls, raw: Some(raw) })
+    }
+
+    /// Sends a request, unless it is over the input limit or the budget, and charges it to the budget.
+    async fn send(
+        &mut self,
+        client: &Client,
+        endpoint: &ModelEndpoint,
+        body: String,
+        activity: &mut ModelActivity,
+    ) -> Result<Value, Rejection> {
+        let bytes_sent = body.len();
+        if bytes_sent > self.options.max_input_bytes() {
+            let tokens = bytes_sent / BYTES_PER_TOKEN;
+            return Err(ModelFailure::TooLong(format!(
+                "its {tokens} or so tokens are over `ai.max_input_tokens`"
+            ))
+            .into());
+        }
+        let account = &self.live.pool.account;
+        let stated_price = if self.current == 0 { self.options.price } else { None };
+        let price = stated_price.or_else(|| account.price(&endpoint.model));
+        let reservation = account.reserve(bytes_sent, price).await?;
+        self.bytes_sent = bytes_sent;
+        activity.usage.requests += 1;
+        let span = RequestSpan::begin(endpoint.provider.profile().name, &endpoint.model);
+        let fewest_tokens = truncation::fewest_tokens(&body);
+        let posted = transport::post(client, endpoint, body.into_bytes()).await;
+        let body = posted.inspect_err(|rejection| span.failed(&rejection.cause))?;
+        let mut usage = endpoint.api.format().usage(&body);
+        usage.cost_usd = price.map(|price| usage.cost_at(price));
+        span.used(usage);
+        reservation.settle(usage);
+        activity.usage += usage;
+        if truncation::was_cut(usage.input_tokens, bytes_sent, fewest_tokens) {
+            return Err(ModelFailure::Shortened { counted: usage.input_tokens }.into());
+        }
+        Ok(body)
+    }
+}

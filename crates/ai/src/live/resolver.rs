@@ -1,0 +1,274 @@
+//! Works out which models to call, at which addresses and with which credentials.
+
+use reqwest::Url;
+use visor_host::{Environment, Secret};
+
+use super::sigv4::AwsKeys;
+use crate::choice::non_blank;
+use crate::vendor::Vendor;
+use crate::wire::WireApi;
+use crate::{AiError, FallbackModel, FallbackScope, ModelChoice, ModelFallback, OpenAiEndpoint};
+
+/// One model, and how to reach it.
+#[derive(Clone, Debug)]
+pub(super) struct ModelEndpoint {
+    pub provider: Vendor,
+    pub api: WireApi,
+    pub model: String,
+    pub base_url: Url,
+    pub credentials: VendorCredentials,
+    pub max_retries: u32,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum VendorCredentials {
+    None,
+    Header(&'static str, Secret),
+    Bearer(Secret),
+    Aws(AwsKeys),
+}
+
+impl VendorCredentials {
+    pub fn secrets(&self) -> Vec<&Secret> {
+        match self {
+            Self::None => Vec::new(),
+            Self::Header(_, key) | Self::Bearer(key) => vec![key],
+            Self::Aws(keys) => std::iter::once(&keys.secret).chain(&keys.session_token).collect(),
+        }
+    }
+}
+
+pub(super) struct EndpointResolver<'a> {
+    pub choice: &'a ModelChoice,
+    pub env: &'a Environment,
+}
+
+impl EndpointResolver<'_> {
+    /// Returns the chosen model and then its fallbacks. Without `fallback`, no second vendor is ever added.
+    pub fn endpoints(&self) -> Result<Vec<ModelEndpoint>, AiError> {
+        let mut endpoints = Vec::new();
+        let mut missing_key = None;
+        match self.first_endpoint() {
+            Ok(endpoint) => endpoints.push(endpoint),
+            Err(error @ (AiError::NoKey | AiError::MissingKey { .. })) => missing_key = Some(error),
+            Err(error) => return Err(error),
+        }
+        if let Some(fallback) = &self.choice.fallback {
+            self.add_fallbacks(fallback, &mut endpoints)?;
+        }
+        match missing_key {
+            Some(AiError::NoKey) if endpoints.is_empty() && self.choice.api_key.is_some() => {
+                return Err(AiError::KeyWithoutProvider);
+            }
+            Some(error) if endpoints.is_empty() => return Err(error),
+            Some(error @ AiError::MissingKey { .. }) => {
+                tracing::warn!("{error}. Using `ai.fallback` instead.")
+            }
+            _ => {}
+        }
+        Ok(endpoints)
+    }
+
+    fn first_endpoint(&self) -> Result<ModelEndpoint, AiError> {
+        let provider = match self.choice.provider_name(self.env) {
+            Some(name) => provider_named(name)?,
+            None => self.detect().ok_or(AiError::NoKey)?,
+        };
+        let mut entry = entry(provider, self.choice.model_name(self.env));
+        if self.choice.provider.is_some() {
+            entry.api_key = self.choice.api_key.clone();
+        } else if self.choice.api_key.is_some() {
+            tracing::warn!("{}, so it is not used.", AiError::KeyWithoutProvider);
+        }
+        self.endpoint(&entry)
+    }
+
+    /// Returns the vendor to use when none is named: the first whose key is set.
+    fn detect(&self) -> Option<Vendor> {
+        if non_blank(self.env.get("CLAUDE_CODE_API_KEY")).is_some() {
+            return Some(Vendor::Anthropic);
+        }
+        self.providers_with_keys().next()
+    }
+
+    fn providers_with_keys(&self) -> impl Iterator<Item = Vendor> {
+        Vendor::ALL.into_iter().filter(|&provider| {
+            !matches!(self.credentials(provider, &entry(provider, None)), VendorCredentials::None)
+        })
+    }
+
+    fn add_fallbacks(
+        &self,
+        fallback: &ModelFallback,
+        endpoints: &mut Vec<ModelEndpoint>,
+    ) -> Result<(), AiError> {
+        let first = endpoints.first().cloned();
+        if let Some(first) = &first
+            && fallback.strategy != FallbackScope::SameModel
+        {
+            endpoints.extend(
+                fallback.models.iter().map(|model| ModelEndpoint { model: model.clone(), ..first.clone() }),
+            );
+        }
+        let mut entries = fallback.providers.clone();
+        if fallback.auto {
+            let listed = |provider| {
+                fallback.providers.iter().any(|entry| Vendor::named(&entry.provider) == Some(provider))
+            };
+            let is_new = |&provider: &Vendor| {
+                !listed(provider) && first.as_ref().is_none_or(|first| first.provider != provider)
+            };
+            entries.extend(self.providers_with_keys().filter(is_new).map(|provider| entry(provider, None)));
+        }
+        for entry in entries {
+            let mut endpoint = match self.endpoint(&entry) {
+                Err(error @ AiError::MissingKey { .. }) => {
+                    tracing::warn!("An entry of `ai.fallback` is left out: {error}.");
+                    continue;
+                }
+                other => other?,
+            };
+            match (&first, fallback.strategy) {
+                (Some(first), FallbackScope::SameProvider) if first.provider != endpoint.provider => {
+                    continue;
+                }
+                (Some(first), FallbackScope::SameModel) if entry.model.is_none() => {
+                    endpoint.model.clone_from(&first.model);
+                }
+                _ => {}
+            }
+            endpoints.push(endpoint);
+        }
+        Ok(())
+    }
+
+    fn endpoint(&self, entry: &FallbackModel) -> Result<ModelEndpoint, AiError> {
+        let provider = provider_named(&entry.provider)?;
+        let profile = provider.profile();
+        let own_url = self
+            .first_set(profile.url_variables)
+            .filter(|(_, url)| url.trim_end_matches('/') != profile.default_url);
+        let credentials = self.credentials(provider, entry);
+        // A self-hosted server that speaks OpenAI's protocol may need no key.
+        if matches!(credentials, VendorCredentials::None)
+            && !(provider == Vendor::OpenAi && own_url.is_some())
+        {
+            return Err(AiError::MissingKey {
+                provider: profile.name,
+                variables: provider.credential_names(),
+            });
+        }
+        let is_malformed = |key: &Secret| !key.expose().bytes().all(|byte| byte.is_ascii_graphic());
+        if credentials.secrets().into_iter().any(is_malformed) {
+            return Err(AiError::MalformedKey {
+                provider: profile.name,
+                variables: provider.credential_names(),
+            });
+        }
+        let api = match (provider, self.choice.api) {
+            (Vendor::Google, _) => WireApi::Gemini,
+            (Vendor::Anthropic, _) => WireApi::Anthropic,
+            (Vendor::Bedrock, _) => WireApi::Bedrock,
+            (Vendor::OpenAi, Some(OpenAiEndpoint::Chat)) => WireApi::Chat,
+            (Vendor::OpenAi, None) if own_url.is_some() => WireApi::Chat,
+            (Vendor::OpenAi, _) => WireApi::Responses,
+        };
+        let base_url = self.base_url(provider, entry, own_url)?;
+        let model = non_blank(entry.model.as_deref()).unwrap_or(profile.default_model).to_owned();
+        let max_retries = entry.max_retries.unwrap_or(self.choice.retry.max_retries);
+        Ok(ModelEndpoint { provider, api, model, base_url, credentials, max_retries })
+    }
+
+    /// Returns the address of the API. `own_url` is the name and value of a variable that overrides it.
+    fn base_url(
+        &self,
+        provider: Vendor,
+        entry: &FallbackModel,
+        own_url: Option<(&str, &str)>,
+    ) -> Result<Url, AiError> {
+        let profile = provider.profile();
+        let mut base_url = match own_url {
+            Some((name, url)) => parse_url(name, url)?,
+            None if provider == Vendor::Bedrock => {
+                let region = self
+                    .region(entry)
+                    .filter(|region| region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'));
+                let url = profile.default_url.replace("{region}", region.ok_or(AiError::NoRegion)?);
+                parse_url("AWS_REGION", &url)?
+            }
+            None => parse_url(profile.name, profile.default_url)?,
+        };
+        if provider == Vendor::Anthropic && base_url.path() == "/" {
+            // Anthropic's own tools read ANTHROPIC_BASE_URL without the version.
+            base_url.set_path("/v1");
+        }
+        Ok(base_url)
+    }
+
+    fn credentials(&self, provider: Vendor, entry: &FallbackModel) -> VendorCredentials {
+        let own_key = non_blank(entry.api_key.as_ref().map(Secret::expose)).map(|key| ("apiKey", key));
+        let wants_signature = own_key.is_none() && entry.access_key_id.is_some();
+        match (provider, own_key.or_else(|| self.first_set(provider.profile().key_variables))) {
+            (Vendor::Bedrock, key) if key.is_none() || wants_signature => {
+                self.aws_keys(entry).map_or(VendorCredentials::None, VendorCredentials::Aws)
+            }
+            (_, None) => VendorCredentials::None,
+            (Vendor::Google, Some((_, key))) => VendorCredentials::Header("x-goog-api-key", Secret::new(key)),
+            (Vendor::Anthropic, Some((name, key))) if name != "ANTHROPIC_AUTH_TOKEN" => {
+                VendorCredentials::Header("x-api-key", Secret::new(key))
+            }
+            (_, Some((_, key))) => VendorCredentials::Bearer(Secret::new(key)),
+        }
+    }
+
+    /// Returns the AWS keys from the settings or the environment. Profiles and the metadata service are not
+    /// used.
+    fn aws_keys(&self, entry: &FallbackModel) -> Option<AwsKeys> {
+        let from_env = |name| non_blank(self.env.get(name));
+        let (id, secret, session_token) = match (&entry.access_key_id, &entry.secret_access_key) {
+            (Some(id), Some(secret)) => (id.as_str(), secret.expose(), None),
+            _ => (
+                from_env("AWS_ACCESS_KEY_ID")?,
+                from_env("AWS_SECRET_ACCESS_KEY")?,
+                from_env("AWS_SESSION_TOKEN"),
+            ),
+        };
+        Some(AwsKeys {
+            id: id.to_owned(),
+            secret: Secret::new(secret),
+            session_token: session_token.map(Secret::new),
+            region: self.region(entry)?.to_owned(),
+        })
+    }
+
+    fn region<'a>(&'a self, entry: &'a FallbackModel) -> Option<&'a str> {
+        non_blank(entry.region.as_deref())
+            .or_else(|| Some(self.first_set(&["AWS_REGION", "AWS_DEFAULT_REGION"])?.1))
+    }
+
+    fn first_set(&self, names: &[&'static str]) -> Option<(&'static str, &str)> {
+        names.iter().find_map(|&name| Some((name, non_blank(self.env.get(name))?)))
+    }
+}
+
+/// Returns an entry that names only a vendor and a model.
+fn entry(provider: Vendor, model: Option<&str>) -> FallbackModel {
+    FallbackModel {
+        provider: provider.profile().name.to_owned(),
+        model: model.map(str::to_owned),
+        ..FallbackModel::default()
+    }
+}
+
+fn provider_named(name: &str) -> Result<Vendor, AiError> {
+    Vendor::named(name).ok_or_else(|| AiError::UnknownProvider(name.to_owned()))
+}
+
+/// Parses the URL in the variable `name`. The error does not quote the URL, which may hold a password.
+fn parse_url(name: &str, text: &str) -> Result<Url, AiError> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| AiError::InvalidUrl(name.to_owned()))
+}
+
+#[cfg(test)]
+mod tests;

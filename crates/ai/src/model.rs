@@ -1,0 +1,110 @@
+//! The [`Model`] trait, with what goes into a question and what comes out.
+
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use serde_json::Value;
+use visor_host::Secret;
+
+use crate::{AiError, AnswerSchema, BYTES_PER_TOKEN, Conversation, ModelActivity, ModelTools, TokenPrice};
+
+/// Something that answers a conversation.
+#[async_trait]
+pub trait Model: Send + Sync {
+    /// Says what does the answering.
+    fn kind(&self) -> ModelKind;
+
+    /// Returns the name of the model that is asked first, such as `gpt-6.1-sol`.
+    fn name(&self) -> &str;
+
+    /// Names every model that may answer, without credentials. A hash of it is stored with a review, so a
+    /// change to this text makes the next review start afresh.
+    fn identity(&self) -> String {
+        self.name().to_owned()
+    }
+
+    /// Returns the credentials that it sends, so that the caller can mask them.
+    fn secrets(&self) -> Vec<&Secret> {
+        Vec::new()
+    }
+
+    /// Adds turns to `conversation` until its last message is answered. The requests and tool calls are added
+    /// to `activity`, even if there is no answer.
+    async fn ask(
+        &self,
+        options: &AskOptions<'_>,
+        conversation: &mut Conversation,
+        activity: &mut ModelActivity,
+    ) -> Result<ModelAnswer, AiError>;
+}
+
+/// What stands behind a [`Model`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ModelKind {
+    /// A vendor's API. An answer depends only on the request and on tool results, so it may be cached.
+    Live,
+    /// A program such as `claude`, which runs its own tools.
+    Agent,
+    /// Canned answers, which say nothing about the code.
+    Mock,
+}
+
+/// The schema, tools and limits for one question.
+#[derive(Clone, Copy)]
+pub struct AskOptions<'a> {
+    /// The shape of the answer. Without a schema, the answer is free text.
+    pub schema: Option<&'a AnswerSchema>,
+    pub tools: Option<&'a dyn ModelTools>,
+    /// How many rounds of tool calls are run before the model must answer.
+    pub max_rounds: u32,
+    /// The longest reply, in tokens.
+    pub max_tokens: Option<u32>,
+    /// A message that is sent after the first answer. The reply to it replaces that answer.
+    pub follow_up: Option<&'a str>,
+    /// The time limit for the whole question, including retries and waits.
+    pub timeout: Duration,
+    /// When the time limit began to run, if several questions share it.
+    pub started: Option<Instant>,
+    /// The longest request. Tool results are cut to fit, and any other request that is too long fails.
+    pub max_input_tokens: Option<u32>,
+    /// Overrides the price of the first model, but not of its fallbacks.
+    pub price: Option<TokenPrice>,
+}
+
+impl Default for AskOptions<'_> {
+    fn default() -> Self {
+        Self {
+            schema: None,
+            tools: None,
+            max_rounds: 100,
+            max_tokens: None,
+            follow_up: None,
+            timeout: Duration::from_secs(30 * 60),
+            started: None,
+            max_input_tokens: None,
+            price: None,
+        }
+    }
+}
+
+impl AskOptions<'_> {
+    /// Returns the size of the longest request, in bytes.
+    pub fn max_input_bytes(&self) -> usize {
+        self.max_input_tokens.map_or(usize::MAX, |tokens| (tokens as usize).saturating_mul(BYTES_PER_TOKEN))
+    }
+}
+
+/// A model's final reply to a question.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ModelAnswer {
+    /// The reply as the model wrote it, trimmed.
+    pub text: String,
+    /// The JSON in the reply, if the question had a schema. It is valid for that schema.
+    pub json: Option<Value>,
+}
+
+impl From<Value> for ModelAnswer {
+    fn from(json: Value) -> Self {
+        Self { text: json.to_string(), json: Some(json) }
+    }
+}

@@ -1,0 +1,189 @@
+//! The first stage: decides which requests a review sends.
+//!
+//! It reads the task's files, but asks no model, reads no clock and changes nothing. So `--dry-run` and
+//! `visor test` can call it to learn what a real run would send.
+
+mod files;
+mod guidance;
+mod parts;
+pub(crate) mod path_set;
+mod skip;
+
+use std::collections::HashSet;
+
+use visor_ai::{BYTES_PER_TOKEN, ModelAnswer, sent_size};
+use visor_change::{ChangedFile, FileStatus};
+use visor_findings::Covered;
+
+use self::guidance::{BaseFiles, RepositoryGuidance};
+use self::parts::{DiffPiece, RequestPart};
+use crate::prompt::context::ShownPart;
+use crate::prompt::tags::PromptWriter;
+use crate::prompt::{PromptContext, escape_code};
+use crate::{ReviewKind, ReviewTask};
+
+const UPDATE_OVERVIEW: &str = "This answer was given for the change before its latest commits. The diff shows \
+    only the files that they touched. Update the answer so that it describes the whole change as it is now.";
+const COMBINE_OVERVIEWS: &str = "The change is too large for one request, so each of its parts was summarised. \
+    Answer for the whole change from <part_summaries>.\n";
+/// The bytes of the tags around the diff and the guidance, which an empty context does not have.
+const SECTION_TAG_BYTES: usize = 300;
+
+/// A setting that makes the review impossible.
+#[derive(Debug, thiserror::Error)]
+pub enum PlanningError {
+    #[error(transparent)]
+    InvalidIgnoreGlob(#[from] globset::Error),
+    #[error(
+        "the prompt, the schema and the tools take about {tokens} tokens, which leaves no room for the \
+         change. Raise the limit, or shorten the prompt"
+    )]
+    NoRoomForChange { tokens: usize },
+    #[error("the summaries of the change's parts do not fit in one request. Raise the limit")]
+    SummariesTooLong,
+}
+
+impl PlanningError {
+    /// Returns the configuration key that the user has to change.
+    pub fn key(&self) -> &'static str {
+        match self {
+            Self::InvalidIgnoreGlob(_) => "review.ignore",
+            Self::NoRoomForChange { .. } | Self::SummariesTooLong => "ai.max_input_tokens",
+        }
+    }
+}
+
+/// The first requests of a review, and what they cover.
+pub struct ReviewPlan {
+    /// One request for each part of the change. There are none if nothing is worth a model's reading.
+    pub requests: Vec<PlannedRequest>,
+    /// The status that each changed file will have if every request succeeds.
+    pub(crate) statuses: Vec<Covered>,
+    pub(crate) guidance: RepositoryGuidance,
+}
+
+/// One message to the model: `context`, then `instructions`, then `earlier_findings`.
+pub struct PlannedRequest {
+    pub context: PromptContext,
+    pub instructions: String,
+    pub earlier_findings: String,
+    pub(crate) part: RequestPart,
+}
+
+/// Plans the requests for `task`. It blocks while it reads files.
+pub fn plan(task: &ReviewTask) -> Result<ReviewPlan, PlanningError> {
+    let base = BaseFiles::new(task.base.as_ref());
+    let touched = touched_paths(task);
+    let (pieces, statuses) = files::prepare(task, &base, touched.as_ref())?;
+    let guidance = if task.settings.guidance {
+        RepositoryGuidance::load(task, &base)
+    } else {
+        RepositoryGuidance::default()
+    };
+    let needs_model = match task.kind {
+        ReviewKind::Findings => {
+            pieces.iter().filter_map(|piece| piece.file).any(|file| statuses[file] == Covered::Reviewed)
+        }
+        ReviewKind::Overview => task.previous.is_none() || !pieces.is_empty(),
+    };
+    let mut requests = Vec::new();
+    if needs_model {
+        requests = RequestBuilder { task, guidance: &guidance }.pack(pieces, &first_instructions(task))?;
+    }
+    Ok(ReviewPlan { requests, statuses, guidance })
+}
+
+/// Returns the status of each changed file, for a review whose request was not planned here. It blocks.
+pub(crate) fn file_statuses(task: &ReviewTask) -> Result<Vec<Covered>, PlanningError> {
+    let (_, statuses) = files::prepare(task, &BaseFiles::new(task.base.as_ref()), None)?;
+    Ok(statuses)
+}
+
+/// Returns the files that an incremental review has to show, or `None` if the review is not incremental.
+fn touched_paths(task: &ReviewTask) -> Option<HashSet<&str>> {
+    let changed = task.previous.as_ref()?.since.files.iter();
+    let paths = changed.flat_map(|file| file.old_path.iter().chain([&file.path])).map(String::as_str);
+    Some(paths.chain(task.earlier.edited_files()).collect())
+}
+
+/// Returns the task's instructions, followed by the previous overview if that is to be updated.
+fn first_instructions(task: &ReviewTask) -> String {
+    let mut prompt = PromptWriter::new(&task.redactor);
+    if let Some(overview) = task.previous_overview() {
+        prompt.line(UPDATE_OVERVIEW);
+        prompt.field("earlier_answer", overview);
+    }
+    format!("{}{}", task.instructions, prompt.finish())
+}
+
+/// Builds requests that fit: the first ones, and those that turn out to be needed while the review runs.
+#[derive(Clone, Copy)]
+pub(crate) struct RequestBuilder<'a> {
+    pub task: &'a ReviewTask,
+    pub guidance: &'a RepositoryGuidance,
+}
+
+impl RequestBuilder<'_> {
+    /// Returns the requests that ask for one overview, given the `overviews` of the change's parts.
+    pub fn combine(self, overviews: &[ModelAnswer]) -> Result<Vec<PlannedRequest>, PlanningError> {
+        let mut pieces = Vec::new();
+        for (overview, number) in overviews.iter().zip(1..) {
+            let text = self.task.redactor.redact(&overview.json.as_ref().unwrap_or_default().to_string());
+            pieces
+                .push(DiffPiece::summary(format!("=== Part {number}"), format!("{}\n", escape_code(&text))));
+        }
+        self.pack(pieces, &format!("{}{COMBINE_OVERVIEWS}", self.task.instructions))
+    }
+
+    /// Returns smaller requests to replace one that the model found too long, if it can be split.
+    pub fn split(self, request: &PlannedRequest) -> Option<Vec<PlannedRequest>> {
+        if !self.task.settings.split {
+            return None;
+        }
+        let parts = request.part.split(sent_size(&request.context.text), |room| self.frame_size(room))?;
+        Some(parts.into_iter().map(|part| self.request(part, &request.instructions)).collect())
+    }
+
+    fn pack(self, pieces: Vec<DiffPiece>, instructions: &str) -> Result<Vec<PlannedRequest>, PlanningError> {
+        let task = self.task;
+        if !task.settings.split {
+            return Ok(vec![self.request(RequestPart { pieces, room: usize::MAX }, instructions)]);
+        }
+        let earlier = task.earlier.section(&task.redactor, |_| true);
+        let overhead = task.overhead_bytes
+            + sent_size(&task.system_prompt)
+            + sent_size(instructions)
+            + sent_size(&earlier);
+        let room = parts::context_room(task.max_input_bytes, overhead)
+            .ok_or(PlanningError::NoRoomForChange { tokens: overhead / BYTES_PER_TOKEN })?;
+        let parts = parts::pack(pieces, room, self.frame_size(room));
+        Ok(parts.into_iter().map(|part| self.request(part, instructions)).collect())
+    }
+
+    /// Returns the most bytes that a context of `room` bytes needs for everything but its pieces.
+    fn frame_size(self, room: usize) -> usize {
+        let empty = ShownPart {
+            files: Vec::new(),
+            text: String::new(),
+            guidance: String::new(),
+            prose_room: room / 8,
+        };
+        let context = self.task.subject.context(&empty, &self.task.redactor);
+        sent_size(&context.text) + self.guidance.size_in(room) + SECTION_TAG_BYTES
+    }
+
+    fn request(self, part: RequestPart, instructions: &str) -> PlannedRequest {
+        let ReviewTask { subject, redactor, earlier, .. } = self.task;
+        let files: Vec<_> = part.files().into_iter().map(|index| &subject.change.files[index]).collect();
+        let paths: Vec<_> = files.iter().map(|file| file.path.as_str()).collect();
+        // A finding whose file is gone is shown to every part, because its code may have moved to any of them.
+        let earlier_findings = earlier.section(redactor, |path| {
+            let is_there = |file: &ChangedFile| file.path == path && file.status != FileStatus::Removed;
+            paths.contains(&path) || !subject.change.files.iter().any(is_there)
+        });
+        let guidance = self.guidance.for_files(&paths, part.room);
+        let shown = ShownPart { files, text: part.text(), guidance, prose_room: part.room / 8 };
+        let context = subject.context(&shown, redactor);
+        PlannedRequest { context, instructions: instructions.to_owned(), earlier_findings, part }
+    }
+}

@@ -1,0 +1,87 @@
+//! Reads the maintainers' guidance, such as `AGENTS.md`, from the base commit, which the change cannot edit.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+
+use visor_ai::sent_size;
+use visor_host::FileSource;
+
+use crate::ReviewTask;
+use crate::prompt::context::shortened;
+use crate::prompt::tags::escape_code;
+
+const GUIDANCE_NAMES: [&str; 4] = ["REVIEW.md", "AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md"];
+const MAX_GUIDANCE_BYTES: usize = 48_000;
+
+/// The base commit's files. They are listed once, which is cheaper than trying each name in each folder.
+pub(crate) struct BaseFiles<'a> {
+    files: Option<&'a Arc<dyn FileSource>>,
+    paths: HashSet<String>,
+}
+
+impl<'a> BaseFiles<'a> {
+    pub fn new(files: Option<&'a Arc<dyn FileSource>>) -> Self {
+        let warn = |error: &_| tracing::warn!("The review goes without the repository's guidance: {error}.");
+        let paths = files.and_then(|files| files.list().inspect_err(warn).ok());
+        Self { files, paths: paths.into_iter().flatten().collect() }
+    }
+
+    pub fn text(&self, path: &str) -> Option<String> {
+        if !self.paths.contains(path) {
+            return None;
+        }
+        self.files?
+            .read_text(path)
+            .inspect_err(|error| tracing::warn!("The review goes without {path}: {error}."))
+            .ok()
+    }
+}
+
+/// Returns every folder that contains one of `paths`, parents first. Each ends in `/`, and the root is `""`.
+pub(crate) fn folders_of<'a>(paths: impl IntoIterator<Item = &'a str>) -> BTreeSet<&'a str> {
+    let above = |path: &'a str| path.match_indices('/').map(move |(at, _)| &path[..=at]);
+    paths.into_iter().flat_map(above).chain([""]).collect()
+}
+
+/// The guidance files, redacted and escaped, by the folder that they apply to.
+#[derive(Default)]
+pub(crate) struct RepositoryGuidance(BTreeMap<String, Vec<String>>);
+
+impl RepositoryGuidance {
+    pub fn load(task: &ReviewTask, base: &BaseFiles) -> Self {
+        let mut by_folder: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        for folder in folders_of(task.subject.change.files.iter().map(|file| file.path.as_str())) {
+            // `CLAUDE.md` is often a link to `AGENTS.md`, so a text is shown only once.
+            let mut seen = HashSet::new();
+            for path in GUIDANCE_NAMES.map(|name| format!("{folder}{name}")) {
+                if let Some(text) = base.text(&path).filter(|text| seen.insert(text.clone())) {
+                    let shown = task.redactor.redact(&format!("=== {path}\n{}\n", text.trim()));
+                    by_folder.entry(folder.to_owned()).or_default().push(escape_code(&shown).into_owned());
+                }
+            }
+        }
+        Self(by_folder)
+    }
+
+    /// Returns the most bytes that guidance may take in a context of `room` bytes.
+    pub fn size_in(&self, room: usize) -> usize {
+        let total: usize = self.0.values().flatten().map(|text| sent_size(text)).sum();
+        total.min(room / 4).min(MAX_GUIDANCE_BYTES)
+    }
+
+    /// Returns the guidance for `paths`, with the deepest folder last. If it does not fit, the longest files
+    /// are cut.
+    pub fn for_files(&self, paths: &[&str], room: usize) -> String {
+        let files =
+            folders_of(paths.iter().copied()).into_iter().filter_map(|folder| self.0.get(folder)).flatten();
+        let mut files: Vec<String> = files.cloned().collect();
+        let mut by_size: Vec<_> = files.iter_mut().collect();
+        by_size.sort_by_key(|text| sent_size(text));
+        let (mut left, count) = (self.size_in(room), by_size.len());
+        for (done, text) in by_size.into_iter().enumerate() {
+            *text = shortened(text, left / (count - done));
+            left = left.saturating_sub(sent_size(text));
+        }
+        files.concat()
+    }
+}

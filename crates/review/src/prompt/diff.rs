@@ -1,0 +1,96 @@
+//! Writes a diff for a model, with a number on every line and a notice for any file that cannot be shown.
+
+use visor_change::{ChangedFile, Patch};
+use visor_host::Redactor;
+
+use super::enclosing;
+
+/// Tells the model how to read the numbered diff.
+pub(crate) const LEGEND: &str = "Each line starts with its number in the new file, then + if it was added. \
+    A removed line has - and no number. The numbers and signs are not part of the code.";
+
+/// The text of a file after the change, and how many bytes of it may be shown around the hunks.
+#[derive(Clone, Copy)]
+pub(crate) struct Surroundings<'a> {
+    pub text: &'a str,
+    pub allowance: usize,
+}
+
+/// Returns the line that introduces a file's diff.
+pub(crate) fn heading(file: &ChangedFile) -> String {
+    let origin = file.old_path.as_deref().map(|old| format!(" from {}", one_line(old))).unwrap_or_default();
+    format!("=== {} ({}{origin})", one_line(&file.path), file.status.as_str())
+}
+
+/// Returns the file's hunks, redacted and with line numbers. The caller must still escape the text.
+pub(crate) fn numbered(
+    file: &ChangedFile,
+    surroundings: Option<Surroundings>,
+    redactor: &Redactor,
+) -> String {
+    let patch = match &file.patch {
+        Patch::Binary => return "A binary file. Its content is not shown.\n".to_owned(),
+        Patch::Unavailable(why) => {
+            return format!("Its changes could not be fetched ({why}). Read the file if you can.\n");
+        }
+        Patch::Text(patch) => patch,
+    };
+    // Redaction must see the patch whole and without numbers, as a private key spans lines.
+    let redacted = ChangedFile::new(&file.path, file.status, Patch::Text(redactor.redact(patch)));
+    let code = surroundings.map(|it| redactor.redact(it.text)).unwrap_or_default();
+    let code: Vec<_> = code.lines().collect();
+    let hunks = redacted.hunks();
+    let allowance = surroundings.map_or(0, |it| it.allowance / hunks.len().max(1));
+    let context = |&index: &usize| format!("{}  {}\n", index + 1, code[index]);
+    let (mut text, mut shown_to) = (String::new(), 0);
+    for (index, hunk) in hunks.iter().enumerate() {
+        let next =
+            hunks.get(index + 1).map_or(usize::MAX, |next| (next.new_start as usize).saturating_sub(1));
+        let around = enclosing::around(&code, hunk, shown_to..next, allowance);
+        let (above, below) =
+            around.split_at(around.partition_point(|&line| line + 1 < hunk.new_start as usize));
+        text.extend([hunk.header, "\n"]);
+        text.extend(above.iter().map(context));
+        for line in &hunk.lines {
+            let number = line.new.map(|number| number.to_string()).unwrap_or_default();
+            text += &format!("{number} {}{}\n", line.kind.sign(), line.text);
+        }
+        text.extend(below.iter().map(context));
+        let hunk_end = ((hunk.new_start + hunk.new_lines) as usize).saturating_sub(1);
+        shown_to = below.last().map_or(hunk_end, |last| last + 1);
+    }
+    text
+}
+
+/// Escapes line breaks in a path, which could otherwise forge the heading of another file.
+fn one_line(path: &str) -> String {
+    path.replace('\n', "\\n").replace('\r', "\\r")
+}
+
+#[cfg(test)]
+mod tests {
+    use visor_change::FileStatus;
+
+    use super::*;
+
+    fn shown(patch: Patch) -> String {
+        let redactor = Redactor::default();
+        redactor.add("hunter2");
+        let file = ChangedFile::new("a\n.py", FileStatus::Modified, patch);
+        format!("{}\n{}", heading(&file), numbered(&file, None, &redactor))
+    }
+
+    #[test]
+    fn lines_carry_their_numbers_in_the_new_file() {
+        let patch = "@@ -9,2 +40,2 @@ def pay():\n keep\n-old\n+key = 'hunter2'\n";
+        let expected =
+            "=== a\\n.py (modified)\n@@ -9,2 +40,2 @@ def pay():\n40  keep\n -old\n41 +key = '***'\n";
+        assert_eq!(shown(Patch::Text(patch.into())), expected);
+    }
+
+    #[test]
+    fn what_cannot_be_shown_is_said() {
+        assert!(shown(Patch::Binary).contains("binary"));
+        assert!(shown(Patch::Unavailable("too large".into())).contains("could not be fetched (too large)"));
+    }
+}

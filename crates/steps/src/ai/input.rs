@@ -1,0 +1,182 @@
+//! Builds the prompts of an AI step, and its task for `visor-review`, from the job.
+
+use std::sync::Arc;
+
+use visor_change::Change;
+use visor_config::Role;
+use visor_engine::{Comment, Failure, LogLevel, Subject, SubjectKind, Trigger};
+use visor_review::prompt::{self, Instructions, IssueFields, PromptContext, PromptSubject, ThreadComment};
+use visor_review::{EarlierFindings, ModelClient, PreviousReview, ReviewKind, ReviewTask};
+
+use super::settings::AiJob;
+
+impl AiJob<'_> {
+    /// Returns the system prompt, or `None` if the step continues a conversation and names no role of its own.
+    pub fn system_prompt(&self, is_continued: bool) -> Option<String> {
+        let role = match self.role() {
+            None if is_continued => return None,
+            role => role.unwrap_or(prompt::DEFAULT_ROLE),
+        };
+        Some(prompt::system(role, self.job.masker()))
+    }
+
+    fn role(&self) -> Option<&str> {
+        let ai = &self.keys.ai;
+        if let Some(own) = ai.system_prompt.as_deref().filter(|own| !own.trim().is_empty()) {
+            return Some(own);
+        }
+        let wanted = ai.prompt_type.as_deref().or(self.job.env().non_empty("VISOR_PROMPT_TYPE"))?;
+        let role = prompt::ROLES.iter().find(|(name, _)| *name == wanted).map(|(_, role)| *role);
+        if role.is_none() {
+            let known = prompt::ROLES.map(|(name, _)| name).join(", ");
+            let warning =
+                format!("There is no prompt type `{wanted}`, so it is ignored. Use one of: {known}.");
+            self.job.log(LogLevel::Warn, &warning);
+        }
+        role
+    }
+
+    pub async fn rendered_prompt(&self) -> Result<String, Failure> {
+        let context = self.job.context().with_objects_as_json();
+        self.job.render_template("prompt", &self.keys.prompt, &context).await
+    }
+
+    /// Returns the `rendered` prompt inside its tags, with the rules for the answer.
+    pub fn instructions(&self, rendered: &str) -> String {
+        let instructions = Instructions {
+            template: self.keys.prompt.text.as_deref().unwrap_or_default(),
+            rendered,
+            persona: self.keys.ai_persona.as_deref(),
+            schema: self.schema.as_ref(),
+            asks_for_findings: self.job.step().role == Role::Reviewer,
+        };
+        instructions.write(self.job.masker())
+    }
+
+    /// Returns the whole pull request or issue as one context, unless the step leaves it out.
+    pub async fn whole_context(&self) -> Option<PromptContext> {
+        let job = self.job;
+        if !self.shows_subject {
+            return None;
+        }
+        let subject = prompt_subject(job.subject().await, job.trigger(), job.has_code_context());
+        let gaps = subject.gaps();
+        if !gaps.is_empty() && (job.has_code_context() || job.step().role == Role::Reviewer) {
+            job.log(LogLevel::Warn, &format!("The model is not shown the whole change. {gaps}"));
+        }
+        Some(subject.whole_context(job.masker()))
+    }
+
+    /// Returns the step's review, as far as it is known without a model.
+    pub async fn review_task(&self, instructions: String) -> ReviewTask {
+        let job = self.job;
+        let mut subject = prompt_subject(job.subject().await, job.trigger(), job.has_code_context());
+        if !self.shows_subject {
+            subject.change = Arc::default();
+        }
+        let defaults = ReviewTask::new(review_kind(job.step().role), subject, job.code().clone());
+        ReviewTask {
+            base: job.base().cloned(),
+            settings: self.keys.review.clone(),
+            redactor: job.masker().clone(),
+            instructions,
+            max_input_bytes: self.ask_options().max_input_bytes(),
+            concurrency: job.top_config().max_ai_concurrency.unwrap_or(defaults.concurrency),
+            ..defaults
+        }
+    }
+
+    /// Returns the step's review by `client`, which builds on what earlier runs found.
+    pub async fn review_task_for(
+        &self,
+        client: &ModelClient<'_>,
+        system_prompt: &str,
+        instructions: String,
+    ) -> ReviewTask {
+        let mut task = self.review_task(instructions).await;
+        task.system_prompt = system_prompt.to_owned();
+        task.overhead_bytes = client.overhead_bytes();
+        task.previous = self.previous_review(client, task.kind);
+        if task.kind == ReviewKind::Findings {
+            task.earlier = EarlierFindings::new(self.job.earlier_findings(), task.max_input_bytes);
+        }
+        task
+    }
+
+    /// Returns the step's last review, if it is enough to review what has changed since.
+    fn previous_review(&self, client: &ModelClient, kind: ReviewKind) -> Option<PreviousReview> {
+        let job = self.job;
+        let needs_whole_change =
+            job.attempt() > 1 || job.item().is_some() || job.step().shares_session(job.config());
+        if needs_whole_change || !self.keys.review.incremental {
+            return None;
+        }
+        let prior = job
+            .prior()
+            .steps
+            .get(&job.full_name())
+            .filter(|prior| prior.reviewer == Some(client.reviewer_id()))?;
+        let since = prior.since.clone().filter(|since| since.omitted.is_none())?;
+        let overview = match kind {
+            ReviewKind::Findings => None,
+            ReviewKind::Overview => Some(prior.output.clone()?),
+        };
+        Some(PreviousReview { since, overview })
+    }
+}
+
+pub(super) fn review_kind(role: Role) -> ReviewKind {
+    if role == Role::Reviewer { ReviewKind::Findings } else { ReviewKind::Overview }
+}
+
+pub(super) fn prompt_subject(subject: &Subject, trigger: &Trigger, has_code_context: bool) -> PromptSubject {
+    let comment = |Comment { author, created_at, body }| ThreadComment { author, created_at, body };
+    let message = trigger.message.clone().map(|body| ThreadComment { body, ..ThreadComment::default() });
+    let payload = &trigger.payload["issue"];
+    let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
+    let names = |list: &str, field: &str| {
+        payload[list]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|it| it[field].as_str().map(str::to_owned))
+            .collect()
+    };
+    let issue = IssueFields {
+        state: text(&payload["state"]),
+        created_at: text(&payload["created_at"]),
+        updated_at: text(&payload["updated_at"]),
+        labels: names("labels", "name"),
+        assignees: names("assignees", "login"),
+        milestone: text(&payload["milestone"]["title"]),
+    };
+    PromptSubject {
+        number: std::num::NonZero::new(subject.number).map(u64::from),
+        title: subject.title.clone(),
+        description: subject.body.clone(),
+        author: subject.author.clone(),
+        base_branch: subject.base.clone(),
+        head_branch: subject.head.clone(),
+        change: subject.change.clone(),
+        additions: subject.additions(),
+        deletions: subject.deletions(),
+        unreadable: subject.unreadable.clone(),
+        from_fork: subject.from_fork,
+        hides_diff: !has_code_context,
+        issue: (subject.kind == SubjectKind::Issue).then_some(issue),
+        comments: subject.comments.iter().cloned().map(comment).collect(),
+        trigger: trigger.comment.clone().map(comment).or(message),
+        today: chrono::Utc::now().date_naive(),
+    }
+}
+
+/// True if a user's `prompt` includes the change, judging by the longest added line of each file. It is also
+/// true if the change adds no lines.
+pub(super) fn quotes_change(prompt: &str, change: &Change) -> bool {
+    let mut longest_lines = Vec::new();
+    for file in &change.files {
+        let lines = file.added_lines().map(|(_, line)| line.trim()).filter(|line| !line.is_empty());
+        longest_lines.extend(lines.max_by_key(|line| line.len()));
+    }
+    longest_lines.is_empty() || longest_lines.iter().any(|line| prompt.contains(line))
+}

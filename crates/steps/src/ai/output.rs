@@ -1,0 +1,141 @@
+//! Turns a model's answer, or the outcome of a review, into the output of a step.
+
+use serde_json::{Value, json};
+use visor_ai::{AiError, AnswerSchema, ModelAnswer, ModelFailure, ModelKind, Usage};
+use visor_config::Role;
+use visor_engine::{Failure, FailureKind, LogLevel, StepError, StepOutput};
+use visor_findings::{Shortfall, UsageTotal, markdown};
+use visor_review::{ClientLog, ModelClient, ReviewFailure, ReviewOutcome};
+
+use super::settings::AiJob;
+
+const MAX_ADDED_TEXT_CHARS: usize = 60_000;
+const NO_CODE_CONTEXT: &str = "the model saw the names of the changed files and not their diff, since code \
+    context is off. Leave out --disable-code-context";
+
+pub(super) fn of_answer(ai: &AiJob, answer: ModelAnswer) -> StepOutput {
+    let (Some(value), Some(schema)) = (answer.json, &ai.schema) else {
+        let output = json!({ "text": answer.text, "content": answer.text });
+        return StepOutput { content: Some(answer.text), ..StepOutput::data(output) };
+    };
+    // The answers of a `forEach` step and of its items are data for later steps, so they are not displayed.
+    let is_for_people = !ai.job.step().for_each && ai.job.item().is_none();
+    let content = match value["text"].as_str() {
+        Some(text) => Some(text.to_owned()),
+        None if is_for_people => Some(markdown::fenced(&format!("{value:#}"), "json")),
+        None => None,
+    };
+    StepOutput { content, ..StepOutput::data(with_text(value, &answer.text, schema)) }
+}
+
+/// Adds the field `text`, which dependent steps expect, to an object that lacks it, if the schema allows that.
+fn with_text(value: Value, reply: &str, schema: &AnswerSchema) -> Value {
+    if !value.is_object() || value.get("text").is_some() {
+        return value;
+    }
+    let issues = value["issues"].as_array().into_iter().flatten();
+    let messages: Vec<_> = issues.filter_map(|issue| issue["message"].as_str()).collect();
+    let text = if messages.is_empty() {
+        reply.chars().take(MAX_ADDED_TEXT_CHARS).collect()
+    } else {
+        messages.join("\n")
+    };
+    let mut extended = value.clone();
+    extended["text"] = text.into();
+    if schema.accepts(&extended) { extended } else { value }
+}
+
+/// Adds the outcome of a review to `output`. An incomplete review fails the step, but keeps what it found.
+pub(super) fn of_review(
+    ai: &AiJob,
+    outcome: ReviewOutcome,
+    mut output: StepOutput,
+) -> Result<StepOutput, StepError> {
+    if let Some(overview) = outcome.overview {
+        output = StepOutput {
+            reviewer: output.reviewer,
+            is_incremental: output.is_incremental,
+            ..of_answer(ai, overview)
+        };
+    }
+    output.findings = outcome.findings;
+    output.dropped = outcome.dropped;
+    output.coverage = outcome.coverage;
+    output.completeness = outcome.completeness;
+    if ai.job.step().role == Role::Reviewer {
+        output.resolved = Some(outcome.resolved);
+    }
+    let Some(failure) = outcome.failure else { return Ok(output) };
+    let message = failure.to_string();
+    let failure = match failure {
+        ReviewFailure::AllRequestsFailed(error) | ReviewFailure::SomeRequestsFailed { error, .. } => {
+            Failure { message, ..model_failure(&error) }
+        }
+        ReviewFailure::NotShown { .. } => Failure::new(FailureKind::Execution, "ai/incomplete", message),
+    };
+    Err(StepError::with_output(failure, output))
+}
+
+pub(super) fn model_failure(error: &AiError) -> Failure {
+    let is_timeout = matches!(error.cause(), Some(ModelFailure::Timeout(_)));
+    Failure::new(
+        FailureKind::Model,
+        if is_timeout { "ai/timeout" } else { "ai/execution_error" },
+        error.to_string(),
+    )
+}
+
+/// Adds to `output` what the step's requests cost and what the model lacked. A failed step reports this too.
+pub(super) fn add_client_log(ai: &AiJob, client: ModelClient, output: &mut StepOutput) {
+    let job = ai.job;
+    let log = client.log.into_inner();
+    for error in &log.cache_errors {
+        job.log(LogLevel::Info, &format!("The reply could not be cached: {error}."));
+    }
+    for error in &log.verification_errors {
+        job.log(LogLevel::Warn, &format!("Findings stay unverified, as {error}"));
+    }
+    if log.cache_hits > 0 {
+        job.log(LogLevel::Info, "Replies came from the cache. To ask again, use --no-cache.");
+    }
+    let Usage { requests, input_tokens, cached_tokens, output_tokens, cost_usd, .. } = log.activity.usage;
+    output.usage = Some(UsageTotal { requests, input_tokens, cached_tokens, output_tokens, cost_usd });
+    if let Some(code) = log.activity.exit_code {
+        output.extra.insert("exitCode".to_owned(), code.into());
+    }
+    if job.debug() {
+        output.extra.insert("debug".to_owned(), debug_details(&log));
+    }
+
+    if client.model.kind() == ModelKind::Mock {
+        output.completeness.add(Shortfall::Mock, "the provider or the model is `mock`");
+    }
+    if job.step().role != Role::Reviewer {
+        return;
+    }
+    if log.activity.lacked_tools {
+        output.completeness.add(Shortfall::NoTools, "the model's server does not accept tools");
+        output.reviewer = None;
+    } else if client.model.kind() == ModelKind::Live && client.options.tools.is_none() {
+        output.completeness.add(Shortfall::NoTools, "the step's tools are switched off");
+    }
+    if ai.reviews_change() && !job.has_code_context() {
+        output.completeness.add(Shortfall::Unseen, NO_CODE_CONTEXT);
+    }
+    // Without this list the engine would resolve every earlier finding. Only a review may say that one is fixed.
+    output.resolved.get_or_insert_default();
+}
+
+fn debug_details(ClientLog { activity, prompts, replies, .. }: &ClientLog) -> Value {
+    let calls =
+        activity.tool_calls.iter().map(|call| json!({ "name": call.name, "arguments": call.arguments }));
+    json!({
+        "provider": activity.provider,
+        "model": activity.model,
+        "processingTime": activity.duration.as_millis(),
+        "prompt": prompts.join("\n"),
+        "rawResponse": (!replies.is_empty()).then(|| replies.join("\n")),
+        "toolCalls": calls.collect::<Value>(),
+        "errors": activity.recovered_errors,
+    })
+}

@@ -1,0 +1,62 @@
+//! What the AI steps of one run share: the budgets, the reply cache, and conversations that steps may continue.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use visor_ai::{Conversation, ModelPool};
+use visor_engine::Job;
+use visor_review::ReplyCache;
+
+use super::settings::spending_limits;
+
+/// A conversation that several steps may continue.
+type SharedConversation = Arc<tokio::sync::Mutex<Conversation>>;
+/// The id of a run, the name of a step, and the index of the item if the step runs once for each.
+type SessionOwner = (u64, String, Option<usize>);
+
+pub(super) struct AiRunState {
+    pub cache: Option<Arc<ReplyCache>>,
+    pool: ModelPool,
+    /// The pool for each call of a child workflow, by its run id.
+    workflow_pools: Mutex<HashMap<u64, ModelPool>>,
+    sessions: Mutex<HashMap<SessionOwner, SharedConversation>>,
+}
+
+impl AiRunState {
+    pub fn new(job: &Job, pool: &ModelPool) -> Self {
+        Self {
+            cache: job.cache().map(|folder| Arc::new(ReplyCache::within(folder))),
+            pool: pool.for_run(spending_limits(job.top_config())),
+            workflow_pools: Mutex::default(),
+            sessions: Mutex::default(),
+        }
+    }
+
+    /// Returns the pool that charges the budgets of the run and of every workflow that `job` is inside.
+    pub fn pool_for(&self, job: &Job) -> ModelPool {
+        let mut pools = self.workflow_pools.lock();
+        let mut pool = self.pool.clone();
+        for caller in job.callers() {
+            let inner = || pool.for_workflow(spending_limits(&caller.workflow));
+            pool = pools.entry(caller.run_id).or_insert_with(inner).clone();
+        }
+        pool
+    }
+
+    /// Returns the conversation that the step continues. An item prefers the conversation about the same item.
+    pub fn session_to_continue(&self, job: &Job) -> Option<SharedConversation> {
+        let sessions = self.sessions.lock();
+        job.step().session_sources().into_iter().find_map(|name| {
+            let owned_by = |item| sessions.get(&(job.run_id(), name.clone(), item));
+            owned_by(job.item()).or_else(|| owned_by(None)).cloned()
+        })
+    }
+
+    /// Keeps the step's conversation, but only if another step may continue it, since it holds the whole change.
+    pub fn keep_session(&self, job: &Job, session: SharedConversation) {
+        if job.step().shares_session(job.config()) {
+            self.sessions.lock().insert((job.run_id(), job.step().name.clone(), job.item()), session);
+        }
+    }
+}
