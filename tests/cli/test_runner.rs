@@ -76,3 +76,46 @@ fn fixtures_events_tags_and_calls_select_the_steps() {
 fn flows_and_conversations_keep_only_what_they_should() {
     verify("tests/cli/test_runner/flows.suite").logs("`report` ran 1 time, not exactly 2");
 }
+
+#[test]
+fn a_flow_cannot_count_a_step_that_never_ran_or_overlook_one_that_did() {
+    let project = project(
+        "
+steps:
+  first: {type: script, content: '[]'}
+  never: {type: log, message: hi, depends_on: [first], if: 'false'}
+  once: {type: noop, depends_on: [first]}
+  plain: {type: noop}
+  skipped: {type: noop, depends_on: [plain], if: 'false'}
+tests:
+  defaults: {strict: false}
+  cases:
+    - {name: never ran, flow: [{event: manual, expect: {calls: [{step: skipped, exactly: 1}]}}]}
+    - {name: did run, flow: [{event: manual, expect: {calls: [{step: once, exactly: 0}]}}]}
+    - {name: the truth, flow: [{event: manual, expect: {calls: [{step: never, exactly: 0}, {step: once, exactly: 1}]}}]}",
+    );
+    assert_eq!(each(&run(&project, &[]).exits(1).json(), "passed"), serde_json::json!([false, false, true]));
+}
+
+#[test]
+fn a_step_without_on_runs_only_on_the_events_that_could_start_it_in_production() {
+    let project = project(
+        "
+steps:
+  review: {type: ai, schema: code-review, prompt: Review.}
+  nightly: {type: noop, schedule: '0 3 * * *'}
+tests:
+  defaults: {strict: false}
+  cases:
+    - {name: a, event: issue_opened, fixture: gh.issue_open.minimal, mocks: &mocks {review: {issues: []}},
+       expect: &review {calls: [{step: review, exactly: 1}]}}
+    - {name: b, event: pr_opened, fixture: gh.pr_open.minimal, mocks: *mocks, expect: *review}
+    - {name: c, event: issue_comment, fixture: gh.issue_comment.visor_regenerate, mocks: *mocks, expect: *review}
+    - {name: d, event: pr_opened, fixture: gh.pr_open.minimal, mocks: *mocks,
+       expect: &nightly {calls: [{step: nightly, exactly: 1}]}}
+    - {name: e, event: manual, expect: *nightly}
+    - {name: f, event: schedule, expect: *nightly}",
+    );
+    let passed = each(&run(&project, &[]).exits(1).json(), "passed");
+    assert_eq!(passed, serde_json::json!([false, true, true, false, true, true]));
+}

@@ -1,5 +1,6 @@
 //! What Visor remembers about a pull request between runs, so that a later run repeats nothing.
 
+mod by_address;
 mod counts;
 mod dismissals;
 mod incremental;
