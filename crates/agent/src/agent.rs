@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use visor::Environment;
-use visor_ai::{AiError, Choice, Route};
+use visor::{Ai, Engine, Environment};
+use visor_ai::{AgentProgram, AgentSettings, AiError, ModelChoice, ModelPool, Sandbox};
 
 use crate::Error;
 
@@ -17,18 +17,6 @@ pub enum Agent {
     Claude,
     /// Visor's own tool loop.
     Builtin,
-}
-
-/// What the agent may do, in the terms of `codex`.
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr, strum::VariantArray,
-)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Sandbox {
-    ReadOnly,
-    #[default]
-    WorkspaceWrite,
-    DangerFullAccess,
 }
 
 /// An agent, with the model that it is to use.
@@ -70,7 +58,8 @@ impl AgentChoice {
         if self.agent != Agent::Builtin {
             return Ok(());
         }
-        match Route::resolve(&Choice { model: self.model.clone(), ..Choice::default() }, env) {
+        let choice = ModelChoice { model: self.model.clone(), ..ModelChoice::default() };
+        match choice.connect(env, &ModelPool::new(None)) {
             Err(AiError::NoKey) => {
                 Err(Error::StepNotPassed { detail: visor::SkipReason::NoModelKey.to_string() })
             }
@@ -79,18 +68,19 @@ impl AgentChoice {
         }
     }
 
-    /// `env` with the variables that hand `ai` steps to this agent.
-    pub fn select(&self, env: &Environment, sandbox: Sandbox) -> Environment {
-        let env = env.without(|name| ["USE_CODEX", "USE_CLAUDE_CODE"].contains(&name));
-        let env = env.with([("VISOR_CODEX_SANDBOX", <&str>::from(sandbox))]);
-        let provider = match self.agent {
-            Agent::Builtin => return env,
-            Agent::Codex => "codex",
-            Agent::Claude => "claude-code",
+    /// Makes `engine` hand its `ai` steps to this agent, whichever agent the user's variables ask for.
+    pub fn select(&self, engine: &mut Engine, sandbox: Sandbox) {
+        let (default_program, codex_path) = match self.agent {
+            Agent::Codex => (Some(AgentProgram::Codex), self.program.clone()),
+            Agent::Claude => (Some(AgentProgram::Claude), None),
+            Agent::Builtin => (None, None),
         };
-        let path = self.program.clone().unwrap_or_default();
-        // MODEL_NAME is for Visor's own clients, and may name another vendor's model.
-        env.without(|name| name == "MODEL_NAME")
-            .with([("FORCE_PROVIDER", provider), ("VISOR_CODEX_PATH", &path.to_string_lossy())])
+        let settings = AgentSettings {
+            default_program,
+            ignore_switches: true,
+            codex_path,
+            codex_sandbox: Some(sandbox),
+        };
+        engine.register_for(&["ai", "claude-code"], Ai::with_agent(settings));
     }
 }

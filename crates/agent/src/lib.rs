@@ -11,8 +11,9 @@ mod verify;
 mod work;
 mod workflow;
 
-pub use agent::{Agent, AgentChoice, Sandbox};
+pub use agent::{Agent, AgentChoice};
 pub use error::Error;
 pub use patch::{PatchAttempt, make_patch};
+pub use visor_ai::Sandbox;
 pub use work::{AgentWork, CommitAuthor};
 pub use workflow::{AgentRun, AgentTask, check_step};

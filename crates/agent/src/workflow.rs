@@ -96,7 +96,7 @@ impl AgentRun<'_> {
         reply(&self.run().await?, "debug")
     }
 
-    pub(crate) async fn run_on(self, engine: Engine) -> Result<RunResult, Error> {
+    pub(crate) async fn run_on(self, mut engine: Engine) -> Result<RunResult, Error> {
         let Self { runtime, choice, task, input, trigger, token, timeout, debug } = self;
         let mut config = task.workflow(runtime).await?;
         config.ai_model.clone_from(&choice.model);
@@ -105,12 +105,13 @@ impl AgentRun<'_> {
                 grant_tools(step, choice.agent, task.sandbox());
             }
         }
+        choice.select(&mut engine, task.sandbox());
         let is_fix = matches!(task, AgentTask::Fix { .. });
         let request = RunRequest {
             plan: Plan::new(Arc::new(config), &Selection::default())?,
             trigger,
             input,
-            env: choice.select(&runtime.env, task.sandbox()),
+            env: runtime.env.clone(),
             policy: Policy {
                 config: ConfigFiles::Trusted(Arc::new(MemoryFiles::default())),
                 programs: ProgramPlace::InPlace,

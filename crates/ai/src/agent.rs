@@ -36,11 +36,15 @@ pub enum AgentProgram {
     Codex,
 }
 
-/// What `codex` may change. The names in kebab case are the values of its `--sandbox` flag.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
+/// What an agent may change. The names, in kebab case, are the values of `codex --sandbox`.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr, strum::VariantArray,
+)]
 #[strum(serialize_all = "kebab-case")]
-pub enum CodexSandbox {
+pub enum Sandbox {
     ReadOnly,
+    /// The default of `visor fix`. Any other step gets `ReadOnly` unless it is given a sandbox.
+    #[default]
     WorkspaceWrite,
     DangerFullAccess,
 }
@@ -56,7 +60,7 @@ pub struct AgentSettings {
     /// Where `codex` is (`VISOR_CODEX_PATH`).
     pub codex_path: Option<PathBuf>,
     /// What `codex` may change (`VISOR_CODEX_SANDBOX`). By default it may only read.
-    pub codex_sandbox: Option<CodexSandbox>,
+    pub codex_sandbox: Option<Sandbox>,
 }
 
 impl AgentProgram {

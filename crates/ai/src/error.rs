@@ -26,8 +26,8 @@ pub enum AiError {
     #[error("`ai.apiKey` needs `ai.provider` to say whose key it is")]
     KeyWithoutProvider,
     #[error(
-        "there is no provider `{0}`. Use google, anthropic, openai, bedrock, claude-code, codex or mock; for a \
-         compatible server such as Ollama, use openai and set OPENAI_API_URL"
+        "there is no provider `{0}`. Use google, anthropic, openai, bedrock, claude-code, codex or mock; \
+         for a compatible server such as Ollama, use openai and set OPENAI_API_URL"
     )]
     UnknownProvider(String),
     #[error("bedrock needs a region. Set AWS_REGION, such as us-east-1")]

@@ -1,9 +1,9 @@
 //! Asks language models, with retries, fallbacks, a tool loop and checked replies.
 //!
-//! A [`Model`] carries a [`Conversation`] on until it has a complete, valid [`ModelAnswer`] or an [`AiError`].
-//! There are three: the client for the vendors' APIs (`live`), the `claude` and `codex` programs (`agent`),
-//! and the mock. The wire formats are written here, not taken from a client library, because replies must be
-//! bounded in size and sent back exactly as they came.
+//! A [`Model`] carries a [`Conversation`] on until it has a complete, valid [`ModelAnswer`] or an
+//! [`AiError`]. There are three: the client for the vendors' APIs (`live`), the `claude` and `codex` programs
+//! (`agent`), and the mock. The wire formats are written here, not taken from a client library, because
+//! replies must be bounded in size and sent back exactly as they came.
 
 mod account;
 mod agent;
@@ -25,7 +25,7 @@ mod vendor;
 mod wire;
 
 pub use account::SpendingLimits;
-pub use agent::{AgentModel, AgentProgram, AgentSettings, ClaudeOptions, CodexSandbox};
+pub use agent::{AgentModel, AgentProgram, AgentSettings, ClaudeOptions, Sandbox};
 pub use choice::{
     FallbackModel, FallbackScope, ModelChoice, ModelFallback, ModelRetry, OpenAiEndpoint, is_provider,
 };
@@ -38,17 +38,6 @@ pub use schema::{AnswerSchema, InvalidAnswer};
 pub use size::{BYTES_PER_TOKEN, fitting_start, sent_size};
 pub use tools::{ModelTools, RepositoryTools, ToolOutput, ToolSpec, is_allowed};
 pub use usage::{ModelActivity, Usage};
-
-#[deprecated(note = "use ModelChoice")]
-pub type Choice = ModelChoice;
-#[deprecated(note = "use choice.connect(&env, &ModelPool::new(None))")]
-pub struct Route;
-#[allow(deprecated)]
-impl Route {
-    pub fn resolve(choice: &ModelChoice, env: &visor_host::Environment) -> Result<Box<dyn Model>, AiError> {
-        choice.connect(env, &ModelPool::new(None))
-    }
-}
 
 #[cfg(test)]
 mod tests;

@@ -175,13 +175,9 @@ impl LiveRequests<'_> {
         self.features.native_schema = schema.is_some();
         self.features.tools = !tools.is_empty();
 
-        let _warm_ups = self
-            .live
-            .pool
-            .account
-            .wait_for_prompt_cache(&endpoint.model, schema.as_ref(), conversation)
-            .await;
-        let _slot = self.live.pool.slots.acquire().await;
+        let ModelPool { account, slots, .. } = &self.live.pool;
+        let _warm_ups = account.wait_for_prompt_cache(&endpoint.model, schema.as_ref(), conversation).await;
+        let _slot = slots.acquire().await;
         let body = format
             .encode(&WireRequest {
                 model: &endpoint.model,
@@ -225,10 +221,8 @@ impl LiveRequests<'_> {
         let bytes_sent = body.len();
         if bytes_sent > self.options.max_input_bytes() {
             let tokens = bytes_sent / BYTES_PER_TOKEN;
-            return Err(ModelFailure::TooLong(format!(
-                "its {tokens} or so tokens are over `ai.max_input_tokens`"
-            ))
-            .into());
+            let problem = format!("its {tokens} or so tokens are over `ai.max_input_tokens`");
+            return Err(ModelFailure::TooLong(problem).into());
         }
         let account = &self.live.pool.account;
         let stated_price = if self.current == 0 { self.options.price } else { None };

@@ -30,7 +30,8 @@ impl ModelPool {
         Self { account: Account::new(limits, None), ..self.clone() }
     }
 
-    /// Returns a clone for a child workflow, whose requests count towards both `limits` and this pool's budget.
+    /// Returns a clone for a child workflow, whose requests count towards both `limits` and this pool's
+    /// budget.
     pub fn for_workflow(&self, limits: SpendingLimits) -> Self {
         Self { account: Account::new(limits, Some(self.account.clone())), ..self.clone() }
     }

@@ -147,8 +147,10 @@ async fn run_repository_config(
         cache: runtime.env.cache_dir(),
         ..RunOptions::default()
     };
-    let env = request.choice.select(&runtime.env, crate::Sandbox::ReadOnly);
-    let prepared = RunRequest { plan, trigger, input, env, policy, options }.prepare(runtime.engine());
+    let mut engine = runtime.engine();
+    request.choice.select(&mut engine, crate::Sandbox::ReadOnly);
+    let env = runtime.env.clone();
+    let prepared = RunRequest { plan, trigger, input, env, policy, options }.prepare(engine);
     let result = prepared.cancel_on(&runtime.cancel).reporter(LogReporter).start().await;
     if result.interrupted { Err(Error::Interrupted) } else { Ok(result) }
 }

@@ -94,7 +94,8 @@ impl<'a> QuoteLocator<'a> {
                 file.place(finding, &code.ok_or(DropReason::QuoteNotFound)?);
                 return Ok(());
             };
-            // The quote is real but not in this file. If just one changed file has it, the finding moves there.
+            // The quote is real but not in this file. If just one changed file has it, the finding moves
+            // there.
             if let [(path, other)] = &self.changed_files_with(quote)[..] {
                 finding.file.clone_from(path);
                 other.place(finding, quote);

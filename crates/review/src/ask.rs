@@ -130,7 +130,8 @@ pub(crate) async fn check_reply(
         let input = AnchorInput { texts, ..input.clone() };
         candidates = blocking(move || input.anchor(candidates)).await;
     }
-    // Without a context, the code was in the step's own prompt or not shown at all, so a verifier cannot see it.
+    // Without a context, the code was in the step's own prompt or not shown at all, so a verifier cannot see
+    // it.
     if task.settings.verify
         && let Some(context) = context
     {

@@ -44,8 +44,8 @@ impl EarlierFindings {
         earlier
     }
 
-    /// Returns the files of the findings whose code was edited. They are reviewed even if the last push did not
-    /// touch them.
+    /// Returns the files of the findings whose code was edited. They are reviewed even if the last push did
+    /// not touch them.
     pub(crate) fn edited_files(&self) -> impl Iterator<Item = &str> {
         self.changed.iter().map(|finding| finding.file.as_str())
     }

@@ -25,6 +25,8 @@ pub struct ReviewOutcome {
     pub resolved: BTreeMap<String, Resolution>,
     /// The conversation, if a single one held the whole change.
     pub conversation: Option<Conversation>,
+    /// True if the model was shown only what changed since the previous review.
+    pub is_incremental: bool,
     pub failure: Option<ReviewFailure>,
 }
 
@@ -55,7 +57,8 @@ impl OutcomeBuilder {
         Self { statuses, ..Self::default() }
     }
 
-    /// Records the findings and failures in `results`, and returns the answers of the requests that succeeded.
+    /// Records the findings and failures in `results`, and returns the answers of the requests that
+    /// succeeded.
     pub fn add_results(&mut self, results: Vec<PartResult>) -> Vec<ModelAnswer> {
         let mut answers = Vec::new();
         for PartResult { files, result } in results {

@@ -176,7 +176,8 @@ impl RequestBuilder<'_> {
         let ReviewTask { subject, redactor, earlier, .. } = self.task;
         let files: Vec<_> = part.files().into_iter().map(|index| &subject.change.files[index]).collect();
         let paths: Vec<_> = files.iter().map(|file| file.path.as_str()).collect();
-        // A finding whose file is gone is shown to every part, because its code may have moved to any of them.
+        // A finding whose file is gone is shown to every part, because its code may have moved to any of
+        // them.
         let earlier_findings = earlier.section(redactor, |path| {
             let is_there = |file: &ChangedFile| file.path == path && file.status != FileStatus::Removed;
             paths.contains(&path) || !subject.change.files.iter().any(is_there)

@@ -15,8 +15,8 @@ pub use self::tags::escape_code;
 use self::tags::{PromptWriter, escape_interpolated};
 
 /// The role of a model whose step names none.
-pub const DEFAULT_ROLE: &str = "You are Visor, a careful engineer who reviews changes and answers questions in a \
-    software repository. Be exact and brief, and claim only what you have seen.";
+pub const DEFAULT_ROLE: &str = "You are Visor, a careful engineer who reviews changes and answers questions \
+    in a software repository. Be exact and brief, and claim only what you have seen.";
 
 /// The values of `prompt_type`, each with the role that it gives the model.
 pub const ROLES: [(&str, &str); 5] = [

@@ -11,9 +11,10 @@ use crate::plan::{RequestBuilder, file_statuses};
 use crate::prompt::PromptContext;
 use crate::{ClientReply, ModelClient, PlanningError, ReviewKind, ReviewOutcome, ReviewTask, blocking, plan};
 
-/// Reviews the task's change. A failed request is not an error here: the outcome reports it, and keeps what the
-/// other requests found.
+/// Reviews the task's change. A failed request is not an error here: the outcome reports it, and keeps what
+/// the other requests found.
 pub async fn review(task: ReviewTask, client: &ModelClient<'_>) -> Result<ReviewOutcome, PlanningError> {
+    let is_incremental = task.previous.is_some();
     let task = Arc::new(task);
     let planned_task = task.clone();
     let plan = blocking(move || plan(&planned_task)).await?;
@@ -22,7 +23,7 @@ pub async fn review(task: ReviewTask, client: &ModelClient<'_>) -> Result<Review
     let mut outcome = OutcomeBuilder::new(plan.statuses);
     let mut answers = outcome.add_results(sender.send_all(plan.requests).await);
     if task.kind == ReviewKind::Findings {
-        return Ok(outcome.finish(&task));
+        return Ok(ReviewOutcome { is_incremental, ..outcome.finish(&task) });
     }
 
     // The overviews of the parts are combined into one, in several rounds if they do not fit in one request.
@@ -34,7 +35,7 @@ pub async fn review(task: ReviewTask, client: &ModelClient<'_>) -> Result<Review
         answers = combined;
     }
     let overview = answers.pop().or_else(|| task.previous_overview().cloned().map(ModelAnswer::from));
-    Ok(ReviewOutcome { overview, ..outcome.finish(&task) })
+    Ok(ReviewOutcome { overview, is_incremental, ..outcome.finish(&task) })
 }
 
 /// Checks the findings in a `reply` that the caller got without a plan, because the step continued a

@@ -29,7 +29,8 @@ pub struct ReviewTask {
     pub subject: PromptSubject,
     /// The repository's files after the change.
     pub code: Arc<dyn FileSource>,
-    /// The files before the change. Guidance and `.gitattributes` are read here, where the change cannot edit them.
+    /// The files before the change. Guidance and `.gitattributes` are read here, where the change cannot edit
+    /// them.
     pub base: Option<Arc<dyn FileSource>>,
     pub settings: ReviewConfig,
     pub redactor: Redactor,

@@ -52,8 +52,8 @@ struct ClaimVerdict {
     disproved: bool,
 }
 
-/// Removes incomplete verdicts from a reply. That only leaves a finding unverified, which is not worth another
-/// request.
+/// Removes incomplete verdicts from a reply. That only leaves a finding unverified, which is not worth
+/// another request.
 fn keep_complete_verdicts(reply: &mut Value) {
     let mut verdicts = reply["verdicts"].as_array().cloned().unwrap_or_default();
     verdicts.retain_mut(|verdict| {
@@ -65,8 +65,8 @@ fn keep_complete_verdicts(reply: &mut Value) {
     *reply = json!({ "verdicts": verdicts });
 }
 
-/// Drops the candidates that are disproved, and marks those without a clear verdict as unverified. The verifier
-/// is shown the same `context` as the reviewer. After one request fails, no more are sent.
+/// Drops the candidates that are disproved, and marks those without a clear verdict as unverified. The
+/// verifier is shown the same `context` as the reviewer. After one request fails, no more are sent.
 pub(crate) async fn verify(
     task: &ReviewTask,
     client: &ModelClient<'_>,

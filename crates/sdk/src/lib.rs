@@ -73,10 +73,11 @@ pub use visor_findings::{
     Severity, Shortfall, Status, StepReport, UsageTotal, Verdict,
 };
 pub use visor_host::{Environment, FileError, FileSource, Redactor};
-use visor_steps::{Ai, Log, Noop, Scan, Script, Tools, Workflow};
 pub use visor_steps::{
-    Command, Estimate, GithubProvider, HumanInput, Inquiry, LONGEST_ANSWER, Respondent, estimate,
+    Ai, Command, Estimate, EstimateError, GithubProvider, HumanInput, Inquiry, LONGEST_ANSWER, Respondent,
+    estimate,
 };
+use visor_steps::{Log, Noop, Scan, Script, Tools, Workflow};
 pub use workspace::WorkspaceSettings;
 
 /// The argument with which the `visor` program calls [`run_worker`].

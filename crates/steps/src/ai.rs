@@ -1,7 +1,8 @@
-//! The `ai` and `claude-code` steps. This module turns a job into input for `visor-review` and `visor-ai`, and
-//! their results into the step's output.
+//! The `ai` and `claude-code` steps. This module turns a job into input for `visor-review` and `visor-ai`,
+//! and their results into the step's output.
 
 mod agent;
+mod answer;
 mod estimate;
 mod input;
 mod output;
@@ -15,10 +16,8 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use visor_ai::{AgentSettings, AiError, AskOptions, Conversation, Model, ModelKind, ModelPool, ModelTools};
-use visor_config::{Role, SessionMode};
+use visor_ai::{AgentSettings, AiError, AskOptions, Model, ModelKind, ModelPool, ModelTools};
 use visor_engine::{Job, MissingKey, Provider, SkipReason, StepError, StepOutput};
-use visor_findings::Shortfall;
 use visor_review::{ModelClient, StepCache};
 
 pub use self::estimate::{Estimate, EstimateError, estimate};
@@ -26,7 +25,8 @@ use self::settings::AiJob;
 use self::state::AiRunState;
 use self::tools::StepTools;
 
-/// The engine's time limit is this much longer than ours, so that our message, which names the model, is shown.
+/// The engine's time limit is this much longer than ours, so that our message, which names the model, is
+/// shown.
 const TIMEOUT_MARGIN: Duration = Duration::from_secs(2);
 
 /// Runs `ai` and `claude-code` steps.
@@ -73,7 +73,7 @@ impl Provider for Ai {
             });
         }
 
-        let mut result = answer(&ai, &client, &run).await;
+        let mut result = answer::answer(&ai, &client, &run).await;
         match &mut result {
             Ok(output) => output::add_client_log(&ai, client, output),
             Err(StepError::Failed { partial, .. }) => output::add_client_log(&ai, client, partial),
@@ -107,13 +107,10 @@ impl Ai {
         let instructions = ai.instructions(&ai.rendered_prompt().await?);
         if ai.is_planned_review() && !job.subject().await.change.files.is_empty() {
             let task = ai.review_task(instructions.clone()).await;
-            let plan = visor_review::plan(&task).map_err(|error| job.broken(error.key(), &error))?;
+            let plan = visor_review::plan(&task).map_err(|error| output::planning_failure(job, &error))?;
             if !plan.requests.is_empty() {
-                return Ok(plan
-                    .requests
-                    .iter()
-                    .flat_map(|it| [&*it.context.text, &it.instructions])
-                    .collect());
+                let texts = plan.requests.iter().flat_map(|it| [&*it.context.text, &it.instructions]);
+                return Ok(texts.collect());
             }
         }
         let context = ai.whole_context().await;
@@ -123,10 +120,8 @@ impl Ai {
     fn run_state(&self, job: &Job) -> Arc<AiRunState> {
         let start = || {
             let limit = job.top_config().max_ai_concurrency;
-            Arc::new(AiRunState::new(
-                job,
-                self.pools.lock().entry(limit).or_insert_with(|| ModelPool::new(limit)),
-            ))
+            let pool = self.pools.lock().entry(limit).or_insert_with(|| ModelPool::new(limit)).clone();
+            Arc::new(AiRunState::new(job, &pool))
         };
         self.runs.lock().entry(job.top_run_id()).or_insert_with(start).clone()
     }
@@ -143,84 +138,17 @@ async fn connect(ai: &AiJob<'_>, pool: ModelPool) -> Result<Box<dyn Model>, Step
             model.secrets().iter().for_each(|secret| job.masker().add(secret.expose()));
             Ok(model)
         }
-        Err(AiError::NoKey) if job.may_skip_without_key() => Err(SkipReason::NoModelKey.into()),
-        // A provider that is named should have a key, except on a fork's pull request, where GitHub withholds it.
-        Err(AiError::MissingKey { .. })
-            if job.may_skip_without_key() && job.missing_key() == MissingKey::SkipAll =>
-        {
-            Err(SkipReason::NoModelKey.into())
-        }
+        Err(error) if may_skip(job, &error) => Err(SkipReason::NoModelKey.into()),
         Err(error) => Err(output::model_failure(&error).into()),
     }
 }
 
-/// Gets the step's result from its model: by a planned review, or else by a single question.
-async fn answer(ai: &AiJob<'_>, client: &ModelClient<'_>, run: &AiRunState) -> Result<StepOutput, StepError> {
-    let job = ai.job;
-    let source = run.session_to_continue(job);
-    let mut conversation = Conversation::default();
-    // A step that appends to a session holds its lock until the model has answered, so that no turn is lost.
-    let mut appending = None;
-    if let Some(session) = &source {
-        let held = session.lock().await;
-        conversation = held.clone();
-        if ai.keys.session_mode == SessionMode::Append {
-            appending = Some((session, held));
-        }
+/// True if `error` is a missing key that skips the step and does not fail it.
+fn may_skip(job: &Job, error: &AiError) -> bool {
+    match error {
+        AiError::NoKey => job.may_skip_without_key(),
+        // A provider that is named should have a key, except where GitHub withholds it from a fork.
+        AiError::MissingKey { .. } => job.may_skip_without_key() && job.missing_key() == MissingKey::SkipAll,
+        _ => false,
     }
-    let rendered = ai.rendered_prompt().await?;
-    if rendered.trim().is_empty() {
-        return Err(job
-            .broken("prompt", &"it renders to nothing, so there is nothing to ask the model")
-            .into());
-    }
-    let mut message = ai.instructions(&rendered);
-    if let Some(system_prompt) = ai.system_prompt(source.is_some()) {
-        conversation.set_system(&system_prompt);
-    }
-
-    if ai.is_planned_review() && source.is_none() {
-        let task = ai.review_task_for(client, conversation.system(), message).await;
-        let is_incremental = task.previous.is_some();
-        let mut outcome =
-            visor_review::review(task, client).await.map_err(|error| job.broken(error.key(), &error))?;
-        if let Some(conversation) = outcome.conversation.take() {
-            run.keep_session(job, Arc::new(conversation.into()));
-        }
-        let output =
-            StepOutput { reviewer: Some(client.reviewer_id()), is_incremental, ..StepOutput::default() };
-        return output::of_review(ai, outcome, output);
-    }
-
-    let mut task = None;
-    if job.step().role == Role::Reviewer {
-        let review = ai.review_task_for(client, conversation.system(), message.clone()).await;
-        message += &review.earlier.section(job.masker(), |_| true);
-        task = Some(review);
-    }
-    let context = if source.is_none() { ai.whole_context().await } else { None };
-    let reply = client
-        .ask(&mut conversation, context.as_ref(), &message)
-        .await
-        .map_err(|error| output::model_failure(&error))?;
-    let session = match appending {
-        Some((session, mut held)) => {
-            held.clone_from(&conversation);
-            session.clone()
-        }
-        None => Arc::new(conversation.clone().into()),
-    };
-    run.keep_session(job, session);
-    let Some(task) = task else { return Ok(output::of_answer(ai, reply.answer)) };
-
-    let is_blind = conversation.shared().is_none()
-        && !input::quotes_change(&task.instructions, &job.subject().await.change);
-    let mut outcome = visor_review::review_reply(task, client, &reply, &conversation)
-        .await
-        .map_err(|error| job.broken(error.key(), &error))?;
-    if is_blind {
-        let cause = "`ai.skip_code_context` is set, and the prompt does not hold the change";
-        outcome.completeness.add(Shortfall::OwnPrompt, cause);
-    }
-    output::of_review(ai, outcome, StepOutput::default())
 }

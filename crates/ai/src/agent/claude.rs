@@ -58,7 +58,8 @@ pub(super) fn process(
     args.push(format!("--tools={}", names.collect::<Vec<_>>().join(",")));
     let allowed = rules.iter().filter(|rule| !READING_TOOLS.contains(&rule.as_str()));
     args.extend(allowed.chain(&options.allowed_mcp_tools).map(|rule| format!("--allowedTools={rule}")));
-    // The workspace has copies of the user's `.env` files, for steps' programs. The model is not to read them.
+    // The workspace has copies of the user's `.env` files, for steps' programs. The model is not to read
+    // them.
     let private = dotenv_globs().map(|glob| format!("Read(**/{glob})"));
     let denied = options.denied_tools.iter().cloned().chain(private);
     args.extend(denied.map(|rule| format!("--disallowedTools={rule}")));

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 use visor_host::Process;
 
-use super::{AgentModel, AgentReport, CodexSandbox};
+use super::{AgentModel, AgentReport, Sandbox};
 use crate::error::excerpt;
 use crate::wire::tokens;
 use crate::{ModelFailure, Usage};
@@ -19,7 +19,7 @@ const NEVER_ASK: [&str; 2] = ["--config", "approval_policy=\"never\""];
 /// checkout's settings and instructions. Otherwise it starts in the checkout, which it may then change.
 pub(super) fn process(agent: &AgentModel, system: &str, prompt: &str, scratch: &Path) -> Process {
     let message = format!("{system}\n\nThe repository is in {}.\n{prompt}", agent.dir.display());
-    let read_only: &str = CodexSandbox::ReadOnly.into();
+    let read_only: &str = Sandbox::ReadOnly.into();
     // The user's variable is passed on unchecked, since `codex` may gain modes that we do not know.
     let sandbox = agent
         .settings

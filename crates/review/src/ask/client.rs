@@ -62,8 +62,8 @@ impl<'a> ModelClient<'a> {
         self.ask_with(self.options, conversation, context, message).await
     }
 
-    /// Asks a question of our own in a fresh conversation. `schema` replaces the step's schema, and the step's
-    /// follow-up is not sent.
+    /// Asks a question of our own in a fresh conversation. `schema` replaces the step's schema, and the
+    /// step's follow-up is not sent.
     pub(crate) async fn ask_aside(
         &self,
         system_prompt: &str,
@@ -81,7 +81,8 @@ impl<'a> ModelClient<'a> {
         WIRE_FORMAT_BYTES + schema + self.tool_specs().len() + self.options.follow_up.map_or(0, sent_size)
     }
 
-    /// Returns a hash of the models that may answer. A review builds on an earlier one only if it is the same.
+    /// Returns a hash of the models that may answer. A review builds on an earlier one only if it is the
+    /// same.
     pub fn reviewer_id(&self) -> String {
         digest(&[&self.model.identity()])[..16].to_owned()
     }
@@ -118,7 +119,8 @@ impl<'a> ModelClient<'a> {
         let options = AskOptions { tools: recorder.as_ref().map(|it| it as &dyn ModelTools), ..options };
         let mut activity = ModelActivity::default();
         let result = self.model.ask(&options, conversation, &mut activity).await;
-        // An answer for which the server refused the tools is not cached, as a later run may get a better one.
+        // An answer for which the server refused the tools is not cached, as a later run may get a better
+        // one.
         let is_worth_caching = !activity.lacked_tools;
         self.log.lock().activity.merge(activity);
         let answer = result?;
@@ -130,8 +132,8 @@ impl<'a> ModelClient<'a> {
         Ok(ClientReply { answer, tool_outputs })
     }
 
-    /// Returns a hash of everything that the answer depends on except tool results, or `None` if the answer is
-    /// not to be cached.
+    /// Returns a hash of everything that the answer depends on except tool results, or `None` if the answer
+    /// is not to be cached.
     fn cache_key(
         &self,
         options: &AskOptions,

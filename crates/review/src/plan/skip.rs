@@ -110,7 +110,8 @@ impl SkipRules {
             && self.attribute(&file.path).is_none()
     }
 
-    /// Returns the value of `linguist-generated` for `path`, if it has one. The nearest folder's file decides.
+    /// Returns the value of `linguist-generated` for `path`, if it has one. The nearest folder's file
+    /// decides.
     fn attribute(&self, path: &str) -> Option<bool> {
         self.attributes.iter().rev().find_map(|(folder, patterns)| {
             match patterns.matched(path.strip_prefix(folder)?, false) {
@@ -139,8 +140,8 @@ fn patch_has_header(file: &ChangedFile) -> bool {
     })
 }
 
-/// Reads the `linguist-generated` lines of a `.gitattributes` file. Its patterns are those of `.gitignore`, so
-/// a line that sets the attribute becomes an ignore rule, and a line that unsets it becomes an exception.
+/// Reads the `linguist-generated` lines of a `.gitattributes` file. Its patterns are those of `.gitignore`,
+/// so a line that sets the attribute becomes an ignore rule, and a line that unsets it becomes an exception.
 fn generated_patterns(gitattributes: &str) -> Option<Gitignore> {
     let mut builder = GitignoreBuilder::new(".");
     for line in gitattributes.lines().filter(|line| !line.trim_start().starts_with(['#', '!'])) {

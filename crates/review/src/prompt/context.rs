@@ -83,7 +83,8 @@ impl PromptContext {
 /// The share of a change that one request shows.
 pub(crate) struct ShownPart<'a> {
     pub files: Vec<&'a ChangedFile>,
-    /// The diff of `files` or, if there are none, the summaries of the change's parts. It is redacted and escaped.
+    /// The diff of `files` or, if there are none, the summaries of the change's parts. It is redacted and
+    /// escaped.
     pub text: String,
     /// The repository's guidance for these files. It is redacted and escaped.
     pub guidance: String,
@@ -105,7 +106,8 @@ impl PromptSubject {
         self.context(&ShownPart { files, text, guidance: String::new(), prose_room: usize::MAX }, redactor)
     }
 
-    /// Returns sentences that say what the model cannot be shown of the change. It is empty if nothing is missing.
+    /// Returns sentences that say what the model cannot be shown of the change. It is empty if nothing is
+    /// missing.
     pub fn gaps(&self) -> String {
         if self.hides_diff {
             return "Code context is off, so the changed files are named and their diff is left out."
@@ -139,8 +141,9 @@ impl PromptSubject {
     }
 
     fn write_change(&self, prompt: &mut PromptWriter, part: &ShownPart, redactor: &Redactor) {
-        // A part must not state the size of the whole change, or an edit to any file would invalidate the cached
-        // replies for all parts. The title and description of a local change are made up, and state just that.
+        // A part must not state the size of the whole change, or an edit to any file would invalidate the
+        // cached replies for all parts. The title and description of a local change are made up, and state
+        // just that.
         let is_partial = (1..self.change.files.len()).contains(&part.files.len());
         let shows_prose = !is_partial || self.number.is_some();
         prompt.section("metadata", |prompt| {

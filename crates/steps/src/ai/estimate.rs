@@ -13,7 +13,8 @@ use super::settings::{fixed_choice, token_price};
 const OVERHEAD_BYTES: usize = 8_000;
 const REPLY_TOKENS: u64 = 500;
 
-/// The cost of an AI step's first requests. Tool calls, verification and retries add to it, and caches lower it.
+/// The cost of an AI step's first requests. Tool calls, verification and retries add to it, and caches lower
+/// it.
 #[derive(Debug, Clone)]
 pub struct Estimate {
     /// The model that would be asked, or `None` if no key is set.

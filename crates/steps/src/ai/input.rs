@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use visor_change::Change;
 use visor_config::Role;
-use visor_engine::{Comment, Failure, LogLevel, Subject, SubjectKind, Trigger};
+use visor_engine::{Comment, Failure, IssueDetails, LogLevel, Subject, SubjectKind, Trigger};
 use visor_review::prompt::{self, Instructions, IssueFields, PromptContext, PromptSubject, ThreadComment};
 use visor_review::{EarlierFindings, ModelClient, PreviousReview, ReviewKind, ReviewTask};
 
 use super::settings::AiJob;
 
 impl AiJob<'_> {
-    /// Returns the system prompt, or `None` if the step continues a conversation and names no role of its own.
+    /// Returns the system prompt, or `None` if the step continues a conversation and names no role of its
+    /// own.
     pub fn system_prompt(&self, is_continued: bool) -> Option<String> {
         let role = match self.role() {
             None if is_continued => return None,
@@ -132,24 +133,8 @@ pub(super) fn review_kind(role: Role) -> ReviewKind {
 pub(super) fn prompt_subject(subject: &Subject, trigger: &Trigger, has_code_context: bool) -> PromptSubject {
     let comment = |Comment { author, created_at, body }| ThreadComment { author, created_at, body };
     let message = trigger.message.clone().map(|body| ThreadComment { body, ..ThreadComment::default() });
-    let payload = &trigger.payload["issue"];
-    let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
-    let names = |list: &str, field: &str| {
-        payload[list]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|it| it[field].as_str().map(str::to_owned))
-            .collect()
-    };
-    let issue = IssueFields {
-        state: text(&payload["state"]),
-        created_at: text(&payload["created_at"]),
-        updated_at: text(&payload["updated_at"]),
-        labels: names("labels", "name"),
-        assignees: names("assignees", "login"),
-        milestone: text(&payload["milestone"]["title"]),
-    };
+    let IssueDetails { state, created_at, updated_at, labels, assignees, milestone } = subject.issue.clone();
+    let issue = IssueFields { state, created_at, updated_at, labels, assignees, milestone };
     PromptSubject {
         number: std::num::NonZero::new(subject.number).map(u64::from),
         title: subject.title.clone(),

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 use visor_ai::{AiError, AnswerSchema, ModelAnswer, ModelFailure, ModelKind, Usage};
 use visor_config::Role;
-use visor_engine::{Failure, FailureKind, LogLevel, StepError, StepOutput};
+use visor_engine::{Failure, FailureKind, Job, LogLevel, StepError, StepOutput};
 use visor_findings::{Shortfall, UsageTotal, markdown};
-use visor_review::{ClientLog, ModelClient, ReviewFailure, ReviewOutcome};
+use visor_review::{ClientLog, ModelClient, PlanningError, ReviewFailure, ReviewOutcome};
 
 use super::settings::AiJob;
 
@@ -28,7 +28,8 @@ pub(super) fn of_answer(ai: &AiJob, answer: ModelAnswer) -> StepOutput {
     StepOutput { content, ..StepOutput::data(with_text(value, &answer.text, schema)) }
 }
 
-/// Adds the field `text`, which dependent steps expect, to an object that lacks it, if the schema allows that.
+/// Adds the field `text`, which dependent steps expect, to an object that lacks it, if the schema allows
+/// that.
 fn with_text(value: Value, reply: &str, schema: &AnswerSchema) -> Value {
     if !value.is_object() || value.get("text").is_some() {
         return value;
@@ -45,19 +46,16 @@ fn with_text(value: Value, reply: &str, schema: &AnswerSchema) -> Value {
     if schema.accepts(&extended) { extended } else { value }
 }
 
-/// Adds the outcome of a review to `output`. An incomplete review fails the step, but keeps what it found.
+/// Returns the result of a review. An incomplete one fails the step, but keeps what it found. `reviewer` is
+/// the id of the models, if a later review may build on this one.
 pub(super) fn of_review(
     ai: &AiJob,
     outcome: ReviewOutcome,
-    mut output: StepOutput,
+    reviewer: Option<String>,
 ) -> Result<StepOutput, StepError> {
-    if let Some(overview) = outcome.overview {
-        output = StepOutput {
-            reviewer: output.reviewer,
-            is_incremental: output.is_incremental,
-            ..of_answer(ai, overview)
-        };
-    }
+    let mut output = outcome.overview.map(|overview| of_answer(ai, overview)).unwrap_or_default();
+    output.reviewer = reviewer;
+    output.is_incremental = outcome.is_incremental;
     output.findings = outcome.findings;
     output.dropped = outcome.dropped;
     output.coverage = outcome.coverage;
@@ -74,6 +72,10 @@ pub(super) fn of_review(
         ReviewFailure::NotShown { .. } => Failure::new(FailureKind::Execution, "ai/incomplete", message),
     };
     Err(StepError::with_output(failure, output))
+}
+
+pub(super) fn planning_failure(job: &Job, error: &PlanningError) -> Failure {
+    job.broken(error.key(), error)
 }
 
 pub(super) fn model_failure(error: &AiError) -> Failure {
@@ -122,7 +124,8 @@ pub(super) fn add_client_log(ai: &AiJob, client: ModelClient, output: &mut StepO
     if ai.reviews_change() && !job.has_code_context() {
         output.completeness.add(Shortfall::Unseen, NO_CODE_CONTEXT);
     }
-    // Without this list the engine would resolve every earlier finding. Only a review may say that one is fixed.
+    // Without this list the engine would resolve every earlier finding. Only a review may say that one is
+    // fixed.
     output.resolved.get_or_insert_default();
 }
 

@@ -1,4 +1,5 @@
-//! What the AI steps of one run share: the budgets, the reply cache, and conversations that steps may continue.
+//! What the AI steps of one run share: the budgets, the reply cache, and conversations that steps may
+//! continue.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -44,7 +45,8 @@ impl AiRunState {
         pool
     }
 
-    /// Returns the conversation that the step continues. An item prefers the conversation about the same item.
+    /// Returns the conversation that the step continues. An item prefers the conversation about the same
+    /// item.
     pub fn session_to_continue(&self, job: &Job) -> Option<SharedConversation> {
         let sessions = self.sessions.lock();
         job.step().session_sources().into_iter().find_map(|name| {
@@ -53,7 +55,8 @@ impl AiRunState {
         })
     }
 
-    /// Keeps the step's conversation, but only if another step may continue it, since it holds the whole change.
+    /// Keeps the step's conversation, but only if another step may continue it, since it holds the whole
+    /// change.
     pub fn keep_session(&self, job: &Job, session: SharedConversation) {
         if job.step().shares_session(job.config()) {
             self.sessions.lock().insert((job.run_id(), job.step().name.clone(), job.item()), session);

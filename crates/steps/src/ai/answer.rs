@@ -1,0 +1,101 @@
+//! Gets a step's result from its model: by a planned review, or else by a single question.
+
+use std::sync::Arc;
+
+use visor_ai::Conversation;
+use visor_config::{Role, SessionMode};
+use visor_engine::{StepError, StepOutput};
+use visor_findings::Shortfall;
+use visor_review::{ClientReply, ModelClient, ReviewTask};
+
+use super::input::quotes_change;
+use super::output::{self, model_failure, planning_failure};
+use super::settings::AiJob;
+use super::state::AiRunState;
+
+pub(super) async fn answer(
+    ai: &AiJob<'_>,
+    client: &ModelClient<'_>,
+    run: &AiRunState,
+) -> Result<StepOutput, StepError> {
+    let job = ai.job;
+    let source = run.session_to_continue(job);
+    let mut conversation = Conversation::default();
+    // A step that appends to a session holds its lock until the model has answered, so that no turn is lost.
+    let mut appending = None;
+    if let Some(session) = &source {
+        let held = session.lock().await;
+        conversation = held.clone();
+        if ai.keys.session_mode == SessionMode::Append {
+            appending = Some((session, held));
+        }
+    }
+    let rendered = ai.rendered_prompt().await?;
+    if rendered.trim().is_empty() {
+        let problem = "it renders to nothing, so there is nothing to ask the model";
+        return Err(job.broken("prompt", &problem).into());
+    }
+    let mut message = ai.instructions(&rendered);
+    if let Some(system_prompt) = ai.system_prompt(source.is_some()) {
+        conversation.set_system(&system_prompt);
+    }
+    if ai.is_planned_review() && source.is_none() {
+        let task = ai.review_task_for(client, conversation.system(), message).await;
+        return planned_review(ai, client, run, task).await;
+    }
+
+    let mut review = None;
+    if job.step().role == Role::Reviewer {
+        let task = ai.review_task_for(client, conversation.system(), message.clone()).await;
+        message += &task.earlier.section(job.masker(), |_| true);
+        review = Some(task);
+    }
+    let context = if source.is_none() { ai.whole_context().await } else { None };
+    let reply = client.ask(&mut conversation, context.as_ref(), &message).await;
+    let reply = reply.map_err(|error| model_failure(&error))?;
+    let session = match appending {
+        Some((session, mut held)) => {
+            held.clone_from(&conversation);
+            session.clone()
+        }
+        None => Arc::new(conversation.clone().into()),
+    };
+    run.keep_session(job, session);
+    match review {
+        Some(task) => review_of_reply(ai, client, task, &reply, &conversation).await,
+        None => Ok(output::of_answer(ai, reply.answer)),
+    }
+}
+
+async fn planned_review(
+    ai: &AiJob<'_>,
+    client: &ModelClient<'_>,
+    run: &AiRunState,
+    task: ReviewTask,
+) -> Result<StepOutput, StepError> {
+    let outcome = visor_review::review(task, client).await;
+    let mut outcome = outcome.map_err(|error| planning_failure(ai.job, &error))?;
+    if let Some(conversation) = outcome.conversation.take() {
+        run.keep_session(ai.job, Arc::new(conversation.into()));
+    }
+    output::of_review(ai, outcome, Some(client.reviewer_id()))
+}
+
+/// Returns the result of a reviewer that asked a single question, and so has only `reply` to check.
+async fn review_of_reply(
+    ai: &AiJob<'_>,
+    client: &ModelClient<'_>,
+    task: ReviewTask,
+    reply: &ClientReply,
+    conversation: &Conversation,
+) -> Result<StepOutput, StepError> {
+    let change = &ai.job.subject().await.change;
+    let saw_change = conversation.shared().is_some() || quotes_change(&task.instructions, change);
+    let outcome = visor_review::review_reply(task, client, reply, conversation).await;
+    let mut outcome = outcome.map_err(|error| planning_failure(ai.job, &error))?;
+    if !saw_change {
+        let cause = "`ai.skip_code_context` is set, and the prompt does not hold the change";
+        outcome.completeness.add(Shortfall::OwnPrompt, cause);
+    }
+    output::of_review(ai, outcome, None)
+}
