@@ -54,7 +54,7 @@ pub(crate) struct Reservation<'a> {
     account: &'a Account,
     expected: Usage,
     spent: Usage,
-    /// The same request's share of each outer budget.
+    /// What is set aside for the same request in the budgets of the calling workflows and of the run.
     outer: Vec<Self>,
 }
 

@@ -118,7 +118,7 @@ pub struct AgentModel {
     pub pool: ModelPool,
 }
 
-/// The settings of `claude`.
+/// The options that are passed to the `claude` program. `codex` ignores them.
 #[derive(Debug, Default)]
 pub struct ClaudeOptions {
     /// The permission rules for the tools that `claude` may use. Without a list, it may read and search.

@@ -42,7 +42,6 @@ pub(crate) struct RawTurn {
 pub struct ToolCall {
     /// Pairs the call with its result. It is empty if the vendor gave none.
     pub id: String,
-    /// The tool's name.
     pub name: String,
     /// The arguments, or their text as a string if the model did not write valid JSON.
     pub arguments: Value,

@@ -73,7 +73,7 @@ pub enum ModelFailure {
     /// No complete HTTP reply arrived.
     #[error("the connection to {address} failed: {detail}")]
     Connection { address: String, detail: String },
-    /// An HTTP error of no more particular kind.
+    /// An HTTP error status that none of the other variants describes.
     #[error("HTTP {status}: {message}")]
     Status { status: u16, message: String },
     #[error("the account is out of credit or quota: {0}")]
@@ -94,7 +94,7 @@ pub enum ModelFailure {
     Empty,
     #[error("the reply was cut off at the output limit")]
     CutOff,
-    /// The model or a filter declined.
+    /// The model, or the vendor's content filter, declined to answer.
     #[error("the model refused to answer ({0})")]
     Refused(String),
     /// The reply ended for a reason that does not mean success.

@@ -8,10 +8,10 @@ use visor_host::Secret;
 
 use crate::{AiError, AnswerSchema, BYTES_PER_TOKEN, Conversation, ModelActivity, ModelTools, TokenPrice};
 
-/// Something that answers a conversation.
+/// A language model, or anything that stands in for one, such as an agent program or a test's script.
 #[async_trait]
 pub trait Model: Send + Sync {
-    /// Says what does the answering.
+    /// Returns whether an API, a program or the mock gives the answers.
     fn kind(&self) -> ModelKind;
 
     /// Returns the name of the model that is asked first, such as `gpt-6.1-sol`.
@@ -38,7 +38,7 @@ pub trait Model: Send + Sync {
     ) -> Result<ModelAnswer, AiError>;
 }
 
-/// What stands behind a [`Model`].
+/// The kinds of [`Model`]. Callers treat them differently when it comes to tools, caching and coverage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ModelKind {
     /// A vendor's API. An answer depends only on the request and on tool results, so it may be cached.

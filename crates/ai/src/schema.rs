@@ -36,7 +36,7 @@ pub enum InvalidAnswer {
 }
 
 impl AnswerSchema {
-    /// Compiles `json`.
+    /// Compiles `json`. It fails if that is not a valid JSON Schema.
     pub fn new(json: Value) -> Result<Self, AiError> {
         let validator =
             jsonschema::validator_for(&json).map_err(|error| AiError::InvalidSchema(describe(&error)))?;
@@ -49,7 +49,7 @@ impl AnswerSchema {
         Self { normalize: Some(normalize), ..self }
     }
 
-    /// The schema as it was given.
+    /// Returns the schema as it was given to [`Self::new`].
     pub fn json(&self) -> &Value {
         &self.json
     }

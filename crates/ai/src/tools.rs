@@ -8,7 +8,7 @@ use serde_json::Value;
 
 pub use self::repository::RepositoryTools;
 
-/// A tool as the model sees it.
+/// The description of a tool that is sent to the model.
 #[derive(Clone, Debug)]
 pub struct ToolSpec {
     pub name: String,

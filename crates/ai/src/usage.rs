@@ -1,20 +1,20 @@
-//! What asking a model cost, and what it did on the way.
+//! Records the tokens, cost, tool calls and errors of the questions that a model was asked.
 
 use std::ops::AddAssign;
 use std::time::Duration;
 
 use crate::ToolCall;
 
-/// Tokens, as the providers counted them.
+/// The requests and tokens that were used, as the vendors counted them.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Usage {
-    /// Requests sent, failed ones included.
+    /// The number of requests that were sent, including those that failed.
     pub requests: u64,
-    /// All input, cached or not.
+    /// All input tokens, including those read from a cache.
     pub input_tokens: u64,
     /// The part of the input that was read from the provider's cache.
     pub cached_tokens: u64,
-    /// All output, reasoning included.
+    /// All output tokens, including the model's reasoning.
     pub output_tokens: u64,
     /// The part of the input that was written to the provider's cache, at a higher price.
     pub cache_write_tokens: u64,
@@ -23,7 +23,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// The tokens sent and received.
+    /// Returns the sum of the input and output tokens.
     pub fn tokens(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
     }

@@ -147,11 +147,12 @@ impl ReadableFiles {
             .build(pattern)?;
         let paths = self.paths_in(arguments)?;
         let per_file = if paths.len() == 1 { MAX_MATCHES } else { MAX_MATCHES_PER_FILE };
-        // Binary and unreadable files have no lines to match.
+        // Binary and unreadable files are skipped, since they have no lines to match.
         let texts = paths.into_iter().filter_map(|path| Some((path, self.text(path).ok()?)));
         let lines =
             texts.filter(|(_, text)| !matches(&matcher, text, 1).is_empty()).flat_map(|(path, text)| {
-                // Matching again after redaction keeps a secret from being guessed piece by piece.
+                // The search is repeated on the redacted text, or a model could guess a secret piece by
+                // piece.
                 let found = matches(&matcher, &self.redactor.redact(&text), per_file + 1);
                 found.into_iter().enumerate().map(move |(index, (number, line))| {
                     if index < per_file {
