@@ -1,51 +1,54 @@
-//! Carries out the scheduler's effects: tasks, timers and journal entries.
+//! Does what the scheduler decides: spawns jobs, hooks and timers on tokio, and records their results.
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures::FutureExt;
-use indexmap::IndexMap;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
-use visor_expr::Data;
 
-use crate::execution::{self, Executed, Start};
+use crate::execution::{self, FinishedJob, RunningBatch};
 use crate::graph::StepId;
-use crate::scheduler::{Effect, Ending, Hook, Input, JobId, Options, Routes, Scheduler, Task};
-use crate::session::Session;
+use crate::scheduler::{
+    Effect, JobId, JobOrder, RouteHook, Routes, Scheduler, SchedulerInput, SchedulerOptions,
+};
+use crate::state::WorkflowState;
 use crate::{Failure, Job, RunEvent, spans};
 
-/// What a finished piece of work brings back.
-enum Done {
-    Executed(JobId, Box<Executed>),
-    Routed(StepId, Hook, Routes),
-    Woke(StepId),
+enum TaskResult {
+    Job(JobId, Box<FinishedJob>),
+    Hook(StepId, RouteHook, Result<Routes, Failure>),
+    Timer(StepId),
 }
 
 struct Driver {
-    session: Arc<Session>,
-    work: JoinSet<Done>,
-    /// The steps that are at work.
-    starts: HashMap<StepId, Arc<Start>>,
-    inner_outputs: HashMap<StepId, IndexMap<String, Data>>,
-    /// Ends hooks that are being evaluated when the run is cancelled.
+    workflow: Arc<WorkflowState>,
+    tasks: JoinSet<TaskResult>,
+    batches: HashMap<StepId, Arc<RunningBatch>>,
+    /// Fires when the run is cancelled. It ends hooks directly; jobs are cancelled through the scheduler.
     cancel: CancellationToken,
 }
 
-/// Runs the session's plan to its end. Returns whether `cancel` cut it short.
-pub(crate) async fn drive(session: &Arc<Session>, cancel: &CancellationToken) -> bool {
-    let mut scheduler = Scheduler::new(session.plan.clone(), options(session));
+/// Runs the workflow's plan to its end. Returns true if `cancel` cut it short.
+pub(crate) async fn drive(workflow: &Arc<WorkflowState>, cancel: &CancellationToken) -> bool {
+    let config = workflow.plan.config();
+    let only_waits = |step: &StepId| workflow.provider(*step).is_some_and(|provider| provider.only_waits());
+    let options = SchedulerOptions {
+        parallelism: workflow.shared.parallelism,
+        fail_fast: workflow.shared.run.fail_fast || config.fail_fast,
+        slotless: (0..config.steps.len()).filter(only_waits).collect(),
+    };
+    let mut scheduler = Scheduler::new(workflow.plan.clone(), options);
     let mut driver = Driver {
-        session: session.clone(),
-        work: JoinSet::new(),
-        starts: HashMap::new(),
-        inner_outputs: HashMap::new(),
+        workflow: workflow.clone(),
+        tasks: JoinSet::new(),
+        batches: HashMap::new(),
         cancel: cancel.clone(),
     };
     let mut interrupted = cancel.is_cancelled();
-    let mut input = if interrupted { Input::Cancel } else { Input::Begin };
+    let mut input = if interrupted { SchedulerInput::Cancel } else { SchedulerInput::Begin };
     loop {
         for effect in scheduler.advance(input) {
             driver.apply(effect).await;
@@ -57,103 +60,90 @@ pub(crate) async fn drive(session: &Arc<Session>, cancel: &CancellationToken) ->
             biased;
             () = cancel.cancelled(), if !interrupted => {
                 interrupted = true;
-                Input::Cancel
+                SchedulerInput::Cancel
             }
-            done = driver.work.join_next() => match done {
-                Some(Ok(done)) => driver.take_in(done).await,
-                // Tasks catch their own panics, so the runtime itself is shutting down.
+            joined = driver.tasks.join_next() => match joined {
+                Some(Ok(result)) => driver.receive(result).await,
+                // Tasks catch their own panics, so an error here means that the runtime is shutting down.
                 _ => return true,
             },
         };
     }
 }
 
-fn options(session: &Session) -> Options {
-    let (shared, config) = (&session.shared, session.plan.config());
-    let only_waits = |step: &StepId| session.provider(*step).is_some_and(|provider| provider.only_waits());
-    Options {
-        parallelism: shared.parallelism,
-        fail_fast: shared.run.fail_fast || config.fail_fast,
-        slotless: (0..config.steps.len()).filter(only_waits).collect(),
-    }
-}
-
 impl Driver {
     async fn apply(&mut self, effect: Effect) {
         match effect {
-            Effect::Start(task) => self.start(task),
-            Effect::Conclude { step, ending, items } => self.conclude(step, &ending, items.as_deref()).await,
-            Effect::Record { step, outcome } => self.session.record(step, outcome),
-            Effect::Amend { step, failure } => self.session.amend(step, failure),
-            Effect::Route { job, hook, invocation, jumps } => {
-                let job = Job::new(self.session.clone(), job, invocation, self.cancel.child_token());
-                self.work.spawn(async move {
-                    let routes = AssertUnwindSafe(execution::route(&job, hook, jumps)).catch_unwind().await;
-                    let routes =
-                        routes.unwrap_or_else(|_| Routes { failure: Some(crash()), ..Routes::default() });
-                    Done::Routed(job.id.step, hook, routes)
+            Effect::Start(order) => self.start(order),
+            Effect::Conclude { step, summary, items } => {
+                self.batches.remove(&step);
+                match items {
+                    Some(items) => self.workflow.record_mapped(step, &summary, &items),
+                    None => self.workflow.record_single(step),
+                }
+                self.save_memory(step).await;
+            }
+            Effect::Record { step, outcome } => self.workflow.record_outcome(step, outcome),
+            Effect::Amend { step, failure } => self.workflow.add_late_failure(step, failure),
+            Effect::Route { job, hook, params, jumps } => {
+                let job = Job::new(self.workflow.clone(), job, params, self.cancel.child_token());
+                self.tasks.spawn(async move {
+                    let routes = catch_panic(execution::evaluate_hook(&job, hook, jumps)).await;
+                    TaskResult::Hook(job.id.step, hook, routes.flatten())
                 });
             }
             Effect::Wake(step, delay) => {
-                self.work.spawn(tokio::time::sleep(delay).map(move |()| Done::Woke(step)));
+                self.tasks.spawn(tokio::time::sleep(delay).map(move |()| TaskResult::Timer(step)));
             }
             Effect::Cancel(step, reason) => {
-                self.starts.get(&step).into_iter().for_each(|start| start.cancel(&reason))
+                if let Some(batch) = self.batches.get(&step) {
+                    batch.cancel(reason);
+                }
             }
         }
     }
 
-    fn start(&mut self, task: Task) {
-        let start =
-            self.starts.entry(task.id.step).or_insert_with(|| Arc::new(Start::new(task.items))).clone();
-        let job = Job::new(self.session.clone(), task.id, task.invocation, start.token());
+    fn start(&mut self, JobOrder { id, params, item_count, obstacle }: JobOrder) {
+        let batch = self.batches.entry(id.step).or_insert_with(|| RunningBatch::new(item_count)).clone();
+        let job = Job::new(self.workflow.clone(), id, params, batch.token.child_token());
         let span = spans::of_step(&job);
-        self.work.spawn(async move {
-            let execution = execution::execute(&job, task.obstacle, &start).instrument(span.clone());
-            let executed = AssertUnwindSafe(execution).catch_unwind().await;
-            let executed = executed.unwrap_or_else(|_| Executed::failed(&job, crash()));
-            spans::end_step(&span, &executed.result);
-            Done::Executed(job.id, Box::new(executed))
+        self.tasks.spawn(async move {
+            let work = execution::execute(&job, obstacle, &batch).instrument(span.clone());
+            let finished =
+                catch_panic(work).await.unwrap_or_else(|failure| FinishedJob::failed(&job, failure));
+            spans::end_step(&span, &finished.result);
+            TaskResult::Job(id, Box::new(finished))
         });
     }
 
-    async fn take_in(&mut self, done: Done) -> Input {
-        match done {
-            Done::Executed(job, executed) => {
-                let Executed { result, ending, inner } = *executed;
-                if self.starts.get(&job.step).is_some_and(|start| start.is_mapped()) {
-                    self.session.announce(|| RunEvent::ItemFinished { step: result.name.clone() });
+    async fn receive(&mut self, result: TaskResult) -> SchedulerInput {
+        match result {
+            TaskResult::Job(job, finished) => {
+                let FinishedJob { result, summary, inner_outputs } = *finished;
+                if self.batches.get(&job.step).is_some_and(|batch| batch.item_count.is_some()) {
+                    self.workflow.announce(|| RunEvent::ItemFinished { step: result.name.clone() });
                 }
-                self.session.journal.hold(job.step, job.scope.position(), result);
-                self.inner_outputs.insert(job.step, inner);
-                Input::Finished(job, ending)
+                self.workflow.journal.add_pending(job, result, inner_outputs);
+                SchedulerInput::Finished(job, summary)
             }
-            Done::Routed(step, hook, routes) => {
+            TaskResult::Hook(step, hook, routes) => {
                 self.save_memory(step).await;
-                Input::Routed(step, hook, routes)
+                SchedulerInput::Routed(step, hook, routes)
             }
-            Done::Woke(step) => Input::Woke(step),
+            TaskResult::Timer(step) => SchedulerInput::Woke(step),
         }
     }
 
-    async fn conclude(&mut self, step: StepId, ending: &Ending, items: Option<&[Ending]>) {
-        self.starts.remove(&step);
-        let inner = self.inner_outputs.remove(&step).unwrap_or_default();
-        match items {
-            Some(items) => self.session.conclude_mapped(step, ending, items),
-            None => self.session.conclude_whole(step, inner),
-        }
-        self.save_memory(step).await;
-    }
-
-    /// Saving once a step, not once a change, keeps a long list of items from rewriting the file for each.
+    /// Saves the memory when a step or a hook has ended. Saving after every change would rewrite the file once
+    /// for each item of a long list.
     async fn save_memory(&self, step: StepId) {
-        if let Err(problem) = self.session.memory.save(&self.cancel).await {
-            self.session.amend(step, Failure::execution("memory/error", problem));
+        if let Err(error) = self.workflow.memory.save(&self.cancel).await {
+            self.workflow.add_late_failure(step, Failure::execution("memory/error", error.to_string()));
         }
     }
 }
 
-fn crash() -> Failure {
-    Failure::execution("internal/error", "Visor hit an internal error in this step; please report it")
+async fn catch_panic<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
+    let message = "Visor hit an internal error in this step; please report it";
+    AssertUnwindSafe(work).catch_unwind().await.map_err(|_| Failure::execution("internal/error", message))
 }

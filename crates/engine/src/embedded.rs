@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-/// How many opening brackets are tried, so that a long log full of them costs little.
-const MOST_ATTEMPTS: usize = 64;
+/// How many failed attempts to parse JSON are allowed, so that a long log full of brackets is still quick.
+const MAX_ATTEMPTS: usize = 64;
 
-/// The JSON that `text` is, ends with, or has on lines of its own among log lines.
+/// Returns the JSON in `text`. It may be the whole text, the end of the text, or whole lines among log lines.
 ///
 /// A bracket in the middle of a sentence, as in `building [1] done`, is prose and not data.
 pub fn embedded_json(text: &str) -> Option<Value> {
@@ -13,7 +13,7 @@ pub fn embedded_json(text: &str) -> Option<Value> {
     serde_json::from_str(text).ok().or_else(|| at_end(text)).or_else(|| on_own_lines(text))
 }
 
-/// Parses the value that starts at `start`, and says where it ends.
+/// Parses the JSON value that starts at `start`. Returns it, and the position where it ends.
 fn value_at(text: &str, start: usize) -> Option<(Value, usize)> {
     let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Value>();
     let value = values.next()?.ok()?;
@@ -29,7 +29,7 @@ fn at_end(text: &str) -> Option<Value> {
     (end == text.len() && !is_footnote).then_some(value)
 }
 
-/// The position of the bracket that the last character of `text` closes.
+/// Returns the position of the bracket that the last character of `text` closes.
 fn matching_opener(text: &str) -> Option<usize> {
     let bytes = text.as_bytes();
     if !matches!(bytes.last()?, b'}' | b']') {
@@ -48,7 +48,7 @@ fn matching_opener(text: &str) -> Option<usize> {
     None
 }
 
-/// The last value that starts a line and ends one.
+/// Returns the last JSON value that starts at the beginning of a line and finishes at the end of one.
 fn on_own_lines(text: &str) -> Option<Value> {
     let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(position, _)| position + 1));
     let (mut found, mut covered, mut misses) = (None, 0, 0);
@@ -60,9 +60,9 @@ fn on_own_lines(text: &str) -> Option<Value> {
             Some((value, end)) if text[end..].lines().next().is_none_or(|rest| rest.trim().is_empty()) => {
                 (found, covered) = (Some(value), end);
             }
-            // A log prefix such as `[INFO]` is rejected at once; only a broken document is slow to reject.
+            // A log prefix such as `[INFO]` fails to parse at once, so it does not count as an attempt.
             _ if text[start + 1..].starts_with(|next: char| next.is_alphanumeric()) => {}
-            _ if misses == MOST_ATTEMPTS => break,
+            _ if misses == MAX_ATTEMPTS => break,
             _ => misses += 1,
         }
     }

@@ -4,20 +4,20 @@ use std::collections::BTreeSet;
 
 use visor_config::Config;
 
-/// A step's position in the file, which also breaks ties.
+/// A step's position in the configuration file. Of two steps that are both ready, the earlier one starts first.
 pub(crate) type StepId = usize;
 
-/// Who depends on whom. The loader has already refused cycles and unknown names.
+/// The dependencies between steps. The loader has already rejected cycles and unknown names.
 #[derive(Debug, Clone)]
 pub(crate) struct Graph {
-    /// For each step, its `depends_on` entries, each of which is a choice of steps.
+    /// For each step, its `depends_on` entries. An entry such as `a|b` is a choice that either step can meet.
     needs: Vec<Vec<Vec<StepId>>>,
     dependents: Vec<Vec<StepId>>,
     depths: Vec<usize>,
 }
 
 impl Graph {
-    pub(crate) fn of(config: &Config) -> Self {
+    pub fn of(config: &Config) -> Self {
         let ids =
             |names: &Vec<String>| names.iter().filter_map(|name| config.steps.get_index_of(name)).collect();
         let needs: Vec<Vec<Vec<_>>> =
@@ -28,70 +28,76 @@ impl Graph {
         }
         let mut graph = Self { depths: vec![0; needs.len()], needs, dependents };
         for step in graph.sorted() {
-            graph.depths[step] =
-                graph.dependencies(step).map(|above| graph.depth(above) + 1).max().unwrap_or(0);
+            graph.depths[step] = graph.dependencies(step).map(|it| graph.depth(it) + 1).max().unwrap_or(0);
         }
         graph
     }
 
-    pub(crate) fn needs(&self, step: StepId) -> &[Vec<StepId>] {
+    pub fn needs(&self, step: StepId) -> &[Vec<StepId>] {
         &self.needs[step]
     }
 
-    pub(crate) fn dependencies(&self, step: StepId) -> impl DoubleEndedIterator<Item = StepId> + '_ {
+    pub fn dependencies(&self, step: StepId) -> impl DoubleEndedIterator<Item = StepId> {
         self.needs[step].iter().flatten().copied()
     }
 
-    /// What `steps` depend on, directly or not.
-    pub(crate) fn ancestors(&self, steps: impl IntoIterator<Item = StepId>) -> BTreeSet<StepId> {
+    /// Returns the steps that `steps` depend on, directly or not.
+    pub fn ancestors(&self, steps: impl IntoIterator<Item = StepId>) -> BTreeSet<StepId> {
         reach(steps, |step| self.dependencies(step), |_| true)
     }
 
-    /// What must run before `step`: the members of each entry that `is_met` rejects, as far as `follow` allows.
-    pub(crate) fn prerequisites(
+    /// Returns the steps that must run before `step`: the members of each `depends_on` entry for which `is_met`
+    /// is false, and so on for those steps. The search passes only through steps for which `follow` is true.
+    pub fn prerequisites(
         &self,
         step: StepId,
         is_met: impl Fn(&[StepId]) -> bool,
         follow: impl Fn(StepId) -> bool,
     ) -> BTreeSet<StepId> {
-        reach(
-            [step],
-            |step| self.needs[step].iter().filter(|choice| !is_met(choice)).flatten().copied(),
-            follow,
-        )
+        let unmet =
+            |step: StepId| self.needs[step].iter().filter(|choice| !is_met(choice)).flatten().copied();
+        reach([step], unmet, follow)
     }
 
-    /// What depends on `step`, directly or not, as far as `follow` allows.
-    pub(crate) fn descendants(&self, step: StepId, follow: impl Fn(StepId) -> bool) -> BTreeSet<StepId> {
+    /// Returns the steps that depend on `step`, directly or not.
+    pub fn descendants(&self, step: StepId) -> BTreeSet<StepId> {
+        self.descendants_where(step, |_| true)
+    }
+
+    /// Returns the descendants of `step` that can be reached through steps for which `follow` is true.
+    pub fn descendants_where(&self, step: StepId, follow: impl Fn(StepId) -> bool) -> BTreeSet<StepId> {
         reach([step], |step| self.dependents[step].iter().copied(), follow)
     }
 
-    /// Whether one of `others` depends on `step`, directly or not. The search ends at their depth.
-    pub(crate) fn is_above_any(&self, step: StepId, others: &BTreeSet<StepId>) -> bool {
+    /// True if one of `others` depends on `step`, directly or not. The search goes no deeper than they are.
+    pub fn is_ancestor_of_any(&self, step: StepId, others: &BTreeSet<StepId>) -> bool {
         let deepest = others.iter().map(|&other| self.depth(other)).max().unwrap_or(0);
-        !self.descendants(step, |below| self.depth(below) <= deepest).is_disjoint(others)
+        !self.descendants_where(step, |it| self.depth(it) <= deepest).is_disjoint(others)
     }
 
-    /// Of the pairs of a step and some other, those where the step does not depend on the other, even indirectly.
+    /// Returns the `pairs` whose first step does not depend on the second, even indirectly.
     ///
-    /// A search for each pair would walk a long chain again and again, so one pass answers for many, a bit for each.
-    pub(crate) fn independent(&self, pairs: &[(StepId, StepId)]) -> Vec<(StepId, StepId)> {
+    /// A separate search for each pair would walk a long chain of steps again and again. Instead, each of 128
+    /// pairs gets a bit, and one pass over the graph hands the bits down from the second steps to their dependents.
+    pub fn independent(&self, pairs: &[(StepId, StepId)]) -> Vec<(StepId, StepId)> {
         let order = self.sorted();
         let mut independent = Vec::new();
         for block in pairs.chunks(u128::BITS as usize) {
-            let mut above = vec![0_u128; order.len()];
-            block.iter().enumerate().for_each(|(bit, &(_, other))| above[other] |= 1 << bit);
+            let mut bits = vec![0_u128; order.len()];
+            block.iter().enumerate().for_each(|(bit, &(_, second))| bits[second] |= 1 << bit);
             for &step in &order {
-                above[step] = self.dependencies(step).fold(above[step], |bits, it| bits | above[it]);
+                bits[step] =
+                    self.dependencies(step).fold(bits[step], |own, dependency| own | bits[dependency]);
             }
-            let apart = block.iter().enumerate().filter(|&(bit, &(step, _))| above[step] & 1 << bit == 0);
-            independent.extend(apart.map(|(_, &pair)| pair));
+            let unreached =
+                block.iter().enumerate().filter(|&(bit, &(first, _))| bits[first] & 1 << bit == 0);
+            independent.extend(unreached.map(|(_, &pair)| pair));
         }
         independent
     }
 
-    /// Every step, each after its dependencies.
-    pub(crate) fn sorted(&self) -> Vec<StepId> {
+    /// Returns every step, in an order in which each comes after its dependencies.
+    pub fn sorted(&self) -> Vec<StepId> {
         let mut unmet: Vec<usize> =
             (0..self.needs.len()).map(|step| self.dependencies(step).count()).collect();
         let mut order: Vec<StepId> = (0..unmet.len()).filter(|&step| unmet[step] == 0).collect();
@@ -108,21 +114,22 @@ impl Graph {
         order
     }
 
-    /// The length of the longest chain of dependencies above `step`.
-    pub(crate) fn depth(&self, step: StepId) -> usize {
+    /// Returns the length of the longest chain of dependencies that leads to `step`.
+    pub fn depth(&self, step: StepId) -> usize {
         self.depths[step]
     }
 }
 
+/// Returns the steps that can be reached from `starts`, passing only through steps for which `follow` is true.
 fn reach<I: Iterator<Item = StepId>>(
     starts: impl IntoIterator<Item = StepId>,
     neighbours: impl Fn(StepId) -> I,
     follow: impl Fn(StepId) -> bool,
 ) -> BTreeSet<StepId> {
     let mut found = BTreeSet::new();
-    let mut open: Vec<_> = starts.into_iter().collect();
-    while let Some(step) = open.pop() {
-        open.extend(neighbours(step).filter(|&next| follow(next) && found.insert(next)));
+    let mut to_visit: Vec<_> = starts.into_iter().collect();
+    while let Some(step) = to_visit.pop() {
+        to_visit.extend(neighbours(step).filter(|&next| follow(next) && found.insert(next)));
     }
     found
 }

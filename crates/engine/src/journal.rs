@@ -1,130 +1,118 @@
-//! The record of what ran, from which `outputs`, histories and results are derived.
+//! The record of what has run. The `outputs` variables, their histories and the run's results all come from it.
 
 use std::collections::HashMap;
-
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
+use parking_lot::RwLock;
 use visor_expr::Data;
 use visor_findings::UsageTotal;
 
 use crate::StepResult;
 use crate::context::visible_output;
 use crate::graph::StepId;
+use crate::scheduler::JobId;
 
-/// One run of a step, from its start to the end of its last item.
-pub(crate) struct Entry {
-    pub(crate) result: Arc<StepResult>,
-    /// What dependents see of `result`.
-    pub(crate) visible: Data,
-    pub(crate) items: Items,
-    /// The outputs of a child workflow's steps.
-    pub(crate) inner: IndexMap<String, Data>,
+/// The record of one run of a step, including all of its items.
+pub(crate) struct JournalRecord {
+    pub result: Arc<StepResult>,
+    /// What dependents see as the step's output. It is kept here so that it is computed only once.
+    pub visible: Data,
+    pub items: RecordedItems,
+    /// The outputs of the steps of a child workflow, by name.
+    pub inner_outputs: IndexMap<String, Data>,
 }
 
-impl Entry {
-    pub(crate) fn new(result: Arc<StepResult>, items: Items, inner: IndexMap<String, Data>) -> Self {
-        Self { visible: visible_output(&result), result, items, inner }
+impl JournalRecord {
+    pub fn new(result: StepResult, items: RecordedItems, inner_outputs: IndexMap<String, Data>) -> Self {
+        Self { visible: visible_output(&result), result: Arc::new(result), items, inner_outputs }
     }
 }
 
-/// The per-item side of an entry.
 #[derive(Clone)]
-pub(crate) enum Items {
+pub(crate) enum RecordedItems {
     None,
     /// The list that a `forEach` step yielded.
     Yielded(Vec<Data>),
-    /// A mapped step's result for each item.
+    /// The result of a mapped step for each item.
     Mapped(Vec<Arc<StepResult>>),
 }
 
+/// The results of a step's finished jobs, by position, each with the outputs of its child workflow's steps.
+pub(crate) type PendingResults = HashMap<usize, (StepResult, IndexMap<String, Data>)>;
+
 #[derive(Default)]
-struct Page {
-    latest: Option<Arc<Entry>>,
+struct StepJournal {
+    latest: Option<Arc<JournalRecord>>,
     history: Vec<Data>,
-    /// What the step has cost so far. A retry replaces a result, but not its bill.
+    /// The model usage of all of the step's runs. A retry replaces the step's result, but adds to this.
     usage: Option<UsageTotal>,
-    /// The results of the executions that the next entry will be made of.
-    executions: HashMap<usize, Arc<StepResult>>,
+    pending: PendingResults,
 }
 
-/// A workflow's journal. The driver writes it; expressions read it from any thread.
+/// The journal of one workflow. The driver writes it, and expressions read it from any thread.
 pub(crate) struct Journal {
-    pages: RwLock<Vec<Page>>,
+    steps: RwLock<Vec<StepJournal>>,
     history_limit: Option<usize>,
 }
 
 impl Journal {
-    pub(crate) fn new(steps: usize, history_limit: Option<usize>) -> Self {
-        let pages = RwLock::new((0..steps).map(|_| Page::default()).collect());
-        Self { pages, history_limit }
+    pub fn new(steps: usize, history_limit: Option<usize>) -> Self {
+        Self { steps: RwLock::new((0..steps).map(|_| StepJournal::default()).collect()), history_limit }
     }
 
-    fn read(&self) -> RwLockReadGuard<'_, Vec<Page>> {
-        self.pages.read().unwrap_or_else(PoisonError::into_inner)
+    /// Keeps a job's result until all jobs of its step have ended. Until then no other job can see it.
+    pub fn add_pending(&self, job: JobId, result: StepResult, inner_outputs: IndexMap<String, Data>) {
+        self.add_usage(job.step, result.usage);
+        self.steps.write()[job.step].pending.insert(job.position(), (result, inner_outputs));
     }
 
-    fn write(&self) -> RwLockWriteGuard<'_, Vec<Page>> {
-        self.pages.write().unwrap_or_else(PoisonError::into_inner)
+    pub fn take_pending(&self, step: StepId) -> PendingResults {
+        std::mem::take(&mut self.steps.write()[step].pending)
     }
 
-    /// Keeps an execution's result aside. No other step or item sees it until the entry is written.
-    pub(crate) fn hold(&self, step: StepId, position: usize, result: StepResult) {
-        self.charge(step, result.usage);
-        self.write()[step].executions.insert(position, Arc::new(result));
-    }
-
-    /// Adds to what the step has cost.
-    pub(crate) fn charge(&self, step: StepId, usage: Option<UsageTotal>) {
+    pub fn add_usage(&self, step: StepId, usage: Option<UsageTotal>) {
         if let Some(usage) = usage {
-            let page = &mut self.write()[step];
-            page.usage = UsageTotal::sum(page.usage.into_iter().chain([usage]));
+            let total = &mut self.steps.write()[step].usage;
+            *total = UsageTotal::sum(total.iter().copied().chain([usage]));
         }
     }
 
-    /// What the step has cost so far.
-    pub(crate) fn usage(&self, step: StepId) -> Option<UsageTotal> {
-        self.read()[step].usage
+    pub fn usage(&self, step: StepId) -> Option<UsageTotal> {
+        self.steps.read()[step].usage
     }
 
-    /// Takes what `hold` kept, by position.
-    pub(crate) fn take_held(&self, step: StepId) -> HashMap<usize, Arc<StepResult>> {
-        std::mem::take(&mut self.write()[step].executions)
+    /// Makes `record` the step's latest record, and adds `history` to its earlier outputs.
+    pub fn append(&self, step: StepId, record: JournalRecord, history: Vec<Data>) {
+        let journal = &mut self.steps.write()[step];
+        journal.latest = Some(Arc::new(record));
+        journal.history.extend(history);
     }
 
-    /// Makes `entry` the step's latest, and extends its history.
-    pub(crate) fn append(&self, step: StepId, entry: Entry, history: impl IntoIterator<Item = Data>) {
-        let page = &mut self.write()[step];
-        page.latest = Some(Arc::new(entry));
-        page.history.extend(history);
+    pub fn latest(&self, step: StepId) -> Option<Arc<JournalRecord>> {
+        self.steps.read()[step].latest.clone()
     }
 
-    pub(crate) fn latest(&self, step: StepId) -> Option<Arc<Entry>> {
-        self.read()[step].latest.clone()
-    }
-
-    /// The positions in the step's history that expressions may see.
-    pub(crate) fn history_range(&self, step: StepId) -> std::ops::Range<usize> {
-        let length = self.read()[step].history.len();
+    /// Returns the positions in the step's history that expressions may see, given the run's `history_limit`.
+    pub fn history_range(&self, step: StepId) -> std::ops::Range<usize> {
+        let length = self.steps.read()[step].history.len();
         self.history_limit.map_or(0, |limit| length.saturating_sub(limit))..length
     }
 
-    pub(crate) fn history_item(&self, step: StepId, position: usize) -> Option<Data> {
-        self.read()[step].history.get(position).cloned()
+    pub fn history_item(&self, step: StepId, position: usize) -> Option<Data> {
+        self.steps.read()[step].history.get(position).cloned()
     }
 
-    /// Each step's latest result, in file order.
-    pub(crate) fn results(&self) -> Vec<Arc<StepResult>> {
-        let result = |page: &Page| {
-            let result = &page.latest.as_ref()?.result;
-            // A hook may have asked a model after its step had ended.
-            let is_current = result.usage == page.usage;
-            Some(if is_current {
-                result.clone()
-            } else {
-                Arc::new(StepResult { usage: page.usage, ..StepResult::clone(result) })
-            })
+    /// Returns the latest result of each step, in file order.
+    pub fn results(&self) -> Vec<Arc<StepResult>> {
+        let result_of = |journal: &StepJournal| {
+            let mut result = journal.latest.as_ref()?.result.clone();
+            // A hook may have used a model after the step's result was recorded.
+            if result.usage != journal.usage {
+                Arc::make_mut(&mut result).usage = journal.usage;
+            }
+            Some(result)
         };
-        self.read().iter().filter_map(result).collect()
+        self.steps.read().iter().filter_map(result_of).collect()
     }
 }

@@ -1,12 +1,13 @@
 //! Plans, schedules and records a run.
 //!
-//! A [`Plan`] says which steps run. The scheduler decides when, without any I/O; the driver carries out
-//! its effects through [`Provider`]s, writes the journal and tells the [`Reporter`]s.
+//! A [`Plan`] says which steps run, and the scheduler decides when, without any I/O. The driver does what the
+//! scheduler decides: it runs each [`Job`] through a [`Provider`], writes the result to the journal, and
+//! tells the [`Reporter`]s.
 
-mod conclusion;
 mod context;
+mod deprecated;
 mod driver;
-mod earlier;
+mod earlier_findings;
 mod embedded;
 mod engine;
 mod execution;
@@ -16,38 +17,41 @@ mod journal;
 mod memory;
 mod outcome;
 mod plan;
+mod programs;
 mod provider;
+mod recording;
 mod reporter;
 mod result;
 mod run;
 mod scheduler;
 pub mod schema;
-mod session;
 mod spans;
-mod sub_run;
+mod state;
 mod subject;
 mod sum;
+mod timestamp;
 mod trial_merge;
 mod trigger;
-mod workplace;
 
-pub use context::passes_conditions;
+pub use deprecated::*;
 pub use embedded::embedded_json;
 pub use engine::Engine;
+pub use execution::passes_conditions;
 pub use job::Job;
-pub use memory::Memory;
+pub use memory::{Memory, MemoryError};
 pub use outcome::{CancelReason, Failure, FailureKind, Outcome, SkipReason};
 pub use plan::{
-    EventFilter, LeftOut, Link, LinkAction, Omission, Outlined, Plan, PlanError, Role, Roots, Selection,
-    SelectionAdvice,
+    EventFilter, LeftOut, Link, LinkAction, Omission, Outlined, Participation, Plan, PlanError, Roots,
+    Selection, SelectionAdvice,
 };
+pub use programs::{MakeWorkspace, Place, Programs};
 pub use provider::{Provider, StepError, StepOutput, ToolHost};
 pub use reporter::{LogLevel, PlannedStep, ReportError, Reporter, RunEvent};
 pub use result::{RunResult, StepResult};
 pub use run::{MissingKey, Run};
-pub use session::Caller;
+pub use state::WorkflowCaller;
 pub use subject::{IssueDetails, LazySubject, Subject, SubjectKind};
+pub use timestamp::remove_timestamp;
 pub use tokio_util::sync::CancellationToken;
 pub use trial_merge::TrialMerge;
 pub use trigger::{Author, Comment, Delivery, Trigger};
-pub use workplace::{MakeWorkspace, Place, Programs};

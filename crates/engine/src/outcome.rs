@@ -1,4 +1,4 @@
-//! The ways in which a step ends. A finding is about the user's code; a failure is about our run.
+//! The ways in which a step can end. A *finding* is a problem in the user's code; a *failure* is one in the run.
 
 use std::fmt;
 
@@ -7,18 +7,18 @@ use visor_findings::{Completeness, Shortfall};
 /// How a step, or one item of it, ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Outcome {
-    /// It did its work, and no rule rejected the result. It may still have findings.
+    /// The step did its work, and no rule rejected the result. It may still have findings.
     Passed,
-    /// It could not do its work, or a rule rejected the result.
+    /// The step could not do its work, or a rule rejected the result.
     Failed(Failure),
-    /// It did not run.
+    /// The step did not run.
     Skipped(SkipReason),
-    /// It was stopped, or the run was before it started.
+    /// The step was stopped, or the run was stopped before the step started.
     Cancelled(CancelReason),
 }
 
 impl Outcome {
-    /// The failure, if this is one.
+    /// Returns the failure, if the step failed.
     pub fn failure(&self) -> Option<&Failure> {
         match self {
             Self::Failed(failure) => Some(failure),
@@ -26,7 +26,16 @@ impl Outcome {
         }
     }
 
-    /// For a step skipped because of a dependency, the outcome that began the chain; otherwise itself.
+    pub(crate) fn has_run(&self) -> bool {
+        matches!(self, Self::Passed | Self::Failed(_))
+    }
+
+    /// True if the step passed, or failed in a way that does not skip its dependents.
+    pub(crate) fn lets_dependents_run(&self) -> bool {
+        self.has_run() && !self.failure().is_some_and(|failure| failure.kind.blocks_dependents())
+    }
+
+    /// If the step was skipped because of a dependency, returns the outcome that caused that. Otherwise returns itself.
     pub fn root_cause(&self) -> &Self {
         match self {
             Self::Skipped(SkipReason::Dependency { cause, .. }) => cause,
@@ -34,7 +43,7 @@ impl Outcome {
         }
     }
 
-    /// How a step that ended in this way fell short of judging the change.
+    /// Returns what was left unchecked by a step with this outcome. A deliberate skip leaves nothing unchecked.
     pub(crate) fn completeness(&self) -> Completeness {
         let shortfall = match (self, self.root_cause()) {
             (Self::Failed(failure), _) if !failure.kind.is_verdict() => Shortfall::Broke,
@@ -54,7 +63,7 @@ impl Outcome {
         Completeness::lacking(shortfall, self.detail().unwrap_or_default())
     }
 
-    /// Why the step did not pass, in words.
+    /// Returns a sentence that says why the step did not pass.
     pub fn detail(&self) -> Option<String> {
         match self {
             Self::Passed => None,
@@ -77,12 +86,12 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// A failure of the given kind.
+    /// Returns a failure of the given kind.
     pub fn new(kind: FailureKind, rule: impl Into<String>, message: impl Into<String>) -> Self {
         Self { kind, rule: rule.into(), message: message.into() }
     }
 
-    /// The step could not do its work.
+    /// Returns the failure of a step that could not do its work.
     pub fn execution(rule: impl Into<String>, message: impl Into<String>) -> Self {
         Self::new(FailureKind::Execution, rule, message)
     }
@@ -112,75 +121,66 @@ pub enum FailureKind {
     Workflow,
     /// The step has used up `max_runs`.
     MaxRuns,
-    /// A route was refused for `routing.max_loops`.
+    /// A route was refused because the run has used up `routing.max_loops`.
     LoopBudget,
 }
 
 impl FailureKind {
-    /// Whether the step did its work, and a rule of the configuration then rejected the result.
+    /// True if the step did its work, and a rule of the configuration then rejected the result.
     pub fn is_verdict(self) -> bool {
-        matches!(
-            self,
-            Self::FailIf
-                | Self::Contract
-                | Self::Condition
-                | Self::GlobalFailIf
-                | Self::Halt
-                | Self::Workflow
-        )
+        self.is_fail_if() || matches!(self, Self::Contract | Self::Condition | Self::Halt | Self::Workflow)
+    }
+
+    pub(crate) fn is_fail_if(self) -> bool {
+        matches!(self, Self::FailIf | Self::GlobalFailIf)
     }
 
     pub(crate) fn blocks_dependents(self) -> bool {
         !matches!(self, Self::Condition | Self::GlobalFailIf | Self::LoopBudget)
     }
 
-    /// Whether `continue_on_failure` keeps it from failing the run.
+    /// True if `continue_on_failure` can keep this kind of failure from failing the run.
     pub(crate) fn can_be_tolerated(self) -> bool {
         !matches!(self, Self::GlobalFailIf | Self::Halt | Self::MaxRuns | Self::LoopBudget)
     }
 }
 
 /// Why a step did not run.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum SkipReason {
-    /// Its `if` was falsy, or threw `error`.
+    /// The step's `if` was falsy, or threw `error`.
+    #[strum(serialize = "if_condition")]
     If { condition: String, error: Option<String> },
     /// An entry of `assume` was falsy, or threw `error`.
     Assume { condition: String, error: Option<String> },
-    /// It needs `origin`, directly or not, which ended with `cause`.
+    /// The step depends, directly or not, on the step `origin`, which ended with the outcome `cause`.
+    #[strum(serialize = "dependency_failed")]
     Dependency { origin: String, cause: Box<Outcome> },
-    /// The list of `step` has no items.
+    /// The step maps over the list that `step` yielded, and that list is empty.
+    #[strum(serialize = "forEach_empty")]
     EmptyList { step: String },
-    /// A jump left it behind.
+    /// The step depends on `from`, whose `goto` chose the other branch `to`.
+    #[strum(serialize = "goto")]
     Jump { from: String, to: String },
-    /// It reviews the change, and there is none.
+    /// The step reviews the change, and nothing has changed.
     NoChange,
-    /// It needs a model, and no key is set.
+    /// The step needs a model, and no key is set.
     NoModelKey,
-    /// Part of its work was not done, for this `cause`.
+    /// The step left part of its work undone. This appears as the `cause` of a dependent's skip.
     Incomplete { shortfall: Shortfall, cause: String },
-    /// It cannot run here, for the reason given.
+    /// The step cannot run here, for the reason given.
     Unavailable(String),
 }
 
 impl SkipReason {
-    /// The stable name used in JSON.
+    /// Returns the stable name that JSON output uses for this reason.
     pub fn code(&self) -> &'static str {
-        match self {
-            Self::If { .. } => "if_condition",
-            Self::Assume { .. } => "assume",
-            Self::Dependency { .. } => "dependency_failed",
-            Self::EmptyList { .. } => "forEach_empty",
-            Self::Jump { .. } => "goto",
-            Self::NoChange => "no_change",
-            Self::NoModelKey => "no_model_key",
-            Self::Incomplete { .. } => "incomplete",
-            Self::Unavailable(_) => "unavailable",
-        }
+        self.into()
     }
 
-    /// The reason for a step whose dependency `step` ended with `outcome`.
+    /// Returns the reason to skip a step because its dependency `step` ended with `outcome`.
     pub(crate) fn after(step: &str, outcome: &Outcome) -> Self {
         match outcome {
             Outcome::Skipped(inherited @ Self::Dependency { .. }) => inherited.clone(),
@@ -198,14 +198,15 @@ impl fmt::Display for SkipReason {
         match self {
             Self::If { condition, error } => unmet("if", condition, error),
             Self::Assume { condition, error } => unmet("assume", condition, error),
-            Self::Dependency { origin, cause } => match &**cause {
-                Outcome::Skipped(Self::Incomplete { cause, .. }) => {
- write!(f, "it needs `{origin}`, which is incomplete: {cause}")
- }
- Outcome::Skipped(reason) => write!(f, "it needs `{origin}`, which was skipped: {reason}"),
-                Outcome::Cancelled(_) => write!(f, "it needs `{origin}`, which was cancelled"),
-                Outcome::Passed | Outcome::Failed(_) => write!(f, "it needs `{origin}`, which failed"),
-            },
+            Self::Dependency { origin, cause } => {
+                write!(f, "it needs `{origin}`, which ")?;
+                match &**cause {
+                    Outcome::Skipped(Self::Incomplete { cause, .. }) => write!(f, "is incomplete: {cause}"),
+                    Outcome::Skipped(reason) => write!(f, "was skipped: {reason}"),
+                    Outcome::Cancelled(_) => f.write_str("was cancelled"),
+                    Outcome::Passed | Outcome::Failed(_) => f.write_str("failed"),
+                }
+            }
             Self::EmptyList { step } => write!(f, "`{step}` has no items"),
             Self::Jump { from, to } => write!(f, "`{from}` jumped to `{to}`"),
             Self::NoChange => f.write_str("there is no change to review"),
@@ -218,28 +219,21 @@ impl fmt::Display for SkipReason {
 }
 
 /// Why a step was stopped, or never started.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, strum::Display)]
 #[non_exhaustive]
 pub enum CancelReason {
     /// The caller cancelled the run, as on SIGTERM.
+    #[strum(to_string = "the run was cancelled")]
     Interrupted,
     /// Fail-fast is on, and `step` failed.
+    #[strum(to_string = "`{step}` failed, and fail-fast is on")]
     FailFast { step: String },
     /// A condition of `step` halted the run.
+    #[strum(to_string = "`{step}` halted the run")]
     Halted { step: String },
 }
 
-impl fmt::Display for CancelReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Interrupted => f.write_str("the run was cancelled"),
-            Self::FailFast { step } => write!(f, "`{step}` failed, and fail-fast is on"),
-            Self::Halted { step } => write!(f, "`{step}` halted the run"),
-        }
-    }
-}
-
-/// A snippet as it is quoted in a sentence.
+/// Puts a snippet on one line, so that a message can quote it.
 pub(crate) fn one_line(code: &str) -> String {
     code.split_whitespace().collect::<Vec<_>>().join(" ")
 }

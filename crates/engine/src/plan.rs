@@ -6,10 +6,10 @@ mod outline;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use visor_config::{Config, Event, Events, RunTarget, Step, TagFilter};
+use visor_config::{Config, Event, Events, Fanout, Role, RunTarget, Step, TagFilter};
 
 pub use self::links::{Link, LinkAction};
-pub use self::outline::{Omission, Outlined, Role};
+pub use self::outline::{Omission, Outlined, Participation};
 use crate::graph::{Graph, StepId};
 
 /// What the user asked to run.
@@ -21,11 +21,11 @@ pub struct Selection {
     pub event: EventFilter,
     /// Replaces the configuration's `tag_filter`.
     pub tags: Option<TagFilter>,
-    /// What the plan's messages tell the user to do.
+    /// The advice that the plan's messages give when the selection misses steps.
     pub advice: SelectionAdvice,
 }
 
-/// Remedies for a selection that misses steps. The front end words them, since they name its own options.
+/// Advice for a user whose selection misses steps. The front end supplies it, because it names its own options.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct SelectionAdvice {
     /// A sentence on how to run the steps that were left out because they have tags.
@@ -37,24 +37,24 @@ pub struct SelectionAdvice {
 /// The steps to start from. Their dependencies are added.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Roots {
-    /// Every step; with no tag filter, tagged ones are left out unless nothing else remains.
+    /// Every step. If there is no tag filter, steps with tags are left out, unless that would leave no step.
     #[default]
     Untagged,
-    /// Every step that the tag filter, if there is one, admits.
+    /// Every step, including those with tags. A tag filter still applies.
     All,
     /// These steps, whatever their tags.
     Named(Vec<String>),
-    /// These steps, but with tags applied as for `Untagged`: a tagged one needs a filter that admits it.
+    /// These steps, except that one with tags runs only if there is a tag filter that does not exclude it.
     Among(Vec<String>),
 }
 
-/// How `on` lists are applied.
+/// Selects steps by the events in their `on` lists.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum EventFilter {
-    /// `pr_updated` if a selected step has the `code-review` schema; otherwise as `Any`.
+    /// Uses the event `pr_updated` if a reviewer is selected, and otherwise acts like `Any`.
     #[default]
     Infer,
-    /// Only `on: []` leaves a step out.
+    /// Steps of every event run. Only `on: []` leaves a step out.
     Any,
     /// The steps that accept this event.
     Only(Event),
@@ -65,9 +65,11 @@ pub enum EventFilter {
 /// Why a step that would otherwise run is not in the plan.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum LeftOut {
+    /// The step does not run on the run's event.
     Event,
+    /// The step's tags exclude it.
     Tags,
-    /// It depends on this step, which is left out.
+    /// The step depends on the step with this name, which is left out.
     Dependency(String),
 }
 
@@ -75,7 +77,7 @@ pub enum LeftOut {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum PlanError {
-    /// No step has this `name`; `hint` says which do exist.
+    /// No step has this `name`; `hint` suggests what the user may have meant.
     #[error("there is no step named `{name}`; {hint}")]
     UnknownStep { name: String, hint: String },
 }
@@ -90,6 +92,7 @@ pub struct Plan {
     advice: SelectionAdvice,
     admits_any_tag: bool,
     named: BTreeSet<StepId>,
+    /// The handlers: steps that a `run` list names, and that therefore do not start with the run.
     routed_only: BTreeSet<StepId>,
     pub(crate) selected: BTreeSet<StepId>,
     left_out: Vec<(StepId, LeftOut)>,
@@ -98,12 +101,12 @@ pub struct Plan {
 impl Plan {
     /// Applies `selection` to `config`.
     pub fn new(config: Arc<Config>, selection: &Selection) -> Result<Self, PlanError> {
-        let named = match &selection.roots {
-            Roots::Named(names) | Roots::Among(names) => {
-                names.iter().map(|name| find(&config, name, selection.advice)).collect::<Result<_, _>>()?
+        let mut named = BTreeSet::new();
+        if let Roots::Named(names) | Roots::Among(names) = &selection.roots {
+            for name in names {
+                named.insert(find_step(&config, name, selection.advice)?);
             }
-            Roots::Untagged | Roots::All => BTreeSet::new(),
-        };
+        }
         let tags = selection.tags.clone().or_else(|| config.tag_filter.clone());
         let mut plan = Self {
             graph: Graph::of(&config),
@@ -132,9 +135,7 @@ impl Plan {
             EventFilter::OneOf(events) => events.clone(),
         };
         self.filter(&selection.roots);
-        if selection.event == EventFilter::Infer
-            && self.steps().any(|step| step.role == visor_config::Role::Reviewer)
-        {
+        if selection.event == EventFilter::Infer && self.steps().any(|step| step.role == Role::Reviewer) {
             self.events = vec![Event::PrUpdated];
             self.filter(&selection.roots);
         }
@@ -149,19 +150,20 @@ impl Plan {
         self.selected.clear();
         self.left_out.clear();
         for step in self.graph.sorted().into_iter().filter(|step| wanted.contains(step)) {
-            match self.exclusion(step) {
+            match self.reason_to_leave_out(step) {
                 Some(reason) => self.left_out.push((step, reason)),
                 None => _ = self.selected.insert(step),
             }
         }
         self.left_out.sort_by_key(|(step, _)| *step);
         if matches!(roots, Roots::Untagged | Roots::All) {
-            self.release_handlers();
+            self.deselect_unneeded_handlers();
         }
     }
 
-    /// A handler that came in as the dependency of a step which is now left out goes back to waiting for its route.
-    fn release_handlers(&mut self) {
+    /// Deselects the handlers that were selected only as dependencies of steps that a filter then left out.
+    /// Such a handler runs only if a route names it.
+    fn deselect_unneeded_handlers(&mut self) {
         let mut needed = BTreeSet::new();
         for step in self.graph.sorted().into_iter().rev() {
             if self.routed_only.contains(&step) && !needed.contains(&step) {
@@ -172,29 +174,36 @@ impl Plan {
         }
     }
 
-    fn exclusion(&self, step: StepId) -> Option<LeftOut> {
+    fn reason_to_leave_out(&self, step: StepId) -> Option<LeftOut> {
         if !self.accepts_event(step, None) {
             return Some(LeftOut::Event);
         }
         if !self.accepts_tags(step) {
             return Some(LeftOut::Tags);
         }
-        Some(LeftOut::Dependency(self.config.steps[*self.lost_choice(step)?.first()?].name.clone()))
+        let missing = *self.unmet_choice(step)?.first()?;
+        Some(LeftOut::Dependency(self.config.steps[missing].name.clone()))
     }
 
-    /// The first entry of `depends_on` that no selected step can meet.
-    fn lost_choice(&self, step: StepId) -> Option<&Vec<StepId>> {
-        let is_there = |&member: &StepId| self.selected.contains(&member) || self.is_waived(member);
-        self.graph.needs(step).iter().find(|choice| !choice.iter().any(is_there))
+    /// Returns the first entry of the step's `depends_on` that no selected step can meet.
+    fn unmet_choice(&self, step: StepId) -> Option<&Vec<StepId>> {
+        let is_met_by = |&step: &StepId| self.selected.contains(&step) || self.is_removed_by_tag_filter(step);
+        self.graph.needs(step).iter().find(|choice| !choice.iter().any(is_met_by))
     }
 
-    /// Whether `step` runs on the run's event, or on `instead` if that is given.
+    /// Returns the dependencies whose items `step` would map over: with `fanout: map`, all that are not a choice.
+    pub(crate) fn mappable_dependencies(&self, step: StepId) -> impl Iterator<Item = StepId> {
+        let needs = if self.config.steps[step].fanout == Fanout::Map { self.graph.needs(step) } else { &[] };
+        needs.iter().filter(|choice| choice.len() == 1).map(|choice| choice[0])
+    }
+
+    /// True if `step` runs on the run's event, or on the event `instead` if that is given.
     pub(crate) fn accepts_event(&self, step: StepId, instead: Option<Event>) -> bool {
-        let step = &self.config.steps[step];
+        let events = &self.config.steps[step].events;
         match instead {
-            Some(event) => step.events.contains(event),
-            None if self.events.is_empty() => !step.events.is_empty(),
-            None => self.events.iter().any(|&event| step.events.contains(event)),
+            Some(event) => events.contains(event),
+            None if self.events.is_empty() => !events.is_empty(),
+            None => self.events.iter().any(|&event| events.contains(event)),
         }
     }
 
@@ -209,29 +218,26 @@ impl Plan {
         }
     }
 
-    /// Whether the tag filter removed `step`, in which case its dependents do without it.
-    pub(crate) fn is_waived(&self, step: StepId) -> bool {
+    /// True if the tag filter excludes `step`. Its dependents then run without it.
+    pub(crate) fn is_removed_by_tag_filter(&self, step: StepId) -> bool {
         self.tags.is_some() && !self.accepts_tags(step)
     }
 
-    /// Whether `step` runs only when a route names it.
+    /// True if `step` runs only when a route names it.
     pub(crate) fn is_routed_only(&self, step: StepId) -> bool {
         self.routed_only.contains(&step) && !self.selected.contains(&step)
     }
 
-    /// Whether `step` is built in, and neither it nor a like step that needs it was the user's own choice.
+    /// True if `step` is built in, and the user neither named it nor chose a dependent step of the same type.
     pub(crate) fn is_optional(&self, step: StepId) -> bool {
-        let steps = &self.config.steps;
-        let is_chosen = |other: StepId| {
-            steps[other].kind.type_name() == steps[step].kind.type_name()
-                && (!steps[other].built_in || self.named.contains(&other))
-        };
-        !is_chosen(step)
-            && !self.graph.descendants(step, |s| self.selected.contains(&s)).into_iter().any(is_chosen)
+        let type_of = |step: StepId| self.config.steps[step].kind.type_name();
+        let is_chosen = |step: StepId| !self.config.steps[step].built_in || self.named.contains(&step);
+        let dependents = self.graph.descendants_where(step, |it| self.selected.contains(&it));
+        !is_chosen(step) && !dependents.into_iter().any(|it| type_of(it) == type_of(step) && is_chosen(it))
     }
 
-    /// Whether a step may come to review the change: a selected one, one in a child workflow, or one that a
-    /// hook or a tool starts.
+    /// True if some step might review the change: a selected step, a step of a child workflow, or a step that
+    /// a hook or a tool starts.
     pub fn may_review(&self) -> bool {
         let top = &*self.config;
         let reviews = |step: &Step| step.or_step_within(top, |step| step.role.is_about_change());
@@ -251,7 +257,7 @@ impl Plan {
         edit(Arc::make_mut(&mut self.config));
     }
 
-    /// The run's event; `None` if `on` lists filter nothing.
+    /// The run's event. It is `None` if steps were not selected by event.
     pub fn event(&self) -> Option<Event> {
         self.events.first().copied()
     }
@@ -266,7 +272,7 @@ impl Plan {
         self.left_out.iter().map(|(step, reason)| (&self.config.steps[*step], reason))
     }
 
-    /// What the user should know about steps that do not run.
+    /// Returns sentences that tell the user why steps they may expect do not run.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
         let by_tags: Vec<_> = self.left_out().filter(|(_, reason)| **reason == LeftOut::Tags).collect();
@@ -288,7 +294,7 @@ impl Plan {
                 (LeftOut::Event, _, events) if is_named && events.is_empty() => {
                     notes.push(format!("`{name}` is switched off by `on: []`."));
                 }
-                // Steps of other events are usual, and worth a word only to someone who is left with nothing.
+                // Steps for other events are normal, so they get a note only if they were named or nothing runs.
                 (LeftOut::Event, Some(event), Events::Only(own))
                     if !own.is_empty() && (is_named || self.selected.is_empty()) =>
                 {
@@ -302,7 +308,7 @@ impl Plan {
     }
 }
 
-fn find(config: &Config, name: &str, advice: SelectionAdvice) -> Result<StepId, PlanError> {
+fn find_step(config: &Config, name: &str, advice: SelectionAdvice) -> Result<StepId, PlanError> {
     config.steps.get_index_of(name).ok_or_else(|| {
         let names: Vec<_> = config.steps.keys().map(String::as_str).collect();
         let hint = match (advice.for_joined_names, visor_config::nearest(name, names.iter().copied())) {
@@ -318,7 +324,7 @@ fn routed_only(config: &Config) -> BTreeSet<StepId> {
     let mut targets = BTreeSet::new();
     for step in config.steps.values() {
         let entries = step.routes().flat_map(|(_, route)| &route.run).filter(|entry| entry.bare);
-        // `routing.defaults` can make a handler name itself, which must not be what hides it.
+        // `routing.defaults` can make a step name itself as a handler. That alone must not keep it from running.
         targets.extend(entries.filter_map(|entry| match &entry.target {
             RunTarget::Step(name) if *name != step.name => config.steps.get_index_of(name),
             _ => None,

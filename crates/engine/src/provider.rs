@@ -1,4 +1,4 @@
-//! The seam between the engine and the step types.
+//! The interface between the engine and the step types.
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -11,28 +11,28 @@ use visor_findings::{Completeness, Coverage, Dropped, Finding, Resolution, Usage
 
 use crate::{Failure, Job, SkipReason};
 
-/// Does the work of one step type. Conditions, contracts, routing and reporting are the engine's.
+/// Does the work of one step type. The engine takes care of conditions, schemas, routing and reporting.
 #[async_trait]
 pub trait Provider: Any + Send + Sync {
     /// Runs the step once. On a timeout or cancellation the future is dropped; see [`Job::cancellation`].
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError>;
 
-    /// The time limit of a run, given the one that the step or the user asked for.
+    /// Returns the time limit for one job, given the limit that the step or the user asked for.
     fn time_limit(&self, asked: Option<Duration>) -> Option<Duration> {
         asked
     }
 
-    /// Whether the step runs programs, and so needs a workspace and permission to use it.
+    /// True if the step runs programs, and so needs a workspace and permission to use it.
     fn runs_programs(&self) -> bool {
         false
     }
 
-    /// Whether the step only waits for a child workflow, and so takes no parallelism slot.
+    /// True if the step only waits for a child workflow, and so takes no parallelism slot.
     fn only_waits(&self) -> bool {
         false
     }
 
-    /// Called once when the run with this [`Job::top_run_id`] has ended, to let go of what served it.
+    /// Called once when the run with this [`Job::top_run_id`] has ended, so that its resources can be freed.
     async fn run_ended(&self, _run: u64) {}
 }
 
@@ -42,37 +42,37 @@ pub trait ToolHost: Any + Send + Sync {
     /// Calls the tool `name` on behalf of `job`.
     async fn call(&self, name: &str, args: Map<String, Value>, job: &Job) -> Result<Value, StepError>;
 
-    /// As [`Provider::run_ended`].
+    /// Called once when the run with this [`Job::top_run_id`] has ended, so that its resources can be freed.
     async fn run_ended(&self, _run: u64) {}
 }
 
 /// What a step yields. Start from [`StepOutput::data`] or the default, since fields will be added.
 #[derive(Debug, Default)]
 pub struct StepOutput {
-    /// Data for dependents.
+    /// The data that dependent steps read as `outputs['<step>']`.
     pub output: Option<Value>,
-    /// What the step yielded before findings were taken out of it, if that is not `output`. Contracts judge it.
+    /// The output before findings were taken out of it, if that differs. `schema` and `guarantee` check this.
     pub whole: Option<Value>,
-    /// Findings. The engine prefixes their rule ids and applies suppressions.
+    /// What the step found in the code. The engine prefixes the rule ids and applies suppressions.
     pub findings: Vec<Finding>,
-    /// The findings' paths start at the repository's root, wherever the step's program ran.
+    /// True if the findings' paths are relative to the repository's root, and not to where the program ran.
     pub paths_from_root: bool,
     /// The findings that the step itself rejected.
     pub dropped: Vec<Dropped>,
-    /// Which changed files it reviewed.
+    /// Which changed files the step reviewed.
     pub coverage: Option<Coverage>,
-    /// How it fell short of judging the whole change. A failure need not be repeated here.
+    /// The ways in which the step did not check the whole change. The engine adds a failure to this itself.
     pub completeness: Completeness,
-    /// What its models were asked for.
+    /// The model requests and tokens that the step used.
     pub usage: Option<UsageTotal>,
-    /// The ids of the [`Job::earlier_findings`] that end unless they are among `findings`. Without this
-    /// list, a step that ran to its end has ended all but leaked secrets.
+    /// The [`Job::earlier_findings`] to close, by id, unless they are in `findings` again. If this is `None`, a
+    /// step that checked the whole change closes all of them except leaked secrets.
     pub resolved: Option<BTreeMap<String, Resolution>>,
-    /// How many findings markers hid from the steps of a child workflow.
+    /// How many findings of a child workflow's steps were hidden by suppression markers.
     pub suppressed: usize,
-    /// Stands for the models that reviewed, if a later review may build on this one.
+    /// Identifies the models that reviewed. It is set only if a later review may build on this one.
     pub reviewer: Option<String>,
-    /// Whether it read only the files that have changed since its last review.
+    /// True if the step read only the files that have changed since its last review.
     pub is_incremental: bool,
     /// Text for people, used when there is neither a template nor a finding.
     pub content: Option<String>,
@@ -83,12 +83,12 @@ pub struct StepOutput {
 }
 
 impl StepOutput {
-    /// The result of a snippet that gave no value, which a schema must still judge.
+    /// Returns the result of a snippet that returned nothing. A `schema` checks it as `null`.
     pub fn undefined() -> Self {
         Self { whole: Some(Value::Null), ..Self::default() }
     }
 
-    /// A result that is only data.
+    /// Returns a result that has an output and nothing else.
     pub fn data(output: impl Into<Option<Value>>) -> Self {
         Self { output: output.into(), ..Self::default() }
     }
@@ -97,19 +97,19 @@ impl StepOutput {
 /// Why a step yields no ordinary result.
 #[derive(Debug)]
 pub enum StepError {
-    /// It failed. What it had produced by then is kept.
+    /// The step failed. `partial` is what it had produced by then.
     Failed { failure: Failure, partial: Box<StepOutput> },
-    /// It has nothing to do here.
+    /// The step has nothing to do in this run, or cannot run here.
     Skipped(SkipReason),
 }
 
 impl StepError {
-    /// A failure that still has something to show.
+    /// Returns a failure together with what the step had produced before it failed.
     pub fn with_output(failure: Failure, partial: StepOutput) -> Self {
         Self::Failed { failure, partial: Box::new(partial) }
     }
 
-    /// The step could not do its work.
+    /// Returns the error of a step that could not do its work.
     pub fn execution(rule: impl Into<String>, message: impl Into<String>) -> Self {
         Failure::execution(rule, message).into()
     }

@@ -1,4 +1,4 @@
-//! What listeners hear of a run.
+//! The events of a run, and the tasks that deliver them to reporters.
 
 use std::sync::Arc;
 
@@ -16,11 +16,11 @@ use crate::{RunResult, StepResult};
 pub enum RunEvent {
     /// The first event. Routing may later start steps that are not listed.
     Started { steps: Vec<PlannedStep> },
-    /// A step got past its conditions and began its work. A mapped step does so once, with its item count.
+    /// A step passed its conditions and began its work. A mapped step sends this once, with its number of items.
     StepStarted { step: String, items: Option<usize> },
     /// An item of a mapped step ended.
     ItemFinished { step: String },
-    /// A step ended, whether or not it had started. If it may repeat, a later result replaces this one.
+    /// A step ended, whether or not it had started. If the step runs again, its later result replaces this one.
     StepFinished(Arc<StepResult>),
     /// A message from a step, or from the run itself.
     Log { step: Option<String>, level: LogLevel, text: String },
@@ -30,9 +30,9 @@ pub enum RunEvent {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct PlannedStep {
-    /// Its key in `steps`.
+    /// The step's key in `steps`.
     pub name: String,
-    /// Whether routing could replace its first result.
+    /// True if a route could run the step again, which would replace its first result.
     pub may_repeat: bool,
 }
 
@@ -49,56 +49,55 @@ pub trait Reporter: Send {
     async fn finish(&mut self, result: &RunResult) -> Result<(), ReportError>;
 }
 
-enum Message {
+enum Notification {
     Event(RunEvent),
     Finish(Arc<RunResult>),
 }
 
 /// Sends events to every reporter.
 #[derive(Clone)]
-pub(crate) struct Broadcast(Vec<UnboundedSender<Message>>);
+pub(crate) struct Broadcast(Vec<UnboundedSender<Notification>>);
 
 impl Broadcast {
     pub(crate) fn send(&self, event: &RunEvent) {
-        for listener in &self.0 {
-            // A reporter that panicked is reported by `Audience::finish`.
-            let _ = listener.send(Message::Event(event.clone()));
+        for sender in &self.0 {
+            // Sending fails only if the reporter has panicked, and `Reporters::finish` reports that.
+            let _ = sender.send(Notification::Event(event.clone()));
         }
     }
 }
 
-/// The reporters of one run.
-pub(crate) struct Audience {
+/// The reporters of one run, each in its own task.
+pub(crate) struct Reporters {
     pub(crate) broadcast: Broadcast,
     tasks: Vec<JoinHandle<Result<(), ReportError>>>,
 }
 
-impl Audience {
-    pub(crate) fn gather(reporters: Vec<Box<dyn Reporter>>) -> Self {
+impl Reporters {
+    pub(crate) fn spawn(reporters: Vec<Box<dyn Reporter>>) -> Self {
         let listen = |mut reporter: Box<dyn Reporter>| {
-            let (sender, mut messages) = unbounded_channel();
+            let (sender, mut notifications) = unbounded_channel();
             let work = async move {
-                while let Some(message) = messages.recv().await {
-                    match message {
-                        Message::Event(event) => reporter.event(&event).await,
-                        Message::Finish(result) => return reporter.finish(&result).await,
+                while let Some(notification) = notifications.recv().await {
+                    match notification {
+                        Notification::Event(event) => reporter.event(&event).await,
+                        Notification::Finish(result) => return reporter.finish(&result).await,
                     }
                 }
                 Ok(())
             };
-            // The span tells the log lines of runs that go on side by side apart.
-            let task = tokio::spawn(work.in_current_span());
-            (sender, task)
+            // The span shows which run a reporter's log line belongs to when several run at once.
+            (sender, tokio::spawn(work.in_current_span()))
         };
         let (senders, tasks) = reporters.into_iter().map(listen).unzip();
         Self { broadcast: Broadcast(senders), tasks }
     }
 
-    /// Hands over the result and waits for every reporter. Returns their errors.
+    /// Sends the result to every reporter and waits for all of them. Returns their errors.
     pub(crate) async fn finish(self, result: &RunResult) -> Vec<String> {
         let result = Arc::new(result.clone());
-        for listener in &self.broadcast.0 {
-            let _ = listener.send(Message::Finish(result.clone()));
+        for sender in &self.broadcast.0 {
+            let _ = sender.send(Notification::Finish(result.clone()));
         }
         let mut errors = Vec::new();
         for task in self.tasks {

@@ -1,66 +1,66 @@
-//! What a run gives back.
+//! The results of a step and of a whole run.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
-use visor_findings::credentials::without_secrets;
 use visor_findings::{
     ChangeSummary, Completeness, Coverage, Dropped, Finding, OpenFinding, Report, Resolution, Shortfall,
     Status, StepReport, UsageTotal, Verdict,
 };
-use visor_host::Masker;
+use visor_host::Redactor;
 
 use crate::{CancelReason, Outcome, SkipReason};
 
-/// The result of a step's latest run; for a mapped step, of all its items.
+/// The result of a step's latest run. For a mapped step, it covers all of the items.
 #[derive(Debug, Clone)]
 pub struct StepResult {
-    /// Its key in `steps`.
+    /// The step's key in `steps`.
     pub name: String,
-    /// The step's `group`, else its name.
+    /// The step's `group`, or its name if it has none.
     pub group: String,
-    /// How it ended.
+    /// How the step ended.
     pub outcome: Outcome,
-    /// The step failed, and `continue_on_failure` lets the run pass.
+    /// True if the step failed, and `continue_on_failure` lets the run pass anyway.
     pub tolerated: bool,
-    /// The data that it yielded.
+    /// The data that the step yielded.
     pub output: Option<Arc<Value>>,
-    /// The step's rendered template, else its findings as a list, else its own text.
+    /// The text for people: the step's rendered template, or else a list of its findings, or else its own text.
     pub content: String,
-    /// What the step found in the code, less what markers suppress.
+    /// What the step found in the code, apart from findings that are suppressed or dismissed.
     pub findings: Vec<Finding>,
-    /// Its findings of earlier runs that stay open, and that its conditions did not get to see.
+    /// The step's earlier findings that this run neither reported nor resolved. They stay open, but the step's
+    /// conditions do not see them.
     pub held: Vec<OpenFinding>,
-    /// The ids of its earlier findings that this run has ended.
+    /// The step's earlier findings that this run has closed, by id.
     pub resolved: BTreeMap<String, Resolution>,
-    /// How many findings markers hide.
+    /// How many findings were hidden by suppression markers in the code.
     pub suppressed: usize,
-    /// How it fell short of judging the whole change.
+    /// The ways in which the step did not check the whole change.
     pub completeness: Completeness,
-    /// What its models were asked for, in all its attempts, items, hooks and child workflows.
+    /// The model requests and tokens that the step used, in all its attempts, items, hooks and child workflows.
     pub usage: Option<UsageTotal>,
-    /// Stands for the models that reviewed, if a later review may build on this one.
+    /// Identifies the models that reviewed. It is set only if a later review may build on this one.
     pub reviewer: Option<String>,
-    /// Whether it built on its last review, and read only the files that have changed since.
+    /// True if the step built on its last review, and read only the files that have changed since.
     pub is_incremental: bool,
-    /// The `fail_if` that failed it, in words and without the count of findings.
+    /// If a `fail_if` failed the step, the message for it, without the count of findings.
     pub rejected_by: Option<String>,
     /// The findings that were rejected or dismissed.
     pub dropped: Vec<Dropped>,
-    /// Which changed files it reviewed.
+    /// Which changed files the step reviewed.
     pub coverage: Option<Coverage>,
-    /// Its failures and the conditions that held, in the shape of findings at `system:0`.
+    /// The step's failures and the failure conditions that held, in the form in which `issues` lists them.
     pub problems: Vec<Finding>,
-    /// How long it took; for a mapped step, the sum of its items.
+    /// How long the step took. For a mapped step, it is the sum over the items.
     pub duration: Duration,
     /// Further fields of the JSON result, such as `debug`.
     pub extra: Map<String, Value>,
 }
 
 impl StepResult {
-    /// A result that has nothing but an outcome.
+    /// Returns a result that has an outcome and nothing else.
     pub fn bare(name: &str, group: &str, outcome: Outcome) -> Self {
         Self {
             name: name.to_owned(),
@@ -86,17 +86,17 @@ impl StepResult {
         }
     }
 
-    /// Findings and problems together, as JSON output and expressions list them.
+    /// Returns the findings and the problems together, as JSON output and expressions list them.
     pub fn issues(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().chain(&self.problems)
     }
 
-    /// Its findings, and those of earlier runs that stay open.
+    /// Returns the step's findings, and its findings from earlier runs that stay open.
     pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().chain(self.held.iter().map(|open| &open.finding))
     }
 
-    /// What the result says about the change.
+    /// Returns the step's verdict on the change, which follows from its outcome, completeness and findings.
     pub fn verdict(&self) -> Verdict {
         let is_empty_workflow = self.completeness.has(Shortfall::EmptyWorkflow);
         let of_outcome = match &self.outcome {
@@ -108,22 +108,22 @@ impl StepResult {
         of_outcome.with_completeness(&self.completeness).with_findings(self.issues(), &self.held)
     }
 
-    /// Whether it got to run, however that ended.
+    /// True if the step passed or failed, as opposed to being skipped or cancelled.
     pub fn has_run(&self) -> bool {
-        matches!(self.outcome, Outcome::Passed | Outcome::Failed(_))
+        self.outcome.has_run()
     }
 
-    /// What dependents see: the output or, if there is none, the issues and the content.
+    /// Returns what dependent steps see: the output or, if there is none, the issues and the content.
     pub fn visible_output(&self) -> Value {
         crate::context::visible_output(self).to_json()
     }
 
-    /// Whether the step failed without being tolerated.
+    /// True if the step failed, and `continue_on_failure` does not excuse that.
     pub fn fails_run(&self) -> bool {
         self.outcome.failure().is_some() && !self.tolerated
     }
 
-    /// The result as the output formats read it.
+    /// Converts the result to the form that the output formats read.
     pub fn report(&self) -> StepReport {
         let (status, skip_reason) = match &self.outcome {
             Outcome::Passed => (Status::Passed, None),
@@ -152,10 +152,10 @@ impl StepResult {
         }
     }
 
-    /// The copy that may leave the engine. Steps go on seeing the original, as they may pass tokens along.
-    pub fn masked(&self, masker: &Masker) -> Self {
+    /// Returns a copy with secrets hidden, for reporters. Steps see the original, so they can pass tokens along.
+    pub fn masked(&self, redactor: &Redactor) -> Self {
         let mut copy = self.clone();
-        let hide = |text: &mut String| *text = without_secrets(text, masker);
+        let hide = |text: &mut String| *text = redactor.redact(text);
         hide(&mut copy.content);
         mask_outcome(&mut copy.outcome, &hide);
         copy.findings.iter_mut().chain(&mut copy.problems).flat_map(Finding::texts_mut).for_each(hide);
@@ -163,7 +163,7 @@ impl StepResult {
         copy.coverage.iter_mut().flat_map(Coverage::texts_mut).for_each(hide);
         copy.dropped.iter_mut().flat_map(Dropped::texts_mut).for_each(hide);
         let values = copy.output.iter_mut().map(Arc::make_mut).chain(copy.extra.values_mut());
-        values.for_each(|value| masker.mask_json(value));
+        values.for_each(|value| redactor.mask_json(value));
         copy
     }
 }
@@ -192,39 +192,39 @@ pub struct RunResult {
     pub change: Option<ChangeSummary>,
     /// What else the reader should know, such as the steps that tags left out.
     pub notes: Vec<String>,
-    /// `review.merge` is off, so a problem is shown as often as steps report it.
+    /// True if `review.merge` is off. A problem that several steps report is then shown once for each.
     pub keep_duplicates: bool,
-    /// The caller cancelled the run before its end.
+    /// True if the caller cancelled the run before its end.
     pub interrupted: bool,
     /// How long the run took.
     pub duration: Duration,
-    /// The errors of reporters. It is empty in what reporters themselves are given.
+    /// The errors that reporters returned. It is still empty in the result that the reporters are given.
     pub report_errors: Vec<String>,
 }
 
 impl RunResult {
-    /// The result of the step called `name`.
+    /// Returns the result of the step called `name`.
     pub fn step(&self, name: &str) -> Option<&StepResult> {
         self.steps.iter().find(|step| step.name == name).map(|step| &**step)
     }
 
-    /// What every step found in the code, and what stays open of earlier runs.
+    /// Returns the findings of every step, including those from earlier runs that stay open.
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.steps.iter().flat_map(|step| step.open_findings())
     }
 
-    /// What the run says about the change: the worst of its steps' verdicts.
+    /// Returns the run's verdict on the change, which is the worst of its steps' verdicts.
     pub fn verdict(&self) -> Verdict {
         let cut_short = self.interrupted.then_some(Verdict::Incomplete);
         Verdict::worst(self.steps.iter().map(|step| step.verdict()).chain(cut_short))
     }
 
-    /// Whether the verdict lets the change through.
+    /// True if the verdict lets the change through.
     pub fn passed(&self) -> bool {
         self.verdict().is_passing()
     }
 
-    /// Whether every step that was meant to do its work did, whatever it found.
+    /// True if every step that was meant to run did all of its work, whatever it found.
     pub fn is_complete(&self) -> bool {
         let is_missing = |step: &Arc<StepResult>| {
             step.completeness.has_gap() || step.completeness.has(Shortfall::OptionalKey)
@@ -232,7 +232,7 @@ impl RunResult {
         !self.interrupted && !self.steps.iter().any(is_missing)
     }
 
-    /// The results as the output formats read them.
+    /// Converts the results to the form that the output formats read.
     pub fn report(&self) -> Report {
         Report {
             verdict: self.verdict(),

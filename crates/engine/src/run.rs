@@ -1,4 +1,4 @@
-//! What a front end hands to the engine.
+//! The inputs and settings of a run, which a front end passes to the engine.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -21,19 +21,19 @@ pub struct Run {
     pub subject: LazySubject,
     /// What earlier runs found, and what people dismissed.
     pub prior: PriorReview,
-    /// The variables that steps start from.
+    /// The environment variables that steps start from.
     pub env: Environment,
     /// The trusted files, which `readfile` and `include` read.
     pub files: Arc<dyn FileSource>,
-    /// The directory within `files` and `code` where the run started; empty for the root.
+    /// The directory within `files` and `code` where the run started. It is empty for the root.
     pub dir: String,
-    /// The code under review, which suppressions and a model's tools read. It is only ever data.
+    /// The code under review, which suppressions and a model's tools read. The engine never evaluates it.
     pub code: Arc<dyn FileSource>,
     /// The code as it was before the change, from which a review takes the repository's guidance.
     pub base: Option<Arc<dyn FileSource>>,
     /// Reads the commits since the last tag, when a template first asks for `release`. It may block.
     pub read_release: Arc<dyn Fn() -> Result<Option<Release>, ChangeError> + Send + Sync>,
-    /// The folder that keeps reviews for later runs; nothing is kept without one.
+    /// The folder in which reviews are cached for later runs. Without one, nothing is cached.
     pub cache: Option<PathBuf>,
     /// Where steps run programs, if they may.
     pub programs: Programs,
@@ -47,20 +47,20 @@ pub struct Run {
     pub max_parallelism: Option<usize>,
     /// Turns fail-fast on, whatever the configuration says.
     pub fail_fast: bool,
-    /// The longest that any step may take; also the limit of steps that set none.
+    /// The longest that any step may take. It is also the limit of steps that set no `timeout`.
     pub timeout: Option<Duration>,
-    /// Whether steps see the text of the change, and not only its file names.
+    /// True if steps see the text of the change, and not only its file names.
     pub code_context: bool,
-    /// What becomes of AI steps when no key is set.
+    /// What happens to steps that need a model when no key is set.
     pub missing_key: MissingKey,
-    /// Whether results carry `debug`.
+    /// True if steps should add a `debug` field to their results.
     pub debug: bool,
-    /// How many of each step's latest outputs `outputs_history` shows; all of them if `None`.
+    /// How many of each step's latest outputs `outputs_history` shows. `None` shows all of them.
     pub history_limit: Option<usize>,
 }
 
 impl Run {
-    /// A run of `plan` in `directory`, in place, with no change to review.
+    /// Returns a run of `plan` that has no change to review, and whose programs run in `directory` itself.
     pub fn new(plan: Plan, directory: impl Into<PathBuf>, env: Environment) -> Self {
         let directory = directory.into();
         let folder = Arc::new(Folder::new(&directory));
@@ -90,17 +90,17 @@ impl Run {
         }
     }
 
-    /// How many directories below the repository's root the run started.
+    /// Returns how many directories below the repository's root the run started.
     pub(crate) fn depth(&self) -> usize {
         Path::new(&self.dir).components().count()
     }
 }
 
-/// What becomes of a step that needs a model when no key is set.
+/// What happens to a step that needs a model when no key is set.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MissingKey {
     /// Built-in steps that nobody asked for by name are skipped; the others fail.
     SkipBuiltIn,
-    /// All are skipped, and the front end says what that means.
+    /// All such steps are skipped, and the front end decides whether the run can still pass.
     SkipAll,
 }

@@ -1,14 +1,19 @@
 //! Checks values against JSON Schemas.
 
+use jsonschema::ValidationError;
 use serde_json::Value;
 
-/// How `value` departs from `schema`, in words, if it does. The error is for an invalid schema.
-pub fn mismatch(schema: &Value, value: &Value) -> Result<Option<String>, String> {
+/// The schema itself is not a valid JSON Schema.
+#[derive(Debug, thiserror::Error)]
+#[error("invalid JSON Schema: {0}")]
+pub struct InvalidSchema(#[from] Box<ValidationError<'static>>);
+
+/// Describes the first few ways in which `value` does not match `schema`. Returns `None` if it matches.
+pub fn mismatch(schema: &Value, value: &Value) -> Result<Option<String>, InvalidSchema> {
     const SHOWN: usize = 3;
-    let validator =
-        jsonschema::validator_for(schema).map_err(|error| format!("invalid JSON Schema: {error}"))?;
-    // The offending value can be megabytes long, so its place is given instead.
-    let describe = |error: jsonschema::ValidationError| match error.instance_path().as_str() {
+    let validator = jsonschema::validator_for(schema).map_err(Box::new)?;
+    // The wrong value can be megabytes long, so the message gives its path and leaves the value out.
+    let describe = |error: ValidationError| match error.instance_path().as_str() {
         "" => error.masked().to_string(),
         path => format!("at {path}, {}", error.masked()),
     };

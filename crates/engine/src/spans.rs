@@ -1,4 +1,4 @@
-//! The `tracing` spans of runs and steps. They hold names and outcomes, never a step's text.
+//! The `tracing` spans of runs and steps. They record names and outcomes, but never a step's content.
 
 use tracing::Span;
 use tracing::field::Empty;

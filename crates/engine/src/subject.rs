@@ -6,7 +6,7 @@ use visor_change::{Change, ChangedFile, History};
 
 use crate::Comment;
 
-/// What the run is about.
+/// The kind of thing that a run is about.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum SubjectKind {
     /// A pull request, or a local change standing in for one.
@@ -23,33 +23,33 @@ pub enum SubjectKind {
 pub struct Subject {
     /// Whether it is a pull request, an issue or the whole tree.
     pub kind: SubjectKind,
-    /// 0 for a local change.
+    /// The number of the pull request or issue. It is 0 for a local change.
     pub number: u64,
-    /// Its title, which for a local change is made up.
+    /// The title. For a local change, Visor makes one up.
     pub title: String,
-    /// Its description.
+    /// The description of the pull request or issue.
     pub body: String,
-    /// Its author's login; for a local change, the name on the last commit.
+    /// The author's login. For a local change, it is the name on the last commit.
     pub author: String,
     /// The branch to merge into.
     pub base: String,
     /// The branch with the change.
     pub head: String,
-    /// The change comes from a fork, so its own markers count for nothing.
+    /// True if the change comes from a fork. Suppression markers that such a change adds are ignored.
     pub from_fork: bool,
     /// The changed files.
     pub change: Arc<Change>,
     /// The user's own `.env` files, which would be part of the change but must never reach a model.
     pub private_files: Vec<ChangedFile>,
-    /// The commits that made the change, or why they cannot be had. `None` if there are none to look at.
+    /// The commits that made the change, or why they could not be read. It is `None` if there are none.
     pub history: Option<Result<History, Arc<dyn std::error::Error + Send + Sync>>>,
-    /// The lines added, where the subject's source states another total than that of the files.
+    /// The number of lines added, if the subject's source states a total that differs from the sum of its files.
     pub stated_additions: Option<u64>,
-    /// The same for the lines removed.
+    /// The number of lines removed, if the subject's source states a total that differs from the sum of its files.
     pub stated_deletions: Option<u64>,
     /// Why the change could not be read. Steps that review it fail with this message.
     pub unreadable: Option<String>,
-    /// The thread so far, oldest first, without Visor's own reviews.
+    /// The comments on the pull request or issue, oldest first, without Visor's own reviews.
     pub comments: Vec<Comment>,
     /// Further facts about an issue, for the prompts of steps that work on it.
     pub issue: IssueDetails,
@@ -58,17 +58,17 @@ pub struct Subject {
 /// What a model is told about an issue besides its title, description and comments. Unknown parts are empty.
 #[derive(Debug, Clone, Default)]
 pub struct IssueDetails {
-    /// `open` or `closed`.
+    /// The issue's state: `open` or `closed`.
     pub state: String,
-    /// When it was opened, in RFC 3339.
+    /// When the issue was opened, in RFC 3339.
     pub created_at: String,
-    /// When it last changed, in RFC 3339.
+    /// When the issue last changed, in RFC 3339.
     pub updated_at: String,
-    /// The names of its labels.
+    /// The names of the issue's labels.
     pub labels: Vec<String>,
-    /// The logins of the people who are assigned to it.
+    /// The logins of the people who are assigned to the issue.
     pub assignees: Vec<String>,
-    /// The title of its milestone.
+    /// The title of the issue's milestone.
     pub milestone: String,
 }
 
@@ -86,22 +86,22 @@ impl Subject {
 
 type Load = Box<dyn FnOnce() -> Subject + Send>;
 
-/// A subject that is loaded when a step first asks, so that a run which never does pays for no diff.
+/// A subject that is loaded when a step first needs it, so that other runs do not have to compute a diff.
 #[derive(Clone)]
 pub struct LazySubject(Arc<LazyLock<Subject, Load>>);
 
 impl LazySubject {
-    /// A subject that `load` provides. It may block.
+    /// Returns a subject that is loaded by calling `load`, which may block.
     pub fn new(load: impl FnOnce() -> Subject + Send + 'static) -> Self {
         Self(Arc::new(LazyLock::new(Box::new(load))))
     }
 
-    /// The subject. The first call blocks while it is loaded.
+    /// Returns the subject. The first call blocks while it is loaded.
     pub fn get(&self) -> &Subject {
         &self.0
     }
 
-    /// The subject, if something has asked for it.
+    /// Returns the subject if it has been loaded, and never loads it.
     pub fn loaded(&self) -> Option<&Subject> {
         LazyLock::get(&self.0)
     }

@@ -1,38 +1,37 @@
-//! Translates between the head of a pull request and the trial merge that its job has checked out.
+//! Translates between the head of a pull request and the trial merge that CI has checked out.
 //!
-//! Programs see the merge, which also has what the base has gained since the branch left it. The change,
-//! and every finding that is published, count lines as the head does.
+//! Programs see the merge, which includes the base branch's newer commits, so its line numbers can differ.
+//! The diff and all published findings use the paths and line numbers of the head.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use similar::{DiffTag, TextDiff};
 use visor_change::{Change, ChangedFile, FileStatus, Patch};
 use visor_findings::Finding;
 use visor_host::{FileError, FileSource};
 
-use crate::Job;
-
-/// After this long, the comparison of a file settles for a coarser answer.
+/// If comparing two versions of a file takes longer than this, a less exact diff is used.
 const DIFF_TIMEOUT: Duration = Duration::from_secs(5);
-/// The share of its lines that a file keeps when it counts as renamed, as in git.
+/// The share of lines that two files must have in common to count as a rename. It is git's default.
 const RENAME_SIMILARITY: f32 = 0.5;
 
-/// The two sets of files, compared one by one as they are needed. Its calls block.
+/// The files of the head and of the merge. Each file is compared when it is first needed, which blocks.
 pub struct TrialMerge {
     head: Arc<dyn FileSource>,
     merged: Arc<dyn FileSource>,
     change: Arc<Change>,
-    /// The head's and the merge's path of each changed file that the base has renamed.
+    /// For each changed file that the base branch has renamed, its path in the head and its path in the merge.
     renames: OnceLock<Vec<(String, String)>>,
-    /// By the head's path; `None` where the lines are the same.
-    lines: Mutex<HashMap<String, Option<Arc<Lines>>>>,
+    /// The line map of each file, by its path in the head. It is `None` if the two versions are the same.
+    lines: Mutex<HashMap<String, Option<Arc<LineMap>>>>,
     merged_change: OnceLock<Arc<Change>>,
 }
 
-/// For each line of one version of a file, counted from 1, the nearest line of the other.
-struct Lines {
+/// Maps each line of a file in the head to the nearest line in the merge, and back. Line numbers start at 1.
+struct LineMap {
     in_merge: Vec<u32>,
     in_head: Vec<u32>,
 }
@@ -50,33 +49,31 @@ impl TrialMerge {
         }
     }
 
-    /// Gives a program's finding the path and the lines that it has in the head.
+    /// Changes a finding's path and lines from those of the merge to those of the head.
     pub(crate) fn move_to_head(&self, finding: &mut Finding) {
         if let Some((in_head, _)) = self.renames().iter().find(|(_, merged)| *merged == finding.file) {
             finding.file.clone_from(in_head);
         }
-        if let Some(lines) = finding.is_located().then(|| self.lines_of(&finding.file)).flatten() {
+        if finding.is_located()
+            && let Some(lines) = self.line_map(&finding.file)
+        {
             finding.line = translate(&lines.in_head, finding.line);
             finding.end_line = finding.end_line.map(|line| translate(&lines.in_head, line));
         }
     }
 
-    /// The change with the paths and the line numbers of the merge.
-    fn merged_change(&self) -> Arc<Change> {
-        let in_merge = |file: &ChangedFile| {
-            let mut file = file.clone();
-            let has_lines = file.status != FileStatus::Removed && file.patch.text().is_some();
-            if let Some(lines) = has_lines.then(|| self.lines_of(&file.path)).flatten() {
-                file.patch = Patch::Text(renumbered(&file, &lines.in_merge));
-            }
-            file.path = self.path_in_merge(&file.path).to_owned();
-            file
-        };
+    /// Returns the change with the paths and line numbers that its files have in the merge.
+    pub(crate) fn merged_change(&self) -> Arc<Change> {
         let translate = || {
-            Arc::new(Change {
-                files: self.change.files.iter().map(in_merge).collect(),
-                ..Change::clone(&self.change)
-            })
+            let mut change = Change::clone(&self.change);
+            for file in &mut change.files {
+                let has_lines = file.status != FileStatus::Removed && file.patch.text().is_some();
+                if has_lines && let Some(lines) = self.line_map(&file.path) {
+                    file.patch = Patch::Text(renumbered(file, &lines.in_merge));
+                }
+                file.path = self.path_in_merge(&file.path).to_owned();
+            }
+            Arc::new(change)
         };
         self.merged_change.get_or_init(translate).clone()
     }
@@ -85,37 +82,33 @@ impl TrialMerge {
         self.renames().iter().find(|(in_head, _)| in_head == path).map_or(path, |(_, merged)| merged)
     }
 
-    fn lines_of(&self, path: &str) -> Option<Arc<Lines>> {
+    fn line_map(&self, path: &str) -> Option<Arc<LineMap>> {
         let compare = || {
             let merged = self.merged.read_text(self.path_in_merge(path)).ok()?;
             let head = self.head.read_text(path).ok()?;
-            (!head.lines().eq(merged.lines())).then(|| Arc::new(Lines::between(&head, &merged)))
+            (!head.lines().eq(merged.lines())).then(|| Arc::new(LineMap::between(&head, &merged)))
         };
-        let mut known = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
-        known.entry(path.to_owned()).or_insert_with(compare).clone()
+        self.lines.lock().entry(path.to_owned()).or_insert_with(compare).clone()
     }
 
     fn renames(&self) -> &[(String, String)] {
         self.renames.get_or_init(|| {
             let present = self.change.files.iter().filter(|file| file.status != FileStatus::Removed);
             let is_missing =
-                |file: &&ChangedFile| matches!(self.merged.read(&file.path), Err(FileError::NotFound { .. }));
-            let missing: Vec<_> = present.filter(is_missing).collect();
-            if missing.is_empty() {
+                |path: &&String| matches!(self.merged.read(path), Err(FileError::NotFound { .. }));
+            let mut missing = present.map(|file| &file.path).filter(is_missing).peekable();
+            if missing.peek().is_none() {
                 return Vec::new();
             }
             let in_head: HashSet<_> = self.head.list().unwrap_or_default().into_iter().collect();
             let mut gained = self.merged.list().unwrap_or_default();
             gained.retain(|path| !in_head.contains(path));
-            missing
-                .iter()
-                .filter_map(|file| Some((file.path.clone(), self.most_like(&file.path, &gained)?)))
-                .collect()
+            missing.filter_map(|path| Some((path.clone(), self.most_similar(path, &gained)?))).collect()
         })
     }
 
-    /// The one of the merge's `candidates` that the head's file at `path` has become.
-    fn most_like(&self, path: &str, candidates: &[String]) -> Option<String> {
+    /// Returns the merge's file among `candidates` that is similar enough to be the head's `path`, renamed.
+    fn most_similar(&self, path: &str, candidates: &[String]) -> Option<String> {
         let head = self.head.read_text(path).ok()?;
         let own: HashSet<_> = head.lines().collect();
         let similarity = |candidate: &String| {
@@ -129,19 +122,17 @@ impl TrialMerge {
     }
 }
 
-impl Lines {
+impl LineMap {
     fn between(head: &str, merged: &str) -> Self {
         let (head, merged): (Vec<_>, Vec<_>) = (head.lines().collect(), merged.lines().collect());
         let mut lines = Self { in_merge: Vec::new(), in_head: Vec::new() };
         for op in TextDiff::configure().timeout(DIFF_TIMEOUT).diff_slices(&head, &merged).ops() {
             let (tag, old, new) = op.as_tag_tuple();
-            // A line that only one version has goes to where the other would have it.
+            // Lines that exist in only one version all map to the place where the other version lacks them.
             let step = usize::from(tag == DiffTag::Equal);
             let number = |index: usize, length: usize| (index + 1).min(length).max(1) as u32;
-            lines
-                .in_merge
-                .extend((0..old.len()).map(|offset| number(new.start + offset * step, merged.len())));
-            lines.in_head.extend((0..new.len()).map(|offset| number(old.start + offset * step, head.len())));
+            lines.in_merge.extend((0..old.len()).map(|i| number(new.start + i * step, merged.len())));
+            lines.in_head.extend((0..new.len()).map(|i| number(old.start + i * step, head.len())));
         }
         lines
     }
@@ -151,7 +142,8 @@ fn translate(table: &[u32], line: u32) -> u32 {
     (line as usize).checked_sub(1).and_then(|index| table.get(index)).copied().unwrap_or(line)
 }
 
-/// The file's patch with a hunk for each line, since the base may have put lines between them.
+/// Returns the file's patch with the merge's line numbers. Each line gets its own hunk, because the base
+/// branch may have inserted lines between them.
 fn renumbered(file: &ChangedFile, in_merge: &[u32]) -> String {
     let mut patch = String::new();
     for hunk in file.hunks() {
@@ -164,12 +156,4 @@ fn renumbered(file: &ChangedFile, in_merge: &[u32]) -> String {
         }
     }
     patch
-}
-
-impl Job {
-    /// `change` with the paths and the line numbers of the files that programs see.
-    pub async fn as_programs_see(&self, change: Arc<Change>) -> Arc<Change> {
-        let Some(merge) = self.session.shared.run.trial_merge.clone() else { return change };
-        tokio::task::spawn_blocking(move || merge.merged_change()).await.unwrap_or(change)
-    }
 }

@@ -1,4 +1,4 @@
-//! What caused a run, and who.
+//! Describes the event that caused a run, and the people involved in it.
 
 use std::sync::Arc;
 
@@ -9,13 +9,13 @@ use serde_json::Value;
 pub struct Trigger {
     /// What happened to the pull request or issue, such as `synchronize`.
     pub action: Option<String>,
-    /// `owner/name` on GitHub.
+    /// The repository, as `owner/name`.
     pub repository: Option<String>,
     /// The address under which files at the reviewed commit are shown: `SERVER/owner/name/blob/SHA`.
     pub blob_url: Option<String>,
     /// The comment that asked for the run.
     pub comment: Option<Comment>,
-    /// The text of `--message`.
+    /// A message that the user gave when starting the run. Templates see it as `conversation`.
     pub message: Option<String>,
     /// What templates see as `event.payload`; null if the run did not start from a GitHub event.
     pub payload: Arc<Value>,
@@ -25,50 +25,50 @@ pub struct Trigger {
     pub pull_request: Value,
     /// The webhook that `http_input` steps receive.
     pub delivery: Option<Delivery>,
-    /// Whom the permission helpers describe.
+    /// The author whose permission level helpers such as `isMember()` test.
     pub author: Author,
 }
 
 /// A webhook, as it was received.
 #[derive(Debug, Clone, Default)]
 pub struct Delivery {
-    /// The path that it was sent to.
+    /// The URL path that the webhook was sent to.
     pub endpoint: String,
-    /// The body; see [`Delivery::parse_body`].
+    /// The webhook's body, as [`Delivery::parse_body`] returns it.
     pub webhook: Arc<Value>,
     /// The headers by their lower-case names, without credentials.
     pub headers: Arc<Value>,
-    /// When it arrived, in RFC 3339.
+    /// When the webhook arrived, in RFC 3339.
     pub timestamp: String,
 }
 
 impl Delivery {
-    /// The JSON in `body`, or else its text.
+    /// Parses `body` as JSON. If it is not JSON, returns it as a string.
     pub fn parse_body(body: &[u8]) -> Value {
         let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
         serde_json::from_slice(body).unwrap_or_else(|_| String::from_utf8_lossy(body).into())
     }
 }
 
-/// The standing of the pull request's or issue's author; never a commenter's.
+/// The permission level of the author of the pull request or issue. It is never that of a commenter.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Author {
-    /// The person at the keyboard, who counts as the owner.
+    /// The person who started a local run, who counts as the owner.
     #[default]
     Local,
-    /// GitHub's `author_association`, such as `MEMBER`.
+    /// The level that GitHub reports for the author, such as `MEMBER`.
     Association(String),
-    /// Nothing is known, so nothing is granted.
+    /// The level is not known, so every permission test is false.
     Unknown,
 }
 
 /// A comment in the thread of a pull request or an issue.
 #[derive(Debug, Clone, Default)]
 pub struct Comment {
-    /// Its writer's login.
+    /// The login of the comment's author.
     pub author: String,
-    /// Its Markdown.
+    /// The comment's text, in Markdown.
     pub body: String,
-    /// When it was written, in RFC 3339.
+    /// When the comment was written, in RFC 3339.
     pub created_at: String,
 }

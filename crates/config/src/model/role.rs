@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Config, Event, MemoryOperation, Step, StepKind};
+use super::{Config, Event, MemoryOperation, Object, Step, StepKind};
 
 /// The name of the built-in schema whose output is a list of findings.
 pub(crate) const REVIEW_SCHEMA: &str = "code-review";
@@ -127,6 +127,11 @@ impl Step {
             }
         }
         false
+    }
+
+    /// Returns the keys of a step whose type the embedding program defines. Returns `None` for a built-in type.
+    pub fn custom_keys(&self) -> Option<&Object> {
+        if let StepKind::Custom { keys, .. } = &self.kind { Some(keys) } else { None }
     }
 }
 

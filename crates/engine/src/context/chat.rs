@@ -1,11 +1,12 @@
-//! The `chat_history` filter, which merges steps' histories into one conversation.
+//! The `chat_history` filter, which merges the earlier outputs of several steps into one conversation.
 
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
+use visor_config::Step;
 use visor_expr::Filter;
 
-use crate::Job;
+use crate::{Job, timestamp};
 
 pub(super) fn filter(job: &Job, name: &str) -> Option<Filter> {
     let job = (name == "chat_history").then(|| job.clone())?;
@@ -16,12 +17,12 @@ fn history(job: &Job, steps: &[Value], options: &Map<String, Value>) -> Value {
     let options = Value::Object(options.clone());
     let mut messages = Vec::new();
     for (id, name, step) in steps.iter().filter_map(|name| job.config().steps.get_full(name.as_str()?)) {
-        let role = role(name, step.kind.type_name(), &options);
-        let journal = &job.session.journal;
+        let role = role(step, &options);
+        let journal = &job.workflow.journal;
         for raw in journal.history_range(id).filter_map(|position| journal.history_item(id, position)) {
             let raw = raw.to_json();
-            let ts = raw["ts"].as_i64().or(raw["_engine_ts"].as_i64()).unwrap_or_default();
-            messages.push(json!({"step": name, "role": role, "text": text(name, &raw, &options["text"]), "ts": ts, "raw": raw}));
+            let (text, ts) = (text(name, &raw, &options["text"]), timestamp::of(&raw).unwrap_or_default());
+            messages.push(json!({"step": name, "role": role, "text": text, "ts": ts, "raw": raw}));
         }
     }
     messages.sort_by_key(|message| message["ts"].as_i64());
@@ -34,20 +35,19 @@ fn history(job: &Job, steps: &[Value], options: &Map<String, Value>) -> Value {
     messages.into()
 }
 
-fn role<'a>(step: &str, type_name: &str, options: &'a Value) -> &'a str {
-    let pairs =
-        options["role_map"].as_str().unwrap_or_default().split(',').filter_map(|pair| pair.split_once('='));
-    let mapped = pairs.into_iter().find(|(name, _)| name.trim() == step).map(|(_, role)| role.trim());
+/// Returns who speaks in a step's messages. The filter's options can override the step's usual role.
+fn role<'a>(step: &Step, options: &'a Value) -> &'a str {
+    let role_map = options["role_map"].as_str().unwrap_or_default();
+    let mut pairs = role_map.split(',').filter_map(|pair| pair.split_once('='));
+    let mapped = pairs.find(|(name, _)| name.trim() == step.name).map(|(_, role)| role.trim());
     let roles = &options["roles"];
-    let usual = match type_name {
-        "human-input" => Some("user"),
-        "ai" => Some("assistant"),
-        _ => None,
-    };
-    let chosen = mapped.or(roles["by_step"][step].as_str()).or(roles["by_type"][type_name].as_str());
-    chosen.or(usual).or(roles["default"].as_str()).unwrap_or("assistant")
+    let by_step = roles["by_step"][&step.name].as_str();
+    let by_type = roles["by_type"][step.kind.type_name()].as_str();
+    let configured = mapped.or(by_step).or(by_type);
+    configured.or(step.traits.chat_role).or(roles["default"].as_str()).unwrap_or("assistant")
 }
 
+/// Returns a message's text: the first of the candidate fields that is a string, or else the whole output.
 fn text(step: &str, raw: &Value, fields: &Value) -> String {
     let at = |path: &str| raw.pointer(&format!("/{}", path.replace('.', "/")))?.as_str();
     let paths =

@@ -6,44 +6,44 @@ use serde_json::Value;
 use visor_expr::{Data, Filter};
 
 use super::lazy_object;
-use crate::{Job, Memory};
+use crate::{Job, Memory, MemoryError};
 
-/// Those that only read come first.
+/// The methods of the `memory` object. The first four only read.
 const METHODS: [&str; 9] = ["get", "has", "list", "getAll", "set", "append", "increment", "delete", "clear"];
 
-/// `memory`, with `namespace` as the default of calls that name none.
-pub(crate) fn functions(job: &Job, namespace: Option<String>) -> Data {
+/// Returns the `memory` object. Its methods use `namespace` when a call names none.
+pub(crate) fn memory_object(job: &Job, namespace: Option<String>) -> Data {
     object(job, &METHODS, namespace)
 }
 
-/// `memory` without the methods that change it.
-pub(super) fn read_only(job: &Job) -> Data {
+/// Returns the `memory` object without the methods that change it.
+pub(super) fn read_only_object(job: &Job) -> Data {
     object(job, &METHODS[..4], None)
 }
 
 fn object(job: &Job, methods: &'static [&'static str], namespace: Option<String>) -> Data {
     let job = job.clone();
-    lazy_object(
-        || methods.iter().map(ToString::to_string).collect(),
-        move |name| {
-            let method = *methods.iter().find(|known| **known == name)?;
-            let (job, namespace) = (job.clone(), namespace.clone());
-            Some(Data::function(move |arguments| call(job.memory(), method, arguments, namespace.as_deref())))
-        },
-    )
+    let get = move |name: &str| {
+        let method = *methods.iter().find(|known| **known == name)?;
+        let (job, namespace) = (job.clone(), namespace.clone());
+        Some(Data::function(move |arguments| {
+            call(job.memory(), method, arguments, namespace.as_deref()).map_err(|error| error.to_string())
+        }))
+    };
+    lazy_object(|| methods.iter().map(ToString::to_string).collect(), get)
 }
 
 fn call(
     memory: &Memory,
-    method: &str,
+    method: &'static str,
     arguments: &[Value],
     default: Option<&str>,
-) -> Result<Option<Value>, String> {
+) -> Result<Option<Value>, MemoryError> {
     let namespace = |position: usize| arguments.get(position).and_then(Value::as_str).or(default);
     let key = || match arguments.first() {
         Some(Value::String(key)) => Ok(key.clone()),
         Some(Value::Number(key)) => Ok(key.to_string()),
-        _ => Err(format!("memory.{method} needs a key")),
+        _ => Err(MemoryError::MissingKey { method }),
     };
     let value = || arguments.get(1).cloned().unwrap_or_default();
     Ok(match method {
@@ -69,12 +69,12 @@ fn call(
 }
 
 pub(super) fn filter(job: &Job, name: &str) -> Option<Filter> {
-    let method =
-        ["get", "has", "list"].into_iter().find(|method| name.strip_prefix("memory_") == Some(method))?;
+    let asked = name.strip_prefix("memory_")?;
+    let method = ["get", "has", "list"].into_iter().find(|method| *method == asked)?;
     let job = job.clone();
     Some(Arc::new(move |input, arguments, _| {
         let arguments: Vec<_> = [input].into_iter().chain(arguments).cloned().collect();
-        // Templates are lenient: a missing key renders as nothing.
+        // Templates are lenient, so a call without a key renders as nothing instead of failing.
         Ok(call(job.memory(), method, &arguments, None).ok().flatten().unwrap_or_default())
     }))
 }

@@ -1,12 +1,11 @@
-//! The one builder of what JavaScript and templates see. Each variable is computed when it is read.
+//! Builds the variables that JavaScript and templates see. Each variable is computed only when it is read.
 
-mod afterwards;
 mod chat;
+mod conditions;
 mod memory;
 mod outputs;
 mod permissions;
 mod subject;
-mod verdict;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -16,26 +15,67 @@ use visor_config::ISSUE_COUNTS;
 use visor_expr::{Context, Data, Filter, Object};
 use visor_host::Environment;
 
-pub use self::afterwards::passes_conditions;
-pub(crate) use self::memory::functions as memory_functions;
-pub(crate) use self::outputs::{issue_list, visible_output, whole_results, yielded_output};
-
-pub(crate) use self::subject::SubjectData;
-pub(crate) use self::verdict::{after_step, before_step, for_routing, merged_output};
+pub(crate) use self::conditions::{after_run, after_step, before_step, for_routing, output_for_rules};
+pub(crate) use self::memory::memory_object;
+pub(crate) use self::outputs::{issues_json, visible_output, whole_results, yielded_output};
+pub(crate) use self::subject::FileVariables;
 use crate::{Job, LogLevel};
 
+/// The number of bytes that the snippets of one job may log.
 const LOG_LIMIT: usize = 4 * 1024 * 1024;
-/// Makes a flood of short lines reach the limit too.
+/// Each logged line counts as this many extra bytes, so that a flood of short lines reaches the limit too.
 const LOG_LINE_COST: usize = 100;
 
-/// The variables that every snippet and template of `job` has.
+/// A variable's name, and the function that computes its value for a job.
+type Variable = (&'static str, fn(&Job) -> Data);
+
+const VARIABLES: &[Variable] = &[
+    ("outputs", outputs::latest),
+    ("outputs_raw", outputs::raw),
+    ("outputs_history", outputs::history),
+    ("outputs_history_stage", outputs::history),
+    ("dependencies", outputs::dependencies),
+    ("dependencyCount", |job| data(job.step().dependencies().count())),
+    ("memory", |job| memory_object(job, None)),
+    ("env", |job| environment(&job.env().filtered())),
+    ("inputs", |job| job.workflow.inputs.clone().into()),
+    ("args", |job| job.params.args.clone().map_or_else(|| data(json!({})), Data::from)),
+    ("log", |job| logger(job, LogLevel::Info)),
+    ("console", console),
+    ("checkName", |job| data(job.step().name.as_str())),
+    ("group", |job| data(job.step().group())),
+    ("schema", |job| data(job.step().schema_name())),
+    ("step", |job| data(json!({"id": job.step().name, "tags": job.step().tags, "group": job.step().group}))),
+    ("attempt", |job| data(job.attempt())),
+    ("conversation", |job| data(job.trigger().message.as_deref().map(conversation))),
+    ("metadata", |job| conditions::metadata(job, conditions::counts_so_far(job))),
+    ("debug", |_| data(Value::Null)),
+];
+
+/// Returns the variables and filters that every snippet and template of `job` has.
 pub(crate) fn for_job(job: &Job) -> Context {
-    let run = &job.session.shared.run;
-    let for_filters = job.clone();
-    let built_in = Context::new(Arc::new(Variables(job.clone())));
-    (run.variables.iter().fold(built_in, |context, (name, value)| context.with(name, value.clone())))
-        .with_files(run.files.clone(), &run.dir)
-        .with_filters(Arc::new(move |name| filter(&for_filters, name)))
+    let (for_variables, for_filters) = (job.clone(), job.clone());
+    let variables = LazyObject(variable_names, move |name: &str| variable(&for_variables, name));
+    let mut context = Context::new(Arc::new(variables))
+        .with_files(job.run().files.clone(), &job.run().dir)
+        .with_filters(Arc::new(move |name| filter(&for_filters, name)));
+    for (name, value) in &job.run().variables {
+        context = context.with(name, value.clone());
+    }
+    context
+}
+
+fn variable_names() -> Vec<String> {
+    let names = VARIABLES.iter().chain(subject::VARIABLES).map(|(name, _)| *name);
+    names.chain(permissions::HELPERS.map(|(name, ..)| name)).chain(ISSUE_COUNTS).map(String::from).collect()
+}
+
+fn variable(job: &Job, name: &str) -> Option<Data> {
+    match VARIABLES.iter().chain(subject::VARIABLES).find(|(known, _)| *known == name) {
+        Some((_, compute)) => Some(compute(job)),
+        None if ISSUE_COUNTS.contains(&name) => conditions::counts_so_far(job).remove(name).map(data),
+        None => permissions::helper(job, name),
+    }
 }
 
 fn filter(job: &Job, name: &str) -> Option<Filter> {
@@ -43,86 +83,9 @@ fn filter(job: &Job, name: &str) -> Option<Filter> {
 }
 
 pub(crate) fn environment(env: &Environment) -> Data {
-    Data::Object(Arc::new(Env(env.clone())))
-}
-
-struct Env(Environment);
-
-impl Object for Env {
-    fn keys(&self) -> Vec<String> {
-        self.0.iter().map(|(name, _)| name.to_owned()).collect()
-    }
-
-    fn get(&self, name: &str) -> Option<Data> {
-        self.0.get(name).map(|value| Value::from(value).into())
-    }
-}
-
-struct Variables(Job);
-
-const OWN_NAMES: [&str; 20] = [
-    "outputs",
-    "outputs_raw",
-    "outputs_history",
-    "outputs_history_stage",
-    "dependencies",
-    "dependencyCount",
-    "memory",
-    "env",
-    "inputs",
-    "args",
-    "log",
-    "console",
-    "checkName",
-    "group",
-    "schema",
-    "step",
-    "attempt",
-    "conversation",
-    "metadata",
-    "debug",
-];
-
-fn variable_names() -> Vec<String> {
-    let names = OWN_NAMES.into_iter().chain(subject::NAMES).chain(permissions::NAMES).chain(ISSUE_COUNTS);
-    names.map(str::to_owned).collect()
-}
-
-impl Object for Variables {
-    fn keys(&self) -> Vec<String> {
-        variable_names()
-    }
-
-    fn get(&self, name: &str) -> Option<Data> {
-        let job = &self.0;
-        let step = job.step();
-        let json = |value: Value| Some(Data::from(value));
-        match name {
-            "outputs" => Some(outputs::latest(job)),
-            "outputs_raw" => Some(outputs::raw(job)),
-            "outputs_history" | "outputs_history_stage" => Some(outputs::history(job)),
-            "dependencies" => Some(outputs::dependencies(job)),
-            "dependencyCount" => json(step.dependencies().count().into()),
-            "memory" => Some(memory::functions(job, None)),
-            "env" => Some(environment(&job.env().filtered())),
-            "inputs" => Some(job.session.inputs.clone().into()),
-            "args" => Some(job.invocation.args.clone().map_or_else(|| json!({}).into(), Data::from)),
-            "log" => Some(logger(job, LogLevel::Info)),
-            "console" => Some(console(job)),
-            "checkName" => json(step.name.as_str().into()),
-            "group" => json(step.group().into()),
-            "schema" => json(step.schema_name().into()),
-            "step" => json(json!({"id": step.name, "tags": step.tags, "group": step.group})),
-            "attempt" => json(job.attempt().into()),
-            "conversation" => {
-                json(job.trigger().message.as_ref().map_or(Value::Null, |text| conversation(text)))
-            }
-            "metadata" => Some(verdict::metadata(job, verdict::counts_so_far(job))),
-            "debug" => json(Value::Null),
-            _ if ISSUE_COUNTS.contains(&name) => verdict::counts_so_far(job).remove(name).map(Data::from),
-            _ => permissions::helper(job, name).or_else(|| subject::variable(job, name)),
-        }
-    }
+    let (for_keys, env) = (env.clone(), env.clone());
+    let keys = move || for_keys.iter().map(|(name, _)| name.to_owned()).collect();
+    lazy_object(keys, move |name| env.get(name).map(data))
 }
 
 fn conversation(text: &str) -> Value {
@@ -133,10 +96,10 @@ fn conversation(text: &str) -> Value {
 fn logger(job: &Job, level: LogLevel) -> Data {
     let job = job.clone();
     Data::function(move |arguments| {
-        let word = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        let text = arguments.iter().map(word).collect::<Vec<_>>().join(" ");
-        if job.logged.fetch_add(text.len() + LOG_LINE_COST, Ordering::Relaxed) > LOG_LIMIT {
-            return Err("log() has reached its limit of 4 MB for one run of a step".to_owned());
+        let as_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let text = arguments.iter().map(as_text).collect::<Vec<_>>().join(" ");
+        if job.signals.bytes_logged.fetch_add(text.len() + LOG_LINE_COST, Ordering::Relaxed) > LOG_LIMIT {
+            return Err("log() has reached its limit of 4 MB for one run of a step".into());
         }
         job.log(level, &text);
         Ok(None)
@@ -149,35 +112,28 @@ fn console(job: &Job) -> Data {
     Data::object(levels.map(|(name, level)| (name, logger(job, level))))
 }
 
-/// An object whose members `get` computes when they are read.
+fn data(value: impl Into<Value>) -> Data {
+    value.into().into()
+}
+
+/// An object made of two functions: one lists its keys, and the other computes a member when it is read.
+struct LazyObject<K, G>(K, G);
+
+impl<K: Fn() -> Vec<String> + Send + Sync, G: Fn(&str) -> Option<Data> + Send + Sync> Object
+    for LazyObject<K, G>
+{
+    fn keys(&self) -> Vec<String> {
+        self.0()
+    }
+
+    fn get(&self, key: &str) -> Option<Data> {
+        self.1(key)
+    }
+}
+
 fn lazy_object(
     keys: impl Fn() -> Vec<String> + Send + Sync + 'static,
     get: impl Fn(&str) -> Option<Data> + Send + Sync + 'static,
 ) -> Data {
-    struct Lazy<K, G>(K, G);
-    impl<K: Fn() -> Vec<String> + Send + Sync, G: Fn(&str) -> Option<Data> + Send + Sync> Object for Lazy<K, G> {
-        fn keys(&self) -> Vec<String> {
-            self.0()
-        }
-
-        fn get(&self, key: &str) -> Option<Data> {
-            self.1(key)
-        }
-    }
-    Data::Object(Arc::new(Lazy(keys, get)))
-}
-
-/// A list whose items `get` computes when they are read.
-fn lazy_list(length: usize, get: impl Fn(usize) -> Option<Data> + Send + Sync + 'static) -> Data {
-    struct Lazy<G>(usize, G);
-    impl<G: Fn(usize) -> Option<Data> + Send + Sync> visor_expr::List for Lazy<G> {
-        fn len(&self) -> usize {
-            self.0
-        }
-
-        fn get(&self, index: usize) -> Option<Data> {
-            (index < self.0).then(|| self.1(index))?
-        }
-    }
-    Data::List(Arc::new(Lazy(length, get)))
+    Data::Object(Arc::new(LazyObject(keys, get)))
 }

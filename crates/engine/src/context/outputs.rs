@@ -1,164 +1,181 @@
-//! The views of the journal: `outputs`, `outputs_raw`, `outputs_history` and `dependencies`.
+//! The variables that read the journal: `outputs`, `outputs_raw`, `outputs_history` and `dependencies`.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use visor_expr::Data;
+use visor_expr::{Data, List};
 
-use super::{lazy_list, lazy_object};
-use crate::journal::{Entry, Items};
+use super::{data, lazy_object};
+use crate::graph::StepId;
+use crate::journal::{JournalRecord, RecordedItems};
 use crate::{Job, StepOutput, StepResult};
 
-/// What dependents see of a result: its output or, if it has none, its issues and content.
+/// Returns what dependents see of a result: its output or, if it has none, its issues and content.
 pub(crate) fn visible_output(result: &StepResult) -> Data {
-    result
-        .output
-        .clone()
-        .map_or_else(|| without_output(issues_json(result), &result.content).into(), Data::from)
-}
-
-/// The same for what a provider yielded outside the scheduler.
-pub(crate) fn yielded_output(yielded: StepOutput) -> Data {
-    let StepOutput { output, findings, content, .. } = yielded;
-    output.unwrap_or_else(|| without_output(json!(findings), &content.unwrap_or_default())).into()
-}
-
-fn without_output(issues: Value, content: &str) -> Value {
-    if content.is_empty() { json!({"issues": issues}) } else { json!({"issues": issues, "content": content}) }
-}
-
-fn issues_json(result: &StepResult) -> Value {
-    json!(result.issues().collect::<Vec<_>>())
-}
-
-pub(crate) fn issue_list(result: &StepResult) -> Data {
-    issues_json(result).into()
-}
-
-fn entry(job: &Job, name: &str) -> Option<Arc<Entry>> {
-    job.session.journal.latest(job.config().steps.get_index_of(name)?)
-}
-
-fn names_where(job: &Job, keep: impl Fn(&Entry) -> bool) -> Vec<String> {
-    let names = job.config().steps.keys();
-    names.filter(|name| entry(job, name).is_some_and(|entry| keep(&entry))).cloned().collect()
-}
-
-/// `outputs`: each step's latest output. Within an item, every list stands for its matching item.
-pub(super) fn latest(job: &Job) -> Data {
-    let (lister, job) = (job.clone(), job.clone());
-    let keys = move || {
-        let mut names = names_where(&lister, |_| true);
-        names.retain(|name| !lister.private_outputs.contains_key(name));
-        names.into_iter().chain(lister.private_outputs.keys().cloned()).collect()
-    };
-    lazy_object(keys, move |name| {
-        if let Some(private) = job.private_outputs.get(name) {
-            return Some(private.clone());
-        }
-        match entry(&job, name) {
-            Some(entry) => output_of(&entry, job.item()),
-            None if name == "history" => Some(history(&job)),
-            None => {
-                name.split_once('.').and_then(|(step, inner)| entry(&job, step)?.inner.get(inner).cloned())
-            }
-        }
-    })
-}
-
-pub(super) fn output_of(entry: &Arc<Entry>, item: Option<usize>) -> Option<Data> {
-    match (&entry.items, item) {
-        (Items::Yielded(items), Some(index)) => items.get(index).cloned(),
-        (Items::Mapped(items), Some(index)) => items.get(index).map(|item| visible_output(item)),
-        (Items::Mapped(_), None) => Some(mapped_from_outside(entry.clone())),
-        _ => Some(entry.visible.clone()),
+    match &result.output {
+        Some(output) => output.clone().into(),
+        None => without_output(issues_json(result), &result.content),
     }
 }
 
-fn mapped_from_outside(entry: Arc<Entry>) -> Data {
-    let keys =
-        || ["issues", "isForEach", "forEachItems", "forEachItemResults", "content"].map(String::from).into();
-    lazy_object(keys, move |key| match (key, &entry.items) {
-        ("issues", _) => Some(issue_list(&entry.result)),
-        ("isForEach", _) => Some(Value::Bool(true).into()),
-        ("forEachItems", _) => Some(entry.visible.clone()),
-        ("forEachItemResults", Items::Mapped(items)) => Some(Data::list(items.iter().map(|item| {
-            json!({"issues": issues_json(item), "output": item.output, "content": item.content}).into()
+/// Returns what a caller sees of a step or workflow that it ran directly, as `on_init` does.
+pub(crate) fn yielded_output(StepOutput { output, findings, content, .. }: StepOutput) -> Data {
+    output.map_or_else(|| without_output(json!(findings), &content.unwrap_or_default()), data)
+}
+
+fn without_output(issues: Value, content: &str) -> Data {
+    data(if content.is_empty() {
+        json!({"issues": issues})
+    } else {
+        json!({"issues": issues, "content": content})
+    })
+}
+
+pub(crate) fn issues_json(result: &StepResult) -> Value {
+    json!(result.issues().collect::<Vec<_>>())
+}
+
+fn record_of(job: &Job, name: &str) -> Option<Arc<JournalRecord>> {
+    job.workflow.journal.latest(job.config().steps.get_index_of(name)?)
+}
+
+fn names_where(job: &Job, keep: impl Fn(&JournalRecord) -> bool) -> Vec<String> {
+    let names = job.config().steps.keys();
+    names.filter(|name| record_of(job, name).is_some_and(|record| keep(&record))).cloned().collect()
+}
+
+/// Returns a lazy object whose two functions both read `job`.
+fn job_object(job: &Job, keys: fn(&Job) -> Vec<String>, get: fn(&Job, &str) -> Option<Data>) -> Data {
+    let (for_keys, job) = (job.clone(), job.clone());
+    lazy_object(move || keys(&for_keys), move |name| get(&job, name))
+}
+
+/// Returns `outputs`, which has each step's latest output. A job for an item sees the matching item of each list.
+pub(super) fn latest(job: &Job) -> Data {
+    let keys = |job: &Job| {
+        let mut names = names_where(job, |_| true);
+        names.retain(|name| !job.private_outputs.contains_key(name));
+        names.into_iter().chain(job.private_outputs.keys().cloned()).collect()
+    };
+    job_object(job, keys, latest_output)
+}
+
+fn latest_output(job: &Job, name: &str) -> Option<Data> {
+    if let Some(private) = job.private_outputs.get(name) {
+        return Some(private.clone());
+    }
+    match record_of(job, name) {
+        Some(record) => output_of(&record, job.item()),
+        None if name == "history" => Some(history(job)),
+        None => {
+            let (step, inner) = name.split_once('.')?;
+            record_of(job, step)?.inner_outputs.get(inner).cloned()
+        }
+    }
+}
+
+pub(super) fn output_of(record: &Arc<JournalRecord>, item: Option<usize>) -> Option<Data> {
+    match (&record.items, item) {
+        (RecordedItems::Yielded(items), Some(index)) => items.get(index).cloned(),
+        (RecordedItems::Mapped(items), Some(index)) => items.get(index).map(|item| visible_output(item)),
+        (RecordedItems::Mapped(_), None) => Some(mapped_step_output(record.clone())),
+        _ => Some(record.visible.clone()),
+    }
+}
+
+/// Returns the output of a mapped step as a step that is not mapped sees it, with all items together.
+fn mapped_step_output(record: Arc<JournalRecord>) -> Data {
+    const KEYS: [&str; 5] = ["issues", "isForEach", "forEachItems", "forEachItemResults", "content"];
+    let get = move |key: &str| match (key, &record.items) {
+        ("issues", _) => Some(data(issues_json(&record.result))),
+        ("isForEach", _) => Some(data(true)),
+        ("forEachItems", _) => Some(record.visible.clone()),
+        ("forEachItemResults", RecordedItems::Mapped(items)) => Some(Data::list(items.iter().map(|item| {
+            data(json!({"issues": issues_json(item), "output": item.output, "content": item.content}))
         }))),
-        ("content", _) => Some(Value::from(entry.result.content.as_str()).into()),
+        ("content", _) => Some(data(record.result.content.as_str())),
         _ => None,
-    })
+    };
+    lazy_object(|| KEYS.map(String::from).into(), get)
 }
 
-/// `outputs` with each step's whole result in place of its output, whose own fields show through.
+/// Returns each step's `issues`, `output` and `content`. The fields of the output can be read directly too.
 pub(crate) fn whole_results(job: &Job) -> Data {
-    let (lister, job, outputs) = (job.clone(), job.clone(), latest(job));
-    lazy_object(
-        move || names_where(&lister, |_| true),
-        move |name| {
-            let visible = member(&outputs, name)?;
-            let Some(entry) = entry(&job, name) else { return Some(visible) };
-            Some(match (&entry.items, job.item()) {
-                (Items::Mapped(items), Some(index)) => whole_result(items.get(index)?, None, visible),
-                (Items::Yielded(_), Some(_)) => whole_result(&entry.result, Some(visible.clone()), visible),
-                _ => whole_result(&entry.result, None, visible),
-            })
-        },
-    )
+    job_object(job, |job| names_where(job, |_| true), whole_result)
 }
 
-fn whole_result(result: &Arc<StepResult>, item: Option<Data>, visible: Data) -> Data {
-    let result = result.clone();
-    let keys = || ["issues", "output", "content"].map(String::from).into();
-    lazy_object(keys, move |key| match key {
-        "issues" => Some(issue_list(&result)),
-        "output" => item.clone().or_else(|| result.output.clone().map(Data::from)),
-        "content" => member(&visible, key).or_else(|| Some(json!(result.content).into())),
+fn whole_result(job: &Job, name: &str) -> Option<Data> {
+    let visible = latest_output(job, name)?;
+    let Some(record) = record_of(job, name) else { return Some(visible) };
+    let result = match (&record.items, job.item()) {
+        (RecordedItems::Mapped(items), Some(index)) => items.get(index)?.clone(),
+        _ => record.result.clone(),
+    };
+    let is_list_item = matches!(record.items, RecordedItems::Yielded(_)) && job.item().is_some();
+    let get = move |key: &str| match key {
+        "issues" => Some(data(issues_json(&result))),
+        "output" if is_list_item => Some(visible.clone()),
+        "output" => result.output.clone().map(Data::from),
+        "content" => member(&visible, key).or_else(|| Some(data(result.content.as_str()))),
         _ => member(&visible, key),
-    })
+    };
+    Some(lazy_object(|| ["issues", "output", "content"].map(String::from).into(), get))
 }
 
-fn member(data: &Data, key: &str) -> Option<Data> {
-    match data {
-        Data::Json(json) => json.get(key).cloned().map(Data::from),
+fn member(object: &Data, key: &str) -> Option<Data> {
+    match object {
+        Data::Json(json) => json.get(key).cloned().map(data),
         Data::Object(object) => object.get(key),
         _ => None,
     }
 }
 
-/// `outputs_raw`: the whole list of each `forEach` step.
+/// Returns `outputs_raw`, which has the whole list of each `forEach` step.
 pub(super) fn raw(job: &Job) -> Data {
-    let (lister, job) = (job.clone(), job.clone());
-    let keys = move || names_where(&lister, |entry| matches!(entry.items, Items::Yielded(_)));
-    lazy_object(keys, move |name| {
-        let entry = entry(&job, name).filter(|_| job.config().steps[name].for_each)?;
-        match (&entry.items, job.item()) {
-            (Items::None, _) => None,
-            (Items::Mapped(_), Some(_)) => output_of(&entry, job.item()),
-            _ => Some(entry.visible.clone()),
+    let keys = |job: &Job| names_where(job, |record| matches!(record.items, RecordedItems::Yielded(_)));
+    job_object(job, keys, |job, name| {
+        let record = record_of(job, name)?;
+        match (&record.items, job.item()) {
+            _ if !job.config().steps[name].for_each => None,
+            (RecordedItems::None, _) => None,
+            (RecordedItems::Mapped(_), Some(_)) => output_of(&record, job.item()),
+            _ => Some(record.visible.clone()),
         }
     })
 }
 
-/// `outputs_history`: every output of each step, oldest first.
+/// Returns `outputs_history`, which has every output of each step, oldest first.
 pub(super) fn history(job: &Job) -> Data {
-    let (lister, session) = (job.clone(), job.session.clone());
-    lazy_object(
-        move || lister.config().steps.keys().cloned().collect(),
-        move |name| {
-            let step = session.plan.config().steps.get_index_of(name)?;
-            let (range, session) = (session.journal.history_range(step), session.clone());
-            Some(lazy_list(range.len(), move |index| session.journal.history_item(step, range.start + index)))
-        },
-    )
+    let keys = |job: &Job| job.config().steps.keys().cloned().collect();
+    job_object(job, keys, |job, name| {
+        let step = job.config().steps.get_index_of(name)?;
+        let range = job.workflow.journal.history_range(step);
+        Some(Data::List(Arc::new(OutputHistory { job: job.clone(), step, range })))
+    })
 }
 
-/// `dependencies`: the issues of each step in `depends_on`.
+/// One step's earlier outputs, each of which is fetched from the journal when it is read.
+struct OutputHistory {
+    job: Job,
+    step: StepId,
+    range: Range<usize>,
+}
+
+impl List for OutputHistory {
+    fn len(&self) -> usize {
+        self.range.len()
+    }
+
+    fn get(&self, index: usize) -> Option<Data> {
+        self.job.workflow.journal.history_item(self.step, self.range.clone().nth(index)?)
+    }
+}
+
+/// Returns `dependencies`, which has the issues of each step in `depends_on`.
 pub(super) fn dependencies(job: &Job) -> Data {
-    let of = |name: &str| {
-        let result = entry(job, name)?.result.clone();
-        let summary = json!({"issueCount": result.issues().count(), "issues": issues_json(&result)});
-        Some((name.to_owned(), Data::from(summary)))
-    };
-    Data::object(job.step().dependencies().filter_map(of))
+    Data::object(job.step().dependencies().filter_map(|name| {
+        let result = &record_of(job, name)?.result;
+        Some((name, data(json!({"issueCount": result.issues().count(), "issues": issues_json(result)}))))
+    }))
 }

@@ -1,4 +1,4 @@
-//! The helpers and filters that ask about the author's standing in the repository.
+//! The JavaScript helpers and the filters that ask about the author's permission level in the repository.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -8,55 +8,72 @@ use visor_expr::{Data, Filter};
 
 use crate::{Author, Job};
 
-/// Highest first.
+/// The permission levels that a configuration can name, highest first.
 const LEVELS: [&str; 7] =
     ["OWNER", "MEMBER", "COLLABORATOR", "CONTRIBUTOR", "FIRST_TIME_CONTRIBUTOR", "FIRST_TIMER", "NONE"];
-pub(super) const NAMES: [&str; 6] =
-    ["hasMinPermission", "isOwner", "isMember", "isCollaborator", "isContributor", "isFirstTimer"];
-const FILTER_NAMES: [&str; 6] =
-    ["has_min_permission", "is_owner", "is_member", "is_collaborator", "is_contributor", "is_first_timer"];
-fn rank(association: &str) -> Option<usize> {
-    LEVELS.iter().position(|level| level.eq_ignore_ascii_case(association.trim()))
+
+/// Each helper's name in JavaScript, its name as a filter, and what it tests.
+pub(super) const HELPERS: [(&str, &str, LevelTest); 6] = [
+    ("hasMinPermission", "has_min_permission", LevelTest::AtLeastArgument),
+    ("isOwner", "is_owner", LevelTest::AtLeast("OWNER")),
+    ("isMember", "is_member", LevelTest::AtLeast("MEMBER")),
+    ("isCollaborator", "is_collaborator", LevelTest::AtLeast("COLLABORATOR")),
+    ("isContributor", "is_contributor", LevelTest::AtLeast("CONTRIBUTOR")),
+    ("isFirstTimer", "is_first_timer", LevelTest::OneOf(["FIRST_TIME_CONTRIBUTOR", "FIRST_TIMER"])),
+];
+
+#[derive(Clone, Copy)]
+pub(super) enum LevelTest {
+    AtLeastArgument,
+    AtLeast(&'static str),
+    OneOf([&'static str; 2]),
 }
 
-fn author_rank(job: &Job) -> Option<usize> {
+#[derive(Debug, thiserror::Error)]
+#[error("`{level}` is not a permission level; use one of {}", LEVELS.join(", "))]
+struct UnknownLevel {
+    level: String,
+}
+
+impl LevelTest {
+    /// Tests the `author`'s level. An author whose level is not known passes no test.
+    fn check(self, author: Option<&str>, arguments: &[Value]) -> Result<Value, UnknownLevel> {
+        let rank = |level: &str| LEVELS.iter().position(|known| known.eq_ignore_ascii_case(level.trim()));
+        let author = author.and_then(rank);
+        let lowest = match self {
+            Self::AtLeastArgument => arguments.first().and_then(Value::as_str).unwrap_or_default(),
+            Self::AtLeast(level) => level,
+            Self::OneOf(levels) => return Ok(author.is_some_and(|it| levels.contains(&LEVELS[it])).into()),
+        };
+        let lowest = rank(lowest).ok_or_else(|| UnknownLevel { level: lowest.to_owned() })?;
+        Ok(author.is_some_and(|author| author <= lowest).into())
+    }
+}
+
+pub(super) fn author_level(job: &Job) -> Option<&str> {
     match &job.trigger().author {
-        Author::Local => Some(0),
-        Author::Association(association) => rank(association),
+        Author::Local => Some(LEVELS[0]),
+        Author::Association(level) => Some(level),
         Author::Unknown => None,
     }
 }
 
-fn answer(helper: &str, author: Option<usize>, arguments: &[Value]) -> Result<Value, String> {
-    let at_least = |level: &str| {
-        let needed = rank(level).ok_or_else(|| {
-            format!("`{level}` is not a permission level; use one of {}", LEVELS.join(", "))
-        })?;
-        Ok(author.is_some_and(|author| author <= needed).into())
-    };
-    match helper {
-        "hasMinPermission" => at_least(arguments.first().and_then(Value::as_str).unwrap_or_default()),
-        "isFirstTimer" => Ok(author.is_some_and(|author| LEVELS[author].starts_with("FIRST_TIME")).into()),
-        _ => at_least(helper.trim_start_matches("is")),
-    }
-}
-
 pub(super) fn helper(job: &Job, name: &str) -> Option<Data> {
-    let name = NAMES.into_iter().find(|known| *known == name)?;
-    let author = author_rank(job);
-    let named_unknown_level = job.named_unknown_level.clone();
+    let (.., test) = HELPERS.into_iter().find(|(known, ..)| *known == name)?;
+    let job = job.clone();
     Some(Data::function(move |arguments| {
-        answer(name, author, arguments)
-            .map(Some)
-            .inspect_err(|_| named_unknown_level.store(true, Ordering::Relaxed))
+        let answer = test.check(author_level(&job), arguments);
+        job.signals.named_unknown_level.fetch_or(answer.is_err(), Ordering::Relaxed);
+        Ok(Some(answer.map_err(|error| error.to_string())?))
     }))
 }
 
+/// Returns the filter called `name`. It tests the level that is its input, or the author's if that is empty.
 pub(super) fn filter(job: &Job, name: &str) -> Option<Filter> {
-    let helper = NAMES[FILTER_NAMES.iter().position(|known| *known == name)?];
-    let author = author_rank(job);
+    let (.., test) = HELPERS.into_iter().find(|(_, known, _)| *known == name)?;
+    let job = job.clone();
     Some(Arc::new(move |input, arguments, _| {
-        let given = input.as_str().filter(|association| !association.is_empty());
-        answer(helper, given.map_or(author, rank), arguments)
+        let level = input.as_str().filter(|level| !level.is_empty()).or(author_level(&job));
+        test.check(level, arguments).map_err(|error| error.to_string())
     }))
 }

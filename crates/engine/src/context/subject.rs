@@ -1,59 +1,80 @@
 //! The variables that describe the pull request, its files and the event.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use chrono::{SecondsFormat, Utc};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
-use visor_change::ChangedFile;
+use visor_change::{ChangedFile, FileStatus};
 use visor_config::Event;
 use visor_expr::Data;
 
-use super::lazy_object;
-use crate::{Author, Job, LogLevel, Subject, SubjectKind};
+use super::{Variable, data, lazy_object, permissions};
+use crate::{Job, LogLevel, Subject, SubjectKind};
 
-pub(super) const NAMES: [&str; 14] = [
-    "pr",
-    "files",
-    "fileCount",
-    "filesCount",
-    "filesChanged",
-    "filenames",
-    "description",
-    "branch",
-    "baseBranch",
-    "utils",
-    "event",
-    "repository",
-    "repositoryRoot",
-    "release",
+pub(super) const VARIABLES: &[Variable] = &[
+    ("pr", pull_request),
+    ("files", |job| file_variables(job).list.clone()),
+    ("fileCount", |job| data(files(job).len())),
+    ("filesCount", |job| data(files(job).len())),
+    ("filesChanged", |job| file_variables(job).names.clone()),
+    ("filenames", |job| file_variables(job).names.clone()),
+    ("description", |job| data(subject(job).body.as_str())),
+    ("branch", |job| data(subject(job).head.as_str())),
+    ("baseBranch", |job| data(subject(job).base.as_str())),
+    ("utils", utils),
+    ("event", event),
+    ("repository", |job| data(repository(job))),
+    ("repositoryRoot", |job| data(path_to_root(job))),
+    ("release", |job| job.shared().release_variable.get_or_init(|| Arc::new(release(job))).clone().into()),
 ];
-/// `utils.hasLargeChanges` is true past this many changed lines in one file.
+
+const UTILS: &[Variable] = &[
+    ("now", |_| data(now())),
+    ("today", |_| data(Utc::now().date_naive().to_string())),
+    ("totalFiles", |job| data(files(job).len())),
+    ("hasLargeChanges", |job| data(files(job).any(|(it, _)| it.additions + it.deletions > LARGE_CHANGE))),
+    ("filesByExtension", files_by_extension),
+    ("addedFiles", |job| files_with_status(job, FileStatus::Added)),
+    ("modifiedFiles", |job| files_with_status(job, FileStatus::Modified)),
+    ("removedFiles", |job| files_with_status(job, FileStatus::Removed)),
+    ("renamedFiles", |job| files_with_status(job, FileStatus::Renamed)),
+];
+
+/// `utils.hasLargeChanges` is true if one file has more changed lines than this.
 const LARGE_CHANGE: u32 = 50;
 
-/// The subject's files, built once for the whole run.
-pub(crate) struct SubjectData {
-    files: Vec<Data>,
+/// The changed files in the form that expressions read. They are converted once for the whole run.
+pub(crate) struct FileVariables {
+    each: Vec<Data>,
     list: Data,
     names: Data,
 }
 
-fn loaded(job: &Job) -> (&Subject, &SubjectData) {
-    let shared = &job.session.shared;
-    let subject = shared.run.subject.get();
-    let data = shared.subject_data.get_or_init(|| {
+fn file_variables(job: &Job) -> &FileVariables {
+    job.shared().file_variables.get_or_init(|| {
+        let subject = job.run().subject.get();
         if let Some(problem) = &subject.unreadable {
             job.log(LogLevel::Warn, &format!("`files` is empty: {problem}"));
         }
-        let files: Vec<Data> =
-            subject.change.files.iter().map(|it| file(it, job.has_code_context()).into()).collect();
+        let each: Vec<_> = subject.change.files.iter().map(|it| file(it, job.has_code_context())).collect();
         let names: Value = subject.change.files.iter().map(|file| file.path.as_str()).collect();
-        SubjectData { list: Data::list(files.iter().cloned()), files, names: names.into() }
-    });
-    (subject, data)
+        FileVariables { list: Data::list(each.iter().cloned()), each, names: names.into() }
+    })
 }
 
-fn file(file: &ChangedFile, with_patch: bool) -> Value {
+/// Returns the run's subject. The first call loads its files, and logs a warning if they cannot be read.
+pub(super) fn subject(job: &Job) -> &Subject {
+    file_variables(job);
+    job.run().subject.get()
+}
+
+fn files(job: &Job) -> impl ExactSizeIterator<Item = (&ChangedFile, &Data)> {
+    job.run().subject.get().change.files.iter().zip(&file_variables(job).each)
+}
+
+fn file(file: &ChangedFile, with_patch: bool) -> Data {
     let mut fields = json!({
         "filename": file.path,
         "status": file.status.as_str(),
@@ -64,72 +85,43 @@ fn file(file: &ChangedFile, with_patch: bool) -> Value {
     if let Some(old_path) = &file.old_path {
         fields["previous_filename"] = old_path.as_str().into();
     }
-    if let Some(patch) = file.patch.text().filter(|_| with_patch) {
+    if with_patch && let Some(patch) = file.patch.text() {
         fields["patch"] = patch.into();
     }
-    fields
-}
-
-pub(super) fn variable(job: &Job, name: &str) -> Option<Data> {
-    let text = |text: &str| Data::from(Value::from(text));
-    Some(match name {
-        "pr" => pull_request(job),
-        "files" => loaded(job).1.list.clone(),
-        "fileCount" | "filesCount" => Value::from(loaded(job).1.files.len()).into(),
-        "filesChanged" | "filenames" => loaded(job).1.names.clone(),
-        "description" => text(&loaded(job).0.body),
-        "branch" => text(&loaded(job).0.head),
-        "baseBranch" => text(&loaded(job).0.base),
-        "utils" => utils(job),
-        "event" => event(job),
-        "repository" => repository(job).into(),
-        "repositoryRoot" => text(&way_to_root(job)),
-        "release" => release(job).into(),
-        _ => return None,
-    })
-}
-
-fn with_fields(json: Value, more: impl IntoIterator<Item = (&'static str, Data)>) -> Data {
-    let fields =
-        json.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), value.clone().into()));
-    Data::object(fields.chain(more.into_iter().map(|(key, data)| (key.to_owned(), data))))
+    fields.into()
 }
 
 fn pull_request(job: &Job) -> Data {
-    let (subject, data) = loaded(job);
+    let (subject, files) = (subject(job), file_variables(job));
     let (additions, deletions) = (subject.additions(), subject.deletions());
-    let association = match &job.trigger().author {
-        Author::Local => Some("OWNER"),
-        Author::Association(association) => Some(association.as_str()),
-        Author::Unknown => None,
-    };
-    let fields = json!({
-        "number": subject.number,
-        "title": subject.title,
-        "body": subject.body,
-        "author": subject.author,
-        "authorAssociation": association,
-        "base": subject.base,
-        "head": subject.head,
-        "branch": subject.head,
-        "baseBranch": subject.base,
-        "headBranch": subject.head,
-        "isIncremental": is_incremental(job),
-        "totalAdditions": additions,
-        "totalDeletions": deletions,
-        "totalChanges": additions.saturating_add(deletions),
-    });
-    with_fields(fields, [("filesChanged", data.names.clone()), ("files", data.list.clone())])
+    Data::object([
+        ("number", data(subject.number)),
+        ("title", data(subject.title.as_str())),
+        ("body", data(subject.body.as_str())),
+        ("author", data(subject.author.as_str())),
+        ("authorAssociation", data(permissions::author_level(job))),
+        ("base", data(subject.base.as_str())),
+        ("head", data(subject.head.as_str())),
+        ("branch", data(subject.head.as_str())),
+        ("baseBranch", data(subject.base.as_str())),
+        ("headBranch", data(subject.head.as_str())),
+        ("isIncremental", data(is_incremental(job))),
+        ("totalAdditions", data(additions)),
+        ("totalDeletions", data(deletions)),
+        ("totalChanges", data(additions.saturating_add(deletions))),
+        ("filesChanged", files.names.clone()),
+        ("files", files.list.clone()),
+    ])
 }
 
-/// An AI step is told of its own review, and any other step of the run's.
+/// For a step that asks a model, true if its own review builds on an earlier one. For any other step, true if
+/// some step's review does.
 fn is_incremental(job: &Job) -> bool {
     let steps = &job.prior().steps;
-    match job.step().kind.ai() {
-        Some(_) if job.attempt() > 1 => false,
-        Some(_) => steps.get(&job.full_name()).is_some_and(|step| step.since.is_some()),
-        None => steps.values().any(|step| step.since.is_some()),
+    if job.step().traits.asks_model {
+        return job.attempt() <= 1 && steps.get(&job.full_name()).is_some_and(|step| step.since.is_some());
     }
+    steps.values().any(|step| step.since.is_some())
 }
 
 pub(super) fn now() -> String {
@@ -137,50 +129,20 @@ pub(super) fn now() -> String {
 }
 
 fn utils(job: &Job) -> Data {
-    const KEYS: [&str; 9] = [
-        "now",
-        "today",
-        "totalFiles",
-        "hasLargeChanges",
-        "filesByExtension",
-        "addedFiles",
-        "modifiedFiles",
-        "removedFiles",
-        "renamedFiles",
-    ];
     let job = job.clone();
-    lazy_object(
-        || KEYS.map(String::from).into(),
-        move |key| {
-            let files = || {
-                let (subject, data) = loaded(&job);
-                subject.change.files.iter().zip(data.files.iter().cloned())
-            };
-            Some(match key {
-                "now" => Value::from(now()).into(),
-                "today" => Value::from(Utc::now().date_naive().to_string()).into(),
-                "totalFiles" => Value::from(files().len()).into(),
-                "hasLargeChanges" => {
-                    Value::from(files().any(|(f, _)| f.additions + f.deletions > LARGE_CHANGE)).into()
-                }
-                "filesByExtension" => by_extension(files()),
-                _ => {
-                    let status = key.strip_suffix("Files").filter(|_| KEYS.contains(&key))?;
-                    Data::list(
-                        files().filter(|(file, _)| file.status.as_str() == status).map(|(_, data)| data),
-                    )
-                }
-            })
-        },
-    )
+    let get = move |key: &str| UTILS.iter().find(|(name, _)| *name == key).map(|(_, compute)| compute(&job));
+    lazy_object(|| UTILS.iter().map(|(name, _)| name.to_string()).collect(), get)
 }
 
-fn by_extension<'a>(files: impl Iterator<Item = (&'a ChangedFile, Data)>) -> Data {
+fn files_with_status(job: &Job, status: FileStatus) -> Data {
+    Data::list(files(job).filter(|(file, _)| file.status == status).map(|(_, fields)| fields.clone()))
+}
+
+fn files_by_extension(job: &Job) -> Data {
     let mut groups: IndexMap<String, Vec<Data>> = IndexMap::new();
-    for (file, data) in files {
-        let extension =
-            std::path::Path::new(&file.path).extension().map(|it| it.to_string_lossy().to_lowercase());
-        groups.entry(extension.unwrap_or_else(|| "noext".to_owned())).or_default().push(data);
+    for (file, fields) in files(job) {
+        let extension = Path::new(&file.path).extension().map_or("noext".into(), |it| it.to_string_lossy());
+        groups.entry(extension.to_lowercase()).or_default().push(fields.clone());
     }
     Data::object(groups.into_iter().map(|(extension, files)| (extension, Data::list(files))))
 }
@@ -189,17 +151,15 @@ pub(super) fn event_name(job: &Job) -> &'static str {
     job.event().unwrap_or(Event::Manual).as_str()
 }
 
-fn repository(job: &Job) -> Value {
-    let trigger = job.trigger();
-    let Some((owner, name)) = trigger.repository.as_ref().and_then(|full| full.split_once('/')) else {
-        return Value::Null;
-    };
-    json!({"owner": owner, "name": name, "fullName": trigger.repository, "blobUrl": trigger.blob_url})
+fn repository(job: &Job) -> Option<Value> {
+    let full_name = job.trigger().repository.as_ref()?;
+    let (owner, name) = full_name.split_once('/')?;
+    Some(json!({"owner": owner, "name": name, "fullName": full_name, "blobUrl": job.trigger().blob_url}))
 }
 
-/// Relative, so that it holds in a workspace as it does in place.
-fn way_to_root(job: &Job) -> String {
-    match job.session.shared.run.depth() {
+/// Returns the repository's root as a relative path, so that it is also right inside a workspace.
+fn path_to_root(job: &Job) -> String {
+    match job.run().depth() {
         0 => ".".to_owned(),
         depth => vec![".."; depth].join("/"),
     }
@@ -207,39 +167,38 @@ fn way_to_root(job: &Job) -> String {
 
 fn event(job: &Job) -> Data {
     let trigger = job.trigger();
-    let is_pull_request = match trigger.payload.is_null() {
-        true => matches!(job.event(), Some(Event::PrOpened | Event::PrUpdated | Event::PrClosed)),
-        false => job.session.shared.run.subject.get().kind == SubjectKind::PullRequest,
+    let is_pull_request = if trigger.payload.is_null() {
+        matches!(job.event(), Some(Event::PrOpened | Event::PrUpdated | Event::PrClosed))
+    } else {
+        job.run().subject.get().kind == SubjectKind::PullRequest
     };
-    let fields = json!({
-            "name": event_name(job),
-            "event_name": event_name(job),
-            "action": trigger.action,
-            "isPullRequest": is_pull_request,
-            "repository": repository(job),
-            "comment": trigger.comment.as_ref().map(|comment| json!({"body": comment.body, "author": comment.author})),
-            "issue": trigger.issue,
-    "pullRequest": trigger.pull_request,
-    });
-    with_fields(fields, [("payload", trigger.payload.clone().into())])
+    Data::object([
+        ("name", data(event_name(job))),
+        ("event_name", data(event_name(job))),
+        ("action", data(trigger.action.as_deref())),
+        ("isPullRequest", data(is_pull_request)),
+        ("repository", data(repository(job))),
+        ("comment", data(trigger.comment.as_ref().map(|it| json!({"body": it.body, "author": it.author})))),
+        ("issue", data(trigger.issue.clone())),
+        ("pullRequest", data(trigger.pull_request.clone())),
+        ("payload", trigger.payload.clone().into()),
+    ])
 }
 
-/// The commits since the last tag, for release notes.
-fn release(job: &Job) -> Arc<Value> {
-    let shared = &job.session.shared;
-    let read = || {
-        let release = (shared.run.read_release)().unwrap_or_else(|error| {
-            job.log(LogLevel::Warn, &format!("`release` is empty: {error}"));
-            None
-        });
-        let Some(release) = release else { return Arc::default() };
-        let commit = |it: &visor_change::CommitSummary| json!({"sha": it.id, "subject": it.subject, "author": it.author});
-        Arc::new(json!({
-            "tag": release.tag,
-            "previousTag": release.previous_tag,
-            "commits": release.commits.iter().map(commit).collect::<Value>(),
-            "incomplete": release.incomplete,
-        }))
-    };
-    shared.release.get_or_init(read).clone()
+/// Reads the commits since the last tag, for templates that write release notes.
+fn release(job: &Job) -> Value {
+    let read = (job.run().read_release)();
+    let read = read.inspect_err(|error| job.log(LogLevel::Warn, &format!("`release` is empty: {error}")));
+    let Ok(Some(release)) = read else { return Value::Null };
+    if release.incomplete {
+        job.note("The clone is shallow, so `release` lacks commits. Check out with `fetch-depth: 0`.");
+    }
+    let commits =
+        release.commits.iter().map(|it| json!({"sha": it.id, "subject": it.subject, "author": it.author}));
+    json!({
+        "tag": release.tag,
+        "previousTag": release.previous_tag,
+        "commits": commits.collect::<Value>(),
+        "incomplete": release.incomplete,
+    })
 }

@@ -1,19 +1,19 @@
-//! Evaluates `on_init` and the routing blocks. The scheduler decides what follows from the latter.
+//! Evaluates a step's hooks. `on_init` entries run here; the routes of other hooks go to the scheduler.
 
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
-use visor_config::{Event, Route, RunEntry, RunTarget};
+use visor_config::{Route, RunEntry, RunTarget, read_returned};
 use visor_expr::{Context, Data};
 
-use super::conditions::{holds, steer};
+use super::conditions::{SnippetResult, eval_condition, holds};
 use super::invoke;
 use crate::graph::StepId;
-use crate::scheduler::{Hook, Routes};
+use crate::scheduler::{JobId, JumpRoute, RouteHook, Routes, RunRoute};
 use crate::{Failure, Job, LogLevel, StepError, StepOutput, context};
 
-const MOST_ON_INIT_ENTRIES: usize = 50;
+const MAX_ON_INIT_ENTRIES: usize = 50;
 
 /// Runs the step's `on_init` entries in order, and returns their outputs by name.
 pub(super) async fn on_init(job: &Job) -> Result<Arc<IndexMap<String, Data>>, Failure> {
@@ -21,24 +21,25 @@ pub(super) async fn on_init(job: &Job) -> Result<Arc<IndexMap<String, Data>>, Fa
     let entries = match &on_init.run_js {
         Some(code) => {
             let value = job.eval("on_init.run_js", code, &job.context()).await?.unwrap_or_default();
-            RunEntry::list_from(&value).map_err(|problem| job.broken("on_init.run_js", &problem))?
+            read_returned::<Vec<RunEntry>>(&value)
+                .map_err(|problem| job.invalid_key("on_init.run_js", &problem))?
         }
         None => on_init.run.clone(),
     };
-    if entries.len() > MOST_ON_INIT_ENTRIES {
-        let problem = format!("{} entries are more than the limit of {MOST_ON_INIT_ENTRIES}", entries.len());
-        return Err(job.broken("on_init", &problem));
+    if entries.len() > MAX_ON_INIT_ENTRIES {
+        let problem = format!("{} entries are more than the limit of {MAX_ON_INIT_ENTRIES}", entries.len());
+        return Err(job.invalid_key("on_init", &problem));
     }
     let mut job = job.clone();
     for entry in &entries {
-        let args = arguments(&job, entry, &job.context()).await?;
-        let output = call(&job, "on_init", &entry.target, args).await?;
+        let args = render_args(&job, entry, &job.context()).await?;
+        let output = call_directly(&job, "on_init", &entry.target, args).await?;
         Arc::make_mut(&mut job.private_outputs).insert(entry.output_name().to_owned(), output);
     }
     Ok(job.private_outputs)
 }
 
-async fn arguments(job: &Job, entry: &RunEntry, context: &Context) -> Result<Map<String, Value>, Failure> {
+async fn render_args(job: &Job, entry: &RunEntry, context: &Context) -> Result<Map<String, Value>, Failure> {
     let mut args = entry.with.clone();
     for value in args.values_mut() {
         if let Value::String(text) = value {
@@ -48,9 +49,14 @@ async fn arguments(job: &Job, entry: &RunEntry, context: &Context) -> Result<Map
     Ok(args)
 }
 
-/// Runs a step's provider, a tool or a workflow on the spot, outside the scheduler.
-async fn call(job: &Job, key: &str, target: &RunTarget, args: Map<String, Value>) -> Result<Data, Failure> {
-    let unknown = |kind: &str| job.broken(key, &format!("there is no {kind} named `{}`", target.name()));
+/// Runs a step's provider, a tool or a workflow at once, without the scheduler, and returns its output.
+async fn call_directly(
+    job: &Job,
+    key: &str,
+    target: &RunTarget,
+    args: Map<String, Value>,
+) -> Result<Data, Failure> {
+    let unknown = |kind: &str| job.invalid_key(key, &format!("there is no {kind} named `{}`", target.name()));
     let output_of = |called: Result<StepOutput, StepError>| {
         job.charge_for(&called);
         called.map(context::yielded_output)
@@ -58,10 +64,12 @@ async fn call(job: &Job, key: &str, target: &RunTarget, args: Map<String, Value>
     let called = match target {
         RunTarget::Step(name) => {
             let step = job.config().steps.get_index_of(name).ok_or_else(|| unknown("step"))?;
-            output_of(invoke::provider(&job.for_step(step, args)).await)
+            let mut called = Job { id: JobId { step, ..job.id }, ..job.clone() };
+            called.params.args = Some(Arc::new(args.into()));
+            output_of(invoke::run_provider(&called).await)
         }
         RunTarget::Tool(name) => {
-            let host = job.session.shared.engine.tools.as_ref().ok_or_else(|| unknown("tool"))?;
+            let host = job.shared().engine.tools.as_ref().ok_or_else(|| unknown("tool"))?;
             host.call(name, args, job).await.map(Data::from)
         }
         RunTarget::Workflow(id) => {
@@ -74,45 +82,44 @@ async fn call(job: &Job, key: &str, target: &RunTarget, args: Map<String, Value>
             StepError::Failed { failure, .. } => format!("`{}` failed: {}", target.name(), failure.message),
             StepError::Skipped(reason) => format!("`{}` cannot run: {reason}", target.name()),
         };
-        job.broken(key, &problem)
+        job.invalid_key(key, &problem)
     })
 }
 
-/// What `hook` of the job's step asks for.
-pub(crate) async fn route(job: &Job, hook: Hook, jumps: u32) -> Routes {
+/// Returns the steps that `hook` of the job's step asks to run or to jump to.
+pub(crate) async fn evaluate_hook(job: &Job, hook: RouteHook, jumps: u32) -> Result<Routes, Failure> {
     let step = job.step();
     let block = match hook {
-        Hook::Success => &step.on_success,
-        Hook::Fail => &step.on_fail,
-        Hook::FinishRun | Hook::FinishJump => &step.on_finish,
+        RouteHook::Success => &step.on_success,
+        RouteHook::Fail => &step.on_fail,
+        RouteHook::FinishRun | RouteHook::FinishJump => &step.on_finish,
     };
-    let Some(block) = block else { return Routes::default() };
+    let Some(block) = block else { return Ok(Routes::default()) };
     let context = context::for_routing(job, jumps);
     let evaluation = async {
-        let run =
-            if hook == Hook::FinishJump { Vec::new() } else { run_targets(job, block, &context).await? };
-        let jump = if hook == Hook::FinishRun { None } else { jump_target(job, block, &context).await? };
-        Ok(Routes { run, jump, failure: None })
+        let mut routes = Routes::default();
+        if hook != RouteHook::FinishJump {
+            routes.run = run_targets(job, block, &context).await?;
+        }
+        if hook != RouteHook::FinishRun {
+            routes.jump = jump_target(job, block, &context).await?;
+        }
+        Ok(routes)
     };
-    let routes = invoke::until_cancelled(job, evaluation).await.unwrap_or_else(|| Ok(Routes::default()));
-    routes.unwrap_or_else(|failure| Routes { failure: Some(failure), ..Routes::default() })
+    invoke::until_cancelled(job, evaluation).await.unwrap_or_else(|| Ok(Routes::default()))
 }
 
-async fn run_targets(
-    job: &Job,
-    block: &Route,
-    context: &Context,
-) -> Result<Vec<(StepId, Option<Arc<Value>>)>, Failure> {
+async fn run_targets(job: &Job, block: &Route, context: &Context) -> Result<Vec<RunRoute>, Failure> {
     let mut entries = block.run.clone();
     if let Some(code) = &block.run_js
-        && let Ok(evaluated) = steer(job, "run_js", code, context).await?
+        && let SnippetResult::Returned(evaluated) = eval_condition(job, "run_js", code, context).await?
     {
         let listed = match evaluated.value.unwrap_or_default() {
             Value::Array(listed) => listed,
             single => vec![single],
         };
         for value in listed {
-            match RunEntry::list_from(&value) {
+            match read_returned::<Vec<RunEntry>>(&value) {
                 Ok(entry) => entries.extend(entry),
                 Err(problem) => {
                     job.log(LogLevel::Warn, &format!("`run_js` gave {value}, which is ignored: {problem}"))
@@ -122,37 +129,38 @@ async fn run_targets(
     }
     let mut targets = Vec::new();
     for entry in &entries {
-        let args = arguments(job, entry, context).await?;
+        let args = render_args(job, entry, context).await?;
         let RunTarget::Step(name) = &entry.target else {
-            call(job, "run", &entry.target, args).await?;
+            call_directly(job, "run", &entry.target, args).await?;
             continue;
         };
-        let args = (!args.is_empty()).then(|| Arc::new(args.into()));
-        targets.extend(find(job, name).map(|step| (step, args)).filter(|target| !targets.contains(target)));
+        let Some(step) = find_target(job, name) else { continue };
+        let target = (step, (!args.is_empty()).then(|| Arc::new(args.into())));
+        if !targets.contains(&target) {
+            targets.push(target);
+        }
     }
     Ok(targets)
 }
 
-async fn jump_target(
-    job: &Job,
-    block: &Route,
-    context: &Context,
-) -> Result<Option<(StepId, Option<Event>)>, Failure> {
-    let to = |name: Option<&str>, event| Some((find(job, name?)?, event));
+async fn jump_target(job: &Job, block: &Route, context: &Context) -> Result<Option<JumpRoute>, Failure> {
+    let to = |name: Option<&str>, event| Some((find_target(job, name?)?, event));
     for rule in &block.transitions {
         if holds(job, "when", &rule.when, context).await? {
             return Ok(to(rule.to.as_deref(), rule.goto_event.or(block.goto_event)));
         }
     }
-    let computed = match &block.goto_js {
-        Some(code) => steer(job, "goto_js", code, context).await?.ok().and_then(|evaluated| evaluated.value),
-        None => None,
-    };
-    let computed = computed.as_ref().and_then(Value::as_str).filter(|name| !name.is_empty());
-    Ok(to(computed.or(block.goto.as_deref()), block.goto_event))
+    if let Some(code) = &block.goto_js
+        && let SnippetResult::Returned(evaluated) = eval_condition(job, "goto_js", code, context).await?
+        && let Some(Value::String(name)) = &evaluated.value
+        && !name.is_empty()
+    {
+        return Ok(to(Some(name), block.goto_event));
+    }
+    Ok(to(block.goto.as_deref(), block.goto_event))
 }
 
-fn find(job: &Job, name: &str) -> Option<StepId> {
+fn find_target(job: &Job, name: &str) -> Option<StepId> {
     let step = job.config().steps.get_index_of(name);
     if step.is_none() {
         job.log(LogLevel::Warn, &format!("the route to `{name}` is ignored, as there is no such step"));

@@ -1,10 +1,11 @@
-//! The one path of every execution: `if`, `on_init`, `assume`, the provider, then the verdict.
+//! Runs one job. Every job takes the same path: `if`, `on_init`, `assume`, the provider, then the assessment.
 
+mod assessment;
 mod conditions;
+mod failure_rules;
+mod findings;
 mod hooks;
 mod invoke;
-mod placement;
-mod verdict;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -15,117 +16,107 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use visor_expr::Data;
 
-pub(crate) use self::hooks::route;
+pub(crate) use self::assessment::failure_as_issue;
+use self::assessment::{Assessment, assess};
+pub use self::failure_rules::passes_conditions;
+pub(crate) use self::hooks::evaluate_hook;
 pub(crate) use self::invoke::{Slot, without_slot};
-pub(crate) use self::verdict::problem_of;
-use crate::scheduler::{Ending, Obstacle};
+use crate::scheduler::{Obstacle, ResultSummary};
 use crate::{CancelReason, Failure, FailureKind, Job, Outcome, RunEvent, SkipReason, StepError, StepResult};
 
-/// What the executions of one start of a step share.
-pub(crate) struct Start {
-    items: Option<usize>,
-    token: CancellationToken,
-    cancelled_for: OnceLock<CancelReason>,
-    announced: AtomicBool,
-    /// `on_init` runs once, before the first item.
-    initial_outputs: OnceCell<Result<Arc<IndexMap<String, Data>>, Failure>>,
+/// The state that the jobs of one run of a step share.
+#[derive(Default)]
+pub(crate) struct RunningBatch {
+    /// The number of items, if the step maps over a list.
+    pub item_count: Option<usize>,
+    /// The parent of every job's cancellation token.
+    pub token: CancellationToken,
+    cancel_reason: OnceLock<CancelReason>,
+    was_announced: AtomicBool,
+    /// The outputs of `on_init`, which runs only once, before the first item.
+    init_outputs: OnceCell<Result<Arc<IndexMap<String, Data>>, Failure>>,
 }
 
-impl Start {
-    pub(crate) fn new(items: Option<usize>) -> Self {
-        Self {
-            items,
-            token: CancellationToken::new(),
-            cancelled_for: OnceLock::new(),
-            announced: AtomicBool::new(false),
-            initial_outputs: OnceCell::new(),
-        }
+impl RunningBatch {
+    pub fn new(item_count: Option<usize>) -> Arc<Self> {
+        Arc::new(Self { item_count, ..Self::default() })
     }
 
-    pub(crate) fn is_mapped(&self) -> bool {
-        self.items.is_some()
-    }
-
-    /// A token for one execution, which that execution's timeout may also fire.
-    pub(crate) fn token(&self) -> CancellationToken {
-        self.token.child_token()
-    }
-
-    pub(crate) fn cancel(&self, reason: &CancelReason) {
-        self.cancelled_for.get_or_init(|| reason.clone());
+    pub fn cancel(&self, reason: CancelReason) {
+        self.cancel_reason.get_or_init(|| reason);
         self.token.cancel();
     }
 }
 
-/// A finished execution.
-pub(crate) struct Executed {
-    pub(crate) result: StepResult,
-    pub(crate) ending: Ending,
-    pub(crate) inner: IndexMap<String, Data>,
+pub(crate) struct FinishedJob {
+    pub result: StepResult,
+    pub summary: ResultSummary,
+    /// The outputs of the steps of a child workflow, by name.
+    pub inner_outputs: IndexMap<String, Data>,
 }
 
-impl Executed {
-    fn unrun(job: &Job, outcome: Outcome) -> Self {
-        let result = job.session.bare_result(job.id.step, outcome.clone());
-        let ending = Ending { completeness: result.completeness.clone(), ..outcome.into() };
-        Self { result, ending, inner: IndexMap::new() }
+impl FinishedJob {
+    fn new(result: StepResult) -> Self {
+        let mut summary = ResultSummary::from(result.outcome.clone());
+        summary.tolerated = result.tolerated;
+        summary.completeness = result.completeness.clone();
+        Self { result, summary, inner_outputs: IndexMap::new() }
     }
 
-    pub(crate) fn failed(job: &Job, failure: Failure) -> Self {
-        verdict::Judgement::of_failure(job, failure).finish()
+    pub fn failed(job: &Job, failure: Failure) -> Self {
+        Assessment::new(job, Some(failure)).finish()
     }
 }
 
-/// Runs `job`, unless `obstacle` or its own conditions stand in the way.
-pub(crate) async fn execute(job: &Job, obstacle: Option<Obstacle>, start: &Start) -> Executed {
+/// Runs `job`, unless `obstacle` or one of the step's conditions prevents it.
+pub(crate) async fn execute(job: &Job, obstacle: Option<Obstacle>, batch: &RunningBatch) -> FinishedJob {
     let started = Instant::now();
-    let finished = invoke::until_cancelled(job, attempt(job, obstacle, start)).await;
-    let mut executed = match (finished, start.cancelled_for.get()) {
-        (Some(Ok(executed)), None) => executed,
-        (Some(Ok(executed)), Some(_)) if executed.result.outcome == Outcome::Passed => executed,
-        (Some(Err(StepError::Skipped(reason))), _) => Executed::unrun(job, Outcome::Skipped(reason)),
-        (Some(Err(StepError::Failed { failure, .. })), None) => Executed::failed(job, failure),
-        (_, reason) => {
-            Executed::unrun(job, Outcome::Cancelled(reason.cloned().unwrap_or(CancelReason::Interrupted)))
-        }
+    let ended = invoke::until_cancelled(job, run(job, obstacle, batch)).await;
+    let not_run = |outcome| FinishedJob::new(job.workflow.bare_result(job.id.step, outcome));
+    let mut finished = match (ended, batch.cancel_reason.get().cloned()) {
+        (Some(Ok(finished)), None) => finished,
+        (Some(Ok(finished)), Some(_)) if finished.result.outcome == Outcome::Passed => finished,
+        (Some(Err(StepError::Skipped(reason))), _) => not_run(Outcome::Skipped(reason)),
+        (Some(Err(StepError::Failed { failure, .. })), None) => FinishedJob::failed(job, failure),
+        // A failure after a cancellation was probably caused by it, so the job counts as cancelled.
+        (_, reason) => not_run(Outcome::Cancelled(reason.unwrap_or(CancelReason::Interrupted))),
     };
-    executed.result.duration = started.elapsed();
-    job.session.shared.engine.observers.iter().for_each(|observer| observer(job, &executed.result));
-    executed
+    finished.result.duration = started.elapsed();
+    job.shared().engine.observers.iter().for_each(|observer| observer(job, &finished.result));
+    finished
 }
 
-async fn attempt(job: &Job, obstacle: Option<Obstacle>, start: &Start) -> Result<Executed, StepError> {
-    admit(job, obstacle).await?;
-    let initial_outputs = start.initial_outputs.get_or_init(|| hooks::on_init(job)).await.clone()?;
-    let job = Job { private_outputs: initial_outputs, ..job.clone() };
-    conditions::check_assumptions(&job).await?;
+async fn run(job: &Job, obstacle: Option<Obstacle>, batch: &RunningBatch) -> Result<FinishedJob, StepError> {
+    check_may_run(job, obstacle).await?;
+    let private_outputs = batch.init_outputs.get_or_init(|| hooks::on_init(job)).await.clone()?;
+    let job = &Job { private_outputs, ..job.clone() };
+    conditions::check_assumptions(job).await?;
 
-    if !start.announced.swap(true, Ordering::Relaxed) {
-        job.session.announce(|| RunEvent::StepStarted { step: job.step().name.clone(), items: start.items });
+    if !batch.was_announced.swap(true, Ordering::Relaxed) {
+        job.workflow
+            .announce(|| RunEvent::StepStarted { step: job.step().name.clone(), items: batch.item_count });
     }
-    let (yielded, failure) = match invoke::provider(&job).await {
-        Ok(yielded) => (yielded, None),
-        Err(StepError::Failed { failure, partial }) => (*partial, Some(failure)),
-        Err(skipped) => return Err(skipped),
-    };
-    Ok(verdict::judge(&job, yielded, failure).await)
+    match invoke::run_provider(job).await {
+        Ok(yielded) => Ok(assess(job, yielded, None).await),
+        Err(StepError::Failed { failure, partial }) => Ok(assess(job, *partial, Some(failure)).await),
+        Err(skipped) => Err(skipped),
+    }
 }
 
-/// `if` comes first: a step that was not meant to run is not blamed on its dependencies.
-async fn admit(job: &Job, obstacle: Option<Obstacle>) -> Result<(), StepError> {
+/// Checks the step's `if` and the scheduler's `obstacle`. A false `if` is reported in preference, because the
+/// step was then not meant to run anyway. That does not apply to an item or to an `if` that counts findings,
+/// where the failed dependency may be the very reason that the `if` is false.
+async fn check_may_run(job: &Job, obstacle: Option<Obstacle>) -> Result<(), StepError> {
     let condition = conditions::check_if(job).await;
-    match (obstacle, condition) {
-        (Some(_), unmet @ Err(StepError::Skipped(SkipReason::If { error: None, .. })))
-            if job.item().is_none() && !job.step().counts_run_issues =>
-        {
-            unmet
-        }
-        (Some(Obstacle::Dependency(reason)), _) => Err(reason.into()),
-        (Some(Obstacle::MaxRuns(limit)), Ok(())) => {
+    let is_false = matches!(condition, Err(StepError::Skipped(SkipReason::If { error: None, .. })));
+    match obstacle {
+        _ if is_false && job.item().is_none() && !job.step().counts_run_issues => condition,
+        Some(Obstacle::Dependency(reason)) => Err(reason.into()),
+        Some(Obstacle::MaxRuns(limit)) if condition.is_ok() => {
             let message =
                 format!("the step may run at most {limit} times; raise `max_runs` if that is too few");
             Err(Failure::new(FailureKind::MaxRuns, "limits/max_runs_exceeded", message).into())
         }
-        (_, condition) => condition,
+        _ => condition,
     }
 }

@@ -1,4 +1,4 @@
-//! Memory on disk, as JSON or CSV. This is version 1 of both layouts, which carries no marker.
+//! Reads and writes the memory file, as JSON or CSV. Both layouts are at version 1, which the file does not state.
 
 use std::collections::HashSet;
 use std::io::{self, Write};
@@ -8,18 +8,18 @@ use std::{fs, iter};
 use serde_json::Value;
 use visor_config::MemoryFormat;
 
-use super::Namespaces;
+use super::{MemoryError, Namespaces};
 
 const CSV_HEADER: [&str; 4] = ["namespace", "key", "value", "type"];
 
-type Error = Box<dyn std::error::Error>;
+pub(super) type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 pub(super) struct MemoryFile {
     path: PathBuf,
     format: MemoryFormat,
     /// What the file held when this run last read or wrote it.
     known: Option<Vec<u8>>,
-    /// The file could not be understood, so it must be kept before it is replaced.
+    /// True if the file could not be read or parsed. A save then renames it first, so that its data is not lost.
     damaged: bool,
 }
 
@@ -28,10 +28,10 @@ impl MemoryFile {
         Self { path, format, known: None, damaged: false }
     }
 
-    /// The file's values, or `None` if it is missing or has not changed since this run last saw it.
+    /// Returns the file's values, or `None` if it is missing or has not changed since this run last saw it.
     ///
-    /// It compares bytes, since two quick saves of a counter can have the same size, time and inode.
-    pub(super) fn load(&mut self) -> Result<Option<Namespaces>, String> {
+    /// It compares the contents, because two quick saves of a counter can have the same size, time and inode.
+    pub(super) fn load(&mut self) -> Result<Option<Namespaces>, MemoryError> {
         let parsed = match fs::read(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error.into()),
@@ -41,41 +41,39 @@ impl MemoryFile {
             }
         };
         self.damaged = parsed.is_err();
-        parsed.map_err(|error| {
-            let (path, aside) = (self.path.display(), self.aside());
-            format!(
-                "Memory starts empty, as {path} cannot be read: {error}. A save first moves it to {}.",
-                aside.display()
-            )
+        parsed.map_err(|cause| MemoryError::Unreadable {
+            path: self.path.clone(),
+            backup: self.backup_path(),
+            cause,
         })
     }
 
-    /// A name beside the file that is not taken.
-    fn aside(&self) -> PathBuf {
-        let names =
-            iter::once("damaged".to_owned()).chain((2_u32..).map(|number| format!("damaged-{number}")));
+    /// Returns an unused name for a damaged file, in the same folder.
+    fn backup_path(&self) -> PathBuf {
+        let names = iter::once("damaged".to_owned()).chain((2_u32..).map(|n| format!("damaged-{n}")));
         names.map(|name| self.path.with_added_extension(name)).find(|path| !path.exists()).unwrap_or_default()
     }
 
-    pub(super) fn save(&mut self, namespaces: &Namespaces) -> Result<(), String> {
-        let mut save = || -> Result<(), Error> {
-            if self.damaged {
-                fs::rename(&self.path, self.aside())?;
-                self.damaged = false;
-            }
-            let bytes = match self.format {
-                MemoryFormat::Json => serde_json::to_vec_pretty(namespaces)?,
-                MemoryFormat::Csv => to_csv(namespaces)?,
-            };
-            replace(&self.path, &bytes)?;
-            self.known = Some(bytes);
-            Ok(())
+    pub(super) fn save(&mut self, namespaces: &Namespaces) -> Result<(), MemoryError> {
+        self.write(namespaces).map_err(|cause| MemoryError::Unwritable { path: self.path.clone(), cause })
+    }
+
+    fn write(&mut self, namespaces: &Namespaces) -> Result<(), Cause> {
+        if self.damaged {
+            fs::rename(&self.path, self.backup_path())?;
+            self.damaged = false;
+        }
+        let bytes = match self.format {
+            MemoryFormat::Json => serde_json::to_vec_pretty(namespaces)?,
+            MemoryFormat::Csv => to_csv(namespaces)?,
         };
-        save().map_err(|error| format!("cannot save memory to {}: {error}", self.path.display()))
+        replace(&self.path, &bytes)?;
+        self.known = Some(bytes);
+        Ok(())
     }
 }
 
-/// Writes beside the file and renames, so that a reader or a crash never meets half a file.
+/// Writes a temporary file and renames it, so that the file is never half written, even after a crash.
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = visor_host::real_path(path).unwrap_or_else(|_| path.to_owned());
     let dir = path.parent().unwrap_or(Path::new("."));
@@ -90,7 +88,7 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-fn parse(text: &str, format: MemoryFormat) -> Result<Namespaces, Error> {
+fn parse(text: &str, format: MemoryFormat) -> Result<Namespaces, Cause> {
     match format {
         _ if text.trim().is_empty() => Ok(Namespaces::new()),
         MemoryFormat::Json => Ok(serde_json::from_str(text)?),
@@ -98,7 +96,7 @@ fn parse(text: &str, format: MemoryFormat) -> Result<Namespaces, Error> {
     }
 }
 
-fn from_csv(text: &str) -> Result<Namespaces, Error> {
+fn from_csv(text: &str) -> Result<Namespaces, Cause> {
     let mut reader = csv::Reader::from_reader(text.as_bytes());
     if !reader.headers()?.iter().map(|name| name.trim().to_lowercase()).eq(CSV_HEADER) {
         return Err(format!("its first line must be `{}`", CSV_HEADER.join(",")).into());
@@ -124,24 +122,28 @@ fn from_csv(text: &str) -> Result<Namespaces, Error> {
             values.insert(key.to_owned(), value);
             continue;
         };
+        // Several rows with the same key make a list.
         if repeated.insert((namespace.to_owned(), key.to_owned())) {
             *earlier = Value::Array(vec![earlier.take()]);
         }
-        earlier.as_array_mut().into_iter().for_each(|items| items.push(value.clone()));
+        if let Value::Array(items) = earlier {
+            items.push(value);
+        }
     }
     Ok(namespaces)
 }
 
-fn to_csv(namespaces: &Namespaces) -> Result<Vec<u8>, Error> {
+fn to_csv(namespaces: &Namespaces) -> Result<Vec<u8>, Cause> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(CSV_HEADER)?;
     for (namespace, values) in namespaces {
         for (key, value) in values {
-            // A list is a row for each element, unless it would then read back as a single value or none.
-            let rows = value
-                .as_array()
-                .filter(|items| items.len() > 1)
-                .map_or(std::slice::from_ref(value), |items| items);
+            // A list gets one row for each element. With fewer than two it would not read back as a list, so
+            // it is then written as JSON in one row.
+            let rows = match value {
+                Value::Array(items) if items.len() > 1 => items,
+                _ => std::slice::from_ref(value),
+            };
             for value in rows {
                 let kind = match value {
                     Value::String(_) => "string",
@@ -188,7 +190,7 @@ mod tests {
         let path = dir.path().join("memory.json");
         fs::write(&path, "{\"half").unwrap();
         let mut file = MemoryFile::new(path.clone(), MemoryFormat::Json);
-        assert!(file.load().unwrap_err().contains("memory.json.damaged"));
+        assert!(file.load().unwrap_err().to_string().contains("memory.json.damaged"));
 
         let stored = namespaces(json!({"default": {"k": 1}}));
         file.save(&stored).unwrap();

@@ -1,7 +1,7 @@
-//! The lock by which runs take turns at a memory file.
+//! The lock that lets only one run at a time change a memory file.
 //!
-//! A save replaces the file itself, so the lock is on a file beside it. That is removed afterwards, since it
-//! would otherwise be an untracked file of the user's repository.
+//! A save replaces the memory file, so the lock is taken on a second file beside it. That file is removed
+//! afterwards, because it would otherwise be left untracked in the user's repository.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -10,7 +10,7 @@ use std::time::Duration;
 
 const POLL: Duration = Duration::from_millis(5);
 
-/// Released when dropped, or when the process ends in any way.
+/// A held lock. It is released when it is dropped, or when the process ends in any way.
 pub(super) struct FileLock {
     path: PathBuf,
     _file: File,
@@ -25,7 +25,7 @@ impl FileLock {
         loop {
             let file = File::options().create(true).append(true).open(&path)?;
             match file.try_lock() {
-                Ok(()) if is_at(&file, &path) => return Ok(Self { path, _file: file }),
+                Ok(()) if is_still_at(&file, &path) => return Ok(Self { path, _file: file }),
                 Ok(()) | Err(TryLockError::WouldBlock) => tokio::time::sleep(POLL).await,
                 Err(TryLockError::Error(error)) => return Err(error),
             }
@@ -35,16 +35,16 @@ impl FileLock {
 
 impl Drop for FileLock {
     fn drop(&mut self) {
-        // Windows cannot tell a waiting run that the file it opened was removed, so there the file stays.
+        // On Windows a waiting run cannot detect that the lock file it opened was removed, so the file is kept.
         if cfg!(unix) {
-            // A file that stays behind is used again by the next run.
+            // If removing fails, the next run simply reuses the lock file.
             let _ = fs::remove_file(&self.path);
         }
     }
 }
 
-/// False if the lock's last holder removed `file` after it was opened here.
-fn is_at(file: &File, path: &Path) -> bool {
+/// True if the open `file` is still the one at `path`. The lock's previous holder may have removed it.
+fn is_still_at(file: &File, path: &Path) -> bool {
     cfg_select! {
         unix => {
             use std::os::unix::fs::MetadataExt;

@@ -1,8 +1,8 @@
-//! The namespaced store that memory steps, snippets and templates share.
+//! The key-value store that memory steps, snippets and templates share, and that can be saved to a file.
 //!
-//! Overlapping runs, and a workflow and its children, may share a file. A step that reads and then writes takes
-//! a turn, during which it has the file to itself. Every change is also noted until it is saved, so that one
-//! made without a turn is added to what others have saved meanwhile, and does not replace it.
+//! Several runs, or a workflow and its children, may use the same file at once. A step that reads a value and
+//! then writes it takes a *turn*, during which nobody else can change the file. A change that is made without
+//! a turn is remembered until it is saved, and is then repeated on top of whatever others have saved meanwhile.
 
 mod file;
 mod lock;
@@ -10,200 +10,225 @@ mod store;
 mod update;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use indexmap::IndexMap;
+use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
-use visor_config::MemoryStorage;
+use visor_config::{MemoryConfig, MemoryStorage};
 
-use self::file::MemoryFile;
+use self::file::{Cause, MemoryFile};
 use self::lock::FileLock;
-use self::store::Store;
-use self::update::{Operation, Update};
+use self::store::MemoryStore;
+use self::update::{KeyChange, MemoryUpdate};
 
-/// How long a run keeps the file after a turn, so that a list of items does not rewrite it for each.
-const LINGER: Duration = Duration::from_millis(20);
-/// How long a run that was cancelled still waits for the file, in order to save.
-const LAST_WAIT: Duration = Duration::from_secs(2);
+/// How long a run keeps the file locked after a turn. Quick turns, such as those of items, then share one save.
+const RELEASE_DELAY: Duration = Duration::from_millis(20);
+/// How long a cancelled run still waits for the file's lock, so that it can save its changes.
+const WAIT_AFTER_CANCEL: Duration = Duration::from_secs(2);
 
 type Namespaces = IndexMap<String, Map<String, Value>>;
 
-/// Values by namespace and key. A `namespace` of `None` means the configured default.
+/// Why a change to the memory, or loading or saving it, failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum MemoryError {
+    #[error("Memory starts empty, as {path} cannot be read: {cause}. A save first moves it to {backup}.")]
+    Unreadable { path: PathBuf, backup: PathBuf, cause: Cause },
+    #[error("cannot save memory to {path}: {cause}")]
+    Unwritable { path: PathBuf, cause: Cause },
+    #[error("cannot save memory to {path}: another run is using it")]
+    InUse { path: PathBuf },
+    #[error("cannot add {amount} to `{key}`, which is {current}: both must be numbers")]
+    NotANumber { key: String, amount: String, current: String },
+    #[error("another run changed the memory file, and now Visor {0}")]
+    Conflict(Box<Self>),
+    #[error("memory.{method} needs a key")]
+    MissingKey { method: &'static str },
+}
+
+/// Values by namespace and key. Passing `None` as a `namespace` means the configured default.
 pub struct Memory {
     default_namespace: String,
-    /// The file that changes are saved to.
-    path: Option<PathBuf>,
-    store: Arc<Mutex<Store>>,
-    /// Held by the step of this run whose turn it is.
-    queue: Arc<tokio::sync::Mutex<()>>,
+    save_path: Option<PathBuf>,
+    store: Arc<Mutex<MemoryStore>>,
+    /// Makes the steps of this run take turns. The file's own lock does the same between runs.
+    turn_lock: Arc<tokio::sync::Mutex<()>>,
 }
 
-/// While this lives, no other run or turn changes the file.
-struct Turn {
-    store: Arc<Mutex<Store>>,
-    _place: OwnedMutexGuard<()>,
+/// A guard that keeps other steps and other runs from changing the memory file.
+struct MemoryTurn {
+    store: Arc<Mutex<MemoryStore>>,
+    _guard: OwnedMutexGuard<()>,
 }
 
-impl Drop for Turn {
+impl Drop for MemoryTurn {
     fn drop(&mut self) {
-        let (store, number) = (self.store.clone(), locked(&self.store).turns);
-        // Without a runtime the run is over, and the lock goes with the store.
+        let (store, number) = (self.store.clone(), self.store.lock().turns);
+        // If there is no runtime, the run is over, and dropping the store releases the file's lock.
         let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
         runtime.spawn(async move {
-            tokio::time::sleep(LINGER).await;
-            let mut store = locked(&store);
+            tokio::time::sleep(RELEASE_DELAY).await;
+            let mut store = store.lock();
             if store.turns == number {
-                // The changes stay unsaved, so the save at the step's end tries again and reports.
+                // If this fails, the save at the end of the step tries again and reports the error.
                 let _ = store.release();
             }
         });
     }
 }
 
-fn locked(store: &Mutex<Store>) -> MutexGuard<'_, Store> {
-    store.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Memory {
-    /// The store that `config` describes, and a warning if its file could not be read.
-    pub(crate) fn open(config: &visor_config::Memory, dir: &Path) -> (Self, Option<String>) {
-        let path =
-            config.file.as_ref().filter(|_| config.storage == MemoryStorage::File).map(|it| dir.join(it));
-        let mut file = path.clone().map(|path| MemoryFile::new(path, config.format));
-        let loaded = file.as_mut().filter(|_| config.auto_load).map_or(Ok(None), MemoryFile::load);
-        let warning = loaded.as_ref().err().cloned();
-        let store = Store {
-            namespaces: loaded.ok().flatten().unwrap_or_default(),
-            file: file.filter(|_| config.auto_save),
-            follows_file: config.auto_load,
-            ..Store::default()
-        };
-        let memory = Self {
-            default_namespace: config.namespace.clone(),
-            path: path.filter(|_| config.auto_save),
-            store: Arc::new(Mutex::new(store)),
-            queue: Arc::default(),
-        };
-        (memory, warning)
+    /// Opens the memory that `config` describes. If its file cannot be read, the memory starts empty, and the
+    /// error is returned too.
+    pub(crate) fn open(config: &MemoryConfig, dir: &Path) -> (Self, Option<MemoryError>) {
+        let mut store = MemoryStore { reloads_file: config.auto_load, ..MemoryStore::default() };
+        let (mut save_path, mut load_error) = (None, None);
+        if config.storage == MemoryStorage::File
+            && let Some(name) = &config.file
+        {
+            let mut file = MemoryFile::new(dir.join(name), config.format);
+            if config.auto_load {
+                match file.load() {
+                    Ok(loaded) => store.namespaces = loaded.unwrap_or_default(),
+                    Err(error) => load_error = Some(error),
+                }
+            }
+            if config.auto_save {
+                store.file = Some(file);
+                save_path = Some(dir.join(name));
+            }
+        }
+        let (default_namespace, store) = (config.namespace.clone(), Arc::new(Mutex::new(store)));
+        (Self { default_namespace, save_path, store, turn_lock: Arc::default() }, load_error)
     }
 
-    /// Waits until the caller has the file to itself, for as long as it keeps the value that is returned.
+    /// Waits until nobody else can change the memory file. That lasts until the returned guard is dropped.
     ///
-    /// A file that cannot be locked can still be read. Saving a change to it fails, and says why.
+    /// Returns `None` if there is no file, or it cannot be locked. The memory can still be used in that case,
+    /// and a later save reports the error.
     pub async fn turn(&self, cancel: &CancellationToken) -> Option<Box<dyn Send>> {
-        let turn = cancel.run_until_cancelled(self.take_turn(self.path.as_ref()?)).await?.ok()?;
+        let turn = cancel.run_until_cancelled(self.take_turn(self.save_path.as_ref()?)).await?.ok()?;
         Some(Box::new(turn))
     }
 
-    /// The same for JavaScript, unless its `code` has no use for the memory.
+    /// Takes a [`Memory::turn`] for a JavaScript snippet, unless its `code` does not mention `memory`.
     pub async fn turn_for(&self, code: &str, cancel: &CancellationToken) -> Option<Box<dyn Send>> {
         if code.contains("memory") { self.turn(cancel).await } else { None }
     }
 
-    async fn take_turn(&self, path: &Path) -> Result<Turn, String> {
-        let place = self.queue.clone().lock_owned().await;
+    async fn take_turn(&self, path: &Path) -> Result<MemoryTurn, MemoryError> {
+        let guard = self.turn_lock.clone().lock_owned().await;
         let has_lock = {
-            let mut store = locked(&self.store);
+            let mut store = self.store.lock();
             store.turns += 1;
             store.lock.is_some()
         };
         if !has_lock {
-            let lock = FileLock::acquire(path).await;
-            let lock = lock.map_err(|error| format!("cannot save memory to {}: {error}", path.display()))?;
-            let mut store = locked(&self.store);
+            let unwritable = |cause| MemoryError::Unwritable { path: path.into(), cause };
+            let lock = FileLock::acquire(path).await.map_err(|error| unwritable(error.into()))?;
+            let mut store = self.store.lock();
             store.lock = Some(lock);
-            store.refresh();
+            store.reload();
         }
-        Ok(Turn { store: self.store.clone(), _place: place })
+        Ok(MemoryTurn { store: self.store.clone(), _guard: guard })
     }
 
-    /// Saves this run's changes, if there is a file, and takes in those of other runs.
-    pub(crate) async fn save(&self, cancel: &CancellationToken) -> Result<(), String> {
-        let Some(path) = &self.path else { return Ok(()) };
-        let given_up = async {
-            cancel.cancelled().await;
-            tokio::time::sleep(LAST_WAIT).await;
-        };
-        if locked(&self.store).unsaved.is_empty() {
-            let (is_idle, mut store) = (self.queue.try_lock(), locked(&self.store));
-            if is_idle.is_ok() {
+    /// Saves this run's changes, if there is a file, and loads the changes of other runs.
+    pub(crate) async fn save(&self, cancel: &CancellationToken) -> Result<(), MemoryError> {
+        let Some(path) = &self.save_path else { return Ok(()) };
+        if self.store.lock().unsaved.is_empty() {
+            let no_turn = self.turn_lock.try_lock();
+            let mut store = self.store.lock();
+            if no_turn.is_ok() {
                 store.release()?;
-                store.refresh();
+                store.reload();
             }
             return store.conflict.take().map_or(Ok(()), Err);
         }
+        let give_up = cancel.cancelled().then(|()| tokio::time::sleep(WAIT_AFTER_CANCEL));
         let turn = tokio::select! {
             turn = self.take_turn(path) => turn,
-            () = given_up => Err(format!("cannot save memory to {}: another run is using it", path.display())),
+            () = give_up => Err(MemoryError::InUse { path: path.clone() }),
         };
-        let mut store = locked(&self.store);
-        let saved = turn.as_ref().map_err(String::clone).and_then(|_| store.release());
-        // Changes that could not be saved fail the step that made them, and not every later one.
+        let mut store = self.store.lock();
+        let saved = if turn.is_ok() { store.release() } else { Ok(()) };
+        // Changes that could not be saved are forgotten, so that they fail only the step that made them.
         store.unsaved.clear();
-        saved.and(store.conflict.take().map_or(Ok(()), Err))
+        let conflict = store.conflict.take();
+        // Ending the turn locks the store again.
+        drop(store);
+        turn.and(saved).and(conflict.map_or(Ok(()), Err))
     }
 
     fn read<T: Default>(&self, namespace: Option<&str>, read: impl FnOnce(&Map<String, Value>) -> T) -> T {
-        let store = locked(&self.store);
+        let store = self.store.lock();
         store.namespaces.get(namespace.unwrap_or(&self.default_namespace)).map(read).unwrap_or_default()
     }
 
-    /// Only an increment can fail.
-    fn change(&self, key: &str, operation: Operation, namespace: Option<&str>) -> Result<Value, String> {
+    /// Changes one key. Only an increment can fail, so the other callers ignore the result.
+    fn change(&self, key: &str, change: KeyChange, namespace: Option<&str>) -> Result<Value, MemoryError> {
         let namespace = namespace.unwrap_or(&self.default_namespace).to_owned();
-        locked(&self.store).update(Update::Key { namespace, key: key.to_owned(), operation })
+        self.store.lock().update(MemoryUpdate::Key { namespace, key: key.to_owned(), change })
     }
 
-    /// The value of `key`.
+    /// Returns the value of `key`.
     pub fn get(&self, key: &str, namespace: Option<&str>) -> Option<Value> {
         self.read(namespace, |values| values.get(key).cloned())
     }
 
-    /// Whether `key` has a value.
+    /// True if `key` has a value.
     pub fn has(&self, key: &str, namespace: Option<&str>) -> bool {
         self.read(namespace, |values| values.contains_key(key))
     }
 
-    /// The keys, in the order in which they were first set.
+    /// Returns the keys, in the order in which they were first set.
     pub fn keys(&self, namespace: Option<&str>) -> Vec<String> {
         self.read(namespace, |values| values.keys().cloned().collect())
     }
 
-    /// Every key with its value.
+    /// Returns every key with its value.
     pub fn all(&self, namespace: Option<&str>) -> Map<String, Value> {
         self.read(namespace, Map::clone)
     }
 
-    /// Sets `key`.
+    /// Sets `key` to `value`.
     pub fn set(&self, key: &str, value: Value, namespace: Option<&str>) {
-        _ = self.change(key, Operation::Set(value), namespace);
+        _ = self.change(key, KeyChange::Set(value), namespace);
     }
 
-    /// Adds `value` to the list at `key`, which a single value there begins.
+    /// Adds `value` to the list at `key`. A single value that is already there becomes the first element.
     pub fn append(&self, key: &str, value: Value, namespace: Option<&str>) {
-        _ = self.change(key, Operation::Append(value), namespace);
+        _ = self.change(key, KeyChange::Append(value), namespace);
     }
 
     /// Adds `amount`, or 1 if that is null, to the number at `key`. Returns the sum.
-    pub fn increment(&self, key: &str, amount: &Value, namespace: Option<&str>) -> Result<Value, String> {
+    pub fn increment(
+        &self,
+        key: &str,
+        amount: &Value,
+        namespace: Option<&str>,
+    ) -> Result<Value, MemoryError> {
         let amount = match amount {
             Value::Null => 1.into(),
             Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| amount.clone()),
             other => other.clone(),
         };
-        self.change(key, Operation::Increment(amount), namespace)
+        self.change(key, KeyChange::Increment(amount), namespace)
     }
 
-    /// Removes `key`. Returns whether it was there.
+    /// Removes `key`. Returns true if it was there.
     pub fn delete(&self, key: &str, namespace: Option<&str>) -> bool {
-        self.has(key, namespace) && self.change(key, Operation::Delete, namespace) == Ok(true.into())
+        self.has(key, namespace)
+            && self.change(key, KeyChange::Delete, namespace).is_ok_and(|removed| removed == true)
     }
 
-    /// Empties `namespace`, or all of them.
+    /// Empties `namespace`. Here `None` means every namespace.
     pub fn clear(&self, namespace: Option<&str>) {
-        _ = locked(&self.store).update(Update::Clear(namespace.map(str::to_owned)));
+        _ = self.store.lock().update(MemoryUpdate::Clear(namespace.map(str::to_owned)));
     }
 }

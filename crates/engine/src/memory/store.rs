@@ -1,49 +1,55 @@
-//! A run's view of the store, and its way to the file that other runs write too.
+//! A run's copy of the memory, and the changes that it has yet to save to the file that other runs also write.
 
-use super::Namespaces;
 use super::file::MemoryFile;
 use super::lock::FileLock;
-use super::update::Update;
+use super::update::MemoryUpdate;
+use super::{MemoryError, Namespaces};
 
 #[derive(Default)]
-pub(super) struct Store {
-    pub(super) namespaces: Namespaces,
-    /// Where to save, if anywhere.
-    pub(super) file: Option<MemoryFile>,
-    /// False under `auto_load: false`, where a save replaces the file with this run's own values.
-    pub(super) follows_file: bool,
-    /// The changes that `namespaces` has and the file does not.
-    pub(super) unsaved: Vec<Update>,
-    /// Why one of them no longer applied, once another run's changes came before it.
-    pub(super) conflict: Option<String>,
-    pub(super) lock: Option<FileLock>,
-    /// How many turns were taken, by which a delayed release sees that another has begun.
-    pub(super) turns: u64,
+pub(super) struct MemoryStore {
+    pub namespaces: Namespaces,
+    /// The file to save to, if changes are saved.
+    pub file: Option<MemoryFile>,
+    /// False under `auto_load: false`. A save then replaces the file with this run's own values.
+    pub reloads_file: bool,
+    /// The changes that are in `namespaces` but not yet in the file.
+    pub unsaved: Vec<MemoryUpdate>,
+    /// Set if an unsaved change could not be repeated on top of what another run had saved.
+    pub conflict: Option<MemoryError>,
+    pub lock: Option<FileLock>,
+    /// How many turns have been taken. A delayed release uses it to see that a new turn has begun.
+    pub turns: u64,
 }
 
-impl Store {
-    pub(super) fn update(&mut self, update: Update) -> Result<serde_json::Value, String> {
-        let kept = self.file.is_some().then(|| update.clone());
-        update.apply(&mut self.namespaces).inspect(|_| self.unsaved.extend(kept))
+impl MemoryStore {
+    pub fn update(&mut self, update: MemoryUpdate) -> Result<serde_json::Value, MemoryError> {
+        let to_save = self.file.is_some().then(|| update.clone());
+        let value = update.apply(&mut self.namespaces)?;
+        self.unsaved.extend(to_save);
+        Ok(value)
     }
 
-    /// Takes in what other runs have saved, and makes the unsaved changes again on top of it.
-    pub(super) fn refresh(&mut self) {
-        let Some(file) = self.file.as_mut().filter(|_| self.follows_file) else { return };
-        // A file that has become unreadable is moved aside by the next save.
-        let Ok(Some(namespaces)) = file.load() else { return };
-        self.namespaces = namespaces;
-        for update in self.unsaved.iter().cloned() {
-            if let Err(problem) = update.apply(&mut self.namespaces) {
-                self.conflict = Some(format!("another run changed the memory file, and now Visor {problem}"));
+    /// Loads what other runs have saved, and repeats this run's unsaved changes on top of it.
+    pub fn reload(&mut self) {
+        // A file that has become unreadable is ignored here. The next save renames it and writes a new one.
+        if self.reloads_file
+            && let Some(Ok(Some(namespaces))) = self.file.as_mut().map(MemoryFile::load)
+        {
+            self.namespaces = namespaces;
+            for update in self.unsaved.iter().cloned() {
+                if let Err(error) = update.apply(&mut self.namespaces) {
+                    self.conflict = Some(MemoryError::Conflict(Box::new(error)));
+                }
             }
         }
     }
 
-    /// Saves the changes, and lets go of the file. Without the lock it does nothing.
-    pub(super) fn release(&mut self) -> Result<(), String> {
+    /// Saves the changes and releases the file's lock. It does nothing if this run does not hold the lock.
+    pub fn release(&mut self) -> Result<(), MemoryError> {
         let Some(_lock) = self.lock.take() else { return Ok(()) };
-        if let Some(file) = self.file.as_mut().filter(|_| !self.unsaved.is_empty()) {
+        if !self.unsaved.is_empty()
+            && let Some(file) = &mut self.file
+        {
             file.save(&self.namespaces)?;
             self.unsaved.clear();
         }

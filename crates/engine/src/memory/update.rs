@@ -1,57 +1,56 @@
-//! A change to the store, as data, so that it can be made again on top of what another run has saved.
+//! Describes a change to the memory as a value, so that it can be repeated on top of what another run has saved.
 
 use serde_json::Value;
 
-use super::Namespaces;
+use super::{MemoryError, Namespaces};
 
 #[derive(Clone)]
-pub(super) enum Update {
-    Key {
-        namespace: String,
-        key: String,
-        operation: Operation,
-    },
-    /// Of one namespace, or of all.
+pub(super) enum MemoryUpdate {
+    /// Changes one key.
+    Key { namespace: String, key: String, change: KeyChange },
+    /// Empties one namespace, or all of them if it is `None`.
     Clear(Option<String>),
 }
 
 #[derive(Clone)]
-pub(super) enum Operation {
+pub(super) enum KeyChange {
     Set(Value),
     Append(Value),
     Increment(Value),
     Delete,
 }
 
-impl Update {
-    /// Makes the change. An increment returns the sum, and a deletion whether the key was there.
-    pub(super) fn apply(self, namespaces: &mut Namespaces) -> Result<Value, String> {
-        let (namespace, key, operation) = match self {
-            Self::Key { namespace, key, operation } => (namespace, key, operation),
+impl MemoryUpdate {
+    /// Makes the change. An increment returns the sum, and a deletion returns true if the key was there.
+    pub(super) fn apply(self, namespaces: &mut Namespaces) -> Result<Value, MemoryError> {
+        let (namespace, key, change) = match self {
+            Self::Key { namespace, key, change } => (namespace, key, change),
             Self::Clear(cleared) => {
                 namespaces.retain(|name, _| cleared.as_ref().is_some_and(|cleared| cleared != name));
                 return Ok(Value::Null);
             }
         };
-        match operation {
-            Operation::Set(value) => _ = namespaces.entry(namespace).or_default().insert(key, value),
-            Operation::Append(value) => {
+        match change {
+            KeyChange::Set(value) => _ = namespaces.entry(namespace).or_default().insert(key, value),
+            KeyChange::Append(value) => {
                 let values = namespaces.entry(namespace).or_default();
                 match values.entry(key).or_insert_with(|| Value::Array(Vec::new())) {
                     Value::Array(items) => items.push(value),
                     single => *single = Value::Array(vec![single.take(), value]),
                 }
             }
-            Operation::Increment(amount) => {
+            KeyChange::Increment(amount) => {
                 let values = namespaces.entry(namespace).or_default();
                 let current = values.get(&key).cloned().unwrap_or(0.into());
-                let sum = sum(&current, &amount).ok_or_else(|| {
-                    format!("cannot add {amount} to `{key}`, which is {current}: both must be numbers")
+                let sum = sum(&current, &amount).ok_or_else(|| MemoryError::NotANumber {
+                    key: key.clone(),
+                    amount: amount.to_string(),
+                    current: current.to_string(),
                 })?;
                 values.insert(key, sum.clone());
                 return Ok(sum);
             }
-            Operation::Delete => {
+            KeyChange::Delete => {
                 let removed = namespaces.get_mut(&namespace).and_then(|values| values.shift_remove(&key));
                 return Ok(removed.is_some().into());
             }

@@ -1,13 +1,13 @@
-//! What the hooks of a step may lead to.
+//! Lists what the hooks of a step may do, so that a plan can be shown without running it.
 
 use visor_config::{Event, Route, RunTarget, Step};
 
 /// One thing that a hook may do.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Link<'a> {
-    /// `on_init`, `on_success`, `on_fail` or `on_finish`.
+    /// The hook's key: `on_init`, `on_success`, `on_fail` or `on_finish`.
     pub hook: &'static str,
-    /// What it does.
+    /// What the hook does.
     pub action: LinkAction<'a>,
 }
 
@@ -18,9 +18,9 @@ pub enum LinkAction<'a> {
     Run(&'a RunTarget),
     /// Runs whatever this JavaScript names.
     RunJs(&'a str),
-    /// Jumps.
+    /// Jumps to a step, through `goto` or an entry of `transitions`.
     Goto {
-        /// The target; a transition without one rules out the jumps after it.
+        /// The target. If a transition has none and its condition holds, no later jump is taken.
         to: Option<&'a str>,
         /// The condition of a transition.
         when: Option<&'a str>,
@@ -29,12 +29,12 @@ pub enum LinkAction<'a> {
     },
     /// Jumps to whatever this JavaScript names.
     GotoJs(&'a str),
-    /// Tries the step again, at most this often.
+    /// Retries the step, at most this many times.
     Retry(u32),
 }
 
 impl<'a> Link<'a> {
-    /// The links of `step`, in the order in which each hook considers them.
+    /// Returns the links of `step`, in the order in which each hook considers them.
     pub(super) fn all_of(step: &'a Step) -> Vec<Self> {
         let mut links = Vec::new();
         if let Some(init) = &step.on_init {
@@ -45,14 +45,16 @@ impl<'a> Link<'a> {
             links.extend(actions.into_iter().map(|action| Self { hook: "on_init", action }));
         }
         for (hook, route) in step.routes() {
-            let retry = route.retry.filter(|retry| hook == "on_fail" && retry.max > 0);
-            let actions = actions(route).chain(retry.map(|retry| LinkAction::Retry(retry.max)));
-            links.extend(actions.map(|action| Self { hook, action }));
+            let mut actions = actions(route);
+            if let Some(retry) = route.retry.filter(|retry| hook == "on_fail" && retry.max > 0) {
+                actions.push(LinkAction::Retry(retry.max));
+            }
+            links.extend(actions.into_iter().map(|action| Self { hook, action }));
         }
         links
     }
 
-    /// The step that it names, if it names one.
+    /// Returns the step that the link runs or jumps to, if the configuration names one.
     pub fn step(&self) -> Option<&'a str> {
         match self.action {
             LinkAction::Run(RunTarget::Step(name)) => Some(name),
@@ -61,25 +63,22 @@ impl<'a> Link<'a> {
         }
     }
 
-    /// Whether its step is called on the spot, without its dependencies, dependents and hooks.
+    /// True if the target runs at once, without the scheduler, and so without its dependencies and hooks.
     pub(super) fn is_direct_call(&self) -> bool {
         self.hook == "on_init"
     }
 }
 
-fn actions(route: &Route) -> impl Iterator<Item = LinkAction<'_>> {
-    let goto = move |to, when, event: Option<Event>| LinkAction::Goto {
-        to,
-        when,
-        event: event.or(route.goto_event),
-    };
-    let transitions = route
-        .transitions
-        .iter()
-        .map(move |rule| goto(rule.to.as_deref(), Some(&*rule.when), rule.goto_event));
-    (route.run.iter().map(|entry| LinkAction::Run(&entry.target)))
-        .chain(route.run_js.as_deref().map(LinkAction::RunJs))
-        .chain(transitions)
-        .chain(route.goto_js.as_deref().map(LinkAction::GotoJs))
-        .chain(route.goto.as_deref().map(|to| goto(Some(to), None, None)))
+fn actions(route: &Route) -> Vec<LinkAction<'_>> {
+    let mut actions: Vec<_> = route.run.iter().map(|entry| LinkAction::Run(&entry.target)).collect();
+    actions.extend(route.run_js.as_deref().map(LinkAction::RunJs));
+    for rule in &route.transitions {
+        let event = rule.goto_event.or(route.goto_event);
+        actions.push(LinkAction::Goto { to: rule.to.as_deref(), when: Some(&rule.when), event });
+    }
+    actions.extend(route.goto_js.as_deref().map(LinkAction::GotoJs));
+    if let Some(to) = &route.goto {
+        actions.push(LinkAction::Goto { to: Some(to), when: None, event: route.goto_event });
+    }
+    actions
 }

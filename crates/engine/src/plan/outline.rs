@@ -3,61 +3,61 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use visor_config::{Event, Events, Fanout, Step};
+use visor_config::{Event, Events, Step};
 
 use super::{LeftOut, Link, LinkAction, Plan};
 use crate::graph::StepId;
 use crate::scheduler::Rehearsal;
 
-/// A step's part in a run.
+/// How one step fits into a planned run.
 #[derive(Debug, Clone)]
 pub struct Outlined<'a> {
     /// The step.
     pub step: &'a Step,
-    /// Whether it runs.
-    pub role: Role<'a>,
-    /// The entries of its `depends_on`, without the steps that are left out.
+    /// Whether the step is planned, runs only on request, or is left out.
+    pub role: Participation<'a>,
+    /// The entries of the step's `depends_on`, without the steps that are left out.
     pub after: Vec<Vec<&'a str>>,
-    /// The planned steps that it follows only because it reads their outputs or counts their findings.
+    /// The planned steps that this step waits for only because it reads their outputs or counts their findings.
     pub waits_for: Vec<&'a str>,
-    /// The `forEach` step for each of whose items it runs.
+    /// If the step runs once for each item of a list, the `forEach` step that yields that list.
     pub items_of: Option<&'a str>,
-    /// What its hooks may do.
+    /// What the step's hooks may do.
     pub links: Vec<Link<'a>>,
 }
 
-/// Whether a step runs.
+/// Whether a step takes part in a run.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Role<'a> {
-    /// The run starts with it in hand.
+pub enum Participation<'a> {
+    /// The step was selected, so it runs unless its conditions or dependencies skip it.
     Planned,
-    /// It runs only if a hook asks for it, or for the step that it comes `with`.
+    /// The step runs only if a hook asks for it, or for a related step.
     OnRequest {
-        /// The target of a route, which this step precedes or follows.
+        /// The target of a route, if this step runs as a dependency or a dependent of that target.
         with: Option<&'a str>,
     },
-    /// It does not run, unless JavaScript in a hook names it.
+    /// The step does not run, unless JavaScript in a hook names it.
     LeftOut(Omission<'a>),
 }
 
 /// Why a step does not run.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Omission<'a> {
-    /// Its `on` is empty.
+    /// The step's `on` list is empty.
     SwitchedOff,
-    /// It runs on these events only.
+    /// The step runs only on these events.
     Event(&'a [Event]),
-    /// It has tags, and nothing asked for tagged steps.
+    /// The step has these tags, and nothing asked for tagged steps.
     Tagged(&'a [String]),
-    /// The filter excludes this tag of it.
+    /// The tag filter excludes this tag of the step.
     ExcludedTag(&'a str),
-    /// The filter includes none of these tags of it.
+    /// The step has these tags, and the tag filter includes none of them.
     NoIncludedTag(&'a [String]),
-    /// It needs one of these steps, and none of them is planned.
+    /// The step needs one of these steps, and none of them is planned.
     Dependency(Vec<&'a str>),
     /// Other steps were asked for by name.
     NotNamed,
-    /// It is the target of a route whose step does not run.
+    /// Only a hook starts the step, and the step that has that hook does not run.
     NotRouted,
 }
 
@@ -69,7 +69,7 @@ impl fmt::Display for Omission<'_> {
                 let names: Vec<_> = events.iter().map(|event| event.as_str()).collect();
                 write!(f, "it runs only on {}", names.join(", "))
             }
-            Self::Tagged(tags) => write!(f, "it has tags ({}); use --check all or --tags", tags.join(", ")),
+            Self::Tagged(tags) => write!(f, "it has tags ({})", tags.join(", ")),
             Self::ExcludedTag(tag) => write!(f, "its tag {tag} is excluded"),
             Self::NoIncludedTag(tags) => write!(f, "none of its tags ({}) is included", tags.join(", ")),
             Self::Dependency(names) => write!(f, "it needs {}, which the run lacks", names.join(" or ")),
@@ -80,45 +80,45 @@ impl fmt::Display for Omission<'_> {
 }
 
 impl Plan {
-    /// Every step of the configuration. The planned ones come first, in the order in which they start when
-    /// one runs at a time; then those that run on request, then the rest, both in file order.
+    /// Describes every step of the configuration. The planned steps come first, in the order in which they
+    /// would start one at a time. Then come those that run on request, and then the rest, both in file order.
     pub fn outline(&self) -> Vec<Outlined<'_>> {
         let Rehearsal { order, waits, routed } = Rehearsal::of(self);
-        let (steps, name) = (&self.config.steps, |step: StepId| self.config.steps[step].name.as_str());
+        let steps = &self.config.steps;
+        let name = |step: StepId| steps[step].name.as_str();
         let scheduled: BTreeSet<_> = order.iter().chain(routed.keys()).copied().collect();
         let links = scheduled.iter().flat_map(|&step| Link::all_of(&steps[step]));
-        let called: BTreeSet<_> =
-            links.filter(Link::is_direct_call).filter_map(|link| steps.get_index_of(link.step()?)).collect();
-        let role = |id: StepId| match routed.get(&id) {
-            _ if self.selected.contains(&id) => Role::Planned,
-            Some(&target) => Role::OnRequest { with: (target != id).then(|| name(target)) },
-            None if called.contains(&id) => Role::OnRequest { with: None },
-            None => Role::LeftOut(self.omission(id)),
-        };
-        let (lists, waits) = (self.lists(&scheduled), self.extra_waits(&waits));
-        let outlined = |id: StepId| {
-            let (step, role) = (&steps[id], role(id));
-            let (after, waits_for, links) = Default::default();
-            let mut outlined = Outlined { step, role, after, waits_for, items_of: None, links };
+        let called: BTreeSet<_> = links.filter(Link::is_direct_call).filter_map(|link| link.step()).collect();
+        let (list_origins, waits) = (self.list_origins(&scheduled), self.extra_waits(&waits));
+
+        let mut outline = Vec::new();
+        for id in order.into_iter().chain((0..steps.len()).filter(|step| !self.selected.contains(step))) {
+            let role = match routed.get(&id) {
+                _ if self.selected.contains(&id) => Participation::Planned,
+                Some(&target) => Participation::OnRequest { with: (target != id).then(|| name(target)) },
+                None if called.contains(name(id)) => Participation::OnRequest { with: None },
+                None => Participation::LeftOut(self.omission(id)),
+            };
+            let step = &steps[id];
+            let mut entry =
+                Outlined { step, role, after: vec![], waits_for: vec![], items_of: None, links: vec![] };
             if scheduled.contains(&id) {
-                let present = |choice: &Vec<StepId>| -> Vec<_> {
-                    choice.iter().copied().filter(|member| scheduled.contains(member)).map(name).collect()
-                };
-                outlined.after =
-                    self.graph.needs(id).iter().map(present).filter(|it| !it.is_empty()).collect();
-                outlined.waits_for = waits[id].iter().copied().map(name).collect();
-                outlined.items_of = lists[id].filter(|&source| source != id).map(name);
-                outlined.links = Link::all_of(step);
+                for choice in self.graph.needs(id) {
+                    let members = choice.iter().filter(|member| scheduled.contains(member));
+                    entry.after.push(members.copied().map(name).collect());
+                }
+                entry.after.retain(|choice| !choice.is_empty());
+                entry.waits_for = waits[id].iter().copied().map(name).collect();
+                entry.items_of = list_origins[id].filter(|&origin| origin != id).map(name);
+                entry.links = Link::all_of(step);
             }
-            outlined
-        };
-        let others = (0..steps.len()).filter(|step| !self.selected.contains(step));
-        let mut outline: Vec<_> = order.into_iter().chain(others).map(outlined).collect();
-        outline.sort_by_key(|entry| matches!(entry.role, Role::LeftOut(_)));
+            outline.push(entry);
+        }
+        outline.sort_by_key(|entry| matches!(entry.role, Participation::LeftOut(_)));
         outline
     }
 
-    /// The steps that the routes of `step` name, each with the event that its jump sets.
+    /// Returns the steps that the routes of `step` name, each with the `goto_event` of its jump.
     pub(crate) fn route_targets(&self, step: StepId) -> impl Iterator<Item = (StepId, Option<Event>)> {
         let links = Link::all_of(&self.config.steps[step]).into_iter();
         links.filter(|link| !link.is_direct_call()).filter_map(|link| {
@@ -127,25 +127,25 @@ impl Plan {
         })
     }
 
-    /// Of the steps that each step waits for, those that are selected and that it does not depend on anyway.
+    /// Reduces each step's `waits` to the steps that are selected and that it does not already depend on.
     fn extra_waits(&self, waits: &[Vec<StepId>]) -> Vec<Vec<StepId>> {
-        let pairs =
-            waits.iter().enumerate().flat_map(|(step, it)| it.iter().map(move |&other| (step, other)));
-        let pairs: Vec<_> = pairs.filter(|(_, other)| self.selected.contains(other)).collect();
+        let mut pairs = Vec::new();
+        for (step, others) in waits.iter().enumerate() {
+            pairs.extend(others.iter().filter(|it| self.selected.contains(it)).map(|&other| (step, other)));
+        }
         let mut extra = vec![Vec::new(); waits.len()];
         self.graph.independent(&pairs).into_iter().for_each(|(step, other)| extra[step].push(other));
         extra
     }
 
-    /// For each step that yields a list or maps over one, the `forEach` step that the list starts at.
-    fn lists(&self, scheduled: &BTreeSet<StepId>) -> Vec<Option<StepId>> {
-        let mut lists = vec![None; self.config.steps.len()];
+    /// Returns, for each step that yields a list or maps over one, the `forEach` step that the list came from.
+    fn list_origins(&self, scheduled: &BTreeSet<StepId>) -> Vec<Option<StepId>> {
+        let mut origins = vec![None; self.config.steps.len()];
         for id in self.graph.sorted().into_iter().filter(|step| scheduled.contains(step)) {
-            let step = &self.config.steps[id];
-            let direct = self.graph.needs(id).iter().filter(|it| it.len() == 1 && step.fanout == Fanout::Map);
-            lists[id] = direct.filter_map(|choice| lists[choice[0]]).next().or(step.for_each.then_some(id));
+            let inherited = self.mappable_dependencies(id).find_map(|dependency| origins[dependency]);
+            origins[id] = inherited.or(self.config.steps[id].for_each.then_some(id));
         }
-        lists
+        origins
     }
 
     fn omission(&self, id: StepId) -> Omission<'_> {
@@ -167,8 +167,8 @@ impl Plan {
                 }
             }
             (Ok(LeftOut::Dependency(_)), _) => {
-                let lost = self.lost_choice(id).into_iter().flatten();
-                Omission::Dependency(lost.map(|&member| self.config.steps[member].name.as_str()).collect())
+                let missing = self.unmet_choice(id).into_iter().flatten();
+                Omission::Dependency(missing.map(|&member| self.config.steps[member].name.as_str()).collect())
             }
         }
     }

@@ -1,203 +1,203 @@
-//! One start of a step: a single execution, or one for each item of a list.
+//! Starts and ends one run of a step. The run is a batch of jobs: one job, or one for each item of a list.
 
 use std::collections::{BTreeSet, VecDeque};
 
-use super::node::{Activity, Finish, List, Request, Settled};
-use super::{Effect, Ending, Hook, Invocation, JobId, Obstacle, Scheduler, Scope, Task};
+use super::state::{ItemList, LastRun, OnFinish, QueuedRun, StepActivity};
+use super::{Effect, JobId, JobOrder, Obstacle, ResultSummary, RouteHook, RouteParams, Scheduler};
 use crate::graph::StepId;
 use crate::{CancelReason, Failure, FailureKind, Outcome, SkipReason};
 
 #[derive(Debug)]
 pub(super) struct Batch {
-    request: Request,
-    /// The step whose list is mapped over.
-    over: Option<StepId>,
-    waiting: VecDeque<Scope>,
+    run: QueuedRun,
+    /// The step whose list is mapped over. It is `None` if the batch is a single job.
+    source: Option<StepId>,
+    /// The items whose jobs have not started. A step that is not mapped has the single item `None`.
+    waiting: VecDeque<Option<usize>>,
     running: usize,
-    /// By item; a single one for a step that is not mapped.
-    endings: Vec<Ending>,
+    /// A result for each job. A job that has not ended has a placeholder.
+    results: Vec<ResultSummary>,
 }
 
 impl Batch {
-    /// Gives up the executions that have not begun.
-    pub(super) fn abandon(&mut self, reason: &CancelReason) {
-        for scope in self.waiting.drain(..) {
-            self.endings[scope.position()] = Outcome::Cancelled(reason.clone()).into();
+    pub fn cancel_waiting_jobs(&mut self, reason: &CancelReason) {
+        for item in self.waiting.drain(..) {
+            self.results[item.unwrap_or(0)] = Outcome::Cancelled(reason.clone()).into();
         }
     }
 }
 
 impl Scheduler {
+    /// Starts the first run in the step's queue.
     pub(super) fn start(&mut self, step: StepId) {
-        let Some(request) = self.nodes[step].queue.pop_front() else { return };
-        let over = self.list_source(step, &request);
-        let count = over.and_then(|source| self.nodes[source].list()).map(List::len);
-        if let Some(source) = over {
-            let empty = || SkipReason::EmptyList { step: self.step(source).name.clone() };
-            if let Some(reason) =
-                self.blockage(step, &request, None).or_else(|| (count == Some(0)).then(empty))
-            {
-                let list = List::Mapped { over: source, endings: Vec::new() };
-                return self.settle_unrun(step, Outcome::Skipped(reason), Some(list));
+        let Some(run) = self.states[step].queue.pop_front() else { return };
+        let source = self.list_source(step, &run);
+        let mut waiting = VecDeque::from([None]);
+        if let Some(source) = source {
+            waiting = (0..self.states[source].list().map_or(0, ItemList::len)).map(Some).collect();
+            let mut reason = self.skip_reason(step, &run, None);
+            if reason.is_none() && waiting.is_empty() {
+                reason = Some(SkipReason::EmptyList { step: self.step(source).name.clone() });
+            }
+            if let Some(reason) = reason {
+                let list = ItemList::Mapped { source, items: Vec::new() };
+                return self.end_without_jobs(step, Outcome::Skipped(reason), Some(list));
             }
         }
-        let (waiting, endings) = self.partial_retry(step, &request).unwrap_or_else(|| match count {
-            Some(count) => ((0..count).map(Scope::Item).collect(), vec![Outcome::Passed.into(); count]),
-            None => ([Scope::Whole].into(), vec![Outcome::Passed.into()]),
-        });
-        self.at_work.insert(step);
+        let mut results = vec![Outcome::Passed.into(); waiting.len()];
+        if let (Some(retried), Some(earlier)) = (&run.retry, self.reusable_results(step)) {
+            waiting = retried.clone().into();
+            results = earlier.to_vec();
+        }
+        self.active.insert(step);
         self.slots_taken += usize::from(!self.options.slotless.contains(&step));
-        let node = &mut self.nodes[step];
-        node.generation += 1;
-        node.activity = Activity::Running(Box::new(Batch { request, over, waiting, running: 0, endings }));
-        self.launch(step);
+        self.states[step].starts += 1;
+        self.start_jobs(step, Box::new(Batch { run, source, waiting, running: 0, results }));
     }
 
-    /// For a retry of a mapped step whose inputs are unchanged: the items to repeat, and how all ended.
-    fn partial_retry(&self, step: StepId, request: &Request) -> Option<(VecDeque<Scope>, Vec<Ending>)> {
-        let last =
-            self.nodes[step].last.as_ref().filter(|last| last.inputs_version == self.inputs_version(step))?;
-        let Some(List::Mapped { over, endings }) = &last.list else { return None };
-        let same_length = self.nodes[*over].list()?.len() == endings.len();
-        Some((request.retry.clone().filter(|_| same_length)?.into(), endings.clone()))
+    /// Returns the item results of a mapped step's last run, if the step's inputs have not changed since.
+    /// A retry then needs to repeat only the items that failed.
+    fn reusable_results(&self, step: StepId) -> Option<&[ResultSummary]> {
+        let last = self.states[step].last.as_ref()?;
+        let Some(ItemList::Mapped { source, items }) = &last.list else { return None };
+        let has_same_inputs = last.inputs_version == self.inputs_version(step);
+        (has_same_inputs && self.states[*source].list()?.len() == items.len()).then_some(items)
     }
 
     fn inputs_version(&self, step: StepId) -> u64 {
-        self.plan
-            .graph
-            .dependencies(step)
-            .map(|dependency| u64::from(self.nodes[dependency].generation))
-            .sum()
+        self.plan.graph.dependencies(step).map(|it| u64::from(self.states[it].starts)).sum()
     }
 
-    /// Starts as many of the step's waiting executions as may run side by side.
-    fn launch(&mut self, step: StepId) {
-        let Activity::Running(mut batch) = std::mem::take(&mut self.nodes[step].activity) else { return };
-        let width = self.step(step).max_parallelism.unwrap_or(1).max(1);
+    /// Starts waiting jobs, up to the step's `max_parallelism`. Ends the batch if no job is left.
+    fn start_jobs(&mut self, step: StepId, mut batch: Box<Batch>) {
+        let max_parallelism = self.step(step).max_parallelism.unwrap_or(1).max(1);
         let max_runs = self.step(step).max_runs.unwrap_or(self.plan.config().limits.max_runs_per_check);
-        while batch.running < width
-            && let Some(scope) = batch.waiting.pop_front()
+        while batch.running < max_parallelism
+            && let Some(item) = batch.waiting.pop_front()
         {
-            let node = &self.nodes[step];
-            let id = JobId { step, scope, generation: node.generation, attempt: node.counts(scope).runs + 1 };
-            let blockage = self.blockage(step, &batch.request, batch.over.map(|_| scope.position()));
-            let spent = (max_runs > 0 && id.attempt > max_runs).then_some(Obstacle::MaxRuns(max_runs));
-            self.effects.push(Effect::Start(Task {
+            let id = JobId { step, item, attempt: self.states[step].counts(item).runs + 1 };
+            let obstacle = match self.skip_reason(step, &batch.run, batch.source.and(Some(id.position()))) {
+                Some(reason) => Some(Obstacle::Dependency(reason)),
+                None if max_runs > 0 && id.attempt > max_runs => Some(Obstacle::MaxRuns(max_runs)),
+                None => None,
+            };
+            let item_count = batch.source.map(|_| batch.results.len());
+            self.effects.push(Effect::Start(JobOrder {
                 id,
-                invocation: batch.request.invocation.clone(),
-                items: batch.over.map(|_| batch.endings.len()),
-                obstacle: blockage.map(Obstacle::Dependency).or(spent),
+                params: batch.run.params.clone(),
+                item_count,
+                obstacle,
             }));
             batch.running += 1;
         }
         if batch.running == 0 {
-            self.conclude(step, *batch);
+            self.end_batch(step, *batch);
         } else {
-            self.nodes[step].activity = Activity::Running(batch);
+            self.states[step].activity = StepActivity::Running(batch);
         }
     }
 
-    pub(super) fn job_finished(&mut self, job: JobId, ending: Ending) {
+    pub(super) fn job_finished(&mut self, job: JobId, summary: ResultSummary) {
         let has_handler = self.step(job.step).on_fail.is_some();
-        let node = &mut self.nodes[job.step];
-        let Activity::Running(batch) = &mut node.activity else { return };
-        if !matches!(ending.outcome, Outcome::Skipped(_)) {
-            node.counts.entry(job.scope).or_default().runs += 1;
+        let state = &mut self.states[job.step];
+        let StepActivity::Running(batch) = &mut state.activity else { return };
+        if !matches!(summary.outcome, Outcome::Skipped(_)) {
+            state.counts.entry(job.item).or_default().runs += 1;
         }
-        let halts = ending.outcome.failure().is_some_and(|failure| failure.kind == FailureKind::Halt);
-        let is_final_failure = ending.outcome.failure().is_some() && !ending.tolerated && !has_handler;
+        let halts = summary.outcome.failure().is_some_and(|failure| failure.kind == FailureKind::Halt);
+        let is_final_failure = summary.outcome.failure().is_some() && !summary.tolerated && !has_handler;
         batch.running -= 1;
-        batch.endings[job.scope.position()] = ending;
+        batch.results[job.position()] = summary;
 
         let step = self.step(job.step).name.clone();
         if halts {
             self.stop(CancelReason::Halted { step }, &BTreeSet::new());
-        } else if is_final_failure && self.options.fail_fast && self.stopped.is_none() {
+        } else if is_final_failure && self.options.fail_fast && !self.is_stopped {
             self.stop(CancelReason::FailFast { step }, &BTreeSet::new());
         }
-        self.launch(job.step);
+        if let StepActivity::Running(batch) = std::mem::take(&mut self.states[job.step].activity) {
+            self.start_jobs(job.step, batch);
+        }
+        self.mark_changed(job.step);
     }
 
-    fn conclude(&mut self, step: StepId, batch: Batch) {
-        let ending = match batch.over {
-            Some(_) => combine(&batch.endings),
-            None => batch.endings[0].clone(),
-        };
-        let items = batch.over.map(|_| batch.endings.clone());
-        let list = match batch.over {
-            Some(over) => Some(List::Mapped { over, endings: batch.endings }),
-            None => self.step(step).for_each.then(|| List::Yielded(ending.items.unwrap_or(0))),
-        };
-        self.effects.push(Effect::Conclude { step, ending: ending.clone(), items });
+    /// Records the result of a batch whose jobs have all ended, and asks for the step's hook to be evaluated.
+    fn end_batch(&mut self, step: StepId, Batch { run, source, results, .. }: Batch) {
+        let summary = if source.is_some() { combine(&results) } else { results[0].clone() };
+        let items = source.map(|_| results.clone());
+        self.effects.push(Effect::Conclude { step, summary: summary.clone(), items });
 
-        let may_route =
-            self.stopped.is_none() && matches!(ending.outcome, Outcome::Passed | Outcome::Failed(_));
-        let has_items = list.as_ref().is_some_and(|list| list.len() > 0);
-        let (hook, route) = match ending.takes_on_fail {
-            true => (Hook::Fail, &self.step(step).on_fail),
-            false => (Hook::Success, &self.step(step).on_success),
+        let config = self.step(step);
+        let list = match source {
+            Some(source) => Some(ItemList::Mapped { source, items: results }),
+            None => config.for_each.then_some(ItemList::Yielded(summary.yielded_items)),
+        };
+        let may_route = !self.is_stopped && summary.outcome.has_run();
+        let has_on_finish = config.on_finish.is_some() && list.as_ref().is_some_and(|list| list.len() > 0);
+        let hook = if summary.takes_on_fail {
+            config.on_fail.is_some().then_some(RouteHook::Fail)
+        } else {
+            let is_incomplete = source.is_none() && self.missing_work(step, &summary).is_some();
+            (config.on_success.is_some() && !is_incomplete).then_some(RouteHook::Success)
         };
 
-        let is_unearned =
-            hook == Hook::Success && batch.over.is_none() && self.unearned(step, &ending).is_some();
-        let (has_route, has_finish) = (route.is_some() && !is_unearned, self.step(step).on_finish.is_some());
         let inputs_version = self.inputs_version(step);
-        let node = &mut self.nodes[step];
-        let Request { invocation, handles, .. } = batch.request;
-        node.last = Some(Settled { ending, invocation, handles, list, inputs_version });
-        if may_route && has_finish && has_items && node.finish != Finish::Routing {
-            node.finish = Finish::AwaitingDependents;
+        let state = &mut self.states[step];
+        let QueuedRun { params, handles_failure_of, .. } = run;
+        state.last = Some(LastRun { summary, params, handles_failure_of, list, inputs_version });
+        if may_route && has_on_finish && state.on_finish != OnFinish::Evaluating {
+            state.on_finish = OnFinish::AwaitingDependents;
         }
-        if may_route && has_route {
-            node.activity = Activity::Routing;
-            return self.request_route(step, hook);
+        if may_route && let Some(hook) = hook {
+            state.activity = StepActivity::Routing;
+            return self.request_hook(step, hook);
         }
         self.release_slot(step);
         if may_route {
-            self.fail_fast_after(step, &BTreeSet::new());
+            self.apply_fail_fast(step, &BTreeSet::new());
         }
     }
 
-    /// A step keeps its slot until it has routed, so that its targets compete for it in file order.
+    /// Makes the step idle and frees its slot. This happens only after its hook was evaluated, so that the
+    /// hook's targets and the other waiting steps get the slot in file order.
     pub(super) fn release_slot(&mut self, step: StepId) {
-        self.nodes[step].activity = Activity::Idle;
-        self.at_work.remove(&step);
+        self.states[step].activity = StepActivity::Idle;
+        self.active.remove(&step);
         self.slots_taken -= usize::from(!self.options.slotless.contains(&step));
     }
 
-    /// Ends a step that has no execution.
-    pub(super) fn settle_unrun(&mut self, step: StepId, outcome: Outcome, list: Option<List>) {
+    pub(super) fn end_without_jobs(&mut self, step: StepId, outcome: Outcome, list: Option<ItemList>) {
+        let (summary, params) = (outcome.clone().into(), RouteParams::default());
         let inputs_version = self.inputs_version(step);
-        let ending = outcome.clone().into();
-        self.nodes[step].last =
-            Some(Settled { ending, invocation: Invocation::default(), handles: None, list, inputs_version });
+        self.states[step].last =
+            Some(LastRun { summary, params, handles_failure_of: None, list, inputs_version });
         self.effects.push(Effect::Record { step, outcome });
     }
 }
 
-/// The ending of a mapped step: its worst item decides.
-fn combine(items: &[Ending]) -> Ending {
-    let rank = |ending: &&Ending| match &ending.outcome {
-        Outcome::Failed(failure) => 5 + u8::from(failure.kind.blocks_dependents()),
-        Outcome::Cancelled(_) => 4,
-        Outcome::Passed => 3,
-        skipped => u8::from(skipped.root_cause().failure().is_some()),
+/// Combines the results of a mapped step's items. The step gets the outcome of the first of its worst items.
+fn combine(items: &[ResultSummary]) -> ResultSummary {
+    let badness = |outcome: &Outcome| match outcome {
+        Outcome::Failed(failure) if failure.kind.blocks_dependents() => 5,
+        Outcome::Failed(_) => 4,
+        Outcome::Cancelled(_) => 3,
+        Outcome::Passed => 2,
+        Outcome::Skipped(_) => u8::from(outcome.root_cause().failure().is_some()),
     };
-    let failed = || items.iter().enumerate().filter(|(_, item)| item.outcome.failure().is_some());
-    let outcome = match items.iter().rev().max_by_key(rank).map(|worst| &worst.outcome) {
-        Some(worst @ Outcome::Failed(failure)) => {
-            let index = failed().find(|(_, item)| item.outcome == *worst).map_or(0, |(index, _)| index);
-            let (count, total) = (failed().count(), items.len());
-            let message = format!("{count} of {total} items failed; item {}: {}", index + 1, failure.message);
+    let failed: Vec<_> = items.iter().filter(|item| item.outcome.failure().is_some()).collect();
+    let outcomes = items.iter().map(|item| &item.outcome).enumerate();
+    let outcome = match outcomes.rev().max_by_key(|(_, outcome)| badness(outcome)) {
+        Some((index, Outcome::Failed(failure))) => {
+            let count = format!("{} of {} items failed", failed.len(), items.len());
+            let message = format!("{count}; item {}: {}", index + 1, failure.message);
             Outcome::Failed(Failure { message, ..failure.clone() })
         }
-        other => other.cloned().unwrap_or(Outcome::Passed),
+        worst => worst.map_or(Outcome::Passed, |(_, outcome)| outcome.clone()),
     };
-    Ending {
-        tolerated: outcome.failure().is_some() && failed().all(|(_, item)| item.tolerated),
+    ResultSummary {
+        tolerated: !failed.is_empty() && failed.iter().all(|item| item.tolerated),
         takes_on_fail: items.iter().any(|item| item.takes_on_fail),
         completeness: items.iter().map(|item| &item.completeness).collect(),
-        items: None,
-        outcome,
+        ..outcome.into()
     }
 }

@@ -1,12 +1,16 @@
-//! Decides what runs when. It has no I/O and no clock: inputs come in, effects go out.
+//! Decides which step runs when. It has no I/O and no clock: inputs come in, and effects go out.
+//!
+//! Each step has a queue of runs. Starting a run makes a *batch* of *jobs*: one job, or one for each item if
+//! the step maps over a list. When the batch has ended, a hook such as `on_fail` may queue further runs.
+//! A step is *settled* when it is idle and its queue is empty, and only then may its dependents start.
 
 mod agenda;
 mod batch;
-mod gate;
-mod node;
 mod protocol;
+mod readiness;
 mod rehearsal;
 mod routing;
+mod state;
 #[cfg(test)]
 mod tests;
 
@@ -15,132 +19,127 @@ use std::collections::BTreeSet;
 use visor_config::Step;
 
 use self::agenda::Agenda;
-use self::node::{Activity, Finish, Node, Request};
 pub(crate) use self::protocol::*;
 pub(crate) use self::rehearsal::Rehearsal;
+use self::state::{OnFinish, QueuedRun, StepActivity, StepState};
 use crate::graph::StepId;
 use crate::{CancelReason, Outcome, Plan};
 
-/// How a scheduler differs from its configuration's defaults.
-pub(crate) struct Options {
-    pub(crate) parallelism: usize,
-    pub(crate) fail_fast: bool,
-    /// The steps that only wait for a child workflow, and so take no slot.
-    pub(crate) slotless: BTreeSet<StepId>,
+pub(crate) struct SchedulerOptions {
+    /// The number of slots. Each active step takes one.
+    pub parallelism: usize,
+    pub fail_fast: bool,
+    /// The steps that take no slot, because they only wait for a child workflow.
+    pub slotless: BTreeSet<StepId>,
 }
 
-/// The one owner of a workflow's progress.
+/// Tracks the progress of one workflow. Nothing else changes that progress.
 pub(crate) struct Scheduler {
     plan: Plan,
-    options: Options,
-    nodes: Vec<Node>,
-    /// The steps that are due, at work, or have an `on_finish` to come.
-    open: BTreeSet<StepId>,
-    /// The steps that are running or routing.
-    at_work: BTreeSet<StepId>,
+    options: SchedulerOptions,
+    states: Vec<StepState>,
+    /// The steps that are queued or active, or whose `on_finish` hook is still to come.
+    unfinished: BTreeSet<StepId>,
+    /// The steps that are running jobs, or whose `on_success` or `on_fail` hook is being evaluated.
+    active: BTreeSet<StepId>,
     agenda: Agenda,
     slots_taken: usize,
-    /// The runs, jumps and retries that count against `routing.max_loops`.
+    /// How many routed runs, jumps and retries have counted against `routing.max_loops`.
     loops_spent: u32,
     jumps: u32,
-    /// Set once nothing more may be routed.
-    stopped: Option<CancelReason>,
+    /// True once the run was cancelled, halted or ended by fail-fast. No hook is followed after that.
+    is_stopped: bool,
     effects: Vec<Effect>,
 }
 
 impl Scheduler {
-    pub(crate) fn new(plan: Plan, options: Options) -> Self {
-        let nodes = gate::implied_waits(&plan).into_iter().map(Node::waiting_for).collect();
+    pub fn new(plan: Plan, options: SchedulerOptions) -> Self {
+        let state = |waits_for| StepState { waits_for, ..StepState::default() };
         let mut scheduler = Self {
+            states: readiness::implied_waits(&plan).into_iter().map(state).collect(),
             plan,
             options,
-            nodes,
-            open: BTreeSet::new(),
-            at_work: BTreeSet::new(),
+            unfinished: BTreeSet::new(),
+            active: BTreeSet::new(),
             agenda: Agenda::default(),
             slots_taken: 0,
             loops_spent: 0,
             jumps: 0,
-            stopped: None,
+            is_stopped: false,
             effects: Vec::new(),
         };
         for step in scheduler.plan.selected.clone() {
-            scheduler.arm(step, Request::default());
+            scheduler.enqueue(step, QueuedRun::default());
         }
         scheduler
     }
 
-    /// Takes in what happened, and says what to do next.
-    pub(crate) fn advance(&mut self, input: Input) -> Vec<Effect> {
+    /// Records what has happened, and returns what the driver must do next.
+    pub fn advance(&mut self, input: SchedulerInput) -> Vec<Effect> {
         match input {
-            Input::Begin => {}
-            Input::Finished(job, ending) => {
-                self.job_finished(job, ending);
-                self.note_change(job.step);
+            SchedulerInput::Begin => {}
+            SchedulerInput::Finished(job, summary) => self.job_finished(job, summary),
+            SchedulerInput::Routed(step, hook, routes) => self.hook_evaluated(step, hook, routes),
+            SchedulerInput::Woke(step) => {
+                self.states[step].queue.iter_mut().for_each(|run| run.is_backing_off = false);
+                self.mark_changed(step);
             }
-            Input::Routed(step, hook, routes) => {
-                self.routed(step, hook, routes);
-                self.note_change(step);
-            }
-            Input::Woke(step) => {
-                self.nodes[step].queue.iter_mut().for_each(|request| request.asleep = false);
-                self.note_change(step);
-            }
-            Input::Cancel => self.stop(CancelReason::Interrupted, &BTreeSet::new()),
+            SchedulerInput::Cancel => self.stop(CancelReason::Interrupted, &BTreeSet::new()),
         }
-        while self.start_what_is_due() || self.break_stalemate() {}
+        while self.work_through_agenda() || self.break_deadlock() {}
         std::mem::take(&mut self.effects)
     }
 
-    /// Whether nothing is left to do or to wait for.
-    pub(crate) fn is_done(&self) -> bool {
-        self.open.is_empty()
+    /// True if there is nothing left to start or to wait for.
+    pub fn is_done(&self) -> bool {
+        self.unfinished.is_empty()
     }
 
     fn step(&self, step: StepId) -> &Step {
         &self.plan.config().steps[step]
     }
 
-    fn arm(&mut self, step: StepId, request: Request) {
-        self.nodes[step].enqueue(request);
-        self.open.insert(step);
-        self.note_change(step);
+    fn enqueue(&mut self, step: StepId, run: QueuedRun) {
+        self.states[step].enqueue(run);
+        self.unfinished.insert(step);
+        self.mark_changed(step);
     }
 
-    /// Must follow every change to a step's queue or activity.
-    fn note_change(&mut self, step: StepId) {
+    /// Puts `step` on the agenda and, if it has settled, the steps that wait for it too. This must follow
+    /// every change to a step's queue or activity, or the scheduler would overlook the change.
+    fn mark_changed(&mut self, step: StepId) {
         self.agenda.revisit(step);
-        if self.nodes[step].is_settled() {
-            self.agenda.settled(step);
+        if self.states[step].is_settled() {
+            self.agenda.revisit_waiters_of(step);
         }
     }
 
-    /// Goes through the agenda in file order. Returns whether any step changed.
-    fn start_what_is_due(&mut self) -> bool {
-        let mut changed = false;
+    /// Looks at the steps on the agenda in file order. Returns true if it started a step or a hook.
+    fn work_through_agenda(&mut self) -> bool {
+        let mut started = false;
         let mut next = 0;
         while let Some(step) = self.agenda.take(next, self.has_free_slot()) {
             next = step + 1;
-            changed |= self.nodes[step].wants_to_start() && self.start_or_set_aside(step);
-            changed |= self.advance_on_finish(step);
-            if self.nodes[step].is_settled() && self.nodes[step].finish == Finish::None {
-                self.open.remove(&step);
+            started |= self.states[step].wants_to_start() && self.try_start(step);
+            started |= self.advance_on_finish(step);
+            if self.states[step].is_settled() && self.states[step].on_finish == OnFinish::None {
+                self.unfinished.remove(&step);
             }
         }
-        changed
+        started
     }
 
-    /// Returns whether it started.
-    fn start_or_set_aside(&mut self, step: StepId) -> bool {
-        if let Some(other) = self.awaited(step) {
+    /// Starts `step` and returns true, or else notes on the agenda what the step is waiting for.
+    fn try_start(&mut self, step: StepId) -> bool {
+        if let Some(other) = self.step_to_wait_for(step) {
             self.agenda.wait_for(step, other);
         } else if !self.has_free_slot() && !self.options.slotless.contains(&step) {
             self.agenda.wait_for_slot(step);
-        } else if self.is_being_read(step) {
+        } else if self.is_read_by_active_step(step) {
             self.agenda.revisit(step);
         } else {
             self.start(step);
-            self.note_change(step);
+            self.mark_changed(step);
             return true;
         }
         false
@@ -150,39 +149,36 @@ impl Scheduler {
         self.slots_taken < self.options.parallelism
     }
 
-    /// Waits that are only courtesies can form a circle. Dependencies cannot, so some step is always due.
-    fn break_stalemate(&mut self) -> bool {
-        if !self.at_work.is_empty() || self.open.iter().any(|&step| self.nodes[step].expects_input()) {
+    /// A step also waits for some steps that it does not depend on, and such waits can form a cycle. If
+    /// nothing else can happen, this starts the first step whose real dependencies have settled, and returns
+    /// true. There is always such a step, because `depends_on` has no cycles.
+    fn break_deadlock(&mut self) -> bool {
+        if !self.active.is_empty() || self.unfinished.iter().any(|&step| self.states[step].expects_input()) {
             return false;
         }
-        let Some(step) = self.open.iter().copied().find(|&step| self.is_due(step)) else { return false };
+        let Some(&step) = self.unfinished.iter().find(|&&step| self.is_ready(step)) else { return false };
         self.start(step);
-        self.note_change(step);
+        self.mark_changed(step);
         true
     }
 
-    /// Starts nothing new and cancels what is running, apart from the steps in `spared`.
+    /// Cancels every running and queued step, apart from those in `spared`.
     fn stop(&mut self, reason: CancelReason, spared: &BTreeSet<StepId>) {
-        self.stopped = Some(reason.clone());
-        for step in self.open.difference(spared).copied().collect::<Vec<_>>() {
-            let node = &mut self.nodes[step];
-            let was_due = !std::mem::take(&mut node.queue).is_empty();
-            if node.finish != Finish::Routing {
-                node.finish = Finish::None;
+        self.is_stopped = true;
+        for step in &self.unfinished - spared {
+            let state = &mut self.states[step];
+            let was_queued = !std::mem::take(&mut state.queue).is_empty();
+            if state.on_finish != OnFinish::Evaluating {
+                state.on_finish = OnFinish::None;
             }
-            let has_failed = node.has_failed();
-            match &mut node.activity {
-                Activity::Running(batch) => {
-                    batch.abandon(&reason);
-                    self.effects.push(Effect::Cancel(step, reason.clone()));
-                }
-                // A failure that was waiting for its retry stands.
-                Activity::Idle if was_due && !has_failed => {
-                    self.settle_unrun(step, Outcome::Cancelled(reason.clone()), None);
-                }
-                Activity::Idle | Activity::Routing => {}
+            if let StepActivity::Running(batch) = &mut state.activity {
+                batch.cancel_waiting_jobs(&reason);
+                self.effects.push(Effect::Cancel(step, reason.clone()));
+            } else if state.is_idle() && was_queued && state.failure().is_none() {
+                // A failed step that was waiting for its retry stays failed, so it does not come here.
+                self.end_without_jobs(step, Outcome::Cancelled(reason.clone()), None);
             }
-            self.note_change(step);
+            self.mark_changed(step);
         }
     }
 }

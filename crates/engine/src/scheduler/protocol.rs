@@ -10,143 +10,128 @@ use visor_findings::{Completeness, Shortfall};
 use crate::graph::StepId;
 use crate::{CancelReason, Failure, Outcome, SkipReason};
 
-/// What an execution covers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Scope {
-    Whole,
-    Item(usize),
+/// Identifies one job, which is one execution of a step or of one of its items.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct JobId {
+    pub step: StepId,
+    /// The index of the item, if the step maps over a list.
+    pub item: Option<usize>,
+    /// How many times this step or item has run, including this time.
+    pub attempt: u32,
 }
 
-impl Scope {
-    /// Its place among the executions of its step.
-    pub(crate) fn position(self) -> usize {
-        match self {
-            Self::Whole => 0,
-            Self::Item(index) => index,
-        }
+impl JobId {
+    /// The job's index in its batch. A step that is not mapped has a single job, at index 0.
+    pub fn position(self) -> usize {
+        self.item.unwrap_or(0)
     }
 }
 
-/// Names one execution.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct JobId {
-    pub(crate) step: StepId,
-    pub(crate) scope: Scope,
-    /// How many times the step has been started, this time included.
-    pub(crate) generation: u32,
-    /// How many times this scope of the step has run, this time included.
-    pub(crate) attempt: u32,
-}
-
-/// What the route that asked for a step gives it.
+/// What a route passes to the step that it starts. It is empty for a step that the plan started.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct Invocation {
-    pub(crate) args: Option<Arc<Value>>,
-    pub(crate) event: Option<Event>,
+pub(crate) struct RouteParams {
+    /// The route's `with` values, which the step reads as `args`.
+    pub args: Option<Arc<Value>>,
+    /// The route's `goto_event`, which replaces the run's event for this step.
+    pub event: Option<Event>,
 }
 
-/// An execution to carry out.
+/// A job for the driver to start.
 #[derive(Debug, Clone)]
-pub(crate) struct Task {
-    pub(crate) id: JobId,
-    pub(crate) invocation: Invocation,
+pub(crate) struct JobOrder {
+    pub id: JobId,
+    pub params: RouteParams,
     /// The number of items, if the step maps over a list.
-    pub(crate) items: Option<usize>,
-    /// Set if the step must not run. Its `if` may still supply the reason.
-    pub(crate) obstacle: Option<Obstacle>,
+    pub item_count: Option<usize>,
+    /// Set if the job must not run. It is started anyway, since a false `if` is the better reason to report.
+    pub obstacle: Option<Obstacle>,
 }
 
-/// Why an execution may not go ahead.
+/// Why a job must not run.
 #[derive(Debug, Clone)]
 pub(crate) enum Obstacle {
     Dependency(SkipReason),
     MaxRuns(u32),
 }
 
-/// What the scheduler needs to know of a finished execution.
+/// The parts of a job's result, or of a batch's, that the scheduler bases its decisions on.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Ending {
-    pub(crate) outcome: Outcome,
-    pub(crate) tolerated: bool,
-    /// How it fell short, which it may have done although it passed.
-    pub(crate) completeness: Completeness,
-    /// Whether `on_fail` applies, which does not follow from the outcome alone.
-    pub(crate) takes_on_fail: bool,
+pub(crate) struct ResultSummary {
+    pub outcome: Outcome,
+    /// True if it failed, and `continue_on_failure` lets the run pass anyway.
+    pub tolerated: bool,
+    /// The work that was left undone. A job can pass and still be incomplete.
+    pub completeness: Completeness,
+    /// True if the `on_fail` hook applies instead of `on_success`. This differs from having failed: a failure
+    /// condition that only warns leads to `on_fail`, and the top-level `fail_if` does not.
+    pub takes_on_fail: bool,
     /// The length of the list that a `forEach` step yielded.
-    pub(crate) items: Option<usize>,
+    pub yielded_items: usize,
 }
 
-impl From<Outcome> for Ending {
+impl From<Outcome> for ResultSummary {
     fn from(outcome: Outcome) -> Self {
         let takes_on_fail = outcome.failure().is_some();
-        Self { takes_on_fail, outcome, tolerated: false, completeness: Completeness::default(), items: None }
+        Self { takes_on_fail, outcome, tolerated: false, completeness: Default::default(), yielded_items: 0 }
     }
 }
 
-impl Ending {
-    /// The first shortfall that `matters`, as the outcome that a dependent is skipped for.
-    pub(crate) fn lack(&self, matters: impl Fn(Shortfall) -> bool) -> Option<Outcome> {
+impl ResultSummary {
+    /// Returns the gravest shortfall for which `matters` is true, as a cause for skipping a dependent step.
+    pub fn skip_cause(&self, matters: impl Fn(Shortfall) -> bool) -> Option<Outcome> {
         let (shortfall, cause) = self.completeness.iter().find(|(shortfall, _)| matters(*shortfall))?;
         Some(Outcome::Skipped(SkipReason::Incomplete { shortfall, cause: cause.to_owned() }))
     }
 }
 
-/// The part of a step's routing to evaluate.
+/// Which of a step's routing hooks to evaluate.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Hook {
+pub(crate) enum RouteHook {
     Success,
     Fail,
-    /// The `run` half of `on_finish`.
+    /// The `run` list of `on_finish`.
     FinishRun,
-    /// Its jump, which may read what the `run` steps stored.
+    /// The jump of `on_finish`. It is evaluated after the `run` steps, so it can read what they stored.
     FinishJump,
 }
+
+/// A step to run, with its `args`.
+pub(crate) type RunRoute = (StepId, Option<Arc<Value>>);
+/// A step to jump to, with the jump's `goto_event`.
+pub(crate) type JumpRoute = (StepId, Option<Event>);
 
 /// What a hook asks for.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Routes {
-    pub(crate) run: Vec<(StepId, Option<Arc<Value>>)>,
-    pub(crate) jump: Option<(StepId, Option<Event>)>,
-    /// The hook itself is broken.
-    pub(crate) failure: Option<Failure>,
+    pub run: Vec<RunRoute>,
+    pub jump: Option<JumpRoute>,
 }
 
-/// Something that happened.
+/// Something that has happened, which the driver reports to the scheduler.
 #[derive(Debug)]
-pub(crate) enum Input {
+pub(crate) enum SchedulerInput {
     Begin,
-    Finished(JobId, Ending),
-    Routed(StepId, Hook, Routes),
+    Finished(JobId, ResultSummary),
+    Routed(StepId, RouteHook, Result<Routes, Failure>),
     Woke(StepId),
     Cancel,
 }
 
-/// Something to do. `Start`, `Route` and `Wake` are each answered by an input.
+/// Something that the scheduler tells the driver to do.
 #[derive(Debug)]
 pub(crate) enum Effect {
-    Start(Task),
-    /// Every execution of the step has ended; its result can be put together.
-    Conclude {
-        step: StepId,
-        ending: Ending,
-        items: Option<Vec<Ending>>,
-    },
-    /// The step ends without any execution.
-    Record {
-        step: StepId,
-        outcome: Outcome,
-    },
-    /// The step's routing failed, which its result must show.
-    Amend {
-        step: StepId,
-        failure: Failure,
-    },
-    Route {
-        job: JobId,
-        hook: Hook,
-        invocation: Invocation,
-        jumps: u32,
-    },
+    /// Run a job, and answer with `Finished`.
+    Start(JobOrder),
+    /// Record the result of a step whose jobs have all ended. `items` is set for a mapped step.
+    Conclude { step: StepId, summary: ResultSummary, items: Option<Vec<ResultSummary>> },
+    /// Record the outcome of a step that ends without running any job.
+    Record { step: StepId, outcome: Outcome },
+    /// Add a failure of the step's routing to the result that is already recorded.
+    Amend { step: StepId, failure: Failure },
+    /// Evaluate a hook, and answer with `Routed`. `jumps` is the number of jumps so far.
+    Route { job: JobId, hook: RouteHook, params: RouteParams, jumps: u32 },
+    /// Wait for the delay before a retry, and answer with `Woke`.
     Wake(StepId, Duration),
+    /// Cancel the step's running jobs. Each still answers with `Finished`.
     Cancel(StepId, CancelReason),
 }

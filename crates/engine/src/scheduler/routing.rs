@@ -1,275 +1,286 @@
-//! Turns what a hook asks for into runs that are due, within the loop budget.
+//! Queues the runs, jumps and retries that a step's hooks ask for, within the budget of `routing.max_loops`.
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use visor_config::{Backoff, BackoffMode, Criticality, Event, MemoryOperation, StepKind};
+use visor_config::{Backoff, BackoffMode, Criticality, Event};
 
-use super::node::{Finish, List, Request};
-use super::{Effect, Ending, Hook, Invocation, JobId, Routes, Scheduler, Scope};
+use super::state::{ItemList, OnFinish, QueuedRun};
+use super::{Effect, JobId, ResultSummary, RouteHook, RouteParams, Routes, Scheduler};
 use crate::graph::StepId;
 use crate::{CancelReason, Failure, FailureKind, Outcome, SkipReason};
 
 impl Scheduler {
-    pub(super) fn request_route(&mut self, step: StepId, hook: Hook) {
-        let node = &self.nodes[step];
-        let attempt = node.counts.values().map(|counts| counts.runs).max().unwrap_or(1);
-        let job = JobId { step, scope: Scope::Whole, generation: node.generation, attempt };
-        let invocation = node.last.as_ref().map(|last| last.invocation.clone()).unwrap_or_default();
-        self.effects.push(Effect::Route { job, hook, invocation, jumps: self.jumps });
+    pub(super) fn request_hook(&mut self, step: StepId, hook: RouteHook) {
+        let state = &self.states[step];
+        let attempt = state.counts.values().map(|counts| counts.runs).max().unwrap_or(1);
+        let params = state.last.as_ref().map(|last| last.params.clone()).unwrap_or_default();
+        let job = JobId { step, item: None, attempt };
+        self.effects.push(Effect::Route { job, hook, params, jumps: self.jumps });
     }
 
-    /// Evaluates the next half of `on_finish` once what it waits for has ended. Returns whether it did.
+    /// Asks for the next part of the step's `on_finish` hook to be evaluated, and returns true, if all the
+    /// steps that this part waits for have settled.
     pub(super) fn advance_on_finish(&mut self, step: StepId) -> bool {
-        let is_unsettled = |other: &StepId| !self.nodes[*other].is_settled();
-        let (hook, awaited) = match &self.nodes[step].finish {
+        let is_unsettled = |other: &StepId| !self.states[*other].is_settled();
+        let (hook, awaited) = match &self.states[step].on_finish {
             _ if is_unsettled(&step) => return false,
-            Finish::AwaitingDependents => {
-                (Hook::FinishRun, self.plan.graph.descendants(step, |_| true).into_iter().rfind(is_unsettled))
+            OnFinish::AwaitingDependents => {
+                (RouteHook::FinishRun, self.plan.graph.descendants(step).into_iter().rfind(is_unsettled))
             }
-            Finish::AwaitingTargets(targets) => {
-                (Hook::FinishJump, targets.iter().copied().rfind(is_unsettled))
+            OnFinish::AwaitingTargets(steps) => {
+                (RouteHook::FinishJump, steps.iter().copied().rfind(is_unsettled))
             }
-            Finish::None | Finish::Routing => return false,
+            OnFinish::None | OnFinish::Evaluating => return false,
         };
         if let Some(other) = awaited {
             self.agenda.wait_for(step, other);
             return false;
         }
-        self.nodes[step].finish = Finish::Routing;
-        self.request_route(step, hook);
+        self.states[step].on_finish = OnFinish::Evaluating;
+        self.request_hook(step, hook);
         true
     }
 
-    pub(super) fn routed(&mut self, step: StepId, hook: Hook, routes: Routes) {
+    pub(super) fn hook_evaluated(&mut self, step: StepId, hook: RouteHook, routes: Result<Routes, Failure>) {
         match hook {
-            Hook::Success | Hook::Fail => self.release_slot(step),
-            Hook::FinishRun | Hook::FinishJump => self.nodes[step].finish = Finish::None,
+            RouteHook::Success | RouteHook::Fail => self.release_slot(step),
+            RouteHook::FinishRun | RouteHook::FinishJump => self.states[step].on_finish = OnFinish::None,
         }
-        if self.stopped.is_some() {
-            return;
+        if !self.is_stopped {
+            let mut handlers = BTreeSet::new();
+            match routes {
+                Ok(routes) => handlers = self.follow_routes(step, hook, routes),
+                Err(failure) => self.add_routing_failure(step, failure),
+            }
+            self.apply_fail_fast(step, &handlers);
         }
-        let mut handlers = BTreeSet::new();
-        match routes.failure.clone() {
-            Some(failure) => self.amend(step, failure),
-            None => handlers = self.follow(step, hook, routes),
-        }
-        self.fail_fast_after(step, &handlers);
+        self.mark_changed(step);
     }
 
-    /// Arms what `routes` asks for. Returns the targets, with the ancestors that they need.
-    fn follow(&mut self, step: StepId, hook: Hook, routes: Routes) -> BTreeSet<StepId> {
-        let mut needed = BTreeSet::new();
-        let mut targets = Vec::new();
-        let event = self.nodes[step].last.as_ref().and_then(|last| last.invocation.event);
+    /// Queues what a hook of `step` asks for. Returns the targets, and the dependencies queued for them.
+    fn follow_routes(&mut self, step: StepId, hook: RouteHook, routes: Routes) -> BTreeSet<StepId> {
+        let mut queued = BTreeSet::new();
+        // The targets that a retry of `step`, or the jump of its `on_finish`, has to wait for.
+        let mut awaited = Vec::new();
+        let event = self.states[step].last.as_ref().and_then(|last| last.params.event);
         for (target, args) in routes.run {
             if !self.spend_loop(step, target) {
                 break;
             }
-            let request = Request {
-                invocation: Invocation { args, event },
-                handles: (hook == Hook::Fail).then_some(step),
-                over: self.step(target).maps_when_routed.then_some(step),
-                ..Request::default()
+            let run = QueuedRun {
+                params: RouteParams { args, event },
+                handles_failure_of: (hook == RouteHook::Fail).then_some(step),
+                maps_over: self.step(target).maps_when_routed.then_some(step),
+                ..QueuedRun::default()
             };
-            needed.extend(self.arm_target(target, request, |ending| ending.is_none()));
-            targets.push(target);
+            queued.extend(self.enqueue_target(target, run, |_| true));
+            awaited.push(target);
         }
-        let retry = if hook == Hook::Fail { self.spend_retry(step) } else { None };
-        let jump = routes.jump.filter(|(target, _)| !self.is_dead_end(step, *target));
-        if let Some((target, goto_event)) = jump.filter(|(target, _)| self.spend_loop(step, *target)) {
-            needed.extend(self.jump(step, target, goto_event.or(event), retry.is_some()));
-            targets
-                .extend((!self.plan.graph.descendants(step, |_| true).contains(&target)).then_some(target));
+        let retry = if hook == RouteHook::Fail { self.spend_retry(step) } else { None };
+        if let Some((target, goto_event)) = routes.jump
+            && !self.is_dead_end(step, target)
+            && self.spend_loop(step, target)
+        {
+            self.jumps += 1;
+            let event = goto_event.or(event);
+            let mut run = QueuedRun::under(event);
+            if !self.plan.graph.descendants(step).contains(&target) {
+                awaited.push(target);
+            } else if retry.is_none() && self.states[step].failure().is_some() {
+                // A jump from a failed step to one of its dependents handles the failure. Otherwise the failed
+                // step would run again as a dependency, and repeat its side effects.
+                run.handles_failure_of = Some(step);
+            }
+            queued.extend(self.enqueue_target(target, run, Outcome::lets_dependents_run));
+            if retry.is_none() {
+                self.skip_other_branches(step, target, event);
+            }
         }
-        if hook == Hook::FinishRun {
-            self.nodes[step].finish = Finish::AwaitingTargets(targets);
-        } else if let Some((scopes, delay)) = retry {
-            targets.retain(|&target| target != step);
-            self.arm_retry(step, scopes, delay, targets);
+        if hook == RouteHook::FinishRun {
+            self.states[step].on_finish = OnFinish::AwaitingTargets(awaited);
+        } else if let Some((items, delay)) = retry {
+            awaited.retain(|&target| target != step);
+            self.enqueue_retry(step, items, delay, awaited);
         }
-        needed
+        queued
     }
 
-    /// Whether a jump would only lead back to a step that may not run again.
+    /// True if `step` has used up its `max_runs`, and a jump to `target` would only lead back to `step`.
     fn is_dead_end(&self, step: StepId, target: StepId) -> bool {
-        let failure = self.nodes[step].last.as_ref().and_then(|last| last.ending.outcome.failure());
-        failure.is_some_and(|failure| failure.kind == FailureKind::MaxRuns)
+        self.states[step].failure().is_some_and(|failure| failure.kind == FailureKind::MaxRuns)
             && (target == step || self.plan.graph.ancestors([step]).contains(&target))
     }
 
+    /// Counts a route against `routing.max_loops`. If the budget is used up, it fails `step` and returns false.
     fn spend_loop(&mut self, step: StepId, target: StepId) -> bool {
         let budget = self.plan.config().routing.max_loops;
         if self.loops_spent < budget {
             self.loops_spent += 1;
             return true;
         }
+        let name = &self.step(target).name;
         let message = format!(
-            "the route to `{}` was refused, as the run has used up `routing.max_loops` ({budget})",
-            self.step(target).name
+            "the route to `{name}` was refused, as the run has used up `routing.max_loops` ({budget})"
         );
-        self.amend(step, Failure::new(FailureKind::LoopBudget, "routing/loop_budget_exceeded", message));
+        let failure = Failure::new(FailureKind::LoopBudget, "routing/loop_budget_exceeded", message);
+        self.add_routing_failure(step, failure);
         false
     }
 
-    fn amend(&mut self, step: StepId, failure: Failure) {
-        if let Some(last) = &mut self.nodes[step].last {
-            last.ending.tolerated = false;
-            if last.ending.outcome.failure().is_none() {
-                last.ending.outcome = Outcome::Failed(failure.clone());
+    fn add_routing_failure(&mut self, step: StepId, failure: Failure) {
+        if let Some(last) = &mut self.states[step].last {
+            last.summary.tolerated = false;
+            if last.summary.outcome.failure().is_none() {
+                last.summary.outcome = Outcome::Failed(failure.clone());
             }
         }
         self.effects.push(Effect::Amend { step, failure });
     }
 
-    /// Arms `target`, the ancestors for which `is_lacking` holds, and its dependents.
-    fn arm_target(
+    /// Queues the `target` of a route, its dependents, and those of its dependencies that have no result for
+    /// which `is_usable` is true. Returns the target and those dependencies.
+    fn enqueue_target(
         &mut self,
         target: StepId,
-        request: Request,
-        is_lacking: impl Fn(Option<&Ending>) -> bool,
+        run: QueuedRun,
+        is_usable: fn(&Outcome) -> bool,
     ) -> BTreeSet<StepId> {
-        let event = request.invocation.event;
-        let is_there = |above: &StepId| {
-            let node = &self.nodes[*above];
-            request.handles == Some(*above)
-                || !node.is_idle()
-                || !is_lacking(node.last.as_ref().map(|last| &last.ending))
+        let event = run.params.event;
+        let is_available = |&step: &StepId| {
+            let has_result = self.states[step].summary().is_some_and(|summary| is_usable(&summary.outcome));
+            has_result || run.handles_failure_of == Some(step) || !self.states[step].is_idle()
         };
-        let is_met = |choice: &[StepId]| choice.iter().any(is_there);
-        let mut needed = self.plan.graph.prerequisites(target, is_met, |above| self.may_precede(above));
-        let plain = Request { invocation: Invocation { args: None, event }, ..Request::default() };
-        for &step in needed.iter().chain(&self.followers(target, event)) {
-            self.arm(step, plain.clone());
+        let is_met = |choice: &[StepId]| choice.iter().any(is_available);
+        let mut needed =
+            self.plan.graph.prerequisites(target, is_met, |step| self.may_run_before_target(step));
+        for &step in needed.iter().chain(&self.steps_after_target(target, event)) {
+            self.enqueue(step, QueuedRun::under(event));
         }
-        self.arm(target, Request { routed: true, ..request });
+        self.enqueue(target, QueuedRun { is_route_target: true, ..run });
         needed.insert(target);
         needed
     }
 
-    /// Whether a route may pull `step` in as an ancestor. A memory `set` would undo what the loop stored.
-    pub(super) fn may_precede(&self, step: StepId) -> bool {
-        let step_config = self.step(step);
-        let sets_memory =
-            matches!(&step_config.kind, StepKind::Memory(m) if m.operation == MemoryOperation::Set);
-        !sets_memory && !self.plan.is_waived(step) && step_config.on.as_ref().is_none_or(|on| !on.is_empty())
+    /// True if a route may queue `step` as a dependency of its target. A step that overwrites a value in
+    /// memory is never queued this way, because it would undo what a loop has stored there.
+    pub(super) fn may_run_before_target(&self, step: StepId) -> bool {
+        let config = self.step(step);
+        !config.traits.overwrites_memory
+            && !config.events.is_empty()
+            && !self.plan.is_removed_by_tag_filter(step)
     }
 
-    /// The dependents that run after a route to `target`.
-    fn followers(&self, target: StepId, event: Option<Event>) -> BTreeSet<StepId> {
-        self.plan.graph.descendants(target, |step| self.may_follow(step, event))
+    /// True if a route may queue `step` as a dependent of its target.
+    pub(super) fn may_run_after_target(&self, step: StepId, event: Option<Event>) -> bool {
+        self.plan.accepts_event(step, event)
+            && self.plan.accepts_tags(step)
+            && !self.plan.is_routed_only(step)
     }
 
-    /// Whether a route may pull `step` in as a dependent.
-    pub(super) fn may_follow(&self, step: StepId, event: Option<Event>) -> bool {
-        let plan = &self.plan;
-        plan.accepts_event(step, event) && plan.accepts_tags(step) && !plan.is_routed_only(step)
+    fn steps_after_target(&self, target: StepId, event: Option<Event>) -> BTreeSet<StepId> {
+        self.plan.graph.descendants_where(target, |step| self.may_run_after_target(step, event))
     }
 
-    fn jump(&mut self, from: StepId, to: StepId, event: Option<Event>, retrying: bool) -> BTreeSet<StepId> {
-        self.jumps += 1;
-        // A jump forward from a failure handles it. Running the step again would repeat its side effects.
-        let is_forward = self.plan.graph.descendants(from, |_| true).contains(&to);
-        let handles = (is_forward && !retrying && self.nodes[from].has_failed()).then_some(from);
-        let request = Request { invocation: Invocation { args: None, event }, handles, ..Request::default() };
-        let needed = self.arm_target(to, request, |ending| !ending.is_some_and(has_succeeded));
-        if retrying {
-            return needed;
-        }
-        let (below, above) = (self.followers(to, event), self.plan.graph.ancestors([to]));
-        let reason = match &self.nodes[from].last {
-            Some(last) if !has_succeeded(&last.ending) => {
-                SkipReason::after(&self.step(from).name, &last.ending.outcome)
-            }
-            _ => SkipReason::Jump { from: self.step(from).name.clone(), to: self.step(to).name.clone() },
+    /// After a jump, skips the dependents of `from` that neither lead to `to` nor follow from it. A step that
+    /// another route has named still runs.
+    fn skip_other_branches(&mut self, from: StepId, to: StepId, event: Option<Event>) {
+        let mut kept = self.steps_after_target(to, event);
+        kept.extend(self.plan.graph.ancestors([to]));
+        kept.insert(to);
+        let name = &self.step(from).name;
+        let reason = match self.states[from].summary() {
+            Some(last) if !last.outcome.lets_dependents_run() => SkipReason::after(name, &last.outcome),
+            _ => SkipReason::Jump { from: name.clone(), to: self.step(to).name.clone() },
         };
-        for step in self.plan.graph.descendants(from, |_| true) {
-            let node = &mut self.nodes[step];
-            if step == to || below.contains(&step) || above.contains(&step) || node.queue.is_empty() {
+        for step in self.plan.graph.descendants(from) {
+            let state = &mut self.states[step];
+            if kept.contains(&step) || state.queue.is_empty() {
                 continue;
             }
-            node.queue.retain(|request| request.routed);
-            if node.is_settled() && node.last.is_none() {
-                self.settle_unrun(step, Outcome::Skipped(reason.clone()), None);
+            state.queue.retain(|run| run.is_route_target);
+            if state.is_settled() && state.last.is_none() {
+                self.end_without_jobs(step, Outcome::Skipped(reason.clone()), None);
             }
-            self.note_change(step);
+            self.mark_changed(step);
         }
-        needed
     }
 
-    /// Counts a retry for each failed scope that has one left. Returns them, and the wait before it.
-    fn spend_retry(&mut self, step: StepId) -> Option<(Vec<Scope>, Duration)> {
+    /// Counts a retry for each failed item of `step` that has one left. Returns those items, and the delay
+    /// before the retry. A step that is not mapped has the single item `None`.
+    fn spend_retry(&mut self, step: StepId) -> Option<(Vec<Option<usize>>, Duration)> {
         let config = self.step(step);
         let retry = config.on_fail.as_ref()?.retry.as_ref()?;
-        let node = &self.nodes[step];
+        let state = &self.states[step];
         let is_critical = matches!(config.criticality, Criticality::External | Criticality::Internal);
-        let may_retry = |scope: Scope, ending: &Ending| {
-            let kind = ending.outcome.failure().map_or(FailureKind::Condition, |failure| failure.kind);
-            let is_futile = kind == FailureKind::MaxRuns || is_critical && kind.is_verdict();
-            (ending.takes_on_fail && !is_futile && node.counts(scope).retries < retry.max).then_some(scope)
+        let may_retry = |item: Option<usize>, summary: &ResultSummary| {
+            let kind = summary.outcome.failure().map_or(FailureKind::Condition, |failure| failure.kind);
+            let is_final = kind == FailureKind::MaxRuns || (is_critical && kind.is_verdict());
+            summary.takes_on_fail && !is_final && state.counts(item).retries < retry.max
         };
-        let scopes: Vec<_> = match node.list() {
-            Some(List::Mapped { endings, .. }) => endings
-                .iter()
-                .enumerate()
-                .filter_map(|(index, item)| may_retry(Scope::Item(index), item))
-                .collect(),
-            _ => may_retry(Scope::Whole, &node.last.as_ref()?.ending).into_iter().collect(),
-        };
-        let earlier = scopes.iter().map(|&scope| node.counts(scope).retries).max()?;
-        let delay = backoff(&retry.backoff, &config.name, earlier);
-        for &scope in &scopes {
-            self.nodes[step].counts.entry(scope).or_default().retries += 1;
+        let mut retried = Vec::new();
+        if let Some(ItemList::Mapped { items, .. }) = state.list() {
+            retried.extend((0..items.len()).filter(|&index| may_retry(Some(index), &items[index])).map(Some));
+        } else if may_retry(None, state.summary()?) {
+            retried.push(None);
         }
-        // An item's retries come out of its own budget, from which nothing can be refused.
-        self.loops_spent = self.loops_spent.saturating_add(u32::from(scopes == [Scope::Whole]));
-        Some((scopes, delay))
+        let earlier_retries = retried.iter().map(|&item| state.counts(item).retries).max()?;
+        let delay = retry_delay(&retry.backoff, &config.name, earlier_retries);
+        for &item in &retried {
+            self.states[step].counts.entry(item).or_default().retries += 1;
+        }
+        // Only `retry.max` can refuse a retry. Retrying a whole step still uses up some of `routing.max_loops`,
+        // which leaves less for later routes. Retrying items does not.
+        self.loops_spent = self.loops_spent.saturating_add(u32::from(retried == [None]));
+        Some((retried, delay))
     }
 
-    fn arm_retry(&mut self, step: StepId, scopes: Vec<Scope>, delay: Duration, after: Vec<StepId>) {
-        let Some(last) = &self.nodes[step].last else { return };
-        let request = Request {
-            invocation: last.invocation.clone(),
-            routed: true,
-            handles: last.handles,
-            over: last.list.as_ref().and_then(List::over),
-            retry: Some(scopes),
+    fn enqueue_retry(
+        &mut self,
+        step: StepId,
+        items: Vec<Option<usize>>,
+        delay: Duration,
+        after: Vec<StepId>,
+    ) {
+        let Some(last) = &self.states[step].last else { return };
+        let run = QueuedRun {
+            params: last.params.clone(),
+            is_route_target: true,
+            handles_failure_of: last.handles_failure_of,
+            maps_over: if let Some(ItemList::Mapped { source, .. }) = last.list {
+                Some(source)
+            } else {
+                None
+            },
+            retry: Some(items),
             after,
-            asleep: !delay.is_zero(),
+            is_backing_off: !delay.is_zero(),
         };
-        self.arm(step, request);
+        self.enqueue(step, run);
         if !delay.is_zero() {
             self.effects.push(Effect::Wake(step, delay));
         }
     }
 
-    /// Under fail-fast, stops the run if `step` has failed for good. Its handlers still run.
-    pub(super) fn fail_fast_after(&mut self, step: StepId, handlers: &BTreeSet<StepId>) {
-        let node = &self.nodes[step];
-        let is_tolerated = node.last.as_ref().is_some_and(|last| last.ending.tolerated);
-        if self.options.fail_fast && node.has_failed() && !is_tolerated && node.is_settled() {
+    /// Stops the run if fail-fast is on, and `step` has failed and will not run again. `handlers` still run.
+    pub(super) fn apply_fail_fast(&mut self, step: StepId, handlers: &BTreeSet<StepId>) {
+        let state = &self.states[step];
+        let is_tolerated = state.summary().is_some_and(|summary| summary.tolerated);
+        if self.options.fail_fast && state.failure().is_some() && !is_tolerated && state.is_settled() {
             self.stop(CancelReason::FailFast { step: self.step(step).name.clone() }, handlers);
         }
     }
 }
 
-fn has_succeeded(ending: &Ending) -> bool {
-    match &ending.outcome {
-        Outcome::Passed => true,
-        Outcome::Failed(failure) => !failure.kind.blocks_dependents(),
-        Outcome::Skipped(_) | Outcome::Cancelled(_) => false,
-    }
-}
-
-/// The wait after `earlier` retries. Up to a tenth is added, the same in every run, so that steps
-/// which failed together do not retry together.
-fn backoff(backoff: &Backoff, step: &str, earlier: u32) -> Duration {
+/// Returns the delay before a retry. It adds up to 10% of jitter, so that steps which failed together do not
+/// retry together. The jitter comes from a hash, so it is the same in every run.
+fn retry_delay(backoff: &Backoff, step: &str, earlier_retries: u32) -> Duration {
     let base = match backoff.mode {
         BackoffMode::Fixed => backoff.delay_ms,
-        BackoffMode::Exponential => backoff.delay_ms.saturating_mul(2_u64.saturating_pow(earlier)),
+        BackoffMode::Exponential => backoff.delay_ms.saturating_mul(2_u64.saturating_pow(earlier_retries)),
     };
     let mut hasher = DefaultHasher::new();
-    (step, earlier).hash(&mut hasher);
+    (step, earlier_retries).hash(&mut hasher);
     Duration::from_millis(base.saturating_add(hasher.finish() % (base / 10 + 1)))
 }

@@ -13,8 +13,8 @@ use visor_host::{Environment, MemoryFiles};
 use super::*;
 use crate::{Failure, FailureKind, Selection};
 
-/// Far more than any plan here needs; reaching it means that the scheduler does not end.
-const MOST_INPUTS: usize = 20_000;
+/// Far more inputs than any plan here needs. Reaching this number means that the scheduler never ends.
+const MAX_INPUTS: usize = 20_000;
 
 fn load(text: &str) -> Arc<Config> {
     let loader = Loader::new(Arc::new(MemoryFiles::default()), Environment::default());
@@ -23,16 +23,15 @@ fn load(text: &str) -> Arc<Config> {
     Arc::new(runtime.block_on(loader.load(&Evaluator::in_process(), source, Strictness::Run)).unwrap().config)
 }
 
-/// Plays the driver, and checks the scheduler's promises at every effect.
+/// Stands in for the driver, and checks the scheduler's invariants at every effect.
 struct Simulation {
     config: Arc<Config>,
     scheduler: Scheduler,
-    /// The effects that are still to be answered.
-    open: Vec<Effect>,
-    /// How many executions of each started step are under way.
-    at_work: HashMap<StepId, usize>,
+    unanswered: Vec<Effect>,
+    /// How many jobs of each started step are running.
+    running_jobs: HashMap<StepId, usize>,
     ended: HashMap<StepId, Outcome>,
-    runs: HashMap<(StepId, Scope), u32>,
+    runs: HashMap<(StepId, Option<usize>), u32>,
     waits: Vec<Duration>,
     trace: Vec<String>,
 }
@@ -41,7 +40,7 @@ impl Simulation {
     fn new(text: &str) -> Self {
         let config = load(text);
         let plan = Plan::new(config.clone(), &Selection::default()).unwrap();
-        let options = Options {
+        let options = SchedulerOptions {
             parallelism: config.max_parallelism,
             fail_fast: config.fail_fast,
             slotless: BTreeSet::new(),
@@ -49,8 +48,8 @@ impl Simulation {
         Self {
             scheduler: Scheduler::new(plan, options),
             config,
-            open: Vec::new(),
-            at_work: HashMap::new(),
+            unanswered: Vec::new(),
+            running_jobs: HashMap::new(),
             ended: HashMap::new(),
             runs: HashMap::new(),
             waits: Vec::new(),
@@ -58,50 +57,50 @@ impl Simulation {
         }
     }
 
-    /// Runs to the end. `pick` chooses which open effect to answer, and `fails` which executions fail.
+    /// Runs to the end. `pick` chooses which effect to answer next, and `fails` which jobs fail.
     fn play(
         mut self,
         mut pick: impl FnMut(usize) -> Option<usize>,
         mut fails: impl FnMut(&str, u32) -> bool,
     ) -> Self {
-        let mut input = Input::Begin;
-        for _ in 0..MOST_INPUTS {
+        let mut input = SchedulerInput::Begin;
+        for _ in 0..MAX_INPUTS {
             self.scheduler.advance(input).into_iter().for_each(|effect| self.observe(effect));
             self.check_nothing_is_overlooked();
             if self.scheduler.is_done() {
                 assert!(
-                    self.open.iter().all(|effect| matches!(effect, Effect::Wake(..))),
+                    self.unanswered.iter().all(|effect| matches!(effect, Effect::Wake(..))),
                     "work is abandoned"
                 );
                 return self;
             }
-            assert!(!self.open.is_empty(), "the scheduler waits for nothing");
-            input = match pick(self.open.len()) {
+            assert!(!self.unanswered.is_empty(), "the scheduler waits for nothing");
+            input = match pick(self.unanswered.len()) {
                 Some(chosen) => {
-                    let effect = self.open.remove(chosen);
+                    let effect = self.unanswered.remove(chosen);
                     self.answer(effect, &mut fails)
                 }
-                None => Input::Cancel,
+                None => SchedulerInput::Cancel,
             };
         }
         panic!("the scheduler does not end");
     }
 
-    /// Looking at every step, whatever the agenda says, finds nothing more to do.
+    /// Checks that the agenda missed nothing: looking at every unfinished step must start no further work.
     fn check_nothing_is_overlooked(&mut self) {
-        let (open, agenda) = (self.scheduler.open.clone(), std::mem::take(&mut self.scheduler.agenda));
+        let (open, agenda) = (self.scheduler.unfinished.clone(), std::mem::take(&mut self.scheduler.agenda));
         open.iter().for_each(|&step| self.scheduler.agenda.revisit(step));
-        let effects = self.scheduler.advance(Input::Begin);
-        assert!(effects.is_empty() && self.scheduler.open == open, "overlooked: {effects:?}");
+        let effects = self.scheduler.advance(SchedulerInput::Begin);
+        assert!(effects.is_empty() && self.scheduler.unfinished == open, "overlooked: {effects:?}");
         self.scheduler.agenda = agenda;
     }
 
     fn observe(&mut self, effect: Effect) {
         match &effect {
-            Effect::Start(task) => self.check_start(task),
-            Effect::Conclude { step, ending, .. } => {
-                assert_eq!(self.at_work.remove(step), Some(0));
-                self.ended.insert(*step, ending.outcome.clone());
+            Effect::Start(job) => self.check_start(job),
+            Effect::Conclude { step, summary, .. } => {
+                assert_eq!(self.running_jobs.remove(step), Some(0));
+                self.ended.insert(*step, summary.outcome.clone());
             }
             Effect::Record { step, outcome } => {
                 self.trace.push(format!("{} {}", self.config.steps[*step].name, outcome.detail().unwrap()));
@@ -114,24 +113,24 @@ impl Simulation {
             Effect::Route { .. } | Effect::Cancel(..) => {}
         }
         if matches!(effect, Effect::Start(_) | Effect::Route { .. } | Effect::Wake(..)) {
-            self.open.push(effect);
+            self.unanswered.push(effect);
         }
     }
 
-    fn check_start(&mut self, task: &Task) {
-        let step = &self.config.steps[task.id.step];
-        if task.id.generation > 1 && !self.at_work.contains_key(&task.id.step) {
-            let being_read = self.scheduler.plan.graph.ancestors(self.at_work.keys().copied());
-            assert!(!being_read.contains(&task.id.step), "{} ran again under a dependent", step.name);
+    fn check_start(&mut self, job: &JobOrder) {
+        let step = &self.config.steps[job.id.step];
+        if self.scheduler.states[job.id.step].starts > 1 && !self.running_jobs.contains_key(&job.id.step) {
+            let being_read = self.scheduler.plan.graph.ancestors(self.running_jobs.keys().copied());
+            assert!(!being_read.contains(&job.id.step), "{} ran again under a dependent", step.name);
         }
-        let executions = self.at_work.entry(task.id.step).or_default();
-        *executions += 1;
-        assert!(*executions <= step.max_parallelism.unwrap_or(1), "too many items of {} at once", step.name);
-        assert!(self.at_work.len() <= self.config.max_parallelism, "too many steps at once");
-        if task.obstacle.is_some() {
+        let jobs = self.running_jobs.entry(job.id.step).or_default();
+        *jobs += 1;
+        assert!(*jobs <= step.max_parallelism.unwrap_or(1), "too many items of {} at once", step.name);
+        assert!(self.running_jobs.len() <= self.config.max_parallelism, "too many steps at once");
+        if job.obstacle.is_some() {
             return;
         }
-        let runs = self.runs.entry((task.id.step, task.id.scope)).or_default();
+        let runs = self.runs.entry((job.id.step, job.id.item)).or_default();
         *runs += 1;
         assert!(step.max_runs.is_none_or(|limit| *runs <= limit), "{} ran too often", step.name);
         for choice in &step.depends_on {
@@ -141,44 +140,46 @@ impl Simulation {
         }
     }
 
-    fn answer(&mut self, effect: Effect, fails: &mut impl FnMut(&str, u32) -> bool) -> Input {
+    fn answer(&mut self, effect: Effect, fails: &mut impl FnMut(&str, u32) -> bool) -> SchedulerInput {
         match effect {
-            Effect::Start(task) => {
-                *self.at_work.get_mut(&task.id.step).unwrap() -= 1;
-                let step = &self.config.steps[task.id.step];
-                let label = match task.id.scope {
-                    Scope::Whole => step.name.clone(),
-                    Scope::Item(index) => format!("{}[{index}]", step.name),
+            Effect::Start(job) => {
+                *self.running_jobs.get_mut(&job.id.step).unwrap() -= 1;
+                let step = &self.config.steps[job.id.step];
+                let label = match job.id.item {
+                    None => step.name.clone(),
+                    Some(index) => format!("{}[{index}]", step.name),
                 };
-                let outcome = match task.obstacle {
+                let outcome = match job.obstacle {
                     Some(Obstacle::Dependency(reason)) => Outcome::Skipped(reason),
                     Some(Obstacle::MaxRuns(_)) => {
                         Outcome::Failed(Failure::new(FailureKind::MaxRuns, "", "max_runs"))
                     }
-                    None if fails(&label, task.id.attempt) => {
+                    None if fails(&label, job.id.attempt) => {
                         Outcome::Failed(Failure::execution("", "failed"))
                     }
                     None => Outcome::Passed,
                 };
                 self.trace.push(format!("{label} {}", outcome.detail().unwrap_or("ok".into())));
-                let items = (step.for_each && outcome == Outcome::Passed).then_some(2);
-                Input::Finished(
-                    task.id,
-                    Ending { items, tolerated: step.continue_on_failure, ..outcome.into() },
+                let yielded_items = if step.for_each && outcome == Outcome::Passed { 2 } else { 0 };
+                SchedulerInput::Finished(
+                    job.id,
+                    ResultSummary { yielded_items, tolerated: step.continue_on_failure, ..outcome.into() },
                 )
             }
-            Effect::Route { job, hook, .. } => Input::Routed(job.step, hook, self.routes(job.step, hook)),
-            Effect::Wake(step, _) => Input::Woke(step),
+            Effect::Route { job, hook, .. } => {
+                SchedulerInput::Routed(job.step, hook, Ok(self.routes(job.step, hook)))
+            }
+            Effect::Wake(step, _) => SchedulerInput::Woke(step),
             other => panic!("{other:?} needs no answer"),
         }
     }
 
-    fn routes(&self, step: StepId, hook: Hook) -> Routes {
+    fn routes(&self, step: StepId, hook: RouteHook) -> Routes {
         let steps = &self.config.steps;
         let block = match hook {
-            Hook::Success => &steps[step].on_success,
-            Hook::Fail => &steps[step].on_fail,
-            Hook::FinishRun | Hook::FinishJump => &steps[step].on_finish,
+            RouteHook::Success => &steps[step].on_success,
+            RouteHook::Fail => &steps[step].on_fail,
+            RouteHook::FinishRun | RouteHook::FinishJump => &steps[step].on_finish,
         };
         let block = block.as_ref().unwrap();
         let id = |target: &RunTarget| (steps.get_index_of(target.name()).unwrap(), None);
@@ -186,20 +187,19 @@ impl Simulation {
             run: block
                 .run
                 .iter()
-                .filter(|_| hook != Hook::FinishJump)
+                .filter(|_| hook != RouteHook::FinishJump)
                 .map(|entry| id(&entry.target))
                 .collect(),
             jump: block
                 .goto
                 .as_ref()
-                .filter(|_| hook != Hook::FinishRun)
+                .filter(|_| hook != RouteHook::FinishRun)
                 .map(|to| (steps.get_index_of(to).unwrap(), None)),
-            failure: None,
         }
     }
 }
 
-/// Answers effects oldest first. `failing` lists executions as `name#attempt` or `name[item]#attempt`.
+/// Answers effects oldest first. `failing` lists jobs as `name#attempt` or `name[item]#attempt`.
 #[track_caller]
 fn assert_trace(config: &str, failing: &[&str], expected: &str) -> Simulation {
     let fails = |label: &str, attempt| failing.contains(&format!("{label}#{attempt}").as_str());
@@ -435,7 +435,7 @@ fn without_routes_a_step_runs_once_exactly_if_its_dependencies_passed() {
         let passed = |name: &String| done.ended[&steps.get_index_of(name).unwrap()] == Outcome::Passed;
         for (id, step) in steps.values().enumerate() {
             let may_run = step.depends_on.iter().all(|choice| choice.iter().any(passed));
-            assert_eq!(done.runs.get(&(id, Scope::Whole)), may_run.then_some(&1), "seed {seed}: {config}");
+            assert_eq!(done.runs.get(&(id, None)), may_run.then_some(&1), "seed {seed}: {config}");
             assert!(
                 step.dependencies().all(|above| position(above) < position(&step.name)),
                 "seed {seed}: {config}"

@@ -1,0 +1,58 @@
+//! Tells a job where to start programs, and how the paths that they print relate to the repository.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use visor_change::Change;
+use visor_host::{Environment, GIT_LOCATION_VARIABLES};
+
+use crate::{Job, StepError};
+
+impl Job {
+    /// Returns the working directory and the environment for a program that this step starts.
+    pub async fn program_setting(&self) -> Result<(PathBuf, Environment), StepError> {
+        let location = self.shared().program_location().await?;
+        let mut env = match &self.run().programs.restricted_env {
+            Some(restricted) => self.workflow.with_configured_env(restricted, self.id.step),
+            None => self.env().clone(),
+        };
+        if location.workspace.is_some() {
+            // A git hook sets these, and they would point git in the workspace at the user's repository.
+            env = env.without(|name| GIT_LOCATION_VARIABLES.contains(&name));
+        }
+        Ok((location.working_dir.clone(), env.with(location.variables(self.start_dir()))))
+    }
+
+    /// The directory in which the run was started. To start a program, use [`Job::program_setting`] instead.
+    pub fn start_dir(&self) -> &Path {
+        &self.run().programs.start_dir
+    }
+
+    /// Returns the folder that holds the project's copy and any further checkouts, if programs run in a workspace.
+    pub async fn workspace_root(&self) -> Result<Option<PathBuf>, StepError> {
+        Ok(self.shared().program_location().await?.workspace.as_ref().map(|it| it.root().to_owned()))
+    }
+
+    /// Returns the top directory of the project in which programs run, with links resolved.
+    pub async fn project_root(&self) -> Result<PathBuf, StepError> {
+        let working_dir = &self.shared().program_location().await?.working_dir;
+        let root = working_dir.ancestors().nth(self.run().depth()).unwrap_or(working_dir);
+        visor_host::real_path(root)
+            .map_err(|error| StepError::execution("workspace/error", error.to_string()))
+    }
+
+    /// Returns every path that a program may print for the repository's root: the workspace's and then the
+    /// original's, each with and without links resolved.
+    pub async fn roots(&self) -> Vec<PathBuf> {
+        let original = self.start_dir().ancestors().nth(self.run().depth()).map(Path::to_owned);
+        let roots = self.shared().workspace_project().await.into_iter().chain(original);
+        roots.flat_map(|root| visor_host::real_path(&root).into_iter().chain([root])).collect()
+    }
+
+    /// Returns `change` with the paths and line numbers of the files that programs see. Those differ from the
+    /// pull request's own when a trial merge is checked out.
+    pub async fn as_programs_see(&self, change: Arc<Change>) -> Arc<Change> {
+        let Some(merge) = self.run().trial_merge.clone() else { return change };
+        tokio::task::spawn_blocking(move || merge.merged_change()).await.unwrap_or(change)
+    }
+}
