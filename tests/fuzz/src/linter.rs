@@ -3,7 +3,7 @@
 use std::fs;
 
 use visor_change::{Change, ChangedFile};
-use visor_findings::linter::{LinterFilter, LinterFormat, Report, Site};
+use visor_findings::linter::{LinterDirs, LinterFilter, LinterFormat, LinterReport};
 use visor_findings::{NotFixed, apply_fixes};
 
 const FILE: &str = "src/a.c";
@@ -21,7 +21,7 @@ pub fn check(input: &[u8]) {
         "diff" => LinterFormat::Diff,
         _ => return,
     };
-    let report = match Report::read(format, &printed, "") {
+    let report = match LinterReport::read(format, &printed, "") {
         Ok(report) if report.is_empty() => return,
         Ok(report) => report,
         Err(error) => return assert!((1..=printed.split('\n').count()).contains(&error.line), "{error}"),
@@ -29,7 +29,7 @@ pub fn check(input: &[u8]) {
     let root = tempfile::tempdir().unwrap();
     fs::create_dir(root.path().join("src")).unwrap();
     fs::write(root.path().join(FILE), &code).unwrap();
-    let site = Site { roots: vec![root.path().to_owned()], working_dir: root.path().to_owned() };
+    let site = LinterDirs { roots: vec![root.path().to_owned()], working_dir: root.path().to_owned() };
     let change = Change { files: vec![ChangedFile::added(FILE, code.as_bytes())], omitted: None };
     let filter = if input.len().is_multiple_of(2) { LinterFilter::All } else { LinterFilter::Added };
 
