@@ -1,7 +1,7 @@
 //! A provider for each step type, in a module of the type's name.
 //!
-//! The other modules serve several types: `stdout` and `linter` read what a command printed, `tool_step` is
-//! common to `mcp` and `utcp`, and `path_set` matches globs. Tools, HTTP and the shell are in `visor-tools`.
+//! Of the other modules, `stdout` and `linter` read what a command printed, and `tool_step` is common to
+//! `mcp` and `utcp`. Tools, HTTP and the shell are in `visor-tools`, and the review is in `visor-review`.
 
 mod a2a;
 mod ai;
@@ -17,7 +17,6 @@ mod log;
 mod mcp;
 mod memory;
 mod noop;
-mod path_set;
 mod scan;
 mod script;
 mod stdout;
@@ -25,19 +24,10 @@ mod tool_step;
 mod utcp;
 mod workflow;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use visor_engine::{Failure, Job, StepError};
 use visor_expr::Context;
 pub use visor_tools::Tools;
 pub use visor_tools::web::Web;
-#[allow(unused_imports)]
-use visor_tools::{json, legacy as toolbox};
-
-#[allow(unused_imports)]
-mod shell {
-    pub(crate) use visor_tools::shell::dir_and_env as setting;
-}
 
 pub use self::a2a::A2a;
 pub use self::ai::{Ai, Estimate, EstimateError, estimate};
@@ -76,8 +66,4 @@ fn wrong_type(job: &Job) -> StepError {
 /// Renders the Liquid of the step's `key` and masks its secrets, for text that is shown or sent elsewhere.
 async fn render_masked(job: &Job, key: &str, liquid: &str, context: &Context) -> Result<String, Failure> {
     Ok(job.masker().mask(&job.render(key, liquid, context).await?).into_owned())
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

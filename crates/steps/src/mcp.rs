@@ -9,8 +9,6 @@ use visor_engine::{FailureKind, Job, Provider, StepError, StepOutput, ToolHost};
 use visor_findings::{Finding, Severity};
 use visor_tools::Tools;
 use visor_tools::mcp::{McpClient, first_text, timed_out};
-#[allow(unused_imports)]
-pub(crate) use visor_tools::mcp::{all_text, install_hint as how_to_get};
 
 use crate::tool_step;
 

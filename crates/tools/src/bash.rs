@@ -13,7 +13,7 @@ use visor_config::BashConfig;
 use visor_engine::{Job, StepError};
 use visor_host::{Environment, Process};
 
-pub(crate) use self::policy::BashPolicy;
+use self::policy::BashPolicy;
 use crate::shell;
 use crate::toolbox::{Arguments, CallableTool, ToolHandler, tool_error};
 
@@ -54,10 +54,6 @@ pub async fn tool(job: &Job, config: &BashConfig, folders: &[PathBuf]) -> Result
         shell::dir_and_env(job, "bashConfig.workingDirectory", config.working_directory.as_deref()).await?;
     let folders = [folders, &[job.project_root().await?]].concat();
     let policy = BashPolicy { config: config.clone(), dir, folders };
-    Ok(with_policy(policy, env))
-}
-
-pub(crate) fn with_policy(policy: BashPolicy, env: Environment) -> CallableTool {
     let description = format!(
         "Runs commands in the project. They may be joined by |, &&, || or ;. Variables, substitutions and \
          redirections are refused, and wildcards are not expanded. {}",
@@ -65,7 +61,7 @@ pub(crate) fn with_policy(policy: BashPolicy, env: Environment) -> CallableTool 
     );
     let properties = json!({ "command": { "type": "string" } });
     let schema = json!({ "type": "object", "properties": properties, "required": ["command"] });
-    CallableTool::new("bash", &description, schema, BashTool { policy, env })
+    Ok(CallableTool::new("bash", &description, schema, BashTool { policy, env }))
 }
 
 #[async_trait]

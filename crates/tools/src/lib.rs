@@ -9,7 +9,6 @@ pub mod edit;
 mod host;
 mod http;
 pub mod json;
-pub mod legacy;
 pub mod mcp;
 mod openapi;
 pub mod shell;

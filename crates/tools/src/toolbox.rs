@@ -32,7 +32,6 @@ pub struct CallableTool {
     /// True if an MCP server runs the tool, so that its result is a list of content blocks.
     pub speaks_mcp: bool,
     pub(crate) handler: Box<dyn ToolHandler>,
-    pub tool: crate::legacy::ToolView,
 }
 
 impl CallableTool {
@@ -43,7 +42,6 @@ impl CallableTool {
         handler: impl ToolHandler + 'static,
     ) -> Self {
         Self {
-            tool: crate::legacy::ToolView(name.into(), description.into(), input_schema.clone()),
             name: name.to_owned(),
             description: description.to_owned(),
             input_schema,

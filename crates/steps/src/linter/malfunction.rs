@@ -14,9 +14,17 @@ const KILLED: i32 = 128;
 const NOT_RUN: i32 = 124;
 /// The exit code of `xargs` when a program that it ran exited with 1.
 const XARGS: i32 = 123;
-/// The linters that exit with 2 rather than 1 when they find only warnings.
-const EXIT_WITH_2: [&str; 7] =
-    ["ansible-lint", "detekt", "phpcs", "phpmd", "stylelint", "swiftlint", "tflint"];
+/// The linters that exit with another code than 1 when they find only warnings, and that code.
+const OTHER_CODES: [(&str, i32); 8] = [
+    ("ansible-lint", 2),
+    ("detekt", 2),
+    ("phpcs", 2),
+    ("phpmd", 2),
+    ("pmd", 4),
+    ("stylelint", 2),
+    ("swiftlint", 2),
+    ("tflint", 2),
+];
 
 /// True if `line` is how a shell, a wrapper or a runtime says that a program did not start, or crashed.
 fn is_crash(line: &str) -> bool {
@@ -145,8 +153,7 @@ impl LinterRun<'_> {
                  if it runs in another directory, set `working_directory`"
             ));
         }
-        let has_own_code = (code == 2 && EXIT_WITH_2.iter().any(|name| self.command.contains(name)))
-            || (code == 4 && self.command.contains("pmd"));
+        let has_own_code = OTHER_CODES.iter().any(|(name, own)| code == *own && self.command.contains(name));
         // Pylint's exit code is a bit set: 1 means a fatal message, 32 a usage error, and the rest findings.
         let pylint_output = regex!(r": [CRWE][0-9]{4}: |\*{13} Module ");
         let is_pylint = code % 2 == 0 && code < 32 && pylint_output.is_match(&self.exit.stdout);

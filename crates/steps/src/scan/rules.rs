@@ -4,8 +4,7 @@ use regex::Regex;
 use visor_change::ChangedFile;
 use visor_config::ScanRule;
 use visor_findings::{Finding, Severity};
-
-use crate::path_set::PathSet;
+use visor_review::PathSet;
 
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]

@@ -28,8 +28,8 @@ const READ_ONLY_GIT: (&str, &str) = (
 const GIT_PRECAUTIONS: [&str; 3] = ["--no-optional-locks", "-c", "safe.bareRepository=explicit"];
 
 /// A step's `bashConfig`, with the folders that its model may read.
-#[derive(Clone, Default)]
-pub(crate) struct BashPolicy {
+#[derive(Default)]
+pub(super) struct BashPolicy {
     pub config: BashConfig,
     /// The directory in which commands run.
     pub dir: PathBuf,

@@ -17,8 +17,6 @@ use super::messages;
 use super::monitor::ServerMonitor;
 use crate::shell;
 
-type Stdout = BufReader<ChildStdout>;
-
 /// A variable whose name ends in one of these words describes the machine, and is no credential.
 const HARMLESS_WORDS: [&str; 12] =
     ["HOME", "PATH", "PWD", "DIR", "TMPDIR", "FILE", "WORKSPACE", "USER", "LOGNAME", "SHELL", "LANG", "TZ"];
@@ -54,9 +52,12 @@ impl LocalServer {
         self.secrets.iter().for_each(|secret| monitor.secrets.add(secret));
         let process = Process::program(&self.command, &self.args);
         let started = process.dir(&self.dir).env(self.env.iter().cloned().collect()).start();
-        let (server, input, output) = started.map_err(|error| match error {
-            _ if error.is_not_found() => ServerFault::NotFound { hint: install_hint(&self.command) },
-            _ => ServerFault::NotStarted(error),
+        let (server, input, output) = started.map_err(|error| {
+            if error.is_not_found() {
+                ServerFault::NotFound { hint: install_hint(&self.command) }
+            } else {
+                ServerFault::NotStarted(error)
+            }
         })?;
         monitor.process.get_or_init(|| server);
         let lines = stream::try_unfold(BufReader::new(output), next_line);
@@ -80,7 +81,9 @@ async fn send(mut input: ChildStdin, message: ClientJsonRpcMessage) -> std::io::
     Ok(input)
 }
 
-async fn next_line(mut output: Stdout) -> Result<Option<(String, Stdout)>, ServerFault> {
+async fn next_line(
+    mut output: BufReader<ChildStdout>,
+) -> Result<Option<(String, BufReader<ChildStdout>)>, ServerFault> {
     let mut line = Vec::new();
     match (&mut output).take(OUTPUT_LIMIT as u64 + 1).read_until(b'\n', &mut line).await {
         Ok(0) => Ok(None),
