@@ -134,8 +134,8 @@ impl Driver {
         }
     }
 
-    /// Saves the memory when a step or a hook has ended. Saving after every change would rewrite the file once
-    /// for each item of a long list.
+    /// Saves the memory when a step or a hook has ended. Saving after every change would rewrite the file
+    /// once for each item of a long list.
     async fn save_memory(&self, step: StepId) {
         if let Err(error) = self.workflow.memory.save(&self.cancel).await {
             self.workflow.add_late_failure(step, Failure::execution("memory/error", error.to_string()));

@@ -12,8 +12,8 @@ use crate::{Outcome, StepResult};
 impl WorkflowState {
     /// Returns the open findings of `step`, with the rule ids that the step itself gave them.
     pub fn earlier_findings(&self, step: &Step) -> Vec<OpenFinding> {
-        // Findings are stored only under the top workflow's steps. Those of a child workflow's step are stored
-        // under the calling step, with the names of the calling steps in front of their rule ids.
+        // Findings are stored only under the top workflow's steps. Those of a child workflow's step are
+        // stored under the calling step, with the names of the calling steps in front of their rule ids.
         let top = self.callers.first().map_or(&step.name, |caller| &caller.step);
         let Some(prior) = self.shared.run.prior.steps.get(top) else { return Vec::new() };
         if self.callers.is_empty() {

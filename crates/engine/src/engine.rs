@@ -74,7 +74,7 @@ impl Engine {
 
     /// Calls `observer` whenever a job ends, including items, retries and the steps of child workflows.
     ///
-    /// Unlike a [`Reporter`], it sees secrets unmasked, and the step waits for it.
+    /// Unlike a [`Reporter`], an observer sees secrets unmasked, and the step waits for it.
     pub fn observe(&mut self, observer: impl Fn(&Job, &StepResult) + Send + Sync + 'static) {
         self.observers.push(Arc::new(observer));
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use visor_config::Config;
 
-/// A step's position in the configuration file. Of two steps that are both ready, the earlier one starts first.
+/// A step's position in the configuration file. Of two ready steps, the earlier one starts first.
 pub(crate) type StepId = usize;
 
 /// The dependencies between steps. The loader has already rejected cycles and unknown names.
@@ -46,8 +46,9 @@ impl Graph {
         reach(steps, |step| self.dependencies(step), |_| true)
     }
 
-    /// Returns the steps that must run before `step`: the members of each `depends_on` entry for which `is_met`
-    /// is false, and so on for those steps. The search passes only through steps for which `follow` is true.
+    /// Returns the steps that must run before `step`: the members of each `depends_on` entry for which
+    /// `is_met` is false, and so on for those steps. The search passes only through steps for which `follow`
+    /// is true.
     pub fn prerequisites(
         &self,
         step: StepId,
@@ -78,7 +79,7 @@ impl Graph {
     /// Returns the `pairs` whose first step does not depend on the second, even indirectly.
     ///
     /// A separate search for each pair would walk a long chain of steps again and again. Instead, each of 128
-    /// pairs gets a bit, and one pass over the graph hands the bits down from the second steps to their dependents.
+    /// pairs gets a bit, and one pass over the graph hands each bit from the second step to its dependents.
     pub fn independent(&self, pairs: &[(StepId, StepId)]) -> Vec<(StepId, StepId)> {
         let order = self.sorted();
         let mut independent = Vec::new();
@@ -120,7 +121,7 @@ impl Graph {
     }
 }
 
-/// Returns the steps that can be reached from `starts`, passing only through steps for which `follow` is true.
+/// Returns the steps reachable from `starts`, passing only through steps for which `follow` is true.
 fn reach<I: Iterator<Item = StepId>>(
     starts: impl IntoIterator<Item = StepId>,
     neighbours: impl Fn(StepId) -> I,

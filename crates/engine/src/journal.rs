@@ -1,4 +1,4 @@
-//! The record of what has run. The `outputs` variables, their histories and the run's results all come from it.
+//! The record of what has run. The `outputs` variables, their histories and the run's results come from it.
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! The ways in which a step can end. A *finding* is a problem in the user's code; a *failure* is one in the run.
+//! How a step can end. A *finding* is a problem in the user's code; a *failure* is one in the run.
 
 use std::fmt;
 
@@ -35,7 +35,7 @@ impl Outcome {
         self.has_run() && !self.failure().is_some_and(|failure| failure.kind.blocks_dependents())
     }
 
-    /// If the step was skipped because of a dependency, returns the outcome that caused that. Otherwise returns itself.
+    /// Returns the outcome of the dependency that made the step skip, or else this outcome itself.
     pub fn root_cause(&self) -> &Self {
         match self {
             Self::Skipped(SkipReason::Dependency { cause, .. }) => cause,
@@ -43,7 +43,7 @@ impl Outcome {
         }
     }
 
-    /// Returns what was left unchecked by a step with this outcome. A deliberate skip leaves nothing unchecked.
+    /// Returns what a step with this outcome left unchecked. A deliberate skip leaves nothing unchecked.
     pub(crate) fn completeness(&self) -> Completeness {
         let shortfall = match (self, self.root_cause()) {
             (Self::Failed(failure), _) if !failure.kind.is_verdict() => Shortfall::Broke,
@@ -79,9 +79,9 @@ impl Outcome {
 pub struct Failure {
     /// What the failure means for the rest of the run.
     pub kind: FailureKind,
-    /// The rule id under which reports list it, such as `command/execution_error`.
+    /// The rule id under which reports list the failure, such as `command/execution_error`.
     pub rule: String,
-    /// What happened and what to do.
+    /// A sentence that tells the user what happened and what to do about it.
     pub message: String,
 }
 

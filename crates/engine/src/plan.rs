@@ -25,12 +25,12 @@ pub struct Selection {
     pub advice: SelectionAdvice,
 }
 
-/// Advice for a user whose selection misses steps. The front end supplies it, because it names its own options.
+/// Advice for a user whose selection misses steps. The front end supplies it, to name its own options.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct SelectionAdvice {
     /// A sentence on how to run the steps that were left out because they have tags.
     pub for_tagged_steps: Option<&'static str>,
-    /// What to do instead of joining the names of several steps with commas.
+    /// A sentence on what to do instead of joining the names of several steps with commas.
     pub for_joined_names: Option<&'static str>,
 }
 
@@ -191,7 +191,7 @@ impl Plan {
         self.graph.needs(step).iter().find(|choice| !choice.iter().any(is_met_by))
     }
 
-    /// Returns the dependencies whose items `step` would map over: with `fanout: map`, all that are not a choice.
+    /// Returns the dependencies whose items a `fanout: map` step can map over. An `a|b` choice is not one.
     pub(crate) fn mappable_dependencies(&self, step: StepId) -> impl Iterator<Item = StepId> {
         let needs = if self.config.steps[step].fanout == Fanout::Map { self.graph.needs(step) } else { &[] };
         needs.iter().filter(|choice| choice.len() == 1).map(|choice| choice[0])
@@ -294,7 +294,7 @@ impl Plan {
                 (LeftOut::Event, _, events) if is_named && events.is_empty() => {
                     notes.push(format!("`{name}` is switched off by `on: []`."));
                 }
-                // Steps for other events are normal, so they get a note only if they were named or nothing runs.
+                // A step for another event gets a note only if the user named it, or if nothing runs.
                 (LeftOut::Event, Some(event), Events::Only(own))
                     if !own.is_empty() && (is_named || self.selected.is_empty()) =>
                 {
@@ -324,7 +324,7 @@ fn routed_only(config: &Config) -> BTreeSet<StepId> {
     let mut targets = BTreeSet::new();
     for step in config.steps.values() {
         let entries = step.routes().flat_map(|(_, route)| &route.run).filter(|entry| entry.bare);
-        // `routing.defaults` can make a step name itself as a handler. That alone must not keep it from running.
+        // `routing.defaults` can make a step name itself as a handler. It must still run as usual.
         targets.extend(entries.filter_map(|entry| match &entry.target {
             RunTarget::Step(name) if *name != step.name => config.steps.get_index_of(name),
             _ => None,

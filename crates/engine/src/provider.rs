@@ -65,8 +65,8 @@ pub struct StepOutput {
     pub completeness: Completeness,
     /// The model requests and tokens that the step used.
     pub usage: Option<UsageTotal>,
-    /// The [`Job::earlier_findings`] to close, by id, unless they are in `findings` again. If this is `None`, a
-    /// step that checked the whole change closes all of them except leaked secrets.
+    /// The [`Job::earlier_findings`] to close, by id, unless they are in `findings` again. If this is `None`,
+    /// a step that checked the whole change closes all of them except leaked secrets.
     pub resolved: Option<BTreeMap<String, Resolution>>,
     /// How many findings of a child workflow's steps were hidden by suppression markers.
     pub suppressed: usize,
@@ -94,7 +94,7 @@ impl StepOutput {
     }
 }
 
-/// Why a step yields no ordinary result.
+/// Why a provider returns no result: the step failed, or is skipped.
 #[derive(Debug)]
 pub enum StepError {
     /// The step failed. `partial` is what it had produced by then.

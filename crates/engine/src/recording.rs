@@ -150,7 +150,7 @@ fn with_items(result: StepResult, items: &[Arc<StepResult>]) -> StepResult {
     result.content = contents.collect::<Vec<_>>().join("\n");
     result.output = Some(Arc::new(items.iter().map(|item| item_output(item)).collect()));
 
-    // The step's outcome quotes one item's failure. Reports must still list the items that failed differently.
+    // The step's outcome quotes one item's failure. Reports must list items that failed differently.
     let rule = result.outcome.failure().map(|failure| &failure.rule);
     let quoted = items.iter().filter_map(|item| item.outcome.failure()).find(|it| Some(&it.rule) == rule);
     for item in items {
@@ -177,7 +177,7 @@ fn item_output(item: &StepResult) -> Value {
     }
 }
 
-/// Merges an item's extra JSON fields into `total`. Numbers are added; otherwise the first item's value is kept.
+/// Merges an item's extra JSON fields into `total`. Numbers are added; other fields keep the first value.
 fn add_extra_fields(total: &mut Map<String, Value>, item: &Map<String, Value>) {
     for (key, value) in item {
         match (total.get_mut(key), value) {

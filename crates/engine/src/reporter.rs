@@ -16,11 +16,11 @@ use crate::{RunResult, StepResult};
 pub enum RunEvent {
     /// The first event. Routing may later start steps that are not listed.
     Started { steps: Vec<PlannedStep> },
-    /// A step passed its conditions and began its work. A mapped step sends this once, with its number of items.
+    /// A step passed its conditions and began its work. A mapped step sends this once, with its item count.
     StepStarted { step: String, items: Option<usize> },
     /// An item of a mapped step ended.
     ItemFinished { step: String },
-    /// A step ended, whether or not it had started. If the step runs again, its later result replaces this one.
+    /// A step ended, whether or not it had started. If it runs again, the later result replaces this one.
     StepFinished(Arc<StepResult>),
     /// A message from a step, or from the run itself.
     Log { step: Option<String>, level: LogLevel, text: String },

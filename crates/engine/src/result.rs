@@ -26,12 +26,12 @@ pub struct StepResult {
     pub tolerated: bool,
     /// The data that the step yielded.
     pub output: Option<Arc<Value>>,
-    /// The text for people: the step's rendered template, or else a list of its findings, or else its own text.
+    /// The text for people: the step's rendered template, or else its list of findings, or its own text.
     pub content: String,
     /// What the step found in the code, apart from findings that are suppressed or dismissed.
     pub findings: Vec<Finding>,
-    /// The step's earlier findings that this run neither reported nor resolved. They stay open, but the step's
-    /// conditions do not see them.
+    /// The step's earlier findings that this run neither reported nor resolved. They stay open, but the
+    /// step's conditions do not see them.
     pub held: Vec<OpenFinding>,
     /// The step's earlier findings that this run has closed, by id.
     pub resolved: BTreeMap<String, Resolution>,
@@ -39,7 +39,7 @@ pub struct StepResult {
     pub suppressed: usize,
     /// The ways in which the step did not check the whole change.
     pub completeness: Completeness,
-    /// The model requests and tokens that the step used, in all its attempts, items, hooks and child workflows.
+    /// The model requests and tokens of all the step's attempts, items, hooks and child workflows.
     pub usage: Option<UsageTotal>,
     /// Identifies the models that reviewed. It is set only if a later review may build on this one.
     pub reviewer: Option<String>,
@@ -152,7 +152,7 @@ impl StepResult {
         }
     }
 
-    /// Returns a copy with secrets hidden, for reporters. Steps see the original, so they can pass tokens along.
+    /// Returns a copy with secrets hidden, for reporters. Steps see the original, to pass tokens along.
     pub fn masked(&self, redactor: &Redactor) -> Self {
         let mut copy = self.clone();
         let hide = |text: &mut String| *text = redactor.redact(text);

@@ -21,7 +21,7 @@ pub enum SubjectKind {
 /// The pull request, issue or local change that templates know as `pr`.
 #[derive(Debug, Clone, Default)]
 pub struct Subject {
-    /// Whether it is a pull request, an issue or the whole tree.
+    /// Whether the subject is a pull request, an issue or the whole tree.
     pub kind: SubjectKind,
     /// The number of the pull request or issue. It is 0 for a local change.
     pub number: u64,
@@ -43,9 +43,9 @@ pub struct Subject {
     pub private_files: Vec<ChangedFile>,
     /// The commits that made the change, or why they could not be read. It is `None` if there are none.
     pub history: Option<Result<History, Arc<dyn std::error::Error + Send + Sync>>>,
-    /// The number of lines added, if the subject's source states a total that differs from the sum of its files.
+    /// The number of lines added, if the subject's source states a total other than its files' sum.
     pub stated_additions: Option<u64>,
-    /// The number of lines removed, if the subject's source states a total that differs from the sum of its files.
+    /// The number of lines removed, if the subject's source states a total other than its files' sum.
     pub stated_deletions: Option<u64>,
     /// Why the change could not be read. Steps that review it fail with this message.
     pub unreadable: Option<String>,

@@ -23,7 +23,7 @@ pub struct TrialMerge {
     head: Arc<dyn FileSource>,
     merged: Arc<dyn FileSource>,
     change: Arc<Change>,
-    /// For each changed file that the base branch has renamed, its path in the head and its path in the merge.
+    /// For each changed file that the base branch has renamed, its paths in the head and in the merge.
     renames: OnceLock<Vec<(String, String)>>,
     /// The line map of each file, by its path in the head. It is `None` if the two versions are the same.
     lines: Mutex<HashMap<String, Option<Arc<LineMap>>>>,
@@ -37,7 +37,7 @@ struct LineMap {
 }
 
 impl TrialMerge {
-    /// `merged` is `head` merged into the base, and `change` is what `head` changes.
+    /// Takes the files of the `head`, those of the head `merged` into the base, and the head's `change`.
     pub fn new(head: Arc<dyn FileSource>, merged: Arc<dyn FileSource>, change: Arc<Change>) -> Self {
         Self {
             head,

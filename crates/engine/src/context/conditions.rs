@@ -18,8 +18,8 @@ pub(crate) fn before_step(job: &Job) -> Context {
     for_conditions(job).with("output", json!({"issues": []})).with("issues", json!([]))
 }
 
-/// Returns the variables for `guarantee`, `fail_if` and `failure_conditions`. The counts are those of `result`,
-/// and `outputs` includes it although it is not in the journal yet.
+/// Returns the variables for `guarantee`, `fail_if` and `failure_conditions`. The counts are those of
+/// `result`, and `outputs` includes it although it is not in the journal yet.
 pub(crate) fn after_step(job: &Job, result: &StepResult, output: Data) -> Context {
     let mut job = job.clone();
     Arc::make_mut(&mut job.private_outputs).insert(result.name.clone(), visible_output(result));

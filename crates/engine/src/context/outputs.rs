@@ -51,7 +51,7 @@ fn job_object(job: &Job, keys: fn(&Job) -> Vec<String>, get: fn(&Job, &str) -> O
     lazy_object(move || keys(&for_keys), move |name| get(&job, name))
 }
 
-/// Returns `outputs`, which has each step's latest output. A job for an item sees the matching item of each list.
+/// Returns `outputs`, which has each step's latest output. An item's job sees its item of each list.
 pub(super) fn latest(job: &Job) -> Data {
     let keys = |job: &Job| {
         let mut names = names_where(job, |_| true);

@@ -60,7 +60,7 @@ impl<'a> Assessment<'a> {
         Self { job, result, whole_output: None, failures: Vec::from_iter(failure), is_condition_met: false }
     }
 
-    /// Collects a failure for each check that rejects the result. An error means that a check could not be made.
+    /// Collects a failure for each check that rejects the result. Returns an error if a check cannot run.
     async fn run_checks(&mut self, provider_succeeded: bool) -> Result<(), Failure> {
         let step = self.job.step();
         let mut rules = FailureRule::all_of(self.job.config(), step);
@@ -222,7 +222,7 @@ impl<'a> Assessment<'a> {
             result.rejected_by = None;
         }
         for failure in &failures {
-            // Reports need not list a failure that the outcome quotes, nor a `fail_if` whose findings they show.
+            // Reports need not list a failure that the outcome quotes, nor a `fail_if` on listed findings.
             let is_explained =
                 worst == Some(failure) || (failure.kind.is_fail_if() && !result.findings.is_empty());
             result.problems.push(Finding { is_explained, ..failure_as_issue(step, failure) });
@@ -254,7 +254,7 @@ impl<'a> Assessment<'a> {
     }
 }
 
-/// Converts a failure to the shape of a finding, which is how JSON output and expressions list it in `issues`.
+/// Converts a failure to a `Finding`, which is how JSON output and expressions list it in `issues`.
 pub(crate) fn failure_as_issue(step: &Step, failure: &Failure) -> Finding {
     let prefix = if failure.kind.is_verdict() { String::new() } else { format!("{}/", step.name) };
     let mut issue = Finding::system(prefix + &failure.rule, Severity::Error, &failure.message);

@@ -13,7 +13,7 @@ pub(super) enum SnippetResult {
 }
 
 /// Evaluates the snippet of the step's `key`. An exception is logged, and the caller decides what it means.
-/// Any other error, such as a timeout, fails the step, since nobody knows what the snippet would have returned.
+/// Any other error, such as a timeout, fails the step, since the snippet's answer is then unknown.
 pub(super) async fn eval_condition(
     job: &Job,
     key: &str,

@@ -53,7 +53,7 @@ pub(super) fn label(finding: &mut Finding, step: &Step) {
     finding.timestamp = Some(chrono::Utc::now().timestamp_millis());
 }
 
-/// Marks a step that reads the diff as incomplete if part of the diff, or its earlier findings, could not be loaded.
+/// Marks a step as incomplete if part of the diff, or the step's earlier findings, could not be loaded.
 fn note_unseen_input(job: &Job, StepOutput { completeness, .. }: &mut StepOutput) {
     if let Some(omitted) = job.run().subject.loaded().and_then(|subject| subject.change.omitted.as_ref()) {
         completeness.add(Shortfall::Unseen, format!("part of the change was not reviewed. {omitted}"));
@@ -80,7 +80,7 @@ fn locate(job: &Job, roots: &[PathBuf], StepOutput { findings, paths_from_root, 
     }
 }
 
-/// Applies suppression markers, assigns ids, adds the `earlier` findings that carry over, and applies dismissals.
+/// Applies suppression markers, assigns ids, carries over `earlier` findings, and applies dismissals.
 fn merge_with_earlier(job: &Job, mut yielded: StepOutput, earlier: &[OpenFinding]) -> StepOutput {
     let run = job.run();
     let mut carried = carried_findings(job, earlier);

@@ -9,7 +9,7 @@ use tokio::sync::{Mutex, OwnedSemaphorePermit};
 
 use crate::{Failure, FailureKind, Job, StepError, StepOutput};
 
-/// How long a cancelled provider may take to stop. It is enough to ask a process group to end, and then kill it.
+/// How long a cancelled provider may take to stop: enough to signal a process group and then kill it.
 const GRACE_PERIOD: Duration = Duration::from_secs(3);
 
 /// Holds a job's share of the run's parallelism. It is empty while the job only waits for a child workflow.

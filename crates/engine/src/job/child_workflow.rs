@@ -190,7 +190,7 @@ fn output_context(child: &Arc<WorkflowState>) -> Context {
     context.with("steps", outputs)
 }
 
-/// Returns the output of a workflow that declares no `outputs`: its only step's, or else every step's by name.
+/// Returns the output of a workflow that declares no `outputs`: its only step's, or every step's by name.
 fn default_output(workflow: &Config, results: &[Arc<StepResult>]) -> Value {
     match results {
         [only] if workflow.steps.len() == 1 => match only.visible_output() {

@@ -17,7 +17,7 @@ impl Job {
         self.context().with("env", context::environment(self.env()))
     }
 
-    /// Returns an object that has each finished step's `issues`, `output` and `content` under the step's name.
+    /// Returns an object with each finished step's `issues`, `output` and `content`, by step name.
     pub fn results(&self) -> Data {
         context::whole_results(self)
     }

@@ -166,7 +166,7 @@ impl Job {
         &self.workflow.memory
     }
 
-    /// Hides the run's secrets. The engine applies it to results and logs; a provider must apply it to prompts.
+    /// Hides the run's secrets. The engine applies it to results and logs; providers apply it to prompts.
     pub fn redactor(&self) -> &Redactor {
         &self.shared().engine.redactor
     }

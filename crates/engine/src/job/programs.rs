@@ -28,7 +28,7 @@ impl Job {
         &self.run().programs.start_dir
     }
 
-    /// Returns the folder that holds the project's copy and any further checkouts, if programs run in a workspace.
+    /// Returns the workspace's folder, which holds the project's copy and other checkouts, if there is one.
     pub async fn workspace_root(&self) -> Result<Option<PathBuf>, StepError> {
         Ok(self.shared().program_location().await?.workspace.as_ref().map(|it| it.root().to_owned()))
     }

@@ -1,4 +1,4 @@
-//! Reads and writes the memory file, as JSON or CSV. Both layouts are at version 1, which the file does not state.
+//! Reads and writes the memory file, as JSON or CSV. Both layouts are at version 1 and have no marker.
 
 use std::collections::HashSet;
 use std::io::{self, Write};
@@ -19,7 +19,7 @@ pub(super) struct MemoryFile {
     format: MemoryFormat,
     /// What the file held when this run last read or wrote it.
     known: Option<Vec<u8>>,
-    /// True if the file could not be read or parsed. A save then renames it first, so that its data is not lost.
+    /// True if the file could not be read or parsed. A save then renames it first, to keep its data.
     damaged: bool,
 }
 

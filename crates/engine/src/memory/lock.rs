@@ -35,7 +35,7 @@ impl FileLock {
 
 impl Drop for FileLock {
     fn drop(&mut self) {
-        // On Windows a waiting run cannot detect that the lock file it opened was removed, so the file is kept.
+        // On Windows a waiting run cannot detect that the lock file it opened was removed, so it is kept.
         if cfg!(unix) {
             // If removing fails, the next run simply reuses the lock file.
             let _ = fs::remove_file(&self.path);

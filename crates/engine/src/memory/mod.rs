@@ -2,7 +2,7 @@
 //!
 //! Several runs, or a workflow and its children, may use the same file at once. A step that reads a value and
 //! then writes it takes a *turn*, during which nobody else can change the file. A change that is made without
-//! a turn is remembered until it is saved, and is then repeated on top of whatever others have saved meanwhile.
+//! a turn is remembered until it is saved, and is then repeated on top of what others have saved meanwhile.
 
 mod file;
 mod lock;
@@ -26,7 +26,7 @@ use self::lock::FileLock;
 use self::store::MemoryStore;
 use self::update::{KeyChange, MemoryUpdate};
 
-/// How long a run keeps the file locked after a turn. Quick turns, such as those of items, then share one save.
+/// How long a run keeps the file locked after a turn, so that quick turns of many items share one save.
 const RELEASE_DELAY: Duration = Duration::from_millis(20);
 /// How long a cancelled run still waits for the file's lock, so that it can save its changes.
 const WAIT_AFTER_CANCEL: Duration = Duration::from_secs(2);

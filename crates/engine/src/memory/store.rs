@@ -1,4 +1,4 @@
-//! A run's copy of the memory, and the changes that it has yet to save to the file that other runs also write.
+//! A run's copy of the memory, and the changes that it has yet to save to the shared file.
 
 use super::file::MemoryFile;
 use super::lock::FileLock;

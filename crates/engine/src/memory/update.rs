@@ -1,4 +1,4 @@
-//! Describes a change to the memory as a value, so that it can be repeated on top of what another run has saved.
+//! Describes a change to the memory as a value, so that it can be repeated on top of another run's save.
 
 use serde_json::Value;
 

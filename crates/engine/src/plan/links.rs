@@ -16,7 +16,7 @@ pub struct Link<'a> {
 pub enum LinkAction<'a> {
     /// Runs a step, a tool or a workflow.
     Run(&'a RunTarget),
-    /// Runs whatever this JavaScript names.
+    /// Runs the targets that this JavaScript returns.
     RunJs(&'a str),
     /// Jumps to a step, through `goto` or an entry of `transitions`.
     Goto {
@@ -27,7 +27,7 @@ pub enum LinkAction<'a> {
         /// The event under which the jump runs.
         event: Option<Event>,
     },
-    /// Jumps to whatever this JavaScript names.
+    /// Jumps to the step whose name this JavaScript returns.
     GotoJs(&'a str),
     /// Retries the step, at most this many times.
     Retry(u32),

@@ -12,13 +12,13 @@ use crate::scheduler::Rehearsal;
 /// How one step fits into a planned run.
 #[derive(Debug, Clone)]
 pub struct Outlined<'a> {
-    /// The step.
+    /// The step that is described.
     pub step: &'a Step,
     /// Whether the step is planned, runs only on request, or is left out.
     pub role: Participation<'a>,
     /// The entries of the step's `depends_on`, without the steps that are left out.
     pub after: Vec<Vec<&'a str>>,
-    /// The planned steps that this step waits for only because it reads their outputs or counts their findings.
+    /// The planned steps that it waits for only because it reads their outputs or counts their findings.
     pub waits_for: Vec<&'a str>,
     /// If the step runs once for each item of a list, the `forEach` step that yields that list.
     pub items_of: Option<&'a str>,
@@ -138,7 +138,7 @@ impl Plan {
         extra
     }
 
-    /// Returns, for each step that yields a list or maps over one, the `forEach` step that the list came from.
+    /// Returns, for each step that yields a list or maps over one, the `forEach` step that began the list.
     fn list_origins(&self, scheduled: &BTreeSet<StepId>) -> Vec<Option<StepId>> {
         let mut origins = vec![None; self.config.steps.len()];
         for id in self.graph.sorted().into_iter().filter(|step| scheduled.contains(step)) {

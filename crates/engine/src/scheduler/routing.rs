@@ -89,8 +89,8 @@ impl Scheduler {
             if !self.plan.graph.descendants(step).contains(&target) {
                 awaited.push(target);
             } else if retry.is_none() && self.states[step].failure().is_some() {
-                // A jump from a failed step to one of its dependents handles the failure. Otherwise the failed
-                // step would run again as a dependency, and repeat its side effects.
+                // A jump from a failed step to one of its dependents handles the failure. Otherwise the
+                // failed step would run again as a dependency, and repeat its side effects.
                 run.handles_failure_of = Some(step);
             }
             queued.extend(self.enqueue_target(target, run, Outcome::lets_dependents_run));
@@ -113,7 +113,7 @@ impl Scheduler {
             && (target == step || self.plan.graph.ancestors([step]).contains(&target))
     }
 
-    /// Counts a route against `routing.max_loops`. If the budget is used up, it fails `step` and returns false.
+    /// Counts a route against `routing.max_loops`. If that is used up, it fails `step` and returns false.
     fn spend_loop(&mut self, step: StepId, target: StepId) -> bool {
         let budget = self.plan.config().routing.max_loops;
         if self.loops_spent < budget {
@@ -230,8 +230,8 @@ impl Scheduler {
         for &item in &retried {
             self.states[step].counts.entry(item).or_default().retries += 1;
         }
-        // Only `retry.max` can refuse a retry. Retrying a whole step still uses up some of `routing.max_loops`,
-        // which leaves less for later routes. Retrying items does not.
+        // Only `retry.max` can refuse a retry. Retrying a whole step still uses up some of
+        // `routing.max_loops`, which leaves less for later routes. Retrying items does not.
         self.loops_spent = self.loops_spent.saturating_add(u32::from(retried == [None]));
         Some((retried, delay))
     }

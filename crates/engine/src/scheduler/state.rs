@@ -17,7 +17,7 @@ pub(super) struct StepState {
     pub on_finish: OnFinish,
     /// How many times the step has been started.
     pub starts: u32,
-    /// The counts for each item by its index, or under `None` if the step is not mapped. They are never reset.
+    /// The counts for each item by its index, or under `None` for an unmapped step. They are never reset.
     pub counts: HashMap<Option<usize>, RunCounts>,
     /// The steps that it waits for because it reads their results, although they are not in its `depends_on`.
     pub waits_for: Vec<StepId>,
@@ -35,7 +35,7 @@ pub(super) struct QueuedRun {
     pub params: RouteParams,
     /// True if a route named this step. False if the plan queued it, or a route to a related step did.
     pub is_route_target: bool,
-    /// The failed step whose `on_fail` asked for this run. The run goes ahead even if it depends on that step.
+    /// The failed step whose `on_fail` asked for this run. Depending on that step does not skip the run.
     pub handles_failure_of: Option<StepId>,
     /// A step whose list this run maps over, even if that step is not a dependency.
     pub maps_over: Option<StepId>,
@@ -81,7 +81,7 @@ pub(super) struct LastRun {
     pub params: RouteParams,
     pub handles_failure_of: Option<StepId>,
     pub list: Option<ItemList>,
-    /// How many times the step's dependencies had been started in total. If that grows, the step has new inputs.
+    /// The total number of starts of the step's dependencies. If that grows, the step has new inputs.
     pub inputs_version: u64,
 }
 
