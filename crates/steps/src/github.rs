@@ -44,7 +44,7 @@ impl GithubProvider {
         source: &str,
     ) -> Result<(), StepError> {
         let thread = self.thread()?;
-        let values: Vec<_> = values.iter().map(|value| job.masker().redact(value)).collect();
+        let values: Vec<_> = values.iter().map(|value| job.redactor().redact(value)).collect();
         let outcome = match op {
             GithubOp::CommentCreate => {
                 let author = &job.subject().await.author;
@@ -89,7 +89,7 @@ fn labels_of(job: &Job, values: &[String], source: &str) -> Vec<String> {
     {
         let outputs = job.step().dependencies().filter_map(|name| outputs.get(name));
         let suggested = outputs.flat_map(|output| suggested_labels(&output.to_json()));
-        let masked: Vec<_> = suggested.map(|label| job.masker().mask(&label).into_owned()).collect();
+        let masked: Vec<_> = suggested.map(|label| job.redactor().mask(&label).into_owned()).collect();
         labels = clean_labels(&masked, "");
     }
     for label in labels.extract_if(.., |label| label.chars().count() > MAX_LABEL_CHARS) {

@@ -76,7 +76,7 @@ async fn dependency_results(job: &Job, context: &Context) -> Value {
         "metadata": context.get("metadata").map(|metadata| metadata.to_json()),
         "results": results,
     });
-    job.masker().mask_json(&mut body);
+    job.redactor().mask_json(&mut body);
     body
 }
 

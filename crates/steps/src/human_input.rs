@@ -86,7 +86,7 @@ async fn ask(respondent: &dyn Respondent, job: &Job, step: &HumanInputStep) -> R
             Some(liquid) => Some(shown("placeholder", liquid).await?),
             None => None,
         },
-        default: step.default.as_ref().map(|default| job.masker().mask(default).into_owned()),
+        default: step.default.as_ref().map(|default| job.redactor().mask(default).into_owned()),
         allow_empty: step.allow_empty,
         multiline: step.multiline,
         timeout: job.asked_time_limit(),

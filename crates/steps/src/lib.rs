@@ -60,10 +60,10 @@ use step_keys;
 
 /// Makes the error for a provider that was registered under another step type than the one that it runs.
 fn wrong_type(job: &Job) -> StepError {
-    job.broken("type", &"the provider registered for it runs another type").into()
+    job.invalid_key("type", &"the provider registered for it runs another type").into()
 }
 
 /// Renders the Liquid of the step's `key` and masks its secrets, for text that is shown or sent elsewhere.
 async fn render_masked(job: &Job, key: &str, liquid: &str, context: &Context) -> Result<String, Failure> {
-    Ok(job.masker().mask(&job.render(key, liquid, context).await?).into_owned())
+    Ok(job.redactor().mask(&job.render(key, liquid, context).await?).into_owned())
 }

@@ -90,7 +90,7 @@ impl LinterRun<'_> {
     async fn select(&self, report: LinterReport) -> Result<SelectedFindings, Failure> {
         let (dirs, filter, change) = (self.dirs.clone(), self.settings.filter, self.change.clone());
         let select = move || report.select(&dirs, filter, change.as_deref());
-        tokio::task::spawn_blocking(select).await.map_err(|error| self.job.broken("findings", &error))
+        tokio::task::spawn_blocking(select).await.map_err(|error| self.job.invalid_key("findings", &error))
     }
 
     /// Returns a message if the command ran properly, but part of the change still went unchecked.

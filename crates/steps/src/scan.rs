@@ -29,7 +29,8 @@ impl Provider for Scan {
         let step = crate::step_keys!(job, Scan)?;
         let mut rules = Vec::new();
         for rule in &step.rules {
-            let invalid = |error| job.broken("rules", &format!("the rule `{}` is invalid: {error}", rule.id));
+            let invalid =
+                |error| job.invalid_key("rules", &format!("the rule `{}` is invalid: {error}", rule.id));
             rules.push(UserRule::compile(rule).map_err(invalid)?);
         }
         // An empty change is scanned too, because commits that undo each other may still hold a credential.

@@ -16,7 +16,10 @@ impl Provider for Workflow {
         let step = crate::step_keys!(job, Workflow)?;
         let workflow = step.resolve(job.top_config()).ok_or_else(|| {
             let id = step.workflow.as_deref().unwrap_or_default();
-            job.broken("workflow", &format!("no workflow has the id `{id}`; list its file under `imports`"))
+            job.invalid_key(
+                "workflow",
+                &format!("no workflow has the id `{id}`; list its file under `imports`"),
+            )
         })?;
         let mut result = job.run_workflow(workflow, Self::inputs(job, step).await?).await?;
         if !step.output_mapping.is_empty() {

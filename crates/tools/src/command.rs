@@ -24,7 +24,7 @@ impl ToolHandler for CommandTool {
         let args = Arc::new(Value::Object(args));
         let context = job.context().with("args", args.clone()).with("input", args);
         let env = self.env.iter().map(|(name, value)| (name, job.env().expand(value))).collect();
-        job.masker().add_environment(&env);
+        job.redactor().add_environment(&env);
         let shell = ShellCommand {
             exec: &self.exec,
             stdin: self.stdin.as_deref(),

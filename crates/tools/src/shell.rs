@@ -37,7 +37,7 @@ pub struct Exit {
 impl ShellCommand<'_> {
     pub async fn run(self, job: &Job, context: &Context) -> Result<Exit, StepError> {
         let script = job.evaluator().render_shell(self.exec, context).await;
-        let script = script.map_err(|error| job.broken("exec", &error))?;
+        let script = script.map_err(|error| job.invalid_key("exec", &error))?;
         let (dir, env) = rendered_dir_and_env(job, self.dir, context).await?;
         let mut process = Process::shell(script).dir(dir).env(env.with(self.env.iter()));
         if let Some(liquid) = self.stdin {
@@ -66,7 +66,7 @@ pub async fn dir_and_env(job: &Job, key: &str, asked: Option<&str>) -> Result<Di
     if let Some(asked) = asked {
         dir.push(in_workspace(Path::new(asked.trim()), &job.roots().await));
         if !dir.is_dir() {
-            return Err(job.broken(key, &format!("{asked} is not a directory")).into());
+            return Err(job.invalid_key(key, &format!("{asked} is not a directory")).into());
         }
     }
     Ok((dir, env))
@@ -74,10 +74,12 @@ pub async fn dir_and_env(job: &Job, key: &str, asked: Option<&str>) -> Result<Di
 
 /// Registers the values in the user's `.env` files as secrets, because a program may read and print them.
 async fn mask_private_files(job: &Job) -> Result<(), Failure> {
-    let (masker, dir) = (job.masker().clone(), job.start_dir().to_owned());
-    let variables = |dir: &Path| PrivateFiles::of(Repository::discover(dir).ok().flatten()).variables(dir);
-    let learn = move || masker.add_folder(&dir, || variables(&dir));
-    tokio::task::spawn_blocking(learn).await.map_err(|error| job.broken("exec", &error))
+    let (redactor, dir, env) = (job.redactor().clone(), job.start_dir().to_owned(), job.run_env().clone());
+    let learn = move || {
+        let private_files = || PrivateFiles::of(Repository::containing(&dir, &env).ok().flatten());
+        redactor.add_folder(&dir, || private_files().variables(&dir));
+    };
+    tokio::task::spawn_blocking(learn).await.map_err(|error| job.invalid_key("exec", &error))
 }
 
 /// Maps an absolute path in the user's repository to the same place in the workspace's copy, which is the
@@ -95,7 +97,7 @@ fn in_workspace(path: &Path, roots: &[PathBuf]) -> PathBuf {
 /// Runs `shell` until it exits. Running out of time, or being stopped, is an error.
 pub async fn run(job: &Job, shell: Process, time_limit: Duration) -> Result<Exit, StepError> {
     let output = shell.timeout(time_limit).run(job.cancellation()).await;
-    Exit::of(output.map_err(|error| job.broken("exec", &error))?, "command", time_limit)
+    Exit::of(output.map_err(|error| job.invalid_key("exec", &error))?, "command", time_limit)
 }
 
 impl Exit {

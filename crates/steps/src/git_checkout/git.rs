@@ -34,7 +34,7 @@ impl<'a> CheckoutGit<'a> {
         let git = git.with_env([("SSH_ASKPASS", "false"), ("GIT_LFS_SKIP_SMUDGE", "1")]);
         let limit = step.clone_timeout.unwrap_or(DEFAULT_TIME_LIMIT);
         let depth = step.fetch_depth.filter(|&depth| depth > 0).map(|depth| format!("--depth={depth}"));
-        Self { request, git: remote.sign_in(git, job.masker()), started: Instant::now(), limit, depth }
+        Self { request, git: remote.sign_in(git, job.redactor()), started: Instant::now(), limit, depth }
     }
 
     /// Fetches the commit, puts its files in `destination`, and returns its id.

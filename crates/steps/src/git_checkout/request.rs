@@ -94,6 +94,6 @@ impl<'a> CheckoutRequest<'a> {
 
 /// Returns the repository in which the run was started.
 fn own_repository(job: &Job) -> Result<GitRemote, RemoteError> {
-    let repository = Repository::discover(job.start_dir())?;
+    let repository = Repository::containing(job.start_dir(), job.run_env())?;
     Ok(GitRemote::local(repository.ok_or_else(|| RemoteError::NoRepository(job.start_dir().into()))?.root()))
 }

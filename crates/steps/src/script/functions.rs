@@ -55,7 +55,8 @@ impl<'a> ScriptFunctions<'a> {
         let mut references = step.tools.clone();
         if let Some(code) = &step.tools_js {
             let value = job.eval("tools_js", code, context).await?.unwrap_or_default();
-            let listed: Vec<_> = read_returned(&value).map_err(|error| job.broken("tools_js", &error))?;
+            let listed: Vec<_> =
+                read_returned(&value).map_err(|error| job.invalid_key("tools_js", &error))?;
             references.extend(listed);
         }
         let own = tools.resolve(&references, job).await?.into_iter();

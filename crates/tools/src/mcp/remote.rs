@@ -51,7 +51,7 @@ impl RemoteServer {
             warn_if_left_empty(job, name, value);
             let value = job.env().expand(value);
             if CREDENTIAL_WORDS.iter().any(|word| name.to_lowercase().contains(word)) {
-                job.masker().add(value.split_whitespace().last().unwrap_or_default());
+                job.redactor().add(value.split_whitespace().last().unwrap_or_default());
             }
             request = request.header(name, &value).map_err(unusable)?;
         }

@@ -41,7 +41,7 @@ impl LocalServer {
     ) -> Result<Self, StepError> {
         let (dir, env) = shell::dir_and_env(job, "workingDirectory", dir).await?;
         let env = env.with(own_env.iter().map(|(name, value)| (name, job.env().expand(value))));
-        job.masker().add_environment(&env);
+        job.redactor().add_environment(&env);
         let env = env.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
         let written = job.config().env.values().chain(job.step().env.values()).chain(own_env.values());
         let secrets = written.flat_map(|text| secrets_in(text, job.env())).collect();

@@ -22,12 +22,12 @@ const SCRIPT_TEMPLATE: &str = "{% for piece in pieces %}\
 
 #[derive(Deserialize)]
 struct CliTemplate {
-    commands: Vec<CliCommand>,
+    commands: Vec<UtcpCommand>,
     inherit_env_vars: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
-struct CliCommand {
+struct UtcpCommand {
     command: String,
     append_to_final_output: Option<bool>,
 }
@@ -73,8 +73,8 @@ impl UtcpClient {
 
 /// Joins the commands into a script that stops at the first failure. Later commands can read the output of
 /// earlier ones from `CMD_<n>_OUTPUT`.
-fn script(commands: &[CliCommand]) -> String {
-    let line = |(index, step): (usize, &CliCommand)| {
+fn script(commands: &[UtcpCommand]) -> String {
+    let line = |(index, step): (usize, &UtcpCommand)| {
         let show = format!("printf '%s\\n' \"$CMD_{index}_OUTPUT\"");
         let is_shown = step.append_to_final_output.unwrap_or(index + 1 == commands.len());
         let run =

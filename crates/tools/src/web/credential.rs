@@ -61,7 +61,7 @@ impl WebRequest {
     /// Adds `credential` to the request, and registers it as a secret of the run.
     pub fn with_credential(self, credential: &WebCredential, job: &Job) -> Result<Self, WebError> {
         let masked = |secret: &str| {
-            job.masker().add(secret);
+            job.redactor().add(secret);
             Some(secret.trim().to_owned()).filter(|text| !text.is_empty()).ok_or(WebError::EmptyCredential)
         };
         match credential {
@@ -69,7 +69,7 @@ impl WebRequest {
                 self.header("authorization", &format!("Bearer {}", masked(token)?))
             }
             WebCredential::Basic(pair) => {
-                job.masker().add(pair.split_once(':').map_or(pair, |(_, password)| password));
+                job.redactor().add(pair.split_once(':').map_or(pair, |(_, password)| password));
                 self.header("authorization", &format!("Basic {}", masked(&BASE64_STANDARD.encode(pair))?))
             }
             WebCredential::Header(name, key) => self.header(name, &masked(key)?),

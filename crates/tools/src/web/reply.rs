@@ -19,7 +19,7 @@ pub struct WebReply {
     pub(super) request: WebRequest,
     /// The possible credentials in the original request, which messages must not quote.
     request_secrets: Vec<String>,
-    masker: Redactor,
+    redactor: Redactor,
 }
 
 impl WebReply {
@@ -36,8 +36,8 @@ impl WebReply {
         let (status, headers) = (response.status(), response.headers().clone());
         let body = visor_host::read_body(response.bytes_stream(), OUTPUT_LIMIT).await;
         let body = body.map_err(|error| WebError::connection(&request, error))?.ok_or_else(too_large)?;
-        let masker = job.masker().clone();
-        Ok(Self { status, headers, body, request, request_secrets: original.secrets(), masker })
+        let redactor = job.redactor().clone();
+        Ok(Self { status, headers, body, request, request_secrets: original.secrets(), redactor })
     }
 
     pub(super) fn successful(self) -> Result<Self, WebError> {
@@ -101,7 +101,7 @@ impl WebReply {
         let of_request = Redactor::default();
         self.request_secrets.iter().for_each(|secret| of_request.add(secret));
         let mut text = self.text();
-        self.masker.mask_string(&mut text);
+        self.redactor.mask_string(&mut text);
         of_request.mask_string(&mut text);
         let mut characters = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars()));
         let start: String = characters.by_ref().take(QUOTED_CHARS).collect();
