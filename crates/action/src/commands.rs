@@ -6,7 +6,7 @@ use visor_findings::markdown;
 use visor_github::{GithubComment, Reactable, Reaction};
 
 use crate::conversation::{publishable, react, reply, reply_with_error};
-use crate::decide::command::Command;
+use crate::decide::command::CommentCommand;
 use crate::decide::replies;
 use crate::decide::route::NothingToRun;
 use crate::decide::selection::Selector;
@@ -30,13 +30,13 @@ pub(crate) async fn handle(
     session: &Session<'_>,
     event: &ResolvedEvent,
     comment: &GithubComment,
-    command: &Command,
+    command: &CommentCommand,
     selector: Result<Selector, Error>,
 ) -> Result<NextAction, Error> {
     let selector = match (selector, command) {
         (Ok(selector), _) => selector,
         // Without a config, only these two commands are sure to be meant for Visor and so deserve a reply.
-        (Err(error), Command::Review(_) | Command::Dismiss { .. }) => {
+        (Err(error), CommentCommand::Review(_) | CommentCommand::Dismiss { .. }) => {
             return match refusal(session, event, comment, Permission::default()).await? {
                 Some(reason) => Ok(NextAction::Stop(reason)),
                 None => Err(reply_with_error(session, event, error).await),
@@ -53,18 +53,20 @@ pub(crate) async fn handle(
 
     let pull = event.topic.pull();
     let (text, reaction) = match &command {
-        Command::Help => (replies::help(&selector.config, pull.is_some()), Reaction::ThumbsUp),
-        Command::Status => (replies::status(thread, pull), Reaction::ThumbsUp),
-        Command::Dismiss { id, reason } => {
+        CommentCommand::Help => (replies::help(&selector.config, pull.is_some()), Reaction::ThumbsUp),
+        CommentCommand::Status => (replies::status(thread, pull), Reaction::ThumbsUp),
+        CommentCommand::Dismiss { id, reason } => {
             match dismissal::dismiss(session, event, &selector.config, id, reason).await {
                 Ok(answer) => answer,
                 Err(error) => return Err(reply_with_error(session, event, error).await),
             }
         }
-        Command::Review(_) | Command::Steps { .. } => match selector.for_command(&command, pull.is_some()) {
+        CommentCommand::Review(_) | CommentCommand::Steps { .. } => match selector
+            .for_command(&command, pull.is_some())
+        {
             Ok(plan) => {
                 let is_whole_review =
-                    matches!(&command, Command::Review(arguments) if arguments.checks.is_empty());
+                    matches!(&command, CommentCommand::Review(arguments) if arguments.checks.is_empty());
                 return Ok(NextAction::Run { plan: Box::new(plan), is_partial: !is_whole_review });
             }
             Err(error) => (markdown::inline(&publishable(session, &error.to_string())), Reaction::Confused),

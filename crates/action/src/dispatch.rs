@@ -3,7 +3,7 @@
 use visor::{Event, Plan, Runtime};
 
 use crate::commands::{self, NextAction};
-use crate::decide::route::{NothingToRun, Route, route};
+use crate::decide::route::{EventRoute, NothingToRun, route};
 use crate::decide::selection::Selector;
 use crate::decide::self_edits;
 use crate::error::Error;
@@ -41,7 +41,7 @@ pub(crate) async fn handle_event(
 }
 
 /// Returns the steps to run. If there are none, the log says why.
-async fn plan_run(session: &Session<'_>, route: Route<'_>) -> Result<Option<PlannedRun>, Error> {
+async fn plan_run(session: &Session<'_>, route: EventRoute<'_>) -> Result<Option<PlannedRun>, Error> {
     let stop = |reason: NothingToRun| {
         session.console.text(&format!("No step runs: {reason}."));
         Ok(None)

@@ -5,8 +5,8 @@ use visor::github::{Topic, TopicKind};
 use visor_github::event::WorkflowRun;
 use visor_github::{GithubComment, PullRequest};
 
-use crate::decide::command::Command;
-use crate::decide::route::Route;
+use crate::decide::command::CommentCommand;
+use crate::decide::route::EventRoute;
 use crate::decide::trust::Trust;
 use crate::error::{Error, RequestContext};
 use crate::session::Session;
@@ -21,19 +21,19 @@ pub(crate) struct ResolvedEvent {
 /// What started the job.
 pub(crate) enum EventCause {
     Automatic(Event),
-    Command(GithubComment, Command),
+    Command(GithubComment, CommentCommand),
 }
 
 impl ResolvedEvent {
     /// Returns `None` if the event is a workflow run whose pull request cannot be found.
-    pub async fn resolve(session: &Session<'_>, route: Route<'_>) -> Result<Option<Self>, Error> {
+    pub async fn resolve(session: &Session<'_>, route: EventRoute<'_>) -> Result<Option<Self>, Error> {
         let (event, topic) = match &route {
-            Route::Review(pull, event) => (*event, Topic::of_pull(PullRequest::clone(pull))),
-            Route::ReviewHeadOf(run) => match pull_of(session, run).await? {
+            EventRoute::Review(pull, event) => (*event, Topic::of_pull(PullRequest::clone(pull))),
+            EventRoute::ReviewHeadOf(run) => match pull_of(session, run).await? {
                 Some(pull) => (Event::PrUpdated, Topic::of_pull(pull)),
                 None => return Ok(None),
             },
-            Route::MergeQueue(group) => {
+            EventRoute::MergeQueue(group) => {
                 let branch = |reference: &str| reference.trim_start_matches("refs/heads/").to_owned();
                 let topic = Topic {
                     kind: TopicKind::MergeQueue { base_commit: group.base_sha.clone() },
@@ -43,23 +43,23 @@ impl ResolvedEvent {
                 };
                 (Event::PrUpdated, topic)
             }
-            Route::Command(issue, ..) if issue.pull_request.is_some() => {
+            EventRoute::Command(issue, ..) if issue.pull_request.is_some() => {
                 let pull = session.client.pull_request(issue.number).await.doing("read the pull request")?;
                 (Event::IssueComment, Topic::of_pull(pull))
             }
-            Route::Triage(issue) | Route::Command(issue, ..) => {
+            EventRoute::Triage(issue) | EventRoute::Command(issue, ..) => {
                 let kind = TopicKind::Issue(Box::new((*issue).clone()));
                 (Event::IssueOpened, Topic { kind, head_branch: "issue".to_owned(), ..workflow_ref(session) })
             }
             // A schedule always starts on the default branch, but its workflow may check out another to audit.
-            Route::Audit => {
+            EventRoute::Audit => {
                 let commit = session.checkout.head().or_else(|| session.job.sha.clone());
                 (Event::Schedule, Topic { kind: TopicKind::Tree, commit, ..workflow_ref(session) })
             }
-            Route::Manual => (Event::Manual, workflow_ref(session)),
+            EventRoute::Manual => (Event::Manual, workflow_ref(session)),
         };
         let cause = match route {
-            Route::Command(_, comment, command) => EventCause::Command(comment.clone(), command),
+            EventRoute::Command(_, comment, command) => EventCause::Command(comment.clone(), command),
             _ => EventCause::Automatic(event),
         };
         Ok(Some(Self { trust: Trust::of(&session.job.event, topic.pull()), cause, topic }))

@@ -19,7 +19,7 @@ pub(crate) fn publisher(session: &Session, target: ReportTarget, config: Arc<Con
         target,
         config,
         evaluator: runtime.evaluator.clone(),
-        masker: runtime.redactor.clone(),
+        redactor: runtime.redactor.clone(),
     }
 }
 

@@ -47,9 +47,9 @@ pub(crate) fn write(
     outputs.set("review-completed", result.is_complete());
     outputs.set("auto-review-completed", is_automatic && result.is_complete());
 
-    let (report, masker) = (result.report(), &session.runtime.redactor);
+    let (report, redactor) = (result.report(), &session.runtime.redactor);
     let options =
-        RenderOptions { code, masker, width: LOG_WIDTH, max_cell: usize::MAX, max_code_lines: usize::MAX };
+        RenderOptions { code, redactor, width: LOG_WIDTH, max_cell: usize::MAX, max_code_lines: usize::MAX };
     match report.render(Format::Sarif, &options) {
         sarif if sarif.len() <= MAX_SARIF_BYTES => outputs.set("sarif-report", sarif.trim_end()),
         _ => console

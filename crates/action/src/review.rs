@@ -254,7 +254,7 @@ fn engine(session: &Session, event: &ResolvedEvent) -> Engine {
         let thread = Thread {
             client: session.client.clone(),
             number: thread.number,
-            occasion: event.key(),
+            event_key: event.key(),
             labels_enabled: session.inputs.add_labels,
             expect_read_only: event.trust == Trust::NoSecrets,
         };

@@ -34,7 +34,7 @@ impl<'a> Session<'a> {
             graphql_url: job.graphql_url.clone(),
             repository: job.repository.clone(),
             credentials: credentials(&runtime.env, login)?.ok_or(Error::NoCredentials)?,
-            masker: runtime.redactor.clone(),
+            redactor: runtime.redactor.clone(),
             publish: inputs.publish,
             retry: RetryPolicy::default(),
         };

@@ -60,9 +60,9 @@ impl AgentChoice {
         }
         let choice = ModelChoice { model: self.model.clone(), ..ModelChoice::default() };
         match choice.connect(env, &ModelPool::new(None)) {
-            Err(AiError::NoKey) => {
-                Err(Error::StepNotPassed { detail: visor::SkipReason::NoModelKey.to_string() })
-            }
+            Err(AiError::NoKey) => Err(Error::StepNotPassed {
+                detail: visor::SkipReason::NoModelKey { remedy: visor_ai::NO_KEY_REMEDY }.to_string(),
+            }),
             Err(error @ AiError::MissingKey { .. }) => Err(Error::Model(error)),
             _ => Ok(()),
         }

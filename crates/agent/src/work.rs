@@ -118,7 +118,7 @@ impl AgentWork {
     }
 
     /// Describes the Git LFS files whose content is new. A commit holds only a pointer to that content.
-    async fn new_lfs_files(&self, before: &TreeEntries, now: &TreeEntries) -> Result<Vec<String>, Error> {
+    async fn new_lfs_files(&self, before: &GitObjects, now: &GitObjects) -> Result<Vec<String>, Error> {
         let known: BTreeSet<_> = before.values().map(|entry| &entry.id).collect();
         let new = now.iter().filter(|(_, entry)| !known.contains(&entry.id));
         let paths: String = new.map(|(path, _)| format!("{path}\0")).collect();
@@ -131,8 +131,8 @@ impl AgentWork {
     /// Describes the submodules that were moved to a commit which only this clone is known to have.
     async fn unpublished_submodules(
         &self,
-        before: &TreeEntries,
-        now: &TreeEntries,
+        before: &GitObjects,
+        now: &GitObjects,
     ) -> Result<Vec<String>, Error> {
         let staged = entries(&self.with_clone_index(), &["ls-files", "--stage", "-z"], 1).await?;
         let mut paths = BTreeSet::new();
@@ -237,20 +237,20 @@ impl AgentWork {
 }
 
 /// What a tree or an index holds, by path.
-type TreeEntries = BTreeMap<String, TreeEntry>;
+type GitObjects = BTreeMap<String, GitObject>;
 
 #[derive(PartialEq)]
-struct TreeEntry {
+struct GitObject {
     id: String,
     is_submodule: bool,
 }
 
 /// Reads the listing that `command` prints, in which each object's id is the field at `id_position`.
-async fn entries(git: &Git, command: &[&str], id_position: usize) -> Result<TreeEntries, Error> {
+async fn entries(git: &Git, command: &[&str], id_position: usize) -> Result<GitObjects, Error> {
     let entry = |line: &str| {
         let (fields, path) = line.split_once('\t')?;
         let id = fields.split(' ').nth(id_position)?.to_owned();
-        Some((path.to_owned(), TreeEntry { id, is_submodule: fields.starts_with(SUBMODULE_MODE) }))
+        Some((path.to_owned(), GitObject { id, is_submodule: fields.starts_with(SUBMODULE_MODE) }))
     };
     Ok(text(&git.output(command).await?).split('\0').filter_map(entry).collect())
 }

@@ -156,7 +156,7 @@ pub fn check_step(step: &StepResult) -> Result<(), Error> {
                 .and_then(Value::as_u64)
                 .and_then(|code| code.try_into().ok()),
         }),
-        Outcome::Skipped(reason @ SkipReason::NoModelKey) => {
+        Outcome::Skipped(reason @ SkipReason::NoModelKey { .. }) => {
             Err(Error::StepNotPassed { detail: reason.to_string() })
         }
         _ => Ok(()),

@@ -16,9 +16,8 @@ pub use change::{Change, ChangedFile, FileStatus, Patch};
 pub use error::ChangeError;
 pub use hunk::{Hunk, Line, LineKind};
 pub use private_files::PrivateFiles;
-pub use repository::{CommitSummary, History, LocalChange, Release, Repository, Revision, trust_any_owner};
+pub use repository::{
+    CommitSummary, History, Release, Repository, Revision, WorkingTreeChange, trust_any_owner,
+};
 pub use source_file::is_source_name;
 pub use workspace::{OwnedDir, Workspace, WorkspaceOptions};
-
-#[deprecated(note = "use visor_host::GIT_LOCATION_VARIABLES")]
-pub const GIT_LOCATION_VARIABLES: [&str; 6] = visor_host::GIT_LOCATION_VARIABLES;

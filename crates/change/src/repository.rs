@@ -31,7 +31,7 @@ pub struct Repository {
 
 /// The working tree, compared with where its branch began.
 #[derive(Debug, Clone)]
-pub struct LocalChange {
+pub struct WorkingTreeChange {
     pub change: Change,
     /// The name of the base that the working tree was compared with, such as `origin/main`.
     pub base: String,
@@ -51,11 +51,6 @@ pub fn trust_any_owner() -> Result<(), ChangeError> {
 }
 
 impl Repository {
-    #[deprecated(note = "use Repository::containing(dir, &env), with the environment that Visor was given")]
-    pub fn discover(dir: impl AsRef<Path>) -> Result<Option<Self>, ChangeError> {
-        Self::containing(dir, &Environment::from_process())
-    }
-
     /// Returns the repository whose working tree contains `dir`, if there is one. The `git` program gets
     /// `env` when it has to read a partial or sparse clone.
     pub fn containing(dir: impl AsRef<Path>, env: &Environment) -> Result<Option<Self>, ChangeError> {
@@ -139,7 +134,7 @@ impl Repository {
     /// Compares the working tree, untracked files included, with its merge base with `base`.
     ///
     /// Without `base`, the default branch is used.
-    pub fn local_change(&self, base: Option<&str>) -> Result<LocalChange, ChangeError> {
+    pub fn local_change(&self, base: Option<&str>) -> Result<WorkingTreeChange, ChangeError> {
         let git = self.open()?;
         let base = base::choose(&git, base)?;
         let by_libgit2 =
@@ -158,7 +153,7 @@ impl Repository {
             base: base.commit,
             includes_index: true,
         };
-        Ok(LocalChange { change, base: base.name, head: base::head_name(&git), history })
+        Ok(WorkingTreeChange { change, base: base.name, head: base::head_name(&git), history })
     }
 
     /// Returns what `head` changed since its merge base with `base`, as a pull request shows it.

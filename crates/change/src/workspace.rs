@@ -54,13 +54,6 @@ pub struct Workspace {
 type Stamps = HashMap<PathBuf, (u64, fs::Permissions, Option<std::time::SystemTime>)>;
 
 impl Workspace {
-    #[deprecated(
-        note = "use Workspace::copy_of(start_dir, &options, &env), with the environment that Visor was given"
-    )]
-    pub fn create(start_dir: impl AsRef<Path>, options: &WorkspaceOptions) -> Result<Self, ChangeError> {
-        Self::copy_of(start_dir, options, &Environment::from_process())
-    }
-
     /// Copies the working tree that contains `start_dir`, as it is on disk. Outside a repository, it copies
     /// `start_dir` itself. The `git` program gets `env` if it is needed.
     pub fn copy_of(

@@ -4,7 +4,7 @@ use anyhow::Context;
 use visor::{Environment, Project};
 use visor_server::DatabaseLocation;
 
-use crate::Process;
+use crate::CliProcess;
 
 pub const VARIABLE: &str = "VISOR_DATABASE_URL";
 
@@ -17,18 +17,13 @@ pub struct DatabaseFlags {
 
 impl DatabaseFlags {
     /// Returns the database that `--database` or `VISOR_DATABASE_URL` names, and masks its password.
-    pub fn given(&self, process: &Process) -> anyhow::Result<Option<DatabaseLocation>> {
+    pub fn given(&self, process: &CliProcess) -> anyhow::Result<Option<DatabaseLocation>> {
         let Some(text) = self.database.as_deref().or(process.env.non_empty(VARIABLE)) else {
             return Ok(None);
         };
-        DatabaseLocation::mask_password(text, &process.masker);
+        DatabaseLocation::mask_password(text, &process.redactor);
         Ok(Some(text.parse()?))
     }
-}
-
-#[deprecated(note = "use default_location")]
-pub fn usual(project: &Project, origin: &str, env: &Environment) -> anyhow::Result<DatabaseLocation> {
-    default_location(project, origin, env)
 }
 
 /// Returns the default SQLite file for the configuration at `origin`, in the user's state folder.

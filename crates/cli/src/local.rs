@@ -18,7 +18,7 @@ use crate::keyboard::Keyboard;
 use crate::process::current_dir;
 use crate::progress::StepProgressBars;
 use crate::signals::SignalWatcher;
-use crate::{Process, action, dry_run, environment, fix, loading, output};
+use crate::{CliProcess, action, dry_run, environment, fix, loading, output};
 
 /// The most bytes of `--diff` that are read.
 const LONGEST_DIFF: u64 = 512 * 1024 * 1024;
@@ -27,7 +27,7 @@ const LONGEST_DIFF: u64 = 512 * 1024 * 1024;
 pub async fn run(
     flags: &RunFlags,
     source: Source,
-    process: &Process,
+    process: &CliProcess,
     signals: &SignalWatcher,
 ) -> anyhow::Result<bool> {
     ensure!(
@@ -78,7 +78,7 @@ pub async fn run(
     Ok(result.passed())
 }
 
-fn open(flags: &RunFlags, process: &Process) -> anyhow::Result<Visor> {
+fn open(flags: &RunFlags, process: &CliProcess) -> anyhow::Result<Visor> {
     let mut visor = process
         .visor(&current_dir()?, process.env.clone())
         .allow_remote(&flags.config.allowed_remote_patterns)
@@ -124,7 +124,7 @@ fn change(flags: &ChangeFlags) -> anyhow::Result<LocalChange> {
     read().map(LocalChange::Given).with_context(|| format!("cannot read the diff from {name}"))
 }
 
-fn with_flags(run: RunBuilder, flags: &RunFlags, process: &Process) -> anyhow::Result<RunBuilder> {
+fn with_flags(run: RunBuilder, flags: &RunFlags, process: &CliProcess) -> anyhow::Result<RunBuilder> {
     let ChangeFlags { enable_code_context, disable_code_context, .. } = flags.change;
     let execution = &flags.execution;
     let run = run

@@ -27,7 +27,7 @@ use visor_host::Redactor;
 
 use crate::args::{Args, CliCommand, CommandLine, Mode};
 use crate::commands::serve::ScheduleCommand;
-use crate::process::Process;
+use crate::process::CliProcess;
 
 fn main() -> ExitCode {
     let argv: Vec<_> = std::env::args_os().collect();
@@ -61,14 +61,14 @@ fn run(args: Args) -> ExitCode {
     };
     dotenv_problems.iter().for_each(|problem| tracing::warn!("{problem}"));
 
-    let outcome = mode.and_then(|mode| start(args, mode, Process::new(env, redactor, bars)?));
+    let outcome = mode.and_then(|mode| start(args, mode, CliProcess::new(env, redactor, bars)?));
     outcome.unwrap_or_else(|error| {
         tracing::error!("{error:#}");
         ExitCode::FAILURE
     })
 }
 
-fn start(args: Args, mode: Mode, process: Process) -> anyhow::Result<ExitCode> {
+fn start(args: Args, mode: Mode, process: CliProcess) -> anyhow::Result<ExitCode> {
     if mode == Mode::GithubActions {
         // Git refuses a repository that another user owns, and the container's user never owns the checkout.
         visor_change::trust_any_owner()?;
@@ -76,7 +76,7 @@ fn start(args: Args, mode: Mode, process: Process) -> anyhow::Result<ExitCode> {
     process::block_on(dispatch(args, mode, process))?
 }
 
-async fn dispatch(args: Args, mode: Mode, process: Process) -> anyhow::Result<ExitCode> {
+async fn dispatch(args: Args, mode: Mode, process: CliProcess) -> anyhow::Result<ExitCode> {
     let signals = signals::SignalWatcher::new(&process.cancel);
     let passed = match args.command {
         Some(CliCommand::Validate(flags)) => commands::validate::run(flags, &process).await?,

@@ -9,7 +9,7 @@ use terminal_size::{Width, terminal_size_of};
 use visor::{Format, RenderOptions, Report};
 use visor_host::FileSource;
 
-use crate::Process;
+use crate::CliProcess;
 use crate::args::OutputFlags;
 
 const WIDTH_WITHOUT_TERMINAL: usize = 100;
@@ -30,7 +30,7 @@ pub fn write(
     report: &Report,
     flags: &OutputFlags,
     code: &dyn FileSource,
-    process: &Process,
+    process: &CliProcess,
 ) -> anyhow::Result<()> {
     let format = flags.format.unwrap_or_default();
     if let Some(path) = &flags.file {
@@ -45,16 +45,23 @@ pub fn write(
 }
 
 /// Renders the report without terminal colours, as it is written to a file.
-pub fn as_text(report: &Report, format: Format, code: &dyn FileSource, process: &Process) -> String {
+pub fn as_text(report: &Report, format: Format, code: &dyn FileSource, process: &CliProcess) -> String {
     let document = render(report, format, code, WIDTH_WITHOUT_TERMINAL, process);
     if format == Format::Table { anstream::adapter::strip_str(&document).to_string() } else { document }
 }
 
-fn render(report: &Report, format: Format, code: &dyn FileSource, width: usize, process: &Process) -> String {
+fn render(
+    report: &Report,
+    format: Format,
+    code: &dyn FileSource,
+    width: usize,
+    process: &CliProcess,
+) -> String {
     let number = |name| process.env.non_empty(name).and_then(|value| value.parse::<usize>().ok());
     let max_cell = number("VISOR_MAX_TABLE_CELL").unwrap_or(4000);
     let max_code_lines = number("VISOR_MAX_TABLE_CODE_LINES").unwrap_or(120);
-    report.render(format, &RenderOptions { code, masker: &process.masker, width, max_cell, max_code_lines })
+    report
+        .render(format, &RenderOptions { code, redactor: &process.redactor, width, max_cell, max_code_lines })
 }
 
 pub fn save(path: &Path, text: &str) -> anyhow::Result<()> {

@@ -12,38 +12,38 @@ use visor::{
 /// How long blocking work, such as a half-made workspace, may take to clean up after itself at exit.
 const SHUTDOWN: Duration = Duration::from_secs(5);
 
-pub struct Process {
+pub struct CliProcess {
     pub env: Environment,
-    pub masker: Redactor,
+    pub redactor: Redactor,
     pub evaluator: Evaluator,
     pub cancel: CancellationToken,
     /// The live part of the terminal, which log lines are written around.
     pub bars: MultiProgress,
 }
 
-impl Process {
-    pub fn new(env: Environment, masker: Redactor, bars: MultiProgress) -> anyhow::Result<Self> {
+impl CliProcess {
+    pub fn new(env: Environment, redactor: Redactor, bars: MultiProgress) -> anyhow::Result<Self> {
         let program =
             std::env::current_exe().context("cannot find Visor's own program, which runs JavaScript")?;
         let evaluator = Evaluator::with_worker(program, vec![WORKER_ARGUMENT.to_owned()]);
-        Ok(Self { env, masker, evaluator, cancel: CancellationToken::new(), bars })
+        Ok(Self { env, redactor, evaluator, cancel: CancellationToken::new(), bars })
     }
 
     /// Visor for the project around `dir`, with this process's workers and secrets. Steps start from `env`.
     pub fn visor(&self, dir: &Path, env: Environment) -> VisorBuilder {
-        Visor::builder(dir, env).evaluator(self.evaluator.clone()).masker(self.masker.clone())
+        Visor::builder(dir, env).evaluator(self.evaluator.clone()).redactor(self.redactor.clone())
     }
 
     /// `text` without the known secrets, and without whatever looks like a credential.
     pub fn redact(&self, text: &str) -> String {
-        self.masker.redact(text)
+        self.redactor.redact(text)
     }
 
     /// The part of the process that the front ends need.
     pub fn runtime(&self) -> Runtime {
         Runtime {
             env: self.env.clone(),
-            redactor: self.masker.clone(),
+            redactor: self.redactor.clone(),
             evaluator: self.evaluator.clone(),
             cancel: self.cancel.clone(),
         }

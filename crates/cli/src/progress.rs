@@ -9,9 +9,6 @@ use visor::{ReportError, Reporter, RunEvent, RunResult};
 
 const TICK: Duration = Duration::from_millis(100);
 
-#[deprecated(note = "use StepProgressBars")]
-pub type Progress = StepProgressBars;
-
 pub struct StepProgressBars {
     bars: MultiProgress,
     running: HashMap<String, ProgressBar>,

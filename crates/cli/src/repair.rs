@@ -12,7 +12,7 @@ use visor_repair::{Error, GithubAddress, RepairCommand, RepairOutcome, RepairReq
 
 use crate::args::{RepairArgs, RepairCall};
 use crate::keyboard::StdinReader;
-use crate::process::{Process, block_on, current_dir};
+use crate::process::{CliProcess, block_on, current_dir};
 use crate::signals::SignalWatcher;
 use crate::{environment, logging, output};
 
@@ -25,7 +25,7 @@ pub fn main(call: &RepairCall, args: Result<Box<RepairArgs>, clap::Error>) -> Ex
         Ok(args) => {
             let _telemetry = logging::start(Some(&args.output), &env, &redactor, &bars);
             dotenv_problems.iter().for_each(|problem| tracing::warn!("{problem}"));
-            let process = Process::new(env, redactor.clone(), bars).map_err(failed);
+            let process = CliProcess::new(env, redactor.clone(), bars).map_err(failed);
             process.and_then(|process| run_until_signal(&args, &process, &mut outcome))
         }
         Err(version) if call.is_revisor && version.kind() == ErrorKind::DisplayVersion => {
@@ -42,7 +42,11 @@ pub fn main(call: &RepairCall, args: Result<Box<RepairArgs>, clap::Error>) -> Ex
     print_summary(call, outcome, result, &redactor)
 }
 
-fn run_until_signal(args: &RepairArgs, process: &Process, outcome: &mut RepairOutcome) -> Result<(), Error> {
+fn run_until_signal(
+    args: &RepairArgs,
+    process: &CliProcess,
+    outcome: &mut RepairOutcome,
+) -> Result<(), Error> {
     let signals = SignalWatcher::new(&process.cancel);
     let work = async {
         signals.begin().map_err(failed)?;
@@ -56,7 +60,7 @@ fn run_until_signal(args: &RepairArgs, process: &Process, outcome: &mut RepairOu
     result
 }
 
-async fn run(args: &RepairArgs, process: &Process, outcome: &mut RepairOutcome) -> Result<(), Error> {
+async fn run(args: &RepairArgs, process: &CliProcess, outcome: &mut RepairOutcome) -> Result<(), Error> {
     outcome.summary.kept = args.keep;
     let dir = current_dir().map_err(failed)?;
     let request =

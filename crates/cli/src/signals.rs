@@ -9,9 +9,6 @@ const HANG_UP: u8 = 1;
 const INTERRUPT: u8 = 2;
 const TERMINATE: u8 = 15;
 
-#[deprecated(note = "use SignalWatcher")]
-pub type Watch = SignalWatcher;
-
 /// Cancels the run when a signal arrives, and remembers which signal came first.
 pub struct SignalWatcher {
     cancel: CancellationToken,

@@ -7,7 +7,6 @@
 mod build;
 mod builtin;
 mod check;
-mod deprecated;
 mod file;
 pub mod limits;
 mod loader;
@@ -23,7 +22,6 @@ mod suggest;
 mod tests;
 
 pub use builtin::DEFAULT_CONFIG;
-pub use deprecated::*;
 pub use file::{Key, YamlFile};
 pub use loader::{Loaded, Loader, Origin, Source, Strictness};
 pub use model::*;

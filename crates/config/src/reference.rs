@@ -7,10 +7,6 @@ use crate::{Config, Step, Tool, build, model::StepType, read::Shape, source};
 
 pub use schema::json_schema;
 
-#[deprecated(note = "use step_types()")]
-#[rustfmt::skip]
-pub const STEP_TYPES: [&str; 18] = ["ai", "command", "script", "log", "noop", "memory", "workflow", "scan", "github", "http", "http_client", "http_input", "mcp", "utcp", "a2a", "claude-code", "git-checkout", "human-input"];
-
 /// Lists every built-in value of a step's `type`.
 pub fn step_types() -> impl Iterator<Item = &'static str> {
     StepType::built_in().map(StepType::name)

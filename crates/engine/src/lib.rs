@@ -5,7 +5,6 @@
 //! tells the [`Reporter`]s.
 
 mod context;
-mod deprecated;
 mod driver;
 mod earlier_findings;
 mod embedded;
@@ -33,7 +32,6 @@ mod timestamp;
 mod trial_merge;
 mod trigger;
 
-pub use deprecated::*;
 pub use embedded::embedded_json;
 pub use engine::Engine;
 pub use execution::passes_conditions;

@@ -51,7 +51,7 @@ impl Outcome {
             (_, Self::Cancelled(_)) => Shortfall::Cancelled,
             (_, Self::Passed | Self::Failed(_)) => Shortfall::Blocked,
             (_, Self::Skipped(reason)) => match reason {
-                SkipReason::NoModelKey => Shortfall::NoKey,
+                SkipReason::NoModelKey { .. } => Shortfall::NoKey,
                 SkipReason::Unavailable(_) => Shortfall::Forbidden,
                 SkipReason::Incomplete { shortfall, .. } => *shortfall,
                 SkipReason::If { error: Some(_), .. } | SkipReason::Assume { error: Some(_), .. } => {
@@ -167,7 +167,7 @@ pub enum SkipReason {
     /// The step reviews the change, and nothing has changed.
     NoChange,
     /// The step needs a model, and no key is set.
-    NoModelKey,
+    NoModelKey { remedy: &'static str },
     /// The step left part of its work undone. This appears as the `cause` of a dependent's skip.
     Incomplete { shortfall: Shortfall, cause: String },
     /// The step cannot run here, for the reason given.
@@ -210,9 +210,7 @@ impl fmt::Display for SkipReason {
             Self::EmptyList { step } => write!(f, "`{step}` has no items"),
             Self::Jump { from, to } => write!(f, "`{from}` jumped to `{to}`"),
             Self::NoChange => f.write_str("there is no change to review"),
-            Self::NoModelKey => f.write_str(
-                "no model key is set; set GOOGLE_API_KEY, ANTHROPIC_API_KEY, OPENAI_API_KEY or AWS credentials",
-            ),
+            Self::NoModelKey { remedy } => write!(f, "no model key is set; {remedy}"),
             Self::Incomplete { cause: reason, .. } | Self::Unavailable(reason) => f.write_str(reason),
         }
     }

@@ -23,8 +23,8 @@ pub enum SubjectKind {
 pub struct Subject {
     /// Whether the subject is a pull request, an issue or the whole tree.
     pub kind: SubjectKind,
-    /// The number of the pull request or issue. It is 0 for a local change.
-    pub number: u64,
+    /// The number of the pull request or issue. A local change has none, and templates see 0 for it.
+    pub number: Option<u64>,
     /// The title. For a local change, Visor makes one up.
     pub title: String,
     /// The description of the pull request or issue.

@@ -23,11 +23,6 @@ pub use js::run_worker;
 pub use limits::ExprLimits;
 pub use liquid::{check as check_liquid, has_liquid};
 
-#[deprecated(note = "use ExprErrorKind")]
-pub type ErrorKind = ExprErrorKind;
-#[deprecated(note = "use ExprLimits")]
-pub type Limits = ExprLimits;
-
 /// Decodes base64 as `atob` does, with or without padding and line breaks.
 fn decode_base64(text: &str) -> Option<Vec<u8>> {
     use base64::Engine;

@@ -180,11 +180,6 @@ impl Finding {
         }
     }
 
-    #[deprecated(note = "use path")]
-    pub fn has_file(&self) -> bool {
-        self.path().is_some()
-    }
-
     /// True if the finding names both a file and a line.
     pub fn is_located(&self) -> bool {
         self.path().is_some() && self.line > 0

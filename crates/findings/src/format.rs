@@ -55,7 +55,7 @@ pub struct RenderOptions<'a> {
     /// The code under review, from which the lines of findings are shown.
     pub code: &'a dyn FileSource,
     /// Hides secrets in the report, and in the lines of code that are shown.
-    pub masker: &'a Redactor,
+    pub redactor: &'a Redactor,
     /// The terminal's width in columns.
     pub width: usize,
     /// The most characters of one message or one step's content that the table shows.
@@ -67,7 +67,7 @@ pub struct RenderOptions<'a> {
 impl Report {
     /// Returns the whole document, ending in a line break. The table format includes ANSI styles.
     pub fn render(&self, format: Format, options: &RenderOptions) -> String {
-        let report = self.without_secrets(options.masker, format == Format::Json);
+        let report = self.without_secrets(options.redactor, format == Format::Json);
         match format {
             Format::Table => table::render(&report, options),
             Format::Json => json::render(&report),
@@ -77,9 +77,9 @@ impl Report {
     }
 
     /// Returns a redacted copy. Formatting comes later, as an escaped or wrapped secret is not recognised.
-    fn without_secrets(&self, masker: &Redactor, with_data: bool) -> Self {
-        let clean = |text: &mut String| *text = masker.redact(text);
-        let clean_data = |value: &mut Value| masker.redact_json(value);
+    fn without_secrets(&self, redactor: &Redactor, with_data: bool) -> Self {
+        let clean = |text: &mut String| *text = redactor.redact(text);
+        let clean_data = |value: &mut Value| redactor.redact_json(value);
         let mut report = self.clone();
         report.notes.iter_mut().chain(report.change.as_mut().map(|change| &mut change.title)).for_each(clean);
         for step in &mut report.steps {

@@ -31,7 +31,7 @@ pub struct FindingOrigin<'a> {
     pub code: &'a dyn FileSource,
     /// The change, in which a model may have quoted removed lines.
     pub change: Option<&'a Change>,
-    pub masker: &'a Redactor,
+    pub redactor: &'a Redactor,
     pub prior: &'a PriorReview,
 }
 
@@ -58,7 +58,7 @@ pub fn identify(findings: &mut [Finding], origin: &FindingOrigin) {
         let finding = &mut findings[new.index];
         let kind = if origin.is_model { &finding.category } else { &finding.rule_id };
         let mut id = digest(&[&new.anchor.step, &new.anchor.code, &new.duplicate_key, kind]);
-        for detail in [&finding.rule_id, &*origin.masker.mask(&finding.message)] {
+        for detail in [&finding.rule_id, &*origin.redactor.mask(&finding.message)] {
             if taken.contains(&id) {
                 id = digest(&[&id, detail]);
             }
@@ -85,8 +85,8 @@ fn anchor_all(findings: &mut [Finding], origin: &FindingOrigin) -> Vec<Unidentif
     for of_file in order.chunk_by(|&a, &b| findings[a].file == findings[b].file) {
         let path = of_file.iter().find_map(|&index| findings[index].path());
         let text = path.and_then(|path| origin.code.read_text(path).ok()).unwrap_or_default();
-        let outline = Outline::of(&text, origin.masker);
-        let tokens = origin.is_model.then(|| Tokens::of(&text, origin.masker));
+        let outline = Outline::of(&text, origin.redactor);
+        let tokens = origin.is_model.then(|| Tokens::of(&text, origin.redactor));
         unidentified.extend(of_file.iter().map(|&index| {
             let finding = &findings[index];
             let (mut anchor, duplicate_key) = outline.anchor(finding, origin);

@@ -3,7 +3,6 @@
 
 mod completeness;
 mod coverage;
-pub mod credentials;
 mod extract;
 mod finding;
 mod fix;
@@ -36,10 +35,3 @@ pub use suppress::{Suppressor, adds_marker, suppression_note};
 pub use usage::UsageTotal;
 pub use verdict::Verdict;
 pub use visible::{is_bidi_control, visible};
-
-#[deprecated(note = "use SourceAtCommit")]
-pub type Revision<'a> = SourceAtCommit<'a>;
-#[deprecated(note = "use FindingOrigin")]
-pub type Origin<'a> = FindingOrigin<'a>;
-#[deprecated(note = "use LeakedSecret")]
-pub type Secret = LeakedSecret;

@@ -40,13 +40,6 @@ use crate::{Finding, Severity};
 const SYNTAX_ERRORS: &str =
     "invalid-syntax syntax-error E999 E0001 syntax SC1070 SC1072 SC1073 SC1088 SC1089 Lint/Syntax";
 
-#[deprecated(note = "use LinterReport")]
-pub type Report = LinterReport;
-#[deprecated(note = "use SelectedFindings")]
-pub type Selection = SelectedFindings;
-#[deprecated(note = "use LinterDirs")]
-pub type Site = LinterDirs;
-
 /// How a linter prints its findings.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

@@ -64,11 +64,6 @@ impl OpenFinding {
         self.finding.secret.is_some() || (self.is_unchanged && self.finding.needs_evidence_to_end())
     }
 
-    #[deprecated(note = "use is_lasting")]
-    pub fn stands(&self) -> bool {
-        self.is_lasting()
-    }
-
     /// Returns the finding's id. Every remembered finding has one.
     pub fn id(&self) -> &str {
         self.finding.id.as_deref().unwrap_or_default()

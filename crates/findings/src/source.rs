@@ -14,13 +14,13 @@ const MAX_LINE_BYTES: usize = 8192;
 /// Provides the lines of code for findings, and reads each file only once.
 pub(crate) struct SourceLines<'a> {
     code: &'a dyn FileSource,
-    masker: &'a Redactor,
+    redactor: &'a Redactor,
     files: HashMap<String, HashMap<u32, String>>,
 }
 
 impl<'a> SourceLines<'a> {
-    pub(crate) fn new(code: &'a dyn FileSource, masker: &'a Redactor) -> Self {
-        Self { code, masker, files: HashMap::new() }
+    pub(crate) fn new(code: &'a dyn FileSource, redactor: &'a Redactor) -> Self {
+        Self { code, redactor, files: HashMap::new() }
     }
 
     /// Returns up to `limit` of the finding's lines with their numbers, or none if they are unknown or blank.
@@ -32,7 +32,7 @@ impl<'a> SourceLines<'a> {
         let line = |number| lines.get(&number).map_or("", String::as_str);
         let mut shown: Vec<_> = (finding.line..=finding.last_line())
             .take(limit)
-            .map(|number| (number, hide_likely_secrets(&self.masker.mask(line(number)))))
+            .map(|number| (number, hide_likely_secrets(&self.redactor.mask(line(number)))))
             .collect();
         while shown.pop_if(|(_, line)| line.trim().is_empty()).is_some() {}
         shown

@@ -5,7 +5,6 @@
 //! - `page` renders results as Markdown, annotations and suggestions.
 //! - `publish` reads from GitHub and writes to it. The other two modules do no I/O.
 
-mod deprecated;
 mod history;
 mod page;
 mod publish;
@@ -15,7 +14,6 @@ mod target;
 mod tests;
 mod text;
 
-pub use deprecated::*;
 pub use history::{ChangedPaths, ReviewHistory, ReviewState, reply_id};
 pub use page::render_comment;
 pub use publish::{DismissalError, DismissalPlan, GithubPublisher, GithubReporter, Publication};

@@ -28,5 +28,5 @@ pub struct GithubPublisher {
     /// Passed to the engine, which evaluates a step's `fail_if` again after one of its findings is dismissed.
     pub evaluator: Evaluator,
     /// Knows the job's secrets. Finding an earlier finding's code again depends on masking it the same way.
-    pub masker: Redactor,
+    pub redactor: Redactor,
 }

@@ -14,6 +14,9 @@ use crate::page::{annotations, check_title};
 use crate::steps::PublishedSteps;
 use crate::{ReportTarget, ReviewState, render_comment};
 
+const NO_KEY: SkipReason = SkipReason::NoModelKey {
+    remedy: "set GOOGLE_API_KEY, ANTHROPIC_API_KEY, OPENAI_API_KEY or AWS credentials",
+};
 const LIMIT: usize = 65_000;
 
 /// A run on a pull request. `lint`, `types`, `security` and `style` review; `welcome` runs only on opening.
@@ -176,7 +179,7 @@ fn a_group_with_nothing_to_say_gets_no_comment_but_an_old_failure_is_cleared() {
 
 #[test]
 fn a_review_that_did_not_run_never_reads_as_clean() {
-    for reason in [SkipReason::NoModelKey, after(failed("build", "x")), untrusted()] {
+    for reason in [NO_KEY, after(failed("build", "x")), untrusted()] {
         let comment = run().comment(&[found("lint", Vec::new()), skipped("security", reason)]);
         assert!(comment.starts_with("### ⚠️ Review: incomplete\n"), "{comment}");
         assert!(comment.contains("`security` **did not run**: "), "{comment}");
@@ -199,12 +202,12 @@ fn conclusions_never_let_a_step_that_should_have_run_satisfy_a_required_check() 
     );
     assert_eq!(conclusion(&run(), skipped("lint", unmet())), Conclusion::Skipped);
     assert_eq!(conclusion(&run(), skipped("lint", after(failed("build", "x")))), Conclusion::Failure);
-    assert_eq!(conclusion(&run(), skipped("lint", SkipReason::NoModelKey)), Conclusion::ActionRequired);
+    assert_eq!(conclusion(&run(), skipped("lint", NO_KEY)), Conclusion::ActionRequired);
     assert_eq!(conclusion(&run(), skipped("lint", after(skipped("build", unmet())))), Conclusion::Skipped);
     assert_eq!(conclusion(&run(), cancelled), Conclusion::Cancelled);
     let mut fork = run();
     fork.target.secrets_withheld = true;
-    assert_eq!(conclusion(&fork, skipped("lint", SkipReason::NoModelKey)), Conclusion::Neutral);
+    assert_eq!(conclusion(&fork, skipped("lint", NO_KEY)), Conclusion::Neutral);
     assert_eq!(conclusion_of(&run().records(&[says("lint", ""), failed("types", "x")])), Conclusion::Failure);
     assert_eq!(check_title(&run().records(&[failed("lint", "exit 3\nmore")])), "Failed: exit 3");
 }

@@ -39,7 +39,7 @@ pub(crate) struct AppAuth {
     key: EncodingKey,
     installation: u64,
     slug: Option<String>,
-    masker: Redactor,
+    redactor: Redactor,
     current: Mutex<Option<InstallationToken>>,
 }
 
@@ -53,7 +53,7 @@ impl ClientAuth {
         credentials: GithubCredentials,
         transport: &ApiTransport,
         repository: &RepoName,
-        masker: Redactor,
+        redactor: Redactor,
     ) -> Result<Self, Error> {
         #[derive(Deserialize)]
         struct Installation {
@@ -63,18 +63,18 @@ impl ClientAuth {
 
         let (id, private_key, installation) = match credentials {
             GithubCredentials::Token(token) => {
-                masker.add(token.expose());
+                redactor.add(token.expose());
                 return Ok(Self::Token(token.expose().to_owned()));
             }
             GithubCredentials::App { id, private_key, installation } => (id, private_key, installation),
         };
-        masker.add(private_key.expose());
+        redactor.add(private_key.expose());
         let mut app = AppAuth {
             issuer: id.parse::<u64>().map_or_else(|_| json!(id), Value::from),
             key: EncodingKey::from_rsa_pem(private_key.expose().as_bytes()).map_err(unusable_key)?,
             installation: installation.unwrap_or_default(),
             slug: None,
-            masker,
+            redactor,
             current: Mutex::default(),
         };
         if installation.is_none() {
@@ -133,7 +133,7 @@ impl AppAuth {
         let path = format!("/app/installations/{}/access_tokens", self.installation);
         let grant: TokenGrant =
             self.call(transport, &ApiRequest::with_body(Method::POST, path, json!({}))).await?;
-        self.masker.add(&grant.token);
+        self.redactor.add(&grant.token);
         let stated = grant.expires_at.and_then(|time| chrono::DateTime::parse_from_rfc3339(&time).ok());
         let stated = stated.and_then(|time| u64::try_from(time.timestamp()).ok());
         let expires_at = stated.unwrap_or_else(|| epoch_seconds() + TOKEN_LIFETIME);

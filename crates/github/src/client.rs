@@ -26,7 +26,7 @@ pub struct ClientSettings {
     pub repository: RepoName,
     pub credentials: GithubCredentials,
     /// Every token that the client is given or obtains is added to this, so that output hides it.
-    pub masker: Redactor,
+    pub redactor: Redactor,
     /// When false, writes are recorded and not sent.
     pub publish: bool,
     pub retry: RetryPolicy,
@@ -59,10 +59,10 @@ pub(crate) struct ClientState {
 impl Client {
     /// Signs in. With a plain token this sends no request.
     pub async fn connect(settings: ClientSettings) -> Result<Self, Error> {
-        let ClientSettings { api_url, graphql_url, repository, credentials, masker, publish, retry } =
+        let ClientSettings { api_url, graphql_url, repository, credentials, redactor, publish, retry } =
             settings;
         let transport = ApiTransport::new(&api_url, retry)?;
-        let auth = ClientAuth::sign_in(credentials, &transport, &repository, masker).await?;
+        let auth = ClientAuth::sign_in(credentials, &transport, &repository, redactor).await?;
         Ok(Self::new(transport, auth, graphql_url, repository, publish))
     }
 

@@ -69,11 +69,6 @@ pub struct MergeGroup {
     pub base_ref: String,
 }
 
-#[deprecated(note = "use WebhookEvent")]
-pub type Event = WebhookEvent;
-#[deprecated(note = "use EventSubject")]
-pub type Subject = EventSubject;
-
 impl WebhookEvent {
     /// Reads the payload of the event called `name`.
     pub fn parse(name: &str, payload: &Value) -> Result<Self, PayloadError> {

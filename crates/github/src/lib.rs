@@ -50,22 +50,3 @@ pub use retry::RetryPolicy;
 pub use reviews::LineComment;
 pub use site::{CREDENTIAL_HELPER, addresses};
 pub use thread::{MAX_NOTE_BYTES, OperationError, Thread, ThreadOperations};
-
-#[deprecated(note = "use RepositoryAccess")]
-pub type Access = RepositoryAccess;
-#[deprecated(note = "use GithubComment")]
-pub type Comment = GithubComment;
-#[deprecated(note = "use RemoteFiles")]
-pub type CommitFiles = RemoteFiles;
-#[deprecated(note = "use GithubCredentials")]
-pub type Credentials = GithubCredentials;
-#[deprecated(note = "use GithubRepository")]
-pub type Repository = GithubRepository;
-#[deprecated(note = "use ClientSettings")]
-pub type Settings = ClientSettings;
-impl Client {
-    #[deprecated(note = "use repository_details")]
-    pub async fn standing(&self) -> Result<RepositoryDetails, Error> {
-        self.repository_details().await
-    }
-}

@@ -46,7 +46,7 @@ async fn connect(token: &str, publish: bool, replies: Vec<Response>) -> (Client,
         graphql_url: None,
         repository: "acme/widgets".parse().unwrap(),
         credentials: GithubCredentials::Token(Secret::new(token.to_owned())),
-        masker: Redactor::default(),
+        redactor: Redactor::default(),
         publish,
         retry: RetryPolicy { first_backoff: Duration::ZERO, ..RetryPolicy::default() },
     };

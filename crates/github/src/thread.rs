@@ -19,9 +19,6 @@ pub enum OperationError {
     MissingPermission(Error),
     #[error(transparent)]
     Request(#[from] Error),
-    #[deprecated(note = "convert a visor_github::Error with `into`")]
-    #[error("{0}")]
-    Failed(String),
 }
 
 impl OperationError {
@@ -46,7 +43,7 @@ pub struct Thread {
     pub client: Client,
     pub number: u64,
     /// Identifies the event. It stays the same when a job is run again, which prevents a second comment.
-    pub occasion: String,
+    pub event_key: String,
     /// False if the Action's `add-labels` input forbids changing labels.
     pub labels_enabled: bool,
     /// True if GitHub is known to give this job a read-only token, as it does for a fork's pull request.
@@ -83,7 +80,7 @@ impl ThreadOperations for Thread {
     }
 
     async fn comment(&self, text: &str) -> Result<(), OperationError> {
-        let digest = Sha256::digest(format!("{}\n{text}", self.occasion));
+        let digest = Sha256::digest(format!("{}\n{text}", self.event_key));
         let id = format!("visor-note-{}", hex::encode(&digest[..8]));
         let listed = self.client.comments(self.number).await.map_err(|error| self.explain(error))?;
         let posted = self.client.put_comment(self.number, &listed, &id, |_| Some(text.to_owned())).await;

@@ -29,19 +29,20 @@ const VARIABLES: [(&str, &str); 3] = [
     // Otherwise some commands that only read would still refresh the index on disk.
     ("GIT_OPTIONAL_LOCKS", "0"),
 ];
-const SETTINGS: [&str; 4] = [
+const SETTINGS: [(&str, &str); 4] = [
     // These two settings name programs that a repository could have git run.
-    "core.hooksPath=/dev/null",
-    "core.fsmonitor=false",
+    ("core.hooksPath", "/dev/null"),
+    ("core.fsmonitor", "false"),
     // Git then escapes the file names that it prints, so names that are not UTF-8 survive decoding.
-    "core.quotePath=true",
+    ("core.quotePath", "true"),
     // A split index would be written into the repository even when a temporary index is in use.
-    "core.splitIndex=false",
+    ("core.splitIndex", "false"),
 ];
 /// Garbage collection would delete commits that were fetched without a ref to name them.
-const NO_MAINTENANCE: [&str; 2] = ["gc.auto=0", "maintenance.auto=false"];
+const NO_MAINTENANCE: [(&str, &str); 2] = [("gc.auto", "0"), ("maintenance.auto", "false")];
 /// Maintenance in the background would be killed half-way, along with git's process group.
-const FOREGROUND_MAINTENANCE: [&str; 2] = ["gc.autoDetach=false", "maintenance.autoDetach=false"];
+const FOREGROUND_MAINTENANCE: [(&str, &str); 2] =
+    [("gc.autoDetach", "false"), ("maintenance.autoDetach", "false")];
 
 /// A credential helper that reads the login from variables, so that no argument, URL or file holds it.
 const CREDENTIAL_HELPER: &str =
@@ -52,8 +53,7 @@ const CREDENTIAL_HELPER: &str =
 pub struct Git {
     dir: PathBuf,
     env: Environment,
-    settings: Vec<String>,
-    maintenance: [&'static str; 2],
+    maintenance: [(&'static str, &'static str); 2],
     timeout: Duration,
     output_limit: usize,
     cancel: CancellationToken,
@@ -64,8 +64,10 @@ impl Git {
     pub fn new(dir: impl Into<PathBuf>, env: &Environment) -> Self {
         Self {
             dir: dir.into(),
-            env: env.without(|name| GIT_LOCATION_VARIABLES.contains(&name)).with(VARIABLES),
-            settings: SETTINGS.map(String::from).into(),
+            env: env
+                .without(|name| GIT_LOCATION_VARIABLES.contains(&name))
+                .with(VARIABLES)
+                .with_git_settings(SETTINGS),
             maintenance: NO_MAINTENANCE,
             timeout: DEFAULT_TIMEOUT,
             output_limit: OUTPUT_LIMIT,
@@ -86,10 +88,9 @@ impl Git {
         Self { env: self.env.with(variables), ..self.clone() }
     }
 
-    /// Adds a git setting, as `git -c` does. Other users can read a command line, so it must hold no secret.
-    pub fn setting(mut self, key: &str, value: &str) -> Self {
-        self.settings.push(format!("{key}={value}"));
-        self
+    /// Adds a git setting, which outranks those in configuration files.
+    pub fn setting(self, key: &str, value: &str) -> Self {
+        Self { env: self.env.with_git_settings([(key, value)]), ..self }
     }
 
     /// Signs in to the server at `origin`, such as `https://github.com`. No other server gets the password.
@@ -142,11 +143,9 @@ impl Git {
     }
 
     fn process(&self, args: &[&str]) -> Process {
-        let settings = self.settings.iter().map(String::as_str).chain(self.maintenance);
-        let flags = settings.flat_map(|setting| ["-c", setting]);
-        Process::program("git", flags.chain(args.iter().copied()))
+        Process::program("git", args)
             .dir(&self.dir)
-            .env(self.env.clone())
+            .env(self.env.with_git_settings(self.maintenance))
             .timeout(self.timeout)
             .output_limit(self.output_limit)
     }

@@ -30,13 +30,6 @@ pub use redactor::{Redactor, Secret};
 pub use server::ServerProcess;
 pub use user::own_id_if_foreign;
 
-#[deprecated(note = "use Redactor")]
-pub type Masker = Redactor;
-#[deprecated(note = "use ProcessEnding")]
-pub type Ending = ProcessEnding;
-#[deprecated(note = "use ServerProcess")]
-pub type Server = ServerProcess;
-
 /// The most bytes that Visor accepts from one command, HTTP response or file.
 pub const OUTPUT_LIMIT: usize = 64 * 1024 * 1024;
 

@@ -31,7 +31,7 @@ impl GithubConnection {
             graphql_url: None,
             repository: address.repository(),
             credentials: GithubCredentials::Token(token.clone().unwrap_or(Secret::new(""))),
-            masker: runtime.redactor.clone(),
+            redactor: runtime.redactor.clone(),
             publish: true,
             retry: RetryPolicy::default(),
         };
@@ -48,7 +48,8 @@ impl GithubConnection {
 
     /// The user's git identity where the command was started, or else the account that the token belongs to.
     pub async fn commit_author(&self, request: &RepairRequest) -> Result<CommitAuthor, Error> {
-        let git = request.git().setting("user.useConfigOnly", "true");
+        let env = visor::without_github_token(&request.runtime.env, self.token.as_ref());
+        let git = Git::new(&request.dir, &env).setting("user.useConfigOnly", "true");
         // The line reads `NAME <EMAIL> TIME`.
         let line = git.run(&["var", "GIT_AUTHOR_IDENT"]).await.unwrap_or_default();
         if let Some((name, email)) = line.split_once('>').and_then(|(person, _time)| person.split_once(" <"))

@@ -63,9 +63,9 @@ pub use visor_config::{
 };
 pub use visor_engine::{
     Author, CancelReason, CancellationToken, Comment, Delivery, Engine, EventFilter, Failure, FailureKind,
-    Job, Link, LinkAction, LogLevel, Memory, Omission, Outcome, Outlined, Plan, PlanError, PlannedStep,
-    Provider, ReportError, Reporter, Role, Roots, Run, RunEvent, RunResult, Selection, SelectionAdvice,
-    SkipReason, StepError, StepOutput, StepResult, Subject, SubjectKind, Trigger,
+    Job, Link, LinkAction, LogLevel, Memory, Omission, Outcome, Outlined, Participation, Plan, PlanError,
+    PlannedStep, Provider, ReportError, Reporter, Roots, Run, RunEvent, RunResult, Selection,
+    SelectionAdvice, SkipReason, StepError, StepOutput, StepResult, Subject, SubjectKind, Trigger,
 };
 pub use visor_expr::{Context, Data, Evaluator, run_worker};
 pub use visor_findings::{
@@ -92,8 +92,9 @@ struct Manual;
 ///
 /// Its `github` steps are skipped until a [`GithubProvider`] with a thread is registered, and its
 /// `human-input` steps ask nobody until a [`HumanInput`] with a [`Respondent`] is.
-pub fn engine(evaluator: Evaluator, masker: Redactor) -> Engine {
-    let mut engine = Engine::new(evaluator, masker);
+pub fn engine(evaluator: Evaluator, redactor: Redactor) -> Engine {
+    let mut engine = Engine::new(evaluator, redactor);
+    engine.name_time_limit("--timeout");
     let web = visor_steps::Web::default();
     engine.register("a2a", visor_steps::A2a(web.clone()));
     engine.register_for(&["ai", "claude-code"], Ai::default());
@@ -106,7 +107,7 @@ pub fn engine(evaluator: Evaluator, masker: Redactor) -> Engine {
     engine.register("human-input", HumanInput::default());
     engine.register("log", Log);
     engine.register("mcp", visor_steps::Mcp);
-    engine.register("memory", visor_steps::Memory);
+    engine.register("memory", visor_steps::MemoryProvider);
     engine.register("noop", Noop);
     engine.register("scan", Scan);
     engine.register("script", Script);

@@ -45,11 +45,11 @@ fn log_result(result: &StepResult) {
             warn!("{name}: failed, which is tolerated: {}", failure.message)
         }
         Outcome::Failed(failure) => error!("{name}: {}", failure.message),
-        // A whole review is skipped for these at once, and the report says so once.
+        // These two causes skip every step of a review. The report says so once, so the log need not repeat it.
         Outcome::Skipped(reason)
             if matches!(
                 result.outcome.root_cause(),
-                Outcome::Skipped(SkipReason::NoModelKey | SkipReason::NoChange)
+                Outcome::Skipped(SkipReason::NoModelKey { .. } | SkipReason::NoChange)
             ) =>
         {
             debug!("{name}: skipped: {reason}");

@@ -99,7 +99,7 @@ impl RunRequest {
         let programs = self.programs();
         let Self { plan, trigger, input, env, policy, options } = self;
         // A secret is masked in results and logs even if steps do not get it.
-        engine.masker().add_environment(&env);
+        engine.redactor().add_environment(&env);
         let env = policy.secrets.filter(&env);
         let history_limit = env.non_empty("VISOR_OUTPUT_HISTORY_LIMIT").and_then(|text| text.parse().ok());
         let (ConfigFiles::Trusted(files) | ConfigFiles::Untrusted(files)) = &policy.config;

@@ -170,7 +170,7 @@ impl RunBuilder {
     /// The step waits for it. Secrets are masked.
     pub fn on_execution(mut self, observer: impl Fn(StepResult) + Send + Sync + 'static) -> Self {
         self.visor.engine.observe(move |job, result| {
-            observer(StepResult { name: job.full_name(), ..result.masked(job.masker()) });
+            observer(StepResult { name: job.full_name(), ..result.masked(job.redactor()) });
         });
         self
     }
@@ -251,7 +251,8 @@ impl RunBuilder {
     /// ```
     pub fn resolve(&self) -> Result<Vec<&Step>, Error> {
         let plan = Plan::new(self.config.clone(), &self.selection)?;
-        let planned = plan.outline().into_iter().filter(|it| it.role == visor_engine::Role::Planned);
+        let planned =
+            plan.outline().into_iter().filter(|it| it.participation == visor_engine::Participation::Planned);
         Ok(planned.filter_map(|it| self.config.steps.get(&it.step.name)).collect())
     }
 

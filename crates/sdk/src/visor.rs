@@ -33,7 +33,7 @@ impl Visor {
     pub fn builder(dir: impl Into<PathBuf>, env: Environment) -> VisorBuilder {
         VisorBuilder {
             dir: dir.into(),
-            masker: Redactor::for_environment(&env),
+            redactor: Redactor::for_environment(&env),
             env,
             evaluator: Evaluator::in_process(),
             providers: Vec::new(),
@@ -97,7 +97,7 @@ type Registration = Box<dyn FnOnce(&mut Engine) + Send>;
 pub struct VisorBuilder {
     dir: PathBuf,
     env: Environment,
-    masker: Redactor,
+    redactor: Redactor,
     evaluator: Evaluator,
     providers: Vec<(String, Registration)>,
     allowed_remote: Vec<String>,
@@ -176,9 +176,9 @@ impl VisorBuilder {
         Self { evaluator, ..self }
     }
 
-    /// Shares `masker`, so that your own logs can hide the secrets that a run learns, and it yours.
-    pub fn masker(self, masker: Redactor) -> Self {
-        Self { masker, ..self }
+    /// Shares `redactor`, so that your logs hide the secrets that a run learns, and the run hides yours.
+    pub fn redactor(self, redactor: Redactor) -> Self {
+        Self { redactor, ..self }
     }
 
     /// Lets `extends` and `imports` read the URLs that start with one of `prefixes`. By default they read none.
@@ -199,11 +199,11 @@ impl VisorBuilder {
 
     /// Finds the repository, and registers the providers.
     pub fn build(self) -> Visor {
-        let Self { dir, env, masker, evaluator, providers, allowed_remote, forbids_remote, cache } = self;
+        let Self { dir, env, redactor, evaluator, providers, allowed_remote, forbids_remote, cache } = self;
         let project = Project::open(dir, env);
         let mut loader = project.loader();
         loader.remote = remote_policy(allowed_remote, forbids_remote);
-        let mut engine = crate::engine(evaluator.clone(), masker);
+        let mut engine = crate::engine(evaluator.clone(), redactor);
         for (type_name, register) in providers {
             loader.custom_types.push(type_name);
             register(&mut engine);

@@ -9,8 +9,3 @@ pub use queue::{
     DatabaseLocation, RunEventKind, RunRecord, RunStatus, RunStore, StoreError, UnknownRunStatus,
 };
 pub use work::{Pipeline, WorkError, Workers};
-
-#[deprecated(note = "use HttpListener")]
-pub type Listener = HttpListener;
-#[deprecated(note = "use RunStore")]
-pub type Store = RunStore;

@@ -69,7 +69,7 @@ impl Provider for Ai {
                 replies,
                 step,
                 is_retry: job.attempt() > 1,
-                redactor: job.masker().clone(),
+                redactor: job.redactor().clone(),
             });
         }
 
@@ -135,10 +135,12 @@ async fn connect(ai: &AiJob<'_>, pool: ModelPool) -> Result<Box<dyn Model>, Step
     }
     match ai.choice.connect(job.env(), &pool) {
         Ok(model) => {
-            model.secrets().iter().for_each(|secret| job.masker().add(secret.expose()));
+            model.secrets().iter().for_each(|secret| job.redactor().add(secret.expose()));
             Ok(model)
         }
-        Err(error) if may_skip(job, &error) => Err(SkipReason::NoModelKey.into()),
+        Err(error) if may_skip(job, &error) => {
+            Err(SkipReason::NoModelKey { remedy: visor_ai::NO_KEY_REMEDY }.into())
+        }
         Err(error) => Err(output::model_failure(&error).into()),
     }
 }

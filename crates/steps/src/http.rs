@@ -72,7 +72,7 @@ async fn dependency_results(job: &Job, context: &Context) -> Value {
     let mut body = json!({
         "text": lines.join("\n"),
         "step": job.full_name(),
-        "pr": {"number": subject.number, "title": subject.title, "base": subject.base, "head": subject.head},
+        "pr": {"number": subject.number.unwrap_or(0), "title": subject.title, "base": subject.base, "head": subject.head},
         "metadata": context.get("metadata").map(|metadata| metadata.to_json()),
         "results": results,
     });

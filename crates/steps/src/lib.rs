@@ -40,7 +40,7 @@ pub use self::http_input::HttpInput;
 pub use self::human_input::{HumanInput, Inquiry, LONGEST_ANSWER, Respondent};
 pub use self::log::Log;
 pub use self::mcp::Mcp;
-pub use self::memory::Memory;
+pub use self::memory::MemoryProvider;
 pub use self::noop::Noop;
 pub use self::scan::Scan;
 pub use self::script::Script;

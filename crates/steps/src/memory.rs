@@ -6,10 +6,10 @@ use visor_config::{MemoryOperation, MemoryStep};
 use visor_engine::{Failure, Job, Provider, StepError, StepOutput};
 
 /// Runs `memory` steps.
-pub struct Memory;
+pub struct MemoryProvider;
 
 #[async_trait]
-impl Provider for Memory {
+impl Provider for MemoryProvider {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
         let step = crate::step_keys!(job, Memory)?;
         let (memory, namespace) = (job.memory(), step.namespace.as_deref());

@@ -66,21 +66,21 @@ struct Mismatch {
 impl Check<'_> {
     fn fail(&mut self, at: &Key, summary: String) -> &mut Problem {
         let line = self.setting.suite.file.line(at);
-        self.problems.push_mut(Problem { line, ..Problem::new(shown(&summary, &self.happened.masker)) })
+        self.problems.push_mut(Problem { line, ..Problem::new(shown(&summary, &self.happened.redactor)) })
     }
 
     /// Notes a difference, and what became of the `step` that it concerns.
     fn differ(&mut self, at: &Key, summary: String, expected: &str, actual: &str, step: Option<&str>) {
-        let (masker, note) = (&self.happened.masker, step.and_then(|step| self.fate_of(step)));
+        let (redactor, note) = (&self.happened.redactor, step.and_then(|step| self.fate_of(step)));
         let problem = self.fail(at, summary);
-        problem.difference = Some((shown(expected, masker), shown(actual, masker)));
-        problem.note = note.map(|note| shown(&note, masker));
+        problem.difference = Some((shown(expected, redactor), shown(actual, redactor)));
+        problem.note = note.map(|note| shown(&note, redactor));
     }
 
-    /// `value` as JSON. It is masked first, since escaping would hide a secret from the masker.
+    /// `value` as JSON. It is masked first, since escaping would hide a secret from the redactor.
     fn quoted(&self, value: &Value) -> String {
         let mut value = value.clone();
-        self.happened.masker.mask_json(&mut value);
+        self.happened.redactor.mask_json(&mut value);
         value.to_string()
     }
 

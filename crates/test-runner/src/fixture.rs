@@ -216,7 +216,7 @@ impl Scene {
         let branch = |side: &str, usual: &str| thread[side]["ref"].as_str().unwrap_or(usual).to_owned();
         let subject = Subject {
             kind: if is_issue { SubjectKind::Issue } else { SubjectKind::PullRequest },
-            number: thread["number"].as_u64().unwrap_or(1),
+            number: thread["number"].as_u64().or(Some(1)),
             title: text(&thread["title"]),
             body: text(&thread["body"]),
             author: text(&thread["user"]["login"]),

@@ -153,7 +153,7 @@ impl Recorder {
             commit: state.commit(),
             change: scene.subject.change.clone(),
             thread: Some(CommentThread {
-                number: scene.subject.number,
+                number: scene.subject.number.unwrap_or(1),
                 is_pull_request,
                 event_key: format!("event-{}", state.pushes),
                 asked: scene.trigger.comment.is_some(),
@@ -166,9 +166,14 @@ impl Recorder {
             runs_programs: true,
             ..ReportTarget::new(repository.clone(), config)
         };
-        let (client, masker) = (Client::answered_by(self.clone(), repository), Redactor::default());
-        let publisher =
-            GithubPublisher { client, target, config: config.clone(), evaluator: evaluator.clone(), masker };
+        let (client, redactor) = (Client::answered_by(self.clone(), repository), Redactor::default());
+        let publisher = GithubPublisher {
+            client,
+            target,
+            config: config.clone(),
+            evaluator: evaluator.clone(),
+            redactor,
+        };
         GithubReporter::new(publisher, cancel.clone())
     }
 }

@@ -19,6 +19,6 @@ mod suite;
 
 pub use discovery::{DiscoveryError, Found, find, usual_suite};
 pub use mock::TYPES as MOCKABLE_TYPES;
-pub use report::{CaseResult, Problem, Report, StageResult, SuiteResult};
+pub use report::{CaseResult, Problem, StageResult, SuiteResult, TestReport};
 pub use runner::{Options, Runner, Unmocked};
 pub use suite::Suite;

@@ -206,7 +206,7 @@ async fn listed_inputs(job: &Job, step: &WorkflowStep) -> Result<String, StepErr
     let mut inputs: Map<_, _> =
         declared.filter_map(|it| Some((it.name.clone(), it.default.clone()?))).collect();
     inputs.extend(Workflow::inputs(job, step).await?);
-    inputs.values_mut().for_each(|value| job.masker().mask_json(value));
+    inputs.values_mut().for_each(|value| job.redactor().mask_json(value));
     let line = |(name, value): (&String, &Value)| match value {
         Value::String(text) => format!("{name}: {text}"),
         other => format!("{name}: {other}"),

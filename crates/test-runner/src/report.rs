@@ -16,7 +16,7 @@ const LONGEST_QUOTE: usize = 4000;
 
 /// The results of all the suites of one invocation. Secrets in them are masked.
 #[derive(Debug, Default)]
-pub struct Report {
+pub struct TestReport {
     pub suites: Vec<SuiteResult>,
     /// Whether the suites come from a search, and not from the name of a file.
     pub searched: bool,
@@ -65,7 +65,7 @@ pub struct Problem {
     pub line: Option<usize>,
 }
 
-impl Report {
+impl TestReport {
     /// Whether every suite could be loaded, and no case failed.
     pub fn passed(&self) -> bool {
         self.suites.iter().all(|suite| suite.failures() == 0)
@@ -113,7 +113,7 @@ impl CaseResult {
         });
         if let Some(mocks) = Some(entries.collect::<Map<_, _>>()).filter(|mocks| !mocks.is_empty()) {
             let mut block = json!({"mocks": mocks});
-            happened.masker.mask_json(&mut block);
+            happened.redactor.mask_json(&mut block);
             self.suggested_mocks.push((stage.unwrap_or_else(|| self.name.clone()), block));
         }
     }
@@ -135,8 +135,8 @@ impl fmt::Display for Problem {
 }
 
 /// `text` without secrets, and without its middle if it is long.
-pub(crate) fn shown(text: &str, masker: &Redactor) -> String {
-    let text = masker.redact(text);
+pub(crate) fn shown(text: &str, redactor: &Redactor) -> String {
+    let text = redactor.redact(text);
     if text.len() <= LONGEST_QUOTE {
         return text;
     }

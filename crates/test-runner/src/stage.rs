@@ -34,14 +34,14 @@ pub(crate) struct Happened {
     pub calls: Vec<Call>,
     pub result: RunResult,
     /// Knows the secrets of this run too.
-    pub masker: Redactor,
+    pub redactor: Redactor,
 }
 
 impl Setting<'_> {
     pub async fn run(self, github: &Arc<Recorder>) -> Result<Happened, PlanError> {
         let Self { runner, suite, config, case, stage } = self;
-        let (scene, masker) = (&stage.scene, Redactor::for_environment(&runner.env));
-        let mut engine = visor::engine(runner.evaluator.clone(), masker.clone());
+        let (scene, redactor) = (&stage.scene, Redactor::for_environment(&runner.env));
+        let mut engine = visor::engine(runner.evaluator.clone(), redactor.clone());
         engine.register("github", GithubProvider::new(github.clone()));
         engine.register("git-checkout", GitCheckout::with_cache(runner.clones.path().to_owned()));
         let mocks = Mocks::install(&mut engine, stage, &runner.options.unmocked);
@@ -85,7 +85,7 @@ impl Setting<'_> {
         {
             calls.push(Call { name: CREATE_COMMENT, args: json!({"body": text}) });
         }
-        Ok(Happened { record, calls, result, masker })
+        Ok(Happened { record, calls, result, redactor })
     }
 
     /// Steps get the user's keys for models and GitHub only if real providers were asked for.

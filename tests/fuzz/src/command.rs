@@ -4,26 +4,26 @@
 #[path = "../../../crates/action/src/decide/command.rs"]
 mod parser;
 
-use self::parser::Command;
+use self::parser::CommentCommand;
 
 pub fn check(input: &[u8]) {
     let comment = String::from_utf8_lossy(input);
-    assert_eq!(Command::parse(&format!("> {comment}")), None, "a quotation is a command");
-    let Some(command) = Command::parse(&comment) else { return };
+    assert_eq!(CommentCommand::parse(&format!("> {comment}")), None, "a quotation is a command");
+    let Some(command) = CommentCommand::parse(&comment) else { return };
 
     let line = comment[comment.find('/').unwrap()..].lines().next().unwrap();
-    let followed_by = |more: &str| Command::parse(&format!("\r\n  {line}\r\n{more}"));
+    let followed_by = |more: &str| CommentCommand::parse(&format!("\r\n  {line}\r\n{more}"));
     assert_eq!(followed_by("/other --check other"), followed_by("Thanks"), "more than the first line counts");
     assert!(line.to_lowercase().starts_with(&format!("/{}", command.word().to_lowercase())));
     match command {
-        Command::Review(arguments) => {
+        CommentCommand::Review(arguments) => {
             for check in &arguments.checks {
                 assert!(!check.is_empty() && !check.contains(',') && line.contains(check), "{check:?}");
             }
         }
-        Command::Dismiss { id, reason } => {
+        CommentCommand::Dismiss { id, reason } => {
             assert!(!id.contains(char::is_whitespace) && line.contains(&reason))
         }
-        Command::Help | Command::Status | Command::Steps { .. } => {}
+        CommentCommand::Help | CommentCommand::Status | CommentCommand::Steps { .. } => {}
     }
 }

@@ -1,6 +1,6 @@
 //! Reads a slash command out of a comment.
 //!
-//! To add a command, give it a variant of [`Command`] here, carry it out in `commands.rs`, and list it in
+//! To add a command, give it a variant of [`CommentCommand`] here, carry it out in `commands.rs`, and list it in
 //! `replies::help`.
 
 /// What people put around a name, including the curly quotes that phones insert.
@@ -10,7 +10,7 @@ const INVISIBLE: [char; 2] = ['\u{200b}', '\u{feff}'];
 
 /// A comment that begins with a slash. Only its first line is read here; steps see all of it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Command {
+pub(crate) enum CommentCommand {
     /// `/review`.
     Review(ReviewArguments),
     /// `/visor dismiss ID [reason]`. Either part may be empty.
@@ -34,7 +34,7 @@ pub(crate) struct ReviewArguments {
     pub invalid_option: Option<String>,
 }
 
-impl Command {
+impl CommentCommand {
     pub fn parse(comment: &str) -> Option<Self> {
         let comment = comment.trim_matches(|c: char| c.is_whitespace() || INVISIBLE.contains(&c));
         let (word, rest) = split_first_word(comment.lines().next()?.strip_prefix('/')?);
@@ -104,8 +104,8 @@ mod tests {
     use super::*;
 
     fn review(comment: &str) -> ReviewArguments {
-        match Command::parse(comment) {
-            Some(Command::Review(arguments)) => arguments,
+        match CommentCommand::parse(comment) {
+            Some(CommentCommand::Review(arguments)) => arguments,
             other => unreachable!("{comment} is read as {other:?}"),
         }
     }
@@ -114,7 +114,7 @@ mod tests {
     fn chatter_and_quotations_are_no_commands() {
         for comment in ["", "Please /review", "> /review", "`/review`", "```\n/review\n```", "/", "/ review"]
         {
-            assert_eq!(Command::parse(comment), None, "{comment}");
+            assert_eq!(CommentCommand::parse(comment), None, "{comment}");
         }
     }
 
@@ -123,15 +123,15 @@ mod tests {
         for comment in
             ["/review", "  /Review\r\nthanks", "/REVIEW please", "/review.", "\u{200b}/review\u{feff}"]
         {
-            assert!(matches!(Command::parse(comment), Some(Command::Review(_))), "{comment}");
+            assert!(matches!(CommentCommand::parse(comment), Some(CommentCommand::Review(_))), "{comment}");
         }
-        assert_eq!(Command::parse("/reviews"), Some(Command::Steps { word: "reviews".into() }));
+        assert_eq!(CommentCommand::parse("/reviews"), Some(CommentCommand::Steps { word: "reviews".into() }));
     }
 
     #[test]
     fn a_dismissal_is_read_as_people_paste_it() {
-        let read = |comment| match Command::parse(comment) {
-            Some(Command::Dismiss { id, reason }) => Some(format!("{id}|{reason}")),
+        let read = |comment| match CommentCommand::parse(comment) {
+            Some(CommentCommand::Dismiss { id, reason }) => Some(format!("{id}|{reason}")),
             _ => None,
         };
         assert_eq!(read("/visor dismiss 0a1b2c3d").unwrap(), "0a1b2c3d|");

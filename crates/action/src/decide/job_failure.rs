@@ -112,7 +112,8 @@ mod tests {
         let down =
             StepResult::bare("ai", "", Outcome::Failed(Failure::new(FailureKind::Model, "rule", "500")));
         assert!(fails(on_api, Trust::Own, &down, published) && !fails(None, Trust::Own, &down, published));
-        let keyless = StepResult::bare("ai", "", Outcome::Skipped(SkipReason::NoModelKey));
+        let keyless =
+            StepResult::bare("ai", "", Outcome::Skipped(SkipReason::NoModelKey { remedy: "set one" }));
         assert!(fails(on_api, Trust::Own, &keyless, published));
         assert!(!fails(on_api, Trust::NoSecrets, &keyless, published), "a fork cannot have a key");
     }

@@ -4,21 +4,21 @@ use visor_config::Event as Trigger;
 use visor_github::event::{EventSubject, MergeGroup, WebhookEvent, WorkflowRun};
 use visor_github::{ACTIONS_BOT, GithubComment, Issue, PullRequest, marker};
 
-use super::command::Command;
+use super::command::CommentCommand;
 
 /// The footer of the TypeScript Visor's replies, which had no marker.
 const OLD_FOOTER: &str = "*Powered by [Visor](";
 
 /// What an event asks for.
 #[derive(Debug)]
-pub(crate) enum Route<'a> {
+pub(crate) enum EventRoute<'a> {
     /// Run the steps for this trigger on a pull request.
     Review(&'a PullRequest, Trigger),
     /// Review the pull request whose head another workflow ran on.
     ReviewHeadOf(&'a WorkflowRun),
     MergeQueue(&'a MergeGroup),
     Triage(&'a Issue),
-    Command(&'a Issue, &'a GithubComment, Command),
+    Command(&'a Issue, &'a GithubComment, CommentCommand),
     /// Examine the whole tree.
     Audit,
     Manual,
@@ -56,44 +56,48 @@ pub(crate) enum NothingToRun {
 }
 
 /// Returns what `event` asks for.
-pub(crate) fn route(event: &WebhookEvent, auto_review: bool) -> Result<Route<'_>, NothingToRun> {
+pub(crate) fn route(event: &WebhookEvent, auto_review: bool) -> Result<EventRoute<'_>, NothingToRun> {
     let action = event.action.as_str();
     let other_action =
         || Err(NothingToRun::OtherAction { event: event.name.clone(), action: action.to_owned() });
     match &event.subject {
         EventSubject::PullRequest { pull, .. } if action == "closed" => {
-            Ok(Route::Review(pull, Trigger::PrClosed))
+            Ok(EventRoute::Review(pull, Trigger::PrClosed))
         }
         EventSubject::PullRequest { .. } | EventSubject::WorkflowRun(_) if !auto_review => {
             Err(NothingToRun::NoAutoReview)
         }
         EventSubject::PullRequest { pull, base_changed } => match action {
-            "opened" => Ok(Route::Review(pull, Trigger::PrOpened)),
-            "synchronize" | "reopened" | "ready_for_review" => Ok(Route::Review(pull, Trigger::PrUpdated)),
-            "edited" if *base_changed => Ok(Route::Review(pull, Trigger::PrUpdated)),
+            "opened" => Ok(EventRoute::Review(pull, Trigger::PrOpened)),
+            "synchronize" | "reopened" | "ready_for_review" => {
+                Ok(EventRoute::Review(pull, Trigger::PrUpdated))
+            }
+            "edited" if *base_changed => Ok(EventRoute::Review(pull, Trigger::PrUpdated)),
             _ => other_action(),
         },
         EventSubject::WorkflowRun(_) if matches!(action, "requested" | "in_progress") => other_action(),
         EventSubject::WorkflowRun(run) => match run.conclusion.as_deref() {
-            None | Some("success" | "failure" | "neutral" | "timed_out") => Ok(Route::ReviewHeadOf(run)),
+            None | Some("success" | "failure" | "neutral" | "timed_out") => Ok(EventRoute::ReviewHeadOf(run)),
             // Anyone can cause such a run, so it must cost nothing until a maintainer has let it go ahead.
             Some("action_required") => Err(NothingToRun::AwaitsApproval),
             Some(other) => Err(NothingToRun::WorkflowEnded(other.to_owned())),
         },
-        EventSubject::MergeGroup(group) if action != "destroyed" => Ok(Route::MergeQueue(group)),
-        EventSubject::Issue(issue) if action == "opened" => Ok(Route::Triage(issue)),
+        EventSubject::MergeGroup(group) if action != "destroyed" => Ok(EventRoute::MergeQueue(group)),
+        EventSubject::Issue(issue) if action == "opened" => Ok(EventRoute::Triage(issue)),
         EventSubject::Comment(_, comment) if action == "created" && is_written_by_visor(comment) => {
             Err(NothingToRun::OwnComment)
         }
-        EventSubject::Comment(issue, comment) if action == "created" => match Command::parse(&comment.body) {
-            Some(command) => Ok(Route::Command(issue, comment, command)),
-            None => Err(NothingToRun::NoCommand),
-        },
+        EventSubject::Comment(issue, comment) if action == "created" => {
+            match CommentCommand::parse(&comment.body) {
+                Some(command) => Ok(EventRoute::Command(issue, comment, command)),
+                None => Err(NothingToRun::NoCommand),
+            }
+        }
         EventSubject::MergeGroup(_) | EventSubject::Issue(_) | EventSubject::Comment(..) => other_action(),
-        EventSubject::Schedule => Ok(Route::Audit),
-        EventSubject::Dispatch => Ok(Route::Manual),
+        EventSubject::Schedule => Ok(EventRoute::Audit),
+        EventSubject::Dispatch => Ok(EventRoute::Manual),
         EventSubject::Push { reference, deleted: false } if reference.starts_with("refs/tags/") => {
-            Ok(Route::Manual)
+            Ok(EventRoute::Manual)
         }
         EventSubject::Push { .. } => Err(NothingToRun::NotATag),
         EventSubject::Other => Err(NothingToRun::OtherEvent(event.name.clone())),
@@ -114,10 +118,10 @@ mod tests {
 
     fn outcome(name: &str, payload: &Value, auto_review: bool) -> String {
         match route(&WebhookEvent::parse(name, payload).unwrap(), auto_review) {
-            Ok(Route::Review(_, trigger)) => trigger.to_string(),
-            Ok(Route::Command(_, _, command)) => format!("/{}", command.word()),
-            Ok(Route::Triage(_)) => "triage".to_owned(),
-            Ok(Route::Manual) => "manual".to_owned(),
+            Ok(EventRoute::Review(_, trigger)) => trigger.to_string(),
+            Ok(EventRoute::Command(_, _, command)) => format!("/{}", command.word()),
+            Ok(EventRoute::Triage(_)) => "triage".to_owned(),
+            Ok(EventRoute::Manual) => "manual".to_owned(),
             Ok(other) => format!("{other:?}"),
             Err(_) => "nothing".to_owned(),
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use visor::{Config, Event, EventFilter, Plan, PlanError, Roots, Selection, Step, TagFilter};
 
-use super::command::{Command, ReviewArguments};
+use super::command::{CommentCommand, ReviewArguments};
 use crate::error::Error;
 use crate::runner::Inputs;
 
@@ -54,31 +54,31 @@ impl Selector {
     }
 
     /// Returns what `command` means under this config, or `None` if it is another bot's or just a path.
-    pub fn resolve(&self, command: &Command) -> Option<Command> {
+    pub fn resolve(&self, command: &CommentCommand) -> Option<CommentCommand> {
         match command.clone() {
             // In `/review lint types`, the words that name steps count as `--check`.
-            Command::Review(mut arguments) => {
+            CommentCommand::Review(mut arguments) => {
                 arguments
                     .checks
                     .extend(arguments.words.iter().filter(|word| self.is_step_name(word)).cloned());
-                Some(Command::Review(arguments))
+                Some(CommentCommand::Review(arguments))
             }
             // A step's `command` can take over `/help` and `/status`.
-            Command::Help | Command::Status
+            CommentCommand::Help | CommentCommand::Status
                 if self.config.steps.values().any(|step| is_bound(step, command.word())) =>
             {
-                Some(Command::Steps { word: command.word().to_owned() })
+                Some(CommentCommand::Steps { word: command.word().to_owned() })
             }
-            Command::Steps { word } if self.called_by(&word).is_empty() => None,
+            CommentCommand::Steps { word } if self.called_by(&word).is_empty() => None,
             command => Some(command),
         }
     }
 
     /// Returns the plan for a resolved command that runs steps.
-    pub fn for_command(&self, command: &Command, on_pull: bool) -> Result<Plan, CommandError> {
+    pub fn for_command(&self, command: &CommentCommand, on_pull: bool) -> Result<Plan, CommandError> {
         let chosen = match command {
-            Command::Review(_) if !on_pull => return Err(CommandError::NotAPullRequest),
-            Command::Review(arguments) => self.for_review(arguments)?,
+            CommentCommand::Review(_) if !on_pull => return Err(CommandError::NotAPullRequest),
+            CommentCommand::Review(arguments) => self.for_review(arguments)?,
             _ => self.called_by(command.word()),
         };
         let only_answers_comments = |step: &&Step| {
@@ -211,7 +211,7 @@ mod tests {
     }
 
     fn says(comment: &str, on_pull: bool) -> String {
-        let command = selector().resolve(&Command::parse(comment).unwrap()).unwrap();
+        let command = selector().resolve(&CommentCommand::parse(comment).unwrap()).unwrap();
         selector()
             .for_command(&command, on_pull)
             .map_or_else(|reply| reply.to_string(), |plan| describe(&plan))
@@ -238,7 +238,7 @@ mod tests {
     fn a_step_is_called_by_its_name_in_any_case_or_by_its_command() {
         assert_eq!(says("/security-CHECK", true), "pr_updated: overview Security-check");
         assert_eq!(says("/visor --why is it so?", false), "issue_comment: assistant");
-        assert_eq!(selector().resolve(&Command::parse("/usr/bin/env is missing").unwrap()), None);
+        assert_eq!(selector().resolve(&CommentCommand::parse("/usr/bin/env is missing").unwrap()), None);
     }
 
     #[test]

@@ -73,7 +73,7 @@ pub async fn sign_in(
                 graphql_url: None,
                 repository: repository.parse()?,
                 credentials: app,
-                masker: redactor.clone(),
+                redactor: redactor.clone(),
                 publish: false,
                 retry: RetryPolicy::default(),
             };

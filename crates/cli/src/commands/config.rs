@@ -6,7 +6,7 @@ use visor::{Loaded, Project, Source, Strictness};
 
 use crate::args::ConfigFlags;
 use crate::process::current_dir;
-use crate::{Process, loading, output};
+use crate::{CliProcess, loading, output};
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -24,14 +24,14 @@ enum ConfigFormat {
     Json,
 }
 
-pub async fn run(flags: PrintConfigFlags, process: &Process) -> anyhow::Result<bool> {
+pub async fn run(flags: PrintConfigFlags, process: &CliProcess) -> anyhow::Result<bool> {
     let Some(loaded) = load(&flags.config, process).await? else { return Ok(false) };
     let mut whole = loaded.standalone();
     for file in &whole.stranded_files {
         tracing::warn!("{file} is found only through the parent beside it; to use this output, copy it too");
     }
     let written = whole.tree.clone();
-    process.masker.redact_json(&mut whole.tree);
+    process.redactor.redact_json(&mut whole.tree);
     if whole.tree != written {
         tracing::warn!("the configuration holds a secret, which is masked here; refer to it as ${{NAME}}");
     }
@@ -43,7 +43,7 @@ pub async fn run(flags: PrintConfigFlags, process: &Process) -> anyhow::Result<b
 }
 
 /// Loads the configuration as a run does, and shows its diagnostics. Returns `None` if it is invalid.
-pub async fn load(flags: &ConfigFlags, process: &Process) -> anyhow::Result<Option<Loaded>> {
+pub async fn load(flags: &ConfigFlags, process: &CliProcess) -> anyhow::Result<Option<Loaded>> {
     let project = Project::open(current_dir()?, process.env.clone());
     let loaded = loading::load(&project, flags, Source::Discover, Strictness::Run, process).await;
     loading::show(loaded.as_ref().map_or_else(|error| &error.diagnostics, |it| &it.warnings), process)?;

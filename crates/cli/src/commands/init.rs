@@ -16,7 +16,7 @@ use visor_findings::visible;
 use self::files::OwnFiles;
 use self::linters::LinterStep;
 use crate::process::current_dir;
-use crate::{Process, output};
+use crate::{CliProcess, output};
 
 const CONFIG: &str = "visor.yaml";
 const WORKFLOWS: &str = ".github/workflows";
@@ -29,7 +29,7 @@ pub struct InitFlags {
     template: Option<String>,
 }
 
-pub async fn run(flags: InitFlags, process: &Process) -> anyhow::Result<bool> {
+pub async fn run(flags: InitFlags, process: &CliProcess) -> anyhow::Result<bool> {
     if let Some(template) = flags.template {
         bail!(
             "there are no templates such as `{}`: run `visor init` alone, which writes a configuration for the \
@@ -124,7 +124,7 @@ async fn notes(
     steps: &[LinterStep],
     files: &OwnFiles,
     kept_workflow: Option<&str>,
-    process: &Process,
+    process: &CliProcess,
 ) -> Vec<String> {
     let mut notes = Vec::new();
     for step in steps {

@@ -12,7 +12,7 @@ use visor_findings::{count, overwrite, visible};
 use crate::args::ConfigFlags;
 use crate::loading::show;
 use crate::process::current_dir;
-use crate::{Process, output};
+use crate::{CliProcess, output};
 
 #[derive(clap::Args)]
 pub struct MigrateFlags {
@@ -25,7 +25,7 @@ pub struct MigrateFlags {
 
 /// Returns true if the file could be loaded. An old spelling that cannot be rewritten still works, so it
 /// does not fail the command.
-pub async fn run(flags: MigrateFlags, process: &Process) -> anyhow::Result<bool> {
+pub async fn run(flags: MigrateFlags, process: &CliProcess) -> anyhow::Result<bool> {
     let project = Project::open(current_dir()?, process.env.clone());
     let mut loader = project.loader();
     loader.remote =
@@ -36,7 +36,7 @@ pub async fn run(flags: MigrateFlags, process: &Process) -> anyhow::Result<bool>
     let Some(migration) = prepare(&loader, path, process)? else { return Ok(false) };
     let (file, spellings) = (visible(&migration.file), count(migration.rewritten, "old spelling"));
     let diff = diff(&migration);
-    let masked = process.masker.redact(&diff);
+    let masked = process.redactor.redact(&diff);
     output::print(io::stdout(), &masked)?;
 
     let mut left = migration.left.clone();
@@ -74,14 +74,14 @@ pub async fn run(flags: MigrateFlags, process: &Process) -> anyhow::Result<bool>
 }
 
 /// Validates the file at `path`, or else the repository's configuration, and returns the errors.
-async fn validation_errors(loader: &Loader, path: Option<&str>, process: &Process) -> Vec<Diagnostic> {
+async fn validation_errors(loader: &Loader, path: Option<&str>, process: &CliProcess) -> Vec<Diagnostic> {
     let source = path.map_or(Source::Discover, Source::path);
     let failure = loader.load(&process.evaluator, source, Strictness::Validate).await.err();
     failure.into_iter().flat_map(|it| it.diagnostics).filter(|it| it.level == Level::Error).collect()
 }
 
 /// Computes the migration. If the file does not load, shows why and returns `None`.
-fn prepare(loader: &Loader, path: Option<&str>, process: &Process) -> anyhow::Result<Option<Migration>> {
+fn prepare(loader: &Loader, path: Option<&str>, process: &CliProcess) -> anyhow::Result<Option<Migration>> {
     match tokio::task::block_in_place(|| migrate(loader, path)) {
         Ok(None) => bail!(
             "there is no configuration to migrate; name one with --config, or start one with `visor init`"

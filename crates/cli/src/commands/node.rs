@@ -18,7 +18,7 @@ use self::result::Executions;
 use crate::args::OutputFlags;
 use crate::author::author;
 use crate::signals::SignalWatcher;
-use crate::{Process, output};
+use crate::{CliProcess, output};
 
 /// Goes up when either end changes in a way that the other would misread.
 const PROTOCOL: u32 = 1;
@@ -45,7 +45,7 @@ impl From<anyhow::Error> for NodeError {
     }
 }
 
-pub async fn run(flags: NodeFlags, process: &Process) -> anyhow::Result<bool> {
+pub async fn run(flags: NodeFlags, process: &CliProcess) -> anyhow::Result<bool> {
     let refusal = match serve(&flags, process).await {
         Ok(value) => {
             let mut message = json!({"type": "result"});
@@ -65,7 +65,7 @@ pub async fn run(flags: NodeFlags, process: &Process) -> anyhow::Result<bool> {
     Ok(false)
 }
 
-async fn serve(flags: &NodeFlags, process: &Process) -> Result<Value, NodeError> {
+async fn serve(flags: &NodeFlags, process: &CliProcess) -> Result<Value, NodeError> {
     if flags.protocol != PROTOCOL {
         let version = env!("CARGO_PKG_VERSION");
         return Err(NodeError::Program(format!("Visor {version} needs the same version of its npm package")));
@@ -87,12 +87,12 @@ async fn serve(flags: &NodeFlags, process: &Process) -> Result<Value, NodeError>
     run_steps(&visor, loaded, options, &request.cwd, flags, process).await
 }
 
-fn builder(dir: &Path, flags: &NodeFlags, process: &Process) -> VisorBuilder {
+fn builder(dir: &Path, flags: &NodeFlags, process: &CliProcess) -> VisorBuilder {
     let debug = if flags.output.debug { "true" } else { "false" };
     process.visor(dir, process.env.with([("VISOR_DEBUG", debug)]))
 }
 
-async fn load(visor: &Visor, request: &NodeRequest, process: &Process) -> Result<Loaded, NodeError> {
+async fn load(visor: &Visor, request: &NodeRequest, process: &CliProcess) -> Result<Loaded, NodeError> {
     let source = request.source(process.env.non_empty("VISOR_CONFIG_PATH"));
     let loaded = visor.load(source).await.map_err(NodeError::Config)?;
     if request.strict == Some(true) && !loaded.warnings.is_empty() {
@@ -113,7 +113,7 @@ async fn run_steps(
     options: &NodeRunOptions,
     cwd: &Path,
     flags: &NodeFlags,
-    process: &Process,
+    process: &CliProcess,
 ) -> Result<Value, NodeError> {
     let format = options.format.as_deref().map(str::parse::<Format>).transpose();
     let format = format.map_err(|error| NodeError::Options(error.to_string()))?;
@@ -154,7 +154,7 @@ async fn run_steps(
     Ok(value)
 }
 
-fn located(diagnostic: &Diagnostic, process: &Process) -> Value {
+fn located(diagnostic: &Diagnostic, process: &CliProcess) -> Value {
     let mut shown = diagnostic.clone();
     std::iter::once(&mut shown.message).chain(&mut shown.help).for_each(|text| *text = process.redact(text));
     json!(shown)

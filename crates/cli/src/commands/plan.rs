@@ -12,7 +12,7 @@ use visor_findings::visible;
 
 use super::config;
 use crate::args::{ConfigFlags, SelectionFlags};
-use crate::{Process, output};
+use crate::{CliProcess, output};
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -41,20 +41,20 @@ struct PlanView<'a> {
     outline: Vec<Outlined<'a>>,
 }
 
-pub async fn run(flags: PlanFlags, process: &Process) -> anyhow::Result<bool> {
+pub async fn run(flags: PlanFlags, process: &CliProcess) -> anyhow::Result<bool> {
     let Some(loaded) = config::load(&flags.config, process).await? else { return Ok(false) };
     let plan = Plan::new(Arc::new(loaded.config), &crate::local::selection(&flags.selection))?;
     let view = PlanView { origin: &loaded.origin.to_string(), plan: &plan, outline: plan.outline() };
-    // Secrets are masked first, because the masker would not recognise one that has been escaped.
+    // Secrets are masked first, because the redactor would not recognise one that has been escaped.
     let on_one_line = |text: &str| {
-        visible(&process.masker.redact(text).split_whitespace().collect::<Vec<_>>().join(" ")).into_owned()
+        visible(&process.redactor.redact(text).split_whitespace().collect::<Vec<_>>().join(" ")).into_owned()
     };
     let document = match flags.output {
         PlanFormat::Text => text::render(&view, &on_one_line),
         PlanFormat::Mermaid => mermaid::render(&view, &on_one_line),
         PlanFormat::Json => {
             let mut document = json::document(&view);
-            process.masker.redact_json(&mut document);
+            process.redactor.redact_json(&mut document);
             format!("{document:#}\n")
         }
     };

@@ -11,7 +11,7 @@ use visor_server::{DatabaseLocation, RunRecord, RunStatus, RunStore};
 use crate::args::{ConfigFlags, TextOrJson};
 use crate::database::{self, DatabaseFlags};
 use crate::process::current_dir;
-use crate::{Process, loading, output};
+use crate::{CliProcess, loading, output};
 
 const TIME: &str = "%Y-%m-%d %H:%M:%S";
 
@@ -35,14 +35,14 @@ pub struct RunsFlags {
     config: ConfigFlags,
 }
 
-pub async fn run(flags: RunsFlags, process: &Process) -> anyhow::Result<bool> {
+pub async fn run(flags: RunsFlags, process: &CliProcess) -> anyhow::Result<bool> {
     let store = RunStore::open_existing(&location(&flags, process).await?).await?;
     let text = look_up(&flags, &store).await;
     store.close().await;
     output::print(io::stdout(), &text?).map(|()| true)
 }
 
-async fn location(flags: &RunsFlags, process: &Process) -> anyhow::Result<DatabaseLocation> {
+async fn location(flags: &RunsFlags, process: &CliProcess) -> anyhow::Result<DatabaseLocation> {
     if let Some(location) = flags.database.given(process)? {
         return Ok(location);
     }

@@ -16,7 +16,7 @@ use crate::database::{self, DatabaseFlags};
 use crate::logging::ServerLogFlags;
 use crate::process::current_dir;
 use crate::signals::SignalWatcher;
-use crate::{Process, loading, output};
+use crate::{CliProcess, loading, output};
 
 const WORKSPACE_NAME: &str = "VISOR_WORKSPACE_NAME";
 
@@ -43,7 +43,7 @@ pub enum ScheduleCommand {
 }
 
 /// Returns whether the server started, once it has stopped.
-pub async fn run(flags: ServeFlags, process: &Process, signals: &SignalWatcher) -> anyhow::Result<bool> {
+pub async fn run(flags: ServeFlags, process: &CliProcess, signals: &SignalWatcher) -> anyhow::Result<bool> {
     // Steps must not reach the server's database, and runs must not share one workspace.
     let env = Secrets::ExceptNames(&[database::VARIABLE, WORKSPACE_NAME]).filter(&process.env);
     let dir = current_dir()?;
@@ -59,7 +59,7 @@ pub async fn run(flags: ServeFlags, process: &Process, signals: &SignalWatcher) 
     let config = Arc::new(config);
     let address = Address { host: flags.host, port: flags.port };
     let listens = config.has_server() || address.host.is_some() || address.port.is_some();
-    let bind = || HttpListener::bind(config.clone(), &address, &process.env, &process.masker);
+    let bind = || HttpListener::bind(config.clone(), &address, &process.env, &process.redactor);
     let listener = listens.then(bind).transpose()?;
     let location = match flags.database.given(process)? {
         Some(location) => location,
@@ -92,7 +92,7 @@ pub fn warn_of_single_run(config: &Config) {
 }
 
 /// The configuration, unless it is invalid. Its problems go to the log, which may be JSON.
-async fn load(project: &Project, flags: &ConfigFlags, process: &Process) -> Option<Loaded> {
+async fn load(project: &Project, flags: &ConfigFlags, process: &CliProcess) -> Option<Loaded> {
     let log = |diagnostic: &Diagnostic| {
         let text = diagnostic.to_string();
         let text = Redactor::redact_patterns(&text);
@@ -107,7 +107,7 @@ async fn load(project: &Project, flags: &ConfigFlags, process: &Process) -> Opti
     Some(loaded)
 }
 
-fn pipeline(config: Arc<Config>, project: Project, dir: &Path, process: &Process) -> Pipeline {
+fn pipeline(config: Arc<Config>, project: Project, dir: &Path, process: &CliProcess) -> Pipeline {
     let env = &process.env;
     Pipeline {
         workspaces: WorkspaceSettings::default().resolve(&config, env, dir).base,
@@ -124,7 +124,7 @@ async fn until_stopped(
     listener: Option<HttpListener>,
     workers: Workers,
     store: &RunStore,
-    process: &Process,
+    process: &CliProcess,
 ) -> io::Result<()> {
     let stop = &process.cancel;
     let answer = async {

@@ -8,12 +8,12 @@ use anyhow::Context;
 use clap::builder::PossibleValuesParser;
 use visor::Project;
 use visor_findings::{count, visible};
-use visor_test_runner::{Found, Options, Report, Runner, Suite, SuiteResult, Unmocked};
+use visor_test_runner::{Found, Options, Runner, Suite, SuiteResult, TestReport, Unmocked};
 
 use crate::loading::show;
 use crate::process::current_dir;
 use crate::signals::SignalWatcher;
-use crate::{Process, output};
+use crate::{CliProcess, output};
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -80,7 +80,7 @@ fn step_type(name: &str) -> Result<String, String> {
 }
 
 /// Returns whether every suite is sound and every case passed.
-pub async fn run(flags: TestFlags, process: &Process, signals: &SignalWatcher) -> anyhow::Result<bool> {
+pub async fn run(flags: TestFlags, process: &CliProcess, signals: &SignalWatcher) -> anyhow::Result<bool> {
     let dir = visor_host::real_path(current_dir()?).context("cannot find the current directory")?;
     if flags.progress.is_some() {
         tracing::warn!("--progress has no effect");
@@ -100,8 +100,8 @@ pub async fn run(flags: TestFlags, process: &Process, signals: &SignalWatcher) -
     // A document has standard output to itself.
     let is_stdout_taken = documents.clone().any(|path| is_stdout(path));
     let say = |text: &str| match is_stdout_taken {
-        true => output::print(anstream::stderr(), &process.masker.mask(text)),
-        false => output::print(anstream::stdout(), &process.masker.mask(text)),
+        true => output::print(anstream::stderr(), &process.redactor.mask(text)),
+        false => output::print(anstream::stdout(), &process.redactor.mask(text)),
     };
 
     signals.begin()?;
@@ -110,7 +110,7 @@ pub async fn run(flags: TestFlags, process: &Process, signals: &SignalWatcher) -
         suite.warnings().for_each(|warning| tracing::warn!("{}: {warning}", suite.file));
         say(&suite.text())
     };
-    let report = Report { suites: runner(&flags, &dir, process)?.run(&suites, tell).await?, searched };
+    let report = TestReport { suites: runner(&flags, &dir, process)?.run(&suites, tell).await?, searched };
     if let Some(filter) = flags.only.as_ref().filter(|_| report.passed() && report.cases().next().is_none()) {
         warn_of_no_match(filter);
     }
@@ -147,7 +147,7 @@ fn is_stdout(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-fn runner(flags: &TestFlags, dir: &Path, process: &Process) -> anyhow::Result<Runner> {
+fn runner(flags: &TestFlags, dir: &Path, process: &CliProcess) -> anyhow::Result<Runner> {
     let mut loader = Project::open(dir, process.env.clone()).loader();
     loader.remote = visor::remote_policy(flags.allowed_remote_patterns.clone(), false);
     let options = Options {
@@ -166,7 +166,7 @@ fn runner(flags: &TestFlags, dir: &Path, process: &Process) -> anyhow::Result<Ru
 }
 
 /// Reads each suite, and prints its cases or that it is valid.
-fn inspect(suites: &[(&Path, String)], flags: &TestFlags, process: &Process) -> anyhow::Result<bool> {
+fn inspect(suites: &[(&Path, String)], flags: &TestFlags, process: &CliProcess) -> anyhow::Result<bool> {
     let (mut are_valid, mut has_listed) = (true, false);
     for (path, name) in suites {
         let suite = Suite::read(path, name);
@@ -192,8 +192,8 @@ fn inspect(suites: &[(&Path, String)], flags: &TestFlags, process: &Process) -> 
     Ok(are_valid)
 }
 
-fn write_documents(flags: &TestFlags, report: &Report, process: &Process) -> anyhow::Result<()> {
-    let write = |path: &Path, text: String| match process.masker.mask(&text) {
+fn write_documents(flags: &TestFlags, report: &TestReport, process: &CliProcess) -> anyhow::Result<()> {
+    let write = |path: &Path, text: String| match process.redactor.mask(&text) {
         text if is_stdout(path) => output::print(io::stdout(), &text),
         text => fs::write(path, &*text).with_context(|| format!("cannot write {}", path.display())),
     };

@@ -8,7 +8,7 @@ use visor_findings::count;
 
 use crate::args::{ConfigFlags, TextOrJson};
 use crate::process::current_dir;
-use crate::{Process, loading, output};
+use crate::{CliProcess, loading, output};
 
 #[derive(clap::Args)]
 pub struct ValidateFlags {
@@ -20,7 +20,7 @@ pub struct ValidateFlags {
 }
 
 /// Returns whether the configuration is valid.
-pub async fn run(flags: ValidateFlags, process: &Process) -> anyhow::Result<bool> {
+pub async fn run(flags: ValidateFlags, process: &CliProcess) -> anyhow::Result<bool> {
     let project = Project::open(current_dir()?, process.env.clone());
     let loaded =
         loading::load(&project, &flags.config, Source::Discover, Strictness::Validate, process).await;
@@ -30,7 +30,7 @@ pub async fn run(flags: ValidateFlags, process: &Process) -> anyhow::Result<bool
         let steps: Vec<_> =
             steps.map(|step| json!({"name": step.name, "type": step.kind.type_name()})).collect();
         let mut document = json!({"valid": loaded.is_ok(), "diagnostics": diagnostics, "steps": steps});
-        process.masker.mask_json(&mut document);
+        process.redactor.mask_json(&mut document);
         output::print(io::stdout(), &format!("{document:#}\n"))?;
         return Ok(loaded.is_ok());
     }

@@ -54,10 +54,6 @@ pub enum Event {
 }
 
 impl Event {
-    /// Every event.
-    #[deprecated(note = "use Event::all()")]
-    pub const ALL: [Self; 13] = *<Self as VariantArray>::VARIANTS.first_chunk().unwrap();
-
     /// Lists every event.
     pub fn all() -> impl Iterator<Item = Self> {
         <Self as VariantArray>::VARIANTS.iter().copied()

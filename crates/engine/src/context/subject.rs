@@ -95,7 +95,7 @@ fn pull_request(job: &Job) -> Data {
     let (subject, files) = (subject(job), file_variables(job));
     let (additions, deletions) = (subject.additions(), subject.deletions());
     Data::object([
-        ("number", data(subject.number)),
+        ("number", data(subject.number.unwrap_or(0))),
         ("title", data(subject.title.as_str())),
         ("body", data(subject.body.as_str())),
         ("author", data(subject.author.as_str())),

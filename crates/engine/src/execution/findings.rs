@@ -97,7 +97,7 @@ fn merge_with_earlier(job: &Job, mut yielded: StepOutput, earlier: &[OpenFinding
         is_model,
         code: &*run.code,
         change,
-        masker: job.redactor(),
+        redactor: job.redactor(),
         prior: &run.prior,
     };
     identify(&mut findings, &origin);

@@ -15,7 +15,7 @@ pub struct Outlined<'a> {
     /// The step that is described.
     pub step: &'a Step,
     /// Whether the step is planned, runs only on request, or is left out.
-    pub role: Participation<'a>,
+    pub participation: Participation<'a>,
     /// The entries of the step's `depends_on`, without the steps that are left out.
     pub after: Vec<Vec<&'a str>>,
     /// The planned steps that it waits for only because it reads their outputs or counts their findings.
@@ -93,15 +93,21 @@ impl Plan {
 
         let mut outline = Vec::new();
         for id in order.into_iter().chain((0..steps.len()).filter(|step| !self.selected.contains(step))) {
-            let role = match routed.get(&id) {
+            let participation = match routed.get(&id) {
                 _ if self.selected.contains(&id) => Participation::Planned,
                 Some(&target) => Participation::OnRequest { with: (target != id).then(|| name(target)) },
                 None if called.contains(name(id)) => Participation::OnRequest { with: None },
                 None => Participation::LeftOut(self.omission(id)),
             };
             let step = &steps[id];
-            let mut entry =
-                Outlined { step, role, after: vec![], waits_for: vec![], items_of: None, links: vec![] };
+            let mut entry = Outlined {
+                step,
+                participation,
+                after: vec![],
+                waits_for: vec![],
+                items_of: None,
+                links: vec![],
+            };
             if scheduled.contains(&id) {
                 for choice in self.graph.needs(id) {
                     let members = choice.iter().filter(|member| scheduled.contains(member));
@@ -114,7 +120,7 @@ impl Plan {
             }
             outline.push(entry);
         }
-        outline.sort_by_key(|entry| matches!(entry.role, Participation::LeftOut(_)));
+        outline.sort_by_key(|entry| matches!(entry.participation, Participation::LeftOut(_)));
         outline
     }
 

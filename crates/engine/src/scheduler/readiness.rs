@@ -164,7 +164,7 @@ fn findings_are_missing(step: &Step, outcome: &Outcome) -> bool {
     use SkipReason::{Assume, If, Incomplete, NoModelKey, Unavailable};
     match outcome.root_cause() {
         Outcome::Failed(failure) => failure.kind.blocks_dependents(),
-        Outcome::Cancelled(_) | Outcome::Skipped(NoModelKey | Unavailable(_)) => true,
+        Outcome::Cancelled(_) | Outcome::Skipped(NoModelKey { .. } | Unavailable(_)) => true,
         Outcome::Skipped(If { error: Some(_), .. } | Assume { error: Some(_), .. } | Incomplete { .. }) => {
             step.role != Role::Support
         }

@@ -41,7 +41,7 @@ pub(super) fn render(report: &Report, options: &RenderOptions) -> String {
         blocks.extend([format!("## {}", text(&step.name)), prose(&step.content)]);
     }
 
-    let mut source = SourceLines::new(options.code, options.masker);
+    let mut source = SourceLines::new(options.code, options.redactor);
     let mut by_category: IndexMap<_, Vec<_>> = IndexMap::new();
     for shown in &summary.findings {
         by_category.entry(&shown.finding.category).or_default().push(shown);

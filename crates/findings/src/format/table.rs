@@ -36,7 +36,7 @@ pub(super) fn render(report: &Report, options: &RenderOptions) -> String {
         page.lines.push(String::new());
     }
     let summary = ReportSummary::of(report);
-    let mut source = SourceLines::new(options.code, options.masker);
+    let mut source = SourceLines::new(options.code, options.redactor);
     for shown in &summary.findings {
         page.finding(shown, &source.of(shown.finding, MAX_SOURCE_LINES));
     }

@@ -58,10 +58,11 @@ fn full_report() -> Report {
 }
 
 fn render(report: &Report, format: Format, code: &str) -> String {
-    let masker = Redactor::default();
-    masker.add("open_*sesame*");
+    let redactor = Redactor::default();
+    redactor.add("open_*sesame*");
     let code = MemoryFiles::from([("src/a b.rs", code)]);
-    let options = RenderOptions { code: &code, masker: &masker, width: 80, max_cell: 200, max_code_lines: 9 };
+    let options =
+        RenderOptions { code: &code, redactor: &redactor, width: 80, max_cell: 200, max_code_lines: 9 };
     let styles = regex::Regex::new("\x1b\\[[0-9;]*m").unwrap();
     let report =
         Report { verdict: Verdict::worst(report.steps.iter().map(|step| step.verdict)), ..report.clone() };

@@ -136,7 +136,7 @@ struct OutlineLine {
 }
 
 impl Outline {
-    pub(super) fn of(text: &str, masker: &Redactor) -> Self {
+    pub(super) fn of(text: &str, redactor: &Redactor) -> Self {
         let mut lines: Vec<OutlineLine> = Vec::new();
         let mut copies: IndexMap<String, usize> = IndexMap::new();
         let mut copies_in_block: HashMap<(Option<usize>, usize), usize> = HashMap::new();
@@ -144,7 +144,7 @@ impl Outline {
         let mut previous = None;
         for (index, (raw, redacted)) in text.lines().zip(Redactor::redact_patterns(text).lines()).enumerate()
         {
-            let mut text = hashable_text(redacted, masker);
+            let mut text = hashable_text(redacted, redactor);
             if raw != redacted {
                 // This short digest keeps a dismissed test key from covering a real key, and reveals neither.
                 text += &digest(&[raw.trim()])[..NEIGHBOUR_DIGITS];
@@ -225,7 +225,7 @@ impl Outline {
                 if finding.path().is_some() { finding.evidence.as_ref() } else { Some(&finding.message) };
             return without_line(&hashable_text(
                 &Redactor::redact_patterns(about.map_or("", String::as_str)),
-                origin.masker,
+                origin.redactor,
             ));
         };
         let duplicate_key =
@@ -235,6 +235,6 @@ impl Outline {
 }
 
 /// Removes whitespace and likely secrets, because a short password could be guessed from a digest.
-fn hashable_text(text: &str, masker: &Redactor) -> String {
-    hide_likely_secrets(&masker.mask(clipped(text))).split_whitespace().collect()
+fn hashable_text(text: &str, redactor: &Redactor) -> String {
+    hide_likely_secrets(&redactor.mask(clipped(text))).split_whitespace().collect()
 }

@@ -26,7 +26,7 @@ pub(super) struct Tokens {
 }
 
 impl Tokens {
-    pub fn of(source: &str, masker: &Redactor) -> Self {
+    pub fn of(source: &str, redactor: &Redactor) -> Self {
         let (mut text, mut line_starts) = (String::new(), Vec::<usize>::new());
         for line in Redactor::redact_patterns(source).lines() {
             // Ignore the comma that a formatter adds when it moves a closing bracket to its own line.
@@ -37,7 +37,7 @@ impl Tokens {
                 }
             }
             line_starts.push(text.len());
-            for token in TOKEN.find_iter(&masker.mask(line)) {
+            for token in TOKEN.find_iter(&redactor.mask(line)) {
                 text.extend([" ", token.as_str(), " "]);
             }
         }
@@ -45,9 +45,9 @@ impl Tokens {
     }
 
     /// Returns the tokens of the finding's `evidence`, if it has any.
-    pub fn quoted_by(finding: &Finding, masker: &Redactor) -> Option<Self> {
+    pub fn quoted_by(finding: &Finding, redactor: &Redactor) -> Option<Self> {
         // A final comma is ignored, because formatters add or remove it depending on the code that follows.
-        Some(Self::of(finding.evidence.as_deref()?.trim_end().trim_end_matches(','), masker))
+        Some(Self::of(finding.evidence.as_deref()?.trim_end().trim_end_matches(','), redactor))
             .filter(|quote| !quote.text.is_empty())
     }
 
@@ -75,7 +75,7 @@ impl Tokens {
         &self,
         own: &str,
         change: &'a Change,
-        masker: &Redactor,
+        redactor: &Redactor,
     ) -> Vec<(&'a str, usize)> {
         let longest = self.text.split_whitespace().max_by_key(|token| token.len()).unwrap_or_default();
         let may_have = |file: &&ChangedFile| {
@@ -83,18 +83,18 @@ impl Tokens {
         };
         let count = |file: &'a ChangedFile| {
             let added: Vec<_> = file.added_lines().map(|(_, line)| line).collect();
-            (file.path.as_str(), Self::of(&added.join("\n"), masker).find(self).len())
+            (file.path.as_str(), Self::of(&added.join("\n"), redactor).find(self).len())
         };
         change.files.iter().filter(may_have).map(count).filter(|(_, copies)| *copies > 0).collect()
     }
 
     /// True if the change removes these tokens from the file, and adds them back nowhere in its hunks.
-    pub fn are_removed(&self, changed: &ChangedFile, masker: &Redactor) -> bool {
+    pub fn are_removed(&self, changed: &ChangedFile, redactor: &Redactor) -> bool {
         let hunks = changed.hunks();
         let is_on_side_without = |kind: LineKind| {
             let lines = hunks.iter().flat_map(|hunk| &hunk.lines).filter(|line| line.kind != kind);
             let side: Vec<_> = lines.map(|line| line.text).collect();
-            Self::of(&side.join("\n"), masker).text.contains(&self.text)
+            Self::of(&side.join("\n"), redactor).text.contains(&self.text)
         };
         is_on_side_without(LineKind::Added) && !is_on_side_without(LineKind::Removed)
     }
@@ -103,17 +103,17 @@ impl Tokens {
 /// Returns the code that a model's new finding is about, given the `tokens` and the `outline` of its file.
 pub(super) fn basis(finding: &Finding, tokens: &Tokens, outline: &Outline, origin: &FindingOrigin) -> Basis {
     let lines = finding.line..=finding.last_line();
-    if let Some(quote) = Tokens::quoted_by(finding, origin.masker) {
+    if let Some(quote) = Tokens::quoted_by(finding, origin.redactor) {
         let own = tokens.find(&quote);
         if own.iter().any(|at| lines.contains(at.start())) {
             let others =
-                origin.change.map(|change| quote.added_elsewhere(&finding.file, change, origin.masker));
+                origin.change.map(|change| quote.added_elsewhere(&finding.file, change, origin.redactor));
             return Basis::Quote {
                 copies: own.len() + others.iter().flatten().map(|(_, copies)| copies).sum::<usize>(),
             };
         }
         let mut files = origin.change.into_iter().flat_map(|change| &change.files);
-        if files.any(|file| file.path == finding.file && quote.are_removed(file, origin.masker)) {
+        if files.any(|file| file.path == finding.file && quote.are_removed(file, origin.redactor)) {
             return Basis::RemovedQuote;
         }
     }

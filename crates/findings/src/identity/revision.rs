@@ -19,7 +19,7 @@ pub struct SourceAtCommit<'a> {
     /// The pull request's change against its base, at this commit.
     pub change: &'a Change,
     /// Must hide the same secrets as when the findings were made, or their digests will not match.
-    pub masker: &'a Redactor,
+    pub redactor: &'a Redactor,
 }
 
 struct IndexedFile {
@@ -77,10 +77,10 @@ impl SourceAtCommit<'_> {
         // The fix is dropped, because the lines may have changed outside the quote and it would undo that.
         let mut moved = Finding { replacement: None, ..finding.clone() };
 
-        let quote = Tokens::quoted_by(finding, self.masker);
+        let quote = Tokens::quoted_by(finding, self.redactor);
         if anchor.basis == Some(Basis::RemovedQuote) {
             moved.file.clone_from(&changed?.path);
-            return quote?.are_removed(changed?, self.masker).then_some(moved);
+            return quote?.are_removed(changed?, self.redactor).then_some(moved);
         }
         let own = match self.read(&finding.file, files) {
             // The pull request no longer changes this file, so the finding cannot be in it.
@@ -110,7 +110,7 @@ impl SourceAtCommit<'_> {
         let own = &search.finding.file;
         let mut paths = Vec::new();
         if let Some(quote) = search.quote {
-            let with_quote = quote.added_elsewhere(own, self.change, self.masker);
+            let with_quote = quote.added_elsewhere(own, self.change, self.redactor);
             paths.extend(with_quote.into_iter().map(|(path, _)| path));
         }
         if is_file_gone && search.finding.needs_evidence_to_end() {
@@ -129,8 +129,8 @@ impl SourceAtCommit<'_> {
         let read = || {
             let text = self.code.read_text(path)?;
             Ok(Rc::new(IndexedFile {
-                outline: Outline::of(&text, self.masker),
-                tokens: Tokens::of(&text, self.masker),
+                outline: Outline::of(&text, self.redactor),
+                tokens: Tokens::of(&text, self.redactor),
                 lines_by_name: RefCell::default(),
             }))
         };

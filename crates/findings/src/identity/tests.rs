@@ -21,7 +21,7 @@ fn run(step: &str, code: &str, mut findings: Vec<Finding>, prior: &PriorReview) 
         is_model: step != "lint",
         code: &code,
         change: None,
-        masker: &Redactor::default(),
+        redactor: &Redactor::default(),
         prior,
     };
     identify(&mut findings, &origin);
@@ -130,8 +130,8 @@ fn a_dismissal_covers_no_other_problem_on_the_same_quote_nor_its_line_in_other_s
 #[test]
 fn a_real_file_named_like_a_placeholder_is_located_even_after_storage() {
     let code = MemoryFiles::from([("system", CODE)]);
-    let (masker, prior) = (&Redactor::default(), &PriorReview::default());
-    let origin = FindingOrigin { step: "review", is_model: true, code: &code, change: None, masker, prior };
+    let (redactor, prior) = (&Redactor::default(), &PriorReview::default());
+    let origin = FindingOrigin { step: "review", is_model: true, code: &code, change: None, redactor, prior };
     let places = [("system", 2), ("system", 0), ("system", 40), ("webhook", 1)];
     let mut findings = places.map(|(file, line)| Finding::new(file, line, "r", Severity::Error, "m"));
     identify(&mut findings, &origin);

@@ -335,7 +335,7 @@ fn describe_coverage(coverage: &Coverage) -> String {
 fn output_to_store(result: &StepResult) -> Option<Value> {
     let mut output = result.output.as_deref()?.clone();
     if let Some(fields) = output.as_object_mut() {
-        fields.remove("_engine_ts").or_else(|| fields.remove("ts"));
+        visor_engine::remove_timestamp(fields);
     }
     Redactor::redact_patterns_json(&mut output);
     Some(output)

@@ -89,8 +89,8 @@ fn document(page: &MarkdownPage, found: &[DistinctProblem], format: Format) -> O
     }
     report.steps.retain(|step| !step.issues.is_empty());
     // JSON and SARIF show no source lines and have no widths, and the findings are masked already.
-    let (code, masker) = (&MemoryFiles::default(), &Redactor::default());
-    let options = RenderOptions { code, masker, width: 0, max_cell: 0, max_code_lines: 0 };
+    let (code, redactor) = (&MemoryFiles::default(), &Redactor::default());
+    let options = RenderOptions { code, redactor, width: 0, max_cell: 0, max_code_lines: 0 };
     (!found.is_empty()).then(|| markdown::fenced(&report.render(format, &options), "json"))
 }
 

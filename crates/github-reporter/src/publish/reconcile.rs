@@ -203,10 +203,10 @@ impl GithubPublisher {
             record.held.iter().filter(|held| ids.iter().any(|id| id == held.id())).cloned().collect();
         let commit = record.commit.clone();
         let change = self.target.change.clone();
-        let masker = self.masker.clone();
+        let redactor = self.redactor.clone();
         let code = RemoteFiles::new(self.client.clone(), &commit);
         let locate = move || {
-            SourceAtCommit { commit: &commit, code: &code, change: &change, masker: &masker }
+            SourceAtCommit { commit: &commit, code: &code, change: &change, redactor: &redactor }
                 .locate(&mut held);
             held
         };

@@ -37,10 +37,9 @@ impl GithubReporter {
     /// Once `cancel` fires, the reporter concludes the check runs as fast as it can, and comments only on
     /// findings that would otherwise be lost.
     pub fn new(
-        publisher: impl Into<GithubPublisher>,
+        publisher: GithubPublisher,
         cancel: CancellationToken,
     ) -> (Self, oneshot::Receiver<Publication>) {
-        let publisher = publisher.into();
         let (sender, receiver) = oneshot::channel();
         let reporter = Self {
             steps: PublishedSteps::new(publisher.config.clone()),

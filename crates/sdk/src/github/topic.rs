@@ -120,7 +120,7 @@ impl Topic {
             ..Subject::default()
         };
         if let Some(thread) = self.thread() {
-            subject.number = thread.number;
+            subject.number = Some(thread.number);
             subject.title = thread.title.clone();
             subject.body = thread.body.clone();
             subject.author = thread.user.login.clone();
@@ -195,7 +195,7 @@ impl Topic {
             (self.commit.clone().unwrap_or_default(), input.code.clone(), redactor.clone());
         input.prior = super::blocking(move || {
             let revision =
-                SourceAtCommit { commit: &commit, code: &*code, change: &change, masker: &redactor };
+                SourceAtCommit { commit: &commit, code: &*code, change: &change, redactor: &redactor };
             revision.locate(prior.steps.values_mut().flat_map(|step| &mut step.open));
             revision.follow_renames(&mut prior.dismissed);
             prior

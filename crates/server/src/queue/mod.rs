@@ -30,11 +30,6 @@ pub use location::DatabaseLocation;
 use record::RUN_COLUMNS;
 pub use record::{RunEventKind, RunRecord, RunStatus, UnknownRunStatus};
 
-#[deprecated(note = "use RunEventKind")]
-pub(crate) type Cause = RunEventKind;
-#[deprecated(note = "use FinishedRun")]
-pub(crate) type Ending = FinishedRun;
-
 /// The most old runs that one statement deletes, so that new deliveries never wait long for the database.
 const PRUNED_AT_ONCE: i64 = 1000;
 

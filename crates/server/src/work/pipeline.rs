@@ -56,7 +56,7 @@ impl Pipeline {
         };
         let mut request = match request {
             Ok(request) => request,
-            Err(error) => return Some(FinishedRun::failed(&self.engine.masker().mask(&error.to_string()))),
+            Err(error) => return Some(FinishedRun::failed(&self.engine.redactor().mask(&error.to_string()))),
         };
         // The name lets an operator find a workspace that was kept.
         request.options.workspace.name = Some(format!("{}-{}", claim.id, claim.attempts + 1));
@@ -112,7 +112,7 @@ impl Pipeline {
         let code = MemoryFiles::default();
         let options = RenderOptions {
             code: &code,
-            masker: self.engine.masker(),
+            redactor: self.engine.redactor(),
             width: 0,
             max_cell: 0,
             max_code_lines: 0,

@@ -35,7 +35,7 @@ pub(super) async fn model(
 ) -> Result<AgentModel, StepError> {
     let AiJob { job, choice, .. } = ai;
     if job.may_skip_without_key() && choice.api_key.is_none() && program.is_key_withheld(job.env()) {
-        return Err(SkipReason::NoModelKey.into());
+        return Err(SkipReason::NoModelKey { remedy: visor_ai::NO_KEY_REMEDY }.into());
     }
     let (dir, env) = job.program_setting().await?;
     let mut env = env.without(|name| GIT_LOCATION_VARIABLES.contains(&name));
@@ -43,7 +43,7 @@ pub(super) async fn model(
     if let Some(key) = &choice.api_key
         && (is_claude_step(ai) || choice.provider.is_some())
     {
-        job.masker().add(key.expose());
+        job.redactor().add(key.expose());
         env = env.with([(program.key_variables()[0], key.expose())]);
     }
     // A `claude-code` step ignores the run's default model, which may be another vendor's.
@@ -75,7 +75,7 @@ fn claude_options(
     let mut claude = ClaudeOptions {
         allowed_tools: if has_no_tools { Some(Vec::new()) } else { own.allowed_tools.clone() },
         max_turns: own.max_turns.unwrap_or(default_turns),
-        system_prompt: own.system_prompt.as_deref().map(|text| job.masker().redact(text)),
+        system_prompt: own.system_prompt.as_deref().map(|text| job.redactor().redact(text)),
         subagent: own.subagent.clone(),
         ..ClaudeOptions::default()
     };
@@ -88,7 +88,7 @@ fn claude_options(
                         let advice = visor_tools::mcp::install_hint(command);
                         let problem =
                             format!("`{command}`, the program of `{name}`, was not found; {advice}");
-                        return Err(job.broken("mcpServers", &problem));
+                        return Err(job.invalid_key("mcpServers", &problem));
                     }
                     claude.mcp_servers.insert(name.clone(), server_entry(endpoint, env));
                     permit(&mut claude, name, server);

@@ -33,7 +33,7 @@ pub(super) async fn answer(
     let rendered = ai.rendered_prompt().await?;
     if rendered.trim().is_empty() {
         let problem = "it renders to nothing, so there is nothing to ask the model";
-        return Err(job.broken("prompt", &problem).into());
+        return Err(job.invalid_key("prompt", &problem).into());
     }
     let mut message = ai.instructions(&rendered);
     if let Some(system_prompt) = ai.system_prompt(source.is_some()) {
@@ -47,7 +47,7 @@ pub(super) async fn answer(
     let mut review = None;
     if job.step().role == Role::Reviewer {
         let task = ai.review_task_for(client, conversation.system(), message.clone()).await;
-        message += &task.earlier.section(job.masker(), |_| true);
+        message += &task.earlier.section(job.redactor(), |_| true);
         review = Some(task);
     }
     let context = if source.is_none() { ai.whole_context().await } else { None };

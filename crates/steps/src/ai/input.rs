@@ -18,7 +18,7 @@ impl AiJob<'_> {
             None if is_continued => return None,
             role => role.unwrap_or(prompt::DEFAULT_ROLE),
         };
-        Some(prompt::system(role, self.job.masker()))
+        Some(prompt::system(role, self.job.redactor()))
     }
 
     fn role(&self) -> Option<&str> {
@@ -51,7 +51,7 @@ impl AiJob<'_> {
             schema: self.schema.as_ref(),
             asks_for_findings: self.job.step().role == Role::Reviewer,
         };
-        instructions.write(self.job.masker())
+        instructions.write(self.job.redactor())
     }
 
     /// Returns the whole pull request or issue as one context, unless the step leaves it out.
@@ -65,7 +65,7 @@ impl AiJob<'_> {
         if !gaps.is_empty() && (job.has_code_context() || job.step().role == Role::Reviewer) {
             job.log(LogLevel::Warn, &format!("The model is not shown the whole change. {gaps}"));
         }
-        Some(subject.whole_context(job.masker()))
+        Some(subject.whole_context(job.redactor()))
     }
 
     /// Returns the step's review, as far as it is known without a model.
@@ -79,7 +79,7 @@ impl AiJob<'_> {
         ReviewTask {
             base: job.base().cloned(),
             settings: self.keys.review.clone(),
-            redactor: job.masker().clone(),
+            redactor: job.redactor().clone(),
             instructions,
             max_input_bytes: self.ask_options().max_input_bytes(),
             concurrency: job.top_config().max_ai_concurrency.unwrap_or(defaults.concurrency),
@@ -136,7 +136,7 @@ pub(super) fn prompt_subject(subject: &Subject, trigger: &Trigger, has_code_cont
     let IssueDetails { state, created_at, updated_at, labels, assignees, milestone } = subject.issue.clone();
     let issue = IssueFields { state, created_at, updated_at, labels, assignees, milestone };
     PromptSubject {
-        number: std::num::NonZero::new(subject.number).map(u64::from),
+        number: subject.number,
         title: subject.title.clone(),
         description: subject.body.clone(),
         author: subject.author.clone(),

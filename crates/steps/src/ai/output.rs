@@ -75,7 +75,7 @@ pub(super) fn of_review(
 }
 
 pub(super) fn planning_failure(job: &Job, error: &PlanningError) -> Failure {
-    job.broken(error.key(), error)
+    job.invalid_key(error.key(), error)
 }
 
 pub(super) fn model_failure(error: &AiError) -> Failure {

@@ -80,7 +80,7 @@ impl<'a> AiJob<'a> {
 
     pub fn follow_up(&self) -> Option<String> {
         let text = self.keys.ai.completion_prompt.as_deref().filter(|text| !text.trim().is_empty())?;
-        Some(self.job.masker().redact(text))
+        Some(self.job.redactor().redact(text))
     }
 
     /// Returns the step's schema and limits. The caller adds the tools and the follow-up.
@@ -110,7 +110,7 @@ pub(super) async fn value<T: DeserializeOwned + Clone>(
         Some(Templated::Value(value)) => Ok(Some(value.clone())),
         Some(Templated::Liquid(liquid)) => {
             let rendered = job.render(key, liquid, &job.context()).await?;
-            Templated::parse(&rendered).map_err(|problem| job.broken(key, &problem))
+            Templated::parse(&rendered).map_err(|problem| job.invalid_key(key, &problem))
         }
     }
 }
@@ -122,11 +122,11 @@ async fn schema(job: &Job) -> Result<Option<AnswerSchema>, Failure> {
     };
     let json = match &schema.definition {
         SchemaDefinition::None => return Ok(None),
-        SchemaDefinition::Unavailable(problem) => return Err(job.broken("schema", problem)),
+        SchemaDefinition::Unavailable(problem) => return Err(job.invalid_key("schema", problem)),
         SchemaDefinition::Json(json) => json.as_ref().clone(),
         SchemaDefinition::Liquid(liquid) => {
             let rendered = job.render("schema", liquid, &job.context()).await?;
-            let not_json = |error| job.broken("schema", &format!("it does not render to JSON: {error}"));
+            let not_json = |error| job.invalid_key("schema", &format!("it does not render to JSON: {error}"));
             serde_json::from_str(&rendered).map_err(not_json)?
         }
     };

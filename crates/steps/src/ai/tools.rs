@@ -77,7 +77,7 @@ impl StepTools {
 
     fn readers(&self) -> Arc<RepositoryTools> {
         let make =
-            || RepositoryTools::new(self.files.clone(), self.job.masker().clone(), self.allowed.as_deref());
+            || RepositoryTools::new(self.files.clone(), self.job.redactor().clone(), self.allowed.as_deref());
         self.readers.lock().get_or_insert_with(|| make().into()).clone()
     }
 
@@ -95,14 +95,14 @@ impl StepTools {
         };
         // Secrets are masked before the result becomes JSON text, where one with a quote in it would be
         // escaped and so not found.
-        self.job.masker().mask_json(&mut result);
+        self.job.redactor().mask_json(&mut result);
         let blocks = if tool.speaks_mcp { mcp::all_text(&result) } else { None };
         ToolOutput::success(self.shown(&blocks.unwrap_or_else(|| plain_text(&result))))
     }
 
     /// Redacts `text` and then cuts it to the limit. In the other order, half a secret could be left.
     fn shown(&self, text: &str) -> String {
-        let text = self.job.masker().redact(text);
+        let text = self.job.redactor().redact(text);
         match text.floor_char_boundary(LONGEST_RESULT) {
             _ if text.trim().is_empty() => "(no output)".to_owned(),
             end if end < text.len() => {
@@ -128,7 +128,7 @@ impl ModelTools for StepTools {
                 Map::from_iter([("type".into(), "object".into()), ("properties".into(), json!({}))]);
             parameters.extend(tool.input_schema.as_object().cloned().unwrap_or_default());
             let description = if tool.description.trim().is_empty() { name } else { &tool.description };
-            let description = self.job.masker().redact(description);
+            let description = self.job.redactor().redact(description);
             ToolSpec { name: name.clone(), description, parameters: parameters.into() }
         }));
         specs

@@ -77,7 +77,7 @@ impl Check<'_> {
         let schema = AnswerSchema::new(schema(&entry.schema))?;
         let options = AskOptions { schema: Some(&schema), timeout: TIME_LIMIT, ..AskOptions::default() };
         let mut message = json!({"criteria": entry.prompt, "output": output});
-        self.happened.masker.mask_json(&mut message);
+        self.happened.redactor.mask_json(&mut message);
         let mut conversation = Conversation::new(ROLE);
         conversation.say(None, Redactor::redact_patterns(&format!("{message:#}")));
         let mut activity = ModelActivity::default();

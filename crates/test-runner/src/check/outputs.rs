@@ -114,7 +114,7 @@ impl<'a> Check<'a> {
             };
             let value = value.unwrap_or_else(|error| {
                 let warning = format!("the workflow's output `{}` is null: {error}", output.name);
-                self.warnings.push(self.happened.masker.mask(&warning).into_owned());
+                self.warnings.push(self.happened.redactor.mask(&warning).into_owned());
                 Some(Value::Null)
             });
             outputs.extend(value.map(|value| (output.name.clone(), value)));

@@ -4,9 +4,9 @@ use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, Test
 use serde_json::{Value, json};
 use visor_findings::markdown;
 
-use super::{CaseResult, Problem, Report, SuiteResult};
+use super::{CaseResult, Problem, SuiteResult, TestReport};
 
-impl Report {
+impl TestReport {
     /// `{failures, results}`, where the results are cases or, after a search, suites.
     pub fn json(&self) -> Value {
         let suite_json = |suite: &SuiteResult| {

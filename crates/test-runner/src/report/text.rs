@@ -3,14 +3,14 @@
 use anstyle::{AnsiColor, Style};
 use visor_findings::{count, visible};
 
-use super::{CaseResult, Problem, Report, SuiteResult};
+use super::{CaseResult, Problem, SuiteResult, TestReport};
 
 const PASS: Style = AnsiColor::Green.on_default().bold();
 const FAIL: Style = AnsiColor::Red.on_default().bold();
 const SKIP: Style = AnsiColor::Yellow.on_default().bold();
 const BOLD: Style = Style::new().bold();
 
-impl Report {
+impl TestReport {
     /// One line with the totals.
     pub fn totals(&self) -> String {
         let failed = self.cases().filter(|case| !case.passed()).count();

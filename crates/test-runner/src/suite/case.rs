@@ -38,7 +38,7 @@ const SINGLE_KEYS: [&str; 7] =
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Routing {
+struct CaseRouting {
     max_loops: Option<u32>,
 }
 
@@ -116,7 +116,7 @@ fn stage(file: &mut YamlFile, at: &Key, above: &Stage) -> Stage {
 }
 
 pub(super) fn max_loops(file: &mut YamlFile, at: &Key) -> Option<u32> {
-    file.read::<Routing>(&at.key("routing")).max_loops
+    file.read::<CaseRouting>(&at.key("routing")).max_loops
 }
 
 /// A stage that has only the mocks and the tags at `at`, over those from `above`.

@@ -12,7 +12,7 @@ const MOST_TURNS: usize = 500;
 
 #[derive(Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Role {
+enum Speaker {
     #[default]
     User,
     Assistant,
@@ -39,7 +39,7 @@ pub(super) fn read(file: &mut YamlFile, at: &Key, case: &Stage) -> Vec<Stage> {
         require(file, at, "text");
         note_ignored(file, at, &["background", "delay_ms"], "turns run one after another");
         let text: String = file.read(&at.key("text"));
-        if file.read::<Role>(&at.key("role")) == Role::Assistant {
+        if file.read::<Speaker>(&at.key("role")) == Speaker::Assistant {
             note_ignored(file, at, &["mocks", "expect"], "only a user's turn runs");
             messages.push(json!({"role": "assistant", "text": text}));
             continue;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use visor_host::ProcessEnding;
 
 use super::files::ancestors;
-use crate::Process;
+use crate::CliProcess;
 
 /// A linter that `init` can set up. Its command is in the template `defaults/init/visor.yaml.j2`, and its
 /// `Display` form is the name of its step.
@@ -94,7 +94,7 @@ impl LinterStep {
         }
     }
 
-    pub async fn is_installed(&self, root: &Path, process: &Process) -> bool {
+    pub async fn is_installed(&self, root: &Path, process: &CliProcess) -> bool {
         let script = format!("{}\n{}", self.path_assignment().unwrap_or_default(), self.probe());
         let shell = visor_host::Process::shell(script).dir(root.join(&self.dir)).env(process.env.clone());
         let probed = shell.timeout(Duration::from_secs(30)).run(&process.cancel).await;

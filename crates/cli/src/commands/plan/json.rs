@@ -1,7 +1,7 @@
 //! Renders a plan as JSON.
 
 use serde_json::{Value, json};
-use visor::{Link, LinkAction, Omission, Outlined, Role, RunTarget};
+use visor::{Link, LinkAction, Omission, Outlined, Participation, RunTarget};
 
 use super::{PlanView, explain};
 
@@ -15,12 +15,12 @@ pub fn document(PlanView { origin, plan, outline }: &PlanView<'_>) -> Value {
     })
 }
 
-fn step(Outlined { step, role, after, waits_for, items_of, links }: &Outlined<'_>) -> Value {
+fn step(Outlined { step, participation, after, waits_for, items_of, links }: &Outlined<'_>) -> Value {
     let (name, kind) = (&step.name, step.kind.type_name());
-    let (status, with) = match role {
-        Role::Planned => ("planned", None),
-        Role::OnRequest { with } => ("on-request", *with),
-        Role::LeftOut(omission) => {
+    let (status, with) = match participation {
+        Participation::Planned => ("planned", None),
+        Participation::OnRequest { with } => ("on-request", *with),
+        Participation::LeftOut(omission) => {
             let (reason, message) = (reason(omission), explain(omission));
             return json!({"name": name, "type": kind, "status": "left-out", "reason": reason, "message": message});
         }

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use visor::{Link, LinkAction, Outlined, Role, RunTarget};
+use visor::{Link, LinkAction, Outlined, Participation, RunTarget};
 
 use super::{PlanView, explain};
 
@@ -26,17 +26,17 @@ struct Chart<'a> {
 }
 
 impl Chart<'_> {
-    fn node(&mut self, Outlined { step, role, items_of, .. }: &Outlined<'_>, id: usize) {
+    fn node(&mut self, Outlined { step, participation, items_of, .. }: &Outlined<'_>, id: usize) {
         let mut rows = vec![format!("{} ({})", step.name, step.kind.type_name())];
         rows.extend(items_of.map(|source| format!("for each item of {source}")));
-        match role {
-            Role::LeftOut(reason) => rows.push(explain(reason)),
+        match participation {
+            Participation::LeftOut(reason) => rows.push(explain(reason)),
             _ => rows.extend(step.condition.iter().chain(&step.assume).map(|code| format!("if {code}"))),
         }
-        let class = match role {
-            Role::Planned => "",
-            Role::OnRequest { .. } => ":::onRequest",
-            Role::LeftOut(_) => ":::leftOut",
+        let class = match participation {
+            Participation::Planned => "",
+            Participation::OnRequest { .. } => ":::onRequest",
+            Participation::LeftOut(_) => ":::leftOut",
         };
         let rows: Vec<_> = rows.iter().map(|row| self.label(row)).collect();
         self.lines.push(format!("s{id}[\"{}\"]{class}", rows.join("<br>")));

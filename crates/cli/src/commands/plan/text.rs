@@ -1,6 +1,6 @@
 //! Renders a plan as indented text.
 
-use visor::{Link, LinkAction, Outlined, Role, RunTarget, StepKind};
+use visor::{Link, LinkAction, Outlined, Participation, RunTarget, StepKind};
 
 use super::{PlanView, explain};
 
@@ -11,18 +11,20 @@ pub fn render(PlanView { origin, plan, outline }: &PlanView<'_>, show: &dyn Fn(&
     let width = plan.steps().count().to_string().len();
     for entry in outline {
         let title = format!("{} ({})", entry.step.name, entry.step.kind.type_name());
-        match &entry.role {
-            Role::Planned => {
+        match &entry.participation {
+            Participation::Planned => {
                 position += 1;
                 planned.push((2 + width - position.to_string().len(), format!("{position}. {title}")));
                 planned.extend(details(entry).map(|detail| (width + 6, detail)));
             }
-            Role::OnRequest { with } => {
+            Participation::OnRequest { with } => {
                 let with = with.map(|target| format!(", with {target}")).unwrap_or_default();
                 on_request.push((2, format!("{title}{with}")));
                 on_request.extend(details(entry).map(|detail| (4, detail)));
             }
-            Role::LeftOut(reason) => left_out.push((2, format!("{}: {}", entry.step.name, explain(reason)))),
+            Participation::LeftOut(reason) => {
+                left_out.push((2, format!("{}: {}", entry.step.name, explain(reason))))
+            }
         }
     }
     let order = format!("Runs in this order, up to {} at once:", plan.config().max_parallelism);

@@ -83,7 +83,7 @@ async fn computed<T: DeserializeOwned + Default>(
 ) -> Result<T, Failure> {
     let Some(code) = code else { return Ok(T::default()) };
     let returned = job.eval(key, code, &job.context_with_secrets()).await?.unwrap_or_default();
-    read_returned(&returned).map_err(|problem| job.broken(key, &problem))
+    read_returned(&returned).map_err(|problem| job.invalid_key(key, &problem))
 }
 
 /// Ignores the failure of a snippet that could only have granted more, and notes it in the run's report.
