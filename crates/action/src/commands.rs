@@ -18,7 +18,7 @@ use crate::session::Session;
 /// What is left to do for an event.
 pub(crate) enum NextAction {
     /// Run the steps of `plan`. `is_partial` is true if a command chose only some of the review's steps.
-    Run {
+    RunSteps {
         plan: Box<Plan>,
         is_partial: bool,
     },
@@ -67,7 +67,7 @@ pub(crate) async fn handle(
             Ok(plan) => {
                 let is_whole_review =
                     matches!(&command, CommentCommand::Review(arguments) if arguments.checks.is_empty());
-                return Ok(NextAction::Run { plan: Box::new(plan), is_partial: !is_whole_review });
+                return Ok(NextAction::RunSteps { plan: Box::new(plan), is_partial: !is_whole_review });
             }
             Err(error) => (markdown::inline(&publishable(session, &error.to_string())), Reaction::Confused),
         },

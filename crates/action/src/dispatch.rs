@@ -55,7 +55,7 @@ async fn plan_run(session: &Session<'_>, route: EventRoute<'_>) -> Result<Option
     let (plan, is_partial) = match &event.cause {
         EventCause::Command(comment, command) => {
             match commands::handle(session, &event, comment, command, selector).await? {
-                NextAction::Run { plan, is_partial } => (*plan, is_partial),
+                NextAction::RunSteps { plan, is_partial } => (*plan, is_partial),
                 NextAction::Stop(reason) => return stop(reason),
             }
         }

@@ -1,9 +1,10 @@
 //! The GitHub of a case. It notes each call under Octokit's name for it, and keeps comments between stages.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use visor::{CancellationToken, Config};
@@ -15,7 +16,6 @@ use visor_github_reporter::{
 };
 
 use crate::fixture::{OWNER, REPOSITORY, Scene};
-use crate::record::lock;
 
 pub(crate) const ADD_LABELS: &str = "issues.addLabels";
 pub(crate) const CREATE_COMMENT: &str = "issues.createComment";
@@ -109,12 +109,12 @@ impl Recorder {
 
     /// The calls since this was last asked.
     pub fn take_calls(&self) -> Vec<Call> {
-        std::mem::take(&mut lock(&self.state).calls)
+        std::mem::take(&mut self.state.lock().calls)
     }
 
     /// Notes the call, whether or not it then fails with a status.
     async fn call(&self, name: &'static str, id: Option<u64>, args: Value) -> Result<Value, u16> {
-        lock(&self.state).calls.push(Call { name, args: args.clone() });
+        self.state.lock().calls.push(Call { name, args: args.clone() });
         if let Some(code) = self.faults.error_code.filter(|code| *code > 0) {
             return Err(code.try_into().unwrap_or(u16::MAX));
         }
@@ -122,7 +122,7 @@ impl Recorder {
             tokio::time::sleep(Duration::from_millis(millis)).await;
             return Err(GATEWAY_TIMEOUT);
         }
-        Ok(lock(&self.state).answer(name, id, &args))
+        Ok(self.state.lock().answer(name, id, &args))
     }
 
     async fn perform(&self, name: &'static str, args: Value) -> Result<(), OperationError> {
@@ -142,7 +142,7 @@ impl Recorder {
         evaluator: &Evaluator,
         cancel: &CancellationToken,
     ) -> (GithubReporter, tokio::sync::oneshot::Receiver<Publication>) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.pushes += 1;
         let repository = RepoName { owner: OWNER.to_owned(), name: REPOSITORY.to_owned() };
         let (is_pull_request, checks) =

@@ -1,15 +1,9 @@
 //! What the steps of a stage did, as the engine's observer and the wrapped providers note it.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use indexmap::IndexMap;
 use serde_json::Value;
 use visor_config::StepKind;
 use visor_engine::{FailureKind, Job, Outcome, StepResult};
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// By full name, such as `outer.inner`.
 pub(crate) type Record = IndexMap<String, Trace>;

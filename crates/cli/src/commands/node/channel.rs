@@ -5,11 +5,12 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Context;
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -50,7 +51,7 @@ impl NodeCaller {
     }
 
     fn deliver(&self, answer: Answer) {
-        if let Some(step) = self.waiting.lock().unwrap_or_else(PoisonError::into_inner).remove(&answer.id) {
+        if let Some(step) = self.waiting.lock().remove(&answer.id) {
             // The step may have run out of time meanwhile.
             let _ = step.send(answer);
         }
@@ -61,7 +62,7 @@ impl NodeCaller {
 impl Respondent for NodeCaller {
     async fn answer(&self, inquiry: &Inquiry) -> io::Result<String> {
         let (id, (sender, answer)) = (self.asked.fetch_add(1, Ordering::Relaxed), oneshot::channel());
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner).insert(id, sender);
+        self.waiting.lock().insert(id, sender);
         let request = without_nulls(json!({
             "checkId": inquiry.step,
             "prompt": inquiry.prompt,
