@@ -1,4 +1,4 @@
-// What the tests share. They run in a folder into which the tarballs are installed: see tests/node.rs.
+// What the tests share. They run in a folder into which the tarballs are installed: see tests/packaging/node.rs.
 
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
