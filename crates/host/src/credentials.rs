@@ -6,10 +6,9 @@ mod tests;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 use sha2::{Digest, Sha256};
 
-/// A kind of credential that can be recognised, such as a GitHub token.
 #[derive(Debug, PartialEq, Eq)]
 pub struct CredentialKind {
     /// The id of the rule that reports such a credential, such as `github-token`.
@@ -65,7 +64,6 @@ static ANY_TOKEN: LazyLock<Regex> =
     LazyLock::new(|| ascii_regex(&TOKENS.iter().map(|kind| kind.pattern).collect::<Vec<_>>().join("|")));
 static AWS_SECRET_REGEX: LazyLock<Regex> = LazyLock::new(|| ascii_regex(AWS_SECRET.pattern));
 static KEY_HEADER: LazyLock<Regex> = LazyLock::new(|| ascii_regex(PRIVATE_KEY.pattern));
-static BASE64_RUN: LazyLock<Regex> = LazyLock::new(|| ascii_regex("[A-Za-z0-9+/=]{4,}"));
 
 /// Compiles `pattern` with ASCII-only classes, since Unicode ones would make it far larger and slower.
 fn ascii_regex(pattern: &str) -> Regex {
@@ -172,7 +170,7 @@ fn key_body(text: &str, from: usize) -> Vec<Range<usize>> {
     let mut body: Vec<Range<usize>> = Vec::new();
     let mut short_runs = Vec::new();
     let mut end = from;
-    for run in BASE64_RUN.find_iter(&rest[..footer]) {
+    for run in regex!("[A-Za-z0-9+/=]{4,}").find_iter(&rest[..footer]) {
         let mut range = from + run.start()..from + run.end();
         if range.start > end + MAX_GAP {
             break;

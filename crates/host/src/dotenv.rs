@@ -62,7 +62,6 @@ pub fn dotenv_globs() -> impl Iterator<Item = String> {
     names.into_iter().map(str::to_owned).chain(variants)
 }
 
-/// The result of parsing a `.env` file.
 #[derive(Default)]
 pub struct Dotenv {
     /// The variables that the file sets. If two lines set one name, the later line wins.

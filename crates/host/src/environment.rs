@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use regex::{Captures, Regex};
+use regex::{Captures, Regex, regex};
 
 /// Templates cannot read a variable whose name ends in one of these.
 const HIDDEN_SUFFIXES: [&str; 4] = ["_TOKEN", "_SECRET", "_PASSWORD", "_PRIVATE_KEY"];
@@ -28,11 +28,6 @@ const PROVIDER_KEYS: [&str; 11] = [
 const APP_KEY_VARIABLES: [&str; 2] = ["GITHUB_APP_PRIVATE_KEY", "INPUT_PRIVATE_KEY"];
 /// This variable is hidden from templates because it holds the path of a secret.
 const CREDENTIALS_PATH: &str = "GOOGLE_APPLICATION_CREDENTIALS";
-
-static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\$\{\{ *env\.([A-Z_][A-Z0-9_]*) *\}\}|\$\{([A-Z_][A-Z0-9_]*)\}|\$(?<bare>[A-Z_][A-Z0-9_]*)")
-        .expect("the pattern is valid")
-});
 
 /// An immutable set of environment variables that is cheap to clone.
 #[derive(Clone, Default)]
@@ -132,12 +127,12 @@ impl Environment {
             let if_unset = if found.name("bare").is_some() { &found[0] } else { "" };
             self.get(referenced_name(found)).unwrap_or(if_unset).to_owned()
         };
-        REFERENCE.replace_all(text, replacement).into_owned()
+        reference_pattern().replace_all(text, replacement).into_owned()
     }
 
     /// Returns the names of the variables that [`Self::expand`] would look up for `text`.
     pub fn references(text: &str) -> impl Iterator<Item = &str> {
-        REFERENCE.captures_iter(text).map(|found| referenced_name(&found))
+        reference_pattern().captures_iter(text).map(|found| referenced_name(&found))
     }
 
     /// Returns a copy that passes `settings` to git in `GIT_CONFIG_*` variables, after those that are there
@@ -160,7 +155,7 @@ impl Environment {
     /// `VISOR_DENY_ENV` permit.
     pub fn filtered(&self) -> Self {
         let is_listed = |variable: &str, name: &str| {
-            self.non_empty(variable).map(|list| list.split(',').any(|entry| matches(entry.trim(), name)))
+            self.non_empty(variable).map(|list| list.split(',').any(|entry| covers(entry.trim(), name)))
         };
         self.without(|name| {
             is_hidden(name)
@@ -180,6 +175,10 @@ fn canonical(name: &str) -> String {
     name.to_ascii_uppercase().replace('-', "_")
 }
 
+fn reference_pattern() -> &'static Regex {
+    regex!(r"\$\{\{ *env\.([A-Z_][A-Z0-9_]*) *\}\}|\$\{([A-Z_][A-Z0-9_]*)\}|\$(?<bare>[A-Z_][A-Z0-9_]*)")
+}
+
 fn referenced_name<'a>(found: &Captures<'a>) -> &'a str {
     found.iter().skip(1).flatten().next().map_or("", |name| name.as_str())
 }
@@ -191,7 +190,8 @@ fn is_hidden(name: &str) -> bool {
         || HIDDEN_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
 }
 
-fn matches(entry: &str, name: &str) -> bool {
+/// True if `entry` is `name`, or is a prefix of it followed by `*`.
+fn covers(entry: &str, name: &str) -> bool {
     entry.strip_suffix('*').map_or(entry == name, |prefix| name.starts_with(prefix))
 }
 

@@ -59,7 +59,6 @@ pub fn join_path(dir: &str, path: &str) -> Result<String, FileError> {
     Ok(parts.join("/"))
 }
 
-/// Files held in memory.
 #[derive(Debug, Clone, Default)]
 pub struct MemoryFiles(BTreeMap<String, Vec<u8>>);
 

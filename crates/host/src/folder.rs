@@ -12,7 +12,6 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// Returns a source for the files below `root`.
     pub fn new(root: impl AsRef<Path>) -> Self {
         let root = root.as_ref();
         // If the root cannot be resolved, each later read reports the error.

@@ -117,7 +117,6 @@ impl Git {
         Self { output_limit: usize::MAX, ..self }
     }
 
-    /// Stops a running command when `cancel` is cancelled.
     pub fn cancel_on(self, cancel: &CancellationToken) -> Self {
         Self { cancel: cancel.clone(), ..self }
     }
@@ -171,7 +170,6 @@ impl Git {
     }
 }
 
-/// A git command that did not succeed.
 #[derive(Debug, thiserror::Error)]
 pub struct GitError {
     /// The subcommand, such as `fetch`.
@@ -188,7 +186,6 @@ impl fmt::Display for GitError {
     }
 }
 
-/// Why a git command did not succeed.
 #[derive(Debug, thiserror::Error)]
 pub enum GitFailure {
     #[error(transparent)]

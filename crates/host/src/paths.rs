@@ -1,6 +1,7 @@
-//! Paths and links, in the ways that differ between Unix and Windows.
+//! Paths, links and the owners of files, in the ways that differ between Unix and Windows.
 
 use std::borrow::Cow;
+use std::fs::Metadata;
 use std::io;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
@@ -37,6 +38,21 @@ pub fn link(target: &Path, link: &Path) -> io::Result<()> {
         windows => {
             let target = link.with_file_name("").join(target);
             if target.is_dir() { junction::create(target, link) } else { std::fs::copy(target, link).map(drop) }
+        }
+    }
+}
+
+/// Returns the id of this process's user if `file` belongs to someone else. On Windows each user has their
+/// own temporary folder, so it always returns `None`.
+pub fn own_id_if_foreign(file: &Metadata) -> Option<u32> {
+    cfg_select! {
+        unix => {
+            let own = rustix::process::geteuid().as_raw();
+            (std::os::unix::fs::MetadataExt::uid(file) != own).then_some(own)
+        }
+        windows => {
+            _ = file;
+            None
         }
     }
 }

@@ -38,7 +38,6 @@ impl ProcessError {
     }
 }
 
-/// How a process ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ProcessEnding {
     /// The process exited with this code. For a signal it is 128 plus the signal's number, as in shells.
@@ -49,7 +48,6 @@ pub enum ProcessEnding {
     TooMuchOutput,
 }
 
-/// What a process wrote, and how it ended.
 #[derive(Debug)]
 pub struct ProcessOutput {
     pub ending: ProcessEnding,
@@ -72,17 +70,15 @@ pub struct Process {
 }
 
 impl Process {
-    /// Returns a process that runs `script` with `/bin/sh`.
     pub fn shell(script: impl Into<String>) -> Self {
         Self { program: SHELL.into(), script: Some(script.into()), ..Self::default() }
     }
 
-    /// Returns a process that runs the program `name` directly, without a shell.
+    /// Runs the program `name` directly, without a shell.
     pub fn program(name: impl Into<OsString>, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         Self { program: name.into(), args: args.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
-    /// Sets the working directory.
     pub fn dir(self, dir: impl Into<PathBuf>) -> Self {
         Self { dir: Some(dir.into()), ..self }
     }
@@ -97,7 +93,6 @@ impl Process {
         Self { stdin: Some(input.into()), ..self }
     }
 
-    /// Ends the process after `timeout`.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
     }

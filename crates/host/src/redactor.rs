@@ -33,7 +33,6 @@ const SHORTEST_MIXED_SECRET: usize = 6;
 pub struct Secret(String);
 
 impl Secret {
-    /// Marks `value` as secret.
     pub fn new(value: impl Into<String>) -> Self {
         Self(value.into())
     }

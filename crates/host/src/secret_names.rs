@@ -42,7 +42,7 @@ fn is_secret_word(word: &str) -> bool {
     is_in(SECRET_WORDS, word) || SECRET_ENDINGS.split(' ').any(|ending| word.ends_with(ending))
 }
 
-/// True if the name alone shows that a variable holds a credential.
+/// True if the last words of `name`, such as `TOKEN` or `API_KEY`, show that it holds a credential.
 pub(crate) fn is_secret_name(name: &str) -> bool {
     match words(name).as_slice() {
         // `PWD` is the shell's working directory, not a password.

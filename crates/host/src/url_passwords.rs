@@ -27,6 +27,7 @@ pub(crate) fn in_text(text: &str) -> Vec<Range<usize>> {
             }
         }
     }
+    // Each password is a slice of `text`, so its address gives its position.
     let place = |part: &str| {
         let start = part.as_ptr().addr() - text.as_ptr().addr();
         start..start + part.len()

@@ -14,51 +14,46 @@ const GRACE: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(5);
 
 /// The process group that a child leads. Dropping it kills the processes that are still in it.
-pub(crate) struct ProcessGroup(Option<Pid>);
+pub(crate) struct ProcessGroup(Pid);
 
 impl ProcessGroup {
     /// Starts `command` as the leader of a new group.
     pub(crate) fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
         watchdog::start()?;
         let child = command.process_group(0).spawn()?;
-        let group = Self(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
-        if let Some(id) = group.0 {
-            watchdog::watch(id);
-        }
-        Ok((child, group))
+        let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        let id = id.expect("a child has an id until it is waited for");
+        watchdog::watch(id);
+        Ok((child, Self(id)))
     }
 
     /// Sends the group SIGTERM, kills it after a grace period, and waits for its leader.
     pub(crate) async fn terminate(self, leader: &mut Child) {
-        let others = self.0.map(groups_below).unwrap_or_default();
+        let others = groups_below(self.0);
         let groups = || others.iter().chain([&self]);
         groups().for_each(|group| group.signal(Signal::TERM));
         let emptied = async {
             let _ = leader.wait().await;
-            while groups().filter_map(|group| group.0).any(|id| test_kill_process_group(id).is_ok()) {
+            while groups().any(|group| test_kill_process_group(group.0).is_ok()) {
                 tokio::time::sleep(POLL).await;
             }
         };
-        // If the grace period runs out, dropping the groups below kills them.
+        // Dropping the groups kills whatever has outlasted the grace period.
         let _ = tokio::time::timeout(GRACE, emptied).await;
         drop((self, others));
         let _ = leader.wait().await;
     }
 
     fn signal(&self, signal: Signal) {
-        if let Some(id) = self.0 {
-            // The only expected error is that the group is already empty.
-            let _ = kill_process_group(id, signal);
-        }
+        // The only expected error is that the group is already empty.
+        let _ = kill_process_group(self.0, signal);
     }
 }
 
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
         // The watchdog is told first, since the system may reuse the id of a group that has ended.
-        if let Some(id) = self.0 {
-            watchdog::forget(id);
-        }
+        watchdog::forget(self.0);
         self.signal(Signal::KILL);
     }
 }
@@ -69,7 +64,7 @@ fn groups_below(leader: Pid) -> Vec<ProcessGroup> {
     let (mut groups, mut pending) = (Vec::new(), vec![leader]);
     while let Some(process) = pending.pop() {
         if process != leader && getpgid(Some(process)) == Ok(process) {
-            groups.push(ProcessGroup(Some(process)));
+            groups.push(ProcessGroup(process));
         }
         // A process that has just ended has no children to list.
         let threads = fs::read_dir(format!("/proc/{}/task", process.as_raw_nonzero()));
