@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use visor_host::{GitError, GitFailure};
 
+pub(crate) type Result<T, E = ChangeError> = std::result::Result<T, E>;
+
 /// A failure to read a change or to make a workspace.
 #[derive(Debug, thiserror::Error)]
 pub enum ChangeError {

@@ -8,6 +8,7 @@ mod tests;
 use std::borrow::Cow;
 
 use self::series::{BlobIds, Series};
+use crate::error::Result;
 use crate::{Change, ChangeError, ChangedFile, FileStatus, Hunk, LineKind, Patch};
 
 /// The first digits of git's id for an empty file, with SHA-1 and with SHA-256.
@@ -17,7 +18,7 @@ const HEADERS: [&str; 4] = ["diff ", "+++ ", "Binary files ", "Only in "];
 
 impl Change {
     /// Reads a unified diff. Empty input is an empty change; a damaged diff is an error naming the line.
-    pub fn parse_diff(bytes: &[u8]) -> Result<Self, ChangeError> {
+    pub fn parse_diff(bytes: &[u8]) -> Result<Self> {
         let text = visor_host::text(bytes);
         let text = without_colour(&text);
         let mut lines: Vec<&str> = text.split_terminator('\n').collect();
@@ -75,7 +76,7 @@ impl<'a> DiffParser<'a> {
         ChangeError::Diff { line: (self.next + 1).min(self.lines.len()), problem: problem.into() }
     }
 
-    fn change(mut self) -> Result<Change, ChangeError> {
+    fn change(mut self) -> Result<Change> {
         let mut series = Series::default();
         let mut not_shown = Vec::new();
         while let Some(line) = self.peek(0) {
@@ -101,17 +102,14 @@ impl<'a> DiffParser<'a> {
             self.next = first;
             return Err(self.error("this is not a unified diff; make one with `git diff` or `diff -u`"));
         }
-        let mut change = Change { files: series.into_files(), omitted: None };
-        if !not_shown.is_empty() {
-            let names = not_shown.join(", ");
-            change.omitted =
-                Some(format!("The diff names {names} without the content; make it with `diff -ruN`."));
-        }
-        Ok(change)
+        let omitted = (!not_shown.is_empty()).then(|| {
+            format!("The diff names {} without the content; make it with `diff -ruN`.", not_shown.join(", "))
+        });
+        Ok(Change { files: series.into_files(), omitted })
     }
 
     /// Reads the file that starts at `line`, if one does.
-    fn file(&mut self, line: &str) -> Result<Option<ChangedFile>, ChangeError> {
+    fn file(&mut self, line: &str) -> Result<Option<ChangedFile>> {
         if let Some(names) = line.strip_prefix("diff --git ") {
             self.git_file(names).map(Some)
         } else if line.starts_with("diff --cc ") || line.starts_with("diff --combined ") {
@@ -130,14 +128,14 @@ impl<'a> DiffParser<'a> {
         }
     }
 
-    fn plain_file(&mut self) -> Result<ChangedFile, ChangeError> {
+    fn plain_file(&mut self) -> Result<ChangedFile> {
         let (path, status) = names::of_sides(&self.lines[self.next][4..], &self.lines[self.next + 1][4..]);
         self.next += 2;
         let patch = self.hunks(&path)?;
         Ok(ChangedFile::new(path, status, Patch::Text(patch)))
     }
 
-    fn git_file(&mut self, names: &str) -> Result<ChangedFile, ChangeError> {
+    fn git_file(&mut self, names: &str) -> Result<ChangedFile> {
         self.next += 1;
         let header = self.git_header();
         let path = header.path.or_else(|| names::of_git_line(names));
@@ -194,7 +192,7 @@ impl<'a> DiffParser<'a> {
     }
 
     /// Reads the hunks of one file, and checks each against the line counts in its `@@` line.
-    fn hunks(&mut self, path: &str) -> Result<String, ChangeError> {
+    fn hunks(&mut self, path: &str) -> Result<String> {
         let mut patch: Vec<&str> = Vec::new();
         let mut previous_end = 0;
         while patch.is_empty() || self.starts(0, "@@") {
@@ -226,7 +224,7 @@ impl<'a> DiffParser<'a> {
         Ok(patch.join("\n"))
     }
 
-    fn hunk_body(&mut self, hunk: &Hunk, path: &str, patch: &mut Vec<&'a str>) -> Result<(), ChangeError> {
+    fn hunk_body(&mut self, hunk: &Hunk, path: &str, patch: &mut Vec<&'a str>) -> Result<()> {
         let (mut old_left, mut new_left) = (i64::from(hunk.old_lines), i64::from(hunk.new_lines));
         // A line that starts with a backslash says that the file lacks a final newline.
         while old_left > 0 || new_left > 0 || self.starts(0, "\\") {

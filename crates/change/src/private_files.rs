@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use visor_host::{Dotenv, Environment, FileError, FileSource, Folder, is_dotenv, slashed};
 
+use crate::workspace::readable_entries;
 use crate::{Change, ChangedFile, FileStatus, Patch, Repository};
 
 /// The `.env` files and similar whose current content is not committed. A staged file is still private,
@@ -20,7 +21,15 @@ impl PrivateFiles {
     }
 
     fn contains(&self, path: &str) -> bool {
-        is_dotenv(path) && !self.0.as_ref().is_some_and(|repository| matches_commit(repository, path))
+        is_dotenv(path) && !(self.is_unedited(path) && self.is_tracked(path))
+    }
+
+    /// True if the last commit has the file, and the user has not edited it since.
+    fn is_unedited(&self, path: &str) -> bool {
+        let Some(repository) = &self.0 else { return false };
+        let committed = repository.files_at("HEAD").ok().and_then(|files| files.read_text(path).ok());
+        let on_disk = Folder::new(repository.root()).read_text(path).ok();
+        committed.is_some_and(|committed| on_disk.is_none_or(|text| text.lines().eq(committed.lines())))
     }
 
     fn is_tracked(&self, path: &str) -> bool {
@@ -48,7 +57,7 @@ impl PrivateFiles {
     /// Returns the variables that each private file sets. Outside a repository, only `dir` is searched.
     pub fn variables(&self, dir: &Path) -> Vec<Environment> {
         let root = self.0.as_ref().map_or(dir, Repository::root);
-        let git = self.0.as_ref().and_then(|repository| git2::Repository::open(repository.root()).ok());
+        let git = self.0.as_ref().and_then(|repository| repository.open().ok());
         let (mut found, mut pending) = (Vec::new(), vec![PathBuf::new()]);
         while let Some(folder) = pending.pop() {
             // An ignored folder may hold a million dependencies, so its subfolders are not searched.
@@ -57,7 +66,7 @@ impl PrivateFiles {
                     || is_dotenv(&slashed(&folder.join("file")))
                     || !git.is_path_ignored(&folder).unwrap_or(true)
             });
-            for entry in fs::read_dir(root.join(&folder)).into_iter().flatten().flatten() {
+            for entry in readable_entries(&root.join(&folder)) {
                 let path = folder.join(entry.file_name());
                 if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                     if goes_deeper && entry.file_name() != ".git" {
@@ -71,7 +80,6 @@ impl PrivateFiles {
         found
     }
 
-    /// Returns `files` with the private files hidden.
     pub fn hide_in(self, files: Arc<dyn FileSource>) -> Arc<dyn FileSource> {
         Arc::new(WithoutPrivate { private: self, files })
     }
@@ -83,15 +91,6 @@ fn read_variables(path: &Path) -> Option<Environment> {
     fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= LARGEST)?;
     let text = visor_host::text(&fs::read(path).ok()?);
     Some(Dotenv::parse(&text, &Environment::default()).variables.into_iter().collect())
-}
-
-/// True if git tracks the file, and the user has not edited it since the last commit.
-fn matches_commit(repository: &Repository, path: &str) -> bool {
-    let committed = repository.files_at("HEAD").ok().and_then(|files| files.read_text(path).ok());
-    let on_disk = Folder::new(repository.root()).read_text(path).ok();
-    let is_unedited =
-        committed.is_some_and(|committed| on_disk.is_none_or(|text| text.lines().eq(committed.lines())));
-    is_unedited && repository.tracks(path).unwrap_or(false)
 }
 
 struct WithoutPrivate {

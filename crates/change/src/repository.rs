@@ -19,6 +19,7 @@ use visor_host::{Environment, FileSource, Folder, Git, MemoryFiles};
 pub use self::history::{History, Revision};
 pub use self::release::{CommitSummary, Release};
 use self::tree_files::TreeFiles;
+use crate::error::Result;
 use crate::{Change, ChangeError};
 
 /// A git repository with a working tree.
@@ -45,7 +46,7 @@ pub struct WorkingTreeChange {
 ///
 /// Call it at start-up, before another thread can be opening a repository.
 #[allow(unsafe_code)]
-pub fn trust_any_owner() -> Result<(), ChangeError> {
+pub fn trust_any_owner() -> Result<()> {
     // SAFETY: this stores one flag in libgit2, and the caller does so before any thread reads it.
     Ok(unsafe { git2::opts::set_verify_owner_validation(false) }?)
 }
@@ -53,7 +54,7 @@ pub fn trust_any_owner() -> Result<(), ChangeError> {
 impl Repository {
     /// Returns the repository whose working tree contains `dir`, if there is one. The `git` program gets
     /// `env` when it has to read a partial or sparse clone.
-    pub fn containing(dir: impl AsRef<Path>, env: &Environment) -> Result<Option<Self>, ChangeError> {
+    pub fn containing(dir: impl AsRef<Path>, env: &Environment) -> Result<Option<Self>> {
         let dir = dir.as_ref();
         let no_ceilings: [&Path; 0] = [];
         match git2::Repository::open_ext(dir, git2::RepositoryOpenFlags::empty(), no_ceilings) {
@@ -70,13 +71,12 @@ impl Repository {
         }
     }
 
-    /// Returns the top folder of the working tree.
     pub fn root(&self) -> &Path {
         &self.root
     }
 
     /// Opens the repository with libgit2. Each operation does so itself, as threads cannot share a handle.
-    pub(crate) fn open(&self) -> Result<git2::Repository, ChangeError> {
+    pub(crate) fn open(&self) -> Result<git2::Repository> {
         Ok(git2::Repository::open(&self.root)?)
     }
 
@@ -94,14 +94,12 @@ impl Repository {
         base::current_branch(&self.open().ok()?)
     }
 
-    /// Returns the name of the last commit's author.
     pub fn last_author(&self) -> Option<String> {
         let git = self.open().ok()?;
         let commit = git.head().ok()?.peel_to_commit().ok()?;
         Some(visor_host::text(commit.author().name_bytes()))
     }
 
-    /// Returns the URLs of the repository's remotes.
     pub fn remote_urls(&self) -> Vec<String> {
         let mut urls = Vec::new();
         if let Ok(config) = self.open().and_then(|git| Ok(git.config()?))
@@ -115,7 +113,7 @@ impl Repository {
     }
 
     /// True if git tracks the file at `path`, which is relative to the top of the working tree.
-    pub fn tracks(&self, path: &str) -> Result<bool, ChangeError> {
+    pub fn tracks(&self, path: &str) -> Result<bool> {
         let git = self.open()?;
         let Some(index) = if_supported(&git, git.index())? else {
             let pathspec = format!(":(literal){path}");
@@ -134,7 +132,7 @@ impl Repository {
     /// Compares the working tree, untracked files included, with its merge base with `base`.
     ///
     /// Without `base`, the default branch is used.
-    pub fn local_change(&self, base: Option<&str>) -> Result<WorkingTreeChange, ChangeError> {
+    pub fn local_change(&self, base: Option<&str>) -> Result<WorkingTreeChange> {
         let git = self.open()?;
         let base = base::choose(&git, base)?;
         let by_libgit2 =
@@ -156,25 +154,14 @@ impl Repository {
         Ok(WorkingTreeChange { change, base: base.name, head: base::head_name(&git), history })
     }
 
-    /// Returns what `head` changed since its merge base with `base`, as a pull request shows it.
-    pub fn between(&self, base: &str, head: &str) -> Result<Change, ChangeError> {
-        let git = self.open()?;
-        let (from, to) = (self.merge_base(base, head)?, resolve(&git, head)?);
-        let from_id = resolve(&git, &from)?;
-        match if_supported(&git, diff::commits(&git, from_id, to))? {
-            Some(change) => Ok(change),
-            None => self.with_text_revealed(program::commits(&self.program(), from_id, to)?, &from, head),
-        }
-    }
-
     /// Returns the id of the commit where `head` branched off from `base`.
-    pub fn merge_base(&self, base: &str, head: &str) -> Result<String, ChangeError> {
+    pub fn merge_base(&self, base: &str, head: &str) -> Result<String> {
         let git = self.open()?;
         Ok(base::merge_base(&git, (base, resolve(&git, base)?), (head, resolve(&git, head)?))?.to_string())
     }
 
     /// Returns the commits that `head` has and `base` lacks.
-    pub fn history(&self, base: &str, head: &str) -> Result<History, ChangeError> {
+    pub fn history(&self, base: &str, head: &str) -> Result<History> {
         let git = self.open()?;
         let (base, head) = (Some(resolve(&git, base)?), Some(resolve(&git, head)?));
         Ok(History { repository: self.clone(), head, base, includes_index: false })
@@ -182,18 +169,18 @@ impl Repository {
 
     /// Fills in the lines of the text files that git took for binary. `change` is the diff that the `git`
     /// program printed for the commits `from` and `to`.
-    pub fn with_text_revealed(&self, change: Change, from: &str, to: &str) -> Result<Change, ChangeError> {
+    pub fn with_text_revealed(&self, change: Change, from: &str, to: &str) -> Result<Change> {
         Ok(diff::reveal_text(change, &*self.files_at(from)?, &*self.files_at(to)?)?)
     }
 
     /// Returns the files of a commit, which are read from git's objects without a checkout.
-    pub fn files_at(&self, revision: &str) -> Result<Arc<dyn FileSource>, ChangeError> {
+    pub fn files_at(&self, revision: &str) -> Result<Arc<dyn FileSource>> {
         let git = self.open()?;
         let tree = git.find_commit(resolve(&git, revision)?)?.tree_id();
         Ok(Arc::new(TreeFiles { git: git.into(), program: self.program(), tree }))
     }
 
-    fn files_at_or_none(&self, commit: Option<Oid>) -> Result<Arc<dyn FileSource>, ChangeError> {
+    fn files_at_or_none(&self, commit: Option<Oid>) -> Result<Arc<dyn FileSource>> {
         match commit {
             Some(commit) => self.files_at(&commit.to_string()),
             None => Ok(Arc::new(MemoryFiles::default())),
@@ -201,17 +188,17 @@ impl Repository {
     }
 
     /// Returns the commit that [`Repository::local_change`] compares with, or `None` before the first commit.
-    pub fn local_base(&self, base: Option<&str>) -> Result<Option<String>, ChangeError> {
+    pub fn local_base(&self, base: Option<&str>) -> Result<Option<String>> {
         Ok(base::choose(&self.open()?, base)?.commit.map(|commit| commit.to_string()))
     }
 
     /// Returns the commits since the last tag or, if `HEAD` itself is tagged, since the tag before.
-    pub fn commits_since_last_tag(&self) -> Result<Release, ChangeError> {
+    pub fn commits_since_last_tag(&self) -> Result<Release> {
         Ok(release::read(&self.open()?)?)
     }
 }
 
-pub(crate) fn resolve(git: &git2::Repository, revision: &str) -> Result<Oid, ChangeError> {
+pub(crate) fn resolve(git: &git2::Repository, revision: &str) -> Result<Oid> {
     let commit = git.revparse_single(revision).and_then(|object| object.peel_to_commit());
     commit.map(|commit| commit.id()).map_err(|_| ChangeError::UnknownRevision(revision.to_owned()))
 }
@@ -223,10 +210,7 @@ fn is_sparse(git: &git2::Repository) -> bool {
 
 /// Returns `None` if libgit2 failed on something that the `git` program can read: the missing objects of a
 /// partial clone, or a split or sparse index. The caller then runs git instead.
-pub(crate) fn if_supported<T>(
-    git: &git2::Repository,
-    result: Result<T, git2::Error>,
-) -> Result<Option<T>, ChangeError> {
+pub(crate) fn if_supported<T>(git: &git2::Repository, result: Result<T, git2::Error>) -> Result<Option<T>> {
     match result {
         Ok(value) => Ok(Some(value)),
         Err(error) if error.class() == git2::ErrorClass::Index => Ok(None),

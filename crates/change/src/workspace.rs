@@ -20,12 +20,12 @@ use std::path::{Path, PathBuf};
 
 use visor_host::Environment;
 
-pub(crate) use self::files::copy_file;
+pub(crate) use self::files::{copy_file, readable_entries};
 use self::mirror::{Mirror, MirrorScope};
 pub use self::owned_dir::OwnedDir;
-use crate::error::failed_to;
+use crate::Repository;
+use crate::error::{Result, failed_to};
 use crate::repository::{is_partial, program, resolve};
-use crate::{ChangeError, Repository};
 
 /// Where a workspace goes: `<base>/<name>/<project>`.
 #[derive(Debug, Clone)]
@@ -60,14 +60,12 @@ impl Workspace {
         start_dir: impl AsRef<Path>,
         options: &WorkspaceOptions,
         env: &Environment,
-    ) -> Result<Self, ChangeError> {
+    ) -> Result<Self> {
         let start_dir = start_dir.as_ref();
         let start_dir = visor_host::real_path(start_dir).map_err(failed_to("open", start_dir))?;
         let Some(repository) = Repository::containing(&start_dir, env)? else {
             let mut workspace = Self::empty(&start_dir, options)?;
-            let mut mirror = Mirror::new(&start_dir, &workspace.project, workspace.root.path(), env);
-            mirror.plain_folder()?;
-            workspace.too_large = mirror.finish()?;
+            workspace.too_large = Mirror::new(&start_dir, &workspace, env).plain_folder()?;
             workspace.original = stamps(&workspace.project);
             return Ok(workspace);
         };
@@ -84,11 +82,7 @@ impl Workspace {
     }
 
     /// Creates a workspace that holds the files of `revision`, and a copy of the user's ignored files.
-    pub fn at_commit(
-        repository: &Repository,
-        revision: &str,
-        options: &WorkspaceOptions,
-    ) -> Result<Self, ChangeError> {
+    pub fn at_commit(repository: &Repository, revision: &str, options: &WorkspaceOptions) -> Result<Self> {
         let git = repository.open()?;
         let commit = resolve(&git, revision)?;
         let mut workspace = Self::empty(repository.root(), options)?;
@@ -111,7 +105,7 @@ impl Workspace {
         OwnedDir::remove_leftovers(base);
     }
 
-    fn empty(source: &Path, options: &WorkspaceOptions) -> Result<Self, ChangeError> {
+    fn empty(source: &Path, options: &WorkspaceOptions) -> Result<Self> {
         Self::remove_leftovers(&options.base);
         let root = OwnedDir::create(&options.base, &one_component(&options.name), options.keep)?;
         let own_name = source.file_name().unwrap_or_default().to_string_lossy();
@@ -120,15 +114,9 @@ impl Workspace {
         Ok(Self { root, project, working_dir, original: Stamps::new(), too_large: Vec::new() })
     }
 
-    fn mirror(
-        &mut self,
-        repository: &Repository,
-        start_dir: &Path,
-        scope: MirrorScope,
-    ) -> Result<(), ChangeError> {
-        let mut mirror = Mirror::new(repository.root(), &self.project, self.root.path(), &repository.env);
-        mirror.working_tree(&repository.open()?, start_dir, scope)?;
-        self.too_large = mirror.finish()?;
+    fn mirror(&mut self, repository: &Repository, start_dir: &Path, scope: MirrorScope) -> Result<()> {
+        let mirror = Mirror::new(repository.root(), self, &repository.env);
+        self.too_large = mirror.working_tree(&repository.open()?, start_dir, scope)?;
         self.original = stamps(&self.project);
         Ok(())
     }
@@ -181,7 +169,7 @@ fn stamps(project: &Path) -> Stamps {
     let mut stamps = Stamps::new();
     let mut pending = vec![PathBuf::new()];
     while let Some(dir) = pending.pop() {
-        let entries = fs::read_dir(project.join(&dir)).into_iter().flatten().flatten();
+        let entries = readable_entries(&project.join(&dir));
         for entry in entries.filter(|entry| entry.file_name() != ".git") {
             let path = dir.join(entry.file_name());
             match entry.metadata() {

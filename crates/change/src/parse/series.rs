@@ -30,9 +30,9 @@ pub(super) struct Series<'a> {
     histories: HashMap<String, PatchHistory<'a>>,
 }
 
-/// What is known about the patches to one file so far.
 #[derive(Default)]
 struct PatchHistory<'a> {
+    /// Where the file is in `Series::files`.
     index: usize,
     patches: usize,
     latest_blobs: Option<BlobIds<'a>>,

@@ -4,6 +4,7 @@ use git2::{ErrorCode, Oid, Repository};
 
 use super::resolve;
 use crate::ChangeError;
+use crate::error::Result;
 
 /// The first of these refs that exists is taken to be the default branch.
 const DEFAULT_BRANCHES: [&str; 8] = [
@@ -36,7 +37,7 @@ pub(super) fn head_name(git: &Repository) -> String {
     current_branch(git).unwrap_or_else(|| "HEAD".to_owned())
 }
 
-pub(super) fn choose(git: &Repository, asked: Option<&str>) -> Result<ChangeBase, ChangeError> {
+pub(super) fn choose(git: &Repository, asked: Option<&str>) -> Result<ChangeBase> {
     let tip = match asked {
         Some(name) => Some(named(git, name)?),
         None => default_branch(git),
@@ -59,7 +60,7 @@ pub(super) fn choose(git: &Repository, asked: Option<&str>) -> Result<ChangeBase
 }
 
 /// Resolves `name`, or else `origin/name`, since a CI checkout often has `origin/main` but no `main`.
-fn named(git: &Repository, name: &str) -> Result<(String, Oid), ChangeError> {
+fn named(git: &Repository, name: &str) -> Result<(String, Oid)> {
     resolve(git, name).map(|tip| (name.to_owned(), tip)).or_else(|unknown| {
         let remote = format!("origin/{name}");
         resolve(git, &remote).map(|tip| (remote, tip)).map_err(|_| unknown)
@@ -73,7 +74,7 @@ fn default_branch(git: &Repository) -> Option<(String, Oid)> {
     })
 }
 
-pub(super) fn merge_base(git: &Repository, base: (&str, Oid), head: (&str, Oid)) -> Result<Oid, ChangeError> {
+pub(super) fn merge_base(git: &Repository, base: (&str, Oid), head: (&str, Oid)) -> Result<Oid> {
     let found = match git.merge_base(base.1, head.1) {
         Ok(commit) => Some(commit),
         Err(error) if error.code() == ErrorCode::NotFound => None,

@@ -1,4 +1,4 @@
-//! Computes a change with libgit2.
+//! Compares the working tree with a commit, using libgit2.
 
 use std::collections::HashSet;
 use std::fs;
@@ -10,13 +10,6 @@ use visor_host::{FileError, FileSource, OUTPUT_LIMIT};
 
 use super::renames::{self, Candidate};
 use crate::{Change, ChangedFile, FileStatus, Patch, source_file};
-
-pub(super) fn commits(git: &Repository, from: Oid, to: Oid) -> Result<Change, Error> {
-    let (from, to) = (git.find_commit(from)?.tree()?, git.find_commit(to)?.tree()?);
-    let mut files = DiffFiles::default();
-    files.add(git, &git.diff_tree_to_tree(Some(&from), Some(&to), Some(&mut options()))?, |_| true)?;
-    files.into_change()
-}
 
 pub(super) fn working_tree(git: &Repository, base: Option<Oid>) -> Result<Change, Error> {
     let tree = base.map(|base| git.find_commit(base)?.tree()).transpose()?;
@@ -177,8 +170,8 @@ pub(super) fn reveal_text(
     new: &dyn FileSource,
 ) -> Result<Change, Error> {
     for file in change.files.iter_mut().filter(|file| file.patch.may_hide_text()) {
-        let content = |files: &dyn FileSource, path: &str, absent_if| {
-            if file.status == absent_if { Ok(Vec::new()) } else { files.read(path) }
+        let content = |files: &dyn FileSource, path: &str, status_if_absent| {
+            if file.status == status_if_absent { Ok(Vec::new()) } else { files.read(path) }
         };
         let before = content(old, file.old_path.as_ref().unwrap_or(&file.path), FileStatus::Added);
         let patch = match (before, content(new, &file.path, FileStatus::Removed)) {

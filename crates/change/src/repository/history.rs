@@ -10,6 +10,7 @@ use git2::{Commit, FileMode, ObjectType, Oid, Sort};
 use visor_host::{FileSource, Git, OUTPUT_LIMIT};
 
 use super::{Repository, if_supported, program};
+use crate::error::Result;
 use crate::{ChangeError, source_file};
 
 /// The commits of a branch that its base lacks. Nothing is read until it is asked for.
@@ -48,15 +49,12 @@ impl History {
     }
 
     /// Returns the files as they were before the branch's first commit.
-    pub fn base_files(&self) -> Result<Arc<dyn FileSource>, ChangeError> {
+    pub fn base_files(&self) -> Result<Arc<dyn FileSource>> {
         self.repository.files_at_or_none(self.base)
     }
 
     /// Calls `visit` for each commit, oldest first, and then for the index.
-    pub fn for_each(
-        &self,
-        mut visit: impl FnMut(&Revision) -> Result<(), ChangeError>,
-    ) -> Result<(), ChangeError> {
+    pub fn for_each(&self, mut visit: impl FnMut(&Revision) -> Result<()>) -> Result<()> {
         let (git, program) = (&self.repository.open()?, &self.repository.program());
         let commits = self.commits(git)?;
         if let Some(head) = self.head
@@ -74,21 +72,22 @@ impl History {
                 Some(differences) => Ok(differences),
                 None => compare_with_program(program, "diff-tree", parent, &commit.tree_id().to_string()),
             };
-            let by_parent = parents.into_iter().map(compare).collect::<Result<_, ChangeError>>()?;
+            let by_parent = parents.into_iter().map(compare).collect::<Result<_>>()?;
             let message = commit.message_raw_bytes().to_vec();
             visit(&Revision { message, ..Revision::new(Some(id.to_string()), by_parent, git, program) })?;
         }
         if self.includes_index {
             let tree = self.head.map(|head| git.find_commit(head).map(|it| it.tree_id())).transpose()?;
-            let staged = if_supported(git, staged(git, tree))?;
-            let staged =
-                staged.map_or_else(|| compare_with_program(program, "diff-index", tree, "--cached"), Ok)?;
+            let staged = match if_supported(git, staged(git, tree))? {
+                Some(differences) => differences,
+                None => compare_with_program(program, "diff-index", tree, "--cached")?,
+            };
             visit(&Revision::new(None, vec![staged], git, program))?;
         }
         Ok(())
     }
 
-    fn commits(&self, git: &git2::Repository) -> Result<Vec<Oid>, ChangeError> {
+    fn commits(&self, git: &git2::Repository) -> Result<Vec<Oid>> {
         let mut walk = git.revwalk()?;
         walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
         self.head.into_iter().try_for_each(|head| walk.push(head))?;
@@ -128,17 +127,17 @@ impl<'a> Revision<'a> {
     }
 
     /// Returns the path and the new content of each file that was added or changed.
-    pub fn written(&self) -> impl Iterator<Item = Result<(&str, Vec<u8>), ChangeError>> {
+    pub fn written(&self) -> impl Iterator<Item = Result<(&str, Vec<u8>)>> {
         self.written.iter().map(|(path, id)| Ok((path.as_str(), self.content(*id)?)))
     }
 
     /// Returns the old content of each file that was changed or removed.
-    pub fn replaced(&self) -> impl Iterator<Item = Result<Vec<u8>, ChangeError>> {
+    pub fn replaced(&self) -> impl Iterator<Item = Result<Vec<u8>>> {
         self.replaced.iter().map(|id| self.content(*id))
     }
 
     /// Returns the content of a file object. A very large binary file is returned as empty.
-    fn content(&self, id: Oid) -> Result<Vec<u8>, ChangeError> {
+    fn content(&self, id: Oid) -> Result<Vec<u8>> {
         let content = program::blob(self.program, self.git, id)?;
         let is_left_out = content.len() > OUTPUT_LIMIT && source_file::starts_as_binary(&content);
         Ok(if is_left_out { Vec::new() } else { content })
@@ -189,7 +188,7 @@ fn compare_with_program(
     command: &str,
     old: Option<Oid>,
     new: &str,
-) -> Result<Vec<Difference>, ChangeError> {
+) -> Result<Vec<Difference>> {
     let old = program::tree_name(program, old)?;
     let printed = program.output_blocking(&[command, "-r", "--raw", "-z", "--no-renames", &old, new])?;
     let printed = String::from_utf8_lossy(&printed);

@@ -6,32 +6,18 @@ use git2::{Oid, Repository};
 use visor_host::{Environment, Git};
 
 use super::if_supported;
-use crate::error::failed_to;
+use crate::Change;
+use crate::error::{Result, failed_to};
 use crate::workspace::{copy_file, git_dir};
-use crate::{Change, ChangeError};
 
-const PATCH_FLAGS: [&str; 4] = ["--patch", "--find-renames", "--no-ext-diff", "--no-textconv"];
-
-/// Returns a runner of git for the working tree at `root`.
 pub(crate) fn at(root: &Path, env: &Environment) -> Git {
     // libgit2 has already opened this repository, so its owner has been checked.
     Git::new(root, env).setting("safe.directory", &root.to_string_lossy()).unlimited_output()
 }
 
-/// Compares two commits.
-pub(super) fn commits(program: &Git, from: Oid, to: Oid) -> Result<Change, ChangeError> {
-    let (from, to) = (from.to_string(), to.to_string());
-    let args = [&["diff-tree", "-r"], &PATCH_FLAGS[..], &[&from, &to]].concat();
-    Change::parse_diff(&program.output_blocking(&args)?)
-}
-
 /// Compares the working tree with `base`. Git compares only the files that an index lists, so untracked
 /// files are added to a temporary copy of the index. Nothing is written to the user's repository.
-pub(super) fn working_tree(
-    program: &Git,
-    git: &Repository,
-    base: Option<Oid>,
-) -> Result<Change, ChangeError> {
+pub(super) fn working_tree(program: &Git, git: &Repository, base: Option<Oid>) -> Result<Change> {
     let scratch = tempfile::tempdir().map_err(failed_to("create", Path::new("a temporary directory")))?;
     let (index, objects) = (scratch.path().join("index"), scratch.path().join("objects"));
     let real_index = git.path().join("index");
@@ -40,19 +26,15 @@ pub(super) fn working_tree(
     }
     git_dir::borrow_objects(git, &objects)?;
     let program = program.with_env([("GIT_INDEX_FILE", index.to_string_lossy())]);
-    program.with_env([("GIT_OBJECT_DIRECTORY", objects.to_string_lossy())]).output_blocking(&[
-        "add",
-        "--all",
-        "--intent-to-add",
-        "--sparse",
-    ])?;
+    let with_scratch_objects = program.with_env([("GIT_OBJECT_DIRECTORY", objects.to_string_lossy())]);
+    with_scratch_objects.output_blocking(&["add", "--all", "--intent-to-add", "--sparse"])?;
     let base = tree_name(&program, base)?;
-    let args = [&["diff-index"], &PATCH_FLAGS[..], &[&base, "--"]].concat();
+    let args = ["diff-index", "--patch", "--find-renames", "--no-ext-diff", "--no-textconv", &base, "--"];
     Change::parse_diff(&program.output_blocking(&args)?)
 }
 
 /// Returns `id` as text, or the id of the empty tree if `id` is `None`.
-pub(super) fn tree_name(program: &Git, id: Option<Oid>) -> Result<String, ChangeError> {
+pub(super) fn tree_name(program: &Git, id: Option<Oid>) -> Result<String> {
     if let Some(id) = id {
         return Ok(id.to_string());
     }
@@ -61,7 +43,7 @@ pub(super) fn tree_name(program: &Git, id: Option<Oid>) -> Result<String, Change
 }
 
 /// Returns the content of a file object. In a partial clone, git downloads it if it is missing.
-pub(super) fn blob(program: &Git, git: &Repository, id: Oid) -> Result<Vec<u8>, ChangeError> {
+pub(super) fn blob(program: &Git, git: &Repository, id: Oid) -> Result<Vec<u8>> {
     match if_supported(git, git.find_blob(id))? {
         Some(blob) => Ok(blob.content().to_vec()),
         None => Ok(program.output_blocking(&["cat-file", "blob", &id.to_string()])?),

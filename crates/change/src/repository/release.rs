@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use git2::{Error, Oid, Repository, Sort};
 
-/// The commits that were made since the last tag.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Release {
     /// The tag on `HEAD`, if it has one.
@@ -17,7 +16,6 @@ pub struct Release {
     pub incomplete: bool,
 }
 
-/// A commit as release notes list it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CommitSummary {
     pub id: String,

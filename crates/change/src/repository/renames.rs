@@ -15,7 +15,6 @@ const MAX_CHUNK: usize = 64;
 /// The similarity score of identical files, as in git.
 const MAX_SCORE: usize = 60_000;
 
-/// An added or deleted file with its content.
 pub(super) struct Candidate {
     pub file: ChangedFile,
     pub content: Vec<u8>,

@@ -36,15 +36,14 @@ fn numstat(change: &Change) -> String {
     change.files.iter().map(row).collect()
 }
 
-/// Checks the working tree against git, and then the same change as a commit.
+/// Checks the change of the working tree against what git counts once it is committed.
 fn assert_agrees_with_git(repo: &Repo, base: &str) {
     let index = fs::read(repo.path().join(".git/index")).unwrap();
     let local = open(repo).local_change(Some(base)).unwrap().change;
     assert_eq!(fs::read(repo.path().join(".git/index")).unwrap(), index);
-    let head = repo.commit("Everything");
+    repo.commit("Everything");
     let expected = repo.git(&["diff", "--numstat", "-z", &format!("{base}...HEAD")]);
     assert_eq!(numstat(&local), expected);
-    assert_eq!(numstat(&open(repo).between(base, &head).unwrap()), expected);
 }
 
 /// `topic` adds a file, and `main` moves on without it.
@@ -234,7 +233,6 @@ fn partial_and_sparse_clones_are_read_through_git() {
     let origin = diverged();
     let partial = origin.clone_with(&["--filter=blob:none"]);
     assert_eq!(open(&partial).files_at("origin/main").unwrap().read_text("upstream").unwrap(), "u\n");
-    assert_eq!(numstat(&open(&partial).between("origin/main", "HEAD").unwrap()), "1\t0\tin/a\0");
     let mut clones = vec![origin.clone_with(&["--filter=blob:none"])];
     for setup in [
         &["sparse-checkout", "set", "in"][..],

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::files::{LARGE_FILE, can_share_blocks, size_on_disk};
+use super::files::{LARGE_FILE, can_share_blocks, readable_entries, size_on_disk};
 use super::rebuildable::is_rebuildable;
 
 const MAX_BYTES: u64 = 1 << 30;
@@ -46,8 +46,7 @@ impl<'a> Allowance<'a> {
                     && *shares_blocks.get_or_insert_with(|| can_share_blocks(&path, self.workspace));
                 cost.bytes += if is_free { 0 } else { size_on_disk(&file) };
             } else if file.is_dir() && (path == source || self.is_copied(&path)) {
-                let entries = fs::read_dir(&path).into_iter().flatten().flatten();
-                let entries = entries.filter(|entry| entry.file_name() != ".git");
+                let entries = readable_entries(&path).filter(|entry| entry.file_name() != ".git");
                 pending.extend(entries.map(|entry| entry.path()).take(MAX_FILES as usize));
             }
             if !self.covers(Cost { files: cost.files + pending.len() as u64, ..cost }) {

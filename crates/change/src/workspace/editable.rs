@@ -4,20 +4,22 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::readable_entries;
+
 /// Returns the folders of the virtual environment `venv` whose files hold the path `project`. There are none
 /// unless the project is installed there as editable.
 pub(super) fn folders_to_adjust(venv: &Path, project: &Path) -> Vec<PathBuf> {
     if !venv.join("pyvenv.cfg").is_file() {
         return Vec::new();
     }
-    let is_install = |path: PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_install = |entry: fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
         let is_pointer =
             name.starts_with("__editable__") || name.ends_with(".pth") || name.ends_with(".egg-link");
-        is_pointer && relocated(&path, project, Path::new("")).is_some()
+        is_pointer && relocated(&entry.path(), project, Path::new("")).is_some()
     };
-    let packages = children(&venv.join("lib")).map(|version| version.join("site-packages"));
-    let mut folders: Vec<_> = packages.filter(|folder| children(folder).any(is_install)).collect();
+    let packages = readable_entries(&venv.join("lib")).map(|version| version.path().join("site-packages"));
+    let mut folders: Vec<_> = packages.filter(|folder| readable_entries(folder).any(is_install)).collect();
     if !folders.is_empty() {
         folders.push(venv.join("bin"));
     }
@@ -34,8 +36,4 @@ pub(super) fn relocated(file: &Path, project: &Path, copy: &Path) -> Option<Stri
         relocated.extend([if is_longer_name { project } else { copy }, part]);
     }
     (relocated != text).then_some(relocated)
-}
-
-fn children(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -4,8 +4,7 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use crate::ChangeError;
-use crate::error::failed_to;
+use crate::error::{Result, failed_to};
 
 /// A smaller file is simply copied, without checking whether it is sparse or can be cloned.
 pub(super) const LARGE_FILE: u64 = 1 << 20;
@@ -79,8 +78,13 @@ pub(super) fn can_share_blocks(file: &Path, dir: &Path) -> bool {
     attempt().is_ok()
 }
 
+/// Lists `dir`, and silently skips whatever cannot be read.
+pub(crate) fn readable_entries(dir: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten()
+}
+
 /// Returns the name and metadata of each entry in `dir` except `.git`. Links are not followed.
-pub(super) fn entries(dir: &Path) -> Result<Vec<(PathBuf, Metadata)>, ChangeError> {
+pub(super) fn entries(dir: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
     let listing = match fs::read_dir(dir) {
         Ok(listing) => listing,
         Err(error) => return tolerate_unreadable(dir, error).map(|()| Vec::new()),
@@ -99,7 +103,7 @@ pub(super) fn entries(dir: &Path) -> Result<Vec<(PathBuf, Metadata)>, ChangeErro
 
 /// Turns the error for a vanished or forbidden file into a warning. Steps could not have read the original
 /// either, so the workspace is still usable.
-pub(super) fn tolerate_unreadable(path: &Path, error: io::Error) -> Result<(), ChangeError> {
+pub(super) fn tolerate_unreadable(path: &Path, error: io::Error) -> Result<()> {
     if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) {
         return Err(failed_to("copy", path)(error));
     }

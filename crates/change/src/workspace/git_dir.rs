@@ -8,8 +8,7 @@ use git2::{Config, ErrorCode, Repository};
 use visor_host::{Environment, path_from_git, path_to_git};
 
 use super::copy_file;
-use crate::ChangeError;
-use crate::error::failed_to;
+use crate::error::{Result, failed_to};
 use crate::repository::program;
 
 /// Git settings that are removed from the copy, because they refer to the original's folders or storage.
@@ -24,7 +23,7 @@ const SETTINGS: [(&str, &str); 4] = [
     ("maintenance.auto", "false"),
 ];
 
-pub(super) fn create(source: &Repository, project: &Path) -> Result<(), ChangeError> {
+pub(super) fn create(source: &Repository, project: &Path) -> Result<()> {
     let dir = project.join(".git");
     for below in ["objects/pack", "refs/heads", "refs/tags", "info"] {
         fs::create_dir_all(dir.join(below)).map_err(failed_to("create", &dir))?;
@@ -48,13 +47,13 @@ pub(super) fn create(source: &Repository, project: &Path) -> Result<(), ChangeEr
 }
 
 /// Makes `objects` a folder of git objects through which git can read those of `source`, but not add to them.
-pub(crate) fn borrow_objects(source: &Repository, objects: &Path) -> Result<(), ChangeError> {
+pub(crate) fn borrow_objects(source: &Repository, objects: &Path) -> Result<()> {
     let borrowed = path_to_git(&source.commondir().join("objects"));
     write(&objects.join("info/alternates"), &[&borrowed[..], b"\n"].concat())
 }
 
 /// Copies the staged changes, and the state of a merge that is in progress.
-pub(super) fn copy_index(source: &Repository, project: &Path) -> Result<(), ChangeError> {
+pub(super) fn copy_index(source: &Repository, project: &Path) -> Result<()> {
     let entries = fs::read_dir(source.path()).map_err(failed_to("read", source.path()))?;
     let names: Vec<String> =
         entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
@@ -72,7 +71,7 @@ pub(super) fn hide_link_change(project: &Path, link: &Path, env: &Environment) {
     }
 }
 
-fn copy_refs(source: &Repository, dir: &Path) -> Result<(), ChangeError> {
+fn copy_refs(source: &Repository, dir: &Path) -> Result<()> {
     let mut packed = Vec::new();
     for reference in source.references()?.chain([source.find_reference("HEAD")]) {
         let reference = reference?;
@@ -88,7 +87,7 @@ fn copy_refs(source: &Repository, dir: &Path) -> Result<(), ChangeError> {
     write(&dir.join("packed-refs"), &packed)
 }
 
-fn copy_present(from: &Path, to: &Path, names: &[&str]) -> Result<(), ChangeError> {
+fn copy_present(from: &Path, to: &Path, names: &[&str]) -> Result<()> {
     names.iter().try_for_each(|name| match copy_file(&from.join(name), &to.join(name)) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => {
             Err(failed_to("copy", &from.join(name))(error))
@@ -97,7 +96,7 @@ fn copy_present(from: &Path, to: &Path, names: &[&str]) -> Result<(), ChangeErro
     })
 }
 
-fn write(path: &Path, content: &[u8]) -> Result<(), ChangeError> {
+fn write(path: &Path, content: &[u8]) -> Result<()> {
     let parent = path.parent().map_or(Ok(()), fs::create_dir_all);
     parent.and_then(|()| fs::write(path, content)).map_err(failed_to("write", path))
 }

@@ -12,11 +12,10 @@ use git2::Repository;
 use visor_host::{Environment, link, path_from_git, real_path};
 
 use super::allowance::{Allowance, LIMITS, holds_workspaces};
-use super::files::{LARGE_FILE, copy_file, entries, tolerate_unreadable};
+use super::files::{LARGE_FILE, copy_file, entries, readable_entries, tolerate_unreadable};
 use super::rebuildable::is_rebuildable;
-use super::{editable, git_dir, links};
-use crate::ChangeError;
-use crate::error::failed_to;
+use super::{Workspace, editable, git_dir, links};
+use crate::error::{Result, failed_to};
 use crate::repository::{if_supported, program};
 
 /// The name of the workspace's folder for copies of link targets that are outside the project.
@@ -42,6 +41,7 @@ impl PathPair {
     }
 }
 
+/// A copy in progress. `working_tree` and `plain_folder` return the paths that were too large to copy.
 pub(super) struct Mirror<'a> {
     project: PathPair,
     /// The workspace's own folder, which contains the copy of the project.
@@ -58,12 +58,12 @@ pub(super) struct Mirror<'a> {
 }
 
 impl<'a> Mirror<'a> {
-    pub(super) fn new(from: &Path, to: &Path, workspace: &'a Path, env: &'a Environment) -> Self {
+    pub(super) fn new(source: &Path, workspace: &'a Workspace, env: &'a Environment) -> Self {
         Self {
-            project: PathPair { source: from.to_owned(), copy: to.to_owned() },
-            workspace,
+            project: PathPair { source: source.to_owned(), copy: workspace.project.clone() },
+            workspace: workspace.root(),
             env,
-            allowance: Allowance::new(workspace),
+            allowance: Allowance::new(workspace.root()),
             outside: Vec::new(),
             ignored: Vec::new(),
             links: Vec::new(),
@@ -74,16 +74,17 @@ impl<'a> Mirror<'a> {
 
     /// Copies a repository's code. `start_dir` counts as code even if it is ignored, since steps run in it.
     pub(super) fn working_tree(
-        &mut self,
+        mut self,
         git: &Repository,
         start_dir: &Path,
         scope: MirrorScope,
-    ) -> Result<(), ChangeError> {
-        self.copy_code(&self.project.clone(), git, start_dir, scope)
+    ) -> Result<Vec<PathBuf>> {
+        self.copy_code(&self.project.clone(), git, start_dir, scope)?;
+        self.finish()
     }
 
     /// Copies a folder that is not a git repository. Nothing says which files are code, so all are copied.
-    pub(super) fn plain_folder(&mut self) -> Result<(), ChangeError> {
+    pub(super) fn plain_folder(mut self) -> Result<Vec<PathBuf>> {
         let project = self.project.clone();
         if !self.reserve_room(&project.source) {
             let cause = format!(
@@ -92,11 +93,12 @@ impl<'a> Mirror<'a> {
             );
             return Err(failed_to("copy", &project.source)(io::Error::other(cause)));
         }
-        self.copy_folder(&project)
+        self.copy_folder(&project)?;
+        self.finish()
     }
 
     /// Copies the ignored files and the links. Returns the project's paths that were too large to copy.
-    pub(super) fn finish(mut self) -> Result<Vec<PathBuf>, ChangeError> {
+    fn finish(mut self) -> Result<Vec<PathBuf>> {
         let ignored = std::mem::take(&mut self.ignored).into_iter();
         let mut ignored: Vec<_> = ignored.map(|pair| (self.allowance.measure(&pair.source), pair)).collect();
         // The smallest are copied first, so that a large data set cannot use up the room for a `.env` file.
@@ -122,7 +124,7 @@ impl<'a> Mirror<'a> {
         git: &Repository,
         start_dir: &Path,
         scope: MirrorScope,
-    ) -> Result<(), ChangeError> {
+    ) -> Result<()> {
         let tracked = tracked_paths(git, &top.source, self.env)?;
         let mut pending = vec![PathBuf::new()];
         while let Some(dir) = pending.pop() {
@@ -171,7 +173,7 @@ impl<'a> Mirror<'a> {
         self.allowance.measure(source).is_some_and(|cost| self.allowance.spend(cost))
     }
 
-    fn copy_any(&mut self, pair: &PathPair) -> Result<(), ChangeError> {
+    fn copy_any(&mut self, pair: &PathPair) -> Result<()> {
         match fs::symlink_metadata(&pair.source) {
             Ok(file) if file.is_dir() => self.copy_folder(pair),
             Ok(file) => self.copy_file(pair.clone(), &file),
@@ -180,7 +182,7 @@ impl<'a> Mirror<'a> {
     }
 
     /// Copies everything in a folder, whether or not git ignores it.
-    fn copy_folder(&mut self, top: &PathPair) -> Result<(), ChangeError> {
+    fn copy_folder(&mut self, top: &PathPair) -> Result<()> {
         let mut pending = vec![top.clone()];
         while let Some(dir) = pending.pop() {
             create_folder(&dir)?;
@@ -201,7 +203,7 @@ impl<'a> Mirror<'a> {
     }
 
     /// Copies a regular file, or queues a link for later. Sockets and pipes are left out.
-    fn copy_file(&mut self, pair: PathPair, file: &Metadata) -> Result<(), ChangeError> {
+    fn copy_file(&mut self, pair: PathPair, file: &Metadata) -> Result<()> {
         if file.is_symlink() {
             self.links.push(pair);
         } else if file.is_file() {
@@ -210,7 +212,7 @@ impl<'a> Mirror<'a> {
         Ok(())
     }
 
-    fn share(&mut self, cache: &PathPair) -> Result<(), ChangeError> {
+    fn share(&mut self, cache: &PathPair) -> Result<()> {
         let adjusted = editable::folders_to_adjust(&cache.source, &self.project.source);
         self.share_part(cache, &cache.source, &adjusted)
     }
@@ -221,7 +223,7 @@ impl<'a> Mirror<'a> {
     /// With one link to the whole folder, `node_modules/..` would be the user's checkout, and so would the
     /// links that package managers make to the project's own packages. In the files directly inside the
     /// `adjusted` folders, the project's path is replaced by the copy's.
-    fn share_part(&mut self, dir: &PathPair, cache: &Path, adjusted: &[PathBuf]) -> Result<(), ChangeError> {
+    fn share_part(&mut self, dir: &PathPair, cache: &Path, adjusted: &[PathBuf]) -> Result<()> {
         fs::create_dir(&dir.copy).map_err(failed_to("create", &dir.copy))?;
         for (name, file) in entries(&dir.source)? {
             let pair = dir.join(&name);
@@ -247,14 +249,14 @@ impl<'a> Mirror<'a> {
     }
 
     fn has_link_to_code(&self, dir: &Path, cache: &Path) -> bool {
-        let entries = fs::read_dir(dir).into_iter().flatten().flatten();
-        let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+        let links =
+            readable_entries(dir).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
         links
             .filter_map(|entry| real_path(entry.path()).ok())
             .any(|place| place.starts_with(&self.project.source) && !place.starts_with(cache))
     }
 
-    fn copy_link(&mut self, pair: &PathPair) -> Result<(), ChangeError> {
+    fn copy_link(&mut self, pair: &PathPair) -> Result<()> {
         let written = match fs::read_link(&pair.source) {
             Ok(written) => written,
             Err(error) => return tolerate_unreadable(&pair.source, error),
@@ -274,7 +276,7 @@ impl<'a> Mirror<'a> {
 
     /// Returns the target for the copy of a link. A target outside the project is copied first. Returns
     /// `None` if it is too large for that.
-    fn target_in_copy(&mut self, link: &Path, written: &Path) -> Result<Option<PathBuf>, ChangeError> {
+    fn target_in_copy(&mut self, link: &Path, written: &Path) -> Result<Option<PathBuf>> {
         if self.copied_ancestor(link).is_some_and(|top| links::stays_inside(link, written, &top.source)) {
             return Ok(Some(written.to_owned()));
         }
@@ -307,7 +309,7 @@ impl<'a> Mirror<'a> {
 
 /// Creates the copy of a folder, still empty. If the folder is a git repository, the copy gets its own
 /// `.git`, and the original repository is returned.
-fn create_folder(dir: &PathPair) -> Result<Option<Repository>, ChangeError> {
+fn create_folder(dir: &PathPair) -> Result<Option<Repository>> {
     fs::create_dir(&dir.copy).map_err(failed_to("create", &dir.copy))?;
     if !dir.source.join(".git").exists() {
         return Ok(None);
@@ -319,7 +321,7 @@ fn create_folder(dir: &PathPair) -> Result<Option<Repository>, ChangeError> {
 }
 
 /// Returns the paths of the tracked files and of the folders that contain them.
-fn tracked_paths(git: &Repository, top: &Path, env: &Environment) -> Result<HashSet<PathBuf>, ChangeError> {
+fn tracked_paths(git: &Repository, top: &Path, env: &Environment) -> Result<HashSet<PathBuf>> {
     let files: Vec<Vec<u8>> = match if_supported(git, git.index())? {
         Some(index) => index.iter().map(|entry| entry.path).collect(),
         None => {

@@ -6,8 +6,7 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::ChangeError;
-use crate::error::failed_to;
+use crate::error::{Result, failed_to};
 
 /// Only the owner may enter the directory, since it holds the user's code and is often under `/tmp`.
 #[cfg(unix)]
@@ -31,7 +30,7 @@ pub struct OwnedDir {
 
 impl OwnedDir {
     /// Creates `base/name`, or `base/name-2` and so on if that exists.
-    pub fn create(base: &Path, name: &str, keep: bool) -> Result<Self, ChangeError> {
+    pub fn create(base: &Path, name: &str, keep: bool) -> Result<Self> {
         let base = std::path::absolute(base).map_err(failed_to("create", base))?;
         let made_parents = base.ancestors().take_while(|dir| !dir.exists()).map(Path::to_owned).collect();
         let mut attempt = 1;
