@@ -7,7 +7,7 @@ use visor_host::{FileError, FileSource};
 use crate::{Data, Filter, Object};
 
 /// Finds a Liquid filter by name.
-pub type Filters = Arc<dyn Fn(&str) -> Option<Filter> + Send + Sync>;
+type Filters = Arc<dyn Fn(&str) -> Option<Filter> + Send + Sync>;
 
 /// The variables, filters and files that a snippet or a template can use. Cloning it is cheap.
 #[derive(Clone, Default)]

@@ -38,11 +38,8 @@ pub trait Object: Send + Sync {
 
 /// A list whose items are computed on demand. Its methods may block.
 pub trait List: Send + Sync {
-    /// Returns the number of items.
     fn len(&self) -> usize;
-    /// Returns the item at `index`.
     fn get(&self, index: usize) -> Option<Data>;
-    /// True if the list has no items.
     fn is_empty(&self) -> bool {
         self.len() == 0
     }

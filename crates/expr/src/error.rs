@@ -15,7 +15,6 @@ pub struct ExprError {
     pub position: Option<SourcePosition>,
 }
 
-/// The ways in which an evaluation can fail.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ExprErrorKind {
     /// The source does not parse.
@@ -28,12 +27,10 @@ pub enum ExprErrorKind {
     Worker,
 }
 
-/// A place in a snippet or a template.
+/// A place in a snippet or a template. Both numbers count from 1, and the column counts characters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SourcePosition {
-    /// The line number, counted from 1.
     pub line: usize,
-    /// The column in characters, counted from 1.
     pub column: usize,
 }
 

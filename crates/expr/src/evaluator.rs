@@ -12,7 +12,6 @@ use crate::js::{Launcher, Pool, SnippetValue, WorkerTask};
 use crate::liquid::{self, OutputKind};
 use crate::{Context, ExprError, ExprLimits, jinja, shell};
 
-/// The result of evaluating a JavaScript snippet.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Evaluated {
     /// The value as `JSON.stringify` sees it. `None` stands for `undefined`.
@@ -95,7 +94,7 @@ impl Evaluator {
 
     /// Checks a snippet's syntax without running it.
     pub async fn check_js(&self, code: &str) -> Result<()> {
-        self.run(code, &Context::default(), |code, job| job.check(code)).await
+        self.run(code, &Context::default(), |code, job| job.check_js(code)).await
     }
 
     /// Checks that a command is Liquid, or else that each `{{ … }}` in it is JavaScript.
@@ -129,7 +128,6 @@ impl fmt::Debug for Evaluator {
 }
 
 impl EvalJob {
-    /// Evaluates a JavaScript snippet.
     pub fn evaluate(&self, code: &str) -> Result<Evaluated> {
         let SnippetValue { json, truthy } =
             self.evaluator.javascript.run(&WorkerTask::Evaluate(code.to_owned()), self)?;
@@ -139,8 +137,7 @@ impl EvalJob {
         Ok(Evaluated { value, truthy })
     }
 
-    /// Checks the syntax of a JavaScript snippet.
-    pub fn check(&self, code: &str) -> Result<()> {
+    pub fn check_js(&self, code: &str) -> Result<()> {
         self.evaluator.javascript.run(&WorkerTask::Check(code.to_owned()), self).map(drop)
     }
 

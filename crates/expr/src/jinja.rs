@@ -14,7 +14,6 @@ use crate::{Context, ExprError, SourcePosition};
 /// The most instructions that one template may execute. minijinja calls this limit fuel.
 pub(crate) const FUEL: u64 = 50_000_000;
 
-/// Checks a minijinja template's syntax.
 pub fn check_jinja(source: &str) -> Result<()> {
     environment().template_from_str(source).map(drop).map_err(|error| explain(&error, source))
 }

@@ -14,7 +14,7 @@ mod liquid;
 mod shell;
 mod template_data;
 
-pub use context::{Context, Filters};
+pub use context::Context;
 pub use data::{Data, Filter, Function, List, Object};
 pub use error::{ExprError, ExprErrorKind, SourcePosition};
 pub use evaluator::{Evaluated, Evaluator};

@@ -33,8 +33,8 @@ impl<'a> Exports<'a> {
         Exports { context, values: Vec::new() }
     }
 
-    pub fn answer(&mut self, question: DataRequest) -> ParentReply {
-        match question {
+    pub fn answer(&mut self, request: DataRequest) -> ParentReply {
+        match request {
             DataRequest::Variable(name) => {
                 ParentReply::Value(self.export(self.context.get(&name), WHOLE_VALUE))
             }

@@ -24,7 +24,6 @@ const SECOND_WORKER_AFTER: usize = 100;
 /// program that is not a worker at all, would never reach the CPU limit.
 const ELAPSED_FACTOR: u32 = 20;
 
-/// How to start a worker.
 #[derive(Debug, Clone)]
 pub enum Launcher {
     Process { program: PathBuf, args: Vec<String> },
@@ -46,15 +45,10 @@ impl Pool {
 
     pub fn run(&self, task: &WorkerTask, job: &EvalJob) -> Result<SnippetValue> {
         let mut worker = self.take_worker()?;
-        match worker.perform(task, job, self.limits) {
-            Ok(result) => {
-                worker.evaluations += usize::from(matches!(task, WorkerTask::Evaluate(_)));
-                self.release(worker);
-                result
-            }
-            Err(Interruption::Stopped(error)) => Err(error),
-            Err(Interruption::Broken(cause)) => Err(worker.explain_crash(&cause, self.limits)),
-        }
+        let result = worker.perform(task, job)?;
+        worker.evaluations += usize::from(matches!(task, WorkerTask::Evaluate(_)));
+        self.release(worker);
+        result
     }
 
     fn release(&self, worker: Worker) {
@@ -84,17 +78,10 @@ impl Pool {
     }
 }
 
-/// Why a worker cannot be used again.
-enum Interruption {
-    /// The task ran out of time, or was cancelled.
-    Stopped(ExprError),
-    /// The connection failed, most likely because the worker crashed.
-    Broken(io::Error),
-}
-
 struct Worker {
     channel: Channel,
     process: Option<Child>,
+    limits: ExprLimits,
     evaluations: usize,
 }
 
@@ -113,51 +100,50 @@ impl Worker {
                 None
             }
         };
-        Ok(Worker { channel, process, evaluations: 0 })
+        Ok(Worker { channel, process, limits, evaluations: 0 })
     }
 
     fn is_alive(&mut self) -> bool {
         self.process.as_mut().is_none_or(|process| matches!(process.try_wait(), Ok(None)))
     }
 
-    fn perform(
-        &mut self,
-        task: &WorkerTask,
-        job: &EvalJob,
-        limits: ExprLimits,
-    ) -> Result<Result<SnippetValue>, Interruption> {
+    /// Returns the task's own result. The outer error means that the worker cannot be used again, because it
+    /// crashed, ran out of time or was cancelled.
+    fn perform(&mut self, task: &WorkerTask, job: &EvalJob) -> Result<Result<SnippetValue>> {
+        let cpu_time = self.limits.cpu_time;
         let stat_file = self.process.as_ref().map(|process| format!("/proc/{}/stat", process.id()).into());
-        let mut meter = CpuMeter::new(limits.cpu_time, stat_file);
+        let mut meter = CpuMeter::new(cpu_time, stat_file);
         let mut exports = Exports::new(&job.context);
         // Only time spent waiting for the worker counts towards its limit, not time spent answering it.
         let mut waited = Duration::ZERO;
-        self.channel.send(task).map_err(Interruption::Broken)?;
+        self.channel.send(task).map_err(|cause| self.explain_crash(&cause))?;
         loop {
             let start = Instant::now();
             let report = self.channel.receive();
             waited += start.elapsed();
-            job.check_cancelled().map_err(Interruption::Stopped)?;
+            job.check_cancelled()?;
             match report {
                 Ok(WorkerMessage::Done(result)) => return Ok(result),
-                Ok(WorkerMessage::Ask(question)) => {
-                    self.channel.send(&exports.answer(question)).map_err(Interruption::Broken)?;
+                Ok(WorkerMessage::Ask(request)) => {
+                    let reply = exports.answer(request);
+                    self.channel.send(&reply).map_err(|cause| self.explain_crash(&cause))?;
                 }
                 Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {}
-                Err(error) => return Err(Interruption::Broken(error)),
+                Err(cause) => return Err(self.explain_crash(&cause)),
             }
-            if meter.is_spent(waited) || waited > limits.cpu_time.saturating_mul(ELAPSED_FACTOR) {
-                let seconds = limits.cpu_time.as_secs_f64();
-                return Err(Interruption::Stopped(ExprError::limit(format!(
+            if meter.is_spent(waited) || waited > cpu_time.saturating_mul(ELAPSED_FACTOR) {
+                let seconds = cpu_time.as_secs_f64();
+                return Err(ExprError::limit(format!(
                     "JavaScript ran past its time limit of {seconds} s of CPU; \
                      look for an endless loop or a runaway regular expression"
-                ))));
+                )));
             }
         }
     }
 
     /// Returns the error for a worker that has crashed. Rust aborts when memory or stack runs out, and only
     /// the worker's standard error says which it was.
-    fn explain_crash(mut self, cause: &io::Error, limits: ExprLimits) -> ExprError {
+    fn explain_crash(&mut self, cause: &io::Error) -> ExprError {
         self.kill();
         let mut stderr_text = Vec::new();
         if let Some(stderr) = self.process.as_mut().and_then(|process| process.stderr.take()) {
@@ -166,7 +152,7 @@ impl Worker {
         }
         let stderr_text = visor_host::text(&stderr_text);
         if stderr_text.contains("memory allocation") || stderr_text.contains("capacity overflow") {
-            let megabytes = limits.memory / MEGABYTE;
+            let megabytes = self.limits.memory / MEGABYTE;
             ExprError::limit(format!("JavaScript ran past its memory limit of {megabytes} MB"))
         } else if stderr_text.contains("overflowed its stack") {
             ExprError::limit("JavaScript ran past its stack limit; the code or its data is nested too deeply")

@@ -12,11 +12,11 @@ mod tests;
 mod text;
 mod value;
 
+pub(crate) use run::render;
 pub(crate) use template::TemplateCache;
 pub(crate) use text::{MarkedText, TextPiece};
 
 use crate::error::Result;
-use crate::evaluator::EvalJob;
 
 /// What a template's output will be used as.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,7 +26,6 @@ pub(crate) enum OutputKind {
     Shell,
 }
 
-/// Checks a Liquid template's syntax.
 pub fn check(source: &str) -> Result<()> {
     compile::template(source).map(drop)
 }
@@ -34,9 +33,4 @@ pub fn check(source: &str) -> Result<()> {
 /// True if `text` has `{{` or `{%`. Any other text renders as itself.
 pub fn has_liquid(text: &str) -> bool {
     text.contains("{{") || text.contains("{%")
-}
-
-pub(crate) fn render(source: &str, job: &EvalJob, target: OutputKind) -> Result<MarkedText> {
-    let template = job.evaluator.templates.template(source)?;
-    run::render(&template, job, target)
 }

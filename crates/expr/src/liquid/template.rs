@@ -22,7 +22,7 @@ pub struct LiquidTemplate {
     constants: Value,
     blocks: Value,
     offsets: Vec<usize>,
-    source: Arc<str>,
+    pub source: Arc<str>,
 }
 
 impl LiquidTemplate {
@@ -45,10 +45,6 @@ impl LiquidTemplate {
             offsets: program.offsets,
             source: source.clone(),
         })
-    }
-
-    pub fn source(&self) -> &str {
-        &self.source
     }
 
     /// Executes the program, which writes its output to `run`.

@@ -48,7 +48,7 @@ fn snippet<'a>(source: &'a str, job: &EvalJob) -> Result<Option<(CommandPart<'a>
         let before_raw = inside.strip_suffix("raw").and_then(|code| code.trim_end().strip_suffix('|'));
         let raw = before_raw.filter(|code| !code.ends_with('|'));
         let code = raw.unwrap_or(inside);
-        let code = match job.check(&as_text(code)) {
+        let code = match job.check_js(&as_text(code)) {
             Ok(()) => Some(code),
             Err(error) if error.kind != ExprErrorKind::Syntax => return Err(error),
             Err(_) if liquid::check(output).is_ok() => None,
@@ -59,6 +59,7 @@ fn snippet<'a>(source: &'a str, job: &EvalJob) -> Result<Option<(CommandPart<'a>
     Ok(None)
 }
 
+/// Returns JavaScript that gives the value of `code` as a string, which is empty for null and undefined.
 fn as_text(code: &str) -> String {
     format!("String(({}\n) ?? '')", code.trim_end_matches(';'))
 }

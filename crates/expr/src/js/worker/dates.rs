@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use boa_engine::{Context, JsArgs, JsError, JsResult, JsValue, NativeFunction, Source};
+use boa_engine::{Context, JsArgs, JsResult, JsValue, NativeFunction, Source};
 use chrono::{DateTime, Local, NaiveDate, NaiveDateTime, NaiveTime};
 
 use super::helpers;
@@ -23,6 +23,7 @@ const LOCAL: [&str; 6] = [
 ];
 const DAYS: [&str; 5] = ["%B %e, %Y", "%B %e %Y", "%e %B %Y", "%m/%d/%Y", "%Y/%m/%d"];
 
+/// A function that makes `Date.parse` and `new Date` call `fallback` for a text that Boa cannot parse.
 const WRAP: &str = "fallback => {
     const standard = Date.parse;
     Date.parse = text => { const time = standard(text); return time === time ? time : fallback(String(text)); };
@@ -39,8 +40,7 @@ pub fn install(context: &mut Context) -> JsResult<()> {
         Ok(milliseconds(text.trim()).map_or(f64::NAN, |time| time as f64).into())
     });
     let fallback = fallback.to_js_function(context.realm()).into();
-    let wrap = wrap.as_callable().ok_or_else(|| JsError::from_opaque(wrap.clone()))?;
-    wrap.call(&JsValue::undefined(), &[fallback], context).map(drop)
+    wrap.to_object(context)?.call(&JsValue::undefined(), &[fallback], context).map(drop)
 }
 
 fn milliseconds(text: &str) -> Option<i64> {

@@ -111,10 +111,10 @@ fn imports(context: &Context) -> JsResult<Rc<Imports>> {
     imports.ok_or_else(|| JsNativeError::error().with_message("the worker has no parent").into())
 }
 
-fn ask(question: DataRequest, context: &Context) -> JsResult<ParentReply> {
+fn ask(request: DataRequest, context: &Context) -> JsResult<ParentReply> {
     let imports = imports(context)?;
     let mut channel = imports.channel.borrow_mut();
-    let answer = channel.send(&WorkerMessage::Ask(question)).and_then(|()| channel.receive());
+    let answer = channel.send(&WorkerMessage::Ask(request)).and_then(|()| channel.receive());
     answer.map_err(|error| JsNativeError::error().with_message(error.to_string()).into())
 }
 
@@ -228,8 +228,8 @@ impl ProxySource {
 }
 
 fn load_items(target: &JsObject, list: Handle, range: Range<usize>, context: &mut Context) -> JsResult<()> {
-    let question = DataRequest::Items { list, start: range.start, count: range.len() };
-    if let ParentReply::Items(items) = ask(question, context)? {
+    let request = DataRequest::Items { list, start: range.start, count: range.len() };
+    if let ParentReply::Items(items) = ask(request, context)? {
         for (index, wire) in range.zip(items) {
             if !target.has_own_property(index, context)? {
                 define(target, index.into(), import(wire, context)?, true);

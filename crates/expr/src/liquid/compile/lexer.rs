@@ -1,8 +1,6 @@
 //! Splits a template into text, outputs (`{{ … }}`) and tags (`{% … %}`).
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 
 use super::cursor::Cursor;
 use crate::error::Result;
@@ -20,9 +18,6 @@ pub struct Tag<'a> {
     pub start: Cursor<'a>,
     pub arguments: Cursor<'a>,
 }
-
-static END_OF_RAW: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\{%-?\s*endraw\s*(-?)%\}").expect("the pattern is valid"));
 
 pub fn tokenize(source: &str) -> Result<Vec<LiquidToken<'_>>> {
     let mut tokens = Vec::new();
@@ -48,9 +43,11 @@ pub fn tokenize(source: &str) -> Result<Vec<LiquidToken<'_>>> {
         }
         let mut trims_next = source[inside..cursor.offset - 2].ends_with('-');
         let inside = Cursor::new(source, inside..cursor.offset - 2 - usize::from(trims_next));
-        match if is_output { LiquidToken::Output(inside) } else { LiquidToken::Tag(tag(start, inside)?) } {
+        let token =
+            if is_output { LiquidToken::Output(inside) } else { LiquidToken::Tag(tag(start, inside)?) };
+        match token {
             LiquidToken::Tag(Tag { name: "raw", .. }) => {
-                let end = END_OF_RAW.captures(cursor.rest());
+                let end = regex!(r"\{%-?\s*endraw\s*(-?)%\}").captures(cursor.rest());
                 let end = end.ok_or_else(|| start.error("`raw` is never closed by `endraw`"))?;
                 tokens.push(LiquidToken::Text(&cursor.rest()[..end.get_match().start()]));
                 cursor.offset += end.get_match().end();

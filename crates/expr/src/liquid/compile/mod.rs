@@ -125,6 +125,7 @@ impl<'a> Compiler<'a> {
         result
     }
 
+    /// Starts a tag or an output: its code reports errors at `at`, and reuses the registers.
     fn begin(&mut self, mut at: Cursor<'a>) {
         at.skip_blank();
         self.offset = at.offset;

@@ -75,14 +75,13 @@ impl<'a> Compiler<'a> {
             if has_else && opener.name == "if" {
                 return Err(branch.start.error(format!("`{}` cannot follow `else`", branch.name)));
             }
+            self.emit(&format!("if not {taken}"));
             if branch.name == "else" {
                 has_else = true;
                 if opener.name == "if" {
                     no_arguments(branch)?;
                 }
-                self.emit(&format!("if not {taken}"));
             } else {
-                self.emit(&format!("if not {taken}"));
                 let value = self.filtered_value(&mut branch.arguments)?;
                 self.emit("endif");
                 let negation = if branch.name == "unless" { "not " } else { "" };

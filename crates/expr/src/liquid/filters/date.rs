@@ -1,10 +1,8 @@
 //! The `date` filter and its shorthands.
 
-use std::sync::LazyLock;
-
 use chrono::{DateTime, Datelike, FixedOffset, Local, NaiveDate, NaiveDateTime, NaiveTime, Utc};
 use minijinja::Value;
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 
 use super::{FilterCall, check_string_size};
 use crate::error::Result;
@@ -17,9 +15,6 @@ const DATES: [&str; 7] =
     ["%Y-%m-%d", "%m/%d/%Y", "%Y/%m/%d", "%B %d, %Y", "%B %d %Y", "%d %B %Y", "%a %B %d %Y"];
 const TIMES: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
 const MAX_WIDTH: usize = 1024;
-
-static DIRECTIVE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new("%([-_0^#:]*)([0-9]*)[EO]?(.)").expect("the pattern is valid"));
 
 /// Formats a date. An input that is not a date is returned unchanged.
 pub fn apply(call: &FilterCall<'_>) -> Result<Option<Value>> {
@@ -102,7 +97,7 @@ fn strftime(moment: &Moment, format: &str) -> String {
         let width = found[2].parse().ok().map(|width: usize| width.min(MAX_WIDTH));
         directive(moment, &found[1], width, &found[3]).unwrap_or_else(|| found[0].to_owned())
     };
-    DIRECTIVE.replace_all(format, expand).into_owned()
+    regex!("%([-_0^#:]*)([0-9]*)[EO]?(.)").replace_all(format, expand).into_owned()
 }
 
 fn directive(moment: &Moment, flags: &str, width: Option<usize>, letter: &str) -> Option<String> {

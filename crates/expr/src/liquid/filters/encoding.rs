@@ -1,13 +1,11 @@
 //! Filters for HTML, URLs, base64 and digests.
 
-use std::sync::LazyLock;
-
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
 use minijinja::Value;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use regex::Regex;
+use regex::regex;
 use sha2::{Digest, Sha256};
 
 use super::FilterCall;
@@ -24,13 +22,13 @@ const fn without(set: AsciiSet, kept: &[u8]) -> AsciiSet {
     }
 }
 
-static ESCAPED_ENTITY: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new("&amp;([a-zA-Z]+;|#[0-9]+;)").expect("the pattern is valid"));
-
 pub fn apply(call: &FilterCall<'_>) -> Result<Option<Value>> {
     let text = match call.name {
         "escape" | "xml_escape" => escape(&call.text()?),
-        "escape_once" => ESCAPED_ENTITY.replace_all(&escape(&call.text()?), "&$1").into_owned(),
+        "escape_once" => {
+            let escaped_entity = regex!("&amp;([a-zA-Z]+;|#[0-9]+;)");
+            escaped_entity.replace_all(&escape(&call.text()?), "&$1").into_owned()
+        }
         "newline_to_br" => call.text()?.replace("\r\n", "\n").replace('\n', "<br />\n"),
         "strip_html" => strip_html(&call.text()?),
         "url_encode" => utf8_percent_encode(&call.text()?, &COMPONENT).to_string().replace("%20", "+"),

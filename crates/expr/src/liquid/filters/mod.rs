@@ -35,30 +35,26 @@ const FAMILIES: [Family; 8] = [
 ];
 
 /// One use of a filter in a template, with its input and arguments.
-struct FilterCall<'a> {
-    run: &'a Arc<Rendering>,
-    name: &'a str,
-    input: &'a Value,
-    positional: Vec<Value>,
-    named: &'a Value,
+pub struct FilterCall<'a> {
+    pub run: &'a Arc<Rendering>,
+    pub name: &'a str,
+    pub input: &'a Value,
+    pub positional: Vec<Value>,
+    pub named: &'a Value,
 }
 
-/// Applies the filter called `name`. As in LiquidJS, an unknown filter returns its input unchanged.
-pub fn apply(
-    run: &Arc<Rendering>,
-    name: &str,
-    input: &Value,
-    positional: &Value,
-    named: &Value,
-) -> Result<Value> {
-    let call = FilterCall { run, name, input, positional: value::items(positional).collect(), named };
+/// Applies the filter. As in LiquidJS, an unknown filter returns its input unchanged.
+pub fn apply(call: &FilterCall<'_>) -> Result<Value> {
     for family in FAMILIES {
-        if let Some(result) = family(&call)? {
+        if let Some(result) = family(call)? {
             check_string_size(value::as_text(&result).map_or(0, str::len))?;
             return Ok(result);
         }
     }
-    run.job.context.filter(name).map_or_else(|| Ok(input.clone()), |filter| call.delegate(&filter))
+    match call.run.job.context.filter(call.name) {
+        Some(filter) => call.delegate(&filter),
+        None => Ok(call.input.clone()),
+    }
 }
 
 fn check_string_size(bytes: usize) -> Result<()> {
@@ -92,6 +88,7 @@ impl FilterCall<'_> {
         ExprError::thrown(format!("filter `{}`: {problem}", self.name))
     }
 
+    /// Applies a filter that the context supplies, which takes and returns JSON.
     fn delegate(&self, filter: &Filter) -> Result<Value> {
         let positional = self.positional.iter().map(value::to_json).collect::<Result<Vec<_>>>()?;
         let named = value::members(self.named).map(|(name, value)| Ok((name, value::to_json(&value)?)));

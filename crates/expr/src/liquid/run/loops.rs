@@ -18,7 +18,6 @@ pub enum Flow {
     Continuing,
 }
 
-/// A loop in progress.
 pub struct Loop {
     variable: String,
     progress: LoopPosition,

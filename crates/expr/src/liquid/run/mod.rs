@@ -15,8 +15,9 @@ use parking_lot::Mutex;
 
 use self::loops::Flow;
 use self::scope::LiquidScope;
+use super::filters::{self, FilterCall};
 use super::template::LiquidTemplate;
-use super::{MarkedText, OutputKind, TextPiece, filters, value};
+use super::{MarkedText, OutputKind, TextPiece, value};
 use crate::ExprError;
 use crate::error::Result;
 use crate::evaluator::EvalJob;
@@ -27,7 +28,8 @@ const MAX_DEPTH: usize = 16;
 /// The most bytes that a template's variables and open `capture` tags may hold in total.
 const MAX_BYTES_HELD: usize = 256 * MEGABYTE;
 
-pub fn render(template: &LiquidTemplate, job: &EvalJob, target: OutputKind) -> Result<MarkedText> {
+pub fn render(source: &str, job: &EvalJob, target: OutputKind) -> Result<MarkedText> {
+    let template = job.evaluator.templates.template(source)?;
     let cpu_time = job.evaluator.javascript.limits.cpu_time;
     let state = RenderState {
         scope: LiquidScope::new(job.context.clone()),
@@ -41,7 +43,7 @@ pub fn render(template: &LiquidTemplate, job: &EvalJob, target: OutputKind) -> R
     };
     let run =
         Arc::new(Rendering { job: job.clone(), target, started: Instant::now(), state: Mutex::new(state) });
-    run.execute(template)?;
+    run.execute(&template)?;
     Ok(std::mem::take(&mut run.state.lock().output))
 }
 
@@ -103,7 +105,8 @@ impl Rendering {
             ("range", [low, high]) => value::range(low, high)?,
             ("operate", [operator, left, right]) => operate(name(operator), left, right)?.into(),
             ("filter", [filter, input, positional, named]) => {
-                filters::apply(self, name(filter), input, positional, named)?
+                let positional = value::items(positional).collect();
+                filters::apply(&FilterCall { run: self, name: name(filter), input, positional, named })?
             }
             ("is_truthy", [value]) => value::is_truthy(value).into(),
             ("is_among", [subject, candidates]) => {

@@ -25,7 +25,6 @@ pub struct LayoutBlocks {
     content: Option<MarkedText>,
 }
 
-/// A template that was loaded from a file.
 struct Partial {
     path: String,
     template: Arc<LiquidTemplate>,
@@ -145,7 +144,7 @@ impl Rendering {
     fn render_block(self: &Arc<Self>, bodies: &[Arc<LiquidTemplate>]) -> Result<()> {
         let Some((body, inherited)) = bodies.split_first() else { return Ok(()) };
         self.begin_capture()?;
-        if body.source().contains("block.super") {
+        if body.source.contains("block.super") {
             self.render_block(inherited)?;
         }
         let block = value::record(&["super"], [self.end_capture().into()])?;
