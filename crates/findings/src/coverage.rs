@@ -20,7 +20,6 @@ pub struct FileCoverage {
     pub status: Covered,
 }
 
-/// Whether a file was reviewed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "status", rename_all = "lowercase")]
 pub enum Covered {
@@ -29,7 +28,6 @@ pub enum Covered {
     Failed { cause: String },
 }
 
-/// The reason why a review skipped a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SkippedFor {
@@ -45,7 +43,6 @@ pub enum SkippedFor {
 }
 
 impl SkippedFor {
-    /// Returns the reason in words, for use in a sentence.
     pub fn label(self) -> &'static str {
         match self {
             Self::Binary => "binary",

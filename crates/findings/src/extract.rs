@@ -22,12 +22,8 @@ pub struct Extracted {
     pub output: Option<Value>,
 }
 
-/// Takes the findings out of a command's value. Data that is not findings stays as it is.
-pub fn extract(value: Value) -> Extracted {
-    extract_with_rule(value, "command")
-}
-
-/// Works like [`extract`], but gives `default_rule` to findings that name no rule.
+/// Takes the findings out of a tool's value, and gives `default_rule` to those that name no rule. Data that
+/// is not findings stays as it is.
 pub fn extract_with_rule(mut value: Value, default_rule: &str) -> Extracted {
     if let Some(findings) = listed_issues(&value, default_rule)
         && let Some(rest) = value.as_object_mut()
@@ -115,6 +111,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    fn extract(value: Value) -> Extracted {
+        extract_with_rule(value, "command")
+    }
 
     #[test]
     fn issues_leave_the_other_keys_as_output() {

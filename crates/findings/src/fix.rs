@@ -14,7 +14,6 @@ use crate::Finding;
 
 const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
 
-/// Why a replacement was not applied.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum NotFixed {
     #[error("it names no line of a file")]
@@ -70,26 +69,26 @@ fn fix_file(root: &Path, path: &str, findings: &[&Finding]) -> Result<Vec<Result
         return Err(NotFixed::NoLine);
     }
     let path = join_path("", path).map_err(|_| NotFixed::Outside)?;
-    let mut way = Path::new(&path).ancestors().filter(|part| !part.as_os_str().is_empty());
-    if way.any(|part| root.join(part).is_symlink()) {
+    let mut ancestors = Path::new(&path).ancestors().filter(|part| !part.as_os_str().is_empty());
+    if ancestors.any(|part| root.join(part).is_symlink()) {
         return Err(NotFixed::Link);
     }
     let bytes = Folder::new(root).read(&path).map_err(NotFixed::Read)?;
     let (encoding, body) = Encoding::decode(&bytes)?;
-    let mut patch = FileFixes {
+    let mut file = FileFixes {
         lines: body.split_inclusive(|&byte| byte == b'\n').collect(),
         is_unicode: str::from_utf8(&body).is_ok(),
         fixes: BTreeMap::new(),
     };
-    let mut results: Vec<_> = findings.iter().map(|finding| patch.add(finding)).collect();
+    let mut results: Vec<_> = findings.iter().map(|finding| file.add(finding)).collect();
     let accepted: Vec<_> = (0..findings.len()).filter(|at| results[*at].is_ok()).collect();
     for position in
         indentation::mixing(&String::from_utf8_lossy(&body), accepted.iter().map(|at| findings[*at]))
     {
-        patch.fixes.remove(&(findings[accepted[position]].line as usize - 1));
+        file.fixes.remove(&(findings[accepted[position]].line as usize - 1));
         results[accepted[position]] = Err(NotFixed::Indentation);
     }
-    let fixed = patch.applied();
+    let fixed = file.applied();
     if fixed != body {
         overwrite(&root.join(&path), &encoding.encode(fixed))
             .map_err(|error| NotFixed::Write { path, cause: error.to_string() })?;

@@ -27,7 +27,6 @@ pub enum Format {
     Sarif,
 }
 
-/// The error for a name that is not one of the [`Format`]s.
 #[derive(Debug, thiserror::Error)]
 #[error("unknown output format `{0}`: use table, json, markdown or sarif")]
 pub struct UnknownFormat(String);

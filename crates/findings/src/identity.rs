@@ -21,7 +21,7 @@ pub use self::dismissals::Dismissals;
 use self::quoted::Tokens;
 pub use self::revision::SourceAtCommit;
 use crate::wording::Keywords;
-use crate::{Finding, OpenFinding, PriorReview};
+use crate::{Finding, PriorReview};
 
 /// The step whose findings are to be identified, and what it looked at.
 pub struct FindingOrigin<'a> {
@@ -190,6 +190,7 @@ fn inherit_on_other_lines(findings: &mut [Finding], origin: &FindingOrigin) {
     }
 }
 
+/// Indexes findings by the `code` of their anchors. Each comes with a value of the caller's.
 fn by_code<'a, T>(
     findings: impl Iterator<Item = (&'a Finding, T)>,
 ) -> HashMap<String, Vec<(CodeAnchor, Keywords, T)>> {
@@ -206,8 +207,9 @@ impl Finding {
     /// True if the finding stays open when a later run does not report it. A model may simply overlook a
     /// problem, and a pushed secret stays leaked. Any other tool finds again what is still there.
     pub fn needs_evidence_to_end(&self) -> bool {
-        let is_models = self.evidence.is_some() || CodeAnchor::of(self).is_some_and(|it| it.basis.is_some());
-        is_models || self.secret.is_some()
+        let is_from_model =
+            self.evidence.is_some() || CodeAnchor::of(self).is_some_and(|it| it.basis.is_some());
+        is_from_model || self.secret.is_some()
     }
 
     /// True if the finding's line was read when it got its id. For a stored finding, this is the only
@@ -219,17 +221,5 @@ impl Finding {
     /// True if the step with this full name made the finding, as opposed to a workflow that called that step.
     pub fn was_found_by(&self, step: &str) -> bool {
         CodeAnchor::of(self).is_some_and(|anchor| anchor.step == digest(&[step]))
-    }
-}
-
-impl PriorReview {
-    /// Returns the open findings of all steps.
-    pub fn open(&self) -> impl Iterator<Item = &OpenFinding> {
-        self.steps.values().flat_map(|step| &step.open)
-    }
-
-    fn findings(&self) -> impl Iterator<Item = &Finding> {
-        let dismissed = self.dismissed.iter().map(|dismissal| &dismissal.finding);
-        dismissed.chain(self.open().map(|open| &open.finding))
     }
 }

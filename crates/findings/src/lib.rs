@@ -22,7 +22,7 @@ mod wording;
 
 pub use completeness::{Completeness, Shortfall};
 pub use coverage::{Coverage, Covered, FileCoverage, SkippedFor};
-pub use extract::{Extracted, extract, extract_with_rule};
+pub use extract::{Extracted, extract_with_rule};
 pub use finding::{Dropped, Finding, LeakedSecret, Severity, bullet_list, tally};
 pub use fix::indentation::mixing as mixing_indentation;
 pub use fix::{NotFixed, apply_fixes, digest_of_lines, overwrite};

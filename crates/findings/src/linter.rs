@@ -16,10 +16,9 @@ mod sarif;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
 
-use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use visor_change::Change;
@@ -31,8 +30,8 @@ pub use self::gcc::without_escapes;
 pub use self::paths::LinterDirs;
 use self::paths::{PathResolver, ResolvedPath};
 use self::runs::ChangedLines;
+use self::safety::Safety;
 pub use self::safety::UnratedFix;
-use self::safety::{RuffRatings, Safety};
 use crate::fix::indentation;
 use crate::{Finding, Severity};
 
@@ -62,7 +61,6 @@ pub enum LinterFormat {
     Diff,
 }
 
-/// Why a report cannot be read.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {cause}")]
 pub struct Unreadable {
@@ -105,8 +103,9 @@ pub struct SelectedFindings {
 }
 
 /// How much a tool left unchecked because of the error that it reports.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 enum Unchecked {
+    #[default]
     Nothing,
     /// The file with the error was not checked, as happens after a syntax error.
     File,
@@ -114,8 +113,7 @@ enum Unchecked {
     Rest,
 }
 
-/// One entry of a report.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct LintDiagnostic {
     finding: Finding,
     column: u32,
@@ -143,16 +141,7 @@ impl LintDiagnostic {
             _ => Finding::new(file, line, rule, severity, message),
         };
         let unchecked = if is_syntax_error { Unchecked::File } else { Unchecked::Nothing };
-        Self {
-            finding,
-            column,
-            fix: Vec::new(),
-            safety: Safety::Safe,
-            unchecked,
-            base: None,
-            borders_next: false,
-            run: None,
-        }
+        Self { finding, column, unchecked, ..Self::default() }
     }
 
     /// Returns the error's place and first line, to explain why the tool failed.
@@ -190,7 +179,6 @@ impl LinterReport {
         Ok(report)
     }
 
-    /// True if the tool found nothing.
     pub fn is_empty(&self) -> bool {
         self.diagnostics.is_empty()
     }
@@ -207,7 +195,7 @@ impl LinterReport {
         let mut paths = PathResolver::new(dirs);
         let mut scope = ChangeFilter::new(filter, change);
         let mut selection = SelectedFindings { failure: self.failure, ..SelectedFindings::default() };
-        let mut kept = Vec::new();
+        let mut by_file: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for mut diagnostic in self.diagnostics {
             let place = paths.resolve(&mut diagnostic.finding, diagnostic.base.as_deref());
             let visibility = match (scope.visibility_of(&diagnostic), &place) {
@@ -234,14 +222,10 @@ impl LinterReport {
             if !matches!(place, ResolvedPath::Known(_)) || diagnostic.safety == Safety::Unsafe {
                 diagnostic.fix.clear();
             }
-            kept.push(diagnostic);
-        }
-        kept.sort_by(|a, b| (&a.finding.file, a.finding.line).cmp(&(&b.finding.file, b.finding.line)));
-        let mut by_file: IndexMap<_, Vec<_>> = IndexMap::new();
-        for diagnostic in kept {
             by_file.entry(diagnostic.finding.file.clone()).or_default().push(diagnostic);
         }
         for (file, mut of_file) in by_file {
+            of_file.sort_by_key(|diagnostic| diagnostic.finding.line);
             let has_fixes = of_file.iter().any(|it| !it.fix.is_empty() || it.finding.replacement.is_some());
             let text = if has_fixes { paths.read(&file) } else { None };
             runs::keep_together(&mut of_file, text.as_deref());
@@ -252,20 +236,14 @@ impl LinterReport {
 }
 
 impl SelectedFindings {
-    /// Adds the unrated fixes that are safe according to `ratings`, Ruff's JSON for the files below `root`.
-    pub fn add_fixes_rated_safe(&mut self, ratings: &str, root: &Path) {
-        let ratings = RuffRatings::read(ratings);
-        for fix in self.unrated.drain(..).filter(|fix| ratings.allows(fix, root)) {
-            self.findings[fix.position] = fix.finding;
-        }
-    }
-
     fn count_filtered(&mut self, severity: Severity, place: ResolvedPath) {
-        let unknown = place.unknown();
-        let gravest = if unknown.is_some() { &mut self.gravest_unknown } else { &mut self.gravest_filtered };
-        *gravest = Some(severity).max(*gravest);
         self.filtered += 1;
-        self.unknown_paths.extend(unknown);
+        if let ResolvedPath::Unknown(path) = place {
+            self.gravest_unknown = self.gravest_unknown.max(Some(severity));
+            self.unknown_paths.push(path);
+        } else {
+            self.gravest_filtered = self.gravest_filtered.max(Some(severity));
+        }
     }
 
     /// Adds the findings of one file, with the fixes that fit its `text`.
@@ -278,11 +256,8 @@ impl SelectedFindings {
         }
         for (finding, diagnostic) in fixed.into_iter().zip(diagnostics) {
             if diagnostic.safety == Safety::AskRuff && finding.replacement.is_some() {
-                self.unrated.push(UnratedFix {
-                    position: self.findings.len(),
-                    column: diagnostic.column,
-                    finding,
-                });
+                let position = self.findings.len();
+                self.unrated.push(UnratedFix { position, column: diagnostic.column, finding });
                 self.findings.push(diagnostic.finding.clone());
             } else {
                 self.findings.push(finding);

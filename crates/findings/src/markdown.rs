@@ -7,10 +7,8 @@ mod prose;
 #[cfg(test)]
 mod tests;
 
-use std::sync::LazyLock;
-
 use pulldown_cmark::{Event, Parser};
-use regex::Regex;
+use regex::regex;
 
 pub use self::prose::prose;
 use crate::visible;
@@ -77,13 +75,7 @@ fn longest_backtick_run(text: &str) -> usize {
 
 /// Breaks up anything that looks like one of Visor's hidden markers, which are searched for even inside code.
 fn break_markers(code: &str) -> String {
-    static MARKER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"<!(--\s*/?(?i:visor))").expect("the pattern is a constant"));
-    if code.contains("<!--") {
-        MARKER.replace_all(code, "<!\u{200B}$1").into_owned()
-    } else {
-        code.to_owned()
-    }
+    regex!(r"<!(--\s*/?(?i:visor))").replace_all(code, "<!\u{200B}$1").into_owned()
 }
 
 /// True if GitHub could read the `@` at byte `at` as the start of a mention.

@@ -51,16 +51,15 @@ pub fn merge<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Merged<
     let mut by_place: HashMap<(&str, u32), Vec<(usize, Keywords)>> = HashMap::new();
     for finding in findings {
         let keywords = Keywords::of(finding);
+        let agree = if finding.is_located() { Keywords::agrees_with } else { Keywords::has_message_of };
         let neighbours = by_place.entry((&finding.file, finding.line)).or_default();
         let same = neighbours.iter().take(MAX_COMPARED).filter(|(index, theirs)| {
-            let agree = if finding.is_located() { Keywords::agrees_with } else { Keywords::has_message_of };
             finding.path().is_some()
                 && agree(&keywords, theirs)
                 && problems[*index].all().all(|known| known.check_name != finding.check_name)
         });
-        match same
-            .min_by_key(|(_, theirs)| Reverse((keywords.has_message_of(theirs), keywords.overlap(theirs))))
-        {
+        let likeness = |theirs: &Keywords| (keywords.has_message_of(theirs), keywords.overlap(theirs));
+        match same.min_by_key(|(_, theirs)| Reverse(likeness(theirs))) {
             Some((index, _)) => problems[*index].add(finding),
             None => {
                 neighbours.push((problems.len(), keywords));

@@ -21,6 +21,19 @@ pub struct PriorReview {
     pub unreadable: Option<String>,
 }
 
+impl PriorReview {
+    /// Returns the open findings of all steps.
+    pub fn open(&self) -> impl Iterator<Item = &OpenFinding> {
+        self.steps.values().flat_map(|step| &step.open)
+    }
+
+    /// Returns the dismissed findings and the open ones.
+    pub(crate) fn findings(&self) -> impl Iterator<Item = &Finding> {
+        let dismissed = self.dismissed.iter().map(|dismissal| &dismissal.finding);
+        dismissed.chain(self.open().map(|open| &open.finding))
+    }
+}
+
 /// A finding that a person has ended with `/visor dismiss`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Dismissal {
@@ -29,7 +42,6 @@ pub struct Dismissal {
     pub reason: Option<String>,
 }
 
-/// One step's last result.
 #[derive(Debug, Clone, Default)]
 pub struct PriorStep {
     /// The step's findings that are still open. The same problem, found again, gets the same id.

@@ -1,15 +1,15 @@
 //! Reads the lines of code that reports show with a finding, and hides anything that could be a secret.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use visor_host::{FileSource, Redactor};
 
 use crate::Finding;
 
 /// Lines are cut to this length before they are searched for secrets. No format shows nearly as much.
 const MAX_LINE_BYTES: usize = 8192;
+const MAX_SHOWN_LINES: usize = 6;
 
 /// Provides the lines of code for findings, and reads each file only once.
 pub(crate) struct SourceLines<'a> {
@@ -23,15 +23,15 @@ impl<'a> SourceLines<'a> {
         Self { code, redactor, files: HashMap::new() }
     }
 
-    /// Returns up to `limit` of the finding's lines with their numbers, or none if they are unknown or blank.
-    pub(crate) fn of(&mut self, finding: &Finding, limit: usize) -> Vec<(u32, String)> {
+    /// Returns the finding's first lines with their numbers, or none if they are unknown or blank.
+    pub(crate) fn of(&mut self, finding: &Finding) -> Vec<(u32, String)> {
         if !finding.is_in_code() {
             return Vec::new();
         }
         let lines = self.files.entry(finding.file.clone()).or_insert_with(|| read(self.code, &finding.file));
         let line = |number| lines.get(&number).map_or("", String::as_str);
         let mut shown: Vec<_> = (finding.line..=finding.last_line())
-            .take(limit)
+            .take(MAX_SHOWN_LINES)
             .map(|number| (number, hide_likely_secrets(&self.redactor.mask(line(number)))))
             .collect();
         while shown.pop_if(|(_, line)| line.trim().is_empty()).is_some() {}
@@ -55,29 +55,25 @@ pub(crate) fn clipped(line: &str) -> &str {
 /// Hides anything that looks like a password. It hides more than `scan` would report, because a line may be
 /// shown precisely because it holds one.
 pub(crate) fn hide_likely_secrets(line: &str) -> String {
-    static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r#"(?x)
+    let suspect = regex!(
+        r#"(?x)
               (?i-u:passw(?:or)?d|secret|token|api_?key)["']?\x20*(?::=|=>|=|:)\x20*["'](?<value>[^"'\s$\[{]{4,})["']
             | (?:PASSW(?:OR)?D|SECRET|TOKEN|_KEY)(?:=|:\x20)(?<bare>[^"'\s$\[{(]{4,})$
             | ://[^/:@\s]*:(?<password>[^/@\s$\[{]+)@
             | (?<run>[A-Za-z0-9+/]{20,})
-        "#;
-        Regex::new(pattern).expect("the pattern is a constant")
-    });
+        "#
+    );
     let hide = |groups: &Captures| {
         let whole = groups.get_match();
-        let secret = ["value", "bare", "password"].iter().find_map(|name| groups.name(name));
-        match secret.or_else(|| groups.name("run").filter(|run| looks_random(run.as_str()))) {
-            Some(part) => [
-                &line[whole.start()..part.start()],
-                Redactor::UNLABELLED_MARKER,
-                &line[part.end()..whole.end()],
-            ]
-            .concat(),
-            None => whole.as_str().to_owned(),
-        }
+        let named = ["value", "bare", "password"].iter().find_map(|name| groups.name(name));
+        let Some(secret) = named.or_else(|| groups.name("run").filter(|run| looks_random(run.as_str())))
+        else {
+            return whole.as_str().to_owned();
+        };
+        let (before, after) = (&line[whole.start()..secret.start()], &line[secret.end()..whole.end()]);
+        [before, Redactor::UNLABELLED_MARKER, after].concat()
     };
-    SUSPECT.replace_all(line, hide).into_owned()
+    suspect.replace_all(line, hide).into_owned()
 }
 
 /// True if `run` looks like a generated key. Unlike names and paths, those are not mostly in lowercase.

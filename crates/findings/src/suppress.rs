@@ -22,7 +22,6 @@ pub fn suppression_note(count: usize) -> Option<String> {
     }
 }
 
-/// True if the change to `file` adds a `visor-disable` comment.
 pub fn adds_marker(file: &ChangedFile) -> bool {
     file.added_lines().any(|(_, line)| line.to_ascii_lowercase().contains(MARKER))
 }

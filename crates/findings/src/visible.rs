@@ -1,7 +1,6 @@
 //! Makes visible the characters that could control a terminal or reorder text.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
 /// True if `c` embeds, overrides or isolates the direction of the text after it.
 pub fn is_bidi_control(c: char) -> bool {
@@ -17,8 +16,7 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     let mut shown = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
         if hidden(c) {
-            // Writing to a string cannot fail.
-            let _ = write!(shown, "<U+{:04X}>", u32::from(c));
+            shown += &format!("<U+{:04X}>", u32::from(c));
         } else {
             shown.push(c);
         }

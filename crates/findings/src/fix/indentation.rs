@@ -33,6 +33,7 @@ impl IndentStyle {
 
 /// A fix that brings in a kind of indentation which its old lines do not have.
 struct Restyling<'a> {
+    /// The index of its finding.
     position: usize,
     lines: Range<usize>,
     new: &'a str,

@@ -12,7 +12,6 @@ use crate::{Merged, Report, capitalise};
 
 /// How many findings of a category are shown before the rest are folded away.
 const SHOWN_PER_CATEGORY: usize = 5;
-const MAX_SOURCE_LINES: usize = 6;
 const MAX_SOURCE_COLUMNS: usize = 300;
 
 pub(super) fn render(report: &Report, options: &RenderOptions) -> String {
@@ -75,7 +74,7 @@ fn describe(shown: &Merged, source: &mut SourceLines, blocks: &mut Vec<String>) 
     blocks.push(format!("**{severity}** ({}): {}", names.join(", "), inline(&finding.message)));
     blocks.extend(shown.also_by().map(|sentence| text(&sentence)));
     let lines: Vec<String> = source
-        .of(finding, MAX_SOURCE_LINES)
+        .of(finding)
         .into_iter()
         .map(|(_, line)| match line.char_indices().nth(MAX_SOURCE_COLUMNS) {
             Some((end, _)) => format!("{}…", &line[..end]),

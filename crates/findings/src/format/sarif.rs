@@ -32,13 +32,7 @@ pub(super) fn render(report: &Report) -> String {
         }
     }
     let rules: Vec<_> = most_severe.values().map(|finding| rule(finding)).collect();
-    let results: Vec<_> = findings
-        .iter()
-        .map(|finding| {
-            let id = rule_id(finding);
-            result(finding, rules.partition_point(|rule| rule.id < id))
-        })
-        .collect();
+    let results: Vec<_> = findings.iter().map(|finding| result(finding, &rules)).collect();
 
     let driver = ToolComponent::builder()
         .name("Visor")
@@ -85,7 +79,9 @@ fn rule(most_severe: &Finding) -> ReportingDescriptor {
         .build()
 }
 
-fn result(finding: &Finding, rule_index: usize) -> sarif::Result {
+/// `rules` must be sorted by id.
+fn result(finding: &Finding, rules: &[ReportingDescriptor]) -> sarif::Result {
+    let id = rule_id(finding);
     let uri = utf8_percent_encode(&finding.file, ESCAPED_IN_PATHS).to_string();
     let file = if uri.starts_with('/') {
         ArtifactLocation::builder().uri(format!("file://{uri}")).build()
@@ -103,8 +99,8 @@ fn result(finding: &Finding, rule_index: usize) -> sarif::Result {
         None => finding.message.clone(),
     };
     let mut result = sarif::Result::builder()
-        .rule_id(rule_id(finding))
-        .rule_index(rule_index as i64)
+        .rule_index(rules.partition_point(|rule| rule.id < id) as i64)
+        .rule_id(id)
         .level(level(finding.severity))
         .message(message(if text.trim().is_empty() { &finding.rule_id } else { &text }))
         .locations(vec![Location::builder().physical_location(place).build()])

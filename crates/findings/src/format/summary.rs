@@ -19,7 +19,6 @@ pub(super) struct Unfinished<'a> {
     pub cause: &'a str,
 }
 
-/// The parts of a report that the table, Markdown and SARIF formats share.
 pub(super) struct ReportSummary<'a> {
     /// The verdict as one word, such as `Passed`.
     pub word: String,

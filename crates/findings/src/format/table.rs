@@ -14,7 +14,6 @@ const RED: Style = AnsiColor::Red.on_default().bold();
 const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 const BLUE: Style = AnsiColor::Blue.on_default().bold();
 const GREEN: Style = AnsiColor::Green.on_default().bold();
-const MAX_SOURCE_LINES: usize = 6;
 const MIN_WIDTH: usize = 40;
 
 pub(super) fn render(report: &Report, options: &RenderOptions) -> String {
@@ -38,7 +37,7 @@ pub(super) fn render(report: &Report, options: &RenderOptions) -> String {
     let summary = ReportSummary::of(report);
     let mut source = SourceLines::new(options.code, options.redactor);
     for shown in &summary.findings {
-        page.finding(shown, &source.of(shown.finding, MAX_SOURCE_LINES));
+        page.finding(shown, &source.of(shown.finding));
     }
     page.summary(&summary, report);
     page.lines.join("\n") + "\n"

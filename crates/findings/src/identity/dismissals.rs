@@ -13,21 +13,18 @@ impl PriorReview {
         let dismissals = Dismissals::new(&self.dismissed);
         let (mut open, mut dropped) = (Vec::new(), Vec::new());
         for finding in findings {
-            let reason = match dismissals.covering(&finding).map(|dismissal| &dismissal.reason) {
-                Some(Some(why)) => format!("dismissed: {why}"),
-                Some(None) => "dismissed".to_owned(),
-                None => {
-                    open.push(finding);
-                    continue;
-                }
+            let Some(dismissal) = dismissals.covering(&finding) else {
+                open.push(finding);
+                continue;
             };
+            let reason =
+                dismissal.reason.as_ref().map_or("dismissed".into(), |why| format!("dismissed: {why}"));
             dropped.push(Dropped { finding, reason, is_dismissed: true });
         }
         (open, dropped)
     }
 }
 
-/// An index of dismissals, for looking up whether one covers a finding.
 pub struct Dismissals<'a> {
     by_id: HashMap<&'a str, Vec<&'a Dismissal>>,
     by_code: HashMap<String, Vec<(CodeAnchor, Keywords, &'a Dismissal)>>,

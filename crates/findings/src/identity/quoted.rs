@@ -1,18 +1,14 @@
 //! Finds the code that a model quoted, word for word and whatever its spacing.
 
 use std::ops::RangeInclusive;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use visor_change::{Change, ChangedFile, LineKind};
 use visor_host::Redactor;
 
 use super::FindingOrigin;
 use super::anchor::{Basis, Outline};
 use crate::Finding;
-
-/// Matches a whole word or one symbol, so that `eval(x)` is not found in `safe_eval(x)`.
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+|\S").expect("the pattern is a constant"));
 
 /// A quote with this many tokens rarely occurs twice by chance, unlike a short one such as `return None`.
 const DISTINCTIVE_TOKENS: usize = 6;
@@ -37,14 +33,14 @@ impl Tokens {
                 }
             }
             line_starts.push(text.len());
-            for token in TOKEN.find_iter(&redactor.mask(line)) {
+            // A token is a whole word or one symbol, so that `eval(x)` is not found in `safe_eval(x)`.
+            for token in regex!(r"\w+|\S").find_iter(&redactor.mask(line)) {
                 text.extend([" ", token.as_str(), " "]);
             }
         }
         Self { text, line_starts }
     }
 
-    /// Returns the tokens of the finding's `evidence`, if it has any.
     pub fn quoted_by(finding: &Finding, redactor: &Redactor) -> Option<Self> {
         // A final comma is ignored, because formatters add or remove it depending on the code that follows.
         Some(Self::of(finding.evidence.as_deref()?.trim_end().trim_end_matches(','), redactor))

@@ -138,7 +138,6 @@ impl SourceAtCommit<'_> {
     }
 }
 
-/// What is known about one finding's code, for searching files for it.
 struct CodeSearch<'a> {
     finding: &'a Finding,
     anchor: &'a CodeAnchor,

@@ -1,8 +1,6 @@
 //! Reads a formatter's patch, and makes each run of changed lines a finding.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 use visor_change::{Change, ChangeError, ChangedFile, FileStatus, Hunk, Line, LineKind};
 
 use super::edit::{LinterEdit, TextPosition, Unit, replace};
@@ -10,16 +8,14 @@ use super::runs::ChangedLines;
 use super::{LintDiagnostic, Unreadable};
 use crate::Severity;
 
+/// Starts the line `\ No newline at end of file` in a patch.
 const NO_ENDING: &str = "\n\\ ";
 
 pub(super) fn read(text: &str) -> Result<Vec<LintDiagnostic>, Unreadable> {
     // In `formatter a.c | diff -u a.c -`, only the old side has the file's name.
-    static PIPED: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern =
-            r"(?mR)^--- (.+)(\r?\n)\+\+\+ (?:-|/dev/stdin|/dev/fd/[0-9]+)(?:\t.*| +(?:[0-9]{4}-.*)?)?$";
-        Regex::new(pattern).expect("the pattern is a constant")
-    });
-    let change = Change::parse_diff(PIPED.replace_all(text, "--- $1$2+++ $1").as_bytes());
+    let piped =
+        regex!(r"(?mR)^--- (.+)(\r?\n)\+\+\+ (?:-|/dev/stdin|/dev/fd/[0-9]+)(?:\t.*| +(?:[0-9]{4}-.*)?)?$");
+    let change = Change::parse_diff(piped.replace_all(text, "--- $1$2+++ $1").as_bytes());
     let change = change.map_err(|error| match error {
         ChangeError::Diff { line, problem } => Unreadable { line, cause: problem },
         other => Unreadable { line: 1, cause: other.to_string() },
@@ -37,20 +33,15 @@ fn of_file(file: &ChangedFile) -> Vec<LintDiagnostic> {
     let hunks = file.hunks();
     if file.status != FileStatus::Modified || hunks.is_empty() {
         let path = file.old_path.as_ref().unwrap_or(&file.path);
-        return vec![diagnostic(
-            path,
-            0,
-            &format!("The tool would have this file {}.", file.status.as_str()),
-        )];
+        let message = format!("The tool would have this file {}.", file.status.as_str());
+        return vec![diagnostic(path, 0, &message)];
     }
     let patch = file.patch.text().unwrap_or_default();
     let gains_ending = patch.rsplit_once(NO_ENDING).is_some_and(|(_, after)| after.contains('\n'));
-    let ends_file = |index| gains_ending && index + 1 == hunks.len();
-    let mut diagnostics: Vec<_> = hunks
-        .iter()
-        .enumerate()
-        .flat_map(|(index, hunk)| of_hunk(&file.path, hunk, ends_file(index)))
-        .collect();
+    let mut diagnostics = Vec::new();
+    for (index, hunk) in hunks.iter().enumerate() {
+        diagnostics.extend(of_hunk(&file.path, hunk, gains_ending && index + 1 == hunks.len()));
+    }
     let runs = diagnostics.iter_mut().filter_map(|diagnostic| diagnostic.run.as_mut());
     let group: Vec<_> = runs.filter(|run| !run.is_independent()).collect();
     let group_size = group.len();

@@ -1,9 +1,8 @@
 //! Decides which of a linter's findings concern the change.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use visor_change::{Change, ChangedFile, LineKind, Patch};
@@ -89,13 +88,13 @@ impl<'a> ChangeFilter<'a> {
 
 /// Returns the name that `message` calls undefined. Deleting a definition causes errors on unchanged lines.
 fn missing_name(message: &str) -> Option<&str> {
-    static UNDEFINED: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        let says_so = r"(?i-u)undefined|undeclared|not (?:defined|declared)|cannot find|unresolved";
-        [says_so, r#"(?:[`'"‘]|undefined: )([A-Za-z_$][0-9A-Za-z_$]*)"#]
-            .map(|pattern| Regex::new(pattern).expect("the pattern is a constant"))
-    });
-    let [says_so, name] = &*UNDEFINED;
-    Some(name.captures(says_so.is_match(message).then_some(message)?)?.get(1)?.as_str())
+    if !regex!(r"(?i-u)undefined|undeclared|not (?:defined|declared)|cannot find|unresolved")
+        .is_match(message)
+    {
+        return None;
+    }
+    let name = regex!(r#"(?:[`'"‘]|undefined: )([A-Za-z_$][0-9A-Za-z_$]*)"#).captures(message)?.get(1)?;
+    Some(name.as_str())
 }
 
 fn removes(file: &ChangedFile, name: &str) -> bool {

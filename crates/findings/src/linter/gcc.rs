@@ -1,9 +1,8 @@
 //! Reads lines of the form `file:line:column: message` out of whatever a compiler or a linter prints.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, regex};
 
 use super::{LintDiagnostic, Unchecked};
 use crate::Severity;
@@ -11,51 +10,18 @@ use crate::Severity;
 /// The most bytes of notes to keep for one entry. A C++ template error can have hundreds of notes.
 const MAX_NOTES_BYTES: usize = 1000;
 
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is a constant")
-}
-
-/// Matches a terminal's escape codes for colours and links.
-static ESCAPES: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"\x1b\[[0-9;]*[A-Za-z]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b\(B"));
-static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r"(?x)^(?<file>(?:file://)?(?:/?[A-Za-z]:[\\/])?[^:\s][^:]*):(?<line>[0-9]+)(?::(?<column>[0-9]+):?|:)(?<gap>\s+)
-        (?:(?<level>(?i-u:fatal\x20error|fatal|error|warning|note|info|style|remark)):\s*)?(?<text>\S.*)",
-    )
-});
-/// Matches a level before the path, as sbt, Maven, Checkstyle and Kotlin print it.
-static LEADING_LEVEL: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r"^(?i-u:\[(error|warn|warning|info)\]|(error|warning|e|w):)\s+|^(ERROR|WARN|WARNING)\s+")
-});
-/// Matches Maven's form of a position, as in `A.java:[2,11]`.
-static BRACKETED_PLACE: LazyLock<Regex> = LazyLock::new(|| regex(r"^([^\[]+):\[([0-9]+),([0-9]+)\]"));
-/// Matches text that only looks like the file of an entry: a chain of includes, or a time of day.
-static NOT_A_FILE: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"^In file included from |(?:^|[ \[]|[0-9]T)[0-9]{1,2}$"));
-/// Matches the rule's name in a message, as in `… [-Wunused]`, `F401 …` and `… (errcheck)`.
-static RULES: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-    [
-        r" +\[([A-Za-z-][!-Z^-~]+)\]$",
-        r"^([A-Z]{1,5}[0-9]{3,4}):? (?:\[\*\] )?",
-        r" \(([a-z][a-z0-9-]{2,}|[A-Z]{1,5}[0-9]{3,4})\)$",
-    ]
-    .map(regex)
-});
-
-/// Returns `text` without a terminal's escape codes.
+/// Returns `text` without a terminal's escape codes for colours and links.
 pub fn without_escapes(text: &str) -> Cow<'_, str> {
-    ESCAPES.replace_all(text, "")
+    regex!(r"\x1b\[[0-9;]*[A-Za-z]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b\(B").replace_all(text, "")
 }
 
 pub(super) fn read(text: &str) -> Vec<LintDiagnostic> {
     let mut diagnostics: Vec<LintDiagnostic> = Vec::new();
     for line in without_escapes(text).split(['\r', '\n']) {
         let (leading_level, line) = split_leading_level(line.trim_end());
-        let line = BRACKETED_PLACE.replace(line, "$1:$2:$3:");
-        let Some(entry) = ENTRY.captures(&line).filter(|it| !NOT_A_FILE.is_match(&it["file"])) else {
-            continue;
-        };
+        // Maven writes a position as `A.java:[2,11]`.
+        let line = regex!(r"^([^\[]+):\[([0-9]+),([0-9]+)\]").replace(line, "$1:$2:$3:");
+        let Some(entry) = parse_entry(&line) else { continue };
         let level = entry.name("level").map_or(leading_level, |level| level.as_str()).to_lowercase();
         let (rule, message) = split_rule(&entry["text"]);
         // GCC indents the steps that led to an error, such as `required from here`.
@@ -90,14 +56,33 @@ pub(super) fn read(text: &str) -> Vec<LintDiagnostic> {
     diagnostics
 }
 
+fn parse_entry(line: &str) -> Option<Captures<'_>> {
+    let entry = regex!(
+        r"(?x)^(?<file>(?:file://)?(?:/?[A-Za-z]:[\\/])?[^:\s][^:]*):(?<line>[0-9]+)(?::(?<column>[0-9]+):?|:)(?<gap>\s+)
+        (?:(?<level>(?i-u:fatal\x20error|fatal|error|warning|note|info|style|remark)):\s*)?(?<text>\S.*)"
+    );
+    // A chain of includes, or a time of day, only looks like the file of an entry.
+    let not_a_file = regex!(r"^In file included from |(?:^|[ \[]|[0-9]T)[0-9]{1,2}$");
+    entry.captures(line).filter(|found| !not_a_file.is_match(&found["file"]))
+}
+
+/// Splits off a level before the path, as sbt, Maven, Checkstyle and Kotlin print it.
 fn split_leading_level(line: &str) -> (&str, &str) {
-    let Some(found) = LEADING_LEVEL.captures(line) else { return ("", line) };
+    let pattern =
+        regex!(r"^(?i-u:\[(error|warn|warning|info)\]|(error|warning|e|w):)\s+|^(ERROR|WARN|WARNING)\s+");
+    let Some(found) = pattern.captures(line) else { return ("", line) };
     let level = found.iter().skip(1).flatten().next().map_or("", |level| level.as_str());
     (level, &line[found.get_match().end()..])
 }
 
+/// Takes the rule's name out of a message, as in `… [-Wunused]`, `F401 …` and `… (errcheck)`.
 fn split_rule(text: &str) -> (&str, String) {
-    let found = RULES.iter().find_map(|pattern| pattern.captures(text));
+    let patterns = [
+        regex!(r" +\[([A-Za-z-][!-Z^-~]+)\]$"),
+        regex!(r"^([A-Z]{1,5}[0-9]{3,4}):? (?:\[\*\] )?"),
+        regex!(r" \(([a-z][a-z0-9-]{2,}|[A-Z]{1,5}[0-9]{3,4})\)$"),
+    ];
+    let found = patterns.iter().find_map(|pattern| pattern.captures(text));
     let Some((whole, rule)) = found.and_then(|found| found.get(0).zip(found.get(1))) else {
         return ("", text.to_owned());
     };

@@ -1,9 +1,8 @@
 //! Finds a report's JSON documents among the other lines that a command prints.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -38,11 +37,8 @@ pub(super) fn documents<T: DeserializeOwned>(
 
 /// Replaces unpaired surrogates, which serde_json refuses. JavaScript tools print them by cutting an emoji.
 pub(super) fn without_half_characters(json: &str) -> Cow<'_, str> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"\\\\|(?i-u)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})";
-        Regex::new(pattern).expect("the pattern is a constant")
-    });
-    ESCAPE.replace_all(json, |found: &Captures| found.get(1).map_or(&found[0], |_| "\u{fffd}").to_owned())
+    let escape = regex!(r"\\\\|(?i-u)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})");
+    escape.replace_all(json, |found: &Captures| found.get(1).map_or(&found[0], |_| "\u{fffd}").to_owned())
 }
 
 pub(super) fn opens_object(text: &str) -> bool {

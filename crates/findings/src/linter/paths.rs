@@ -11,7 +11,6 @@ use crate::Finding;
 /// The most directories of one path to try, which bounds the work for an absurdly long path.
 const MAX_DEPTH: usize = 100;
 
-/// The directories against which a linter's paths are resolved.
 #[derive(Debug, Clone)]
 pub struct LinterDirs {
     /// The paths under which the repository's root may appear. The first has the files that the tool saw.
@@ -25,17 +24,6 @@ pub(super) enum ResolvedPath {
     /// A guess: the only file whose path fits, for a tool that ran in an unknown directory.
     Inferred(String),
     Unknown(String),
-}
-
-impl ResolvedPath {
-    fn path(&self) -> &str {
-        let (Self::Known(path) | Self::Inferred(path) | Self::Unknown(path)) = self;
-        path
-    }
-
-    pub(super) fn unknown(self) -> Option<String> {
-        if let Self::Unknown(path) = self { Some(path) } else { None }
-    }
 }
 
 pub(super) struct PathResolver<'a> {
@@ -63,7 +51,8 @@ impl<'a> PathResolver<'a> {
         }
         let key = (finding.file.clone(), base.map(Path::to_owned));
         let place = self.found.get(&key).cloned().unwrap_or_else(|| self.search(&finding.file, base));
-        finding.file = place.path().to_owned();
+        let (ResolvedPath::Known(path) | ResolvedPath::Inferred(path) | ResolvedPath::Unknown(path)) = &place;
+        finding.file.clone_from(path);
         finding.resolve_placeholder(&Folder::new(self.root));
         self.found.entry(key).or_insert(place).clone()
     }
@@ -82,13 +71,15 @@ impl<'a> PathResolver<'a> {
             return ResolvedPath::Known(path);
         }
         let as_given = working_dir.join(&slashed);
-        let inferred = if as_given.exists() { None } else { self.infer(&slashed) };
-        inferred.map_or_else(
-            || ResolvedPath::Unknown(self.inside(&as_given).unwrap_or(slashed)),
-            ResolvedPath::Inferred,
-        )
+        if !as_given.exists()
+            && let Some(path) = self.infer(&slashed)
+        {
+            return ResolvedPath::Inferred(path);
+        }
+        ResolvedPath::Unknown(self.inside(&as_given).unwrap_or(slashed))
     }
 
+    /// Returns `path` relative to the repository's root, or `None` if it lies outside.
     fn inside(&self, path: &Path) -> Option<String> {
         let top = path.ancestors().last()?;
         let path = top.join(join_path("", path.strip_prefix(top).ok()?.to_str()?).ok()?);

@@ -131,10 +131,8 @@ fn severity(value: &Value) -> Option<Severity> {
     }
 }
 
-fn edit(
-    RdjsonSuggestion { range: RdjsonRange { start, end }, text, .. }: RdjsonSuggestion,
-    unit: Unit,
-) -> LinterEdit {
+fn edit(suggestion: RdjsonSuggestion, unit: Unit) -> LinterEdit {
+    let RdjsonSuggestion { range: RdjsonRange { start, end }, text, .. } = suggestion;
     let end = match end.unwrap_or(start) {
         RdjsonPoint { line, column: 0 } if text.is_empty() || text.ends_with('\n') => {
             TextPosition::At(line.saturating_add(1), 1, unit)

@@ -6,15 +6,16 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::json;
+use super::{SelectedFindings, json};
 use crate::Finding;
 
 /// These tools have unsafe fixes, and write them into SARIF or rdjson just as they write the safe ones.
 const HIDE_UNSAFE_FIXES: [&str; 4] = ["biome", "clippy", "oxlint", "rubocop"];
 
 /// Whether a report says that a fix is safe to apply.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Safety {
+    #[default]
     Safe,
     Unsafe,
     /// Ruff rates its fixes only in its own JSON format, so it must be run again to find out.
@@ -58,9 +59,6 @@ pub struct UnratedFix {
     pub finding: Finding,
 }
 
-/// The fixes that Ruff calls safe, by file, line, column and rule.
-pub(super) struct RuffRatings(HashSet<(PathBuf, u32, u32, String)>);
-
 #[derive(Deserialize)]
 struct RuffEntry {
     filename: PathBuf,
@@ -76,20 +74,23 @@ struct RuffLocation {
     column: u32,
 }
 
-impl RuffRatings {
-    /// Reads the output of `--output-format json`. If it cannot be read, no fix is safe.
-    pub(super) fn read(text: &str) -> Self {
-        let entries =
-            json::documents::<Vec<RuffEntry>>(text, |text| text.starts_with('[')).unwrap_or_default();
-        let safe = entries.into_iter().flatten().filter(|entry| entry.fix["applicability"] == "safe");
-        Self(
-            safe.filter_map(|it| Some((it.filename, it.location.row, it.location.column, it.code?)))
-                .collect(),
-        )
-    }
-
-    pub(super) fn allows(&self, fix: &UnratedFix, root: &Path) -> bool {
-        let Finding { file, line, rule_id, .. } = &fix.finding;
-        self.0.contains(&(root.join(file), *line, fix.column, rule_id.clone()))
+impl SelectedFindings {
+    /// Adds the unrated fixes that are safe according to `ratings`, which Ruff printed with `--output-format
+    /// json` for the files below `root`. If that cannot be read, no fix is safe.
+    pub fn add_fixes_rated_safe(&mut self, ratings: &str, root: &Path) {
+        let entries = json::documents::<Vec<RuffEntry>>(ratings, |text| text.starts_with('['));
+        let safe: HashSet<_> = entries
+            .unwrap_or_default()
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.fix["applicability"] == "safe")
+            .map(|entry| (entry.filename, entry.location.row, entry.location.column, entry.code))
+            .collect();
+        for UnratedFix { position, column, finding } in self.unrated.drain(..) {
+            if safe.contains(&(root.join(&finding.file), finding.line, column, Some(finding.rule_id.clone())))
+            {
+                self.findings[position] = finding;
+            }
+        }
     }
 }

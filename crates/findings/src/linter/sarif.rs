@@ -30,8 +30,8 @@ struct SarifRun<'a> {
 pub(super) fn read(text: &str) -> Result<LinterReport, Unreadable> {
     let (mut diagnostics, mut failure) = (Vec::new(), None);
     for json in json::documents::<SarifLog>(text, json::opens_object)?.iter().flat_map(|log| &log.runs) {
-        if let Some(said) = list(&json["invocations"]).iter().find_map(failure_of) {
-            let cause = format!("the tool says that it failed: {said}");
+        if let Some(reason) = list(&json["invocations"]).iter().find_map(failure_of) {
+            let cause = format!("the tool says that it failed: {reason}");
             if list(&json["results"]).is_empty() {
                 return Err(Unreadable { line: 1, cause });
             }
@@ -52,12 +52,11 @@ fn failure_of(invocation: &Value) -> Option<&str> {
     let kinds = ["toolExecutionNotifications", "toolConfigurationNotifications"];
     let notifications = || kinds.iter().flat_map(|kind| list(&invocation[kind]));
     let error = notifications().find(|notification| notification["level"] == "error");
-    // An execution error alone is not a failure, because tools report one for any file that they cannot
-    // parse.
+    // An execution error alone is no failure, because tools report one for any file that they cannot parse.
     let is_misconfigured = list(&invocation[kinds[1]]).iter().any(|it| it["level"] == "error");
     (invocation["executionSuccessful"] == false || is_misconfigured).then(|| {
-        let said = error.or(notifications().next()).and_then(|it| it["message"]["text"].as_str());
-        said.unwrap_or("it gives no reason")
+        let reason = error.or(notifications().next()).and_then(|it| it["message"]["text"].as_str());
+        reason.unwrap_or("it gives no reason")
     })
 }
 
@@ -157,10 +156,8 @@ fn message(message: &Value, rule: &Value) -> String {
     let texts = [&message["text"], shared, &message["markdown"], &rule["shortDescription"]["text"]];
     let text = texts.into_iter().find_map(Value::as_str).unwrap_or_default();
     let argument = |part: &str| {
-        let (index, _) = part.split_once('}')?;
-        Some(
-            [message["arguments"][index.parse::<usize>().ok()?].as_str()?, &part[index.len() + 1..]].concat(),
-        )
+        let (index, rest) = part.split_once('}')?;
+        Some([message["arguments"][index.parse::<usize>().ok()?].as_str()?, rest].concat())
     };
     let mut parts = text.split('{');
     let first = parts.next().unwrap_or_default().to_owned();

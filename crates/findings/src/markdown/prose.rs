@@ -1,10 +1,9 @@
 //! Keeps the formatting of Markdown that a model or a template wrote, and escapes what could do harm.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
-use regex::Regex;
+use regex::regex;
 
 use super::{MENTION_BREAK, break_markers, fenced, is_mention};
 use crate::visible;
@@ -14,18 +13,6 @@ const PAIRED_TAGS: &str = "a b blockquote code del details div em h1 h2 h3 h4 h5
      table tbody td th thead tr ul";
 /// The most rounds of escaping before the text is shown as a code block instead. Ordinary text needs two.
 const MAX_ROUNDS: usize = 6;
-
-/// Matches what may need escaping outside code: HTML tags, mentions and images.
-static HAZARD: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?x)
-        <(?<close>/)?(?<tag>[a-zA-Z][a-zA-Z0-9]*)
-            (?:\x20+(?:open|align="[a-z]+"|href="https?://[^\x00-\x20"<>`@|]+"))* \x20*/?>
-        | (?<autolink><https?://[^\x00-\x20<>`@|]+>)
-        | \\?(?:<|@|(?<at>&(?:\#0*64;?|\#[xX]0*40;?|commat;)))
-        | \\[\\!] | !\[
-    "#;
-    Regex::new(pattern).expect("the pattern is a constant")
-});
 
 /// Returns safe Markdown that keeps headings, lists, links, tables, fences and well-paired plain HTML tags.
 ///
@@ -80,12 +67,13 @@ impl MarkdownLayout {
         let options = Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES | Options::ENABLE_STRIKETHROUGH;
         for (event, range) in Parser::new_ext(&probed, options).into_offset_iter() {
             match event {
-                // GitHub ends a bare URL at a space, so there a backtick may not open a span.
-                Event::Code(_) if follows_url(source, range.start) => {
-                    layout.edits.push((range.start..range.start, " ".to_owned()));
+                Event::Code(_) => {
+                    // GitHub ends a bare URL only at a space, and would take the backtick for part of it.
+                    if follows_url(source, range.start) {
+                        layout.edits.push((range.start..range.start, " ".to_owned()));
+                    }
                     layout.code.push(range);
                 }
-                Event::Code(_) => layout.code.push(range),
                 Event::Start(Tag::CodeBlock(kind)) => {
                     if let CodeBlockKind::Fenced(info) = kind {
                         layout.repair_fence(source, &range, &info);
@@ -156,12 +144,21 @@ fn follows_url(source: &str, offset: usize) -> bool {
     word.contains("://") || word.contains("www.")
 }
 
+/// Returns the edits that escape HTML tags, mentions and images outside code.
 fn hazard_edits(source: &str, layout: &MarkdownLayout) -> Vec<Edit> {
+    let hazards = regex!(
+        r#"(?x)
+        <(?<close>/)?(?<tag>[a-zA-Z][a-zA-Z0-9]*)
+            (?:\x20+(?:open|align="[a-z]+"|href="https?://[^\x00-\x20"<>`@|]+"))* \x20*/?>
+        | (?<autolink><https?://[^\x00-\x20<>`@|]+>)
+        | \\?(?:<|@|(?<at>&(?:\#0*64;?|\#[xX]0*40;?|commat;)))
+        | \\[\\!] | !\["#
+    );
     let as_text = |start: usize| (start..start + 1, "&lt;".to_owned());
     let mut edits = Vec::new();
     let mut open_tags: Vec<(String, usize)> = Vec::new();
     for gap in layout.gaps(source.len()) {
-        for hazard in HAZARD.captures_iter(&source[gap.clone()]) {
+        for hazard in hazards.captures_iter(&source[gap.clone()]) {
             let matched = hazard.get_match();
             let (start, end) = (gap.start + matched.start(), gap.start + matched.end());
             if let Some(name) = hazard.name("tag").map(|name| name.as_str().to_ascii_lowercase()) {

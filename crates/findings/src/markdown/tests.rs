@@ -1,6 +1,9 @@
 //! Hostile text goes in; a Markdown parser says what a reader would get.
 
+use std::sync::LazyLock;
+
 use pulldown_cmark::{Options, Tag, TagEnd};
+use regex::Regex;
 
 use super::*;
 
