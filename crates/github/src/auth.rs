@@ -1,6 +1,5 @@
 //! Credentials: a token as given, or an App's installation token, which is renewed before it expires.
 
-use http::Method;
 use octocrab::jsonwebtoken::{self, Algorithm, EncodingKey, Header};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -15,7 +14,6 @@ use crate::{Error, ErrorKind, RepoName};
 const RENEWAL_MARGIN: u64 = 5 * 60;
 const TOKEN_LIFETIME: u64 = 60 * 60;
 
-/// The ways to sign in to GitHub.
 #[derive(Debug)]
 pub enum GithubCredentials {
     /// A workflow's, an App's or a personal token. With an empty one, only public data can be read.
@@ -30,7 +28,7 @@ pub enum GithubCredentials {
 }
 
 pub(crate) enum ClientAuth {
-    Token(String),
+    Token(Secret),
     App(Box<AppAuth>),
 }
 
@@ -44,7 +42,8 @@ pub(crate) struct AppAuth {
 }
 
 struct InstallationToken {
-    token: String,
+    token: Secret,
+    /// In seconds since the epoch.
     expires_at: u64,
 }
 
@@ -64,7 +63,7 @@ impl ClientAuth {
         let (id, private_key, installation) = match credentials {
             GithubCredentials::Token(token) => {
                 redactor.add(token.expose());
-                return Ok(Self::Token(token.expose().to_owned()));
+                return Ok(Self::Token(token));
             }
             GithubCredentials::App { id, private_key, installation } => (id, private_key, installation),
         };
@@ -89,20 +88,16 @@ impl ClientAuth {
 
     pub async fn token(&self, transport: &ApiTransport) -> Result<Secret, Error> {
         match self {
-            Self::Token(token) => Ok(Secret::new(token.clone())),
+            Self::Token(token) => Ok(token.clone()),
             Self::App(app) => app.token(transport).await,
         }
     }
 
     /// Discards a token that GitHub refused. Returns true if a new one can be requested.
     pub async fn discard_token(&self) -> bool {
-        match self {
-            Self::Token(_) => false,
-            Self::App(app) => {
-                *app.current.lock().await = None;
-                true
-            }
-        }
+        let Self::App(app) = self else { return false };
+        *app.current.lock().await = None;
+        true
     }
 }
 
@@ -128,17 +123,15 @@ impl AppAuth {
 
         let mut current = self.current.lock().await;
         if let Some(valid) = current.as_ref().filter(|it| it.expires_at > epoch_seconds() + RENEWAL_MARGIN) {
-            return Ok(Secret::new(valid.token.clone()));
+            return Ok(valid.token.clone());
         }
         let path = format!("/app/installations/{}/access_tokens", self.installation);
-        let grant: TokenGrant =
-            self.call(transport, &ApiRequest::with_body(Method::POST, path, json!({}))).await?;
+        let grant: TokenGrant = self.call(transport, &ApiRequest::post(path, json!({}))).await?;
         self.redactor.add(&grant.token);
         let stated = grant.expires_at.and_then(|time| chrono::DateTime::parse_from_rfc3339(&time).ok());
         let stated = stated.and_then(|time| u64::try_from(time.timestamp()).ok());
         let expires_at = stated.unwrap_or_else(|| epoch_seconds() + TOKEN_LIFETIME);
-        *current = Some(InstallationToken { token: grant.token.clone(), expires_at });
-        Ok(Secret::new(grant.token))
+        Ok(current.insert(InstallationToken { token: Secret::new(grant.token), expires_at }).token.clone())
     }
 
     async fn call<T: DeserializeOwned>(

@@ -1,6 +1,5 @@
 //! Check runs and their annotations. A request whose reply was lost never creates either twice.
 
-use http::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -67,7 +66,6 @@ impl From<&Annotation> for PlacedAnnotation {
     }
 }
 
-/// The conclusion and the content of a finished check run.
 #[derive(Debug, Clone, Copy)]
 pub struct CheckResult<'a> {
     pub conclusion: Conclusion,
@@ -164,11 +162,10 @@ impl Client {
         body["name"] = json!(new.name);
         body["head_sha"] = json!(new.head_sha);
         body["external_id"] = json!(new.external_id);
-        let request = ApiRequest::with_body(Method::POST, self.path("check-runs"), body);
+        let request = ApiRequest::post(self.path("check-runs"), body);
         self.write_once(request, || self.find_check_run(new)).await.inspect(|run| self.learn_author_of(run))
     }
 
-    /// Returns the check run that was created from `new`, if there is one.
     pub async fn find_check_run(&self, new: &NewCheckRun) -> Result<Option<CheckRun>, Error> {
         let runs = self.check_runs_named(new).await?;
         Ok(runs.into_iter().find(|run| run.external_id == new.external_id))
@@ -219,7 +216,7 @@ impl Client {
         already_sent: usize,
     ) -> Result<CheckRun, Error> {
         let path = self.path(format!("check-runs/{id}"));
-        let request = ApiRequest::with_body(Method::PATCH, path.clone(), result.to_json());
+        let request = ApiRequest::patch(path.clone(), result.to_json());
         let find = || async {
             if result.annotations.is_empty() {
                 return Ok(None);
@@ -239,7 +236,7 @@ impl Client {
     ) -> Result<CheckRun, Error> {
         let mut body = CheckResult { annotations: &[], ..result }.to_json();
         body["external_id"] = json!(new.external_id);
-        let request = ApiRequest::with_body(Method::PATCH, self.path(format!("check-runs/{id}")), body);
+        let request = ApiRequest::patch(self.path(format!("check-runs/{id}")), body);
         self.write(request).await.inspect(|run| self.learn_author_of(run))
     }
 

@@ -16,7 +16,6 @@ use crate::{Error, ErrorKind, GithubCredentials, RepoName, Responder, RetryPolic
 /// A listing fails after this many pages, in case its `Link` headers go on for ever.
 const MAX_PAGES: usize = 1000;
 
-/// The settings for [`Client::connect`].
 pub struct ClientSettings {
     /// The REST root: `https://api.github.com`, or `https://HOST/api/v3` on Enterprise Server.
     pub api_url: String,
@@ -59,33 +58,30 @@ pub(crate) struct ClientState {
 impl Client {
     /// Signs in. With a plain token this sends no request.
     pub async fn connect(settings: ClientSettings) -> Result<Self, Error> {
-        let ClientSettings { api_url, graphql_url, repository, credentials, redactor, publish, retry } =
-            settings;
-        let transport = ApiTransport::new(&api_url, retry)?;
-        let auth = ClientAuth::sign_in(credentials, &transport, &repository, redactor).await?;
-        Ok(Self::new(transport, auth, graphql_url, repository, publish))
+        let transport = ApiTransport::new(&settings.api_url, settings.retry)?;
+        let repository = settings.repository;
+        Ok(Self(Arc::new(ClientState {
+            auth: ClientAuth::sign_in(settings.credentials, &transport, &repository, settings.redactor)
+                .await?,
+            transport,
+            graphql_url: settings.graphql_url,
+            seen_login: OnceLock::new(),
+            asked_login: OnceCell::new(),
+            repository,
+            withheld: (!settings.publish).then(Mutex::default),
+        })))
     }
 
     /// Returns a client that sends its requests to `responder` instead of the network, without retries.
     pub fn answered_by(responder: Arc<dyn Responder>, repository: RepoName) -> Self {
-        Self::new(ApiTransport::local(responder), ClientAuth::Token(String::new()), None, repository, true)
-    }
-
-    fn new(
-        transport: ApiTransport,
-        auth: ClientAuth,
-        graphql_url: Option<String>,
-        repository: RepoName,
-        publish: bool,
-    ) -> Self {
         Self(Arc::new(ClientState {
-            transport,
-            auth,
-            graphql_url,
+            auth: ClientAuth::Token(Secret::new(String::new())),
+            transport: ApiTransport::local(responder),
+            graphql_url: None,
             seen_login: OnceLock::new(),
             asked_login: OnceCell::new(),
             repository,
-            withheld: (!publish).then(Mutex::default),
+            withheld: None,
         }))
     }
 
@@ -105,10 +101,7 @@ impl Client {
 
     /// Returns the writes that were recorded instead of sent, in order.
     pub async fn withheld_writes(&self) -> Vec<WithheldWrite> {
-        match &self.0.withheld {
-            Some(writes) => writes.lock().clone(),
-            None => Vec::new(),
-        }
+        self.0.withheld.as_ref().map(|writes| writes.lock().clone()).unwrap_or_default()
     }
 
     pub(crate) fn path(&self, rest: impl AsRef<str>) -> String {

@@ -1,6 +1,5 @@
 //! Comments on issues and pull requests: finding Visor's own, and writing each exactly once.
 
-use http::Method;
 use serde_json::json;
 
 use crate::transport::ApiRequest;
@@ -13,15 +12,6 @@ impl Client {
     /// Lists the comments on an issue or pull request, the oldest first.
     pub async fn comments(&self, number: u64) -> Result<Vec<GithubComment>, Error> {
         self.list(self.path(format!("issues/{number}/comments"))).await
-    }
-
-    /// Returns those of `comments` that our own account wrote and that have the marker `id`.
-    pub async fn own_comments<'a>(
-        &self,
-        comments: &'a [GithubComment],
-        id: &str,
-    ) -> Result<Vec<&'a GithubComment>, Error> {
-        self.written_by_us(comments.iter().filter(|comment| marker::names(&comment.body, id)).collect()).await
     }
 
     /// Returns those of `comments` that our own account wrote. For an empty list it makes no request.
@@ -39,7 +29,7 @@ impl Client {
     /// Posts a comment. If GitHub's reply is lost, it looks for the comment before posting it again.
     pub async fn create_comment(&self, number: u64, body: &str) -> Result<GithubComment, Error> {
         let path = self.path(format!("issues/{number}/comments"));
-        let request = ApiRequest::with_body(Method::POST, path, json!({ "body": body }));
+        let request = ApiRequest::post(path, json!({ "body": body }));
         let find = || async {
             let mut same = self.comments(number).await?;
             same.retain(|comment| comment.body.trim() == body.trim());
@@ -60,7 +50,7 @@ impl Client {
 
     pub async fn update_comment(&self, id: u64, body: &str) -> Result<GithubComment, Error> {
         let path = self.path(format!("issues/comments/{id}"));
-        self.write(ApiRequest::with_body(Method::PATCH, path, json!({ "body": body }))).await
+        self.write(ApiRequest::patch(path, json!({ "body": body }))).await
     }
 
     /// Deletes a comment, unless it is gone already.
@@ -83,8 +73,9 @@ impl Client {
             }
             _ => Ok(current.clone()),
         };
+        let marked: Vec<_> = listed.iter().filter(|comment| marker::names(&comment.body, id)).collect();
         let mut gone = None;
-        if let Some(current) = self.own_comments(listed, id).await?.first() {
+        if let Some(current) = self.written_by_us(marked.clone()).await?.first() {
             match revise(current).await {
                 Err(error) if error.kind == ErrorKind::NotFound => gone = Some(current.id),
                 result => return result.map(Some),
@@ -93,7 +84,7 @@ impl Client {
         let Some(text) = compose(None) else { return Ok(None) };
         let created = self.create_comment(number, &marker::wrap(id, &text)).await?;
         // Some tokens reveal our login only on a write, so an older comment may turn out to be ours.
-        let older = self.own_comments(listed, id).await?;
+        let older = self.written_by_us(marked).await?;
         match older.first().filter(|older| Some(older.id) != gone && older.id != created.id) {
             Some(older) => {
                 let revised = revise(older).await?;

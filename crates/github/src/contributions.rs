@@ -1,6 +1,5 @@
 //! The requests with which `visor fix` reads an issue, forks the repository and opens a pull request.
 
-use http::Method;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
@@ -23,7 +22,6 @@ pub struct RepositoryPermissions {
     pub push: bool,
 }
 
-/// A pull request to open.
 #[derive(Debug)]
 pub struct NewPullRequest<'a> {
     pub title: &'a str,
@@ -47,7 +45,7 @@ impl Client {
 
     /// Returns the account's fork, and creates it if there is none. A new one is not usable at once.
     pub async fn fork(&self) -> Result<GithubRepository, Error> {
-        self.write(ApiRequest::with_body(Method::POST, self.path("forks"), json!({}))).await
+        self.write(ApiRequest::post(self.path("forks"), json!({}))).await
     }
 
     pub async fn open_pull_requests(&self) -> Result<Vec<PullRequest>, Error> {
@@ -75,7 +73,7 @@ impl Client {
             let listing = self.path(format!("pulls?state=open&head={}", encode_segment(&label)));
             Ok(self.list::<CreatedPull>(listing).await?.pop())
         };
-        Ok(self.write_once(ApiRequest::with_body(Method::POST, self.path("pulls"), body), find).await?.number)
+        Ok(self.write_once(ApiRequest::post(self.path("pulls"), body), find).await?.number)
     }
 
     /// Replaces a pull request's title, its description, or both.
@@ -88,8 +86,7 @@ impl Client {
         let given = [("title", title), ("body", body)].into_iter();
         let fields: Map<_, _> =
             given.filter_map(|(name, text)| Some((name.to_owned(), text?.into()))).collect();
-        let request =
-            ApiRequest::with_body(Method::PATCH, self.path(format!("pulls/{number}")), Value::Object(fields));
+        let request = ApiRequest::patch(self.path(format!("pulls/{number}")), Value::Object(fields));
         self.write::<IgnoredAny>(request).await.map(drop)
     }
 }

@@ -5,7 +5,6 @@ use std::time::Duration;
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
-/// A request that did not succeed.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{request}: {detail}")]
 pub struct Error {

@@ -6,7 +6,6 @@ use serde_json::Value;
 use crate::model::or_default;
 use crate::{GithubComment, GithubRepository, Issue, PullRequest, User};
 
-/// The error for a payload that lacks a field which its kind of event always has.
 #[derive(Debug, thiserror::Error)]
 #[error("this is not the payload of a `{event}` event: {source}")]
 pub struct PayloadError {
@@ -25,7 +24,6 @@ pub struct WebhookEvent {
     pub subject: EventSubject,
 }
 
-/// What an event is about.
 #[derive(Debug, Clone)]
 pub enum EventSubject {
     /// A `pull_request` or `pull_request_target` event.
@@ -70,7 +68,6 @@ pub struct MergeGroup {
 }
 
 impl WebhookEvent {
-    /// Reads the payload of the event called `name`.
     pub fn parse(name: &str, payload: &Value) -> Result<Self, PayloadError> {
         Self::read(name, payload).map_err(|source| PayloadError { event: name.to_owned(), source })
     }

@@ -1,6 +1,5 @@
 //! Finds out which account the token belongs to, so that only that account's comments are trusted and edited.
 
-use http::Method;
 use serde_json::{Value, json};
 
 use crate::auth::ClientAuth;
@@ -45,7 +44,7 @@ impl Client {
             ClientAuth::App(app) => return Ok(Some(bot_login(&app.slug(&self.0.transport).await?))),
             ClientAuth::Token(token) => token,
         };
-        if !token.starts_with(INSTALLATION_PREFIX) {
+        if !token.expose().starts_with(INSTALLATION_PREFIX) {
             match self.get::<User>("/user".to_owned()).await {
                 Ok(user) => return Ok(Some(user.login)),
                 Err(error) if error.kind == ErrorKind::Forbidden => {}
@@ -53,7 +52,7 @@ impl Client {
             }
         }
         let Some(url) = &self.0.graphql_url else { return Ok(None) };
-        let request = ApiRequest::with_body(Method::POST, url, json!({ "query": "{ viewer { login } }" }));
+        let request = ApiRequest::post(url, json!({ "query": "{ viewer { login } }" }));
         // A failure is ignored, because the reply to our first comment will reveal the login too.
         let reply = self.send(&request).await.and_then(|reply| reply.json::<Value>()).unwrap_or_default();
         Ok(reply["data"]["viewer"]["login"].as_str().map(bot_login))

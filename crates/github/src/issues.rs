@@ -1,15 +1,13 @@
 //! Labels and reactions. Repeating any of these writes is harmless.
 
-use http::Method;
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::model::or_default;
 use crate::transport::ApiRequest;
 use crate::{Client, Error, User, encode_segment};
 
-/// The thing that gets a reaction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reactable {
     /// An issue or pull request, by number.
@@ -18,12 +16,13 @@ pub enum Reactable {
     Comment(u64),
 }
 
-/// The reactions that Visor uses.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Reaction {
     /// Visor is working on the request.
     Eyes,
     /// Visor has finished.
+    #[serde(rename = "+1")]
     ThumbsUp,
     /// Visor refused the request, or failed.
     Confused,
@@ -33,7 +32,7 @@ impl Client {
     /// Adds labels to an issue or pull request. GitHub creates those that are new.
     pub async fn add_labels(&self, number: u64, labels: &[String]) -> Result<(), Error> {
         let path = self.path(format!("issues/{number}/labels"));
-        let request = ApiRequest::with_body(Method::POST, path, json!({ "labels": labels }));
+        let request = ApiRequest::post(path, json!({ "labels": labels }));
         self.write::<IgnoredAny>(request).await.map(drop)
     }
 
@@ -51,13 +50,7 @@ impl Client {
             user: User,
         }
 
-        let content = match reaction {
-            Reaction::Eyes => "eyes",
-            Reaction::ThumbsUp => "+1",
-            Reaction::Confused => "confused",
-        };
-        let request =
-            ApiRequest::with_body(Method::POST, self.reactions(target), json!({ "content": content }));
+        let request = ApiRequest::post(self.reactions(target), json!({ "content": reaction }));
         let reply: CreatedReaction = self.write(request).await?;
         self.learn_login(&reply.user.login);
         Ok(reply.id)

@@ -4,7 +4,6 @@ use crate::encode_segment;
 
 const OPENING: &str = "<!-- visor-comment-id:";
 
-/// Puts `body` between the markers for `id`.
 pub fn wrap(id: &str, body: &str) -> String {
     let id = escape_id(id);
     format!("{OPENING}{id} -->\n{body}\n<!-- /visor-comment-id:{id} -->")

@@ -6,22 +6,19 @@ use std::str::FromStr;
 use serde::{Deserialize, Deserializer};
 
 /// Reads `null` as the type's default. GitHub sends `null` for an empty text and for a deleted account.
-pub(crate) fn or_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
-where
-    D: Deserializer<'de>,
-    T: Deserialize<'de> + Default,
-{
+pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
 /// A repository's `owner/name`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct RepoName {
     pub owner: String,
     pub name: String,
 }
 
-/// The error for a text that is not of the form `owner/name`.
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not a repository name of the form owner/name")]
 pub struct InvalidRepoName(String);

@@ -1,6 +1,6 @@
 //! Reading pull requests, comparisons and people's access.
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::{Client, DiffEntry, Error, ErrorKind, PullRequest, RepositoryAccess, encode_segment};
 
@@ -10,13 +10,25 @@ pub const MAX_PULL_FILES: usize = 3000;
 pub const MAX_COMPARED_FILES: usize = 300;
 
 /// The difference between a head commit and its merge base with another commit.
-#[derive(Debug)]
+#[derive(Debug, Deserialize)]
 pub struct Comparison {
+    #[serde(rename = "merge_base_commit", deserialize_with = "sha_of_commit")]
     pub merge_base: String,
     /// The number of commits between the merge base and the head.
+    #[serde(rename = "total_commits")]
     pub commits: Option<u64>,
     /// The changed files, of which GitHub lists at most [`MAX_COMPARED_FILES`].
+    #[serde(default)]
     pub files: Vec<DiffEntry>,
+}
+
+fn sha_of_commit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    #[derive(Deserialize)]
+    struct MergeBase {
+        sha: String,
+    }
+
+    Ok(MergeBase::deserialize(deserializer)?.sha)
 }
 
 impl Client {
@@ -43,25 +55,8 @@ impl Client {
     }
 
     pub async fn compare(&self, base: &str, head: &str) -> Result<Comparison, Error> {
-        #[derive(Deserialize)]
-        struct MergeBase {
-            sha: String,
-        }
-        #[derive(Deserialize)]
-        struct CompareReply {
-            merge_base_commit: MergeBase,
-            total_commits: Option<u64>,
-            #[serde(default)]
-            files: Vec<DiffEntry>,
-        }
-
         let range = format!("{}...{}", encode_segment(base), encode_segment(head));
-        let reply: CompareReply = self.get(self.path(format!("compare/{range}?per_page=1"))).await?;
-        Ok(Comparison {
-            merge_base: reply.merge_base_commit.sha,
-            commits: reply.total_commits,
-            files: reply.files,
-        })
+        self.get(self.path(format!("compare/{range}?per_page=1"))).await
     }
 
     pub async fn access_of(&self, login: &str) -> Result<RepositoryAccess, Error> {

@@ -1,6 +1,5 @@
 //! Pull request reviews, which is how comments are put on lines of the diff.
 
-use http::Method;
 use serde_json::{Value, json};
 
 use crate::transport::ApiRequest;
@@ -44,8 +43,7 @@ impl Client {
     ) -> Result<(), Error> {
         let drafts: Vec<_> = comments.iter().map(LineComment::to_json).collect();
         let review = json!({ "commit_id": commit, "event": "COMMENT", "body": body, "comments": drafts });
-        let request =
-            ApiRequest::with_body(Method::POST, self.path(format!("pulls/{number}/reviews")), review);
+        let request = ApiRequest::post(self.path(format!("pulls/{number}/reviews")), review);
         let find = || async {
             let is_sent =
                 |found: &GithubComment| comments.iter().any(|sent| sent.body.trim() == found.body.trim());

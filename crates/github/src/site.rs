@@ -1,7 +1,9 @@
-//! GitHub's addresses, and the way in which git signs in there.
+//! GitHub's addresses, how names are encoded in them, and the way in which git signs in there.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use visor_host::Environment;
 
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 /// A git credential helper that reads `GITHUB_TOKEN` when asked, so that no setting holds a copy of it.
 pub const CREDENTIAL_HELPER: &str =
     r#"!f() { echo username=x-access-token; echo "password=$GITHUB_TOKEN"; }; f"#;
@@ -15,4 +17,14 @@ pub fn addresses(env: &Environment) -> (String, String) {
         enterprise => url("GITHUB_API_URL", &format!("{enterprise}/api/v3")),
     };
     (server_url, api_url)
+}
+
+/// Makes text safe as one segment of a URL's path, or as a query value.
+pub fn encode_segment(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// Makes a file's path safe as the end of a URL's path.
+pub fn encode_path(path: &str) -> String {
+    path.split('/').map(encode_segment).collect::<Vec<_>>().join("/")
 }

@@ -8,7 +8,6 @@ use crate::{Client, Error, MAX_COMMENT_BYTES};
 /// The longest text that [`ThreadOperations::comment`] takes, which leaves room for its markers.
 pub const MAX_NOTE_BYTES: usize = MAX_COMMENT_BYTES - 256;
 
-/// Why an operation was not performed.
 #[derive(Debug, thiserror::Error)]
 pub enum OperationError {
     #[error("GitHub gives this pull request a read-only token")]

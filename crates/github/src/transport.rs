@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use async_trait::async_trait;
 use http::header::{ACCEPT, AUTHORIZATION, LINK, USER_AGENT};
 use http::{HeaderMap, Method, StatusCode};
 use octocrab::Octocrab;
@@ -17,8 +18,7 @@ use tracing::instrument::WithSubscriber;
 use tracing::subscriber::NoSubscriber;
 use visor_host::{OUTPUT_LIMIT, Secret, read_body, root_cause};
 
-use crate::retry::RetryDecision;
-use crate::{Error, ErrorKind, Responder, RetryPolicy};
+use crate::{Error, ErrorKind, RetryPolicy};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
@@ -46,8 +46,12 @@ impl ApiRequest {
         Self::new(Method::GET, target)
     }
 
-    pub fn with_body(method: Method, target: impl Into<String>, body: Value) -> Self {
-        Self { body: Some(body), ..Self::new(method, target) }
+    pub fn post(target: impl Into<String>, body: Value) -> Self {
+        Self { body: Some(body), ..Self::new(Method::POST, target) }
+    }
+
+    pub fn patch(target: impl Into<String>, body: Value) -> Self {
+        Self { body: Some(body), ..Self::new(Method::PATCH, target) }
     }
 }
 
@@ -86,6 +90,13 @@ impl ApiReply {
 struct RequestPacer {
     paused_until: Option<Instant>,
     recent_posts: VecDeque<Instant>,
+}
+
+/// Answers a [`Client`](crate::Client)'s requests in memory, so that `visor test` sends nothing to GitHub.
+#[async_trait]
+pub trait Responder: Send + Sync {
+    /// Returns the reply's status and body. `target` is a path below the API's root, with its query.
+    async fn respond(&self, method: &str, target: &str, body: Option<&Value>) -> (u16, Value);
 }
 
 enum ApiBackend {
@@ -140,18 +151,16 @@ impl ApiTransport {
                 Err(error) => error,
             };
             failures += 1;
-            match self.policy.decide(error.kind, failures) {
-                RetryDecision::Never => return Err(error),
-                RetryDecision::After(wait) => {
-                    tracing::info!("{error}; trying again in {wait:?}");
-                    may_have_landed = true;
-                    sleep(wait).await;
-                }
-                RetryDecision::AfterPause(wait) => {
-                    tracing::warn!("GitHub's rate limit was reached; waiting {wait:?}");
-                    let mut pacer = self.pacer.lock().await;
-                    pacer.paused_until = pacer.paused_until.max(Some(Instant::now() + wait));
-                }
+            let Some(wait) = self.policy.wait_after(error.kind, failures) else { return Err(error) };
+            if let ErrorKind::RateLimited(_) = error.kind {
+                // The request had no effect, and all other requests must pause too.
+                tracing::warn!("GitHub's rate limit was reached; waiting {wait:?}");
+                let mut pacer = self.pacer.lock().await;
+                pacer.paused_until = pacer.paused_until.max(Some(Instant::now() + wait));
+            } else {
+                tracing::info!("{error}; trying again in {wait:?}");
+                may_have_landed = true;
+                sleep(wait).await;
             }
         }
     }
