@@ -2,7 +2,7 @@
 //!
 //! Each group's comment stores a [`ReviewState`], which has a [`StepRecord`] for each of the group's steps.
 
-mod carry_over;
+pub(crate) mod carry_over;
 pub(crate) mod concurrent_runs;
 mod merge;
 mod problems;
@@ -18,8 +18,6 @@ use visor_change::Change;
 use visor_findings::{Dismissal, Finding, PriorReview, PriorStep, Verdict};
 use visor_github::{GithubComment, RepoName};
 
-#[cfg(test)]
-pub(crate) use self::carry_over::Baseline;
 pub(crate) use self::merge::GroupUpdate;
 pub(crate) use self::problems::{DistinctProblem, distinct_problems};
 pub(crate) use self::record::{SeverityCounts, StepRecord, conclusion_of, severity_index, verdict_of};

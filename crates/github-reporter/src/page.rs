@@ -119,7 +119,6 @@ impl PageLimits {
     ];
 }
 
-/// The results and options from which one page of Markdown is rendered.
 #[derive(Clone, Copy)]
 struct MarkdownPage<'a> {
     /// The name in the page's heading, such as that of a group or a step.

@@ -19,6 +19,7 @@ pub use self::dismissal::{DismissalError, DismissalPlan};
 pub use self::publication::Publication;
 pub use self::reporter::GithubReporter;
 use crate::ReportTarget;
+use crate::steps::PublishedStep;
 
 /// Writes results and dismissals to one pull request, issue or commit.
 pub struct GithubPublisher {
@@ -29,4 +30,10 @@ pub struct GithubPublisher {
     pub evaluator: Evaluator,
     /// Knows the job's secrets. Finding an earlier finding's code again depends on masking it the same way.
     pub redactor: Redactor,
+}
+
+impl GithubPublisher {
+    fn step(&self, name: &str) -> PublishedStep<'_> {
+        PublishedStep::named(name, &self.config)
+    }
 }

@@ -1,7 +1,6 @@
 //! How each step is published, which follows from the role, traits and events that the configuration gave it.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use visor_config::{Config, Event, Events, Role, Step};
 
@@ -9,47 +8,34 @@ use visor_config::{Config, Event, Events, Role, Step};
 const REPLY_GROUP: &str = "dynamic";
 const DEFAULT_GROUP: &str = "review";
 
-/// The steps of one configuration, looked up by the names that their results have.
-pub(crate) struct PublishedSteps {
-    config: Arc<Config>,
-    replying: HashSet<String>,
-}
-
-/// Answers questions about how one step is published.
 pub(crate) struct PublishedStep<'a> {
     /// The group whose comment shows the step, or `None` if the step is shown in the reply to the event.
     pub group: Option<&'a str>,
-    config: &'a Config,
+    pub config: &'a Config,
     /// The step itself. It is `None` for a step inside a workflow, and for one that this configuration lacks.
     own: Option<&'a Step>,
     /// The step itself, or the step that runs the workflow which contains it.
     top_level: Option<&'a Step>,
 }
 
-impl PublishedSteps {
-    pub fn new(config: Arc<Config>) -> Self {
-        Self { replying: replying_steps(&config), config }
-    }
-
+impl<'a> PublishedStep<'a> {
     /// Looks a step up. A step inside a workflow is named `<caller>.<step>`, and is shown with its caller.
-    pub fn get(&self, name: &str) -> PublishedStep<'_> {
-        let own = self.config.steps.get(name);
-        let top_level = own.or_else(|| self.config.steps.get(name.split_once('.')?.0));
+    pub fn named(name: &str, config: &'a Config) -> Self {
+        let own = config.steps.get(name);
+        let top_level = own.or_else(|| config.steps.get(name.split_once('.')?.0));
         let group = match top_level {
-            Some(step) if self.replying.contains(&step.name) => None,
+            Some(step) if replying_steps(config).contains(&step.name) => None,
             Some(step) => Some(step.group.as_deref().unwrap_or(DEFAULT_GROUP)),
             None => Some(DEFAULT_GROUP),
         };
-        PublishedStep { group, config: &self.config, own, top_level }
+        Self { group, config, own, top_level }
     }
 
     /// Returns the step's position in the configuration, if it is there and belongs to `group`.
-    pub fn position_in(&self, group: &str, name: &str) -> Option<usize> {
-        if self.get(name).group == Some(group) { self.config.steps.get_index_of(name) } else { None }
+    pub fn position_in(&self, group: &str) -> Option<usize> {
+        if self.group == Some(group) { self.config.steps.get_index_of(&self.own?.name) } else { None }
     }
-}
 
-impl PublishedStep<'_> {
     /// True if the step, or a workflow that it runs, looks for problems. Finding none is then worth saying.
     pub fn searches_change(&self) -> bool {
         self.own.is_some_and(|step| step.or_step_within(self.config, |step| step.role.searches_change()))
@@ -87,7 +73,6 @@ impl PublishedStep<'_> {
         })
     }
 
-    /// True if the step's fixes are posted as one-click suggestions.
     pub fn posts_suggestions(&self) -> bool {
         self.top_level.is_some_and(|step| step.review_settings().unwrap_or(&self.config.review).suggestions)
     }

@@ -7,8 +7,7 @@ use visor_change::Change;
 use visor_config::{Config, PrComment};
 use visor_github::RepoName;
 
-/// Where a run is published.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct ReportTarget {
     /// The address of GitHub's web site, from which links are built.
     pub server_url: String,
@@ -17,7 +16,6 @@ pub struct ReportTarget {
     pub commit: String,
     /// The change under review. It is empty for an audit of the whole tree.
     pub change: Arc<Change>,
-    pub config_fingerprint: String,
     /// Identifies everything besides the code that shapes a review, such as Visor's version and the
     /// configuration. A later run builds on this one only if its `settings` are equal.
     pub settings: String,
@@ -75,26 +73,12 @@ impl ReportTarget {
         Self {
             server_url: "https://github.com".to_owned(),
             repository,
-            commit: String::new(),
-            change: Arc::default(),
-            config_fingerprint: config.fingerprint.clone(),
-            settings: String::new(),
             merges_findings: config.review.merge,
-            thread: None,
-            checks: None,
             style: config.output.pr_comment.clone(),
-            job_id: String::new(),
-            started: 0,
-            job_url: None,
-            caveats: Vec::new(),
-            left_out: Vec::new(),
-            lasting_findings: HashSet::new(),
-            runs_programs: false,
-            secrets_withheld: false,
+            ..Self::default()
         }
     }
 
-    /// Returns the number of the pull request, if the run is about one.
     pub(crate) fn pull_number(&self) -> Option<u64> {
         self.thread.as_ref().filter(|thread| thread.is_pull_request).map(|thread| thread.number)
     }

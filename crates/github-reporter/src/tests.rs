@@ -11,7 +11,7 @@ use visor_github::Conclusion;
 
 use crate::history::{GroupUpdate, StepRecord, conclusion_of};
 use crate::page::{annotations, check_title};
-use crate::steps::PublishedSteps;
+use crate::steps::PublishedStep;
 use crate::{ReportTarget, ReviewState, render_comment};
 
 const NO_KEY: SkipReason = SkipReason::NoModelKey {
@@ -58,17 +58,19 @@ impl Run {
     }
 
     fn records(&self, steps: &[StepResult]) -> Vec<StepRecord> {
-        let roles = PublishedSteps::new(config().into());
-        steps.iter().map(|step| StepRecord::new(step, &roles.get(&step.name), &self.target)).collect()
+        let config = config();
+        let record = |step: &StepResult| {
+            StepRecord::new(step, &PublishedStep::named(&step.name, &config), &self.target)
+        };
+        steps.iter().map(record).collect()
     }
 
     fn edit(&self, before: Option<&str>, steps: &[StepResult]) -> Option<String> {
-        let (records, roles) = (&self.records(steps), &PublishedSteps::new(config().into()));
         let update = GroupUpdate {
             group: "review",
-            records,
+            records: &self.records(steps),
             target: &self.target,
-            steps: roles,
+            config: &config(),
             superseded: self.superseded,
         };
         let state = update.apply(&before.map(ReviewState::decode).unwrap_or_default())?;
@@ -358,7 +360,8 @@ fn annotations_have_lines_that_github_accepts() {
 
 #[test]
 fn steps_that_follow_up_a_reply_are_part_of_it() {
-    let roles = PublishedSteps::new(config().into());
-    assert!(roles.get("verify").group.is_none() && roles.get("verify").is_reply_only());
-    assert_eq!(roles.get("lint").group, Some("review"));
+    let config = config();
+    let step = |name| PublishedStep::named(name, &config);
+    assert!(step("verify").group.is_none() && step("verify").is_reply_only());
+    assert_eq!(step("lint").group, Some("review"));
 }

@@ -49,7 +49,6 @@ impl StepRecord {
         own.chain(self.held.iter().cloned()).collect()
     }
 
-    /// True if one of the step's open findings has an id in `ids`.
     pub fn has_finding_among(&self, ids: &HashSet<String>) -> bool {
         self.open_findings().iter().any(|open| ids.contains(open.id()))
     }

@@ -23,7 +23,6 @@ pub(crate) fn outranks(run: &CheckRun, record: &StepRecord) -> bool {
     record.yields_to(&earlier)
 }
 
-/// Returns the results that the summary of `run` stores.
 pub(crate) fn records_of(run: &CheckRun) -> Vec<StepRecord> {
     let mut records = state_of(run).steps;
     records.retain(|record| !record.commit.is_empty());

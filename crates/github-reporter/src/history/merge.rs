@@ -2,18 +2,19 @@
 
 use std::collections::HashSet;
 
+use visor_config::Config;
 use visor_findings::Dismissal;
 
 use super::{ReviewState, StepRecord, distinct_problems};
 use crate::ReportTarget;
-use crate::steps::PublishedSteps;
+use crate::steps::PublishedStep;
 
 /// A run's results for one group of steps.
 pub(crate) struct GroupUpdate<'a> {
     pub group: &'a str,
     pub records: &'a [StepRecord],
     pub target: &'a ReportTarget,
-    pub steps: &'a PublishedSteps,
+    pub config: &'a Config,
     /// True if the pull request has a newer commit than the one that the run examined.
     pub superseded: bool,
 }
@@ -34,28 +35,27 @@ impl GroupUpdate<'_> {
             }
         }
         if !self.superseded {
-            state
-                .steps
-                .retain_mut(|record| record.commit == self.target.commit || self.carry_forward(record));
+            let commit = &self.target.commit;
+            state.steps.retain_mut(|record| record.commit == *commit || self.carry_forward(record));
             state.count_progress(before, &fixed, self.target);
             state.awaited = self.awaited(&state);
         } else if state.commit.is_empty() {
             state.commit.clone_from(&self.target.commit);
         }
-        state
-            .steps
-            .sort_by_key(|record| self.steps.position_in(self.group, &record.step).unwrap_or(usize::MAX));
+        let position = |name: &str| PublishedStep::named(name, self.config).position_in(self.group);
+        state.steps.sort_by_cached_key(|record| position(&record.step).unwrap_or(usize::MAX));
         changed.then_some(state)
     }
 
     /// Updates a result from an older commit, and returns false if it should leave the comment.
     fn carry_forward(&self, record: &mut StepRecord) -> bool {
+        let step = PublishedStep::named(&record.step, self.config);
         // A step that this configuration lacks was deleted or renamed, or belongs to another job, which will
         // write it again. It stays only while it has a finding whose code is unchanged.
-        if self.steps.position_in(self.group, &record.step).is_none() {
+        if step.position_in(self.group).is_none() {
             return record.has_finding_among(&self.target.lasting_findings);
         }
-        if !self.steps.get(&record.step).runs_on_push() {
+        if !step.runs_on_push() {
             record.end_changed_findings(&self.target.lasting_findings);
         }
         true
@@ -70,18 +70,20 @@ impl GroupUpdate<'_> {
             names.extend(self.target.left_out.iter().filter(has_no_result).cloned());
         }
         names.retain(|name| {
-            let step = self.steps.get(name);
+            let step = PublishedStep::named(name, self.config);
             step.runs_on_push() && !step.is_support() && step.group == Some(self.group)
         });
         names
     }
 
+    /// True if this run's `fresh` result should become the step's result in the comment.
     fn replaces(&self, fresh: &StepRecord, earlier: Option<&StepRecord>) -> bool {
         match earlier {
             // The run for the newer commit will report the step, so an outdated result is added only if
             // pushes do not run the step, or if that run may miss what this one found.
             None if self.superseded => {
-                !self.steps.get(&fresh.step).runs_on_push() || fresh.has_unrepeatable_findings()
+                !PublishedStep::named(&fresh.step, self.config).runs_on_push()
+                    || fresh.has_unrepeatable_findings()
             }
             Some(_) if self.superseded => false,
             Some(earlier) => earlier.started <= fresh.started && !fresh.yields_to(earlier),

@@ -18,7 +18,6 @@ impl<'a> DistinctProblem<'a> {
         self.reports.all().filter_map(|finding| finding.id.as_deref())
     }
 
-    /// Returns the names of the steps that reported the problem.
     pub fn steps(&self) -> impl Iterator<Item = &'a str> {
         self.reports.all().filter_map(|finding| finding.check_name.as_deref())
     }

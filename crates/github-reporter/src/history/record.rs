@@ -84,7 +84,8 @@ pub(crate) struct StepRecord {
 }
 
 /// The problems that one run of a step reported. The stored format keeps both kinds in one list.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(from = "Vec<Finding>")]
 pub(crate) struct StepIssues {
     /// Problems in the user's code. They have ids, are followed across pushes and can be dismissed.
     pub findings: Vec<Finding>,
@@ -183,7 +184,7 @@ impl StepRecord {
             });
         }
         if has_findings && matches!(failure, Some(FailIf | GlobalFailIf | Condition)) {
-            let config = target.config_fingerprint.clone();
+            let config = step.config.fingerprint.clone();
             record.rejected = Some(RejectedResult { config, output: output_to_store(result) });
         }
         record
@@ -197,7 +198,6 @@ impl StepRecord {
         self.status.verdict().with_findings(self.issues.all(), &self.held)
     }
 
-    /// Returns the conclusion of the step's check run.
     pub fn conclusion(&self) -> Conclusion {
         match self.verdict() {
             Verdict::Failed => Conclusion::Failure,

@@ -9,7 +9,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 use visor_findings::{Dismissal, Finding, LeakedSecret, OpenFinding, Severity, markdown};
 use visor_github::{Annotation, CheckRun, PlacedAnnotation, RepoName, marker};
@@ -107,13 +107,9 @@ impl ReviewState {
     /// Returns the hidden line that stores the state, leaving out as much as it must to fit. Findings are
     /// left out before dismissals, because a review can be repeated and a person's decision cannot.
     pub fn encode(&self) -> String {
-        let with_fewer_findings = || {
-            SHRINKING_LIMITS
-                .into_iter()
-                .find_map(|(findings, bytes)| self.shrunk(findings, bytes).encode_whole())
-        };
+        let shrunk = |(findings, bytes)| self.shrunk(findings, bytes).encode_whole();
         self.encode_whole()
-            .or_else(with_fewer_findings)
+            .or_else(|| SHRINKING_LIMITS.into_iter().find_map(shrunk))
             .or_else(|| self.encode_newest_dismissals())
             .unwrap_or_default()
     }
@@ -194,7 +190,7 @@ impl StepRecord {
             held.map(|it| OpenFinding { finding: shorten_finding(&it.finding, text_bytes), ..it.clone() });
         Self {
             detail: shorten(&self.detail, text_bytes),
-            issues: StepIssues::from_stored(own),
+            issues: own.collect::<Vec<_>>().into(),
             omitted,
             coverage: self.coverage.as_deref().map(|text| shorten(text, text_bytes)),
             held: held.collect(),
@@ -206,9 +202,9 @@ impl StepRecord {
     }
 }
 
-impl StepIssues {
+impl From<Vec<Finding>> for StepIssues {
     /// Splits the stored list, in which the lack of an id is all that marks a failure.
-    fn from_stored(list: impl IntoIterator<Item = Finding>) -> Self {
+    fn from(list: Vec<Finding>) -> Self {
         let (findings, failures) = list.into_iter().partition(|issue| issue.id.is_some());
         Self { findings, failures }
     }
@@ -217,12 +213,6 @@ impl StepIssues {
 impl Serialize for StepIssues {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.all().serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for StepIssues {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Vec::<Finding>::deserialize(deserializer).map(Self::from_stored)
     }
 }
 
@@ -244,7 +234,6 @@ fn read_hidden_line<T: DeserializeOwned>(prefix: &str, body: &str) -> Option<T> 
     serde_json::from_slice(&json).ok()
 }
 
-/// Puts `text` between the section markers of `step`.
 pub(crate) fn section(step: &str, text: &str) -> String {
     let id = json!(step).to_string().replace('<', "\\u003c").replace('>', "\\u003e");
     format!(

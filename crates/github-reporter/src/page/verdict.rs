@@ -72,7 +72,6 @@ impl MarkdownPage<'_> {
         json!({"steps": names(steps), "what": what, "cause": markdown::inline(cause), "output": output})
     }
 
-    /// Returns the cells of the step's row in the table of steps.
     pub(super) fn step_row(&self, record: &StepRecord) -> Value {
         let (icon, what) = match (record.verdict(), record.status) {
             (Verdict::Failed, StepStatus::Passed) => describe(StepStatus::Failed),
@@ -122,7 +121,7 @@ fn names(steps: &[&str]) -> String {
 
 /// Returns the icon and the words that sum up `records`, such as `failed, with 1 error`.
 fn headline(records: &[StepRecord], counts: SeverityCounts, awaited: &[String]) -> (&'static str, String) {
-    let any = |test: fn(StepStatus) -> bool| records.iter().any(|record| test(record.status));
+    let any = |status| records.iter().any(|record| record.status == status);
     let found = counts.iter().any(|number| *number > 0).then(|| tally(counts));
     let with_findings = |state: &str| match &found {
         Some(found) => format!("{state}, with {found}"),
@@ -137,10 +136,8 @@ fn headline(records: &[StepRecord], counts: SeverityCounts, awaited: &[String]) 
         (Verdict::Failed, _) => return ("❌", with_findings("failed")),
         (Verdict::Incomplete, _) => return ("⚠️", with_findings("incomplete")),
         (_, Some(found)) => (if counts[0] + counts[1] + counts[2] > 0 { "⚠️" } else { "✅" }, found),
-        _ if any(|status| status == StepStatus::Tolerated) => {
-            ("⚠️", "passed, with failures that the config allows".to_owned())
-        }
-        _ if any(|status| status == StepStatus::Unknown) => ("ℹ️", "no new findings".to_owned()),
+        _ if any(StepStatus::Tolerated) => ("⚠️", "passed, with failures that the config allows".to_owned()),
+        _ if any(StepStatus::Unknown) => ("ℹ️", "no new findings".to_owned()),
         _ if records.iter().any(|record| record.searches_change && record.status == StepStatus::Passed) => {
             ("✅", "no findings".to_owned())
         }

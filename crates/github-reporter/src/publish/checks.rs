@@ -23,7 +23,6 @@ const WHOLE_RUN: &str = "Code Review";
 /// How many requests are sent at once when a cancelled job has only seconds left. Otherwise it is one.
 const HURRIED_REQUESTS: usize = 32;
 
-/// Writes the check runs of one run of Visor.
 pub(super) struct CheckWriter {
     client: Client,
     target: ReportTarget,
@@ -192,10 +191,11 @@ impl CheckWriter {
 
     fn draft(&self, subject: &str, records: &[StepRecord]) -> CheckWrite {
         let unsent = annotations(records.iter().filter(|record| record.commit == self.target.commit));
-        let did_not_run = |record: &&StepRecord| {
-            matches!(record.status, StepStatus::Unavailable | StepStatus::Skipped)
+        let did_not_run = records.first().filter(|record| {
+            self.naming.per_step
+                && matches!(record.status, StepStatus::Unavailable | StepStatus::Skipped)
                 && record.finding_count() == 0
-        };
+        });
         CheckWrite {
             steps: records.iter().map(|record| record.step.clone()).collect(),
             run: None,
@@ -204,11 +204,7 @@ impl CheckWriter {
             conclusion: conclusion_of(records),
             title: check_title(records),
             summary: check_summary(subject, records, &unsent, &self.target),
-            did_not_run: if self.naming.per_step {
-                records.first().filter(did_not_run).cloned()
-            } else {
-                None
-            },
+            did_not_run: did_not_run.cloned(),
             unsent,
             sent: 0,
         }
@@ -345,11 +341,11 @@ impl CheckWriter {
             } else {
                 stored.iter().map(updated).collect()
             };
-            let has_same_counts = stored
-                .iter()
-                .map(StepRecord::finding_count)
-                .eq(records.iter().map(StepRecord::finding_count));
-            if !records.is_empty() && (conclusion_of(&records) != shown || !has_same_counts) {
+            let counts =
+                |records: &[StepRecord]| records.iter().map(StepRecord::finding_count).collect::<Vec<_>>();
+            if !records.is_empty()
+                && (conclusion_of(&records) != shown || counts(&records) != counts(&stored))
+            {
                 self.client.update_check_run(run.id, self.draft(subject, &records).result(0), 0).await?;
             }
         }

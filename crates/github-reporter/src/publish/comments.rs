@@ -6,10 +6,8 @@ use super::GithubPublisher;
 use super::reconcile::{OwnResults, Reconciled};
 use crate::history::{StepRecord, StepStatus};
 use crate::page::{render_reply, room_in_comment};
-use crate::steps::PublishedSteps;
 use crate::{CommentThread, reply_id};
 
-/// The outcome of writing one comment.
 pub(super) struct CommentWrite {
     /// The comment's group, or `None` for the reply.
     pub group: Option<String>,
@@ -21,18 +19,8 @@ pub(super) struct CommentWrite {
 }
 
 impl CommentWrite {
-    /// Returns the comment's address, if the comment is on GitHub.
     pub fn url(&self) -> Option<String> {
         Some(self.outcome.as_ref().ok()?.as_ref()?.html_url.clone())
-    }
-
-    fn new(
-        group: Option<String>,
-        records: &[StepRecord],
-        outcome: Result<Option<GithubComment>, Error>,
-    ) -> Self {
-        let steps = records.iter().map(|record| record.step.clone()).collect();
-        Self { group, steps, is_review: records.iter().any(StepRecord::is_review), outcome }
     }
 }
 
@@ -40,11 +28,10 @@ impl GithubPublisher {
     /// Writes `records` into the reply and the groups' comments. `notes` say what the run could not do.
     pub(super) async fn write_comments(&self, records: Vec<StepRecord>, notes: Vec<String>) -> Reconciled {
         let Some(thread) = &self.target.thread else { return Reconciled::default() };
-        let steps = PublishedSteps::new(self.config.clone());
         let mut reply = Vec::new();
         let mut own = OwnResults { notes, ..OwnResults::default() };
         for record in records {
-            let group = if thread.is_pull_request { steps.get(&record.step).group } else { None };
+            let group = if thread.is_pull_request { self.step(&record.step).group } else { None };
             let is_worth_reply = record.warrants_comment() || (record.status.is_gap() && !record.is_support);
             match group {
                 Some(group) if thread.group_comments => {
@@ -62,12 +49,17 @@ impl GithubPublisher {
         own.by_group.sort_by_key(|_, records| records.iter().any(StepRecord::is_review));
         let listed = self.client.comments(thread.number).await;
         let mut writes = Vec::new();
+        let mut note_write = |group, records: &[StepRecord], outcome| {
+            let steps = records.iter().map(|record| record.step.clone()).collect();
+            let is_review = records.iter().any(StepRecord::is_review);
+            writes.push(CommentWrite { group, steps, is_review, outcome });
+        };
         if !reply.is_empty() {
             let outcome = match &listed {
                 Ok(listed) => self.write_reply(thread, listed, &reply).await,
                 Err(error) => Err(error.clone()),
             };
-            writes.push(CommentWrite::new(None, &reply, outcome));
+            note_write(None, &reply, outcome);
         }
         let reconciled = match listed {
             _ if own.by_group.is_empty() => Ok(Reconciled::default()),
@@ -79,7 +71,7 @@ impl GithubPublisher {
                 Ok(reconciled) => reconciled.comments.get(&group).cloned().unwrap_or(Ok(None)),
                 Err(error) => Err(error.clone()),
             };
-            writes.push(CommentWrite::new(Some(group), &records, outcome));
+            note_write(Some(group), &records, outcome);
         }
         Reconciled { writes, ..reconciled.unwrap_or_default() }
     }

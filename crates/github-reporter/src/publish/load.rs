@@ -26,7 +26,6 @@ impl ReviewHistory {
         Ok(())
     }
 
-    /// Lists the comments of pull request `number`, and reads the history out of them.
     pub(super) async fn fetch(client: &Client, number: u64) -> Result<Self, Error> {
         Self::load(client, number, &client.comments(number).await?).await
     }

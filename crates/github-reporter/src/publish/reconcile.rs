@@ -13,13 +13,11 @@ use super::checks::CheckWriter;
 use super::comments::CommentWrite;
 use crate::history::{GroupUpdate, StepRecord, concurrent_runs, stored};
 use crate::page::{render_comment, room_in_comment};
-use crate::steps::PublishedSteps;
 use crate::{ReportTarget, ReviewHistory, ReviewState};
 
 /// A job stops after this many rounds even if others keep writing. The last job to end repairs the rest.
 const MAX_ROUNDS: usize = 4;
 
-/// The results of the job's own run.
 #[derive(Default)]
 pub(super) struct OwnResults {
     pub by_group: IndexMap<String, Vec<StepRecord>>,
@@ -43,6 +41,7 @@ pub(super) struct Reconciled {
 }
 
 impl Reconciled {
+    /// True if some group has a comment on GitHub: one that needed no write, or one that was written.
     fn has_comment(&self) -> bool {
         self.states.keys().any(|group| matches!(self.comments.get(group), None | Some(Ok(Some(_)))))
     }
@@ -171,18 +170,15 @@ impl GithubPublisher {
         at_head: &ReportTarget,
         own: &OwnResults,
     ) -> ReviewState {
-        let target = &self.target;
-        let steps = &PublishedSteps::new(self.config.clone());
+        let Self { target, config, .. } = self;
         let mut state = before.clone();
         let of_other_jobs = in_check_runs.iter().filter(|record| record.started != target.started);
-        state.restore(
-            of_other_jobs.filter(|record| steps.position_in(group, &record.step).is_some()),
-            at_head,
-        );
+        let is_in_group = |record: &&StepRecord| self.step(&record.step).position_in(group).is_some();
+        state.restore(of_other_jobs.filter(is_in_group), at_head);
 
         let superseded = at_head.commit != target.commit;
         if let Some(records) = own.by_group.get(group)
-            && let Some(updated) = (GroupUpdate { group, records, target, steps, superseded }).apply(&state)
+            && let Some(updated) = (GroupUpdate { group, records, target, config, superseded }).apply(&state)
         {
             state = updated;
             if !superseded {

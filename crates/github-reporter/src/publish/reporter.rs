@@ -15,15 +15,12 @@ use super::reconcile::Reconciled;
 use super::{GithubPublisher, Publication};
 use crate::history::{StepRecord, StepStatus, stored};
 use crate::page::{job_summary, suggestions};
-use crate::steps::PublishedSteps;
 use crate::{ReviewHistory, ReviewState};
 
 const REVIEW_BODY: &str = "Visor suggests these fixes. Its comment in the conversation has all findings.";
 
-/// Publishes one run on GitHub.
 pub struct GithubReporter {
     publisher: GithubPublisher,
-    steps: PublishedSteps,
     cancel: CancellationToken,
     checks: Option<CheckWriter>,
     /// The steps that cannot run again, so that their check runs can be concluded as soon as they end.
@@ -42,7 +39,6 @@ impl GithubReporter {
     ) -> (Self, oneshot::Receiver<Publication>) {
         let (sender, receiver) = oneshot::channel();
         let reporter = Self {
-            steps: PublishedSteps::new(publisher.config.clone()),
             checks: CheckWriter::new(&publisher.client, &publisher.target),
             run_once: HashSet::new(),
             publication: Some(sender),
@@ -53,13 +49,13 @@ impl GithubReporter {
     }
 
     fn record(&self, result: &StepResult) -> StepRecord {
-        StepRecord::new(result, &self.steps.get(&result.name), &self.publisher.target)
+        StepRecord::new(result, &self.publisher.step(&result.name), &self.publisher.target)
     }
 
     fn gets_check_run(&self, record: &StepRecord) -> bool {
         let failed =
             matches!(record.status, StepStatus::Failed | StepStatus::Incomplete | StepStatus::Tolerated);
-        !self.steps.get(&record.step).is_reply_only()
+        !self.publisher.step(&record.step).is_reply_only()
             && (!record.is_support || failed || record.finding_count() > 0)
     }
 
@@ -158,8 +154,8 @@ impl GithubReporter {
     fn is_unchecked_blocker(&self, record: &StepRecord, checks: &[CheckWrite]) -> bool {
         let has_check = checks.iter().any(|check| check.steps.contains(&record.step))
             || (record.commit == self.publisher.target.commit && record.check_url.is_some());
-        let will_get_check =
-            self.steps.get(&record.step).runs_on_push() && checks.iter().any(|check| check.run.is_some());
+        let will_get_check = self.publisher.step(&record.step).runs_on_push()
+            && checks.iter().any(|check| check.run.is_some());
         self.still_blocks(record) && !has_check && !will_get_check
     }
 
@@ -171,7 +167,7 @@ impl GithubReporter {
             || done.writes.iter().filter(|comment| comment.group.is_some() && comment.url().is_some());
         let is_shown = |record: &StepRecord| groups().any(|comment| comment.steps.contains(&record.step));
         let mut shown = records.to_vec();
-        shown.retain(|record| self.steps.get(&record.step).posts_suggestions() && is_shown(record));
+        shown.retain(|record| self.publisher.step(&record.step).posts_suggestions() && is_shown(record));
         let dismissed: Vec<_> = done.states.values().flat_map(|state| state.dismissed.clone()).collect();
         for record in &mut shown {
             record.take_dismissed(&Dismissals::new(&dismissed));
@@ -203,7 +199,7 @@ impl Reporter for GithubReporter {
                     && let Some(checks) = &mut self.checks
                 {
                     for planned in steps {
-                        let step = self.steps.get(&planned.name);
+                        let step = self.publisher.step(&planned.name);
                         if !step.is_support() && !step.is_reply_only() && !self.cancel.is_cancelled() {
                             checks.open(&planned.name).await;
                         }

@@ -6,8 +6,9 @@ use visor_change::{Change, ChangedFile};
 use visor_findings::{Dismissal, PriorReview};
 
 use super::*;
+use crate::history::GroupComment;
+use crate::history::carry_over::Baseline;
 use crate::history::stored::MAX_STATE_BYTES;
-use crate::history::{Baseline, GroupComment};
 use crate::{ChangedPaths, ReviewHistory};
 
 /// Findings whose text does not compress.
