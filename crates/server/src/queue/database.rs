@@ -40,7 +40,6 @@ pub(super) enum Param<'a> {
     Number(Option<i64>),
 }
 
-/// A type that can be decoded from a row of either database.
 pub(super) trait FromAnyRow:
     for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin
 {

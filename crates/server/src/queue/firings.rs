@@ -7,7 +7,6 @@ use super::database::{TIME_LIMIT, within};
 use super::jobs::job;
 use super::{RunEventKind, RunStore, StoreResult};
 
-/// The result of trying to queue a run for a schedule that is due.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Firing {
     Queued,

@@ -36,13 +36,12 @@ pub(crate) struct Webhook {
 /// A delivery that is safely stored.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Accepted {
-    /// The id of its run.
+    /// The id of the run.
     pub(crate) id: String,
     /// True if the idempotency key was seen before. `id` is then the run of the first delivery.
     pub(crate) repeated: bool,
 }
 
-/// Why a delivery was not accepted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum QueueRefusal {
     #[error("the queue is full")]

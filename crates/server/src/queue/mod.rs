@@ -33,7 +33,6 @@ pub use record::{RunEventKind, RunRecord, RunStatus, UnknownRunStatus};
 /// The most old runs that one statement deletes, so that new deliveries never wait long for the database.
 const PRUNED_AT_ONCE: i64 = 1000;
 
-/// Why the database could not be opened or used.
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("cannot use `{0}` as a database; give the path of a file, or a `postgres://` URL")]
@@ -90,7 +89,6 @@ impl RunStore {
         Self::open(location).await
     }
 
-    /// Succeeds if the database answers a query.
     pub async fn check(&self) -> StoreResult<()> {
         self.database.read::<(i64,)>("SELECT count(*) FROM visor_migrations", &[]).await.map(drop)
     }

@@ -15,10 +15,8 @@ pub(super) fn plan(mut config: Arc<Config>, mut roots: Vec<String>, event: Event
         }
     }
     let plan_of = |roots| {
-        Plan::new(
-            config.clone(),
-            &Selection { roots, event: EventFilter::Only(event), ..Selection::default() },
-        )
+        let selection = Selection { roots, event: EventFilter::Only(event), ..Selection::default() };
+        Plan::new(config.clone(), &selection)
     };
 
     let eligible = plan_of(Roots::All)?;
