@@ -1,16 +1,16 @@
 //! Hands over to the GitHub Action front end.
 
 use anyhow::ensure;
-use visor::{Environment, Secrets};
+use visor::{Environment, Runtime, Secrets};
 use visor_action::{ActionFlags, GithubLogin};
 use visor_host::Secret;
 
 use crate::args::{GithubFlags, RunFlags};
+use crate::environment;
 use crate::signals::SignalWatcher;
-use crate::{CliProcess, environment};
 
 /// Handles the workflow's event. Returns whether the job succeeded.
-pub async fn run(flags: RunFlags, process: CliProcess, signals: &SignalWatcher) -> anyhow::Result<bool> {
+pub async fn run(flags: RunFlags, runtime: &Runtime, signals: &SignalWatcher) -> anyhow::Result<bool> {
     let RunFlags { selection, change, output, config, execution, workspace, github } = flags;
     let local_only = [
         ("--base", change.base.is_some()),
@@ -45,7 +45,7 @@ pub async fn run(flags: RunFlags, process: CliProcess, signals: &SignalWatcher) 
         login: login(&github),
     };
     signals.begin()?;
-    Ok(visor_action::run(&process.runtime(), &flags, Box::new(std::io::stdout())).await)
+    Ok(visor_action::run(runtime, &flags, Box::new(std::io::stdout())).await)
 }
 
 fn login(flags: &GithubFlags) -> GithubLogin {
@@ -59,8 +59,8 @@ fn login(flags: &GithubFlags) -> GithubLogin {
 
 /// Returns `env` with a token for the `git` and `gh` of a local run, and the secrets that its steps may see.
 /// If signing in fails, the run goes on without a token.
-pub async fn sign_in(env: Environment, flags: &GithubFlags, process: &CliProcess) -> (Environment, Secrets) {
-    let env = visor_action::sign_in(&env, &login(flags), &process.redactor).await.unwrap_or_else(|cause| {
+pub async fn sign_in(env: Environment, flags: &GithubFlags, runtime: &Runtime) -> (Environment, Secrets) {
+    let env = visor_action::sign_in(&env, &login(flags), &runtime.redactor).await.unwrap_or_else(|cause| {
         tracing::warn!("steps get no GitHub token, since signing in failed: {cause}");
         env
     });

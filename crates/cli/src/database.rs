@@ -1,10 +1,10 @@
 //! Chooses the database for `visor serve` and `visor runs`.
 
-use anyhow::Context;
-use visor::{Environment, Project};
-use visor_server::DatabaseLocation;
+use std::path::Path;
 
-use crate::CliProcess;
+use anyhow::Context;
+use visor::{Environment, Origin, Runtime};
+use visor_server::DatabaseLocation;
 
 pub const VARIABLE: &str = "VISOR_DATABASE_URL";
 
@@ -17,22 +17,18 @@ pub struct DatabaseFlags {
 
 impl DatabaseFlags {
     /// Returns the database that `--database` or `VISOR_DATABASE_URL` names, and masks its password.
-    pub fn given(&self, process: &CliProcess) -> anyhow::Result<Option<DatabaseLocation>> {
-        let Some(text) = self.database.as_deref().or(process.env.non_empty(VARIABLE)) else {
+    pub fn given(&self, runtime: &Runtime) -> anyhow::Result<Option<DatabaseLocation>> {
+        let Some(text) = self.database.as_deref().or(runtime.env.non_empty(VARIABLE)) else {
             return Ok(None);
         };
-        DatabaseLocation::mask_password(text, &process.redactor);
+        DatabaseLocation::mask_password(text, &runtime.redactor);
         Ok(Some(text.parse()?))
     }
 }
 
 /// Returns the default SQLite file for the configuration at `origin`, in the user's state folder.
-pub fn default_location(
-    project: &Project,
-    origin: &str,
-    env: &Environment,
-) -> anyhow::Result<DatabaseLocation> {
+pub fn default_location(root: &Path, origin: &Origin, env: &Environment) -> anyhow::Result<DatabaseLocation> {
     let state =
         env.state_dir().context("HOME is not set, so there is no usual place for runs; give --database")?;
-    Ok(DatabaseLocation::default_for(&state, &project.root().join(origin)))
+    Ok(DatabaseLocation::default_for(&state, &root.join(origin.to_string())))
 }

@@ -1,7 +1,5 @@
 //! `--dry-run`: prints the steps that would run, with an estimate of their model requests and cost.
 
-use std::io;
-
 use serde_json::{Value, json};
 use visor::{Estimate, Format, Run};
 use visor_findings::{UsageTotal, visible};
@@ -38,7 +36,7 @@ pub fn write(run: &Run, flags: &OutputFlags) -> anyhow::Result<()> {
     };
     match &flags.file {
         Some(path) => output::save(path, &document),
-        None => output::print(io::stdout(), &document),
+        None => output::print(&document),
     }
 }
 

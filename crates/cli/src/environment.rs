@@ -27,8 +27,8 @@ pub fn with_dotenv(env: Environment) -> (Environment, Vec<String>) {
     (env.with(variables), problems.collect())
 }
 
-/// Reads `.env`, unless git tracks it. A tracked one comes with the code under review, and could send the user's
-/// keys to any address.
+/// Reads `.env`, unless git tracks it. A tracked one comes with the code under review, and could send the
+/// user's keys to any address.
 fn read_own_dotenv(env: &Environment) -> anyhow::Result<String> {
     const UNREADABLE: &str = "it cannot be opened";
     const UNKNOWN: &str = "git cannot say whether it tracks it";

@@ -1,13 +1,14 @@
-//! A run in a terminal or a CI job, on the local change.
+//! Runs the configuration on the local change, in a terminal or in a CI job that is not the GitHub Action.
 
 use std::fs;
 use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
+use indicatif::MultiProgress;
 use tracing::Level;
 use visor::{
-    Change, Format, LocalChange, LogReporter, Report, Roots, RunBuilder, RunResult, Selection,
+    Change, Format, LocalChange, LogReporter, Report, Roots, RunBuilder, RunResult, Runtime, Selection,
     SelectionAdvice, Source, TagFilter, Visor,
 };
 
@@ -15,47 +16,50 @@ use crate::args::{ChangeFlags, RunFlags, SelectionFlags};
 use crate::author::author;
 use crate::commands::serve;
 use crate::keyboard::Keyboard;
-use crate::process::current_dir;
+use crate::process::{current_dir, visor_builder};
 use crate::progress::StepProgressBars;
 use crate::signals::SignalWatcher;
-use crate::{CliProcess, action, dry_run, environment, fix, loading, output};
+use crate::{action, dry_run, environment, fix, loading, output};
 
-/// The most bytes of `--diff` that are read.
-const LONGEST_DIFF: u64 = 512 * 1024 * 1024;
+const MAX_DIFF_BYTES: u64 = 512 * 1024 * 1024;
 
 /// Runs the configuration that the flags name, else `source`. Returns whether the run passed.
 pub async fn run(
     flags: &RunFlags,
     source: Source,
-    process: &CliProcess,
+    runtime: &Runtime,
     signals: &SignalWatcher,
+    bars: &MultiProgress,
 ) -> anyhow::Result<bool> {
     ensure!(
         !flags.github.no_publish,
         "--no-publish needs --mode github-actions; a local run publishes nothing"
     );
-    let visor = open(flags, process)?;
-    let loaded = match visor.load(loading::source(&flags.config, source, process)).await {
+    let visor = build_visor(flags, runtime, bars)?;
+    let loaded = match visor.load(loading::source(&flags.config, source, &runtime.env)).await {
         Ok(loaded) => loaded,
-        Err(error) => return loading::show(&error.diagnostics, process).map(|()| false),
+        Err(error) => return loading::show(&error.diagnostics, runtime).map(|()| false),
     };
     if tracing::enabled!(Level::WARN) {
-        loading::show(&loaded.warnings, process)?;
+        loading::show(&loaded.warnings, runtime)?;
     }
     for name in ["VISOR_DEBUG_AI_SESSIONS", "VISOR_DEBUG_ARTIFACTS"] {
-        if process.env.non_empty(name).is_some() {
+        if runtime.env.non_empty(name).is_some() {
             tracing::warn!("{name} has no effect; `--debug --output json` shows prompts and replies");
         }
     }
-    if process.env.non_empty("INPUT_MODE").is_some() {
+    if runtime.env.non_empty("INPUT_MODE").is_some() {
         tracing::warn!("with `mode: cli`, the Action reads no other input and writes no output");
     }
     tracing::debug!("using {}", loaded.origin);
     serve::warn_of_single_run(&loaded.config);
     let selection = selection(&flags.selection);
-    let run = with_flags(visor.run(loaded.config).selection(selection.clone()), flags, process)?;
+    let mut run = with_flags(visor.run(loaded.config).selection(selection.clone()), flags, runtime)?;
+    if io::stderr().is_terminal() && !flags.output.quiet {
+        run = run.reporter(StepProgressBars::new(bars));
+    }
     let (env, secrets) =
-        action::sign_in(environment::for_steps(&process.env, flags), &flags.github, process).await;
+        action::sign_in(environment::for_steps(&runtime.env, flags), &flags.github, runtime).await;
     let prepared = run.env(env, secrets).prepare()?;
     flags.output.file.as_deref().map(output::prepare).transpose()?;
     if flags.execution.dry_run {
@@ -71,20 +75,20 @@ pub async fn run(
     if flags.output.file.is_some() || matches!(flags.output.format, Some(Format::Json | Format::Sarif)) {
         report.notes.iter().for_each(|note| tracing::warn!("{note}"));
     }
-    output::write(&report, &flags.output, &*code, process)?;
+    output::write(&report, &flags.output, &*code, runtime)?;
     if flags.execution.fix {
         fix::apply(visor.root(), &result);
     }
     Ok(result.passed())
 }
 
-fn open(flags: &RunFlags, process: &CliProcess) -> anyhow::Result<Visor> {
-    let mut visor = process
-        .visor(&current_dir()?, process.env.clone())
+fn build_visor(flags: &RunFlags, runtime: &Runtime, bars: &MultiProgress) -> anyhow::Result<Visor> {
+    let cache = if flags.execution.no_cache { None } else { runtime.env.cache_dir() };
+    let mut visor = visor_builder(&current_dir()?, runtime.env.clone(), runtime)
         .allow_remote(&flags.config.allowed_remote_patterns)
         .forbid_remote(flags.config.no_remote_extends)
-        .cache(process.env.cache_dir().filter(|_| !flags.execution.no_cache));
-    if let Some(keyboard) = Keyboard::attended(&process.env, &process.bars) {
+        .cache(cache);
+    if let Some(keyboard) = Keyboard::attended(&runtime.env, bars) {
         visor = visor.respondent(keyboard);
     }
     Ok(visor.build())
@@ -96,10 +100,10 @@ pub fn selection(flags: &SelectionFlags) -> Selection {
         names if names.iter().any(|name| name == "all") => Roots::All,
         names => Roots::Named(names.to_vec()),
     };
-    let list =
+    let non_empty =
         |tags: &Option<Vec<String>>| tags.iter().flatten().filter(|tag| !tag.is_empty()).cloned().collect();
     let tags = (flags.tags.is_some() || flags.exclude_tags.is_some())
-        .then(|| TagFilter { include: list(&flags.tags), exclude: list(&flags.exclude_tags) });
+        .then(|| TagFilter { include: non_empty(&flags.tags), exclude: non_empty(&flags.exclude_tags) });
     let advice = SelectionAdvice {
         for_tagged_steps: Some("Run them with --check all or --tags."),
         for_joined_names: Some("name each step with a --check of its own"),
@@ -116,18 +120,17 @@ fn change(flags: &ChangeFlags) -> anyhow::Result<LocalChange> {
         let source: Box<dyn Read> =
             if path == "-" { Box::new(io::stdin()) } else { Box::new(fs::File::open(path)?) };
         let mut bytes = Vec::new();
-        if source.take(LONGEST_DIFF + 1).read_to_end(&mut bytes)? as u64 > LONGEST_DIFF {
-            bail!("it is larger than the limit of 512 MB");
-        }
+        let length = source.take(MAX_DIFF_BYTES + 1).read_to_end(&mut bytes)?;
+        ensure!(length as u64 <= MAX_DIFF_BYTES, "it is larger than the limit of 512 MB");
         Ok(Change::parse_diff(&bytes)?)
     };
     read().map(LocalChange::Given).with_context(|| format!("cannot read the diff from {name}"))
 }
 
-fn with_flags(run: RunBuilder, flags: &RunFlags, process: &CliProcess) -> anyhow::Result<RunBuilder> {
+fn with_flags(run: RunBuilder, flags: &RunFlags, runtime: &Runtime) -> anyhow::Result<RunBuilder> {
     let ChangeFlags { enable_code_context, disable_code_context, .. } = flags.change;
     let execution = &flags.execution;
-    let run = run
+    Ok(run
         .change(change(&flags.change)?)
         .code_context((enable_code_context || disable_code_context).then_some(!disable_code_context))
         .max_parallelism(execution.max_parallelism())
@@ -136,14 +139,12 @@ fn with_flags(run: RunBuilder, flags: &RunFlags, process: &CliProcess) -> anyhow
         .debug(flags.output.debug)
         .workspace(environment::workspace_settings(&flags.workspace))
         .message(execution.message.as_deref().map(message).transpose()?)
-        .author(author(&process.env))
-        .cancel_on(process.cancel.clone())
-        .reporter(LogReporter);
-    let shows_progress = io::stderr().is_terminal() && !flags.output.quiet;
-    Ok(if shows_progress { run.reporter(StepProgressBars::new(&process.bars)) } else { run })
+        .author(author(&runtime.env))
+        .cancel_on(runtime.cancel.clone())
+        .reporter(LogReporter))
 }
 
-/// The text of `--message`. A value that has a slash and names an existing file is read from that file.
+/// Returns the text of `--message`, or the file's text if the value has a slash and names an existing file.
 fn message(text: &str) -> anyhow::Result<String> {
     if !text.contains('/') || !Path::new(text).is_file() {
         return Ok(text.to_owned());
@@ -151,8 +152,8 @@ fn message(text: &str) -> anyhow::Result<String> {
     fs::read(text).map(|bytes| visor_host::text(&bytes)).with_context(|| format!("cannot read {text}"))
 }
 
-/// The report of `result`. With `--check`, a step that ran only as a dependency is left out unless it has
-/// findings or was incomplete.
+/// Returns the report of `result`. With `--check`, a step that ran only as a dependency is left out, unless
+/// it has findings or was incomplete.
 fn report(result: &RunResult, roots: &Roots) -> Report {
     let mut report = result.report();
     if let Roots::Named(names) = roots {

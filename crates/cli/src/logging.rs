@@ -14,8 +14,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, Registry};
-use visor::{Environment, Format, STEP_LOG_TARGET};
-use visor_host::Redactor;
+use visor::{Environment, Format, Redactor, STEP_LOG_TARGET};
 
 pub use self::server::{ServerLogFlags, start_for_server};
 use crate::args::OutputFlags;

@@ -22,12 +22,10 @@ mod telemetry;
 use std::process::ExitCode;
 
 use indicatif::MultiProgress;
-use visor::{Environment, Source, WORKER_ARGUMENT};
-use visor_host::Redactor;
+use visor::{Environment, Redactor, Runtime, Source, WORKER_ARGUMENT};
 
 use crate::args::{Args, CliCommand, CommandLine, Mode};
 use crate::commands::serve::ScheduleCommand;
-use crate::process::CliProcess;
 
 fn main() -> ExitCode {
     let argv: Vec<_> = std::env::args_os().collect();
@@ -61,41 +59,42 @@ fn run(args: Args) -> ExitCode {
     };
     dotenv_problems.iter().for_each(|problem| tracing::warn!("{problem}"));
 
-    let outcome = mode.and_then(|mode| start(args, mode, CliProcess::new(env, redactor, bars)?));
+    let outcome = mode.and_then(|mode| {
+        let runtime = process::new_runtime(env, redactor)?;
+        if mode == Mode::GithubActions {
+            // Git refuses a repository that another user owns, and the container's user never owns the checkout.
+            visor_change::trust_any_owner()?;
+        }
+        process::block_on(dispatch(args, mode, runtime, bars))?
+    });
     outcome.unwrap_or_else(|error| {
         tracing::error!("{error:#}");
         ExitCode::FAILURE
     })
 }
 
-fn start(args: Args, mode: Mode, process: CliProcess) -> anyhow::Result<ExitCode> {
-    if mode == Mode::GithubActions {
-        // Git refuses a repository that another user owns, and the container's user never owns the checkout.
-        visor_change::trust_any_owner()?;
-    }
-    process::block_on(dispatch(args, mode, process))?
-}
-
-async fn dispatch(args: Args, mode: Mode, process: CliProcess) -> anyhow::Result<ExitCode> {
-    let signals = signals::SignalWatcher::new(&process.cancel);
+async fn dispatch(args: Args, mode: Mode, runtime: Runtime, bars: MultiProgress) -> anyhow::Result<ExitCode> {
+    let signals = signals::SignalWatcher::new(&runtime.cancel);
     let passed = match args.command {
-        Some(CliCommand::Validate(flags)) => commands::validate::run(flags, &process).await?,
-        Some(CliCommand::Test(flags)) => commands::test::run(flags, &process, &signals).await?,
-        Some(CliCommand::Init(flags)) => commands::init::run(flags, &process).await?,
-        Some(CliCommand::Migrate(flags)) => commands::migrate::run(flags, &process).await?,
-        Some(CliCommand::Plan(flags)) => commands::plan::run(flags, &process).await?,
-        Some(CliCommand::Config(flags)) => commands::config::run(flags, &process).await?,
-        Some(CliCommand::Schema) => commands::schema::run()?,
+        Some(CliCommand::Validate(flags)) => commands::validate::run(flags, &runtime).await?,
+        Some(CliCommand::Test(flags)) => commands::test::run(flags, &runtime, &signals).await?,
+        Some(CliCommand::Init(flags)) => commands::init::run(flags, &runtime).await?,
+        Some(CliCommand::Migrate(flags)) => commands::migrate::run(flags, &runtime).await?,
+        Some(CliCommand::Plan(flags)) => commands::plan::run(flags, &runtime).await?,
+        Some(CliCommand::Config(flags)) => commands::config::run(flags, &runtime).await?,
+        Some(CliCommand::Schema) => output::print_json(&visor::json_schema()).map(|()| true)?,
         Some(CliCommand::Completions(flags)) => commands::completions::run(flags)?,
         // A signal is the normal way to stop a server, so it does not change the exit status.
         Some(CliCommand::Serve(flags) | CliCommand::Schedule(ScheduleCommand::Start(flags))) => {
-            return commands::serve::run(flags, &process, &signals).await.map(exit_code);
+            return commands::serve::run(flags, &runtime, &signals).await.map(exit_code);
         }
-        Some(CliCommand::Runs(flags)) => commands::runs::run(flags, &process).await?,
-        Some(CliCommand::Node(flags)) => commands::node::run(flags, &process).await?,
-        Some(CliCommand::Review(flags)) => local::run(&flags, Source::Default, &process, &signals).await?,
-        None if mode == Mode::GithubActions => action::run(args.run, process, &signals).await?,
-        None => local::run(&args.run, Source::Discover, &process, &signals).await?,
+        Some(CliCommand::Runs(flags)) => commands::runs::run(flags, &runtime).await?,
+        Some(CliCommand::Node(flags)) => commands::node::run(flags, &runtime).await?,
+        Some(CliCommand::Review(flags)) => {
+            local::run(&flags, Source::Default, &runtime, &signals, &bars).await?
+        }
+        None if mode == Mode::GithubActions => action::run(args.run, &runtime, &signals).await?,
+        None => local::run(&args.run, Source::Discover, &runtime, &signals, &bars).await?,
     };
     Ok(signals.status().map_or(exit_code(passed), ExitCode::from))
 }

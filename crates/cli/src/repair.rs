@@ -5,14 +5,13 @@ use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use indicatif::MultiProgress;
-use visor::{CancellationToken, Environment};
+use visor::{CancellationToken, Environment, Redactor, Runtime};
 use visor_findings::visible;
-use visor_host::Redactor;
 use visor_repair::{Error, GithubAddress, RepairCommand, RepairOutcome, RepairRequest, RepairSummary};
 
 use crate::args::{RepairArgs, RepairCall};
 use crate::keyboard::StdinReader;
-use crate::process::{CliProcess, block_on, current_dir};
+use crate::process::{block_on, current_dir, new_runtime};
 use crate::signals::SignalWatcher;
 use crate::{environment, logging, output};
 
@@ -25,12 +24,12 @@ pub fn main(call: &RepairCall, args: Result<Box<RepairArgs>, clap::Error>) -> Ex
         Ok(args) => {
             let _telemetry = logging::start(Some(&args.output), &env, &redactor, &bars);
             dotenv_problems.iter().for_each(|problem| tracing::warn!("{problem}"));
-            let process = CliProcess::new(env, redactor.clone(), bars).map_err(failed);
-            process.and_then(|process| run_until_signal(&args, &process, &mut outcome))
+            let runtime = new_runtime(env, redactor.clone()).map_err(failed);
+            runtime.and_then(|runtime| run_until_signal(&args, &runtime, &mut outcome))
         }
         Err(version) if call.is_revisor && version.kind() == ErrorKind::DisplayVersion => {
             let number = concat!(env!("CARGO_PKG_VERSION"), "\n");
-            return crate::exit_code(output::print(io::stdout(), number).is_ok());
+            return crate::exit_code(output::print(number).is_ok());
         }
         Err(help) if !help.use_stderr() => return crate::exit_code(help.print().is_ok()),
         Err(error) => {
@@ -42,15 +41,11 @@ pub fn main(call: &RepairCall, args: Result<Box<RepairArgs>, clap::Error>) -> Ex
     print_summary(call, outcome, result, &redactor)
 }
 
-fn run_until_signal(
-    args: &RepairArgs,
-    process: &CliProcess,
-    outcome: &mut RepairOutcome,
-) -> Result<(), Error> {
-    let signals = SignalWatcher::new(&process.cancel);
+fn run_until_signal(args: &RepairArgs, runtime: &Runtime, outcome: &mut RepairOutcome) -> Result<(), Error> {
+    let signals = SignalWatcher::new(&runtime.cancel);
     let work = async {
         signals.begin().map_err(failed)?;
-        run(args, process, outcome).await
+        run(args, runtime, outcome).await
     };
     let result = block_on(work).map_err(failed)?;
     if let Some(status) = signals.status() {
@@ -60,11 +55,11 @@ fn run_until_signal(
     result
 }
 
-async fn run(args: &RepairArgs, process: &CliProcess, outcome: &mut RepairOutcome) -> Result<(), Error> {
+async fn run(args: &RepairArgs, runtime: &Runtime, outcome: &mut RepairOutcome) -> Result<(), Error> {
     outcome.summary.kept = args.keep;
     let dir = current_dir().map_err(failed)?;
     let request =
-        RepairRequest::new(args.command, &args.input.join(" "), args.options(), process.runtime(), dir)?;
+        RepairRequest::new(args.command, &args.input.join(" "), args.options(), runtime.clone(), dir)?;
     outcome.summary.target = request.address().cloned();
     args.unused_flags().iter().for_each(|flag| tracing::warn!("{flag} does nothing for this command"));
     let is_review = args.command == RepairCommand::Review;
@@ -79,12 +74,12 @@ async fn run(args: &RepairArgs, process: &CliProcess, outcome: &mut RepairOutcom
         && !args.fix.yes
         && let Some(issue) = request.address()
     {
-        confirm(issue, args.no_input, &process.cancel).await?;
+        confirm(issue, args.no_input, &runtime.cancel).await?;
     }
     let result = visor_repair::run(&request, outcome).await;
     let shown = match &outcome.review {
         Some((report, code)) if !args.json || args.output.file.is_some() => {
-            output::write(report, &args.output, &**code, process).map_err(failed)
+            output::write(report, &args.output, &**code, runtime).map_err(failed)
         }
         _ => Ok(()),
     };
@@ -98,7 +93,7 @@ async fn confirm(issue: &GithubAddress, no_input: bool, cancel: &CancellationTok
         return Err(Error::Usage(advice.to_owned()));
     }
     let question = format!("Push a branch and open a pull request for {}? [y/N] ", visible(&issue.url));
-    output::print(io::stderr(), &question).map_err(failed)?;
+    output::print_to(io::stderr(), &question).map_err(failed)?;
     let answer = cancel.run_until_cancelled(StdinReader::default().read(false)).await;
     // Input that ends or cannot be read counts as a refusal.
     let answer = answer.ok_or(Error::Interrupted)?.ok().flatten().unwrap_or_default();
@@ -142,8 +137,8 @@ fn print_summary(
         [prompt, report, patch, pr_url].into_iter().flatten().map(safe_line).collect()
     };
     // If standard error is closed, there is nowhere to report that.
-    let _ = output::print(io::stderr(), &notes.iter().map(safe_line).collect::<String>());
-    output::print(io::stdout(), &document).map_or(ExitCode::FAILURE, |()| ExitCode::from(*exit_code))
+    let _ = output::print_to(io::stderr(), &notes.iter().map(safe_line).collect::<String>());
+    output::print(&document).map_or(ExitCode::FAILURE, |()| ExitCode::from(*exit_code))
 }
 
 fn failed(cause: impl std::fmt::Display) -> Error {

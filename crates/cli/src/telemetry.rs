@@ -47,7 +47,7 @@ impl Telemetry {
         Ok(Some(Self { provider, first_problem }))
     }
 
-    /// Returns the tracing layer that exports Visor's spans. Log lines are left out, as they may hold secrets.
+    /// Returns the layer that exports Visor's spans. Log lines are left out, as they may hold secrets.
     pub fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(&self) -> impl Layer<S> + use<S> {
         tracing_opentelemetry::layer()
             .with_tracer(self.provider.tracer(SERVICE))

@@ -4,7 +4,7 @@ mod http;
 mod queue;
 mod work;
 
-pub use http::{Address, HttpListener, ListenError};
+pub use http::{HttpListener, ListenError};
 pub use queue::{
     DatabaseLocation, RunEventKind, RunRecord, RunStatus, RunStore, StoreError, UnknownRunStatus,
 };

@@ -1,4 +1,4 @@
-//! Holds what happened in a stage against what it expects.
+//! Compares the recording of a stage's run with the stage's `expect` block.
 
 mod calls;
 mod judge;
@@ -12,34 +12,37 @@ use serde_json::Value;
 use visor_config::Key;
 
 pub(crate) use self::value::{js_string, pattern};
-use crate::report::{CaseResult, Problem, shown};
+use crate::report::{CaseResult, Problem, for_report};
 use crate::setup;
-use crate::stage::{Happened, Setting};
+use crate::stage::{Recording, StageContext};
 use crate::suite::expect::Index;
 
-/// Each step's outputs: in a conversation those of all turns so far, otherwise the stage's own.
+/// The outputs of each step. In a conversation they add up over the turns; any other stage starts afresh.
 pub(crate) type Histories = HashMap<String, Vec<Value>>;
 
-/// The stage's problems. Its warnings and suggested mocks are added to `case`.
+/// Checks a stage and returns its problems. Its warnings and suggested mocks are added to `case`.
 pub(crate) async fn stage(
-    setting: Setting<'_>,
-    happened: &Happened,
+    context: StageContext<'_>,
+    recording: &Recording,
     histories: &mut Histories,
     case: &mut CaseResult,
 ) -> Vec<Problem> {
-    if setting.stage.turn.is_none() {
+    if context.stage.turn.is_none() {
         histories.clear();
     }
-    for (name, trace) in &happened.record {
+    for (name, trace) in &recording.steps {
         histories.entry(name.clone()).or_default().extend(trace.history.iter().cloned());
         if trace.ran_command {
             case.warnings.push(format!("`{name}` has no mock, so its command really ran"));
         }
     }
-    case.suggest_mocks(setting.case.name_of(setting.stage), happened);
+    case.suggest_mocks(context.case.name_of(context.stage), recording);
 
     let mut check =
-        Check { setting, happened, histories, problems: Vec::new(), warnings: &mut case.warnings };
+        Checker { context, recording, histories, problems: Vec::new(), warnings: &mut case.warnings };
+    if context.case.strict {
+        check.unexpected_steps();
+    }
     check.calls();
     check.prompts();
     check.outputs();
@@ -48,57 +51,66 @@ pub(crate) async fn stage(
     check.problems
 }
 
-struct Check<'a> {
-    setting: Setting<'a>,
-    happened: &'a Happened,
+struct Checker<'a> {
+    context: StageContext<'a>,
+    recording: &'a Recording,
     histories: &'a Histories,
     problems: Vec<Problem>,
     warnings: &'a mut Vec<String>,
 }
 
-/// A matcher that does not hold.
+/// A matcher, such as `contains`, that the actual value does not satisfy.
 struct Mismatch {
-    /// Its key in the entry.
+    /// The matcher's key in the suite file, which gives the line to report.
     key: &'static str,
     expected: String,
 }
 
-impl Check<'_> {
+impl Checker<'_> {
     fn fail(&mut self, at: &Key, summary: String) -> &mut Problem {
-        let line = self.setting.suite.file.line(at);
-        self.problems.push_mut(Problem { line, ..Problem::new(shown(&summary, &self.happened.redactor)) })
+        let summary = for_report(&summary, &self.recording.redactor);
+        self.problems.push_mut(Problem { line: self.context.suite.file.line(at), ..Problem::new(summary) })
     }
 
-    /// Notes a difference, and what became of the `step` that it concerns.
-    fn differ(&mut self, at: &Key, summary: String, expected: &str, actual: &str, step: Option<&str>) {
-        let (redactor, note) = (&self.happened.redactor, step.and_then(|step| self.fate_of(step)));
+    /// Adds a problem with an expected and an actual value. If `step` is given, a note says why that step
+    /// failed or did not run.
+    fn fail_with_values(
+        &mut self,
+        at: &Key,
+        summary: String,
+        expected: &str,
+        actual: &str,
+        step: Option<&str>,
+    ) -> &mut Problem {
+        let (redactor, note) = (&self.recording.redactor, step.and_then(|step| self.explain_step(step)));
         let problem = self.fail(at, summary);
-        problem.difference = Some((shown(expected, redactor), shown(actual, redactor)));
-        problem.note = note.map(|note| shown(&note, redactor));
+        problem.difference = Some((for_report(expected, redactor), for_report(actual, redactor)));
+        problem.note = note.map(|note| for_report(&note, redactor));
+        problem
     }
 
-    /// `value` as JSON. It is masked first, since escaping would hide a secret from the redactor.
+    /// Returns `value` as JSON. It is masked first, since escaping would hide a secret from the redactor.
     fn quoted(&self, value: &Value) -> String {
         let mut value = value.clone();
-        self.happened.redactor.mask_json(&mut value);
+        self.recording.redactor.mask_json(&mut value);
         value.to_string()
     }
 
-    /// Why the step did not run, or how it failed.
-    fn fate_of(&self, name: &str) -> Option<String> {
-        let Self { setting: Setting { config, stage, .. }, happened, .. } = self;
-        let trace = happened.record.get(name);
+    /// Explains why the step did not run or did not pass. Returns `None` if it passed, or no reason is known.
+    fn explain_step(&self, name: &str) -> Option<String> {
+        let Self { context: StageContext { config, stage, .. }, recording, .. } = self;
+        let trace = recording.steps.get(name);
         let detail = trace.and_then(|trace| trace.detail.clone());
-        let detail = happened.result.step(name).and_then(|result| result.outcome.detail()).or(detail);
+        let detail = recording.result.step(name).and_then(|result| result.outcome.detail()).or(detail);
         if trace.is_some_and(|trace| trace.runs > 0) {
             return detail.map(|detail| format!("its last run did not pass: {detail}"));
         }
-        let reason =
-            detail.or_else(|| setup::why_left_out(config, stage, config.steps.get(name)?)).or_else(|| {
-                let lost =
-                    config.steps.get(name)?.dependencies().find(|it| happened.result.step(it).is_none())?;
-                Some(format!("it needs `{lost}`, which is left out"))
-            })?;
+        let reason = detail.or_else(|| {
+            let step = config.steps.get(name)?;
+            let missing = step.dependencies().find(|it| recording.result.step(it).is_none());
+            let needs_missing = missing.map(|missing| format!("it needs `{missing}`, which is left out"));
+            setup::why_left_out(config, stage, step).or(needs_missing)
+        })?;
         Some(format!("it did not run: {reason}"))
     }
 }
@@ -111,7 +123,7 @@ impl Index {
         }
     }
 
-    /// Names the entry that it picks, such as "a prompt at index 2".
+    /// Describes the chosen entry for a message, such as "a prompt at index 2".
     fn describe(self, entry: &str) -> String {
         match self {
             Self::At(index) => format!("{entry} at index {index}"),

@@ -1,26 +1,24 @@
-//! Finds the suites that a path or a glob stands for.
+//! Finds the suite files that `visor test` is to run, from a path, a glob or the current directory.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
 use ignore::WalkBuilder;
+use tracing::warn;
 use visor_config::{limits, parse_yaml};
 
 const SKIPPED_FOLDERS: [&str; 7] = [".git", "node_modules", "dist", "output", "tmp", ".schema-tmp", ".visor"];
 const USUAL_NAMES: [&str; 4] =
     ["defaults/visor.tests.yaml", "defaults/visor.tests.yml", ".visor.tests.yaml", ".visor.tests.yml"];
 
-/// The suites to run.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Found {
-    /// The one that was named.
-    Named(PathBuf),
-    /// Those of a search, sorted by path.
-    Searched(Vec<PathBuf>),
+pub struct SuiteFiles {
+    /// The path of each suite, with the name that messages and reports use for it. Sorted by path.
+    pub files: Vec<(PathBuf, String)>,
+    /// True if a folder or a glob was searched, false if a single file was chosen.
+    pub(crate) searched: bool,
 }
 
-/// Why there is nothing to run.
 #[derive(Debug, thiserror::Error)]
 pub enum DiscoveryError {
     #[error("no test suite was found here; write one as NAME.tests.yaml, or give its path")]
@@ -33,28 +31,56 @@ pub enum DiscoveryError {
     Glob(#[from] globset::Error),
 }
 
-/// The suites that `wanted` names, or all under `dir`, which has its links resolved.
-pub fn find(dir: &Path, wanted: Option<&str>) -> Result<Found, DiscoveryError> {
-    let Some(wanted) = wanted else {
-        let found = Some(search(dir, |_| true)).filter(|found| !found.is_empty());
-        return found.map(Found::Searched).ok_or(DiscoveryError::Nothing);
-    };
-    match visor_host::real_path(dir.join(wanted)) {
-        Ok(folder) if folder.is_dir() => Ok(Found::Searched(search(&folder, |_| true))),
-        Ok(file) if !file.starts_with(dir) => Err(DiscoveryError::Outside(wanted.to_owned())),
-        Ok(file) if is_named_as_suite(&file) => Ok(Found::Named(file)),
-        Ok(file) => Ok(Found::Named(file.parent().and_then(usual_suite).unwrap_or(file))),
-        Err(_) if wanted.contains(['*', '?']) => matching(dir, wanted).map(Found::Searched),
-        Err(cause) => Err(DiscoveryError::Unreadable { path: wanted.to_owned(), cause }),
+impl SuiteFiles {
+    /// Finds the suites at `wanted`: a file, a folder or a glob. Without it, all of `dir` is searched,
+    /// unless `prefers_usual` is set and `dir` has a suite with a usual name. `dir` must be a canonical path.
+    pub fn find(dir: &Path, wanted: Option<&str>, prefers_usual: bool) -> Result<Self, DiscoveryError> {
+        let Some(wanted) = wanted else {
+            if prefers_usual && let Some(usual) = usual_suite(dir) {
+                return Ok(Self::new(dir, vec![usual], false));
+            }
+            let paths = search(dir, |_| true);
+            if paths.is_empty() {
+                return Err(DiscoveryError::Nothing);
+            }
+            return Ok(Self::new(dir, paths, true));
+        };
+        let paths = match visor_host::real_path(dir.join(wanted)) {
+            Ok(folder) if folder.is_dir() => search(&folder, |_| true),
+            Ok(file) if !file.starts_with(dir) => return Err(DiscoveryError::Outside(wanted.to_owned())),
+            Ok(mut file) => {
+                if !is_named_as_suite(&file)
+                    && let Some(usual) = file.parent().and_then(usual_suite)
+                {
+                    let name = name_of(&usual, dir);
+                    warn!("`{wanted}` is not named *.tests.yaml, so {name} is used instead");
+                    file = usual;
+                }
+                return Ok(Self::new(dir, vec![file], false));
+            }
+            Err(_) if wanted.contains(['*', '?']) => search_glob(dir, wanted)?,
+            Err(cause) => return Err(DiscoveryError::Unreadable { path: wanted.to_owned(), cause }),
+        };
+        if paths.is_empty() {
+            warn!("no test suite was found in `{wanted}`");
+        }
+        Ok(Self::new(dir, paths, true))
+    }
+
+    fn new(dir: &Path, paths: Vec<PathBuf>, searched: bool) -> Self {
+        Self { files: paths.iter().map(|path| (path.clone(), name_of(path, dir))).collect(), searched }
     }
 }
 
-/// The suite that has one of the usual names in `dir`.
-pub fn usual_suite(dir: &Path) -> Option<PathBuf> {
+fn name_of(path: &Path, dir: &Path) -> String {
+    path.strip_prefix(dir).unwrap_or(path).to_string_lossy().into_owned()
+}
+
+fn usual_suite(dir: &Path) -> Option<PathBuf> {
     USUAL_NAMES.iter().map(|name| dir.join(name)).find(|path| path.is_file())
 }
 
-fn matching(dir: &Path, glob: &str) -> Result<Vec<PathBuf>, DiscoveryError> {
+fn search_glob(dir: &Path, glob: &str) -> Result<Vec<PathBuf>, DiscoveryError> {
     let fixed = &glob[..glob.find(['*', '?']).unwrap_or_default()];
     let (folder, pattern) = glob.split_at(fixed.rfind('/').map_or(0, |slash| slash + 1));
     let matcher = GlobBuilder::new(pattern).literal_separator(true).build()?.compile_matcher();
@@ -68,8 +94,7 @@ fn search(root: &Path, is_wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
         .standard_filters(false)
         .filter_entry(|entry| !SKIPPED_FOLDERS.iter().any(|name| entry.file_name() == *name))
         .build();
-    let entries =
-        walk.filter_map(|entry| entry.inspect_err(|error| tracing::warn!("not searched: {error}")).ok());
+    let entries = walk.filter_map(|entry| entry.inspect_err(|error| warn!("not searched: {error}")).ok());
     let mut found: Vec<_> = entries
         .map(ignore::DirEntry::into_path)
         .filter(|path| path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml"))
@@ -84,15 +109,17 @@ fn is_named_as_suite(path: &Path) -> bool {
 }
 
 fn has_cases(path: &Path) -> bool {
-    let is_small = fs::metadata(path).is_ok_and(|file| file.len() <= limits::FILE_BYTES as u64);
-    let Some(bytes) = is_small.then(|| fs::read(path).ok()).flatten() else { return false };
+    if !fs::metadata(path).is_ok_and(|file| file.len() <= limits::FILE_BYTES as u64) {
+        return false;
+    }
+    let Ok(bytes) = fs::read(path) else { return false };
     let text = visor_host::text(&bytes);
     if !(text.contains("tests") && text.contains("cases")) {
         return false;
     }
     let tree = parse_yaml(&text).inspect_err(|error| {
         if text.lines().any(|line| line.starts_with("tests:")) {
-            tracing::warn!("{} looks like a suite, but is left out as invalid YAML: {error}", path.display());
+            warn!("{} looks like a suite, but is left out as invalid YAML: {error}", path.display());
         }
     });
     tree.is_ok_and(|tree| tree["tests"]["cases"].is_array())

@@ -23,7 +23,7 @@ const NAMES: [&str; 8] = [
     "gh.issue_comment.visor_regenerate",
     "gh.issue_comment.edited",
 ];
-/// The part of a name that gives an event, and that event's action.
+/// For each event, the text in a fixture's name that selects it, and the `action` of its payload.
 const EVENTS: [(&str, Event, &str); 5] = [
     ("pr_open", Event::PrOpened, "opened"),
     ("pr_sync", Event::PrUpdated, "synchronize"),
@@ -35,26 +35,27 @@ const FILE: &str = "src/search.ts";
 const ADDED: &str = "@@ -0,0 +1,3 @@\n+export function search(q: string) {\n+  return []\n+}";
 const MODIFIED: &str =
     "@@ -1,3 +1,4 @@\n export function search(q: string) {\n+  // updated\n   return []\n }";
-const DEEPEST_PATH: usize = 32;
+/// The most keys in the path of a `webhook.` override.
+const MAX_PATH_DEPTH: usize = 32;
 
-/// What a stage runs on.
+/// The event and the pull request or issue that a stage runs on.
 #[derive(Clone)]
-pub(crate) struct Scene {
+pub(crate) struct Fixture {
     pub event: Event,
     pub trigger: Trigger,
     pub subject: Subject,
-    /// Further variables of templates and snippets.
+    /// Extra variables for templates and JavaScript, such as `conversation`.
     pub variables: Map<String, Value>,
 }
 
-impl Default for Scene {
+impl Default for Fixture {
     fn default() -> Self {
-        Self::of(Event::Manual, payload("", Event::Manual), Vec::new())
+        Self::new(Event::Manual, payload("", Event::Manual), Vec::new())
     }
 }
 
-/// The scene of the case, stage or conversation at `owner`.
-pub(crate) fn read(file: &mut YamlFile, owner: &Key) -> Scene {
+/// Reads the fixture of the case, stage or conversation at `owner`, and applies its overrides.
+pub(crate) fn read(file: &mut YamlFile, owner: &Key) -> Fixture {
     let (mut at_name, at_overrides) = (owner.key("fixture"), owner.key("fixture").key("overrides"));
     if file.get(&at_name).is_some_and(Value::is_object) {
         check_keys(file, &at_name, &["builtin", "overrides"]);
@@ -69,7 +70,9 @@ pub(crate) fn read(file: &mut YamlFile, owner: &Key) -> Scene {
     let mut payload = payload(&name, event);
     for (key, value) in &overrides {
         match key.strip_prefix("webhook.") {
-            Some(path) if path.matches('.').count() < DEEPEST_PATH => set(&mut payload, path, value.clone()),
+            Some(path) if path.matches('.').count() < MAX_PATH_DEPTH => {
+                set(&mut payload, path, value.clone())
+            }
             _ if key.starts_with("pr.") => {}
             _ => {
                 let help = "write flat keys, such as `pr.title` or `webhook.comment.body`".to_owned();
@@ -77,19 +80,20 @@ pub(crate) fn read(file: &mut YamlFile, owner: &Key) -> Scene {
             }
         }
     }
-    let mut scene = Scene::of(event, payload, files(&name));
+    let mut fixture = Fixture::new(event, payload, files(&name));
     for key in overrides.keys().filter(|key| key.starts_with("pr.")) {
-        scene.replace(file, &at_overrides.key(key), &key["pr.".len()..]);
+        fixture.apply_override(file, &at_overrides.key(key), &key["pr.".len()..]);
     }
     if event == Event::SlackMessage {
-        scene.variables = slack_variables(mapping(file, &owner.key("slack_message")));
+        fixture.variables = slack_variables(mapping(file, &owner.key("slack_message")));
     } else if file.get(&owner.key("slack_message")).is_some() {
         file.warning(&owner.key("slack_message"), "`slack_message` has no effect on this event", None);
     }
-    scene
+    fixture
 }
 
-/// The fixture's name decides among GitHub's events and `manual`, whatever `event` says.
+/// Returns the event to run on. The key `event` decides only for events that have no built-in fixture, such
+/// as `schedule`. For GitHub's events and `manual` the fixture's name decides.
 fn event(file: &mut YamlFile, owner: &Key, name: &str) -> Event {
     let otherwise = if name.starts_with("slack.message") { Event::SlackMessage } else { Event::Manual };
     let named =
@@ -163,7 +167,7 @@ fn files(name: &str) -> Vec<ChangedFile> {
     vec![ChangedFile::new(FILE, status, Patch::Text(patch.to_owned()))]
 }
 
-/// Sets the value at a dotted path, and makes mappings on the way.
+/// Sets the value at a dotted path, and creates the mappings that are missing on the way to it.
 fn set(payload: &mut Value, path: &str, value: Value) {
     *path.split('.').fold(payload, |above, key| {
         if let Some(index) = key.parse::<usize>().ok().filter(|index| above.get(index).is_some()) {
@@ -208,8 +212,8 @@ fn slack_variables(mut event: Map<String, Value>) -> Map<String, Value> {
     Map::from_iter([("conversation".to_owned(), conversation), ("slack".to_owned(), slack)])
 }
 
-impl Scene {
-    fn of(event: Event, payload: Value, files: Vec<ChangedFile>) -> Self {
+impl Fixture {
+    fn new(event: Event, payload: Value, files: Vec<ChangedFile>) -> Self {
         let is_on_thread = matches!(event, Event::IssueOpened | Event::IssueComment);
         let thread = &payload[if is_on_thread { "issue" } else { "pull_request" }];
         let is_issue = is_on_thread && thread["pull_request"].is_null();
@@ -237,8 +241,8 @@ impl Scene {
         Self { event, trigger, subject, variables: Map::new() }
     }
 
-    /// Replaces a `field` of the pull request by the value at `at`.
-    fn replace(&mut self, file: &mut YamlFile, at: &Key, field: &str) {
+    /// Applies the override `pr.FIELD`, whose value is at `at`.
+    fn apply_override(&mut self, file: &mut YamlFile, at: &Key, field: &str) {
         let subject = &mut self.subject;
         match field {
             "number" => subject.number = file.read(at),
@@ -255,11 +259,10 @@ impl Scene {
                 let files = file.read::<Vec<Value>>(at).iter().map(changed_file).collect();
                 subject.change = Arc::new(Change { files, omitted: None });
             }
-            _ => file.warning(
-                at,
-                format!("steps do not see `pr.{field}`, so this override has no effect"),
-                None,
-            ),
+            _ => {
+                let message = format!("steps do not see `pr.{field}`, so this override has no effect");
+                file.warning(at, message, None);
+            }
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The GitHub of a case. It notes each call under Octokit's name for it, and keeps comments between stages.
+//! A fake GitHub for one case. It records each call under its Octokit name, such as `issues.addLabels`, and
+//! keeps comments from one stage to the next.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,15 +8,13 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use visor::{CancellationToken, Config};
-use visor::{Evaluator, Redactor};
-use visor_engine::SubjectKind;
+use visor::{Config, Redactor, Runtime, SubjectKind};
 use visor_github::{ACTIONS_BOT, Client, OperationError, RepoName, Responder, ThreadOperations};
 use visor_github_reporter::{
     CheckNaming, CommentThread, GithubPublisher, GithubReporter, Publication, ReportTarget,
 };
 
-use crate::fixture::{OWNER, REPOSITORY, Scene};
+use crate::fixture::{Fixture, OWNER, REPOSITORY};
 
 pub(crate) const ADD_LABELS: &str = "issues.addLabels";
 pub(crate) const CREATE_COMMENT: &str = "issues.createComment";
@@ -42,46 +41,47 @@ pub(crate) fn operations() -> impl Iterator<Item = &'static str> {
     ROUTES.into_iter().map(|(.., name)| name)
 }
 
-/// The name of the call that an expectation's `op` stands for.
+/// Returns the Octokit name for an expectation's `op`, which may be the alias `labels.add`.
 pub(crate) fn operation(op: &str) -> &str {
     if op == "labels.add" { ADD_LABELS } else { op }
 }
 
-/// `github_recorder`.
+/// The setting `github_recorder`, which makes every call fail with a status or after a delay.
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Faults {
+pub(crate) struct GithubFaults {
     error_code: Option<u32>,
     timeout_ms: Option<u64>,
 }
 
-pub(crate) struct Call {
+pub(crate) struct RecordedCall {
     pub name: &'static str,
     pub args: Value,
 }
 
-pub(crate) struct Recorder {
-    faults: Faults,
-    state: Mutex<State>,
+pub(crate) struct FakeGithubApi {
+    faults: GithubFaults,
+    state: Mutex<FakeGithubState>,
 }
 
 #[derive(Default)]
-struct State {
-    calls: Vec<Call>,
+struct FakeGithubState {
+    calls: Vec<RecordedCall>,
     comments: Vec<Value>,
     last_id: u64,
-    /// Each publication is of a new commit, as after a push.
+    /// How many runs have been published. Each gets a new commit id, as if it followed a push.
     pushes: u64,
 }
 
-impl State {
+impl FakeGithubState {
     fn commit(&self) -> String {
         format!("{:040x}", self.pushes)
     }
 
     fn answer(&mut self, name: &str, id: Option<u64>, args: &Value) -> Value {
         self.last_id += 1;
-        let id = id.filter(|_| name.contains("update") || name.contains("delete")).unwrap_or(self.last_id);
+        let is_existing = name.contains("update") || name.contains("delete");
+        let id = if is_existing { id.unwrap_or(self.last_id) } else { self.last_id };
         let comment = || json!({"id": id, "body": args["body"], "user": {"login": ACTIONS_BOT}});
         match name {
             "issues.listComments" => self.comments.clone().into(),
@@ -102,19 +102,19 @@ impl State {
     }
 }
 
-impl Recorder {
-    pub fn new(faults: Faults) -> Arc<Self> {
+impl FakeGithubApi {
+    pub fn new(faults: GithubFaults) -> Arc<Self> {
         Arc::new(Self { faults, state: Mutex::default() })
     }
 
-    /// The calls since this was last asked.
-    pub fn take_calls(&self) -> Vec<Call> {
+    /// Returns the calls that were recorded so far, and forgets them.
+    pub fn take_calls(&self) -> Vec<RecordedCall> {
         std::mem::take(&mut self.state.lock().calls)
     }
 
-    /// Notes the call, whether or not it then fails with a status.
+    /// Records a call and answers it. If a fault is set, the call is still recorded, and fails with a status.
     async fn call(&self, name: &'static str, id: Option<u64>, args: Value) -> Result<Value, u16> {
-        self.state.lock().calls.push(Call { name, args: args.clone() });
+        self.state.lock().calls.push(RecordedCall { name, args: args.clone() });
         if let Some(code) = self.faults.error_code.filter(|code| *code > 0) {
             return Err(code.try_into().unwrap_or(u16::MAX));
         }
@@ -128,35 +128,35 @@ impl Recorder {
     async fn perform(&self, name: &'static str, args: Value) -> Result<(), OperationError> {
         let failed = |status| {
             let detail = format!("GitHub answered {status}");
-            visor_github::Error { request: name.into(), kind: visor_github::ErrorKind::Invalid, detail }
-                .into()
+            let kind = visor_github::ErrorKind::Invalid;
+            visor_github::Error { request: name.into(), kind, detail }.into()
         };
         self.call(name, None, args).await.map(drop).map_err(failed)
     }
 
-    /// The real reporter, publishing a run of `config` here. It fails unless the receiver outlives the run.
+    /// Returns the real GitHub reporter, connected to this fake. The receiver must be kept until the run
+    /// ends, or the reporter fails.
     pub fn reporter(
         self: &Arc<Self>,
         config: &Arc<Config>,
-        scene: &Scene,
-        evaluator: &Evaluator,
-        cancel: &CancellationToken,
+        fixture: &Fixture,
+        runtime: &Runtime,
     ) -> (GithubReporter, tokio::sync::oneshot::Receiver<Publication>) {
         let mut state = self.state.lock();
         state.pushes += 1;
         let repository = RepoName { owner: OWNER.to_owned(), name: REPOSITORY.to_owned() };
-        let (is_pull_request, checks) =
-            (scene.subject.kind != SubjectKind::Issue, &config.output.github_checks);
+        let is_pull_request = fixture.subject.kind != SubjectKind::Issue;
+        let checks = &config.output.github_checks;
         let prefix = checks.name_prefix.as_deref().unwrap_or("Visor").to_owned();
         let target = ReportTarget {
             server_url: "https://github.com".to_owned(),
             commit: state.commit(),
-            change: scene.subject.change.clone(),
+            change: fixture.subject.change.clone(),
             thread: Some(CommentThread {
-                number: scene.subject.number.unwrap_or(1),
+                number: fixture.subject.number.unwrap_or(1),
                 is_pull_request,
                 event_key: format!("event-{}", state.pushes),
-                asked: scene.trigger.comment.is_some(),
+                asked: fixture.trigger.comment.is_some(),
                 group_comments: config.output.pr_comment.enabled,
             }),
             checks: (is_pull_request && checks.enabled)
@@ -166,26 +166,25 @@ impl Recorder {
             runs_programs: true,
             ..ReportTarget::new(repository.clone(), config)
         };
-        let (client, redactor) = (Client::answered_by(self.clone(), repository), Redactor::default());
         let publisher = GithubPublisher {
-            client,
+            client: Client::answered_by(self.clone(), repository),
             target,
             config: config.clone(),
-            evaluator: evaluator.clone(),
-            redactor,
+            evaluator: runtime.evaluator.clone(),
+            redactor: Redactor::default(),
         };
-        GithubReporter::new(publisher, cancel.clone())
+        GithubReporter::new(publisher, runtime.cancel.clone())
     }
 }
 
 #[async_trait]
-impl Responder for Recorder {
+impl Responder for FakeGithubApi {
     async fn respond(&self, method: &str, target: &str, body: Option<&Value>) -> (u16, Value) {
         let path = target.split('?').next().unwrap_or_default();
         if path == "/user" {
             return (200, json!({"login": ACTIONS_BOT}));
         }
-        // What comes before is `/repos/OWNER/NAME`.
+        // This skips the prefix `/repos/OWNER/NAME`.
         let segments: Vec<_> = path.split('/').skip(4).collect();
         let fits = |pattern: &str| {
             pattern.split('/').count() == segments.len()
@@ -201,7 +200,7 @@ impl Responder for Recorder {
 }
 
 #[async_trait]
-impl ThreadOperations for Recorder {
+impl ThreadOperations for FakeGithubApi {
     async fn add_labels(&self, labels: &[String]) -> Result<(), OperationError> {
         self.perform(ADD_LABELS, json!({"labels": labels})).await
     }

@@ -1,11 +1,11 @@
-//! The commands around cases, and what a case `requires` of the machine.
+//! Runs the shell commands before and after cases, and checks a case's `requires`.
 
 use std::path::Path;
 use std::time::Duration;
 
 use serde::Deserialize;
 use visor::{CancellationToken, Environment};
-use visor_host::{Process, ProcessEnding};
+use visor_host::{Process, ProcessEnding, ProcessError};
 
 const DEFAULT_TIMEOUT_MS: u64 = 30_000;
 
@@ -31,28 +31,47 @@ pub(crate) struct Hook {
     timeout: Option<u64>,
 }
 
+/// `stderr` ends the message: a colon and the command's standard error, or nothing if that was empty.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum HookError {
+    #[error(transparent)]
+    CannotStart(#[from] ProcessError),
+    #[error("it exited with {code}{stderr}")]
+    Exited { code: i32, stderr: String },
+    #[error("it timed out after {millis} ms{stderr}")]
+    TimedOut { millis: u64, stderr: String },
+    #[error("it was interrupted{stderr}")]
+    Interrupted { stderr: String },
+    #[error("it wrote more than 64 MB{stderr}")]
+    TooMuchOutput { stderr: String },
+}
+
 impl Hook {
-    /// The error says how the command ended, and what it wrote to standard error.
-    pub async fn run(&self, dir: &Path, env: &Environment, cancel: &CancellationToken) -> Result<(), String> {
+    pub async fn run(
+        &self,
+        dir: &Path,
+        env: &Environment,
+        cancel: &CancellationToken,
+    ) -> Result<(), HookError> {
         let millis = self.timeout.filter(|millis| *millis > 0).unwrap_or(DEFAULT_TIMEOUT_MS);
         let process =
             Process::shell(&self.exec).dir(dir).env(env.clone()).timeout(Duration::from_millis(millis));
-        let output = process.run(cancel).await.map_err(|error| error.to_string())?;
-        let ending = match output.ending {
-            ProcessEnding::Exited(0) => return Ok(()),
-            ProcessEnding::Exited(code) => format!("it exited with {code}"),
-            ProcessEnding::TimedOut => format!("it timed out after {millis} ms"),
-            ProcessEnding::Cancelled => "it was interrupted".to_owned(),
-            ProcessEnding::TooMuchOutput => "it wrote more than 64 MB".to_owned(),
+        let output = process.run(cancel).await?;
+        let stderr = match visor_host::text(&output.stderr).trim() {
+            "" => String::new(),
+            text => format!(": {text}"),
         };
-        Err(match visor_host::text(&output.stderr).trim() {
-            "" => ending,
-            complaint => format!("{ending}: {complaint}"),
-        })
+        match output.ending {
+            ProcessEnding::Exited(0) => Ok(()),
+            ProcessEnding::Exited(code) => Err(HookError::Exited { code, stderr }),
+            ProcessEnding::TimedOut => Err(HookError::TimedOut { millis, stderr }),
+            ProcessEnding::Cancelled => Err(HookError::Interrupted { stderr }),
+            ProcessEnding::TooMuchOutput => Err(HookError::TooMuchOutput { stderr }),
+        }
     }
 }
 
-/// Whether this is the system called `requirement`, or has a program of that name.
+/// True if `requirement` names this operating system, or a program that is installed.
 pub(crate) fn is_met(requirement: &str, env: &Environment, dir: &Path) -> bool {
     match requirement.to_lowercase().as_str() {
         "linux" => cfg!(target_os = "linux"),

@@ -1,8 +1,8 @@
 //! Runs the YAML test suites of a configuration.
 //!
-//! A [`Suite`] is read into cases, each of one or more stages. A stage is one run of the real engine, whose
-//! providers are wrapped so that mocks can answer for them, and whose GitHub is a recorder. What happened is
-//! then held against the stage's expectations.
+//! A [`Suite`] is a list of cases, and each case has one or more stages. A stage is one run of the real
+//! engine, in which mocks answer in place of the providers and GitHub is a fake that records its calls.
+//! Afterwards the recording of the run is compared with the stage's `expect` block.
 
 mod check;
 mod discovery;
@@ -17,8 +17,8 @@ mod setup;
 mod stage;
 mod suite;
 
-pub use discovery::{DiscoveryError, Found, find, usual_suite};
-pub use mock::TYPES as MOCKABLE_TYPES;
+pub use discovery::{DiscoveryError, SuiteFiles};
+pub use mock::MOCKABLE_TYPES;
 pub use report::{CaseResult, Problem, StageResult, SuiteResult, TestReport};
-pub use runner::{Options, Runner, Unmocked};
+pub use runner::{Runner, TestOptions};
 pub use suite::Suite;

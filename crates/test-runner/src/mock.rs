@@ -13,12 +13,10 @@ use visor_config::{GitCheckoutStep, Role, StepKind, WorkflowStep};
 use visor_engine::{Engine, Job, Provider, SkipReason, StepError, StepOutput};
 use visor_steps::{Ai, Workflow};
 
-use crate::Unmocked;
-use crate::record::{Record, Trace};
+use crate::record::{StepTrace, StepTraces};
 use crate::suite::Stage;
 
-/// The step types that can be mocked.
-pub const TYPES: [&str; 12] = [
+pub const MOCKABLE_TYPES: [&str; 12] = [
     "a2a",
     "ai",
     "claude-code",
@@ -34,7 +32,7 @@ pub const TYPES: [&str; 12] = [
 ];
 
 /// Returns the names by which a suite may refer to a step inside workflows: for `a.b.c`, also `b.c` and `c`.
-pub(crate) fn shortenings(name: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn name_suffixes(name: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(name), |name| Some(name.split_once('.')?.1))
 }
 
@@ -51,47 +49,47 @@ pub(crate) fn called_tools(mocks: &Map<String, Value>) -> impl Iterator<Item = &
 /// The mocks of one stage, and the record of its run.
 pub(crate) struct Mocks {
     mocks: Map<String, Value>,
-    unmocked: Unmocked,
+    unmocked: Vec<String>,
     is_in_flow: bool,
-    /// The steps whose prompts an expectation looks at.
+    /// The steps that `expect.prompts` names. Their prompts are recorded even if they have no mock.
     watched: Vec<String>,
     /// How many entries of each sequence of mocks have been used, by its name.
     cursors: Mutex<HashMap<String, usize>>,
-    record: Mutex<Record>,
+    record: Mutex<StepTraces>,
 }
 
 impl Mocks {
     /// Wraps the engine's providers, so that the mocks of `stage` are consulted first.
-    pub fn install(engine: &mut Engine, stage: &Stage, unmocked: &Unmocked) -> Arc<Self> {
+    pub fn install(engine: &mut Engine, stage: &Stage, unmocked: &[String]) -> Arc<Self> {
         let mocks = Arc::new(Self {
             mocks: stage.mocks.clone(),
-            unmocked: unmocked.clone(),
+            unmocked: unmocked.to_vec(),
             is_in_flow: stage.is_in_flow(),
             watched: stage.expect.prompts.iter().map(|(_, prompt)| prompt.step.clone()).collect(),
             cursors: Mutex::default(),
             record: Mutex::default(),
         });
-        for type_name in TYPES {
-            engine.wrap(type_name, |real| Mocked { real, mocks: mocks.clone() });
+        for type_name in MOCKABLE_TYPES {
+            engine.wrap(type_name, |real| MockingProvider { real, mocks: mocks.clone() });
         }
         let observer = mocks.clone();
-        engine.observe(move |job, result| observer.note(job, |trace| trace.add(job, result)));
+        engine.observe(move |job, result| observer.update_record(job, |trace| trace.add(job, result)));
         mocks
     }
 
-    pub fn take_record(&self) -> Record {
+    pub fn take_record(&self) -> StepTraces {
         std::mem::take(&mut self.record.lock())
     }
 
-    fn note(&self, job: &Job, note: impl FnOnce(&mut Trace)) {
-        note(self.record.lock().entry(job.full_name()).or_default());
+    fn update_record(&self, job: &Job, update: impl FnOnce(&mut StepTrace)) {
+        update(self.record.lock().entry(job.full_name()).or_default());
     }
 
-    /// Returns the mock for this run of the step. A sequence (`name[]`) outranks a plain mock, and its last
-    /// entry repeats.
-    fn next(&self, job: &Job) -> Option<Value> {
+    /// Returns the mock for this run of the step. A sequence (`name[]`) is preferred to a plain mock,
+    /// and its last entry repeats.
+    fn next_mock(&self, job: &Job) -> Option<Value> {
         let full_name = job.full_name();
-        let mut names = shortenings(&full_name).take_while(|name| name.len() >= job.step().name.len());
+        let mut names = name_suffixes(&full_name).take_while(|name| name.len() >= job.step().name.len());
         let mut mock = names
             .find_map(|name| {
                 let Some(sequence) = self.mocks.get(&format!("{name}[]")) else {
@@ -124,30 +122,30 @@ impl Mocks {
     }
 
     fn is_watched(&self, job: &Job) -> bool {
-        shortenings(&job.full_name()).any(|name| self.watched.iter().any(|watched| watched == name))
+        name_suffixes(&job.full_name()).any(|name| self.watched.iter().any(|watched| watched == name))
     }
 }
 
-struct Mocked {
+struct MockingProvider {
     real: Arc<dyn Provider>,
     mocks: Arc<Mocks>,
 }
 
 #[async_trait]
-impl Provider for Mocked {
+impl Provider for MockingProvider {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
         let (mocks, kind) = (&self.mocks, &job.step().kind);
-        let is_real = mocks.unmocked.includes(kind.type_name());
-        let mock = if is_real { None } else { mocks.next(job) };
+        let is_real = mocks.unmocked.iter().any(|name| name == kind.type_name());
+        let mock = if is_real { None } else { mocks.next_mock(job) };
         // A prompt that cannot be rendered fails a mocked step as it would the real one.
         if mock.is_some() || mocks.is_watched(job) {
             let prompt = prompt(job).await?;
-            mocks.note(job, |trace| trace.prompts.extend(prompt));
+            mocks.update_record(job, |trace| trace.prompts.extend(prompt));
         }
         match (mock, kind) {
             (Some(mock), _) => shape::result(kind, mock),
             _ if is_real => self.real.run(job).await.inspect(|yielded| {
-                mocks.note(job, |trace| trace.suggested_mocks.push(shape::mock_of(kind, yielded)));
+                mocks.update_record(job, |trace| trace.suggested_mocks.push(shape::mock_of(kind, yielded)));
             }),
             (None, StepKind::GitCheckout(step)) if is_on_github(job, step).await? => {
                 Err(StepError::execution(
@@ -176,10 +174,10 @@ impl Provider for Mocked {
     }
 }
 
-impl Mocked {
+impl MockingProvider {
     async fn without_mock(&self, job: &Job) -> Result<StepOutput, StepError> {
         let step = job.step();
-        self.mocks.note(job, |trace| trace.ran_command |= matches!(step.kind, StepKind::Command(_)));
+        self.mocks.update_record(job, |trace| trace.ran_command |= matches!(step.kind, StepKind::Command(_)));
         match self.real.run(job).await {
             // Most fixtures have no files, but suites still expect a review step to pass on them and not be
             // skipped.
@@ -201,6 +199,7 @@ async fn prompt(job: &Job) -> Result<Option<String>, StepError> {
     }))
 }
 
+/// Lists the inputs of a `workflow` step as text, which `expect.prompts` treats as its prompt.
 async fn listed_inputs(job: &Job, step: &WorkflowStep) -> Result<String, StepError> {
     let declared = step.resolve(job.top_config()).into_iter().flat_map(|workflow| &workflow.inputs);
     let mut inputs: Map<_, _> =

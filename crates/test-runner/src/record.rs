@@ -1,33 +1,32 @@
-//! What the steps of a stage did, as the engine's observer and the wrapped providers note it.
+//! Records what each step of a stage did: its runs, outputs and prompts.
 
 use indexmap::IndexMap;
 use serde_json::Value;
 use visor_config::StepKind;
 use visor_engine::{FailureKind, Job, Outcome, StepResult};
 
-/// By full name, such as `outer.inner`.
-pub(crate) type Record = IndexMap<String, Trace>;
+/// The key is the step's full name, which is `outer.inner` for a step inside a workflow.
+pub(crate) type StepTraces = IndexMap<String, StepTrace>;
 
-/// What one step did.
 #[derive(Default)]
-pub(crate) struct Trace {
+pub(crate) struct StepTrace {
     pub runs: usize,
     /// How many of the runs yielded an output.
     pub outputs: usize,
-    /// As `outputs_history` has it: the list of a `forEach` step is followed by its items.
+    /// The output of each run. As in `outputs_history`, a `forEach` step's list is followed by its items.
     pub history: Vec<Value>,
     pub prompts: Vec<String>,
-    /// Why its latest execution did not pass.
+    /// Why the step's latest execution did not pass, or `None` if it did.
     pub detail: Option<String>,
-    /// Whether strict mode wants it to be named.
+    /// True if a strict case fails unless `expect.calls` names this step.
     pub must_be_expected: bool,
-    /// Whether a command ran for want of a mock.
+    /// True if this is a `command` step that had no mock, so that its command really ran.
     pub ran_command: bool,
-    /// What its real provider yielded, in the form of mocks.
+    /// With `--no-mocks`, each result of the real provider, written as a mock that would reproduce it.
     pub suggested_mocks: Vec<Value>,
 }
 
-impl Trace {
+impl StepTrace {
     pub fn add(&mut self, job: &Job, result: &StepResult) {
         self.detail = result.outcome.detail();
         match &result.outcome {
@@ -37,9 +36,8 @@ impl Trace {
         }
         self.outputs += usize::from(result.output.is_some());
         self.history.push(result.visible_output());
-        if let (true, None, Some(Value::Array(items))) =
-            (job.step().for_each, job.item(), result.output.as_deref())
-        {
+        let yields_items = job.step().for_each && job.item().is_none();
+        if yields_items && let Some(Value::Array(items)) = result.output.as_deref() {
             self.history.extend(items.iter().cloned());
         }
         let name = job.full_name();
@@ -47,14 +45,15 @@ impl Trace {
             name == job.step().name || (result.output.is_some() && is_in_workflow_step(job, &name));
     }
 
-    /// Adds an output that no execution yielded.
+    /// Records a run that only a mock's `tool_calls` claims, and that did not really take place.
     pub fn add_output(&mut self, output: Value) {
-        (self.runs, self.outputs) = (self.runs + 1, self.outputs + 1);
+        self.runs += 1;
+        self.outputs += 1;
         self.history.push(output);
     }
 }
 
-/// A workflow can also be called as a tool, or by a hook.
+/// True if the step is inside a workflow that a `workflow` step runs, not a tool call or a hook.
 fn is_in_workflow_step(job: &Job, name: &str) -> bool {
     let mut callers = name.match_indices('.').filter_map(|(dot, _)| job.top_config().steps.get(&name[..dot]));
     callers.any(|caller| matches!(caller.kind, StepKind::Workflow(_)))

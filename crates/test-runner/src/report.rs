@@ -1,4 +1,4 @@
-//! The results of suites.
+//! The results of suites, cases and stages, and the problems that made them fail.
 
 mod files;
 mod text;
@@ -9,23 +9,22 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 use visor::{Diagnostic, Level, Redactor};
 
-use crate::stage::Happened;
+use crate::stage::Recording;
 
 /// The most bytes of a value that a report quotes.
 const LONGEST_QUOTE: usize = 4000;
 
 /// The results of all the suites of one invocation. Secrets in them are masked.
-#[derive(Debug, Default)]
 pub struct TestReport {
-    pub suites: Vec<SuiteResult>,
-    /// Whether the suites come from a search, and not from the name of a file.
-    pub searched: bool,
+    pub(crate) suites: Vec<SuiteResult>,
+    /// True if a folder or a glob was searched for the suites. It decides the shape of the JSON.
+    pub(crate) searched: bool,
 }
 
 #[derive(Debug, Default)]
 pub struct SuiteResult {
     pub file: String,
-    /// What is wrong in the suite or its configuration. After an error no case has run.
+    /// The mistakes in the suite or its configuration. If one of them is an error, no case has run.
     pub diagnostics: Vec<Diagnostic>,
     pub cases: Vec<CaseResult>,
     pub duration: Duration,
@@ -35,20 +34,20 @@ pub struct SuiteResult {
 #[derive(Debug, Default)]
 pub struct CaseResult {
     pub name: String,
-    /// Why it did not run. It then counts as passed.
+    /// Why the case was skipped, if it was. A skipped case counts as passed.
     pub skipped: Option<String>,
-    /// Those of a single case, and of hooks.
+    /// The problems of the case's hooks, and of its run if it has no named stages.
     pub problems: Vec<Problem>,
     pub stages: Vec<StageResult>,
     pub duration: Duration,
     pub(crate) warnings: Vec<String>,
-    /// The mocks that would stand for the real providers, by the name of their case or stage.
+    /// With `--no-mocks`, the name of each case or stage, and a `mocks` block that would reproduce its run.
     pub(crate) suggested_mocks: Vec<(String, Value)>,
 }
 
 #[derive(Debug)]
 pub struct StageResult {
-    /// `case#stage`.
+    /// The name in the form `case#stage`.
     pub name: String,
     pub problems: Vec<Problem>,
 }
@@ -59,32 +58,31 @@ pub struct Problem {
     pub summary: String,
     /// What was expected, and what happened.
     pub difference: Option<(String, String)>,
-    /// What may explain it.
+    /// A likely cause, or advice.
     pub note: Option<String>,
-    /// The line in the suite.
+    /// The line of the suite file at which the expectation or hook is written.
     pub line: Option<usize>,
 }
 
 impl TestReport {
-    /// Whether every suite could be loaded, and no case failed.
+    /// True if every suite could be loaded, and no case failed.
     pub fn passed(&self) -> bool {
         self.suites.iter().all(|suite| suite.failures() == 0)
     }
 
-    /// The cases of all suites.
     pub fn cases(&self) -> impl Iterator<Item = &CaseResult> {
         self.suites.iter().flat_map(|suite| &suite.cases)
     }
 }
 
 impl SuiteResult {
-    /// What the user should hear about the run, each once.
+    /// Returns the warnings of the suite and its cases, without duplicates.
     pub fn warnings(&self) -> impl Iterator<Item = &String> {
         let all = self.cases.iter().flat_map(|case| &case.warnings).chain(&self.warnings);
         all.collect::<indexmap::IndexSet<_>>().into_iter()
     }
 
-    /// Why it could not be loaded.
+    /// Returns the errors that kept the suite from loading.
     fn errors(&self) -> Vec<String> {
         let errors = self.diagnostics.iter().filter(|diagnostic| diagnostic.level == Level::Error);
         errors.map(|error| Redactor::redact_patterns(&error.to_string()).into_owned()).collect()
@@ -94,7 +92,7 @@ impl SuiteResult {
         self.cases.iter().filter(|case| !case.passed()).count() + usize::from(!self.errors().is_empty())
     }
 
-    /// `file:line`.
+    /// Returns `file:line`, or only the file if the problem has no line.
     fn place_of(&self, problem: &Problem) -> String {
         problem.line.map_or_else(|| self.file.clone(), |line| format!("{}:{line}", self.file))
     }
@@ -105,15 +103,16 @@ impl CaseResult {
         self.problems.is_empty() && self.stages.iter().all(|stage| stage.problems.is_empty())
     }
 
-    pub(crate) fn suggest_mocks(&mut self, stage: Option<String>, happened: &Happened) {
-        let entries = happened.record.iter().filter_map(|(step, trace)| match &trace.suggested_mocks[..] {
+    pub(crate) fn suggest_mocks(&mut self, stage: Option<String>, recording: &Recording) {
+        let entries = recording.steps.iter().filter_map(|(step, trace)| match &trace.suggested_mocks[..] {
             [] => None,
             [only] => Some((step.clone(), only.clone())),
             several => Some((format!("{step}[]"), several.into())),
         });
-        if let Some(mocks) = Some(entries.collect::<Map<_, _>>()).filter(|mocks| !mocks.is_empty()) {
+        let mocks: Map<_, _> = entries.collect();
+        if !mocks.is_empty() {
             let mut block = json!({"mocks": mocks});
-            happened.redactor.mask_json(&mut block);
+            recording.redactor.mask_json(&mut block);
             self.suggested_mocks.push((stage.unwrap_or_else(|| self.name.clone()), block));
         }
     }
@@ -127,15 +126,15 @@ impl Problem {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.summary)?;
-        self.difference
-            .iter()
-            .try_for_each(|(expected, actual)| write!(f, ": expected {expected}, got {actual}"))
+        match &self.difference {
+            Some((expected, actual)) => write!(f, "{}: expected {expected}, got {actual}", self.summary),
+            None => f.write_str(&self.summary),
+        }
     }
 }
 
-/// `text` without secrets, and without its middle if it is long.
-pub(crate) fn shown(text: &str, redactor: &Redactor) -> String {
+/// Returns `text` with its secrets masked, and with its middle cut out if it is long.
+pub(crate) fn for_report(text: &str, redactor: &Redactor) -> String {
     let text = redactor.redact(text);
     if text.len() <= LONGEST_QUOTE {
         return text;

@@ -1,4 +1,4 @@
-//! Takes a suite through its hooks and cases.
+//! Runs suites: their hooks, their cases, and the stages of each case.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -6,121 +6,88 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use futures::{StreamExt, stream};
-use visor::{CancellationToken, Config, Environment, Evaluator, Loader, Redactor};
+use visor::{CancellationToken, Config, Environment, Loader, Redactor, Runtime};
 use visor_change::OwnedDir;
 use visor_config::Key;
 
+use crate::SuiteFiles;
 use crate::check::{self, Histories};
 use crate::fixture::{OWNER, REPOSITORY};
-use crate::github::Recorder;
-use crate::hooks::{self, Hook};
-use crate::report::{CaseResult, Problem, StageResult, SuiteResult, shown};
-use crate::setup::{Isolation, MOCK_PROVIDER};
-use crate::stage::Setting;
+use crate::github::FakeGithubApi;
+use crate::hooks::{self, Hook, SuiteHooks};
+use crate::report::{CaseResult, Problem, StageResult, SuiteResult, TestReport, for_report};
+use crate::setup::Isolation;
+use crate::stage::StageContext;
 use crate::suite::{Case, Stage, Suite};
 
-/// How suites are run.
-#[derive(Debug, Clone, Default)]
-pub struct Options {
-    /// `case` or `case#stage`, by parts of their names.
-    pub filter: Option<String>,
-    /// Start nothing more after a failure.
+pub struct TestOptions {
+    /// Selects cases and stages, as `CASE` or `CASE#STAGE`. An empty filter selects all.
+    pub filter: String,
+    /// True if no further suite, case or stage starts after a failure.
     pub bail: bool,
-    /// How many cases of a suite run at once. It replaces the suite's own setting.
+    /// How many cases of a suite run at once. It overrides the suite's own setting.
     pub max_parallel: Option<usize>,
     /// How many suites run at once.
     pub max_suites: usize,
-    pub unmocked: Unmocked,
-    /// Log what the engine does.
+    /// The step types whose mocks are ignored, so that their real providers run.
+    pub unmocked: Vec<String>,
+    /// True if the engine's progress is logged.
     pub debug: bool,
 }
 
-/// The step types whose mocks are set aside, so that their real providers run.
-#[derive(Debug, Clone)]
-pub enum Unmocked {
-    All,
-    Types(Vec<String>),
-}
-
-impl Default for Unmocked {
-    fn default() -> Self {
-        Self::Types(Vec::new())
-    }
-}
-
-impl Unmocked {
-    pub(crate) fn includes(&self, type_name: &str) -> bool {
-        !matches!(self, Self::Types(names) if names.iter().all(|name| name != type_name))
-    }
-
-    pub(crate) fn includes_any(&self) -> bool {
-        !matches!(self, Self::Types(names) if names.is_empty())
-    }
-}
-
-/// Runs suites, several at a time if asked to.
 pub struct Runner {
+    /// The directory in which steps run.
     pub(crate) dir: PathBuf,
-    pub(crate) env: Environment,
-    pub(crate) evaluator: Evaluator,
-    pub(crate) options: Options,
-    pub(crate) cancel: CancellationToken,
+    pub(crate) runtime: Runtime,
+    pub(crate) options: TestOptions,
     loader: Loader,
     has_failed: AtomicBool,
-    /// Holds the clones that steps make.
+    /// A temporary folder for the clones that `git-checkout` steps make.
     pub(crate) clones: OwnedDir,
 }
 
 impl Runner {
-    /// A runner whose steps run in `dir`, with the variables of `loader`. Fails if there is no temporary folder.
-    pub fn new(
-        dir: PathBuf,
-        loader: Loader,
-        evaluator: Evaluator,
-        options: Options,
-        cancel: CancellationToken,
-    ) -> io::Result<Self> {
-        let (parent, name) = (loader.env.temp_dir(), format!("visor-test-{}", std::process::id()));
+    /// Fails if the temporary folder cannot be created.
+    pub fn new(dir: PathBuf, loader: Loader, runtime: &Runtime, options: TestOptions) -> io::Result<Self> {
+        let (parent, name) = (runtime.env.temp_dir(), format!("visor-test-{}", std::process::id()));
         OwnedDir::remove_leftovers(parent);
         let clones = OwnedDir::create(parent, &name, false).map_err(io::Error::other)?;
-        let repository = loader.env.non_empty("GITHUB_REPOSITORY");
-        let env = loader.env.with([
-            ("VISOR_TEST_MODE", "true".to_owned()),
-            ("GITHUB_REPOSITORY", repository.map_or_else(|| format!("{OWNER}/{REPOSITORY}"), String::from)),
-        ]);
-        Ok(Self { dir, env, evaluator, options, cancel, loader, has_failed: false.into(), clones })
+        let fixture_repository = format!("{OWNER}/{REPOSITORY}");
+        let repository = runtime.env.non_empty("GITHUB_REPOSITORY").unwrap_or(&fixture_repository);
+        let env = runtime.env.with([("VISOR_TEST_MODE", "true"), ("GITHUB_REPOSITORY", repository)]);
+        let runtime = Runtime { env, ..runtime.clone() };
+        Ok(Self { dir, runtime, options, loader, has_failed: false.into(), clones })
     }
 
-    /// Runs the suites at these paths, which reports call by these names. `on_result` hears of each, in order.
+    /// Runs `suites`, and calls `on_result` with the result of each, in the order of the files.
     pub async fn run<E>(
         &self,
-        suites: &[(&Path, String)],
+        suites: &SuiteFiles,
         mut on_result: impl FnMut(&SuiteResult) -> Result<(), E>,
-    ) -> Result<Vec<SuiteResult>, E> {
-        let runs = stream::iter(suites).map(|(path, name)| self.suite(path, name));
+    ) -> Result<TestReport, E> {
+        let runs = stream::iter(&suites.files).map(|(path, name)| self.suite(path, name));
         let (mut runs, mut results) = (runs.buffered(self.options.max_suites.max(1)), Vec::new());
         while let Some(result) = runs.next().await {
             result.iter().try_for_each(&mut on_result)?;
             results.extend(result);
         }
-        Ok(results)
+        Ok(TestReport { suites: results, searched: suites.searched })
     }
 
-    /// `None` if the run has stopped before this suite.
+    /// Runs one suite. Returns `None` if an interruption or `bail` keeps it from starting.
     async fn suite(&self, path: &Path, name: &str) -> Option<SuiteResult> {
         if self.is_stopped() {
             return None;
         }
-        let (started, mut result) =
-            (Instant::now(), SuiteResult { file: name.to_owned(), ..SuiteResult::default() });
+        let started = Instant::now();
+        let mut result = SuiteResult { file: name.to_owned(), ..SuiteResult::default() };
         let loading = async {
             let mut suite = Suite::read(path, name)?;
-            suite.load_config(&self.loader, &self.evaluator).await.map(|config| (suite, config))
+            suite.load_config(&self.loader, &self.runtime.evaluator).await.map(|config| (suite, config))
         };
         match loading.await {
             Ok((mut suite, mut config)) => {
-                let provider = suite.defaults.ai_provider.as_deref().unwrap_or(MOCK_PROVIDER);
-                Isolation::new(provider, &self.options.unmocked).apply(&mut config);
+                Isolation::new(suite.defaults.ai_provider(), &self.options.unmocked).apply(&mut config);
                 result.diagnostics = std::mem::take(&mut suite.warnings);
                 SuiteRun { runner: self, suite: &suite, config: &config }.run(&mut result).await;
             }
@@ -133,7 +100,7 @@ impl Runner {
     }
 
     fn is_stopped(&self) -> bool {
-        self.cancel.is_cancelled() || (self.options.bail && self.has_failed.load(Ordering::Relaxed))
+        self.runtime.cancel.is_cancelled() || (self.options.bail && self.has_failed.load(Ordering::Relaxed))
     }
 }
 
@@ -147,65 +114,63 @@ struct SuiteRun<'a> {
 impl SuiteRun<'_> {
     async fn run(self, result: &mut SuiteResult) {
         let Self { runner, suite, .. } = self;
-        let filter = runner.options.filter.as_deref().unwrap_or_default();
-        let selected = suite.cases.iter().map(|case| (case, case.select(filter)));
+        let selected = suite.cases.iter().map(|case| (case, case.select(&runner.options.filter)));
         let selected: Vec<_> = selected.filter(|(_, stages)| !stages.is_empty()).collect();
-        let has_work = selected.iter().any(|(case, _)| self.reason_to_skip(case).is_none());
-        let (hooks, at) = (Some(&suite.hooks).filter(|_| has_work), Key::default().key("tests"));
+        let runs_a_case = selected.iter().any(|(case, _)| self.reason_to_skip(case).is_none());
+        let hooks = if runs_a_case { &suite.hooks } else { &SuiteHooks::default() };
+        let (tests, env) = (&Key::default().key("tests"), &runner.runtime.env);
 
-        let before_all = hooks.and_then(|hooks| hooks.before_all.as_ref());
-        let obstacle = self.hook(before_all, &at, "before_all", &runner.env).await.err();
+        let before_all = self.hook(&hooks.before_all, tests, "before_all", env).await;
         let parallel =
             runner.options.max_parallel.or(suite.defaults.max_parallel.map(|count| count as usize));
-        let cases = selected.iter().map(|(case, stages)| self.case(case, stages, obstacle.as_ref()));
+        let cases = selected.iter().map(|(case, stages)| self.case(case, stages, &before_all));
         let cases: Vec<_> = stream::iter(cases).buffered(parallel.unwrap_or(1).max(1)).collect().await;
         result.cases = cases.into_iter().flatten().collect();
-        let after_all = hooks.and_then(|hooks| hooks.after_all.as_ref());
-        result
-            .warnings
-            .extend(self.hook(after_all, &at, "after_all", &runner.env).await.err().map(|it| it.summary));
-    }
-
-    fn reason_to_skip(self, case: &Case) -> Option<String> {
-        let unmet = || {
-            case.requires
-                .iter()
-                .find(|requirement| !hooks::is_met(requirement, &self.runner.env, &self.runner.dir))
-        };
-        if case.skip {
-            Some("`skip` is set".to_owned())
-        } else {
-            unmet().map(|name| format!("it requires {name}"))
+        if let Err(problem) = self.hook(&hooks.after_all, tests, "after_all", env).await {
+            result.warnings.push(problem.summary);
         }
     }
 
-    async fn case(self, case: &Case, stages: &[&Stage], obstacle: Option<&Problem>) -> Option<CaseResult> {
+    fn reason_to_skip(self, case: &Case) -> Option<String> {
+        if case.skip {
+            return Some("`skip` is set".to_owned());
+        }
+        let Runner { runtime, dir, .. } = self.runner;
+        let unmet =
+            case.requires.iter().find(|requirement| !hooks::is_met(requirement, &runtime.env, dir))?;
+        Some(format!("it requires {unmet}"))
+    }
+
+    /// Runs one case between its hooks. If `before_all` failed, the case fails without running.
+    async fn case(
+        self,
+        case: &Case,
+        stages: &[&Stage],
+        before_all: &Result<(), Problem>,
+    ) -> Option<CaseResult> {
         let Self { runner, suite, .. } = self;
         if runner.is_stopped() {
             return None;
         }
         let started = Instant::now();
-        let mut result =
-            CaseResult { name: case.name.clone(), skipped: self.reason_to_skip(case), ..Default::default() };
-        if result.skipped.is_none() && obstacle.is_some() {
-            result.problems.extend(obstacle.cloned());
-        } else if result.skipped.is_none() {
-            let (env, tests) = (&runner.env.with(&case.env), &Key::default().key("tests"));
-            let work = async {
-                self.hook(suite.hooks.before_each.as_ref(), tests, "before_each", env).await?;
-                self.hook(case.hooks.before.as_ref(), &case.at, "before", env).await?;
-                self.stages(case, stages, &mut result).await;
-                Ok(())
+        let mut result = CaseResult { name: case.name.clone(), ..CaseResult::default() };
+        if let Some(reason) = self.reason_to_skip(case) {
+            result.skipped = Some(reason);
+        } else if let Err(problem) = before_all {
+            result.problems.push(problem.clone());
+        } else {
+            let (tests, env) = (&Key::default().key("tests"), &runner.runtime.env.with(&case.env));
+            let before = async {
+                self.hook(&suite.hooks.before_each, tests, "before_each", env).await?;
+                self.hook(&case.hooks.before, &case.at, "before", env).await
             };
-            let refusal = work.await.err();
-            result.problems.extend(refusal);
-            for (hook, at, name) in
-                [(&case.hooks.after, &case.at, "after"), (&suite.hooks.after_each, tests, "after_each")]
-            {
-                result
-                    .warnings
-                    .extend(self.hook(hook.as_ref(), at, name, env).await.err().map(|it| it.summary));
+            match before.await {
+                Ok(()) => self.stages(case, stages, &mut result).await,
+                Err(problem) => result.problems.push(problem),
             }
+            let after = self.hook(&case.hooks.after, &case.at, "after", env).await;
+            let after_each = self.hook(&suite.hooks.after_each, tests, "after_each", env).await;
+            result.warnings.extend(after.err().into_iter().chain(after_each.err()).map(|it| it.summary));
         }
         runner.has_failed.fetch_or(!result.passed(), Ordering::Relaxed);
         Some(CaseResult { duration: started.elapsed(), ..result })
@@ -213,41 +178,42 @@ impl SuiteRun<'_> {
 
     async fn stages(self, case: &Case, stages: &[&Stage], result: &mut CaseResult) {
         let Self { runner, suite, config } = self;
-        let (github, mut histories) = (Recorder::new(case.faults), Histories::new());
+        let (github, mut histories) = (FakeGithubApi::new(case.faults), Histories::new());
         for stage in stages {
-            let setting = Setting { runner, suite, config, case, stage };
-            let problems = match setting.run(&github).await {
-                Ok(_) if runner.cancel.is_cancelled() => vec![Problem::new("the run was interrupted")],
-                Ok(happened) => check::stage(setting, &happened, &mut histories, result).await,
+            let context = StageContext { runner, suite, config, case, stage };
+            let problems = match context.run(&github).await {
+                Ok(_) if runner.runtime.cancel.is_cancelled() => {
+                    vec![Problem::new("the run was interrupted")]
+                }
+                Ok(recording) => check::stage(context, &recording, &mut histories, result).await,
                 Err(error) => vec![Problem::new(error.to_string())],
             };
             match case.name_of(stage) {
                 Some(name) => result.stages.push(StageResult { name, problems }),
                 None => result.problems = problems,
             }
-            if runner.cancel.is_cancelled() || (runner.options.bail && !result.passed()) {
+            if runner.runtime.cancel.is_cancelled() || (runner.options.bail && !result.passed()) {
                 break;
             }
         }
     }
 
-    /// Runs the hook `name` of the suite or case at `owner`, if it has one.
+    /// Runs `hook`, if there is one. It is written under `hooks.NAME` in the suite or case at `owner`.
     async fn hook(
         self,
-        hook: Option<&Hook>,
+        hook: &Option<Hook>,
         owner: &Key,
         name: &str,
         env: &Environment,
     ) -> Result<(), Problem> {
         let Some(hook) = hook else { return Ok(()) };
-        // What cleans up runs after an interruption too.
-        let cancel = if name.starts_with("after") { &CancellationToken::new() } else { &self.runner.cancel };
-        hook.run(self.suite.folder(), env, cancel).await.map_err(|cause| Problem {
-            line: self.suite.file.line(&owner.key("hooks").key(name)),
-            ..Problem::new(format!(
-                "the `{name}` hook failed: {}",
-                shown(&cause, &Redactor::for_environment(env))
-            ))
+        // The `after` hooks clean up, so an interruption does not cancel them.
+        let cancel =
+            if name.starts_with("after") { &CancellationToken::new() } else { &self.runner.runtime.cancel };
+        hook.run(self.suite.folder(), env, cancel).await.map_err(|error| {
+            let cause = for_report(&error.to_string(), &Redactor::for_environment(env));
+            let line = self.suite.file.line(&owner.key("hooks").key(name));
+            Problem { line, ..Problem::new(format!("the `{name}` hook failed: {cause}")) }
         })
     }
 }

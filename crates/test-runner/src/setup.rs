@@ -1,4 +1,4 @@
-//! Fits the configuration to a stage, and selects the steps that it starts with.
+//! Adapts the configuration for testing, and selects the steps that a stage starts with.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -7,24 +7,24 @@ use std::time::Duration;
 use visor_config::{AiStep, Config, Event, MemoryStorage, Step, StepKind, TagFilter, Templated};
 use visor_engine::{EventFilter, Plan, PlanError, Roots, Selection, SubjectKind};
 
-use crate::Unmocked;
 use crate::suite::{Case, Stage};
 
 pub(crate) const MOCK_PROVIDER: &str = "mock";
 const AI_TIME_LIMIT: Duration = Duration::from_secs(15);
 
-/// Rewrites a configuration and all its workflows so that they leave nothing behind, and ask only the suite's
-/// provider.
+/// Rewrites a configuration and its workflows for testing: memory is not saved, items run in order, and AI
+/// steps use the suite's provider.
 pub(crate) struct Isolation<'a> {
     provider: &'a str,
-    unmocked: &'a Unmocked,
-    /// Workflows are shared, and each is rewritten once. The original is kept, so that its address is not reused.
-    done: HashMap<usize, (Arc<Config>, Arc<Config>)>,
+    unmocked: &'a [String],
+    /// The original and the rewritten form of each workflow, by the address of the original, so that a shared
+    /// one is rewritten once. Holding the original keeps its address from being reused.
+    rewritten: HashMap<usize, (Arc<Config>, Arc<Config>)>,
 }
 
 impl<'a> Isolation<'a> {
-    pub fn new(provider: &'a str, unmocked: &'a Unmocked) -> Self {
-        Self { provider, unmocked, done: HashMap::new() }
+    pub fn new(provider: &'a str, unmocked: &'a [String]) -> Self {
+        Self { provider, unmocked, rewritten: HashMap::new() }
     }
 
     pub fn apply(&mut self, config: &mut Config) {
@@ -32,16 +32,16 @@ impl<'a> Isolation<'a> {
         config.memory.storage = MemoryStorage::Memory;
         config.workflows.values_mut().for_each(|workflow| self.apply_shared(workflow));
         for step in config.steps.values_mut() {
-            // Items that run side by side would take a sequence's entries in any order.
+            // Items that ran in parallel would take the entries of a sequence of mocks in any order.
             step.max_parallelism = None;
-            let is_real = self.unmocked.includes(step.kind.type_name());
+            let is_real = self.unmocked.iter().any(|name| name == step.kind.type_name());
             match &mut step.kind {
                 StepKind::Workflow(call) => call.definition.iter_mut().for_each(|it| self.apply_shared(it)),
                 StepKind::Ai(_) | StepKind::ClaudeCode(_) if is_real && self.provider == MOCK_PROVIDER => {}
                 StepKind::Ai(ai) | StepKind::ClaudeCode(ai) => {
-                    switch(ai, self.provider);
-                    step.timeout =
-                        Some(step.timeout.unwrap_or(AI_TIME_LIMIT).min(AI_TIME_LIMIT)).filter(|_| !is_real);
+                    set_provider(ai, self.provider);
+                    let limit = step.timeout.unwrap_or(AI_TIME_LIMIT).min(AI_TIME_LIMIT);
+                    step.timeout = if is_real { None } else { Some(limit) };
                 }
                 _ => {}
             }
@@ -50,28 +50,28 @@ impl<'a> Isolation<'a> {
 
     fn apply_shared(&mut self, workflow: &mut Arc<Config>) {
         let address = Arc::as_ptr(workflow).addr();
-        if !self.done.contains_key(&address) {
+        if !self.rewritten.contains_key(&address) {
             let mut copy = Config::clone(workflow);
             self.apply(&mut copy);
-            self.done.insert(address, (workflow.clone(), Arc::new(copy)));
+            self.rewritten.insert(address, (workflow.clone(), Arc::new(copy)));
         }
-        *workflow = self.done[&address].1.clone();
+        *workflow = self.rewritten[&address].1.clone();
     }
 }
 
-fn switch(step: &mut AiStep, provider: &str) {
-    // The step's own key is for its own provider.
+fn set_provider(step: &mut AiStep, provider: &str) {
+    // The step's API key must not be sent to another provider.
     if !matches!(&step.ai.provider, Some(Templated::Value(own)) if own == provider) {
         step.ai.api_key = None;
     }
-    // The mock calls no tool, so no server need be started for it.
+    // The mock provider calls no tools, so their servers need not be started.
     if provider == MOCK_PROVIDER {
         step.ai.disable_tools = Some(Templated::Value(true));
     }
     step.ai.provider = Some(Templated::Value(provider.to_owned()));
 }
 
-/// The plan of `stage` for the isolated configuration `base`.
+/// Returns the plan of `stage`. `base` must have been through [`Isolation`].
 pub(crate) fn plan(base: &Config, case: &Case, stage: &Stage) -> Result<Plan, PlanError> {
     let mut config = base.clone();
     config.routing.max_loops = stage.max_loops.unwrap_or(config.routing.max_loops);
@@ -84,8 +84,8 @@ pub(crate) fn plan(base: &Config, case: &Case, stage: &Stage) -> Result<Plan, Pl
     }
     let filter = tag_filter(base, stage);
     let roots: Vec<_> = selected(base, stage).into_iter().filter(|step| is_admitted(step, filter)).collect();
-    let mut events = vec![stage.scene.event];
-    if roots.iter().any(|step| !step.events.contains(stage.scene.event)) {
+    let mut events = vec![stage.fixture.event];
+    if roots.iter().any(|step| !step.events.contains(stage.fixture.event)) {
         events.extend(event_run_on_request(stage));
     }
     let selection = Selection {
@@ -97,9 +97,9 @@ pub(crate) fn plan(base: &Config, case: &Case, stage: &Stage) -> Result<Plan, Pl
     Plan::new(Arc::new(config), &selection)
 }
 
-/// Why `step` is not among those that `stage` starts with, or `None` if it is.
+/// Explains why `stage` does not start with `step`. Returns `None` if it does.
 pub(crate) fn why_left_out(config: &Config, stage: &Stage, step: &Step) -> Option<String> {
-    let event = stage.scene.event;
+    let event = stage.fixture.event;
     if !runs_on(step, stage) && step.lists_events() {
         return Some(format!("its `on` does not list `{event}`"));
     }
@@ -125,7 +125,8 @@ fn why_tags_leave_out(config: &Config, stage: &Stage, step: &Step) -> Option<Str
     })
 }
 
-/// The steps of the event; if `calls` names steps, only those and what they need.
+/// Returns the steps that run on the stage's event. If `expect.calls` names steps, only those and their
+/// dependencies are returned, except that a single case falls back to all if none of them runs on the event.
 fn selected<'a>(config: &'a Config, stage: &Stage) -> Vec<&'a Step> {
     let mut pending: Vec<&str> = stage.expect.called_steps().collect();
     let mut wanted = HashSet::new();
@@ -141,13 +142,13 @@ fn selected<'a>(config: &'a Config, stage: &Stage) -> Vec<&'a Step> {
 
 fn runs_on(step: &Step, stage: &Stage) -> bool {
     let on_request = event_run_on_request(stage).is_some_and(|event| step.events.contains(event));
-    step.events.contains(stage.scene.event) || (on_request && !step.lists_events())
+    step.events.contains(stage.fixture.event) || (on_request && !step.lists_events())
 }
 
-/// The other event whose steps a person can start from the stage's event: a scheduled step by hand, or a
-/// reviewer by a command on a pull request.
+/// Returns a second event whose steps the stage may run, because a person could ask for them: a manual run
+/// can start scheduled steps, and a comment on a pull request can start its reviewers.
 fn event_run_on_request(stage: &Stage) -> Option<Event> {
-    match (stage.scene.event, stage.scene.subject.kind) {
+    match (stage.fixture.event, stage.fixture.subject.kind) {
         (Event::Manual, _) => Some(Event::Schedule),
         (Event::IssueComment, SubjectKind::PullRequest) => Some(Event::PrUpdated),
         _ => None,

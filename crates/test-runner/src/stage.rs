@@ -1,4 +1,4 @@
-//! Runs one stage on the real engine, and gathers what happened.
+//! Runs one stage on the real engine, and records what the run did.
 
 use std::sync::Arc;
 
@@ -9,18 +9,18 @@ use visor::{
 };
 use visor_steps::GitCheckout;
 
-use crate::github::{CREATE_COMMENT, Call, Recorder};
+use crate::github::{CREATE_COMMENT, FakeGithubApi, RecordedCall};
 use crate::mock::Mocks;
-use crate::record::Record;
+use crate::record::StepTraces;
 use crate::suite::{Case, Stage, Suite};
 use crate::{Runner, setup};
 
-/// The step whose answer to a comment counts as posted, whether or not a front end is there to post it.
+/// This step's answer to a comment is recorded as a posted comment, even if the suite has no front end.
 const ASSISTANT: &str = "comment-assistant";
 
-/// A stage with all that surrounds it.
+/// A stage, with the case, suite and configuration that it belongs to.
 #[derive(Clone, Copy)]
-pub(crate) struct Setting<'a> {
+pub(crate) struct StageContext<'a> {
     pub runner: &'a Runner,
     pub suite: &'a Suite,
     pub config: &'a Config,
@@ -28,32 +28,33 @@ pub(crate) struct Setting<'a> {
     pub stage: &'a Stage,
 }
 
-/// What came of a stage.
-pub(crate) struct Happened {
-    pub record: Record,
-    pub calls: Vec<Call>,
+/// What the run of a stage did. The stage's expectations are checked against this.
+pub(crate) struct Recording {
+    pub steps: StepTraces,
+    pub github_calls: Vec<RecordedCall>,
     pub result: RunResult,
-    /// Knows the secrets of this run too.
+    /// Hides the environment's secrets, and those that the steps of this run learned.
     pub redactor: Redactor,
 }
 
-impl Setting<'_> {
-    pub async fn run(self, github: &Arc<Recorder>) -> Result<Happened, PlanError> {
+impl StageContext<'_> {
+    pub async fn run(self, github: &Arc<FakeGithubApi>) -> Result<Recording, PlanError> {
         let Self { runner, suite, config, case, stage } = self;
-        let (scene, redactor) = (&stage.scene, Redactor::for_environment(&runner.env));
-        let mut engine = visor::engine(runner.evaluator.clone(), redactor.clone());
+        let (runtime, fixture) = (&runner.runtime, &stage.fixture);
+        let redactor = Redactor::for_environment(&runtime.env);
+        let mut engine = visor::engine(runtime.evaluator.clone(), redactor.clone());
         engine.register("github", GithubProvider::new(github.clone()));
         engine.register("git-checkout", GitCheckout::with_cache(runner.clones.path().to_owned()));
         let mocks = Mocks::install(&mut engine, stage, &runner.options.unmocked);
 
-        let mut input = RunInput::in_folder(&runner.dir, scene.subject.clone());
+        let mut input = RunInput::in_folder(&runner.dir, fixture.subject.clone());
         let files = input.code.clone();
-        input.code = scene.subject.change.new_side(input.code);
+        input.code = fixture.subject.change.new_side(input.code);
         let request = RunRequest {
             plan: setup::plan(config, case, stage)?,
-            trigger: scene.trigger.clone(),
+            trigger: fixture.trigger.clone(),
             input,
-            env: runner.env.with(&stage.env),
+            env: runtime.env.with(&stage.env),
             policy: Policy {
                 config: ConfigFiles::Trusted(files),
                 programs: ProgramPlace::InPlace,
@@ -61,39 +62,39 @@ impl Setting<'_> {
             },
             options: RunOptions {
                 inputs: stage.inputs.clone(),
-                variables: scene.variables.clone(),
+                variables: fixture.variables.clone(),
                 ..RunOptions::default()
             },
         };
-        let mut prepared = request.prepare(engine).cancel_on(&runner.cancel);
+        let mut prepared = request.prepare(engine).cancel_on(&runtime.cancel);
         if runner.options.debug {
             prepared = prepared.reporter(LogReporter);
         }
-        let is_about_pull = matches!(scene.event, Event::PrOpened | Event::PrUpdated | Event::PrClosed);
+        let is_about_pull = matches!(fixture.event, Event::PrOpened | Event::PrUpdated | Event::PrClosed);
         let result = if suite.defaults.publishes_on_github() && (is_about_pull || !stage.is_in_flow()) {
             let config = prepared.run.plan.config();
-            let (reporter, _publication) = github.reporter(config, scene, &runner.evaluator, &runner.cancel);
+            let (reporter, _publication) = github.reporter(config, fixture, runtime);
             prepared.reporter(reporter).start().await
         } else {
             prepared.start().await
         };
-        let (record, mut calls) = (mocks.take_record(), github.take_calls());
-        let answer = record.get(ASSISTANT).and_then(|trace| trace.history.last()?["text"].as_str());
-        if let Some(text) =
-            answer.filter(|text| scene.event == Event::IssueComment && !text.trim().is_empty())
+        let (steps, mut calls) = (mocks.take_record(), github.take_calls());
+        let answer = steps.get(ASSISTANT).and_then(|trace| trace.history.last()?["text"].as_str());
+        if fixture.event == Event::IssueComment
+            && let Some(text) = answer.filter(|text| !text.trim().is_empty())
             && calls.iter().all(|call| call.name != CREATE_COMMENT)
         {
-            calls.push(Call { name: CREATE_COMMENT, args: json!({"body": text}) });
+            calls.push(RecordedCall { name: CREATE_COMMENT, args: json!({"body": text}) });
         }
-        Ok(Happened { record, calls, result, redactor })
+        Ok(Recording { steps, github_calls: calls, result, redactor })
     }
 
     /// Steps get the user's keys for models and GitHub only if real providers were asked for.
     fn secrets(self) -> Secrets {
-        let provider = self.suite.defaults.ai_provider.as_deref().unwrap_or(setup::MOCK_PROVIDER);
-        if self.runner.options.unmocked.includes_any() || provider != setup::MOCK_PROVIDER {
+        let asks_real_model = self.suite.defaults.ai_provider() != setup::MOCK_PROVIDER;
+        if asks_real_model || !self.runner.options.unmocked.is_empty() {
             return Secrets::All;
         }
-        Secrets::NoServiceKeys { except: self.stage.env.iter().map(|(name, _)| name.clone()).collect() }
+        Secrets::NoServiceKeys { except: self.stage.env.keys().cloned().collect() }
     }
 }

@@ -1,4 +1,4 @@
-//! A suite as it is run: a flow, a conversation and a single case all become cases with stages.
+//! Reads a suite file. Each kind of case (single, `flow` or `conversation`) becomes a list of stages.
 
 mod case;
 mod config;
@@ -16,16 +16,16 @@ use serde_json::{Map, Value};
 use visor_config::{Diagnostic, Key, Level, LoadError, TagFilter, YamlFile, limits, reference};
 
 use self::expect::Expect;
-use crate::fixture::Scene;
-use crate::github::Faults;
+use crate::fixture::Fixture;
+use crate::github::GithubFaults;
 use crate::hooks::{CaseHooks, SuiteHooks};
+use crate::setup::MOCK_PROVIDER;
 
-/// Top-level keys of a configuration that its reference does not list, since they are refused there.
+/// Top-level keys that the configuration's loader refuses with an explanation. They are let through here,
+/// so that the user gets that explanation instead of "unknown key".
 const REFUSED_CONFIG_KEYS: [&str; 2] = ["sandbox", "policy"];
 
-/// A suite file whose structure is sound.
 pub struct Suite {
-    /// What the user should hear about it.
     pub warnings: Vec<Diagnostic>,
     pub(crate) path: PathBuf,
     pub(crate) file: YamlFile,
@@ -34,17 +34,17 @@ pub struct Suite {
     pub(crate) cases: Vec<Case>,
 }
 
-/// `tests.defaults`.
+/// The suite's `tests.defaults`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Defaults {
     strict: Option<bool>,
-    pub ai_provider: Option<String>,
+    ai_provider: Option<String>,
     ai_include_code_context: bool,
     tags: Vec<String>,
     exclude_tags: Vec<String>,
     frontends: Vec<Value>,
-    github_recorder: Faults,
+    github_recorder: GithubFaults,
     pub llm_judge: JudgeModel,
     pub max_parallel: Option<u32>,
     #[serde(rename = "macros")]
@@ -54,9 +54,18 @@ pub(crate) struct Defaults {
 }
 
 impl Defaults {
-    pub fn publishes_on_github(&self) -> bool {
-        self.frontends.iter().any(|frontend| frontend.get("name").unwrap_or(frontend) == "github")
+    pub fn ai_provider(&self) -> &str {
+        self.ai_provider.as_deref().unwrap_or(MOCK_PROVIDER)
     }
+
+    pub fn publishes_on_github(&self) -> bool {
+        self.frontends.iter().any(is_github)
+    }
+}
+
+/// An entry of `frontends` is either a name or a mapping with a `name`.
+fn is_github(frontend: &Value) -> bool {
+    frontend.get("name").unwrap_or(frontend) == "github"
 }
 
 #[derive(Default, Deserialize)]
@@ -72,11 +81,11 @@ pub(crate) struct Case {
     pub skip: bool,
     pub requires: Vec<String>,
     pub strict: bool,
-    /// Whether AI steps are left to show the pull request or issue.
+    /// True if the prompts of AI steps include the pull request or issue, as they do outside tests.
     pub keeps_context: bool,
-    pub faults: Faults,
+    pub faults: GithubFaults,
     pub hooks: CaseHooks,
-    /// The variables of its hooks.
+    /// The variables that the case's hooks get.
     pub env: IndexMap<String, String>,
     pub stages: Vec<Stage>,
 }
@@ -85,11 +94,11 @@ pub(crate) struct Case {
 #[derive(Default)]
 pub(crate) struct Stage {
     pub at: Key,
-    /// Only the stages of a flow or a conversation have one.
+    /// `None` for the only stage of a single case. The stages of a flow or a conversation have names.
     pub name: Option<String>,
-    /// Its number in a conversation, from 1.
+    /// In a conversation, the number of the user's turn, counted from 1.
     pub turn: Option<usize>,
-    pub scene: Scene,
+    pub fixture: Fixture,
     pub env: IndexMap<String, String>,
     pub mocks: Map<String, Value>,
     pub inputs: Map<String, Value>,
@@ -99,13 +108,14 @@ pub(crate) struct Stage {
 }
 
 impl Stage {
+    /// True for a stage of a flow or a conversation.
     pub fn is_in_flow(&self) -> bool {
         self.name.is_some()
     }
 }
 
 impl Suite {
-    /// Reads the file at `path`, which messages call `name`. The configuration under test is not looked at.
+    /// Reads the file at `path`, without loading the configuration under test. Messages call it `name`.
     pub fn read(path: &Path, name: &str) -> Result<Self, LoadError> {
         let mut bytes = Vec::new();
         let read =
@@ -118,13 +128,13 @@ impl Suite {
 
         let tests = Key::default().key("tests");
         check_keys(&mut file, &tests, &["cases", "defaults", "hooks", "fixtures"]);
-        note_ignored(&mut file, &tests, &["fixtures"], "change a built-in fixture with `overrides`");
+        warn_ignored(&mut file, &tests, &["fixtures"], "change a built-in fixture with `overrides`");
         let (at_defaults, at_cases) = (tests.key("defaults"), tests.key("cases"));
         let defaults: Defaults = file.read(&at_defaults);
-        note_ignored(&mut file, &at_defaults, &["macros"], "share expectations with YAML anchors");
-        note_ignored(&mut file, &at_defaults, &["fail_on_unexpected_calls"], "`strict` does that for steps");
+        warn_ignored(&mut file, &at_defaults, &["macros"], "share expectations with YAML anchors");
+        warn_ignored(&mut file, &at_defaults, &["fail_on_unexpected_calls"], "`strict` does that for steps");
         for (at, frontend) in file.items(&at_defaults.key("frontends")).iter().zip(&defaults.frontends) {
-            if frontend.get("name").unwrap_or(frontend) != "github" {
+            if !is_github(frontend) {
                 file.warning(at, "only the `github` front end is recorded", None);
             }
         }
@@ -138,7 +148,7 @@ impl Suite {
         Ok(Self { warnings: file.conclude()?, path: path.to_owned(), file, defaults, hooks, cases })
     }
 
-    /// The name of each case that `filter` selects, followed by those of its selected stages as `case#stage`.
+    /// Returns the name of each case that `filter` selects, followed by its selected stages as `case#stage`.
     pub fn names(&self, filter: &str) -> Vec<String> {
         let names_of = |case: &Case| {
             let stages = case.select(filter);
@@ -148,7 +158,6 @@ impl Suite {
         self.cases.iter().flat_map(names_of).collect()
     }
 
-    /// How many cases it has.
     pub fn case_count(&self) -> usize {
         self.cases.len()
     }
@@ -163,19 +172,22 @@ impl Case {
         stage.name.as_ref().map(|name| format!("{}#{name}", self.name))
     }
 
-    /// The stages that `filter`, of the form `case` or `case#stage`, selects.
+    /// Returns the stages that `filter` selects. It is `CASE` or `CASE#STAGE`, where each is a part of a
+    /// name, and `STAGE` may also be a number from 1.
     pub fn select(&self, filter: &str) -> Vec<&Stage> {
-        let has = |name: &str, part: &str| name.to_lowercase().contains(&part.trim().to_lowercase());
-        let (case, wanted) =
-            filter.rsplit_once('#').filter(|_| !has(&self.name, filter)).unwrap_or((filter, ""));
-        let is_wanted =
-            |(number, stage): &(usize, &Stage)| match (&stage.name, wanted.trim().parse::<usize>()) {
-                (None, _) => wanted.trim().is_empty(),
-                (Some(_), Ok(wanted)) => wanted == *number,
-                (Some(name), Err(_)) => has(name, wanted),
-            };
-        let stages = (1..).zip(&self.stages).filter(|_| has(&self.name, case));
-        stages.filter(is_wanted).map(|(_, stage)| stage).collect()
+        let contains = |name: &str, part: &str| name.to_lowercase().contains(&part.trim().to_lowercase());
+        let wanted = match filter.rsplit_once('#') {
+            // This comes first because the name of a case may itself contain `#`.
+            _ if contains(&self.name, filter) => "",
+            Some((case, stage)) if contains(&self.name, case) => stage.trim(),
+            _ => return Vec::new(),
+        };
+        let is_wanted = |(number, stage): &(usize, &Stage)| match (&stage.name, wanted.parse::<usize>()) {
+            (None, _) => wanted.is_empty(),
+            (Some(_), Ok(wanted)) => wanted == *number,
+            (Some(name), Err(_)) => contains(name, wanted),
+        };
+        (1..).zip(&self.stages).filter(is_wanted).map(|(_, stage)| stage).collect()
     }
 }
 
@@ -184,8 +196,7 @@ fn check_top_keys(file: &mut YamlFile) {
     let known = config_keys.iter().map(String::as_str).filter(|key| !key.contains('.'));
     let known: Vec<_> = known.chain(REFUSED_CONFIG_KEYS).collect();
     for key in keys_of(file, &top) {
-        let holds_anchors = key.starts_with("x-") || key.starts_with('.');
-        if !holds_anchors && !known.contains(&key.as_str()) {
+        if !holds_anchors(&key) && !known.contains(&key.as_str()) {
             let help = visor_config::nearest(&key, known.iter().copied())
                 .map_or("a suite has `tests`, beside the keys of a configuration".to_owned(), did_you_mean);
             file.error(&top.key(&key), format!("unknown key `{key}`"), help);
@@ -193,11 +204,16 @@ fn check_top_keys(file: &mut YamlFile) {
     }
 }
 
+/// True for a top-level key that exists only to define YAML anchors.
+fn holds_anchors(key: &str) -> bool {
+    key.starts_with("x-") || key.starts_with('.')
+}
+
 pub(crate) fn did_you_mean(name: &str) -> String {
     format!("did you mean `{name}`?")
 }
 
-/// The mapping at `at`, with its null values. Anything else but nothing is a mistake.
+/// Returns the mapping at `at`, including its null values. Notes an error if another kind of value is there.
 pub(crate) fn mapping(file: &mut YamlFile, at: &Key) -> Map<String, Value> {
     keys_of(file, at);
     file.get(at).and_then(Value::as_object).cloned().unwrap_or_default()
@@ -226,8 +242,8 @@ fn require(file: &mut YamlFile, at: &Key, key: &str) {
     }
 }
 
-/// Warns of those `keys` that the mapping at `at` has, although nothing reads them.
-fn note_ignored(file: &mut YamlFile, at: &Key, keys: &[&str], help: &str) {
+/// Warns that each of `keys` has no effect, if the mapping at `at` has it.
+fn warn_ignored(file: &mut YamlFile, at: &Key, keys: &[&str], help: &str) {
     for key in keys {
         if has(file, at, key) {
             file.warning(&at.key(key), format!("`{key}` has no effect here"), help.to_owned());

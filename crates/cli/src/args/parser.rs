@@ -27,7 +27,6 @@ pub struct RepairCall {
     pub json: bool,
 }
 
-/// Returns all of `visor`'s commands and flags.
 pub fn definition() -> Command {
     let repair = |name: &'static str| {
         let command = Command::new(name).version(env!("CARGO_PKG_VERSION")).display_name("visor");

@@ -123,7 +123,7 @@ impl RepairArgs {
     }
 }
 
-/// Returns a parser that accepts the names in `choices`, and lists them in help and completions.
+/// Returns a parser that accepts the names of `T`'s variants, and lists them in help and completions.
 fn one_of<T>() -> impl TypedValueParser<Value = T>
 where
     T: strum::VariantArray + FromStr<Err = strum::ParseError> + Into<&'static str> + Copy + Send + Sync,

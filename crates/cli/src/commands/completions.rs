@@ -1,7 +1,5 @@
 //! `visor completions`: a script that completes commands and flags in a shell.
 
-use std::io;
-
 use clap::Command;
 use clap::builder::PossibleValuesParser;
 use clap_complete::Shell;
@@ -23,7 +21,7 @@ pub fn run(flags: CompletionsFlags) -> anyhow::Result<bool> {
     // The script is buffered because the generator panics if it cannot write, for example to a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(flags.shell, &mut with_choices(visible_definition()), "visor", &mut script);
-    output::print(io::stdout(), &String::from_utf8(script)?).map(|()| true)
+    output::print(&String::from_utf8(script)?).map(|()| true)
 }
 
 /// Returns the command line without its hidden commands and the flags that only `fix` uses elsewhere.

@@ -1,12 +1,10 @@
 //! `visor config`: the configuration as one file, with its parents merged in.
 
-use std::io;
-
-use visor::{Loaded, Project, Source, Strictness};
+use visor::{Loaded, Runtime, Strictness};
 
 use crate::args::ConfigFlags;
-use crate::process::current_dir;
-use crate::{CliProcess, loading, output};
+use crate::process::current_project;
+use crate::{loading, output};
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -24,28 +22,27 @@ enum ConfigFormat {
     Json,
 }
 
-pub async fn run(flags: PrintConfigFlags, process: &CliProcess) -> anyhow::Result<bool> {
-    let Some(loaded) = load(&flags.config, process).await? else { return Ok(false) };
+pub async fn run(flags: PrintConfigFlags, runtime: &Runtime) -> anyhow::Result<bool> {
+    let Some(loaded) = load(&flags.config, runtime).await? else { return Ok(false) };
     let mut whole = loaded.standalone();
     for file in &whole.stranded_files {
         tracing::warn!("{file} is found only through the parent beside it; to use this output, copy it too");
     }
     let written = whole.tree.clone();
-    process.redactor.redact_json(&mut whole.tree);
+    runtime.redactor.redact_json(&mut whole.tree);
     if whole.tree != written {
         tracing::warn!("the configuration holds a secret, which is masked here; refer to it as ${{NAME}}");
     }
-    let document = match flags.output {
-        ConfigFormat::Json => format!("{:#}\n", whole.tree),
-        ConfigFormat::Yaml => whole.to_yaml()?,
-    };
-    output::print(io::stdout(), &document).map(|()| true)
+    match flags.output {
+        ConfigFormat::Json => output::print_json(&whole.tree)?,
+        ConfigFormat::Yaml => output::print(&whole.to_yaml()?)?,
+    }
+    Ok(true)
 }
 
 /// Loads the configuration as a run does, and shows its diagnostics. Returns `None` if it is invalid.
-pub async fn load(flags: &ConfigFlags, process: &CliProcess) -> anyhow::Result<Option<Loaded>> {
-    let project = Project::open(current_dir()?, process.env.clone());
-    let loaded = loading::load(&project, flags, Source::Discover, Strictness::Run, process).await;
-    loading::show(loaded.as_ref().map_or_else(|error| &error.diagnostics, |it| &it.warnings), process)?;
+pub async fn load(flags: &ConfigFlags, runtime: &Runtime) -> anyhow::Result<Option<Loaded>> {
+    let loaded = loading::load(&current_project(runtime)?, flags, Strictness::Run, runtime).await;
+    loading::show(loaded.as_ref().map_or_else(|error| &error.diagnostics, |it| &it.warnings), runtime)?;
     Ok(loaded.ok())
 }

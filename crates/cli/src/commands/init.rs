@@ -6,17 +6,17 @@ mod linters;
 mod render;
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, bail};
-use visor::{Loader, Project};
+use visor::{Loader, Runtime};
 use visor_findings::visible;
 
 use self::files::OwnFiles;
 use self::linters::LinterStep;
-use crate::process::current_dir;
-use crate::{CliProcess, output};
+use crate::output;
+use crate::process::current_project;
 
 const CONFIG: &str = "visor.yaml";
 const WORKFLOWS: &str = ".github/workflows";
@@ -29,7 +29,7 @@ pub struct InitFlags {
     template: Option<String>,
 }
 
-pub async fn run(flags: InitFlags, process: &CliProcess) -> anyhow::Result<bool> {
+pub async fn run(flags: InitFlags, runtime: &Runtime) -> anyhow::Result<bool> {
     if let Some(template) = flags.template {
         bail!(
             "there are no templates such as `{}`: run `visor init` alone, which writes a configuration for the \
@@ -37,7 +37,7 @@ pub async fn run(flags: InitFlags, process: &CliProcess) -> anyhow::Result<bool>
             visible(&template)
         );
     }
-    let project = Project::open(current_dir()?, process.env.clone());
+    let project = current_project(runtime)?;
     let root = project.root();
     let files = OwnFiles::of(root)?;
     let steps = detect::steps(&files);
@@ -66,13 +66,13 @@ pub async fn run(flags: InitFlags, process: &CliProcess) -> anyhow::Result<bool>
 
     let is_new = kept_config.is_none();
     let notes =
-        if is_new { notes(&steps, &files, kept_workflow.as_deref(), process).await } else { Vec::new() };
+        if is_new { notes(&steps, &files, kept_workflow.as_deref(), runtime).await } else { Vec::new() };
     say_all("Note:", &notes)?;
     say_all("Next:", &next_steps(root, is_new, kept_workflow.is_none())).map(|()| true)
 }
 
 fn say(line: &str) -> anyhow::Result<()> {
-    output::print(io::stdout(), &format!("{}\n", visible(line)))
+    output::print(&format!("{}\n", visible(line)))
 }
 
 fn say_all(heading: &str, lines: &[String]) -> anyhow::Result<()> {
@@ -124,11 +124,11 @@ async fn notes(
     steps: &[LinterStep],
     files: &OwnFiles,
     kept_workflow: Option<&str>,
-    process: &CliProcess,
+    runtime: &Runtime,
 ) -> Vec<String> {
     let mut notes = Vec::new();
     for step in steps {
-        if !step.is_installed(&files.root, process).await {
+        if !step.is_installed(&files.root, runtime).await {
             notes.push(format!("The step {} will fail for now. {}", step.name, step.install_advice()));
         }
     }

@@ -5,14 +5,14 @@ use std::path::Path;
 
 use anyhow::{Context, bail};
 use similar::TextDiff;
-use visor::{Diagnostic, Level, Loader, Project, Source, Strictness};
+use visor::{Diagnostic, Level, Loader, Runtime, Source, Strictness};
 use visor_config::migrate::{Migration, migrate};
 use visor_findings::{count, overwrite, visible};
 
 use crate::args::ConfigFlags;
-use crate::loading::show;
-use crate::process::current_dir;
-use crate::{CliProcess, output};
+use crate::loading::{self, show};
+use crate::output;
+use crate::process::current_project;
 
 #[derive(clap::Args)]
 pub struct MigrateFlags {
@@ -25,19 +25,17 @@ pub struct MigrateFlags {
 
 /// Returns true if the file could be loaded. An old spelling that cannot be rewritten still works, so it
 /// does not fail the command.
-pub async fn run(flags: MigrateFlags, process: &CliProcess) -> anyhow::Result<bool> {
-    let project = Project::open(current_dir()?, process.env.clone());
-    let mut loader = project.loader();
-    loader.remote =
-        visor::remote_policy(flags.config.allowed_remote_patterns, flags.config.no_remote_extends);
+pub async fn run(flags: MigrateFlags, runtime: &Runtime) -> anyhow::Result<bool> {
+    let project = current_project(runtime)?;
+    let loader = loading::loader(&project, &flags.config);
     let path = flags.config.path.map(|path| path.to_string_lossy().into_owned());
-    let path = path.as_deref().or(process.env.non_empty("VISOR_CONFIG_PATH"));
+    let path = path.as_deref().or(runtime.env.non_empty("VISOR_CONFIG_PATH"));
 
-    let Some(migration) = prepare(&loader, path, process)? else { return Ok(false) };
+    let Some(migration) = prepare(&loader, path, runtime)? else { return Ok(false) };
     let (file, spellings) = (visible(&migration.file), count(migration.rewritten, "old spelling"));
     let diff = diff(&migration);
-    let masked = process.redactor.redact(&diff);
-    output::print(io::stdout(), &masked)?;
+    let masked = runtime.redactor.redact(&diff);
+    output::print(&masked)?;
 
     let mut left = migration.left.clone();
     let mut lines = vec![match migration.rewritten {
@@ -47,7 +45,7 @@ pub async fn run(flags: MigrateFlags, process: &CliProcess) -> anyhow::Result<bo
             overwrite(&project.root().join(&migration.file), migration.after.as_bytes())
                 .with_context(|| format!("cannot write {file}"))?;
             // The file is read again, because rewriting it has changed the line numbers of what is left.
-            left = prepare(&loader, path, process)?.map_or(left, |saved| saved.left);
+            left = prepare(&loader, path, runtime)?.map_or(left, |saved| saved.left);
             format!("Rewrote {spellings} in {file}.")
         }
         _ => format!("{spellings} in {file} can be rewritten. Nothing has changed yet: add --write."),
@@ -57,7 +55,7 @@ pub async fn run(flags: MigrateFlags, process: &CliProcess) -> anyhow::Result<bo
     }
     // A file that is only a part of the configuration cannot be validated alone.
     let whole = if migration.is_part { None } else { path };
-    let errors = validation_errors(&loader, whole, process).await;
+    let errors = validation_errors(&loader, whole, runtime).await;
     if !errors.is_empty() {
         let errors = count(errors.len(), "error");
         lines.push(format!(
@@ -68,26 +66,26 @@ pub async fn run(flags: MigrateFlags, process: &CliProcess) -> anyhow::Result<bo
         lines.push("What is left keeps working as it does now.".into());
     }
     lines.extend(migration.others.iter().map(|other| suggest(other, project.root(), &loader)));
-    show(&[left, errors].concat(), process)?;
-    output::print(io::stderr(), &(lines.join("\n") + "\n"))?;
+    show(&[left, errors].concat(), runtime)?;
+    output::print_to(io::stderr(), &(lines.join("\n") + "\n"))?;
     Ok(true)
 }
 
 /// Validates the file at `path`, or else the repository's configuration, and returns the errors.
-async fn validation_errors(loader: &Loader, path: Option<&str>, process: &CliProcess) -> Vec<Diagnostic> {
+async fn validation_errors(loader: &Loader, path: Option<&str>, runtime: &Runtime) -> Vec<Diagnostic> {
     let source = path.map_or(Source::Discover, Source::path);
-    let failure = loader.load(&process.evaluator, source, Strictness::Validate).await.err();
+    let failure = loader.load(&runtime.evaluator, source, Strictness::Validate).await.err();
     failure.into_iter().flat_map(|it| it.diagnostics).filter(|it| it.level == Level::Error).collect()
 }
 
 /// Computes the migration. If the file does not load, shows why and returns `None`.
-fn prepare(loader: &Loader, path: Option<&str>, process: &CliProcess) -> anyhow::Result<Option<Migration>> {
+fn prepare(loader: &Loader, path: Option<&str>, runtime: &Runtime) -> anyhow::Result<Option<Migration>> {
     match tokio::task::block_in_place(|| migrate(loader, path)) {
         Ok(None) => bail!(
             "there is no configuration to migrate; name one with --config, or start one with `visor init`"
         ),
         Ok(migration) => Ok(migration),
-        Err(error) => show(&error.diagnostics, process).map(|()| None),
+        Err(error) => show(&error.diagnostics, runtime).map(|()| None),
     }
 }
 

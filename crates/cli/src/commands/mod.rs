@@ -7,7 +7,6 @@ pub mod migrate;
 pub mod node;
 pub mod plan;
 pub mod runs;
-pub mod schema;
 pub mod serve;
 pub mod test;
 pub mod validate;

@@ -1,4 +1,4 @@
-//! `visor __node-sdk`: serves one call of the npm package's SDK, which starts it.
+//! `visor __node-sdk`: the npm package starts this hidden command once for each call of its SDK.
 
 mod channel;
 mod request;
@@ -10,17 +10,18 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use visor::{Diagnostic, Format, Level, LoadError, Loaded, LocalChange, LogReporter, Visor, VisorBuilder};
+use visor::{Diagnostic, Format, Level, LoadError, Loaded, LocalChange, LogReporter, Runtime, Visor};
 
 use self::channel::NodeCaller;
 use self::request::{NodeRequest, NodeRunOptions};
 use self::result::Executions;
 use crate::args::OutputFlags;
 use crate::author::author;
+use crate::output;
+use crate::process::visor_builder;
 use crate::signals::SignalWatcher;
-use crate::{CliProcess, output};
 
-/// Goes up when either end changes in a way that the other would misread.
+/// The version of the messages. Raise it here and in the npm package when one would misread the other.
 const PROTOCOL: u32 = 1;
 
 #[derive(clap::Args)]
@@ -32,7 +33,7 @@ pub struct NodeFlags {
     pub output: OutputFlags,
 }
 
-/// Why a call rejects.
+/// Why the call's promise is rejected. Each variant is one `code` of the JavaScript error.
 enum NodeError {
     Config(LoadError),
     Options(String),
@@ -45,55 +46,53 @@ impl From<anyhow::Error> for NodeError {
     }
 }
 
-pub async fn run(flags: NodeFlags, process: &CliProcess) -> anyhow::Result<bool> {
-    let refusal = match serve(&flags, process).await {
+pub async fn run(flags: NodeFlags, runtime: &Runtime) -> anyhow::Result<bool> {
+    let error = match serve(&flags, runtime).await {
         Ok(value) => {
             let mut message = json!({"type": "result"});
             message["value"] = value;
             return channel::send(&message).map(|()| true);
         }
-        Err(refusal) => refusal,
+        Err(error) => error,
     };
-    let (code, message, diagnostics) = match refusal {
+    let (code, message, diagnostics) = match error {
         NodeError::Config(error) => ("INVALID_CONFIG", error.to_string(), error.diagnostics),
         NodeError::Options(message) => ("INVALID_OPTIONS", message, Vec::new()),
         NodeError::Program(message) => ("BINARY_FAILED", message, Vec::new()),
     };
-    let diagnostics: Vec<_> = diagnostics.iter().map(|diagnostic| located(diagnostic, process)).collect();
-    let message = process.redact(&message);
+    let diagnostics: Vec<_> = diagnostics.iter().map(|it| masked_json(it, runtime)).collect();
+    let message = runtime.redactor.redact(&message);
     channel::send(&json!({"type": "error", "code": code, "message": message, "diagnostics": diagnostics}))?;
     Ok(false)
 }
 
-async fn serve(flags: &NodeFlags, process: &CliProcess) -> Result<Value, NodeError> {
+async fn serve(flags: &NodeFlags, runtime: &Runtime) -> Result<Value, NodeError> {
     if flags.protocol != PROTOCOL {
         let version = env!("CARGO_PKG_VERSION");
         return Err(NodeError::Program(format!("Visor {version} needs the same version of its npm package")));
     }
     let caller = NodeCaller::default();
-    let request: NodeRequest = serde_json::from_str(&caller.listen(&process.cancel).await?)
+    let request: NodeRequest = serde_json::from_str(&caller.listen(&runtime.cancel).await?)
         .map_err(|error| NodeError::Options(format!("the options cannot be read: {error}")))?;
     if !request.cwd.is_dir() {
         return Err(NodeError::Options(format!("`cwd` is not a directory: {}", request.cwd.display())));
     }
     let provenance = request.provenance();
-    let home = builder(&provenance.cwd, flags, process).allow_remote(provenance.allowed_remote).build();
-    let loading = process.cancel.run_until_cancelled(load(&home, &request, process));
+    let env = runtime.env.with([("VISOR_DEBUG", if flags.output.debug { "true" } else { "false" })]);
+    // The configuration may come from another directory than the one that it is run in.
+    let loader =
+        visor_builder(&provenance.cwd, env.clone(), runtime).allow_remote(provenance.allowed_remote).build();
+    let loading = runtime.cancel.run_until_cancelled(load(&loader, &request, runtime));
     let loaded = loading.await.ok_or_else(|| NodeError::Program("the call was cancelled".to_owned()))??;
-    let Some(options) = &request.run else { return Ok(request.editable(loaded, home.root())) };
+    let Some(options) = &request.run else { return Ok(request.config_object(loaded, loader.root())) };
 
-    let visor = builder(&request.cwd, flags, process).cache(process.env.cache_dir());
+    let visor = visor_builder(&request.cwd, env, runtime).cache(runtime.env.cache_dir());
     let visor = if options.answers_questions { visor.respondent(caller) } else { visor }.build();
-    run_steps(&visor, loaded, options, &request.cwd, flags, process).await
+    run_steps(&visor, loaded, options, &request.cwd, flags, runtime).await
 }
 
-fn builder(dir: &Path, flags: &NodeFlags, process: &CliProcess) -> VisorBuilder {
-    let debug = if flags.output.debug { "true" } else { "false" };
-    process.visor(dir, process.env.with([("VISOR_DEBUG", debug)]))
-}
-
-async fn load(visor: &Visor, request: &NodeRequest, process: &CliProcess) -> Result<Loaded, NodeError> {
-    let source = request.source(process.env.non_empty("VISOR_CONFIG_PATH"));
+async fn load(visor: &Visor, request: &NodeRequest, runtime: &Runtime) -> Result<Loaded, NodeError> {
+    let source = request.source(runtime.env.non_empty("VISOR_CONFIG_PATH"));
     let loaded = visor.load(source).await.map_err(NodeError::Config)?;
     if request.strict == Some(true) && !loaded.warnings.is_empty() {
         let mut diagnostics = loaded.warnings;
@@ -101,8 +100,9 @@ async fn load(visor: &Visor, request: &NodeRequest, process: &CliProcess) -> Res
         return Err(NodeError::Config(LoadError { diagnostics }));
     }
     for warning in &loaded.warnings {
-        let text = process.redact(&warning.to_string());
-        channel::send(&json!({"type": "warning", "text": text, "diagnostic": located(warning, process)}))?;
+        let text = runtime.redactor.redact(&warning.to_string());
+        let diagnostic = masked_json(warning, runtime);
+        channel::send(&json!({"type": "warning", "text": text, "diagnostic": diagnostic}))?;
     }
     Ok(loaded)
 }
@@ -113,7 +113,7 @@ async fn run_steps(
     options: &NodeRunOptions,
     cwd: &Path,
     flags: &NodeFlags,
-    process: &CliProcess,
+    runtime: &Runtime,
 ) -> Result<Value, NodeError> {
     let format = options.format.as_deref().map(str::parse::<Format>).transpose();
     let format = format.map_err(|error| NodeError::Options(error.to_string()))?;
@@ -126,7 +126,7 @@ async fn run_steps(
         .change(options.base.clone().map_or(LocalChange::Usual, LocalChange::Since))
         .code_context(true)
         .message(options.message.clone())
-        .author(author(&process.env))
+        .author(author(&runtime.env))
         .inputs(options.inputs.clone().unwrap_or_default())
         .max_parallelism(options.max_parallelism)
         .fail_fast(options.fail_fast == Some(true))
@@ -134,28 +134,28 @@ async fn run_steps(
         .debug(flags.output.debug)
         .reporter(LogReporter)
         .on_execution(move |it| recorder.lock().record(&it))
-        .cancel_on(process.cancel.clone())
+        .cancel_on(runtime.cancel.clone())
         .prepare()
         .map_err(|error| NodeError::Options(error.to_string()))?;
 
-    // Read before a step can edit the files.
+    // The change is read lazily, so it is read now, before a step can edit the files.
     let subject = tokio::task::block_in_place(|| prepared.run.subject.get().clone());
     let (plan, code) = (prepared.run.plan.clone(), prepared.run.code.clone());
-    SignalWatcher::new(&process.cancel).begin().map_err(anyhow::Error::from)?;
+    SignalWatcher::new(&runtime.cancel).begin().map_err(anyhow::Error::from)?;
     let outcome = prepared.start().await;
 
     let executions = std::mem::take(&mut *executions.lock());
     let mut value = result::describe(&outcome, &plan, executions);
-    value["repositoryInfo"] =
-        result::repository(&subject, visor.has_repository(), cwd, |it| process.redact(it));
+    value["repositoryInfo"] = result::repository(&subject, visor.has_repository(), cwd, &runtime.redactor);
     if let Some(format) = format {
-        value["report"] = output::as_text(&outcome.report(), format, &*code, process).into();
+        value["report"] = output::as_text(&outcome.report(), format, &*code, runtime).into();
     }
     Ok(value)
 }
 
-fn located(diagnostic: &Diagnostic, process: &CliProcess) -> Value {
-    let mut shown = diagnostic.clone();
-    std::iter::once(&mut shown.message).chain(&mut shown.help).for_each(|text| *text = process.redact(text));
-    json!(shown)
+fn masked_json(diagnostic: &Diagnostic, runtime: &Runtime) -> Value {
+    let mut masked = diagnostic.clone();
+    masked.message = runtime.redactor.redact(&masked.message);
+    masked.help = masked.help.map(|help| runtime.redactor.redact(&help));
+    json!(masked)
 }

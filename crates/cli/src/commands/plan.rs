@@ -4,15 +4,14 @@ mod json;
 mod mermaid;
 mod text;
 
-use std::io;
 use std::sync::Arc;
 
-use visor::{Omission, Outlined, Plan};
+use visor::{Omission, Outlined, Plan, Runtime};
 use visor_findings::visible;
 
 use super::config;
 use crate::args::{ConfigFlags, SelectionFlags};
-use crate::{CliProcess, output};
+use crate::output;
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -34,31 +33,30 @@ enum PlanFormat {
     Json,
 }
 
-/// The plan and the facts about it that the output formats print.
 struct PlanView<'a> {
     origin: &'a str,
     plan: &'a Plan,
     outline: Vec<Outlined<'a>>,
 }
 
-pub async fn run(flags: PlanFlags, process: &CliProcess) -> anyhow::Result<bool> {
-    let Some(loaded) = config::load(&flags.config, process).await? else { return Ok(false) };
+pub async fn run(flags: PlanFlags, runtime: &Runtime) -> anyhow::Result<bool> {
+    let Some(loaded) = config::load(&flags.config, runtime).await? else { return Ok(false) };
     let plan = Plan::new(Arc::new(loaded.config), &crate::local::selection(&flags.selection))?;
     let view = PlanView { origin: &loaded.origin.to_string(), plan: &plan, outline: plan.outline() };
     // Secrets are masked first, because the redactor would not recognise one that has been escaped.
     let on_one_line = |text: &str| {
-        visible(&process.redactor.redact(text).split_whitespace().collect::<Vec<_>>().join(" ")).into_owned()
+        visible(&runtime.redactor.redact(text).split_whitespace().collect::<Vec<_>>().join(" ")).into_owned()
     };
-    let document = match flags.output {
-        PlanFormat::Text => text::render(&view, &on_one_line),
-        PlanFormat::Mermaid => mermaid::render(&view, &on_one_line),
+    match flags.output {
+        PlanFormat::Text => output::print(&text::render(&view, &on_one_line))?,
+        PlanFormat::Mermaid => output::print(&mermaid::render(&view, &on_one_line))?,
         PlanFormat::Json => {
             let mut document = json::document(&view);
-            process.redactor.redact_json(&mut document);
-            format!("{document:#}\n")
+            runtime.redactor.redact_json(&mut document);
+            output::print_json(&document)?;
         }
-    };
-    output::print(io::stdout(), &document).map(|()| true)
+    }
+    Ok(true)
 }
 
 /// Says why a step is left out, and names the flags that would bring a tagged step in.

@@ -1,17 +1,15 @@
 //! `visor runs`: lists what the server has run, or shows one run.
 
-use std::io;
-
 use anyhow::Context;
 use serde_json::{Value, json};
-use visor::{Project, Source, Strictness};
+use visor::{Runtime, Strictness};
 use visor_findings::visible;
 use visor_server::{DatabaseLocation, RunRecord, RunStatus, RunStore};
 
 use crate::args::{ConfigFlags, TextOrJson};
 use crate::database::{self, DatabaseFlags};
-use crate::process::current_dir;
-use crate::{CliProcess, loading, output};
+use crate::process::current_project;
+use crate::{loading, output};
 
 const TIME: &str = "%Y-%m-%d %H:%M:%S";
 
@@ -35,24 +33,24 @@ pub struct RunsFlags {
     config: ConfigFlags,
 }
 
-pub async fn run(flags: RunsFlags, process: &CliProcess) -> anyhow::Result<bool> {
-    let store = RunStore::open_existing(&location(&flags, process).await?).await?;
+pub async fn run(flags: RunsFlags, runtime: &Runtime) -> anyhow::Result<bool> {
+    let store = RunStore::open_existing(&location(&flags, runtime).await?).await?;
     let text = look_up(&flags, &store).await;
     store.close().await;
-    output::print(io::stdout(), &text?).map(|()| true)
+    output::print(&text?).map(|()| true)
 }
 
-async fn location(flags: &RunsFlags, process: &CliProcess) -> anyhow::Result<DatabaseLocation> {
-    if let Some(location) = flags.database.given(process)? {
+async fn location(flags: &RunsFlags, runtime: &Runtime) -> anyhow::Result<DatabaseLocation> {
+    if let Some(location) = flags.database.given(runtime)? {
         return Ok(location);
     }
-    let project = Project::open(current_dir()?, process.env.clone());
-    let loaded = loading::load(&project, &flags.config, Source::Discover, Strictness::Run, process).await;
+    let project = current_project(runtime)?;
+    let loaded = loading::load(&project, &flags.config, Strictness::Run, runtime).await;
     if let Err(error) = &loaded {
-        loading::show(&error.diagnostics, process)?;
+        loading::show(&error.diagnostics, runtime)?;
     }
     let loaded = loaded.ok().context("the configuration is invalid; correct it, or pass --database")?;
-    database::default_location(&project, &loaded.origin.to_string(), &process.env)
+    database::default_location(project.root(), &loaded.origin, &runtime.env)
 }
 
 async fn look_up(flags: &RunsFlags, store: &RunStore) -> anyhow::Result<String> {
@@ -83,7 +81,7 @@ fn details(run: &RunRecord) -> String {
     let facts = [
         ("Run", Some(run.id.clone())),
         ("Status", Some(run.status.to_string())),
-        ("Event", Some(run.cause.to_string())),
+        ("Event", Some(run.event.to_string())),
         ("Source", Some(run.source.clone())),
         ("Due", run.scheduled_for.map(|time| format!("{} UTC", time.format(TIME)))),
         ("Queued", Some(format!("{} UTC", run.created_at.format(TIME)))),

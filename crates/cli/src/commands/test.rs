@@ -1,19 +1,18 @@
-//! `visor test`.
+//! `visor test`: finds the YAML test suites, and runs, lists or validates them.
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::builder::PossibleValuesParser;
-use visor::Project;
+use visor::{Project, Runtime};
 use visor_findings::{count, visible};
-use visor_test_runner::{Found, Options, Runner, Suite, SuiteResult, TestReport, Unmocked};
+use visor_test_runner::{MOCKABLE_TYPES, Runner, Suite, SuiteFiles, SuiteResult, TestOptions, TestReport};
 
 use crate::loading::show;
+use crate::output;
 use crate::process::current_dir;
 use crate::signals::SignalWatcher;
-use crate::{CliProcess, output};
 
 #[derive(clap::Args)]
 #[command(args_override_self = true)]
@@ -66,111 +65,91 @@ pub struct TestFlags {
     progress: Option<String>,
 }
 
-fn path_after(prefix: &str, text: &str) -> Result<PathBuf, String> {
+fn path_after(prefix: &str, text: &str) -> anyhow::Result<PathBuf> {
     let path = text.strip_prefix(prefix).filter(|path| !path.is_empty());
-    path.map(PathBuf::from).ok_or_else(|| format!("write it as {prefix}PATH"))
+    path.map(PathBuf::from).with_context(|| format!("write it as {prefix}PATH"))
 }
 
-fn step_type(name: &str) -> Result<String, String> {
-    let types = visor_test_runner::MOCKABLE_TYPES;
-    types
-        .contains(&name.trim())
-        .then(|| name.trim().to_owned())
-        .ok_or_else(|| format!("use {}", types.join(", ")))
+fn step_type(name: &str) -> anyhow::Result<String> {
+    ensure!(MOCKABLE_TYPES.contains(&name.trim()), "use {}", MOCKABLE_TYPES.join(", "));
+    Ok(name.trim().to_owned())
 }
 
-/// Returns whether every suite is sound and every case passed.
-pub async fn run(flags: TestFlags, process: &CliProcess, signals: &SignalWatcher) -> anyhow::Result<bool> {
+/// Returns true if every suite is valid and no case failed.
+pub async fn run(flags: TestFlags, runtime: &Runtime, signals: &SignalWatcher) -> anyhow::Result<bool> {
     let dir = visor_host::real_path(current_dir()?).context("cannot find the current directory")?;
     if flags.progress.is_some() {
         tracing::warn!("--progress has no effect");
     }
-    let found = find(&flags, &dir)?;
-    let searched = matches!(found, Found::Searched(_));
-    let paths = match found {
-        Found::Named(path) => vec![path],
-        Found::Searched(paths) => paths,
-    };
-    let suites: Vec<_> = paths.iter().map(|path| (path.as_path(), name_of(path, &dir))).collect();
-    if flags.list || flags.validate {
-        return inspect(&suites, &flags, process);
+    let wanted = flags.path.as_deref().or(flags.config.as_deref());
+    let only_reads = flags.list || flags.validate;
+    let suites = SuiteFiles::find(&dir, wanted, only_reads)?;
+    if only_reads {
+        return list_or_validate(&suites, &flags, runtime);
     }
     let documents = [&flags.json, &flags.report, &flags.summary].into_iter().flatten();
     documents.clone().filter(|path| !is_stdout(path)).try_for_each(|path| output::prepare(path))?;
-    // A document has standard output to itself.
+    // If a document goes to standard output, the results for people go to standard error.
     let is_stdout_taken = documents.clone().any(|path| is_stdout(path));
-    let say = |text: &str| match is_stdout_taken {
-        true => output::print(anstream::stderr(), &process.redactor.mask(text)),
-        false => output::print(anstream::stdout(), &process.redactor.mask(text)),
+    let say = |text: &str| {
+        let text = runtime.redactor.mask(text);
+        if is_stdout_taken {
+            output::print_to(anstream::stderr(), &text)
+        } else {
+            output::print_to(anstream::stdout(), &text)
+        }
     };
 
     signals.begin()?;
-    let tell = |suite: &SuiteResult| {
-        show(&suite.diagnostics, process)?;
+    let print_suite = |suite: &SuiteResult| {
+        show(&suite.diagnostics, runtime)?;
         suite.warnings().for_each(|warning| tracing::warn!("{}: {warning}", suite.file));
         say(&suite.text())
     };
-    let report = TestReport { suites: runner(&flags, &dir, process)?.run(&suites, tell).await?, searched };
-    if let Some(filter) = flags.only.as_ref().filter(|_| report.passed() && report.cases().next().is_none()) {
-        warn_of_no_match(filter);
+    let report = runner(&flags, dir, runtime)?.run(&suites, print_suite).await?;
+    if report.passed() && report.cases().next().is_none() {
+        warn_of_no_match(&flags);
     }
     say(&format!("{}\n", report.totals()))?;
-    write_documents(&flags, &report, process)?;
+    write_documents(&flags, &report, runtime)?;
     Ok(report.passed())
 }
 
-fn warn_of_no_match(filter: &str) {
-    tracing::warn!("no case matches `{filter}`; `visor test --list` shows their names");
-}
-
-fn find(flags: &TestFlags, dir: &Path) -> anyhow::Result<Found> {
-    let Some(wanted) = flags.path.as_deref().or(flags.config.as_deref()) else {
-        let usual = visor_test_runner::usual_suite(dir).filter(|_| flags.list || flags.validate);
-        return Ok(usual.map_or_else(|| visor_test_runner::find(dir, None), |path| Ok(Found::Named(path)))?);
-    };
-    let found = visor_test_runner::find(dir, Some(wanted))?;
-    match &found {
-        Found::Searched(paths) if paths.is_empty() => tracing::warn!("no test suite was found in `{wanted}`"),
-        Found::Named(path) if visor_host::real_path(dir.join(wanted)).is_ok_and(|named| named != *path) => {
-            tracing::warn!("`{wanted}` is not named *.tests.yaml, so {} is used instead", name_of(path, dir));
-        }
-        _ => {}
+fn warn_of_no_match(flags: &TestFlags) {
+    if let Some(filter) = &flags.only {
+        tracing::warn!("no case matches `{filter}`; `visor test --list` shows their names");
     }
-    Ok(found)
-}
-
-fn name_of(path: &Path, dir: &Path) -> String {
-    path.strip_prefix(dir).unwrap_or(path).to_string_lossy().into_owned()
 }
 
 fn is_stdout(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-fn runner(flags: &TestFlags, dir: &Path, process: &CliProcess) -> anyhow::Result<Runner> {
-    let mut loader = Project::open(dir, process.env.clone()).loader();
+fn runner(flags: &TestFlags, dir: PathBuf, runtime: &Runtime) -> anyhow::Result<Runner> {
+    let mut loader = Project::open(&dir, runtime.env.clone()).loader();
     loader.remote = visor::remote_policy(flags.allowed_remote_patterns.clone(), false);
-    let options = Options {
-        filter: flags.only.clone(),
+    let max_suites = flags.max_suites.or(std::thread::available_parallelism().ok());
+    let options = TestOptions {
+        filter: flags.only.clone().unwrap_or_default(),
         bail: flags.bail,
         max_parallel: flags.max_parallel.map(NonZeroUsize::get),
-        max_suites: flags
-            .max_suites
-            .or(std::thread::available_parallelism().ok())
-            .map_or(1, NonZeroUsize::get),
-        unmocked: if flags.no_mocks { Unmocked::All } else { Unmocked::Types(flags.no_mocks_for.clone()) },
+        max_suites: max_suites.map_or(1, NonZeroUsize::get),
+        unmocked: if flags.no_mocks {
+            MOCKABLE_TYPES.map(String::from).into()
+        } else {
+            flags.no_mocks_for.clone()
+        },
         debug: flags.debug,
     };
-    Runner::new(dir.to_owned(), loader, process.evaluator.clone(), options, process.cancel.clone())
-        .context("cannot make a temporary folder")
+    Runner::new(dir, loader, runtime, options).context("cannot make a temporary folder")
 }
 
-/// Reads each suite, and prints its cases or that it is valid.
-fn inspect(suites: &[(&Path, String)], flags: &TestFlags, process: &CliProcess) -> anyhow::Result<bool> {
+/// Handles `--list` and `--validate`, which run nothing. Returns true if every suite is valid.
+fn list_or_validate(suites: &SuiteFiles, flags: &TestFlags, runtime: &Runtime) -> anyhow::Result<bool> {
     let (mut are_valid, mut has_listed) = (true, false);
-    for (path, name) in suites {
+    for (path, name) in &suites.files {
         let suite = Suite::read(path, name);
-        show(suite.as_ref().map_or_else(|error| &error.diagnostics, |suite| &suite.warnings), process)?;
+        show(suite.as_ref().map_or_else(|error| &error.diagnostics, |suite| &suite.warnings), runtime)?;
         are_valid &= suite.is_ok();
         let text = match suite {
             Ok(suite) if flags.list => {
@@ -184,18 +163,18 @@ fn inspect(suites: &[(&Path, String)], flags: &TestFlags, process: &CliProcess) 
             Ok(suite) => format!("Valid: {name} ({})\n", count(suite.case_count(), "case")),
             Err(_) => continue,
         };
-        output::print(anstream::stdout(), &text)?;
+        output::print_to(anstream::stdout(), &text)?;
     }
-    if let Some(filter) = flags.only.as_ref().filter(|_| flags.list && are_valid && !has_listed) {
-        warn_of_no_match(filter);
+    if flags.list && are_valid && !has_listed {
+        warn_of_no_match(flags);
     }
     Ok(are_valid)
 }
 
-fn write_documents(flags: &TestFlags, report: &TestReport, process: &CliProcess) -> anyhow::Result<()> {
-    let write = |path: &Path, text: String| match process.redactor.mask(&text) {
-        text if is_stdout(path) => output::print(io::stdout(), &text),
-        text => fs::write(path, &*text).with_context(|| format!("cannot write {}", path.display())),
+fn write_documents(flags: &TestFlags, report: &TestReport, runtime: &Runtime) -> anyhow::Result<()> {
+    let write = |path: &Path, text: String| {
+        let text = runtime.redactor.mask(&text);
+        if is_stdout(path) { output::print(&text) } else { output::save(path, &text) }
     };
     if let Some(path) = &flags.json {
         write(path, format!("{:#}\n", report.json()))?;

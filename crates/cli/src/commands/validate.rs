@@ -1,14 +1,12 @@
 //! `visor validate`: reports every mistake in the configuration.
 
-use std::io;
-
 use serde_json::json;
-use visor::{Loaded, Project, Source, Strictness};
+use visor::{Level, Loaded, Runtime, Strictness};
 use visor_findings::count;
 
 use crate::args::{ConfigFlags, TextOrJson};
-use crate::process::current_dir;
-use crate::{CliProcess, loading, output};
+use crate::process::current_project;
+use crate::{loading, output};
 
 #[derive(clap::Args)]
 pub struct ValidateFlags {
@@ -20,26 +18,24 @@ pub struct ValidateFlags {
 }
 
 /// Returns whether the configuration is valid.
-pub async fn run(flags: ValidateFlags, process: &CliProcess) -> anyhow::Result<bool> {
-    let project = Project::open(current_dir()?, process.env.clone());
+pub async fn run(flags: ValidateFlags, runtime: &Runtime) -> anyhow::Result<bool> {
     let loaded =
-        loading::load(&project, &flags.config, Source::Discover, Strictness::Validate, process).await;
+        loading::load(&current_project(runtime)?, &flags.config, Strictness::Validate, runtime).await;
     let diagnostics = loaded.as_ref().map_or_else(|error| &error.diagnostics, |loaded| &loaded.warnings);
     if flags.output == TextOrJson::Json {
         let steps = loaded.iter().flat_map(|loaded| loaded.config.steps.values());
         let steps: Vec<_> =
             steps.map(|step| json!({"name": step.name, "type": step.kind.type_name()})).collect();
         let mut document = json!({"valid": loaded.is_ok(), "diagnostics": diagnostics, "steps": steps});
-        process.redactor.mask_json(&mut document);
-        output::print(io::stdout(), &format!("{document:#}\n"))?;
+        runtime.redactor.mask_json(&mut document);
+        output::print_json(&document)?;
         return Ok(loaded.is_ok());
     }
-    loading::show(diagnostics, process)?;
+    loading::show(diagnostics, runtime)?;
     match &loaded {
-        Ok(loaded) => output::print(anstream::stdout(), &summary(loaded))?,
+        Ok(loaded) => output::print_to(anstream::stdout(), &summary(loaded))?,
         Err(_) => {
-            let errors =
-                diagnostics.iter().filter(|diagnostic| diagnostic.level == visor::Level::Error).count();
+            let errors = diagnostics.iter().filter(|diagnostic| diagnostic.level == Level::Error).count();
             tracing::error!("the configuration is invalid: {}", count(errors, "error"));
         }
     }

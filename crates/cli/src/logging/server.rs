@@ -16,8 +16,7 @@ use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::time::{FormatTime, SystemTime};
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
-use visor::Environment;
-use visor_host::Redactor;
+use visor::{Environment, Redactor};
 
 use super::{LogSanitizer, install, level_of_environment, level_of_flags, message, targets};
 use crate::telemetry::Telemetry;
@@ -45,7 +44,6 @@ enum LogFormat {
     Json,
 }
 
-/// Starts the server's log, and telemetry if it is enabled.
 pub fn start_for_server(flags: &ServerLogFlags, env: &Environment, redactor: &Redactor) -> Option<Telemetry> {
     let variable = env.non_empty("VISOR_LOG_FORMAT").map(|name| LogFormat::from_str(name, true));
     let format = flags.log_format.or(variable.clone().and_then(Result::ok)).unwrap_or(LogFormat::Text);

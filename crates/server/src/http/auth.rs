@@ -6,15 +6,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
+use visor::{Environment, Runtime};
 use visor_config::{ServerAuth, ServerAuthScheme};
-use visor_host::{Environment, Redactor};
 
 use super::rejection::HttpRejection;
 use super::{ListenError, setting};
 
 const SIGNATURE_HEADERS: [&str; 2] = ["x-webhook-signature", "x-hub-signature-256"];
 
-/// How requests are authenticated.
 pub(super) enum Authenticator {
     Open,
     Header(ExpectedAuthorization),
@@ -40,11 +39,8 @@ pub(super) struct Signature {
 }
 
 impl Authenticator {
-    pub(super) fn new(
-        auth: &ServerAuth,
-        env: &Environment,
-        redactor: &Redactor,
-    ) -> Result<Self, ListenError> {
+    pub(super) fn new(auth: &ServerAuth, runtime: &Runtime) -> Result<Self, ListenError> {
+        let Runtime { env, redactor, .. } = runtime;
         let masked = |secret: String| {
             redactor.add(&secret);
             secret

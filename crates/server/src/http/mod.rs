@@ -19,8 +19,7 @@ use axum::routing::get;
 use axum_server::Handle;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
-use visor_config::Config;
-use visor_host::{Environment, Redactor};
+use visor::{Config, Runtime};
 
 use crate::queue::{Inbox, RunStore};
 use auth::Authenticator;
@@ -30,21 +29,12 @@ use metrics::Metrics;
 /// The size of a connection's read buffer, which is also the limit on the size of a request's headers.
 const CONNECTION_BUFFER: usize = 64 << 10;
 
-/// Why the server cannot listen.
 #[derive(Debug, thiserror::Error)]
 pub enum ListenError {
     #[error("`http_server.{key}` {problem}")]
     Setting { key: String, problem: String },
     #[error("cannot listen on {host} port {port}: {cause}; choose another with --host or --port")]
     Address { host: String, port: u16, cause: io::Error },
-}
-
-/// The values of `--host` and `--port`, which override the configuration.
-#[derive(Debug, Clone, Default)]
-pub struct Address {
-    pub host: Option<String>,
-    /// 0 asks for any free port.
-    pub port: Option<u16>,
 }
 
 /// A bound port. Requests are answered once `serve` is called.
@@ -56,7 +46,6 @@ pub struct HttpListener {
     tls: Option<tls::LoggingAcceptor>,
 }
 
-/// The state that all request handlers share.
 struct HandlerState {
     auth: Authenticator,
     paths: HashSet<String>,
@@ -67,20 +56,21 @@ struct HandlerState {
 }
 
 impl HttpListener {
-    /// Reads the credentials and certificates, which `redactor` then hides, and opens the port.
+    /// Reads the credentials and certificates, adds them to the redactor, and opens the port. `host` and
+    /// `port` override the configuration's, and port 0 asks for any free one.
     pub fn bind(
         config: Arc<Config>,
-        address: &Address,
-        env: &Environment,
-        redactor: &Redactor,
+        host: Option<&str>,
+        port: Option<u16>,
+        runtime: &Runtime,
     ) -> Result<Self, ListenError> {
         let settings = &config.http_server;
-        let auth = Authenticator::new(&settings.auth, env, redactor)?;
-        let tls = if settings.tls.is_on() { Some(tls::load(&settings.tls, env, redactor)?) } else { None };
+        let auth = Authenticator::new(&settings.auth, runtime)?;
+        let tls = if settings.tls.is_on() { Some(tls::load(&settings.tls, runtime)?) } else { None };
         let is_guarded = !matches!(auth, Authenticator::Open) || tls::checks_clients(&settings.tls);
         let default_host = if is_guarded { "0.0.0.0" } else { "127.0.0.1" };
-        let host = address.host.as_deref().or(settings.host.as_deref()).unwrap_or(default_host).trim();
-        let port = address.port.unwrap_or(settings.port);
+        let host = host.or(settings.host.as_deref()).unwrap_or(default_host).trim();
+        let port = port.unwrap_or(settings.port);
         let refused = |cause| ListenError::Address { host: host.to_owned(), port, cause };
         let socket = TcpListener::bind((host.trim_matches(['[', ']']), port)).map_err(refused)?;
         let address = socket.local_addr().map_err(refused)?;

@@ -15,8 +15,8 @@ use rustls::server::danger::ClientCertVerifier;
 use rustls::{RootCertStore, ServerConfig};
 use tokio::net::TcpStream;
 use tracing::{debug, warn};
+use visor::{Environment, Runtime};
 use visor_config::ServerTls;
-use visor_host::{Environment, Redactor};
 
 use super::ListenError;
 use super::setting::{mistake, resolve};
@@ -43,13 +43,11 @@ impl<S: Send + 'static> Accept<TcpStream, S> for LoggingAcceptor {
 /// Returns the message of a TLS error, with advice if the cause is an X.509 v1 certificate. The message
 /// is searched because rustls has no error variant for that case.
 fn explain(error: &dyn Display) -> String {
-    match error.to_string() {
-        text if text.contains("UnsupportedCertVersion") => {
-            "the certificate is not X.509 v3; issue it with an extension, such as `basicConstraints=CA:FALSE`"
-                .into()
-        }
-        text => text,
+    let message = error.to_string();
+    if !message.contains("UnsupportedCertVersion") {
+        return message;
     }
+    "the certificate is not X.509 v3; issue it with an extension, such as `basicConstraints=CA:FALSE`".into()
 }
 
 /// True if clients must present a certificate.
@@ -57,11 +55,8 @@ pub(super) fn checks_clients(tls: &ServerTls) -> bool {
     tls.is_on() && tls.ca.is_some() && tls.reject_unauthorized != Some(false)
 }
 
-pub(super) fn load(
-    tls: &ServerTls,
-    env: &Environment,
-    redactor: &Redactor,
-) -> Result<LoggingAcceptor, ListenError> {
+pub(super) fn load(tls: &ServerTls, runtime: &Runtime) -> Result<LoggingAcceptor, ListenError> {
+    let Runtime { env, redactor, .. } = runtime;
     let chain = certificates("tls.cert", tls.cert.as_deref(), env)?;
     let key = pem("tls.key", tls.key.as_deref(), env)?;
     redactor.add(&key);

@@ -21,7 +21,7 @@ pub(crate) struct WorkerLease {
 #[derive(Debug)]
 pub(crate) struct Claim {
     pub(crate) id: String,
-    pub(crate) cause: RunEventKind,
+    pub(crate) event: RunEventKind,
     pub(crate) source: String,
     pub(crate) created_at: DateTime<Utc>,
     pub(crate) input: Vec<u8>,
@@ -31,7 +31,6 @@ pub(crate) struct Claim {
     handed_back: i64,
 }
 
-/// How a run ended.
 #[derive(Debug)]
 pub(crate) struct FinishedRun {
     pub(crate) status: RunStatus,
@@ -50,10 +49,8 @@ impl Claim {
 impl WorkerLease {
     pub(crate) async fn register(store: &RunStore) -> StoreResult<Self> {
         let worker = WorkerContext::new(&Ulid::generate().to_string());
-        store
-            .database
-            .transaction(TIME_LIMIT, async |transaction| transaction.register(&worker).await)
-            .await?;
+        let register = async |transaction: &mut Transaction| transaction.register(&worker).await;
+        store.database.transaction(TIME_LIMIT, register).await?;
         Ok(Self { store: store.clone(), worker })
     }
 
@@ -99,9 +96,9 @@ impl WorkerLease {
                 transaction.execute("DELETE FROM apalis.jobs WHERE id = $1", &[(&id).into()]).await?;
                 return Ok(None);
             };
-            let cause = RunEventKind::from_column(&event);
+            let event = RunEventKind::from_column(&event);
             let created_at = DateTime::from_timestamp_millis(created_at).unwrap_or_default();
-            Ok(Some(Claim { id, cause, source, created_at, input: job.args, attempts, handed_back }))
+            Ok(Some(Claim { id, event, source, created_at, input: job.args, attempts, handed_back }))
         };
         self.store.database.transaction(TIME_LIMIT, claim).await
     }
@@ -123,19 +120,16 @@ impl WorkerLease {
                 let sql = "UPDATE visor_runs SET status = $2, finished_at = $3, error = $4, result = $5 WHERE id = $1";
                 // PostgreSQL cannot store the NUL character in text.
                 let error = finished.error.as_ref().map(|error| error.replace('\0', "\u{fffd}"));
-                let (error, result) =
-                    (Param::Text(error.as_deref()), Param::Text(finished.result.as_deref()));
+                let error = Param::Text(error.as_deref());
+                let result = Param::Text(finished.result.as_deref());
                 let status: &str = finished.status.into();
-                transaction
-                    .execute(sql, &[id.into(), status.into(), Utc::now().into(), error, result])
-                    .await?;
+                let params = [id.into(), status.into(), Utc::now().into(), error, result];
+                transaction.execute(sql, &params).await?;
             }
             Ok(())
         };
-        self.store
-            .database
-            .transaction(time_limit_for(finished.result.as_ref().map_or(0, String::len)), finish)
-            .await
+        let limit = time_limit_for(finished.result.as_ref().map_or(0, String::len));
+        self.store.database.transaction(limit, finish).await
     }
 
     /// Queues the run again, unless this process has lost it. The attempt does not count as a crash.

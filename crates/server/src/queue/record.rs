@@ -24,8 +24,7 @@ pub(super) type RunRow =
 #[serde(rename_all = "camelCase")]
 pub struct RunRecord {
     pub id: String,
-    #[serde(rename = "event")]
-    pub cause: RunEventKind,
+    pub event: RunEventKind,
     /// The endpoint's path, the scheduled step, or `cron:ID`.
     pub source: String,
     pub status: RunStatus,
@@ -49,7 +48,6 @@ pub struct RunRecord {
     pub result: Option<Value>,
 }
 
-/// The kind of event that queued a run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Display, IntoStaticStr)]
 #[serde(into = "&str")]
 pub enum RunEventKind {
@@ -72,7 +70,6 @@ pub enum RunStatus {
     Abandoned,
 }
 
-/// A name that is not that of a [`RunStatus`].
 #[derive(Debug, thiserror::Error)]
 #[error("unknown status `{0}`: use queued, running, passed, failed, abandoned")]
 pub struct UnknownRunStatus(String);
@@ -83,7 +80,7 @@ impl RunRecord {
         let time = |millis: Millis| millis.and_then(DateTime::from_timestamp_millis);
         Ok(Self {
             id,
-            cause: RunEventKind::from_column(&event),
+            event: RunEventKind::from_column(&event),
             source,
             status: status.parse()?,
             attempts: attempts.unsigned_abs(),

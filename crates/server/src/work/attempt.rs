@@ -67,7 +67,7 @@ impl Attempt {
             ended = &mut execution => ended,
             // Another replica may take the run over once the lease expires. A webhook may run twice, so it
             // goes on, but a scheduled run must never overlap itself.
-            () = self.lease_expiring(), if self.claim.cause == RunEventKind::Schedule => {
+            () = self.lease_expiring(), if self.claim.event == RunEventKind::Schedule => {
                 warn!("stopping the run: the database is away, and another replica may take it over");
                 self.stop.cancel();
                 execution.await

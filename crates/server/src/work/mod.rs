@@ -31,7 +31,6 @@ const SILENCE: Duration = Duration::from_secs(15);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
 
-/// Why workers could not be started.
 #[derive(Debug, thiserror::Error)]
 pub enum WorkError {
     #[error(
@@ -69,7 +68,7 @@ struct WorkerState {
 impl Workers {
     /// Starts to carry out the runs of `store`, and to queue those of the configuration's schedules.
     pub async fn start(store: &RunStore, pipeline: Pipeline) -> Result<Self, WorkError> {
-        let schedules = CronSchedule::all(&pipeline.config, pipeline.zone.as_deref())?;
+        let schedules = CronSchedule::all(&pipeline.config, pipeline.env.non_empty("TZ"))?;
         let lease = WorkerLease::register(store).await?;
         let mut periodic_tasks = JoinSet::new();
         for schedule in schedules {

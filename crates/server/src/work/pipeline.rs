@@ -7,8 +7,8 @@ use chrono::SecondsFormat;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 use visor::{
-    Author, Config, Delivery, Engine, Event, Format, LocalChange, LocalChangeError, LogReporter, PlanError,
-    Project, RenderOptions, RunOptions, RunRequest, RunResult, StepResult,
+    Author, Config, Delivery, Engine, Environment, Event, Format, LocalChange, LocalChangeError, LogReporter,
+    PlanError, Project, RenderOptions, RunOptions, RunRequest, RunResult, StepResult,
 };
 use visor_change::Workspace;
 use visor_host::MemoryFiles;
@@ -16,20 +16,17 @@ use visor_host::MemoryFiles;
 use super::{schedule, selection};
 use crate::queue::{Claim, FinishedRun, RunEventKind, RunStatus, Webhook};
 
-/// What runs are carried out with.
+/// The configuration, engine and project that every run of this server uses.
 pub struct Pipeline {
     pub config: Arc<Config>,
     pub engine: Engine,
     pub project: Project,
-    /// The value of `TZ`: the zone of schedules for which the configuration names none.
-    pub zone: Option<String>,
+    /// The server's own variables, which give the default time zone and the cache folder.
+    pub env: Environment,
     /// The folder in which workspaces are made.
     pub workspaces: PathBuf,
-    /// The folder that keeps reviews for later runs.
-    pub cache: Option<PathBuf>,
 }
 
-/// Why a stored run cannot start.
 #[derive(Debug, thiserror::Error)]
 enum StartError {
     #[error("no `http_input` step has `endpoint: {0}`, so nothing ran")]
@@ -47,10 +44,10 @@ enum StartError {
 }
 
 impl Pipeline {
-    /// How the run ended, or `None` if `stop` cut it short.
+    /// Executes the run. Returns `None` if `stop` cut it short.
     pub(super) async fn execute(&self, claim: &Claim, stop: &CancellationToken) -> Option<FinishedRun> {
         info!("run {} started, for {}", claim.id, claim.source);
-        let request = match claim.cause {
+        let request = match claim.event {
             RunEventKind::Webhook => self.request_for_delivery(claim),
             RunEventKind::Schedule => self.request_for_schedule(&claim.source),
         };
@@ -62,7 +59,7 @@ impl Pipeline {
         request.options.workspace.name = Some(format!("{}-{}", claim.id, claim.attempts + 1));
         let result = request.prepare(self.engine.clone()).cancel_on(stop).reporter(LogReporter).start().await;
         result.notes.iter().for_each(|note| warn!("{note}"));
-        (!result.interrupted).then(|| self.ending(&result))
+        (!result.interrupted).then(|| self.finished_run(&result))
     }
 
     /// Removes the workspaces that dead processes left on this machine, even if this run will need none.
@@ -103,11 +100,11 @@ impl Pipeline {
         if plan.steps().next().is_none() {
             return Err(StartError::NoSteps { notes: plan.notes() });
         }
-        let options = RunOptions { cache: self.cache.clone(), ..RunOptions::default() };
+        let options = RunOptions { cache: self.env.cache_dir(), ..RunOptions::default() };
         Ok(RunRequest { options, ..self.project.request(plan, LocalChange::Usual)? })
     }
 
-    fn ending(&self, result: &RunResult) -> FinishedRun {
+    fn finished_run(&self, result: &RunResult) -> FinishedRun {
         // The JSON format uses neither the source files nor the width limits.
         let code = MemoryFiles::default();
         let options = RenderOptions {

@@ -1,4 +1,4 @@
-//! `outputs` and `workflow_output`, and the matchers of values.
+//! Checks `outputs` and `workflow_output`, with matchers such as `equals` and `gt`.
 
 use serde_json::{Map, Value, json};
 use visor_config::Key;
@@ -6,18 +6,15 @@ use visor_expr::{Context, Data};
 use visor_findings::count;
 
 use super::value::{at_path, is_equal, is_match, js_string};
-use super::{Check, Mismatch, prompts};
-use crate::suite::expect::{Index, Output, OutputFilter, Turn};
+use super::{Checker, Mismatch, prompts};
+use crate::suite::expect::{ExpectedOutput, Index, OutputFilter, Turn};
 
-impl<'a> Check<'a> {
+impl<'a> Checker<'a> {
     pub(super) fn outputs(&mut self) {
-        for (at, entry) in &self.setting.stage.expect.outputs {
+        for (at, entry) in &self.context.stage.expect.outputs {
             let step = &entry.step;
-            let Some(output) =
-                self.select(at, step, self.index(entry.index, entry.turn), entry.filter.as_ref())
-            else {
-                continue;
-            };
+            let index = self.index(entry.index, entry.turn);
+            let Some(output) = self.select(at, step, index, entry.filter.as_ref()) else { continue };
             if entry.equals.as_ref().is_some_and(|wanted| wanted.is_array() || wanted.is_object()) {
                 let problem =
                     self.fail(&at.key("equals"), "in `outputs`, `equals` compares only scalars".to_owned());
@@ -29,7 +26,7 @@ impl<'a> Check<'a> {
     }
 
     pub(super) async fn workflow_output(&mut self) {
-        let stage = self.setting.stage;
+        let stage = self.context.stage;
         if stage.is_in_flow() || stage.expect.workflow_output.is_empty() {
             return;
         }
@@ -39,15 +36,15 @@ impl<'a> Check<'a> {
         }
     }
 
+    /// Returns which output an entry means. Its `turn`, if it has one, overrides its `index`.
     pub(super) fn index(&self, index: Index, turn: Option<Turn>) -> Index {
-        let number = turn.and_then(|turn| match turn {
-            Turn::Number(number) => Some(number),
-            Turn::Current => self.setting.stage.turn,
-        });
-        number.map_or(index, |number| Index::At(number - 1))
+        match (turn, self.context.stage.turn) {
+            (Some(Turn::Number(number)), _) | (Some(Turn::Current), Some(number)) => Index::At(number - 1),
+            _ => index,
+        }
     }
 
-    /// One of the outputs of `step`. To select none is a failure.
+    /// Returns the output of `step` that `filter`, or else `index`, selects. Adds a problem if there is none.
     pub(super) fn select(
         &mut self,
         at: &Key,
@@ -68,12 +65,12 @@ impl<'a> Check<'a> {
                 }
                 None => (index.describe("an output"), count(history.len(), "output")),
             };
-            self.differ(at, format!("the outputs of `{step}`"), &wanted, &actual, Some(step));
+            self.fail_with_values(at, format!("the outputs of `{step}`"), &wanted, &actual, Some(step));
         }
         selected
     }
 
-    fn compare(&mut self, at: &Key, entry: &Output, whole: &Value, what: &str, step: Option<&str>) {
+    fn compare(&mut self, at: &Key, entry: &ExpectedOutput, whole: &Value, what: &str, step: Option<&str>) {
         let (path, value) = (&entry.path, at_path(whole, &entry.path));
         for Mismatch { key, expected } in mismatches(entry, value.as_ref()) {
             let summary = if path.is_empty() { what.to_owned() } else { format!("`{path}` in {what}") };
@@ -81,40 +78,40 @@ impl<'a> Check<'a> {
                 Some(value) => self.quoted(value),
                 None => format!("nothing at that path of {}", self.quoted(whole)),
             };
-            self.differ(&at.key(key), summary, &expected, &actual, step);
+            self.fail_with_values(&at.key(key), summary, &expected, &actual, step);
         }
     }
 
-    /// The configuration's top-level `outputs`; with none, a lone step's output or a map by step.
+    /// Evaluates the configuration's top-level `outputs`. If it has none, returns the last output of each
+    /// step by name, or that output alone if only one step ran.
     pub(super) async fn evaluate_outputs(&mut self) -> Value {
-        let (config, evaluator) = (self.setting.config, &self.setting.runner.evaluator);
-        let record = self.happened.record.iter();
+        let (config, evaluator) = (self.context.config, &self.context.runner.runtime.evaluator);
+        let record = self.recording.steps.iter();
         let mut last: Map<_, _> =
             record.filter_map(|(name, it)| Some((name.clone(), it.history.last()?.clone()))).collect();
         if config.outputs.is_empty() {
             last.retain(|name, _| config.steps.contains_key(name));
-            return if last.len() == 1 {
-                last.into_values().collect::<Vec<_>>().remove(0)
-            } else {
-                last.into()
+            return match last.values().next() {
+                Some(only) if last.len() == 1 => only.clone(),
+                _ => last.into(),
             };
         }
-        let (steps, subject) = (Data::from(Value::from(last)), &self.setting.stage.scene.subject);
+        let (steps, subject) = (Data::from(Value::from(last)), &self.context.stage.fixture.subject);
         let pr = json!({"number": subject.number, "title": subject.title, "body": subject.body, "author": subject.author});
-        let context = Context::default().with("outputs", steps.clone()).with("steps", steps).with("pr", pr);
-        let context = context.with("log", Data::function(|_| Ok(None)));
+        let variables = Context::default().with("outputs", steps.clone()).with("steps", steps).with("pr", pr);
+        let variables = variables.with("log", Data::function(|_| Ok(None)));
         let mut outputs = Map::new();
         for output in &config.outputs {
             let parsed =
                 |text: String| Some(serde_json::from_str(&text).unwrap_or_else(|_| text.trim().into()));
             let value = match (&output.value_js, &output.value) {
-                (Some(code), _) => evaluator.eval(code, &context).await.map(|evaluated| evaluated.value),
-                (None, Some(liquid)) => evaluator.render(liquid, &context).await.map(parsed),
+                (Some(code), _) => evaluator.eval(code, &variables).await.map(|evaluated| evaluated.value),
+                (None, Some(liquid)) => evaluator.render(liquid, &variables).await.map(parsed),
                 (None, None) => Ok(None),
             };
             let value = value.unwrap_or_else(|error| {
                 let warning = format!("the workflow's output `{}` is null: {error}", output.name);
-                self.warnings.push(self.happened.redactor.mask(&warning).into_owned());
+                self.warnings.push(self.recording.redactor.mask(&warning).into_owned());
                 Some(Value::Null)
             });
             outputs.extend(value.map(|value| (output.name.clone(), value)));
@@ -129,15 +126,17 @@ fn fits(filter: &OutputFilter, output: &Value) -> bool {
         && filter.matches.as_ref().is_none_or(|pattern| is_match(pattern, &js_string(value.as_ref())))
 }
 
-fn mismatches(entry: &Output, value: Option<&Value>) -> Vec<Mismatch> {
+fn mismatches(entry: &ExpectedOutput, value: Option<&Value>) -> Vec<Mismatch> {
     let mut found =
         prompts::mismatches(&js_string(value), &entry.contains, &entry.not_contains, &entry.matches);
     for (key, wanted) in [("equals", &entry.equals), ("equalsDeep", &entry.equals_deep)] {
         let unmet = wanted.iter().filter(|wanted| !value.is_some_and(|value| is_equal(value, wanted)));
         found.extend(unmet.map(|wanted| Mismatch { key, expected: wanted.to_string() }));
     }
-    let unmet =
-        entry.contains_unordered.iter().filter(|wanted| !value.is_some_and(|value| holds_all(value, wanted)));
+    let unmet = entry
+        .contains_unordered
+        .iter()
+        .filter(|wanted| !value.is_some_and(|value| contains_all(value, wanted)));
     found.extend(
         unmet.map(|wanted| Mismatch { key: "contains_unordered", expected: format!("a list with {wanted}") }),
     );
@@ -154,8 +153,8 @@ fn mismatches(entry: &Output, value: Option<&Value>) -> Vec<Mismatch> {
     found
 }
 
-/// Whether `list` has each of the `wanted` elements, as often as it is wanted.
-pub(super) fn holds_all(list: &Value, wanted: &Value) -> bool {
+/// True if `list` has all the elements of `wanted`, in any order. A repeated one must be there as often.
+pub(super) fn contains_all(list: &Value, wanted: &Value) -> bool {
     let Some(mut left) = list.as_array().map(|items| items.iter().collect::<Vec<_>>()) else { return false };
     let wanted = wanted.as_array().map_or(std::slice::from_ref(wanted), Vec::as_slice);
     wanted.iter().all(|wanted| {

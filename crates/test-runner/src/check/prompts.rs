@@ -1,18 +1,18 @@
-//! `prompts`, and the matchers of text.
+//! Checks `prompts`, with the matchers `contains`, `not_contains` and `matches`.
 
 use serde_json::json;
 use visor_findings::count;
 
 use super::value::is_match;
-use super::{Check, Mismatch};
-use crate::mock::shortenings;
+use super::{Checker, Mismatch};
+use crate::mock::name_suffixes;
 
-impl Check<'_> {
+impl Checker<'_> {
     pub(super) fn prompts(&mut self) {
-        let record = &self.happened.record;
-        for (at, entry) in &self.setting.stage.expect.prompts {
+        let record = &self.recording.steps;
+        for (at, entry) in &self.context.stage.expect.prompts {
             let step = &entry.step;
-            let inner = || record.iter().find(|(name, _)| shortenings(name).any(|name| name == step));
+            let inner = || record.iter().find(|(name, _)| name_suffixes(name).any(|name| name == step));
             let prompts =
                 record.get_key_value(step).or_else(inner).map_or(&[][..], |(_, trace)| &trace.prompts);
             let (selected, wanted) = match &entry.filter {
@@ -26,14 +26,14 @@ impl Check<'_> {
             };
             let Some(prompt) = selected else {
                 let summary = format!("the prompts of `{step}`");
-                self.differ(at, summary, &wanted, &count(prompts.len(), "prompt"), Some(step));
+                self.fail_with_values(at, summary, &wanted, &count(prompts.len(), "prompt"), Some(step));
                 continue;
             };
             let mismatches = mismatches(prompt, &entry.contains, &entry.not_contains, &entry.matches);
             if let Some(first) = mismatches.first() {
                 let expected: Vec<_> = mismatches.iter().map(|mismatch| mismatch.expected.as_str()).collect();
                 let summary = format!("the prompt of `{step}`");
-                self.differ(&at.key(first.key), summary, &expected.join(", and "), prompt, None);
+                self.fail_with_values(&at.key(first.key), summary, &expected.join(", and "), prompt, None);
             }
         }
     }
@@ -45,14 +45,15 @@ pub(super) fn mismatches(
     not_contains: &[String],
     matches: &Option<String>,
 ) -> Vec<Mismatch> {
-    let missing = contains.iter().filter(|part| !text.contains(*part));
-    let missing =
-        missing.map(|part| Mismatch { key: "contains", expected: format!("text with {}", json!(part)) });
-    let present = not_contains.iter().filter(|part| text.contains(*part));
-    let present = present
-        .map(|part| Mismatch { key: "not_contains", expected: format!("text without {}", json!(part)) });
-    let unmatched = matches.iter().filter(|pattern| !is_match(pattern, text));
-    let unmatched =
-        unmatched.map(|pattern| Mismatch { key: "matches", expected: format!("a match of /{pattern}/") });
-    missing.chain(present).chain(unmatched).collect()
+    let mut found = Vec::new();
+    for part in contains.iter().filter(|part| !text.contains(*part)) {
+        found.push(Mismatch { key: "contains", expected: format!("text with {}", json!(part)) });
+    }
+    for part in not_contains.iter().filter(|part| text.contains(*part)) {
+        found.push(Mismatch { key: "not_contains", expected: format!("text without {}", json!(part)) });
+    }
+    if let Some(pattern) = matches.as_ref().filter(|pattern| !is_match(pattern, text)) {
+        found.push(Mismatch { key: "matches", expected: format!("a match of /{pattern}/") });
+    }
+    found
 }

@@ -1,9 +1,9 @@
-//! Values as JavaScript sees them: paths, equality, text and regular expressions.
+//! Paths, equality, conversion to text and regular expressions, all following JavaScript's rules.
 
 use regress::Regex;
 use serde_json::Value;
 
-/// The value at a path such as `a.b[0]['x-y'].length`; `None` is `undefined`.
+/// Returns the value at a path such as `a.b[0]['x-y'].length`. `None` stands for `undefined`.
 pub(super) fn at_path(root: &Value, path: &str) -> Option<Value> {
     let (mut value, mut keys) = (root, keys_of(path).peekable());
     while let Some(key) = keys.next() {
@@ -34,7 +34,7 @@ fn keys_of(path: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Deep and type-strict, with one kind of number.
+/// Compares deeply and without converting types, except that `1` equals `1.0`.
 pub(super) fn is_equal(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Number(a), Value::Number(b)) => a.as_f64() == b.as_f64(),
@@ -48,7 +48,7 @@ pub(super) fn is_equal(a: &Value, b: &Value) -> bool {
     }
 }
 
-/// `String(value)`.
+/// Returns what JavaScript's `String(value)` would. `None` stands for `undefined`.
 pub(crate) fn js_string(value: Option<&Value>) -> String {
     match value {
         None => "undefined".to_owned(),
@@ -72,7 +72,7 @@ pub(crate) fn pattern(source: &str) -> Result<Regex, regress::Error> {
     Regex::with_flags(source, flags)
 }
 
-/// An invalid pattern matches nothing; the suite's reader has warned of it.
+/// An invalid pattern matches nothing. The user was warned about it when the suite was read.
 pub(super) fn is_match(source: &str, text: &str) -> bool {
     pattern(source).is_ok_and(|pattern| pattern.find(text).is_some())
 }

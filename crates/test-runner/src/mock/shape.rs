@@ -1,6 +1,6 @@
 //! Converts a mock to a step's result, and back. The meaning of a mock depends on the type of the step.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use visor_config::StepKind;
 use visor_engine::{Failure, StepError, StepOutput};
 use visor_findings::Finding;
@@ -13,9 +13,9 @@ const FAILURE_RULES: [&str; 4] = ["error", "execution_error", "fetch_error", "ti
 
 pub(super) fn result(kind: &StepKind, mock: Value) -> Result<StepOutput, StepError> {
     match (kind, mock) {
-        (StepKind::Command(_), Value::String(stdout)) => process(&json!({"stdout": stdout})),
+        (StepKind::Command(_), Value::String(stdout)) => command_result(&json!({"stdout": stdout})),
         (StepKind::Command(_), mock) if PROCESS_KEYS.iter().any(|key| mock.get(key).is_some()) => {
-            process(&mock)
+            command_result(&mock)
         }
         (StepKind::Command(_) | StepKind::Script(_), mock) => Ok(StepOutput::data(mock)),
         (StepKind::HumanInput(_), mock) => {
@@ -55,7 +55,7 @@ pub(super) fn mock_of(kind: &StepKind, yielded: &StepOutput) -> Value {
     }
 }
 
-fn process(mock: &Value) -> Result<StepOutput, StepError> {
+fn command_result(mock: &Value) -> Result<StepOutput, StepError> {
     let written = mock.get("exit_code").or(mock.get("exit"));
     let code = written.and_then(|code| js_string(Some(code)).parse::<i64>().ok()).unwrap_or(0);
     let stdout = match mock.get("stdout") {
@@ -67,9 +67,9 @@ fn process(mock: &Value) -> Result<StepOutput, StepError> {
     if code == 0 {
         return Ok(StepOutput::data(output));
     }
-    let complaint = mock["stderr"].as_str().map(|text| format!(": {}", text.trim())).unwrap_or_default();
+    let stderr = mock["stderr"].as_str().map(|text| format!(": {}", text.trim())).unwrap_or_default();
     let failure =
-        Failure::execution("command/execution_error", format!("the mock exits with {code}{complaint}"));
+        Failure::execution("command/execution_error", format!("the mock exits with {code}{stderr}"));
     Err(StepError::with_output(failure, StepOutput::data(output)))
 }
 
@@ -92,7 +92,7 @@ fn whole_result(kind: &StepKind, mock: Value) -> Result<StepOutput, StepError> {
 
 /// Reads an entry of a mock's `issues` as a finding, filling in whatever it lacks.
 fn finding(issue: &Value, default_rule: &str) -> Option<Finding> {
-    let mut fields = issue.as_object().cloned().unwrap_or_else(Map::new);
+    let mut fields = issue.as_object().cloned().unwrap_or_default();
     fields.entry("ruleId").or_insert(default_rule.into());
     let mut issue_with_rule = Value::Object(fields);
     Finding::from_loose(&issue_with_rule, default_rule).or_else(|| {

@@ -1,4 +1,4 @@
-//! The results as JSON, JUnit XML and Markdown.
+//! Renders the results as JSON, JUnit XML and Markdown.
 
 use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, TestSuite};
 use serde_json::{Value, json};
@@ -7,14 +7,12 @@ use visor_findings::markdown;
 use super::{CaseResult, Problem, SuiteResult, TestReport};
 
 impl TestReport {
-    /// `{failures, results}`, where the results are cases or, after a search, suites.
+    /// Returns `{failures, results}`. The results are cases if one file was named, and otherwise suites.
     pub fn json(&self) -> Value {
         let suite_json = |suite: &SuiteResult| {
             let results: Value = suite.cases.iter().map(case_json).collect();
-            with_errors(
-                json!({"file": suite.file, "failures": suite.failures(), "results": results}),
-                suite.errors(),
-            )
+            let json = json!({"file": suite.file, "failures": suite.failures(), "results": results});
+            with_errors(json, suite.errors())
         };
         match &self.suites[..] {
             [only] if !self.searched => suite_json(only),
@@ -25,32 +23,32 @@ impl TestReport {
         }
     }
 
-    /// A `testsuite` for each suite, and a `testcase` for each case.
     pub fn junit(&self) -> Result<String, SerializeError> {
         let mut report = quick_junit::Report::new("visor");
         report.add_test_suites(self.suites.iter().map(SuiteResult::junit));
         report.to_string()
     }
 
-    /// A list of the cases, with the reasons of those that failed.
     pub fn markdown(&self) -> String {
         let mut lines = vec![format!("# Visor tests\n\n{}.", self.totals())];
         for suite in self.suites.iter().filter(|suite| suite.failures() + suite.cases.len() > 0) {
             lines.push(format!("\n## {}\n", markdown::code(&suite.file)));
             lines.extend(suite.errors().iter().map(|error| format!("- ❌ {}", markdown::inline(error))));
             for case in &suite.cases {
-                match &case.skipped {
-                    Some(reason) => lines.push(format!(
-                        "- ⏭️ {}",
-                        markdown::inline(&format!("{} (skipped: {reason})", case.name))
-                    )),
-                    None => lines.extend(suite.list_item("", &case.name, case.passed(), &case.problems)),
+                if let Some(reason) = &case.skipped {
+                    let text = format!("{} (skipped: {reason})", case.name);
+                    lines.push(format!("- ⏭️ {}", markdown::inline(&text)));
+                    continue;
                 }
-                let stages = case.stages.iter();
-                lines
-                    .extend(stages.flat_map(|it| {
-                        suite.list_item("  ", &it.name, it.problems.is_empty(), &it.problems)
-                    }));
+                lines.extend(suite.list_item("", &case.name, case.passed(), &case.problems));
+                for stage in &case.stages {
+                    lines.extend(suite.list_item(
+                        "  ",
+                        &stage.name,
+                        stage.problems.is_empty(),
+                        &stage.problems,
+                    ));
+                }
             }
         }
         lines.join("\n") + "\n"
@@ -64,11 +62,9 @@ fn case_json(case: &CaseResult) -> Value {
         json["skipped"] = true.into();
     }
     if !case.stages.is_empty() {
-        json["stages"] = case
-            .stages
-            .iter()
-            .map(|it| with_errors(json!({"name": it.name}), messages(&it.problems)))
-            .collect();
+        let stages = case.stages.iter();
+        json["stages"] =
+            stages.map(|it| with_errors(json!({"name": it.name}), messages(&it.problems))).collect();
     }
     json
 }
@@ -105,27 +101,23 @@ impl SuiteResult {
         }
         let mut problems = case.problems.iter().chain(case.stages.iter().flat_map(|stage| &stage.problems));
         let Some(first) = problems.next() else { return TestCaseStatus::success() };
-        let mut lines: Vec<_> =
-            case.problems.iter().flat_map(|problem| self.problem_lines(problem)).collect();
+        let mut lines = self.problem_lines(&case.problems);
         for stage in case.stages.iter().filter(|stage| !stage.problems.is_empty()) {
             lines.push(stage.name.clone());
-            lines.extend(stage.problems.iter().flat_map(|problem| self.problem_lines(problem)));
+            lines.extend(self.problem_lines(&stage.problems));
         }
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-        status
-            .set_message(first.to_string().lines().next().unwrap_or_default())
-            .set_description(lines.join("\n"));
+        status.set_message(first.to_string().lines().next().unwrap_or_default());
+        status.set_description(lines.join("\n"));
         status
     }
 
     fn list_item(&self, indent: &str, name: &str, passed: bool, problems: &[Problem]) -> Vec<String> {
         let mut lines =
             vec![format!("{indent}- {} {}", if passed { "✅" } else { "❌" }, markdown::inline(name))];
-        if !passed && !problems.is_empty() {
-            let details: Vec<_> = problems.iter().flat_map(|problem| self.problem_lines(problem)).collect();
-            lines.extend(
-                markdown::fenced(&details.join("\n"), "text").lines().map(|line| format!("{indent}  {line}")),
-            );
+        if !problems.is_empty() {
+            let block = markdown::fenced(&self.problem_lines(problems).join("\n"), "text");
+            lines.extend(block.lines().map(|line| format!("{indent}  {line}")));
         }
         lines
     }

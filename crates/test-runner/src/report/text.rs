@@ -1,4 +1,4 @@
-//! The results for a terminal, with ANSI styles.
+//! Renders the results for a terminal, with ANSI styles.
 
 use anstyle::{AnsiColor, Style};
 use visor_findings::{count, visible};
@@ -11,7 +11,6 @@ const SKIP: Style = AnsiColor::Yellow.on_default().bold();
 const BOLD: Style = Style::new().bold();
 
 impl TestReport {
-    /// One line with the totals.
     pub fn totals(&self) -> String {
         let failed = self.cases().filter(|case| !case.passed()).count();
         let skipped = self.cases().filter(|case| case.skipped.is_some()).count();
@@ -28,7 +27,7 @@ impl TestReport {
 }
 
 impl SuiteResult {
-    /// The suite's name and its cases, each with its problems; empty if it has nothing to show.
+    /// Returns the suite's name and its cases with their problems, or nothing if no case was selected.
     pub fn text(&self) -> String {
         let mut lines: Vec<_> = self.cases.iter().flat_map(|case| self.case_lines(case)).collect();
         if !self.errors().is_empty() {
@@ -58,24 +57,27 @@ impl SuiteResult {
 
     fn verdict(&self, indent: &str, name: &str, passed: bool, problems: &[Problem]) -> Vec<String> {
         let (style, word) = if passed { (PASS, "PASS") } else { (FAIL, "FAIL") };
-        let details = problems.iter().flat_map(|problem| self.problem_lines(problem));
-        let details = details.map(|line| format!("{indent}     {line}"));
+        let details = self.problem_lines(problems).into_iter().map(|line| format!("{indent}     {line}"));
         std::iter::once(format!("{indent}{style}{word}{style:#} {}", one_line(name))).chain(details).collect()
     }
 
-    /// The place of a problem, then what was expected above what happened.
-    pub(super) fn problem_lines(&self, problem: &Problem) -> Vec<String> {
-        let mut lines = labelled(&format!("{}: ", one_line(&self.place_of(problem))), &problem.summary);
-        if let Some((expected, actual)) = &problem.difference {
-            lines.extend(labelled("  expected: ", expected));
-            lines.extend(labelled("  actual:   ", actual));
+    /// Describes each problem: its place and summary, what was expected, what happened, and its note.
+    pub(super) fn problem_lines(&self, problems: &[Problem]) -> Vec<String> {
+        let mut lines = Vec::new();
+        for problem in problems {
+            lines.extend(labelled(&format!("{}: ", one_line(&self.place_of(problem))), &problem.summary));
+            if let Some((expected, actual)) = &problem.difference {
+                lines.extend(labelled("  expected: ", expected));
+                lines.extend(labelled("  actual:   ", actual));
+            }
+            lines.extend(problem.note.iter().flat_map(|note| labelled("  note:     ", note)));
         }
-        lines.extend(problem.note.iter().flat_map(|note| labelled("  note:     ", note)));
         lines
     }
 }
 
-/// Text of several lines goes below its label, behind a bar, so that none of it can pass for ours.
+/// Puts `text` after `label`. Text of several lines goes below it, with a bar before each line, so that
+/// a step's output cannot be mistaken for a line of the report.
 fn labelled(label: &str, text: &str) -> Vec<String> {
     if !text.contains('\n') {
         return vec![format!("{label}{}", visible(text))];

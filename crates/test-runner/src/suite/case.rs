@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use visor_config::{Key, TagFilter, YamlFile};
 
-use super::{Case, Defaults, Stage, check_keys, conversation, expect, has, mapping, note_ignored, require};
+use super::{Case, Defaults, Stage, check_keys, conversation, expect, has, mapping, require, warn_ignored};
 use crate::fixture;
-use crate::github::Faults;
+use crate::github::GithubFaults;
 
 /// The keys that a case and a stage both have.
 const COMMON_KEYS: [&str; 12] = [
@@ -32,8 +32,8 @@ const CASE_KEYS: [&str; 8] = [
     "ai_include_code_context",
     "hooks",
 ];
-/// The keys of a case that do not reach its stages.
-const SINGLE_KEYS: [&str; 7] =
+/// The keys that count only on a single case. The stages of a flow or a conversation do not inherit them.
+const SINGLE_CASE_KEYS: [&str; 7] =
     ["event", "fixture", "env", "workflow_input", "routing", "slack_message", "expect"];
 
 #[derive(Default, Deserialize)]
@@ -55,7 +55,9 @@ pub(super) fn read(file: &mut YamlFile, at: &Key, defaults: &Defaults) -> Case {
         at: at.clone(),
         name: file.read(&at.key("name")),
         requires: file.read(&at.key("requires")),
-        faults: file.read::<Option<Faults>>(&at.key("github_recorder")).unwrap_or(defaults.github_recorder),
+        faults: file
+            .read::<Option<GithubFaults>>(&at.key("github_recorder"))
+            .unwrap_or(defaults.github_recorder),
         hooks: file.read(&at.key("hooks")),
         env: file.read(&at.key("env")),
         stages,
@@ -63,19 +65,16 @@ pub(super) fn read(file: &mut YamlFile, at: &Key, defaults: &Defaults) -> Case {
 }
 
 fn stages(file: &mut YamlFile, at: &Key, defaults: &Defaults) -> Vec<Stage> {
-    let tags = TagFilter { include: split(&defaults.tags), exclude: split(&defaults.exclude_tags) };
+    let tags = TagFilter { include: split_tags(&defaults.tags), exclude: split_tags(&defaults.exclude_tags) };
     let suite = Stage { tags, ..Stage::default() };
     let Some(kind) = ["flow", "conversation"].into_iter().find(|key| has(file, at, key)) else {
         if file.get(at).is_some_and(|case| case.is_object()) && !has(file, at, "event") {
-            file.error(
-                at,
-                "the case needs `event`, `flow` or `conversation`",
-                "try `event: manual`".to_owned(),
-            );
+            let help = "try `event: manual`".to_owned();
+            file.error(at, "the case needs `event`, `flow` or `conversation`", help);
         }
         return vec![Stage { inputs: mapping(file, &at.key("workflow_input")), ..stage(file, at, &suite) }];
     };
-    note_ignored(file, at, &SINGLE_KEYS, "stages do not inherit it from their case");
+    warn_ignored(file, at, &SINGLE_CASE_KEYS, "stages do not inherit it from their case");
     let case = inheriting(file, at, &suite);
     let stages = match kind {
         "flow" => flow(file, at, &case),
@@ -85,33 +84,33 @@ fn stages(file: &mut YamlFile, at: &Key, defaults: &Defaults) -> Vec<Stage> {
         file.error(&at.key(kind), format!("the {kind} has nothing to run"), None);
     }
     for stage in &stages {
-        note_ignored(file, &stage.at.key("expect"), &["workflow_output"], "only a single case has one");
+        warn_ignored(file, &stage.at.key("expect"), &["workflow_output"], "only a single case has one");
     }
     stages
 }
 
 fn flow(file: &mut YamlFile, at_case: &Key, case: &Stage) -> Vec<Stage> {
-    note_ignored(file, at_case, &["conversation"], "a case has a `flow` or a `conversation`");
+    warn_ignored(file, at_case, &["conversation"], "a case has a `flow` or a `conversation`");
     let places = file.items(&at_case.key("flow"));
     let read = |(number, at): (usize, &Key)| {
         check_keys(file, at, &[&COMMON_KEYS[..], &["execution_context"]].concat());
         require(file, at, "event");
-        note_ignored(file, at, &["github_recorder"], "set it on the case, whose stages share one recorder");
+        warn_ignored(file, at, &["github_recorder"], "set it on the case, whose stages share one recorder");
         let name = file.read::<Option<String>>(&at.key("name")).unwrap_or_else(|| format!("stage-{number}"));
         let mut stage = Stage { name: Some(name), ..stage(file, at, case) };
-        stage.scene.variables.extend(mapping(file, &at.key("execution_context")));
+        stage.fixture.variables.extend(mapping(file, &at.key("execution_context")));
         stage
     };
     (1..).zip(&places).map(read).collect()
 }
 
-fn stage(file: &mut YamlFile, at: &Key, above: &Stage) -> Stage {
+fn stage(file: &mut YamlFile, at: &Key, parent: &Stage) -> Stage {
     Stage {
-        scene: fixture::read(file, at),
+        fixture: fixture::read(file, at),
         env: file.read(&at.key("env")),
         max_loops: max_loops(file, at),
         expect: expect::read(file, &at.key("expect")),
-        ..inheriting(file, at, above)
+        ..inheriting(file, at, parent)
     }
 }
 
@@ -119,20 +118,20 @@ pub(super) fn max_loops(file: &mut YamlFile, at: &Key) -> Option<u32> {
     file.read::<CaseRouting>(&at.key("routing")).max_loops
 }
 
-/// A stage that has only the mocks and the tags at `at`, over those from `above`.
-pub(super) fn inheriting(file: &mut YamlFile, at: &Key, above: &Stage) -> Stage {
-    let mut mocks = above.mocks.clone();
+/// Returns an otherwise empty stage with the mocks and tags of `parent`, plus those written at `at`.
+pub(super) fn inheriting(file: &mut YamlFile, at: &Key, parent: &Stage) -> Stage {
+    let mut mocks = parent.mocks.clone();
     mocks.extend(mapping(file, &at.key("mocks")));
-    let mut united =
-        |key, above: &[String]| [above, &split(&file.read::<Vec<String>>(&at.key(key)))].concat();
+    let mut combined =
+        |key, parent: &[String]| [parent, &split_tags(&file.read::<Vec<String>>(&at.key(key)))].concat();
     let tags = TagFilter {
-        include: united("tags", &above.tags.include),
-        exclude: united("exclude_tags", &above.tags.exclude),
+        include: combined("tags", &parent.tags.include),
+        exclude: combined("exclude_tags", &parent.tags.exclude),
     };
     Stage { at: at.clone(), mocks, tags, ..Stage::default() }
 }
 
-fn split(lists: &[String]) -> Vec<String> {
+fn split_tags(lists: &[String]) -> Vec<String> {
     let tags = lists.iter().flat_map(|list| list.split(',')).map(str::trim);
     tags.filter(|tag| !tag.is_empty()).map(String::from).collect()
 }

@@ -1,4 +1,4 @@
-//! Loads the configuration under test, and points out what the suite says about it in vain.
+//! Loads the configuration under test, and warns if the suite names steps that it does not have.
 
 use std::collections::HashSet;
 
@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 use visor::Evaluator;
 use visor_config::{Config, Key, LoadError, Loaded, Loader, Source, Step, StepKind, Strictness, YamlFile};
 
-use super::{Stage, Suite, did_you_mean, has, keys_of, note_ignored};
+use super::{Stage, Suite, did_you_mean, has, holds_anchors, keys_of, warn_ignored};
 use crate::mock;
 
 impl Suite {
-    /// The suite itself if it has steps, else its first parent. Warnings are added to the suite's.
+    /// Loads the suite file itself if it has steps, else the first entry of its `extends`. Warnings are added
+    /// to the suite's.
     pub(crate) async fn load_config(
         &mut self,
         loader: &Loader,
@@ -20,7 +21,7 @@ impl Suite {
         self.warnings.extend(self.file.conclude()?);
         let Loaded { config, warnings, .. } = loader.load(evaluator, source, Strictness::Run).await?;
         self.warnings.extend(warnings);
-        let mut names = Names { file: &mut self.file, config: &config, hints_left: 50 };
+        let mut names = StepNameChecker { file: &mut self.file, config: &config, hints_left: 50 };
         for case in &self.cases {
             names.check_mocks(&case.at);
             let called_tools =
@@ -39,9 +40,9 @@ impl Suite {
         let key = if has(file, &top, "include") { "include" } else { "extends" };
         let mut others = keys_of(file, &top);
         others.retain(|other| !["version", "tests", "name", "description", key].contains(&other.as_str()));
-        others.retain(|other| !other.starts_with("x-") && !other.starts_with('.'));
+        others.retain(|other| !holds_anchors(other));
         let help = "a suite without `steps` tests the first entry of `extends` as it is";
-        note_ignored(file, &top, &others.iter().map(String::as_str).collect::<Vec<_>>(), help);
+        warn_ignored(file, &top, &others.iter().map(String::as_str).collect::<Vec<_>>(), help);
 
         let parents = file.items(&top.key(key));
         parents.iter().skip(1).for_each(|at| file.warning(at, "this entry has no effect", help.to_owned()));
@@ -59,25 +60,21 @@ impl Suite {
         }
         let path = folder.join(&parent);
         if !path.exists() {
-            file.error(
-                first,
-                format!("`{parent}` was not found"),
-                "the path starts at the suite's folder".to_owned(),
-            );
+            let help = "the path starts at the suite's folder".to_owned();
+            file.error(first, format!("`{parent}` was not found"), help);
         }
         Source::Path(path.to_string_lossy().into_owned())
     }
 }
 
-/// Checks the names of steps in a suite.
-struct Names<'a> {
+struct StepNameChecker<'a> {
     file: &'a mut YamlFile,
     config: &'a Config,
-    /// Each hint costs a comparison with every step.
+    /// Limits the "did you mean" hints, because each compares the name with that of every step.
     hints_left: usize,
 }
 
-impl<'a> Names<'a> {
+impl<'a> StepNameChecker<'a> {
     fn check(&mut self, stage: &Stage, called_tools: &HashSet<&str>) {
         self.check_mocks(&stage.at);
         let expect = &stage.expect;
@@ -87,7 +84,7 @@ impl<'a> Names<'a> {
         let outputs = expect.outputs.iter().map(|(at, output)| (at, &output.step));
         for (at, name) in counted.chain(prompted).chain(outputs) {
             if !called_tools.contains(name.as_str()) {
-                self.step(&at.key("step"), name);
+                self.find_step(&at.key("step"), name);
             }
         }
     }
@@ -96,33 +93,37 @@ impl<'a> Names<'a> {
         let at = owner.key("mocks");
         let keys = self.file.get(&at).and_then(Value::as_object).into_iter().flat_map(|mocks| mocks.keys());
         for key in keys.cloned().collect::<Vec<_>>() {
-            let step = self.step(&at.key(&key), key.trim_end_matches("[]"));
-            if let Some(kind) =
-                step.map(|step| step.kind.type_name()).filter(|kind| !mock::TYPES.contains(kind))
-            {
+            let step = self.find_step(&at.key(&key), key.trim_end_matches("[]"));
+            let Some(kind) = step.map(|step| step.kind.type_name()) else { continue };
+            if !mock::MOCKABLE_TYPES.contains(&kind) {
                 let message = format!("a step of type `{kind}` cannot be mocked, so this mock is ignored");
                 self.file.warning(&at.key(&key), message, None);
             }
         }
     }
 
-    fn step(&mut self, at: &Key, name: &str) -> Option<&'a Step> {
+    /// Finds the step `name`, also inside workflows, and warns if there is none.
+    fn find_step(&mut self, at: &Key, name: &str) -> Option<&'a Step> {
         let config = self.config;
-        let inside = || {
+        let in_workflows = || {
             let defined = config.steps.values().filter_map(|step| match &step.kind {
                 StepKind::Workflow(workflow) => workflow.definition.as_ref(),
                 _ => None,
             });
             let workflows: Vec<_> = config.workflows.values().chain(defined).collect();
-            mock::shortenings(name)
+            mock::name_suffixes(name)
                 .find_map(|name| workflows.iter().find_map(|workflow| workflow.steps.get(name)))
         };
-        let step = config.steps.get(name).or_else(inside);
+        let step = config.steps.get(name).or_else(in_workflows);
         if step.is_none() {
             self.hints_left = self.hints_left.saturating_sub(1);
-            let names = config.steps.keys().map(String::as_str).take_while(|_| self.hints_left > 0);
-            let help = visor_config::nearest(name, names).map(did_you_mean);
-            self.file.warning(at, format!("the configuration has no step named `{name}`"), help);
+            let names = config.steps.keys().map(String::as_str);
+            let nearest = if self.hints_left > 0 { visor_config::nearest(name, names) } else { None };
+            self.file.warning(
+                at,
+                format!("the configuration has no step named `{name}`"),
+                nearest.map(did_you_mean),
+            );
         }
         step
     }

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use visor_config::{Key, YamlFile};
 
-use super::{check_keys, did_you_mean, has, note_ignored, require};
+use super::{check_keys, did_you_mean, has, require, warn_ignored};
 use crate::check::pattern;
 use crate::github;
 
@@ -26,21 +26,21 @@ const VALUE_MATCHERS: [&str; 10] = [
     "lte",
 ];
 
-/// Entries, each with its place in the file.
+/// The entries of a list, each with its place in the suite file.
 pub(crate) type Entries<T> = Vec<(Key, T)>;
 
 #[derive(Default)]
 pub(crate) struct Expect {
-    pub calls: Entries<Calls>,
-    pub no_calls: Entries<Calls>,
-    pub prompts: Entries<Prompt>,
-    pub outputs: Entries<Output>,
-    pub workflow_output: Entries<Output>,
+    pub calls: Entries<ExpectedCalls>,
+    /// Each of these is read as an entry with `exactly: 0`.
+    pub no_calls: Entries<ExpectedCalls>,
+    pub prompts: Entries<ExpectedPrompt>,
+    pub outputs: Entries<ExpectedOutput>,
+    pub workflow_output: Entries<ExpectedOutput>,
     pub llm_judge: Entries<Judgement>,
 }
 
 impl Expect {
-    /// The steps that `calls` names.
     pub fn called_steps(&self) -> impl Iterator<Item = &str> {
         self.calls.iter().filter_map(|(_, calls)| calls.step.as_deref())
     }
@@ -48,12 +48,12 @@ impl Expect {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Calls {
+pub(crate) struct ExpectedCalls {
     pub step: Option<String>,
     pub provider: Option<String>,
     pub op: Option<String>,
     args: Map<String, Value>,
-    /// `args.contains`.
+    /// The labels under `args.contains`, all of which one call must add.
     #[serde(skip)]
     pub labels: Vec<String>,
     pub exactly: Option<u32>,
@@ -63,7 +63,7 @@ pub(crate) struct Calls {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Prompt {
+pub(crate) struct ExpectedPrompt {
     pub step: String,
     pub index: Index,
     #[serde(rename = "where")]
@@ -83,7 +83,7 @@ pub(crate) struct TextMatchers {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Output {
+pub(crate) struct ExpectedOutput {
     pub step: String,
     pub path: String,
     pub index: Index,
@@ -169,9 +169,9 @@ impl TryFrom<String> for Turn {
 
 pub(super) fn read(file: &mut YamlFile, at: &Key) -> Expect {
     check_keys(file, at, &[&EVALUATED[..], &NEVER_EVALUATED].concat());
-    note_ignored(file, at, &NEVER_EVALUATED, "it is accepted, and never evaluated");
+    warn_ignored(file, at, &NEVER_EVALUATED, "it is accepted, and never evaluated");
     Expect {
-        calls: entries(file, &at.key("calls"), &[], |file, at, calls: &mut Calls| {
+        calls: entries(file, &at.key("calls"), &[], |file, at, calls: &mut ExpectedCalls| {
             let has_count = calls.exactly.or(calls.at_least).or(calls.at_most).is_some();
             if calls.step.is_none() && calls.provider.is_some() && !has_count {
                 let help = "add `exactly`, `at_least` or `at_most`".to_owned();
@@ -180,21 +180,23 @@ pub(super) fn read(file: &mut YamlFile, at: &Key) -> Expect {
             finish_calls(file, at, calls);
         }),
         no_calls: entries(file, &at.key("no_calls"), &[], |file, at, calls| {
-            note_ignored(file, at, &["exactly", "at_least", "at_most", "args"], "use `calls`");
+            warn_ignored(file, at, &["exactly", "at_least", "at_most", "args"], "use `calls`");
             finish_calls(file, at, calls);
+            calls.exactly = Some(0);
+            calls.labels.clear();
         }),
         prompts: entries(file, &at.key("prompts"), &["step"], |file, at, _| {
             check_patterns(file, at);
-            want_matcher(file, at, &[at, &at.key("where")], &TEXT_MATCHERS);
+            warn_without_matcher(file, at, &[at, &at.key("where")], &TEXT_MATCHERS);
         }),
         outputs: entries(file, &at.key("outputs"), &["step", "path"], |file, at, output| {
             finish_output(file, at, output);
-            want_matcher(file, at, &[at, &at.key("where")], &VALUE_MATCHERS);
+            warn_without_matcher(file, at, &[at, &at.key("where")], &VALUE_MATCHERS);
         }),
         workflow_output: entries(file, &at.key("workflow_output"), &[], |file, at, output| {
-            note_ignored(file, at, &["step", "index", "turn", "where"], "use `outputs`");
+            warn_ignored(file, at, &["step", "index", "turn", "where"], "use `outputs`");
             finish_output(file, at, output);
-            want_matcher(file, at, &[at], &VALUE_MATCHERS);
+            warn_without_matcher(file, at, &[at], &VALUE_MATCHERS);
         }),
         llm_judge: entries(file, &at.key("llm_judge"), &["prompt"], |file, at, judgement: &mut Judgement| {
             if judgement.step.is_none() && !judgement.workflow_output {
@@ -222,14 +224,14 @@ fn entries<T: DeserializeOwned + Default>(
     places.map(read).collect()
 }
 
-fn finish_calls(file: &mut YamlFile, at: &Key, calls: &mut Calls) {
+fn finish_calls(file: &mut YamlFile, at: &Key, calls: &mut ExpectedCalls) {
     if [calls.exactly, calls.at_least, calls.at_most].iter().flatten().count() > 1 {
         let help = "for a range, write two entries".to_owned();
         file.error(at, "an entry takes only one of `exactly`, `at_least` and `at_most`", help);
     }
     let operation = calls.op.as_deref().map(github::operation);
     match (calls.provider.as_deref(), operation) {
-        _ if calls.step.is_some() => note_ignored(file, at, &["provider", "op"], "the entry counts a `step`"),
+        _ if calls.step.is_some() => warn_ignored(file, at, &["provider", "op"], "the entry counts a `step`"),
         (None, _) => {
             file.warning(at, "the entry names neither `step` nor `provider`, so it checks nothing", None)
         }
@@ -249,16 +251,12 @@ fn finish_calls(file: &mut YamlFile, at: &Key, calls: &mut Calls) {
         calls.labels = file.read(&at.key("args").key("contains"));
     }
     let unread = calls.args.keys().map(String::as_str).filter(|key| !(adds_labels && *key == "contains"));
-    note_ignored(
-        file,
-        &at.key("args"),
-        &unread.collect::<Vec<_>>(),
-        "only the labels of `labels.add` are checked",
-    );
+    let help = "only the labels of `labels.add` are checked";
+    warn_ignored(file, &at.key("args"), &unread.collect::<Vec<_>>(), help);
 }
 
-/// The reader takes null for absent, but here it is a value to compare with.
-fn finish_output(file: &mut YamlFile, at: &Key, output: &mut Output) {
+/// Reads the equalities again, because `YamlFile::read` drops a null, and `equals: null` is a real check.
+fn finish_output(file: &mut YamlFile, at: &Key, output: &mut ExpectedOutput) {
     output.equals = file.get(&at.key("equals")).cloned();
     output.equals_deep = file.get(&at.key("equalsDeep")).cloned();
     if let Some(filter) = &mut output.filter {
@@ -267,9 +265,9 @@ fn finish_output(file: &mut YamlFile, at: &Key, output: &mut Output) {
     check_patterns(file, at);
 }
 
-/// Warns of an `entry` that has none of the `matchers` in any of these `places`.
-fn want_matcher(file: &mut YamlFile, entry: &Key, places: &[&Key], matchers: &[&str]) {
-    // Only an equality has a use for null or an empty list.
+/// Warns that `entry` checks nothing, unless one of `matchers` is set at one of `places`.
+fn warn_without_matcher(file: &mut YamlFile, entry: &Key, places: &[&Key], matchers: &[&str]) {
+    // Null or an empty list checks something only as the value of `equals` or `equalsDeep`.
     let is_set = |at: &Key, name: &str| {
         file.get(&at.key(name)).is_some_and(|value| {
             name.starts_with("equals") || !(value.is_null() || value.as_array().is_some_and(Vec::is_empty))
@@ -286,11 +284,8 @@ fn check_patterns(file: &mut YamlFile, entry: &Key) {
         if has(file, &at, "matches")
             && let Err(cause) = pattern(&file.read::<String>(&at.key("matches")))
         {
-            file.warning(
-                &at.key("matches"),
-                format!("the pattern is invalid, so it never matches: {cause}"),
-                None,
-            );
+            let message = format!("the pattern is invalid, so it never matches: {cause}");
+            file.warning(&at.key("matches"), message, None);
         }
     }
 }

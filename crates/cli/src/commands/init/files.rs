@@ -68,7 +68,6 @@ impl OwnFiles {
         self.paths.iter().filter(move |path| split(path).1 == name)
     }
 
-    /// Returns the folders that hold a file whose name passes `is_wanted`.
     pub fn folders_with(&self, is_wanted: impl Fn(&str) -> bool) -> BTreeSet<&str> {
         let files = self.paths.iter().map(|path| split(path));
         files.filter(|(_, name)| is_wanted(name)).map(|(folder, _)| folder).collect()

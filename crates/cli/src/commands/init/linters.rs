@@ -4,10 +4,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde::Serialize;
+use visor::Runtime;
 use visor_host::ProcessEnding;
 
 use super::files::ancestors;
-use crate::CliProcess;
 
 /// A linter that `init` can set up. Its command is in the template `defaults/init/visor.yaml.j2`, and its
 /// `Display` form is the name of its step.
@@ -33,7 +33,6 @@ pub enum Linter {
 }
 
 impl Linter {
-    /// Returns the npm package that provides the linter, if it comes from npm.
     pub fn node_package(self) -> Option<&'static str> {
         match self {
             Self::Eslint | Self::EslintStarter => Some("eslint"),
@@ -77,7 +76,6 @@ impl LinterStep {
         }
     }
 
-    /// Returns the message that tells the user how to install the linter.
     pub fn install_advice(&self) -> &'static str {
         match self.linter {
             Linter::Clippy => "Clippy is not installed: run `rustup component add clippy`.",
@@ -94,10 +92,10 @@ impl LinterStep {
         }
     }
 
-    pub async fn is_installed(&self, root: &Path, process: &CliProcess) -> bool {
+    pub async fn is_installed(&self, root: &Path, runtime: &Runtime) -> bool {
         let script = format!("{}\n{}", self.path_assignment().unwrap_or_default(), self.probe());
-        let shell = visor_host::Process::shell(script).dir(root.join(&self.dir)).env(process.env.clone());
-        let probed = shell.timeout(Duration::from_secs(30)).run(&process.cancel).await;
+        let shell = visor_host::Process::shell(script).dir(root.join(&self.dir)).env(runtime.env.clone());
+        let probed = shell.timeout(Duration::from_secs(30)).run(&runtime.cancel).await;
         probed.is_ok_and(|output| output.ending == ProcessEnding::Exited(0))
     }
 }

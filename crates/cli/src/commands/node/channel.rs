@@ -1,7 +1,7 @@
-//! Lines of JSON on standard input and output. `npm/src/channel.ts` is the other end.
+//! Exchanges lines of JSON with the npm package, whose end of the channel is `npm/src/channel.ts`.
 //!
-//! The first line in is the request, the others are answers to questions, and the end of input cancels.
-//! Out go warnings and questions, and last a result or an error.
+//! The first line of standard input is the request, and later lines answer questions. Closing it cancels
+//! the call. Standard output carries warnings and questions, and finally one result or error.
 
 use std::collections::HashMap;
 use std::io;
@@ -27,19 +27,19 @@ struct Answer {
     error: Option<String>,
 }
 
-/// Puts the questions of `human-input` steps to the caller's hook.
+/// Passes the questions of `human-input` steps to the JavaScript caller, and waits for its answers.
 #[derive(Clone, Default)]
 pub struct NodeCaller {
-    asked: Arc<AtomicU64>,
+    next_id: Arc<AtomicU64>,
     waiting: Arc<Mutex<HashMap<u64, oneshot::Sender<Answer>>>>,
 }
 
 impl NodeCaller {
-    /// Returns the request, and goes on listening until the input ends, which fires `cancel`.
+    /// Returns the request. A thread then delivers answers until the input ends, and then fires `cancel`.
     pub async fn listen(&self, cancel: &CancellationToken) -> anyhow::Result<String> {
         let (sender, request) = oneshot::channel();
         let (caller, cancel) = (self.clone(), cancel.clone().drop_guard());
-        // The runtime would wait for a blocking task of its own at exit.
+        // This is not `spawn_blocking`, because tokio would wait for such a task at exit.
         std::thread::spawn(move || {
             let _cancels_at_the_end = cancel;
             let mut lines = io::stdin().lines().map_while(Result::ok);
@@ -52,7 +52,7 @@ impl NodeCaller {
 
     fn deliver(&self, answer: Answer) {
         if let Some(step) = self.waiting.lock().remove(&answer.id) {
-            // The step may have run out of time meanwhile.
+            // Sending fails if the step has timed out, and then it needs no answer.
             let _ = step.send(answer);
         }
     }
@@ -61,7 +61,8 @@ impl NodeCaller {
 #[async_trait]
 impl Respondent for NodeCaller {
     async fn answer(&self, inquiry: &Inquiry) -> io::Result<String> {
-        let (id, (sender, answer)) = (self.asked.fetch_add(1, Ordering::Relaxed), oneshot::channel());
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        let (sender, answer) = oneshot::channel();
         self.waiting.lock().insert(id, sender);
         let request = without_nulls(json!({
             "checkId": inquiry.step,
@@ -79,5 +80,5 @@ impl Respondent for NodeCaller {
 }
 
 pub fn send(message: &Value) -> anyhow::Result<()> {
-    output::print(io::stdout().lock(), &format!("{message}\n"))
+    output::print(&format!("{message}\n"))
 }

@@ -1,6 +1,7 @@
-//! What the npm package asks for: a configuration, and perhaps a run of it.
+//! The request of the npm package: which configuration to load, and whether and how to run it.
 
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -15,8 +16,9 @@ pub struct NodeRequest {
     allowed_remote: Option<Vec<String>>,
     pub strict: Option<bool>,
     path: Option<String>,
+    /// A configuration that the caller passes as an object, instead of a `path`.
     object: Option<Value>,
-    /// The `$source` of `object`.
+    /// The `$source` key that Visor added to `object`, if an earlier call loaded it.
     provenance: Option<Provenance>,
     pub run: Option<NodeRunOptions>,
 }
@@ -28,14 +30,15 @@ pub struct Provenance {
     version: u32,
     pub cwd: PathBuf,
     pub allowed_remote: Vec<String>,
-    /// The absolute path of its file.
+    /// The absolute path of the configuration's file, if it came from one.
     path: Option<String>,
-    /// The parents of one that has no file.
+    /// What the configuration extends, if it did not come from a file.
     extends: Option<Value>,
 }
 
 impl NodeRequest {
-    /// The setting to load in, which for a configuration that was loaded before is the one of that time.
+    /// Returns the directory and the allowed URLs to load with. A configuration that an earlier call loaded
+    /// keeps those of that call, unless this request allows other URLs.
     pub fn provenance(&self) -> Provenance {
         let mut provenance = self.provenance.clone().unwrap_or_else(|| Provenance {
             version: 1,
@@ -49,7 +52,7 @@ impl NodeRequest {
         provenance
     }
 
-    /// What to load; `variable` is `VISOR_CONFIG_PATH`.
+    /// Returns what to load. `variable` is the value of `VISOR_CONFIG_PATH`.
     pub fn source(&self, variable: Option<&str>) -> Source {
         let Some(tree) = self.object.clone() else {
             return self.path.as_deref().or(variable).map_or(Source::Discover, Source::path);
@@ -63,8 +66,9 @@ impl NodeRequest {
         Source::Tree { tree, original: original.map(Box::new) }
     }
 
-    /// The configuration as the caller gets it. `root` is where the names of files start.
-    pub fn editable(&self, loaded: Loaded, root: &std::path::Path) -> Value {
+    /// Returns the configuration as an object that the caller can edit and pass back. The file name in
+    /// `loaded.origin` is relative to `root`.
+    pub fn config_object(&self, loaded: Loaded, root: &Path) -> Value {
         let (mut tree, mut provenance) = (loaded.tree, self.provenance());
         match loaded.origin {
             _ if self.object.is_some() => {}
@@ -72,7 +76,7 @@ impl NodeRequest {
             Origin::BuiltIn => provenance.extends = Some("default".into()),
         }
         let has_files = provenance.path.is_some() || provenance.extends.is_some();
-        // A plain object's paths start wherever it is run.
+        // A plain object gets no `$source`, so its paths are relative to wherever it is run.
         if has_files || !provenance.allowed_remote.is_empty() {
             tree["$source"] = json!(provenance);
         }
@@ -111,9 +115,10 @@ impl NodeRunOptions {
     }
 }
 
-/// `Object.keys(config.checks)` is how callers say "all", and must not start the steps that only a route starts.
+/// True if `names` has `all` or lists every step, as `Object.keys(config.checks)` does. Taking that list
+/// literally would also start the steps that should run only when another step routes to them.
 fn means_all(names: &[String], config: &Config) -> bool {
-    let named: std::collections::HashSet<_> = names.iter().map(String::as_str).collect();
+    let named: HashSet<_> = names.iter().map(String::as_str).collect();
     let is_every_step =
         named.len() == config.steps.len() && named.iter().all(|&it| config.steps.contains_key(it));
     is_every_step || named.contains("all")

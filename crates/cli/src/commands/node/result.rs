@@ -1,4 +1,4 @@
-//! The result of a run, in the shape of `RunResult` in `npm/src/types.ts`.
+//! Converts the result of a run to the shape of `RunResult` in `npm/src/types.ts`.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 use visor::{
-    CancelReason, ChangedFile, Finding, Outcome, Plan, RunResult, Severity, SkipReason, StepResult, Subject,
+    CancelReason, ChangedFile, Finding, Outcome, Plan, Redactor, RunResult, Severity, SkipReason, StepResult,
+    Subject,
 };
 
-/// What the executions of each step add up to.
+/// The counts and outputs of each step, over all its executions: its items, retries and loops.
 #[derive(Default)]
 pub struct Executions {
     tallies: HashMap<String, Tally>,
@@ -40,13 +41,15 @@ impl Executions {
         }
     }
 
-    fn of(&self, step: &StepResult) -> Tally {
-        // The scheduler passes over some steps without an execution, and fails some after theirs.
+    fn tally(&self, step: &StepResult) -> Tally {
+        // The counts are made to agree with the step's final outcome: the scheduler can skip a step without
+        // executing it, and can fail one whose executions all passed.
         let mut tally = self.tallies.get(&step.name).copied().unwrap_or_default();
         match step.outcome {
             Outcome::Skipped(_) | Outcome::Cancelled(_) => tally.skipped = tally.skipped.max(1),
             Outcome::Failed(_) if tally.failed == 0 => {
-                (tally.passed, tally.failed) = (tally.passed.saturating_sub(1), 1);
+                tally.passed = tally.passed.saturating_sub(1);
+                tally.failed = 1;
             }
             Outcome::Passed | Outcome::Failed(_) => {}
         }
@@ -54,7 +57,7 @@ impl Executions {
     }
 }
 
-/// All of the result but `repositoryInfo` and `report`.
+/// Returns every field of the result except `repositoryInfo` and `report`.
 pub fn describe(result: &RunResult, plan: &Plan, executions: Executions) -> Value {
     let errors: Vec<_> = result.steps.iter().filter_map(|step| system_error(step)).collect();
     let issues: Vec<_> = result.steps.iter().flat_map(|step| step.issues()).chain(&errors).collect();
@@ -77,7 +80,7 @@ pub fn describe(result: &RunResult, plan: &Plan, executions: Executions) -> Valu
     described
 }
 
-/// The one rule by which a caller knows that a step could not do its work.
+/// Returns a `system/error` finding if the step could not do its work. Callers look for that rule id.
 fn system_error(step: &StepResult) -> Option<Finding> {
     let failure = step.outcome.failure().filter(|failure| !failure.kind.is_verdict() && !step.tolerated)?;
     let error = Finding::system("system/error", Severity::Error, &failure.message);
@@ -86,15 +89,16 @@ fn system_error(step: &StepResult) -> Option<Finding> {
 
 fn statistics(result: &RunResult, plan: &Plan, executions: &Executions) -> Value {
     let total =
-        |count: fn(Tally) -> usize| result.steps.iter().map(|it| count(executions.of(it))).sum::<usize>();
-    let checks: Vec<_> = result.steps.iter().map(|step| step_statistics(step, executions.of(step))).collect();
+        |count: fn(Tally) -> usize| result.steps.iter().map(|it| count(executions.tally(it))).sum::<usize>();
+    let checks: Vec<_> =
+        result.steps.iter().map(|step| step_statistics(step, executions.tally(step))).collect();
     json!({
         "totalChecksConfigured": plan.config().steps.len(),
         "totalExecutions": total(|tally| tally.passed + tally.failed),
         "successfulExecutions": total(|tally| tally.passed),
         "failedExecutions": total(|tally| tally.failed),
         "skippedChecks": checks.iter().filter(|check| check["skipped"] == true).count(),
-        "totalDuration": millis(result.steps.iter().map(|step| executions.of(step).duration).sum()),
+        "totalDuration": millis(result.steps.iter().map(|step| executions.tally(step).duration).sum()),
         "checks": checks,
     })
 }
@@ -128,8 +132,7 @@ fn step_statistics(step: &StepResult, tally: Tally) -> Value {
     }))
 }
 
-/// `redact` hides the secrets in a patch.
-pub fn repository(subject: &Subject, is_git: bool, cwd: &Path, redact: impl Fn(&str) -> String) -> Value {
+pub fn repository(subject: &Subject, is_git: bool, cwd: &Path, redactor: &Redactor) -> Value {
     let file = |file: &ChangedFile| {
         without_nulls(json!({
             "filename": file.path,
@@ -137,7 +140,7 @@ pub fn repository(subject: &Subject, is_git: bool, cwd: &Path, redact: impl Fn(&
             "additions": file.additions,
             "deletions": file.deletions,
             "changes": file.additions + file.deletions,
-            "patch": file.patch.text().map(&redact),
+            "patch": file.patch.text().map(|patch| redactor.redact(patch)),
         }))
     };
     json!({
@@ -154,7 +157,7 @@ pub fn repository(subject: &Subject, is_git: bool, cwd: &Path, redact: impl Fn(&
     })
 }
 
-/// JavaScript callers expect what is not there to be undefined.
+/// Removes the fields that are null, because JavaScript callers expect a missing value to be `undefined`.
 pub fn without_nulls(mut object: Value) -> Value {
     if let Value::Object(fields) = &mut object {
         fields.retain(|_, value| !value.is_null());
