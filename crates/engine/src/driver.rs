@@ -37,7 +37,7 @@ pub(crate) async fn drive(workflow: &Arc<WorkflowState>, cancel: &CancellationTo
     let only_waits = |step: &StepId| workflow.provider(*step).is_some_and(|provider| provider.only_waits());
     let options = SchedulerOptions {
         parallelism: workflow.shared.parallelism,
-        fail_fast: workflow.shared.run.fail_fast || config.fail_fast,
+        fail_fast: workflow.shared.run.options.fail_fast || config.fail_fast,
         slotless: (0..config.steps.len()).filter(only_waits).collect(),
     };
     let mut scheduler = Scheduler::new(workflow.plan.clone(), options);

@@ -44,7 +44,7 @@ impl Engine {
         }
     }
 
-    /// Sets what messages call [`Run::timeout`], such as the front end's own option for it.
+    /// Sets what messages call [`RunOptions::timeout`](crate::RunOptions::timeout), such as a flag's name.
     pub fn name_time_limit(&mut self, setting: &'static str) {
         self.time_limit_name = setting;
     }

@@ -31,6 +31,7 @@ mod sum;
 mod timestamp;
 mod trial_merge;
 mod trigger;
+mod workspace_settings;
 
 pub use embedded::embedded_json;
 pub use engine::Engine;
@@ -42,14 +43,15 @@ pub use plan::{
     EventFilter, LeftOut, Link, LinkAction, Omission, Outlined, Participation, Plan, PlanError, Roots,
     Selection, SelectionAdvice,
 };
-pub use programs::{MakeWorkspace, Place, Programs};
+pub use programs::Place;
 pub use provider::{Provider, StepError, StepOutput, ToolHost};
 pub use reporter::{LogLevel, PlannedStep, ReportError, Reporter, RunEvent};
 pub use result::{RunResult, StepResult};
-pub use run::{MissingKey, Run};
+pub use run::{MissingKey, Run, RunOptions};
 pub use state::WorkflowCaller;
 pub use subject::{IssueDetails, LazySubject, Subject, SubjectKind};
 pub use timestamp::remove_timestamp;
 pub use tokio_util::sync::CancellationToken;
 pub use trial_merge::TrialMerge;
 pub use trigger::{Author, Comment, Delivery, Trigger};
+pub use workspace_settings::WorkspaceSettings;

@@ -14,7 +14,7 @@ use crate::graph::StepId;
 use crate::journal::{JournalRecord, RecordedItems};
 use crate::scheduler::ResultSummary;
 use crate::state::WorkflowState;
-use crate::{Failure, MissingKey, Outcome, Place, RunEvent, StepResult};
+use crate::{Failure, Outcome, Place, RunEvent, StepResult};
 
 impl WorkflowState {
     /// Returns the result of a step or an item that has an outcome and nothing else.
@@ -41,10 +41,10 @@ impl WorkflowState {
             }
         }
         // If programs are allowed, a step can only be unavailable because it has nothing to act on.
-        if !matches!(run.programs.place, Place::Forbidden(_)) {
+        if !matches!(run.programs, Place::Forbidden(_)) {
             completeness.remove(Forbidden);
         }
-        if run.missing_key == MissingKey::SkipBuiltIn
+        if !run.options.skip_without_key
             && let Some(cause) = completeness.remove(NoKey)
         {
             completeness.add(OptionalKey, cause);

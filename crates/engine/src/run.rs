@@ -7,11 +7,11 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 use visor_change::{ChangeError, Release};
 use visor_findings::PriorReview;
-use visor_host::{Environment, FileSource, Folder};
+use visor_host::{Environment, FileSource};
 
-use crate::{LazySubject, Plan, Programs, Subject, TrialMerge, Trigger};
+use crate::{LazySubject, Place, Plan, TrialMerge, Trigger, WorkspaceSettings};
 
-/// The input of a run. Start from [`Run::new`] and replace what differs.
+/// All that the engine is given for one run. The SDK's `RunRequest::prepare` builds it.
 pub struct Run {
     /// The steps to start with.
     pub plan: Plan,
@@ -25,6 +25,8 @@ pub struct Run {
     pub env: Environment,
     /// The trusted files, which `readfile` and `include` read.
     pub files: Arc<dyn FileSource>,
+    /// The directory on this machine in which the run was started.
+    pub start_dir: PathBuf,
     /// The directory within `files` and `code` where the run started. It is empty for the root.
     pub dir: String,
     /// The code under review, which suppressions and a model's tools read. The engine never evaluates it.
@@ -33,12 +35,35 @@ pub struct Run {
     pub base: Option<Arc<dyn FileSource>>,
     /// Reads the commits since the last tag, when a template first asks for `release`. It may block.
     pub read_release: Arc<dyn Fn() -> Result<Option<Release>, ChangeError> + Send + Sync>,
-    /// The folder in which reviews are cached for later runs. Without one, nothing is cached.
-    pub cache: Option<PathBuf>,
     /// Where steps run programs, if they may.
-    pub programs: Programs,
+    pub programs: Place,
+    /// The variables that programs start from, if they may not see all of `env`. A step's own `env` can
+    /// still pass on any of the run's variables by name.
+    pub program_env: Option<Environment>,
     /// Set if programs see a merge of `code` into its base, whose line numbers may differ.
     pub trial_merge: Option<Arc<TrialMerge>>,
+    /// True if steps see the text of the change, and not only its file names.
+    pub code_context: bool,
+    /// The run's limits and other settings.
+    pub options: RunOptions,
+}
+
+impl Run {
+    /// Returns how many of each step's latest outputs `outputs_history` shows. `None` means all of them.
+    pub(crate) fn history_limit(&self) -> Option<usize> {
+        let limit = self.env.non_empty("VISOR_OUTPUT_HISTORY_LIMIT")?.parse().ok()?;
+        (limit > 0 && !self.options.keep_whole_history).then_some(limit)
+    }
+
+    /// Returns how many directories below the repository's root the run started.
+    pub(crate) fn depth(&self) -> usize {
+        Path::new(&self.dir).components().count()
+    }
+}
+
+/// The settings of a run that have nothing to do with trust.
+#[derive(Clone, Default)]
+pub struct RunOptions {
     /// The inputs of a configuration that is itself a workflow.
     pub inputs: Map<String, Value>,
     /// Further variables of every template and snippet. They hide built-in ones of the same name.
@@ -49,51 +74,16 @@ pub struct Run {
     pub fail_fast: bool,
     /// The longest that any step may take. It is also the limit of steps that set no `timeout`.
     pub timeout: Option<Duration>,
-    /// True if steps see the text of the change, and not only its file names.
-    pub code_context: bool,
-    /// What happens to steps that need a model when no key is set.
-    pub missing_key: MissingKey,
-    /// True if steps should add a `debug` field to their results.
+    /// Skips every step that has no model key. Otherwise only built-in steps are skipped, and the rest fail.
+    pub skip_without_key: bool,
+    /// Ignores `VISOR_OUTPUT_HISTORY_LIMIT`, for a workflow that counts its attempts by `outputs_history`.
+    pub keep_whole_history: bool,
+    /// Adds prompts and replies to the results of AI steps.
     pub debug: bool,
-    /// How many of each step's latest outputs `outputs_history` shows. `None` shows all of them.
-    pub history_limit: Option<usize>,
-}
-
-impl Run {
-    /// Returns a run of `plan` that has no change to review, and whose programs run in `directory` itself.
-    pub fn new(plan: Plan, directory: impl Into<PathBuf>, env: Environment) -> Self {
-        let directory = directory.into();
-        let folder = Arc::new(Folder::new(&directory));
-        Self {
-            plan,
-            trigger: Trigger::default(),
-            subject: Subject::default().into(),
-            prior: PriorReview::default(),
-            env,
-            files: folder.clone(),
-            dir: String::new(),
-            code: folder,
-            base: None,
-            read_release: Arc::new(|| Ok(None)),
-            cache: None,
-            programs: Programs::in_place(directory),
-            trial_merge: None,
-            inputs: Map::new(),
-            variables: Map::new(),
-            max_parallelism: None,
-            fail_fast: false,
-            timeout: None,
-            code_context: true,
-            missing_key: MissingKey::SkipBuiltIn,
-            debug: false,
-            history_limit: None,
-        }
-    }
-
-    /// Returns how many directories below the repository's root the run started.
-    pub(crate) fn depth(&self) -> usize {
-        Path::new(&self.dir).components().count()
-    }
+    /// The folder that keeps reviews for later runs; nothing is kept without one.
+    pub cache: Option<PathBuf>,
+    /// Where a workspace goes, if the run has one.
+    pub workspace: WorkspaceSettings,
 }
 
 /// What happens to a step that needs a model when no key is set.

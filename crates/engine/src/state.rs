@@ -8,13 +8,13 @@ use indexmap::IndexSet;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
+use visor_change::Workspace;
 use visor_config::{Config, Step};
 use visor_host::Environment;
 
 use crate::context::FileVariables;
 use crate::graph::StepId;
 use crate::journal::Journal;
-use crate::programs::ProgramLocation;
 use crate::reporter::Broadcast;
 use crate::{Engine, Failure, LogLevel, Memory, Plan, Provider, Run, RunEvent};
 
@@ -38,8 +38,8 @@ pub(crate) struct SharedState {
     pub started: Instant,
     /// The sentences that steps have added to the run's report, without repeats.
     pub notes: Mutex<IndexSet<String>>,
-    /// Where programs run, or why no workspace could be made. It is `None` until a step needs it.
-    pub location: tokio::sync::Mutex<Option<Result<Arc<ProgramLocation>, Failure>>>,
+    /// The workspace, or why it could not be made. It is `None` until a step needs it.
+    pub workspace: tokio::sync::Mutex<Option<Result<Arc<Workspace>, Failure>>>,
 }
 
 impl SharedState {
@@ -47,7 +47,7 @@ impl SharedState {
         if let Some(limits) = run.plan.config().limits.of_expressions() {
             engine.evaluator = engine.evaluator.with_limits(limits);
         }
-        let asked = run.max_parallelism.unwrap_or(run.plan.config().max_parallelism);
+        let asked = run.options.max_parallelism.unwrap_or(run.plan.config().max_parallelism);
         let parallelism = asked.clamp(1, Semaphore::MAX_PERMITS);
         Self {
             id: next_id(),
@@ -61,7 +61,7 @@ impl SharedState {
             release_variable: OnceLock::new(),
             started: Instant::now(),
             notes: Mutex::default(),
-            location: Default::default(),
+            workspace: Default::default(),
         }
     }
 
@@ -77,11 +77,9 @@ impl SharedState {
 /// A step that is running a child workflow.
 #[derive(Debug, Clone)]
 pub struct WorkflowCaller {
-    /// The name of the calling step.
     pub step: String,
     /// The [`Job::run_id`](crate::Job::run_id) of the child's steps.
     pub run_id: u64,
-    /// The child workflow.
     pub workflow: Arc<Config>,
 }
 
@@ -105,19 +103,19 @@ impl WorkflowState {
     pub fn top(shared: Arc<SharedState>) -> Self {
         let declared = shared.run.plan.config().inputs.iter();
         let defaults = declared.filter_map(|input| Some((input.name.clone(), input.default.clone()?)));
-        let inputs = defaults.chain(shared.run.inputs.clone()).collect();
+        let inputs = defaults.chain(shared.run.options.inputs.clone()).collect();
         Self::new(shared.clone(), shared.run.plan.clone(), inputs)
     }
 
     pub fn new(shared: Arc<SharedState>, plan: Plan, inputs: Map<String, Value>) -> Self {
         let config = plan.config();
-        let (memory, load_error) = Memory::open(&config.memory, &shared.run.programs.start_dir);
+        let (memory, load_error) = Memory::open(&config.memory, &shared.run.start_dir);
         if let Some(error) = load_error {
             shared.log(None, LogLevel::Warn, &error.to_string());
         }
         Self {
             id: next_id(),
-            journal: Journal::new(config.steps.len(), shared.run.history_limit),
+            journal: Journal::new(config.steps.len(), shared.run.history_limit()),
             memory,
             inputs: Arc::new(inputs.into()),
             callers: Vec::new(),

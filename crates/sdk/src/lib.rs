@@ -31,7 +31,6 @@
 
 mod error;
 pub mod github;
-mod listener;
 mod log;
 mod policy;
 mod project;
@@ -42,7 +41,6 @@ mod runtime;
 #[cfg(test)]
 mod tests;
 mod visor;
-mod workspace;
 
 pub use async_trait::async_trait;
 pub use error::{Error, LocalChangeError};
@@ -50,7 +48,7 @@ pub use log::{LogReporter, STEP_LOG_TARGET};
 pub use policy::{ConfigFiles, Policy, ProgramPlace, Secrets, without_github_token};
 pub use project::{LocalChange, Project};
 pub use remote::remote_policy;
-pub use request::{PreparedRun, RunInput, RunOptions, RunRequest};
+pub use request::{PreparedRun, RunInput, RunRequest};
 pub use run::RunBuilder;
 pub use runtime::Runtime;
 pub use serde_json::{Map, Value, json};
@@ -64,8 +62,9 @@ pub use visor_config::{
 pub use visor_engine::{
     Author, CancelReason, CancellationToken, Comment, Delivery, Engine, EventFilter, Failure, FailureKind,
     Job, Link, LinkAction, LogLevel, Memory, Omission, Outcome, Outlined, Participation, Plan, PlanError,
-    PlannedStep, Provider, ReportError, Reporter, Roots, Run, RunEvent, RunResult, Selection,
+    PlannedStep, Provider, ReportError, Reporter, Roots, Run, RunEvent, RunOptions, RunResult, Selection,
     SelectionAdvice, SkipReason, StepError, StepOutput, StepResult, Subject, SubjectKind, Trigger,
+    WorkspaceSettings,
 };
 pub use visor_expr::{Context, Data, Evaluator, run_worker};
 pub use visor_findings::{
@@ -78,7 +77,6 @@ pub use visor_steps::{
     estimate,
 };
 use visor_steps::{Log, Noop, Scan, Script, Tools, Workflow};
-pub use workspace::WorkspaceSettings;
 
 /// The argument with which the `visor` program calls [`run_worker`].
 pub const WORKER_ARGUMENT: &str = "__js-worker";

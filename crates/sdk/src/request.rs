@@ -2,20 +2,18 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use serde_json::{Map, Value};
 use visor_change::{Repository, Workspace};
+use visor_config::Config;
 use visor_engine::{
-    CancellationToken, Engine, LazySubject, MissingKey, Place, Plan, Programs, Reporter, Run, RunResult,
-    TrialMerge, Trigger,
+    CancellationToken, Engine, LazySubject, Place, Plan, Reporter, Run, RunOptions, RunResult, TrialMerge,
+    Trigger,
 };
 use visor_findings::PriorReview;
 use visor_host::{Environment, FileSource, Folder};
 
 use crate::policy::restrict_config;
-use crate::workspace::wants_workspace;
-use crate::{ConfigFiles, Policy, ProgramPlace, WorkspaceSettings};
+use crate::{ConfigFiles, Policy, ProgramPlace};
 
 /// Everything that a run needs.
 pub struct RunRequest {
@@ -29,7 +27,7 @@ pub struct RunRequest {
     pub env: Environment,
     /// What the run may trust and do.
     pub policy: Policy,
-    /// Its limits and other settings.
+    /// The run's limits and other settings.
     pub options: RunOptions,
 }
 
@@ -66,71 +64,37 @@ impl RunInput {
     }
 }
 
-/// The settings of a run that have nothing to do with trust.
-#[derive(Clone, Default)]
-pub struct RunOptions {
-    /// The inputs of a configuration that is itself a workflow.
-    pub inputs: Map<String, Value>,
-    /// Further variables of every template and snippet. They hide built-in ones of the same name.
-    pub variables: Map<String, Value>,
-    /// Replaces the configuration's `max_parallelism`.
-    pub max_parallelism: Option<usize>,
-    /// Turns fail-fast on, whatever the configuration says.
-    pub fail_fast: bool,
-    /// The longest that any step may take.
-    pub timeout: Option<Duration>,
-    /// Shows steps only the names of the changed files, and not the diff.
-    pub hide_diff: bool,
-    /// Skips every step that has no model key. Otherwise only built-in steps are skipped, and the rest fail.
-    pub skip_without_key: bool,
-    /// Ignores `VISOR_OUTPUT_HISTORY_LIMIT`, for a workflow that counts its attempts by `outputs_history`.
-    pub keep_whole_history: bool,
-    /// Adds prompts and replies to the results of AI steps.
-    pub debug: bool,
-    /// The folder that keeps reviews for later runs; nothing is kept without one.
-    pub cache: Option<PathBuf>,
-    /// Where a workspace goes, if the run has one.
-    pub workspace: WorkspaceSettings,
-}
-
 impl RunRequest {
     /// Applies the policy, and returns a run that is ready to start on `engine`.
     pub fn prepare(self, mut engine: Engine) -> PreparedRun {
-        let programs = self.programs();
+        let programs = self.program_place();
         let Self { plan, trigger, input, env, policy, options } = self;
         // A secret is masked in results and logs even if steps do not get it.
         engine.redactor().add_environment(&env);
         let env = policy.secrets.filter(&env);
-        let history_limit = env.non_empty("VISOR_OUTPUT_HISTORY_LIMIT").and_then(|text| text.parse().ok());
         let (ConfigFiles::Trusted(files) | ConfigFiles::Untrusted(files)) = &policy.config;
         let (start_dir, git_env) = (input.start_dir.clone(), env.clone());
         let mut run = Run {
             trial_merge: trial_merge(&input, &programs),
-            programs: Programs { restricted_env: policy.secrets.for_programs(&env), ..programs },
+            program_env: policy.secrets.for_programs(&env),
             read_release: Arc::new(move || {
                 Repository::containing(&start_dir, &git_env)?
                     .map(|found| found.commits_since_last_tag())
                     .transpose()
             }),
-            history_limit: history_limit.filter(|&limit| limit > 0 && !options.keep_whole_history),
-            missing_key: if options.skip_without_key { MissingKey::SkipAll } else { MissingKey::SkipBuiltIn },
+            programs,
             plan,
             trigger,
             env,
             files: files.clone(),
             subject: input.subject,
             prior: input.prior,
+            start_dir: input.start_dir,
             dir: input.subdirectory,
             code: input.code,
             base: input.base,
-            cache: options.cache,
-            inputs: options.inputs,
-            variables: options.variables,
-            max_parallelism: options.max_parallelism,
-            fail_fast: options.fail_fast,
-            timeout: options.timeout,
-            code_context: !options.hide_diff,
-            debug: options.debug,
+            code_context: true,
+            options,
         };
         if matches!(policy.config, ConfigFiles::Untrusted(_)) {
             restrict_config(&mut run, &mut engine);
@@ -138,14 +102,14 @@ impl RunRequest {
         PreparedRun { run, engine, reporters: Vec::new(), cancel: CancellationToken::new() }
     }
 
-    fn programs(&self) -> Programs {
+    fn program_place(&self) -> Place {
         let (config, start_dir) = (self.plan.config(), self.input.start_dir.clone());
         let options = self.options.workspace.resolve(config, &self.env, &start_dir);
         let by_default = matches!(self.policy.programs, ProgramPlace::WorkspaceByDefault);
         if by_default {
             Workspace::remove_leftovers(&options.base);
         }
-        let place = match self.policy.programs.clone() {
+        match self.policy.programs.clone() {
             ProgramPlace::InPlaceByDefault | ProgramPlace::WorkspaceByDefault
                 if wants_workspace(config, &self.env, by_default) =>
             {
@@ -159,14 +123,19 @@ impl RunRequest {
                 Ok(Workspace::at_commit(&repository.clone()?, &commit, &options)?)
             })),
             ProgramPlace::Forbidden(reason) => Place::Forbidden(reason.to_owned()),
-        };
-        Programs { place, ..Programs::in_place(&self.input.start_dir) }
+        }
     }
 }
 
+/// True if programs run in a workspace. If the key and the variable disagree, the one that says no wins.
+fn wants_workspace(config: &Config, env: &Environment, by_default: bool) -> bool {
+    let settings = [config.workspace.enabled, env.flag("VISOR_WORKSPACE_ENABLED")];
+    !settings.contains(&Some(false)) && (by_default || settings.contains(&Some(true)))
+}
+
 /// Returns what translates the line numbers of programs' findings, if programs run in a trial merge.
-fn trial_merge(input: &RunInput, programs: &Programs) -> Option<Arc<TrialMerge>> {
-    if !input.is_trial_merge || !matches!(programs.place, Place::InPlace | Place::Isolated(_)) {
+fn trial_merge(input: &RunInput, programs: &Place) -> Option<Arc<TrialMerge>> {
+    if !input.is_trial_merge || !matches!(programs, Place::InPlace | Place::Isolated(_)) {
         return None;
     }
     let merged = Arc::new(Folder::new(&input.start_dir));
@@ -190,7 +159,7 @@ impl PreparedRun {
         self
     }
 
-    /// Winds the run down when `token` is cancelled.
+    /// Stops the run when `token` is cancelled.
     pub fn cancel_on(self, token: &CancellationToken) -> Self {
         Self { cancel: token.clone(), ..self }
     }

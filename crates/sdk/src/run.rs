@@ -1,18 +1,18 @@
-//! One run: its settings, and its start.
+//! The builder with which a user of the SDK sets up one run and starts it.
 
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use serde_json::Value;
 use visor_config::{Config, Event, Step, TagFilter};
 use visor_engine::{
-    Author, CancellationToken, EventFilter, Plan, Reporter, Roots, RunEvent, RunResult, Selection,
-    StepResult, Trigger,
+    Author, CancellationToken, EventFilter, Participation, Plan, ReportError, Reporter, Roots, RunEvent,
+    RunResult, Selection, StepResult, Trigger,
 };
 use visor_host::Environment;
 
-use crate::listener::Listener;
 use crate::{Error, LocalChange, PreparedRun, RunOptions, Secrets, Visor, WorkspaceSettings};
 
 /// The settings of a run, from [`Visor::run`]. Awaiting it carries the run out.
@@ -89,7 +89,7 @@ impl RunBuilder {
         self
     }
 
-    /// Whom the permission functions describe. By default it is the owner.
+    /// Sets the author whom functions such as `isMember()` test. By default it is the owner.
     pub fn author(mut self, author: Author) -> Self {
         self.trigger.author = author;
         self
@@ -207,7 +207,7 @@ impl RunBuilder {
         self
     }
 
-    /// Winds the run down when `token` is cancelled: programs are ended, reporters finish, and there is a result.
+    /// Stops the run when `token` is cancelled: programs are ended, reporters finish, and there is a result.
     ///
     /// ```
     /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -251,8 +251,7 @@ impl RunBuilder {
     /// ```
     pub fn resolve(&self) -> Result<Vec<&Step>, Error> {
         let plan = Plan::new(self.config.clone(), &self.selection)?;
-        let planned =
-            plan.outline().into_iter().filter(|it| it.participation == visor_engine::Participation::Planned);
+        let planned = plan.outline().into_iter().filter(|it| it.participation == Participation::Planned);
         Ok(planned.filter_map(|it| self.config.steps.get(&it.step.name)).collect())
     }
 
@@ -263,12 +262,13 @@ impl RunBuilder {
         let code_context = self.code_context.unwrap_or(names_change || plan.may_review());
         let mut request = self.visor.project.request(plan, self.change)?;
         request.trigger = self.trigger;
-        request.options = RunOptions { hide_diff: !code_context, ..self.options };
+        request.options = self.options;
         if let Some((env, secrets)) = self.env {
             request.env = env;
             request.policy.secrets = secrets;
         }
         let mut prepared = request.prepare(self.visor.engine).cancel_on(&self.cancel);
+        prepared.run.code_context = code_context;
         prepared.reporters = self.reporters;
         Ok(prepared)
     }
@@ -280,5 +280,19 @@ impl IntoFuture for RunBuilder {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move { Ok(self.prepare()?.start().await) })
+    }
+}
+
+/// Turns the closure of [`RunBuilder::on_event`] into a reporter.
+struct Listener<F>(F);
+
+#[async_trait]
+impl<F: FnMut(&RunEvent) + Send> Reporter for Listener<F> {
+    async fn event(&mut self, event: &RunEvent) {
+        (self.0)(event);
+    }
+
+    async fn finish(&mut self, _result: &RunResult) -> Result<(), ReportError> {
+        Ok(())
     }
 }

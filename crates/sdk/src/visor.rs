@@ -29,7 +29,7 @@ impl Visor {
         Self::builder(dir, env).build()
     }
 
-    /// The same, with room for providers and other settings.
+    /// Like [`Visor::new`], but lets you add providers and change other settings first.
     pub fn builder(dir: impl Into<PathBuf>, env: Environment) -> VisorBuilder {
         VisorBuilder {
             dir: dir.into(),

@@ -59,7 +59,7 @@ pub(crate) fn for_job(job: &Job) -> Context {
     let mut context = Context::new(Arc::new(variables))
         .with_files(job.run().files.clone(), &job.run().dir)
         .with_filters(Arc::new(move |name| filter(&for_filters, name)));
-    for (name, value) in &job.run().variables {
+    for (name, value) in &job.run().options.variables {
         context = context.with(name, value.clone());
     }
     context

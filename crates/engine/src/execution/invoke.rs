@@ -26,7 +26,7 @@ pub(super) async fn run_provider(job: &Job) -> Result<StepOutput, StepError> {
         return Err(job.cannot_run(format!("the step {defect}")).into());
     }
     if provider.runs_programs() {
-        job.shared().program_location().await?;
+        job.shared().workspace().await?;
     }
     // Items of a step that has its own `max_parallelism` are limited by that, and take no slot of the run's.
     let takes_slot = !provider.only_waits() && (job.item().is_none() || job.step().max_parallelism.is_none());
@@ -41,8 +41,8 @@ pub(super) async fn run_provider(job: &Job) -> Result<StepOutput, StepError> {
     }
     timed.cancel.cancel();
     until_cancelled(&timed, work).await;
-    let setting =
-        if job.run().timeout == Some(limit) { job.shared().engine.time_limit_name } else { "`timeout`" };
+    let is_run_limit = job.run().options.timeout == Some(limit);
+    let setting = if is_run_limit { job.shared().engine.time_limit_name } else { "`timeout`" };
     let message = format!("timed out after {} ms; raise {setting} to allow longer", limit.as_millis());
     let output = json!({"error": true, "timeout": true, "message": message, "text": message});
     let failure = Failure::new(FailureKind::Timeout, format!("{type_name}/timeout"), message);

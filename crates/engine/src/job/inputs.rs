@@ -77,7 +77,7 @@ impl Job {
 
     /// The folder in which reviews are cached for later runs.
     pub fn cache(&self) -> Option<&Path> {
-        self.run().cache.as_deref()
+        self.run().options.cache.as_deref()
     }
 
     /// The run's environment variables, including secrets, plus the configuration's and the step's `env`.
@@ -92,16 +92,16 @@ impl Job {
 
     /// True if the step should add a `debug` field to its result.
     pub fn debug(&self) -> bool {
-        self.run().debug
+        self.run().options.debug
     }
 
     /// The run's rule for steps that need a model when no key is set.
     pub fn missing_key(&self) -> MissingKey {
-        self.run().missing_key
+        if self.run().options.skip_without_key { MissingKey::SkipAll } else { MissingKey::SkipBuiltIn }
     }
 
     /// True if a missing model key skips this step. Otherwise it fails the step.
     pub fn may_skip_without_key(&self) -> bool {
-        self.missing_key() == MissingKey::SkipAll || self.workflow.plan.is_optional(self.id.step)
+        self.run().options.skip_without_key || self.workflow.plan.is_optional(self.id.step)
     }
 }

@@ -129,7 +129,7 @@ impl Job {
     /// The shorter of the step's `timeout` and the run's time limit, if either is set.
     pub fn asked_time_limit(&self) -> Option<Duration> {
         let own = self.step().timeout.or(self.workflow.default_timeout);
-        own.into_iter().chain(self.run().timeout).min()
+        own.into_iter().chain(self.run().options.timeout).min()
     }
 
     /// Returns the token that fires on a timeout or cancellation. A provider that has called this gets a few

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use visor_change::Change;
+use visor_change::{Change, Workspace};
 use visor_host::{Environment, GIT_LOCATION_VARIABLES};
 
 use crate::{Job, StepError};
@@ -11,31 +11,41 @@ use crate::{Job, StepError};
 impl Job {
     /// Returns the working directory and the environment for a program that this step starts.
     pub async fn program_setting(&self) -> Result<(PathBuf, Environment), StepError> {
-        let location = self.shared().program_location().await?;
-        let mut env = match &self.run().programs.restricted_env {
+        let workspace = self.shared().workspace().await?;
+        let working_dir = workspace.as_deref().map_or(self.start_dir(), Workspace::working_dir);
+        let mut env = match &self.run().program_env {
             Some(restricted) => self.workflow.with_configured_env(restricted, self.id.step),
             None => self.env().clone(),
         };
-        if location.workspace.is_some() {
+        let mut paths = vec![("PWD", working_dir), ("VISOR_ORIGINAL_WORKDIR", self.start_dir())];
+        if let Some(workspace) = &workspace {
             // A git hook sets these, and they would point git in the workspace at the user's repository.
             env = env.without(|name| GIT_LOCATION_VARIABLES.contains(&name));
+            let name = workspace.project().file_name().unwrap_or_default();
+            paths.extend([
+                ("VISOR_WORKSPACE_ROOT", workspace.root()),
+                ("VISOR_WORKSPACE_MAIN_PROJECT", workspace.project()),
+                ("VISOR_WORKSPACE_MAIN_PROJECT_NAME", Path::new(name)),
+            ]);
         }
-        Ok((location.working_dir.clone(), env.with(location.variables(self.start_dir()))))
+        let variables = paths.into_iter().map(|(name, path)| (name, path.to_string_lossy().into_owned()));
+        Ok((working_dir.to_owned(), env.with(variables)))
     }
 
     /// The directory in which the run was started. To start a program, use [`Job::program_setting`] instead.
     pub fn start_dir(&self) -> &Path {
-        &self.run().programs.start_dir
+        &self.run().start_dir
     }
 
     /// Returns the workspace's folder, which holds the project's copy and other checkouts, if there is one.
     pub async fn workspace_root(&self) -> Result<Option<PathBuf>, StepError> {
-        Ok(self.shared().program_location().await?.workspace.as_ref().map(|it| it.root().to_owned()))
+        Ok(self.shared().workspace().await?.map(|workspace| workspace.root().to_owned()))
     }
 
     /// Returns the top directory of the project in which programs run, with links resolved.
     pub async fn project_root(&self) -> Result<PathBuf, StepError> {
-        let working_dir = &self.shared().program_location().await?.working_dir;
+        let workspace = self.shared().workspace().await?;
+        let working_dir = workspace.as_deref().map_or(self.start_dir(), Workspace::working_dir);
         let root = working_dir.ancestors().nth(self.run().depth()).unwrap_or(working_dir);
         visor_host::real_path(root)
             .map_err(|error| StepError::execution("workspace/error", error.to_string()))

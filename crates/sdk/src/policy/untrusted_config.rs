@@ -11,7 +11,7 @@ const ONLY_READS: &str = "a review by address only reads, so it runs no program 
 /// Leaves `run` able to review code, and nothing else.
 pub(crate) fn restrict_config(run: &mut Run, engine: &mut Engine) {
     run.plan.edit_config(remove_unsafe_keys);
-    run.programs.place = Place::Forbidden(ONLY_READS.to_owned());
+    run.programs = Place::Forbidden(ONLY_READS.to_owned());
     engine.register_for(&WITHHELD_TYPES, SkippedStep);
 }
 

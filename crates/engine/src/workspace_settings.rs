@@ -40,12 +40,6 @@ impl WorkspaceSettings {
     }
 }
 
-/// True if programs run in a workspace. If the key and the variable disagree, the one that says no wins.
-pub(crate) fn wants_workspace(config: &Config, env: &Environment, by_default: bool) -> bool {
-    let settings = [config.workspace.enabled, env.flag("VISOR_WORKSPACE_ENABLED")];
-    !settings.contains(&Some(false)) && (by_default || settings.contains(&Some(true)))
-}
-
 /// On a shared machine the usual folder belongs to whoever ran Visor first, so other users get their own.
 fn usual_base(env: &Environment) -> PathBuf {
     let usual = env.temp_dir().join("visor-workspaces");
