@@ -3,16 +3,15 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, Once};
 use serde_json::Value;
-use tokio::sync::{OwnedRwLockWriteGuard, RwLock, watch};
+use tokio::sync::{Notify, OwnedRwLockWriteGuard, RwLock};
 
 use crate::conversation::ChatTurn;
-use crate::size::BYTES_PER_TOKEN;
-use crate::{Conversation, ModelFailure, TokenPrice, Usage, list_price};
+use crate::{BYTES_PER_TOKEN, Conversation, ModelFailure, TokenPrice, Usage, list_price};
 
 /// The budget must cover a reply of this length before a request is sent.
 const EXPECTED_REPLY_TOKENS: u64 = 500;
@@ -20,9 +19,6 @@ const EXPECTED_REPLY_TOKENS: u64 = 500;
 const SHORTEST_CACHED_BYTES: usize = 2048;
 /// The longest wait for the first request with a prefix. Vendors cache it as soon as they begin to reply.
 const LONGEST_WARM_UP: Duration = Duration::from_secs(20);
-
-/// A lock that the first request with some prompt prefix holds until it is answered.
-pub(crate) type WarmUp = OwnedRwLockWriteGuard<()>;
 
 /// The most that a run or a workflow may spend. A limit that is not set does not apply.
 #[derive(Clone, Debug, Default)]
@@ -33,11 +29,13 @@ pub struct SpendingLimits {
     pub prices: HashMap<String, TokenPrice>,
 }
 
+#[derive(Default)]
 pub(crate) struct Account {
     /// The account of the run or workflow that called this workflow. It is charged too.
     outer: Option<Arc<Self>>,
     budget: SpendingLimits,
-    balance: watch::Sender<Balance>,
+    balance: Mutex<Balance>,
+    request_ended: Notify,
     prefixes: Mutex<HashMap<u64, Arc<RwLock<()>>>>,
     unpriced_warning: Once,
 }
@@ -51,22 +49,14 @@ struct Balance {
 
 /// The part of the budget that is set aside for one request. Dropping it releases whatever was not spent.
 pub(crate) struct Reservation<'a> {
-    account: &'a Account,
+    accounts: Vec<&'a Account>,
     expected: Usage,
     spent: Usage,
-    /// What is set aside for the same request in the budgets of the calling workflows and of the run.
-    outer: Vec<Self>,
 }
 
 impl Account {
     pub fn new(budget: SpendingLimits, outer: Option<Arc<Self>>) -> Arc<Self> {
-        Arc::new(Self {
-            outer,
-            budget,
-            balance: watch::Sender::default(),
-            prefixes: Mutex::default(),
-            unpriced_warning: Once::new(),
-        })
+        Arc::new(Self { outer, budget, ..Self::default() })
     }
 
     /// Returns this account and then those of its callers, ending with that of the run.
@@ -87,21 +77,21 @@ impl Account {
         bytes: usize,
         price: Option<TokenPrice>,
     ) -> Result<Reservation<'_>, ModelFailure> {
-        let mut reservation = self.reserve_own(bytes, price).await?;
-        for account in self.and_outer().skip(1) {
-            reservation.outer.push(account.reserve_own(bytes, price).await?);
+        let input_tokens = (bytes / BYTES_PER_TOKEN) as u64;
+        let mut expected = Usage { input_tokens, output_tokens: EXPECTED_REPLY_TOKENS, ..Usage::default() };
+        expected.cost_usd = price.map(|price| expected.cost_at(price));
+        let mut reservation = Reservation { accounts: Vec::new(), expected, spent: Usage::default() };
+        for account in self.and_outer() {
+            account.commit(expected).await?;
+            reservation.accounts.push(account);
         }
         Ok(reservation)
     }
 
-    /// Reserves in this budget only. Before it refuses, it waits for the requests in flight, which may turn
-    /// out cheaper than expected.
-    async fn reserve_own(
-        &self,
-        bytes: usize,
-        price: Option<TokenPrice>,
-    ) -> Result<Reservation<'_>, ModelFailure> {
-        if price.is_none() && self.budget.usd.is_some() && self.budget.tokens.is_none() {
+    /// Adds `expected` to this balance only. Before it refuses, it waits for the requests in flight, which
+    /// may turn out cheaper than expected.
+    async fn commit(&self, expected: Usage) -> Result<(), ModelFailure> {
+        if expected.cost_usd.is_none() && self.budget.usd.is_some() && self.budget.tokens.is_none() {
             self.unpriced_warning.call_once(|| {
                 tracing::warn!(
                     "The model's price is not known, so `budget.usd` cannot limit it. Add it to `prices`, \
@@ -109,34 +99,21 @@ impl Account {
                 );
             });
         }
-        let input_tokens = (bytes / BYTES_PER_TOKEN) as u64;
-        let mut expected = Usage { input_tokens, output_tokens: EXPECTED_REPLY_TOKENS, ..Usage::default() };
-        expected.cost_usd = price.map(|price| expected.cost_at(price));
-        let mut changes = self.balance.subscribe();
         loop {
-            let mut outcome = None;
-            self.balance.send_if_modified(|balance| {
+            let request_ended = self.request_ended.notified();
+            {
+                let mut balance = self.balance.lock();
                 let mut total = balance.committed;
                 total += expected;
-                match self.exceeded_limit(total) {
-                    None => {
-                        *balance = Balance { committed: total, in_flight: balance.in_flight + 1 };
-                        outcome = Some(Ok(()));
-                    }
-                    Some(limit) if balance.in_flight == 0 => outcome = Some(Err(ModelFailure::Budget(limit))),
-                    Some(_) => {}
+                let Some(limit) = self.exceeded_limit(total) else {
+                    *balance = Balance { committed: total, in_flight: balance.in_flight + 1 };
+                    return Ok(());
+                };
+                if balance.in_flight == 0 {
+                    return Err(ModelFailure::Budget(limit));
                 }
-                false
-            });
-            if let Some(outcome) = outcome {
-                return outcome.map(|()| Reservation {
-                    account: self,
-                    expected,
-                    spent: Usage::default(),
-                    outer: Vec::new(),
-                });
             }
-            _ = changes.changed().await;
+            request_ended.await;
         }
     }
 
@@ -155,7 +132,7 @@ impl Account {
         model: &str,
         schema: Option<&Value>,
         conversation: &Conversation,
-    ) -> Vec<WarmUp> {
+    ) -> Vec<OwnedRwLockWriteGuard<()>> {
         let [ChatTurn::User { shared: Some(shared), .. }] = &conversation.turns[..] else {
             return Vec::new();
         };
@@ -183,18 +160,19 @@ impl Reservation<'_> {
     /// Charges the tokens that the vendor counted, or the estimate if it counted none.
     pub fn settle(mut self, usage: Usage) {
         self.spent = if usage.tokens() == 0 { self.expected } else { usage };
-        self.outer.drain(..).for_each(|outer| outer.settle(usage));
     }
 }
 
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        self.account.balance.send_modify(|Balance { committed, in_flight }| {
+        for account in &self.accounts {
+            let Balance { committed, in_flight } = &mut *account.balance.lock();
             *in_flight -= 1;
             committed.input_tokens -= self.expected.input_tokens;
             committed.output_tokens -= self.expected.output_tokens;
             committed.cost_usd = committed.cost_usd.map(|cost| cost - self.expected.cost_usd.unwrap_or(0.0));
             *committed += self.spent;
-        });
+            account.request_ended.notify_waiters();
+        }
     }
 }

@@ -15,7 +15,7 @@ use visor_change::OwnedDir;
 use visor_host::{Environment, Process, ProcessEnding, text};
 
 use crate::conversation::ChatTurn;
-use crate::dialogue::{self, TurnSource};
+use crate::dialogue::{self, Dialogue, TurnSource};
 use crate::error::excerpt;
 use crate::span::RequestSpan;
 use crate::{
@@ -84,21 +84,10 @@ impl AgentProgram {
         !keys.is_empty() && keys.iter().all(|key| key.trim().is_empty())
     }
 
-    pub(crate) fn provider_name(self) -> &'static str {
-        self.into()
-    }
-
     fn command(self) -> &'static str {
         match self {
             Self::Claude => "claude",
             Self::Codex => "codex",
-        }
-    }
-
-    fn package(self) -> &'static str {
-        match self {
-            Self::Claude => "@anthropic-ai/claude-code",
-            Self::Codex => "@openai/codex",
         }
     }
 }
@@ -137,7 +126,7 @@ pub struct ClaudeOptions {
     pub subagent: Option<String>,
 }
 
-/// The answer and the usage, as read from a program's output.
+/// What is read from a program's output.
 struct AgentReport {
     reply: Result<String, ModelFailure>,
     model: Option<String>,
@@ -164,20 +153,14 @@ impl Model for AgentModel {
         conversation: &mut Conversation,
         activity: &mut ModelActivity,
     ) -> Result<ModelAnswer, AiError> {
-        let mut source = self;
-        dialogue::run(&mut source, options, conversation, activity).await
+        dialogue::run(self, options, conversation, activity).await
     }
 }
 
 #[async_trait]
 impl TurnSource for &AgentModel {
-    async fn next_turn(
-        &mut self,
-        conversation: &Conversation,
-        _must_answer: bool,
-        activity: &mut ModelActivity,
-    ) -> Result<ChatTurn, AiError> {
-        let reply = self.reply(conversation, activity).await;
+    async fn next_turn(&mut self, dialogue: &mut Dialogue<'_>) -> Result<ChatTurn, AiError> {
+        let reply = self.reply(dialogue.conversation, dialogue.activity).await;
         reply.map(ChatTurn::plain_reply).map_err(|cause| self.give_up(cause, 1))
     }
 
@@ -194,7 +177,7 @@ impl AgentModel {
         activity: &mut ModelActivity,
     ) -> Result<String, ModelFailure> {
         let prompt = conversation.transcript();
-        activity.provider = self.program.provider_name();
+        activity.provider = self.program.into();
         activity.model = self.name().to_owned();
         let _slot = self.pool.slots.acquire().await;
         let reservation = self.pool.account.reserve(prompt.len(), None).await?;
@@ -234,10 +217,11 @@ impl AgentModel {
         };
         let output = process.run(&self.cancel).await.map_err(|error| {
             activity.exit_code = Some(NOT_STARTED);
-            ModelFailure::Program(format!(
-                "{error}. Install it with `npm install -g {}`",
-                self.program.package()
-            ))
+            let package = match self.program {
+                AgentProgram::Claude => "@anthropic-ai/claude-code",
+                AgentProgram::Codex => "@openai/codex",
+            };
+            ModelFailure::Program(format!("{error}. Install it with `npm install -g {package}`"))
         })?;
         let code = match output.ending {
             ProcessEnding::Exited(code) => code,
@@ -248,9 +232,10 @@ impl AgentModel {
         };
         activity.exit_code = Some(code).filter(|code| *code != 0);
         let (stdout, stderr) = (text(&output.stdout), text(&output.stderr));
+        let events: Vec<_> = stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
         let report = match self.program {
-            AgentProgram::Claude => claude::report(&stdout),
-            AgentProgram::Codex => codex::report(&stdout),
+            AgentProgram::Claude => claude::report(&events),
+            AgentProgram::Codex => codex::report(&events),
         };
         report.filter(|report| code == 0 || report.reply.is_err()).ok_or_else(|| {
             let said = excerpt(if stderr.trim().is_empty() { &stdout } else { &stderr });

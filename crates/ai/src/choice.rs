@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use smart_default::SmartDefault;
 use visor_host::{Environment, Secret};
 
-use crate::live::LiveModel;
+use crate::live::{EndpointResolver, LiveModel};
 use crate::mock::{MOCK, MockModel};
 use crate::vendor::Vendor;
-use crate::{AgentProgram, AgentSettings, AiError, Model, ModelPool};
+use crate::{AgentProgram, AgentSettings, AiError, Model, ModelPool, WireApi};
 
 /// The model that a step asks for. Whatever it leaves out is taken from the environment.
 #[derive(Clone, Debug, Default)]
@@ -16,43 +17,29 @@ pub struct ModelChoice {
     pub model: Option<String>,
     /// The key for `provider`. It is not used without one, because it could reach the wrong vendor.
     pub api_key: Option<Secret>,
-    pub api: Option<OpenAiEndpoint>,
+    /// Which of OpenAI's two APIs to call. Other vendors ignore it.
+    pub api: Option<WireApi>,
     pub retry: ModelRetry,
-    pub fallback: Option<ModelFallback>,
+    pub fallback: ModelFallback,
     pub agent: AgentSettings,
 }
 
-/// Which of OpenAI's two APIs to call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OpenAiEndpoint {
-    Responses,
-    Chat,
-}
-
 /// How often a failed request is repeated, and how long to wait in between.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, SmartDefault)]
 pub struct ModelRetry {
+    #[default(3)]
     pub max_retries: u32,
+    #[default(Duration::from_secs(1))]
     pub initial_delay: Duration,
+    #[default(Duration::from_secs(30))]
     pub max_delay: Duration,
+    #[default(2.0)]
     pub backoff_factor: f64,
     /// If set, a failure is retried only if its message has one of these phrases.
     pub retryable_errors: Option<Vec<String>>,
 }
 
-impl Default for ModelRetry {
-    fn default() -> Self {
-        Self {
-            max_retries: 3,
-            initial_delay: Duration::from_secs(1),
-            max_delay: Duration::from_secs(30),
-            backoff_factor: 2.0,
-            retryable_errors: None,
-        }
-    }
-}
-
-/// The models to try when the first one keeps failing.
+/// The models to try when the first one keeps failing. By default there are none.
 #[derive(Clone, Debug, Default)]
 pub struct ModelFallback {
     pub strategy: FallbackScope,
@@ -93,10 +80,10 @@ impl ModelChoice {
         if self.is_mock(env) {
             return Ok(Box::new(MockModel));
         }
-        Ok(Box::new(LiveModel::new(self, env, pool)?))
+        let endpoints = EndpointResolver { choice: self, env }.endpoints()?;
+        Ok(Box::new(LiveModel { endpoints, choice: self.clone(), pool: pool.clone() }))
     }
 
-    /// True if the provider or the model is `mock`.
     pub fn is_mock(&self, env: &Environment) -> bool {
         self.provider_name(env).is_some_and(|name| name.eq_ignore_ascii_case(MOCK))
             || self.model_name(env) == Some(MOCK)
@@ -114,20 +101,19 @@ impl ModelChoice {
     }
 
     pub(crate) fn provider_name<'a>(&'a self, env: &'a Environment) -> Option<&'a str> {
-        let default = self.agent.default_program.map(AgentProgram::provider_name);
-        non_blank(self.provider.as_deref()).or(default).or(non_blank(env.get("FORCE_PROVIDER")))
+        let default = self.agent.default_program.map(|program| program.into());
+        non_blank(self.provider.as_deref()).or(default).or(env.non_empty("FORCE_PROVIDER"))
     }
 
-    /// Returns the name of the model, from the settings or else from `MODEL_NAME`.
     pub fn model_name<'a>(&'a self, env: &'a Environment) -> Option<&'a str> {
-        let default = if self.agent.default_program.is_none() { env.get("MODEL_NAME") } else { None };
-        non_blank(self.model.as_deref()).or(non_blank(default))
+        let default = if self.agent.default_program.is_none() { env.non_empty("MODEL_NAME") } else { None };
+        non_blank(self.model.as_deref()).or(default)
     }
 }
 
 /// True if `name` is that of a vendor, an agent program or the mock.
 pub fn is_provider(name: &str) -> bool {
-    Vendor::named(name).is_some() || name.eq_ignore_ascii_case(MOCK) || name.parse::<AgentProgram>().is_ok()
+    name.parse::<Vendor>().is_ok() || name.eq_ignore_ascii_case(MOCK) || name.parse::<AgentProgram>().is_ok()
 }
 
 /// Trims `value`, and treats a blank one as unset. GitHub passes a secret that it withholds as a blank.

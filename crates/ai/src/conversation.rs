@@ -55,12 +55,10 @@ pub(crate) struct ToolResult {
 }
 
 impl Conversation {
-    /// Starts a conversation with this system prompt.
     pub fn new(system: impl Into<String>) -> Self {
         Self { system: system.into(), turns: Vec::new() }
     }
 
-    /// Returns the system prompt.
     pub fn system(&self) -> &str {
         &self.system
     }
@@ -73,18 +71,15 @@ impl Conversation {
         }
     }
 
-    /// Replaces the system prompt.
     pub fn set_system(&mut self, system: &str) {
         if self.system != system {
-            // Signed reasoning is valid only with the system prompt under which it was made, so it is
-            // dropped.
+            // This drops signed reasoning, which is valid only with the system prompt that led to it.
             self.turns = self.turns.iter().map(ChatTurn::as_text).collect();
             system.clone_into(&mut self.system);
         }
     }
 
-    /// Adds our message. `shared` is its opening part, which other conversations repeat and vendors may
-    /// cache.
+    /// Adds our message. `shared` is its opening, which other conversations repeat and vendors may cache.
     pub fn say(&mut self, shared: Option<Arc<str>>, text: impl Into<String>) {
         self.turns.push(ChatTurn::User { shared, text: text.into() });
     }

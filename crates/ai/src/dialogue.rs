@@ -24,18 +24,8 @@ const ANSWER_NOW: &str = "No tool calls are left. Give your answer now, from wha
 /// Gets a model's turns one at a time, from an API or from a program.
 #[async_trait]
 pub(crate) trait TurnSource: Send {
-    /// Returns the model's next turn, which has text or tool calls. If `must_answer`, calls are forbidden.
-    async fn next_turn(
-        &mut self,
-        conversation: &Conversation,
-        must_answer: bool,
-        activity: &mut ModelActivity,
-    ) -> Result<ChatTurn, AiError>;
-
-    /// Returns how many bytes longer than the last request the next one may be.
-    fn room(&self) -> usize {
-        usize::MAX
-    }
+    /// Returns the model's next turn, which has text or tool calls.
+    async fn next_turn(&mut self, dialogue: &mut Dialogue<'_>) -> Result<ChatTurn, AiError>;
 
     /// Returns the error that ends the question. It names `cause`, and any model that failed before.
     fn give_up(&mut self, cause: ModelFailure, attempts: u32) -> AiError;
@@ -43,48 +33,59 @@ pub(crate) trait TurnSource: Send {
 
 /// Takes turns from `source` until there is a valid answer, or the time limit has passed.
 pub(crate) async fn run(
-    source: &mut dyn TurnSource,
+    mut source: impl TurnSource,
     options: &AskOptions<'_>,
     conversation: &mut Conversation,
     activity: &mut ModelActivity,
 ) -> Result<ModelAnswer, AiError> {
     let now = Instant::now();
     let started = options.started.unwrap_or(now);
-    let mut dialogue =
-        Dialogue { source, options, conversation, activity, rounds: 0, is_full: false, started };
+    let mut dialogue = Dialogue {
+        options,
+        conversation,
+        activity,
+        must_answer: false,
+        bytes_sent: 0,
+        rounds: 0,
+        tool_outputs: Vec::new(),
+        started,
+    };
     let result = match options.timeout.checked_sub(now - started) {
-        Some(left) => tokio::time::timeout(left, dialogue.run()).await.ok(),
+        Some(left) => tokio::time::timeout(left, dialogue.run(&mut source)).await.ok(),
         None => None,
     };
     dialogue.activity.duration += now.elapsed();
-    result.unwrap_or_else(|| Err(dialogue.source.give_up(ModelFailure::Timeout(options.timeout), 1)))
+    result.unwrap_or_else(|| Err(source.give_up(ModelFailure::Timeout(options.timeout), 1)))
 }
 
-struct Dialogue<'a> {
-    source: &'a mut dyn TurnSource,
-    options: &'a AskOptions<'a>,
-    conversation: &'a mut Conversation,
-    activity: &'a mut ModelActivity,
+/// The state of one question.
+pub(crate) struct Dialogue<'a> {
+    pub options: &'a AskOptions<'a>,
+    pub conversation: &'a mut Conversation,
+    pub activity: &'a mut ModelActivity,
+    /// True once the rounds, the time or the input limit are used up, so that tool calls are forbidden.
+    pub must_answer: bool,
+    /// The size of the last request.
+    pub bytes_sent: usize,
     rounds: u32,
-    /// True once tool results have used up the input limit.
-    is_full: bool,
+    tool_outputs: Vec<String>,
     started: Instant,
 }
 
 impl Dialogue<'_> {
-    async fn run(&mut self) -> Result<ModelAnswer, AiError> {
-        let answer = self.answer().await?;
+    async fn run(&mut self, source: &mut impl TurnSource) -> Result<ModelAnswer, AiError> {
+        let answer = self.answer(source).await?;
         let Some(follow_up) = self.options.follow_up else { return Ok(answer) };
         self.conversation
             .say(None, format!("{follow_up}\n\nThen give your whole answer again, in the same form."));
-        self.answer().await
+        self.answer(source).await
     }
 
-    async fn answer(&mut self) -> Result<ModelAnswer, AiError> {
+    async fn answer(&mut self, source: &mut impl TurnSource) -> Result<ModelAnswer, AiError> {
         let mut corrections = 0;
         loop {
-            let must_answer = self.must_answer();
-            let turn = self.source.next_turn(self.conversation, must_answer, self.activity).await?;
+            self.must_answer |= self.is_out_of_rounds_or_time();
+            let turn = source.next_turn(self).await?;
             let (text, calls) = match &turn {
                 ChatTurn::Model { text, calls, .. } => (text.trim().to_owned(), calls.clone()),
                 _ => Default::default(),
@@ -93,7 +94,9 @@ impl Dialogue<'_> {
 
             let fault = if calls.is_empty() {
                 match self.options.schema.map(|schema| schema.parse(&text)).transpose() {
-                    Ok(json) => return Ok(ModelAnswer { text, json }),
+                    Ok(json) => {
+                        return Ok(ModelAnswer { text, json, tool_outputs: self.tool_outputs.clone() });
+                    }
                     Err(problem) => {
                         let request = "Reply again with your whole answer: one JSON value that fits the \
                             schema, and nothing else.";
@@ -102,7 +105,9 @@ impl Dialogue<'_> {
                         ModelFailure::Invalid(problem)
                     }
                 }
-            } else if !must_answer && let Some(tools) = self.options.tools {
+            } else if !self.must_answer
+                && let Some(tools) = self.options.tools
+            {
                 self.run_round(tools, calls).await;
                 continue;
             } else {
@@ -112,16 +117,16 @@ impl Dialogue<'_> {
             };
             corrections += 1;
             if corrections > MAX_CORRECTIONS {
-                return Err(self.source.give_up(fault, corrections));
+                return Err(source.give_up(fault, corrections));
             }
             self.activity.recovered_errors.push(fault.to_string());
         }
     }
 
-    fn must_answer(&self) -> bool {
+    fn is_out_of_rounds_or_time(&self) -> bool {
         let limit = self.options.timeout;
         let is_late = self.started.elapsed() > limit - TIME_TO_ANSWER.min(limit / 4);
-        self.rounds >= self.options.max_rounds || is_late || self.is_full
+        self.rounds >= self.options.max_rounds || is_late
     }
 
     async fn run_round(&mut self, tools: &dyn ModelTools, calls: Vec<ToolCall>) {
@@ -130,7 +135,9 @@ impl Dialogue<'_> {
             let outcome = if index < MAX_CALLS_PER_ROUND {
                 tracing::debug!(tool = call.name, arguments = %call.arguments, "model calls a tool");
                 self.activity.tool_calls.push(call.clone());
-                tools.call(&call.name, &call.arguments).await
+                let output = tools.call(&call.name, &call.arguments).await;
+                self.tool_outputs.push(output.text.clone());
+                output
             } else {
                 ToolOutput::error(format!("at most {MAX_CALLS_PER_ROUND} calls are run in one round"))
             };
@@ -138,7 +145,8 @@ impl Dialogue<'_> {
         }
         self.cut_to_fit(&mut results);
         self.rounds += 1;
-        if self.must_answer()
+        self.must_answer |= self.is_out_of_rounds_or_time();
+        if self.must_answer
             && let Some(last) = results.last_mut()
         {
             last.text = format!("{}\n\n({ANSWER_NOW})", last.text);
@@ -151,17 +159,17 @@ impl Dialogue<'_> {
             Some(ChatTurn::Model { raw: Some(raw), .. }) => raw.content.to_string().len(),
             _ => 0,
         };
-        let mut room =
-            self.source.room().saturating_sub(turn + ROOM_TO_ANSWER + results.len() * RESULT_FRAME);
+        let taken = self.bytes_sent + turn + ROOM_TO_ANSWER + results.len() * RESULT_FRAME;
+        let mut room = self.options.max_input_bytes().saturating_sub(taken);
         for result in results {
             let start = fitting_start(&result.text, room);
             room -= sent_size(start);
             if start.len() < result.text.len() {
                 result.text = format!("{start}\n(There is no room for the rest.)");
-                self.is_full = true;
+                self.must_answer = true;
             }
         }
-        self.is_full |= room < ROOM_TO_ANSWER;
+        self.must_answer |= room < ROOM_TO_ANSWER;
     }
 }
 

@@ -17,12 +17,13 @@ pub enum AiError {
          and AWS_REGION for Bedrock"
     )]
     NoKey,
-    #[error("the provider {provider} was chosen, but it has no key. Set {variables}")]
-    MissingKey { provider: &'static str, variables: &'static str },
+    #[error("the provider {0} was chosen, but it has no key. Set {names}", names = .0.credential_names())]
+    MissingKey(Vendor),
     #[error(
-        "the key for {provider} holds a space, a line break or a character that no key has. Check {variables}"
+        "the key for {0} holds a space, a line break or a character that no key has. Check {names}",
+        names = .0.credential_names()
     )]
-    MalformedKey { provider: &'static str, variables: &'static str },
+    MalformedKey(Vendor),
     #[error("`ai.apiKey` needs `ai.provider` to say whose key it is")]
     KeyWithoutProvider,
     #[error(
@@ -67,7 +68,6 @@ pub struct FailedModel {
     pub(crate) cause: ModelFailure,
 }
 
-/// The ways in which a request to a model can fail.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ModelFailure {
     /// No complete HTTP reply arrived.
@@ -167,7 +167,7 @@ impl FailedModel {
 
 impl fmt::Display for FailedModel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({}) failed", self.provider.profile().name, self.model)?;
+        write!(f, "{} ({}) failed", self.provider, self.model)?;
         if self.attempts > 1 {
             write!(f, " {} times", self.attempts)?;
         }

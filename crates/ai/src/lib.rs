@@ -26,9 +26,7 @@ mod wire;
 
 pub use account::SpendingLimits;
 pub use agent::{AgentModel, AgentProgram, AgentSettings, ClaudeOptions, Sandbox};
-pub use choice::{
-    FallbackModel, FallbackScope, ModelChoice, ModelFallback, ModelRetry, OpenAiEndpoint, is_provider,
-};
+pub use choice::{FallbackModel, FallbackScope, ModelChoice, ModelFallback, ModelRetry, is_provider};
 pub use conversation::{Conversation, ToolCall};
 pub use error::{AiError, FailedModel, ModelFailure, NO_KEY_REMEDY};
 pub use model::{AskOptions, Model, ModelAnswer, ModelKind};
@@ -38,6 +36,7 @@ pub use schema::{AnswerSchema, InvalidAnswer};
 pub use size::{BYTES_PER_TOKEN, fitting_start, sent_size};
 pub use tools::{ModelTools, RepositoryTools, ToolOutput, ToolSpec, is_allowed};
 pub use usage::{ModelActivity, Usage};
+pub use wire::WireApi;
 
 #[cfg(test)]
 mod tests;

@@ -10,38 +10,27 @@ mod truncation;
 use async_trait::async_trait;
 use reqwest::Client;
 use serde_json::Value;
-use visor_host::{Environment, Secret, root_cause};
+use visor_host::{Secret, root_cause};
 
 use self::features::OptionalFeatures;
-use self::resolver::{EndpointResolver, ModelEndpoint};
+pub(crate) use self::resolver::EndpointResolver;
+use self::resolver::ModelEndpoint;
 use self::transport::Rejection;
 use crate::conversation::{ChatTurn, RawTurn};
-use crate::dialogue::{self, TurnSource};
+use crate::dialogue::{self, Dialogue, TurnSource};
+use crate::schema::reduce;
 use crate::span::RequestSpan;
 use crate::wire::WireRequest;
 use crate::{
     AiError, AskOptions, BYTES_PER_TOKEN, Conversation, FailedModel, Model, ModelActivity, ModelAnswer,
-    ModelChoice, ModelFailure, ModelKind, ModelPool, ModelRetry, ToolSpec,
+    ModelChoice, ModelFailure, ModelKind, ModelPool, ToolSpec,
 };
 
 pub(crate) struct LiveModel {
     /// The models to try, in order. There is at least one.
-    endpoints: Vec<ModelEndpoint>,
-    retry: ModelRetry,
-    max_total_attempts: u32,
-    pool: ModelPool,
-}
-
-impl LiveModel {
-    pub fn new(choice: &ModelChoice, env: &Environment, pool: &ModelPool) -> Result<Self, AiError> {
-        let max_total_attempts = choice.fallback.as_ref().and_then(|fallback| fallback.max_total_attempts);
-        Ok(Self {
-            endpoints: EndpointResolver { choice, env }.endpoints()?,
-            retry: choice.retry.clone(),
-            max_total_attempts: max_total_attempts.unwrap_or(u32::MAX),
-            pool: pool.clone(),
-        })
-    }
+    pub endpoints: Vec<ModelEndpoint>,
+    pub choice: ModelChoice,
+    pub pool: ModelPool,
 }
 
 #[async_trait]
@@ -68,56 +57,37 @@ impl Model for LiveModel {
         conversation: &mut Conversation,
         activity: &mut ModelActivity,
     ) -> Result<ModelAnswer, AiError> {
-        let mut requests = LiveRequests {
-            live: self,
-            options,
-            tools: options.tools.map(|tools| tools.specs()).unwrap_or_default(),
-            current: 0,
-            features: OptionalFeatures::ALL,
-            failures: Vec::new(),
-            bytes_sent: 0,
-        };
-        dialogue::run(&mut requests, options, conversation, activity).await
+        let tools = options.tools.map(|tools| tools.specs()).unwrap_or_default();
+        let requests =
+            LiveRequests { live: self, tools, features: OptionalFeatures::ALL, failures: Vec::new() };
+        dialogue::run(requests, options, conversation, activity).await
     }
 }
 
 /// Sends the requests for one question. Once it has given up on a model, later turns go straight to the next.
 struct LiveRequests<'a> {
     live: &'a LiveModel,
-    options: &'a AskOptions<'a>,
     tools: Vec<ToolSpec>,
-    /// The index of the endpoint in use.
-    current: usize,
     features: OptionalFeatures,
+    /// The endpoints that were given up on. The one after them is in use.
     failures: Vec<FailedModel>,
-    /// The size of the last request.
-    bytes_sent: usize,
 }
 
 #[async_trait]
 impl TurnSource for LiveRequests<'_> {
-    fn room(&self) -> usize {
-        self.options.max_input_bytes().saturating_sub(self.bytes_sent)
-    }
-
-    async fn next_turn(
-        &mut self,
-        conversation: &Conversation,
-        must_answer: bool,
-        activity: &mut ModelActivity,
-    ) -> Result<ChatTurn, AiError> {
+    async fn next_turn(&mut self, dialogue: &mut Dialogue<'_>) -> Result<ChatTurn, AiError> {
         let live = self.live;
         let client = live.pool.client.get_or_init(transport::new_client);
         let client = client.as_ref().map_err(|error| AiError::Https(root_cause(error)))?;
         let (mut attempts, mut total) = (0, 0);
         loop {
-            let endpoint = &live.endpoints[self.current];
-            let rejection = match self.attempt(client, endpoint, conversation, must_answer, activity).await {
+            let endpoint = self.endpoint();
+            let rejection = match self.attempt(client, dialogue).await {
                 Ok(turn) => return Ok(turn),
                 Err(rejection) => rejection,
             };
-            let (name, cause) = (endpoint.provider.profile().name, &rejection.cause);
-            activity.recovered_errors.push(format!("{name}: {cause}"));
+            let (name, cause) = (endpoint.provider, &rejection.cause);
+            dialogue.activity.recovered_errors.push(format!("{name}: {cause}"));
             if let Some(feature) = self.features.drop_refused(cause) {
                 tracing::warn!(
                     "{name} ({}) does not accept {feature}, so Visor asks without: {cause}",
@@ -127,17 +97,17 @@ impl TurnSource for LiveRequests<'_> {
             }
             attempts += 1;
             total += 1;
-            let has_attempts_left = total < live.max_total_attempts;
-            match retry::wait(&live.retry, &rejection, attempts) {
+            let has_attempts_left = live.choice.fallback.max_total_attempts.is_none_or(|most| total < most);
+            let next = self.failures.len() + 1;
+            match retry::wait(&live.choice.retry, &rejection, attempts) {
                 Some(wait) if has_attempts_left && attempts <= endpoint.max_retries => {
                     tracing::info!("{name}: {cause}. Trying again in {wait:.1?}.");
                     tokio::time::sleep(wait).await;
                 }
-                _ if has_attempts_left && self.current + 1 < live.endpoints.len() => {
+                _ if has_attempts_left && next < live.endpoints.len() => {
                     let failure = self.failure(rejection.cause, attempts);
-                    tracing::warn!("{failure} Falling back to {}.", live.endpoints[self.current + 1].model);
+                    tracing::warn!("{failure} Falling back to {}.", live.endpoints[next].model);
                     self.failures.push(failure);
-                    self.current += 1;
                     self.features = OptionalFeatures::ALL;
                     attempts = 0;
                 }
@@ -147,30 +117,27 @@ impl TurnSource for LiveRequests<'_> {
     }
 
     fn give_up(&mut self, cause: ModelFailure, attempts: u32) -> AiError {
-        let failure = self.failure(cause, attempts);
-        self.failures.push(failure);
+        self.failures.push(self.failure(cause, attempts));
         AiError::Failed(std::mem::take(&mut self.failures))
     }
 }
 
-impl LiveRequests<'_> {
+impl<'a> LiveRequests<'a> {
+    fn endpoint(&self) -> &'a ModelEndpoint {
+        &self.live.endpoints[self.failures.len()]
+    }
+
     fn failure(&self, cause: ModelFailure, attempts: u32) -> FailedModel {
-        let endpoint = &self.live.endpoints[self.current];
+        let endpoint = self.endpoint();
         FailedModel { provider: endpoint.provider, model: endpoint.model.clone(), attempts, cause }
     }
 
-    async fn attempt(
-        &mut self,
-        client: &Client,
-        endpoint: &ModelEndpoint,
-        conversation: &Conversation,
-        must_answer: bool,
-        activity: &mut ModelActivity,
-    ) -> Result<ChatTurn, Rejection> {
+    async fn attempt(&mut self, client: &Client, dialogue: &mut Dialogue<'_>) -> Result<ChatTurn, Rejection> {
+        let (endpoint, conversation) = (self.endpoint(), &*dialogue.conversation);
         let format = endpoint.api.format();
         let tools = if self.features.tools { &self.tools[..] } else { &[] };
-        let schema = if self.features.native_schema { self.options.schema } else { None };
-        let schema = schema.and_then(|schema| schema.reduced(format.dialect()));
+        let schema = if self.features.native_schema { dialogue.options.schema } else { None };
+        let schema = schema.and_then(|schema| reduce(&schema.json, format.dialect));
         // A feature that this request does not use cannot be the one that the server objects to.
         self.features.native_schema = schema.is_some();
         self.features.tools = !tools.is_empty();
@@ -178,26 +145,22 @@ impl LiveRequests<'_> {
         let ModelPool { account, slots, .. } = &self.live.pool;
         let _warm_ups = account.wait_for_prompt_cache(&endpoint.model, schema.as_ref(), conversation).await;
         let _slot = slots.acquire().await;
-        let body = format
-            .encode(&WireRequest {
-                model: &endpoint.model,
-                system: &conversation.system,
-                turns: &conversation.turns_for(endpoint.api, &endpoint.model, !tools.is_empty()),
-                tools,
-                must_answer,
-                schema,
-                max_tokens: self.options.max_tokens,
-                hints: self.features.hints,
-            })
-            .to_string();
-        activity.provider = endpoint.provider.profile().name;
-        activity.model = endpoint.model.clone();
-        let body = self.send(client, endpoint, body, activity).await?;
-
-        let reply = format.decode(&body)?;
+        let body = (format.encode)(&WireRequest {
+            model: &endpoint.model,
+            system: &conversation.system,
+            turns: &conversation.turns_for(endpoint.api, &endpoint.model, !tools.is_empty()),
+            tools,
+            must_answer: dialogue.must_answer,
+            schema,
+            max_tokens: dialogue.options.max_tokens,
+            hints: self.features.hints,
+        })
+        .to_string();
+        let reply = (format.decode)(&self.send(client, body, dialogue).await?)?;
         if reply.calls.is_empty() && reply.text.trim().is_empty() {
             return Err(ModelFailure::Empty.into());
         }
+        let activity = &mut *dialogue.activity;
         activity.lacked_tools |= !self.features.tools && !self.tools.is_empty();
         activity.model = reply.model.unwrap_or_else(|| endpoint.model.clone());
         tracing::debug!(
@@ -212,25 +175,27 @@ impl LiveRequests<'_> {
 
     /// Sends a request, unless it is over the input limit or the budget, and charges it to the budget.
     async fn send(
-        &mut self,
+        &self,
         client: &Client,
-        endpoint: &ModelEndpoint,
         body: String,
-        activity: &mut ModelActivity,
+        dialogue: &mut Dialogue<'_>,
     ) -> Result<Value, Rejection> {
+        let (endpoint, activity) = (self.endpoint(), &mut *dialogue.activity);
+        activity.provider = endpoint.provider.into();
+        activity.model = endpoint.model.clone();
         let bytes_sent = body.len();
-        if bytes_sent > self.options.max_input_bytes() {
+        if bytes_sent > dialogue.options.max_input_bytes() {
             let tokens = bytes_sent / BYTES_PER_TOKEN;
             let problem = format!("its {tokens} or so tokens are over `ai.max_input_tokens`");
             return Err(ModelFailure::TooLong(problem).into());
         }
         let account = &self.live.pool.account;
-        let stated_price = if self.current == 0 { self.options.price } else { None };
+        let stated_price = if self.failures.is_empty() { dialogue.options.price } else { None };
         let price = stated_price.or_else(|| account.price(&endpoint.model));
         let reservation = account.reserve(bytes_sent, price).await?;
-        self.bytes_sent = bytes_sent;
+        dialogue.bytes_sent = bytes_sent;
         activity.usage.requests += 1;
-        let span = RequestSpan::begin(endpoint.provider.profile().name, &endpoint.model);
+        let span = RequestSpan::begin(activity.provider, &endpoint.model);
         let fewest_tokens = truncation::fewest_tokens(&body);
         let posted = transport::post(client, endpoint, body.into_bytes()).await;
         let body = posted.inspect_err(|rejection| span.failed(&rejection.cause))?;

@@ -31,8 +31,8 @@ impl Model for MockModel {
         activity: &mut ModelActivity,
     ) -> Result<ModelAnswer, AiError> {
         let answer = match options.schema {
-            Some(schema) => least_value(schema.json(), schema.json(), &mut { MAX_VALUES }).into(),
-            None => ModelAnswer { text: TEXT.to_owned(), json: None },
+            Some(schema) => least_value(&schema.json, &schema.json, &mut { MAX_VALUES }).into(),
+            None => ModelAnswer { text: TEXT.to_owned(), ..ModelAnswer::default() },
         };
         conversation.turns.push(ChatTurn::plain_reply(answer.text.clone()));
         activity.provider = MOCK;

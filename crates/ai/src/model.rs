@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use serde_json::Value;
+use smart_default::SmartDefault;
 use visor_host::Secret;
 
 use crate::{AiError, AnswerSchema, BYTES_PER_TOKEN, Conversation, ModelActivity, ModelTools, TokenPrice};
@@ -11,7 +12,6 @@ use crate::{AiError, AnswerSchema, BYTES_PER_TOKEN, Conversation, ModelActivity,
 /// A language model, or anything that stands in for one, such as an agent program or a test's script.
 #[async_trait]
 pub trait Model: Send + Sync {
-    /// Returns whether an API, a program or the mock gives the answers.
     fn kind(&self) -> ModelKind;
 
     /// Returns the name of the model that is asked first, such as `gpt-6.1-sol`.
@@ -50,18 +50,20 @@ pub enum ModelKind {
 }
 
 /// The schema, tools and limits for one question.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, SmartDefault)]
 pub struct AskOptions<'a> {
     /// The shape of the answer. Without a schema, the answer is free text.
     pub schema: Option<&'a AnswerSchema>,
     pub tools: Option<&'a dyn ModelTools>,
     /// How many rounds of tool calls are run before the model must answer.
+    #[default(100)]
     pub max_rounds: u32,
     /// The longest reply, in tokens.
     pub max_tokens: Option<u32>,
     /// A message that is sent after the first answer. The reply to it replaces that answer.
     pub follow_up: Option<&'a str>,
     /// The time limit for the whole question, including retries and waits.
+    #[default(Duration::from_secs(30 * 60))]
     pub timeout: Duration,
     /// When the time limit began to run, if several questions share it.
     pub started: Option<Instant>,
@@ -71,40 +73,25 @@ pub struct AskOptions<'a> {
     pub price: Option<TokenPrice>,
 }
 
-impl Default for AskOptions<'_> {
-    fn default() -> Self {
-        Self {
-            schema: None,
-            tools: None,
-            max_rounds: 100,
-            max_tokens: None,
-            follow_up: None,
-            timeout: Duration::from_secs(30 * 60),
-            started: None,
-            max_input_tokens: None,
-            price: None,
-        }
-    }
-}
-
 impl AskOptions<'_> {
-    /// Returns the size of the longest request, in bytes.
     pub fn max_input_bytes(&self) -> usize {
         self.max_input_tokens.map_or(usize::MAX, |tokens| (tokens as usize).saturating_mul(BYTES_PER_TOKEN))
     }
 }
 
 /// A model's final reply to a question.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct ModelAnswer {
     /// The reply as the model wrote it, trimmed.
     pub text: String,
     /// The JSON in the reply, if the question had a schema. It is valid for that schema.
     pub json: Option<Value>,
+    /// What the tools returned before this reply, in the order of [`ModelActivity::tool_calls`].
+    pub tool_outputs: Vec<String>,
 }
 
 impl From<Value> for ModelAnswer {
     fn from(json: Value) -> Self {
-        Self { text: json.to_string(), json: Some(json) }
+        Self { text: json.to_string(), json: Some(json), tool_outputs: Vec::new() }
     }
 }

@@ -21,8 +21,7 @@ impl ModelPool {
     /// Returns a pool with no budget, which allows `max_concurrency` requests at a time.
     pub fn new(max_concurrency: Option<usize>) -> Self {
         let slots = max_concurrency.unwrap_or(usize::MAX).clamp(1, Semaphore::MAX_PERMITS);
-        let account = Account::new(SpendingLimits::default(), None);
-        Self { client: Arc::default(), slots: Arc::new(Semaphore::new(slots)), account }
+        Self { client: Arc::default(), slots: Arc::new(Semaphore::new(slots)), account: Arc::default() }
     }
 
     /// Returns a clone with a fresh budget, for one run.
@@ -30,8 +29,7 @@ impl ModelPool {
         Self { account: Account::new(limits, None), ..self.clone() }
     }
 
-    /// Returns a clone for a child workflow, whose requests count towards both `limits` and this pool's
-    /// budget.
+    /// Returns a clone for a child workflow, which is held to both `limits` and this pool's budget.
     pub fn for_workflow(&self, limits: SpendingLimits) -> Self {
         Self { account: Account::new(limits, Some(self.account.clone())), ..self.clone() }
     }

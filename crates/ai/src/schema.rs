@@ -7,7 +7,7 @@ mod reduce;
 use jsonschema::Validator;
 use serde_json::Value;
 
-pub(crate) use self::reduce::Dialect;
+pub(crate) use self::reduce::{Dialect, reduce};
 use crate::AiError;
 use crate::error::excerpt;
 
@@ -15,7 +15,7 @@ const PROBLEMS_NAMED: usize = 5;
 
 /// A JSON Schema for a model's answer.
 pub struct AnswerSchema {
-    json: Value,
+    pub json: Value,
     validator: Validator,
     normalize: Option<fn(&mut Value)>,
 }
@@ -36,33 +36,19 @@ pub enum InvalidAnswer {
 }
 
 impl AnswerSchema {
-    /// Compiles `json`. It fails if that is not a valid JSON Schema.
     pub fn new(json: Value) -> Result<Self, AiError> {
         let validator =
             jsonschema::validator_for(&json).map_err(|error| AiError::InvalidSchema(describe(&error)))?;
         Ok(Self { json, validator, normalize: None })
     }
 
-    /// Runs `normalize` on each reply before it is validated, to correct slips that are not worth another
-    /// request.
+    /// Runs `normalize` on each reply before it is validated, to correct slips without another request.
     pub fn normalized_by(self, normalize: fn(&mut Value)) -> Self {
         Self { normalize: Some(normalize), ..self }
     }
 
-    /// Returns the schema as it was given to [`Self::new`].
-    pub fn json(&self) -> &Value {
-        &self.json
-    }
-
-    /// True if `value` is valid for the schema.
     pub fn accepts(&self, value: &Value) -> bool {
         self.validator.is_valid(value)
-    }
-
-    /// Returns the schema in the form that a vendor's structured output accepts, or `None` if that form would
-    /// rule out valid answers.
-    pub(crate) fn reduced(&self, dialect: Dialect) -> Option<Value> {
-        reduce::reduce(&self.json, dialect)
     }
 
     /// Finds the JSON in `reply`, corrects harmless slips, and validates it.

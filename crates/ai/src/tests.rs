@@ -33,7 +33,7 @@ impl Bench {
     fn new(api: ModelApi) -> Self {
         let model = FakeModel::start();
         let choice = ModelChoice {
-            api: (api == ModelApi::Responses).then_some(OpenAiEndpoint::Responses),
+            api: (api == ModelApi::Responses).then_some(WireApi::Responses),
             retry: ModelRetry { initial_delay: Duration::ZERO, ..ModelRetry::default() },
             ..ModelChoice::default()
         };

@@ -9,7 +9,7 @@ use serde_json::Value;
 pub use self::repository::RepositoryTools;
 
 /// The description of a tool that is sent to the model.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
@@ -40,10 +40,8 @@ impl ToolOutput {
     }
 }
 
-/// A set of tools that a model may call.
 #[async_trait]
 pub trait ModelTools: Send + Sync {
-    /// Describes the tools that the model may call.
     fn specs(&self) -> Vec<ToolSpec>;
 
     /// Runs a tool. The output goes to the model, so it must not be empty or hold a secret.

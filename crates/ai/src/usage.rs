@@ -23,7 +23,6 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// Returns the sum of the input and output tokens.
     pub fn tokens(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
     }

@@ -1,7 +1,12 @@
 //! The vendors of models, with their variables, addresses and default models.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Vendor {
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+
+/// The keys of the vendors are looked for in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Vendor {
+    #[strum(to_string = "google", serialize = "gemini")]
     Google,
     Anthropic,
     OpenAi,
@@ -9,7 +14,6 @@ pub(crate) enum Vendor {
 }
 
 pub(crate) struct VendorProfile {
-    pub name: &'static str,
     pub default_model: &'static str,
     /// The variables that may hold the vendor's key. The first that is set is used.
     pub key_variables: &'static [&'static str],
@@ -18,39 +22,27 @@ pub(crate) struct VendorProfile {
 }
 
 impl Vendor {
-    /// Every vendor, in the order in which their keys are looked for.
-    pub const ALL: [Self; 4] = [Self::Google, Self::Anthropic, Self::OpenAi, Self::Bedrock];
-
-    pub fn named(name: &str) -> Option<Self> {
-        let name = if name.eq_ignore_ascii_case("gemini") { "google" } else { name };
-        Self::ALL.into_iter().find(|provider| provider.profile().name.eq_ignore_ascii_case(name))
-    }
-
-    pub fn profile(self) -> &'static VendorProfile {
+    pub(crate) fn profile(self) -> &'static VendorProfile {
         match self {
             Self::Google => &VendorProfile {
-                name: "google",
                 default_model: "gemini-3.8-flash",
                 key_variables: &["GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"],
                 url_variables: &["GOOGLE_API_URL", "LLM_BASE_URL"],
                 default_url: "https://generativelanguage.googleapis.com/v1beta",
             },
             Self::Anthropic => &VendorProfile {
-                name: "anthropic",
                 default_model: "claude-sonnet-5-5",
                 key_variables: &["ANTHROPIC_API_KEY", "CLAUDE_CODE_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
                 url_variables: &["ANTHROPIC_API_URL", "ANTHROPIC_BASE_URL", "LLM_BASE_URL"],
                 default_url: "https://api.anthropic.com/v1",
             },
             Self::OpenAi => &VendorProfile {
-                name: "openai",
                 default_model: "gpt-6.1-sol",
                 key_variables: &["OPENAI_API_KEY"],
                 url_variables: &["OPENAI_API_URL", "OPENAI_BASE_URL", "LLM_BASE_URL"],
                 default_url: "https://api.openai.com/v1",
             },
             Self::Bedrock => &VendorProfile {
-                name: "bedrock",
                 default_model: "global.anthropic.claude-sonnet-5-5",
                 key_variables: &["AWS_BEDROCK_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"],
                 url_variables: &["AWS_BEDROCK_BASE_URL", "LLM_BASE_URL"],

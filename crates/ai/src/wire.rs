@@ -17,7 +17,7 @@ const CLAUDE_MAX_TOKENS: u32 = 20_000;
 
 /// Names a wire format. The names of the variants are part of `Model::identity`, so they must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum WireApi {
+pub enum WireApi {
     Anthropic,
     Gemini,
     Responses,
@@ -26,34 +26,45 @@ pub(crate) enum WireApi {
 }
 
 impl WireApi {
-    pub fn format(self) -> &'static dyn WireFormat {
+    pub(crate) fn format(self) -> &'static WireFormat {
         match self {
-            Self::Anthropic => &anthropic::Anthropic,
-            Self::Gemini => &gemini::Gemini,
-            Self::Responses => &responses::Responses,
-            Self::Chat => &chat::Chat,
-            Self::Bedrock => &bedrock::Bedrock,
+            Self::Anthropic => &anthropic::FORMAT,
+            Self::Gemini => &gemini::FORMAT,
+            Self::Responses => &responses::FORMAT,
+            Self::Chat => &chat::FORMAT,
+            Self::Bedrock => &bedrock::FORMAT,
         }
     }
 }
 
-pub(crate) trait WireFormat: Sync {
-    /// Returns the path to post to, relative to the base URL.
-    fn path(&self, model: &str) -> String;
-
-    fn headers(&self) -> &'static [(&'static str, &'static str)] {
-        &[]
-    }
-
-    fn dialect(&self) -> Dialect;
-
-    fn encode(&self, request: &WireRequest) -> Value;
-
-    /// Reads the token counts. This is separate from `decode`, because a failed reply is billed too.
-    fn usage(&self, body: &Value) -> Usage;
-
+pub(crate) struct WireFormat {
+    /// Returns the path to post to for a model, relative to the base URL.
+    pub path: fn(&str) -> String,
+    pub headers: &'static [(&'static str, &'static str)],
+    pub dialect: Dialect,
+    pub encode: fn(&WireRequest) -> Value,
     /// Reads a reply. It fails unless the reply ended for a reason that is known to mean success.
-    fn decode(&self, body: &Value) -> Result<WireReply, ModelFailure>;
+    pub decode: fn(&Value) -> Result<WireReply, ModelFailure>,
+    /// The key under which a reply counts its tokens. Each count is the sum at these JSON pointers below it.
+    usage_key: &'static str,
+    input_tokens: &'static [&'static str],
+    cached_tokens: &'static [&'static str],
+    cache_write_tokens: &'static [&'static str],
+    output_tokens: &'static [&'static str],
+}
+
+impl WireFormat {
+    /// Reads the token counts. This is separate from `decode`, because a failed reply is billed too.
+    pub fn usage(&self, body: &Value) -> Usage {
+        let usage = &body[self.usage_key];
+        Usage {
+            input_tokens: tokens(usage, self.input_tokens),
+            cached_tokens: tokens(usage, self.cached_tokens),
+            cache_write_tokens: tokens(usage, self.cache_write_tokens),
+            output_tokens: tokens(usage, self.output_tokens),
+            ..Usage::default()
+        }
+    }
 }
 
 pub(crate) struct WireRequest<'a> {

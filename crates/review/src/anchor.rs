@@ -7,69 +7,52 @@ mod replacement;
 
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::sync::Arc;
 
-use visor_change::Change;
 use visor_findings::Finding;
-use visor_host::{FileError, FileSource, Redactor};
+use visor_host::FileError;
 
 use self::file::QuotedFile;
-use self::quote::{Quote, without_whitespace};
-use crate::candidates::{Candidates, DropReason};
+use self::quote::{Quote, without_whitespace, words};
+use crate::ReviewTask;
+use crate::candidates::DropReason;
 use crate::prompt::tags::unescape_code;
 
-/// The code that quotes are looked for in, and what the model was shown of it.
-#[derive(Clone)]
-pub(crate) struct AnchorInput {
-    pub change: Arc<Change>,
-    pub code: Arc<dyn FileSource>,
-    pub redactor: Redactor,
+/// Looks for a model's quotes in the code. It blocks while it reads files.
+pub(crate) struct QuoteLocator<'a> {
+    task: &'a ReviewTask,
     /// The indices of the changed files that the request showed.
-    pub files: Vec<usize>,
-    /// The texts that the model saw: the request and the results of its tool calls.
-    pub texts: Vec<String>,
-}
-
-impl AnchorInput {
-    /// Corrects the file and lines of each candidate, and drops those that cannot be placed. It blocks.
-    pub fn anchor(&self, candidates: Candidates) -> Candidates {
-        let mut locator = QuoteLocator::new(self);
-        candidates.check(|finding| locator.place(finding))
-    }
-
-    /// True if `evidence` quotes code that exists in `file`, in a file of the request, or in `texts`. It
-    /// blocks.
-    pub fn has_code(&self, evidence: &str, file: &str) -> bool {
-        let mut variants = Quote::variants(evidence);
-        // A single word such as `return` proves nothing, since most files have it.
-        variants.retain(|quote| quote.is_distinctive() && quote.word_count() > 1);
-        if variants.is_empty() {
-            return false;
-        }
-        let mut locator = QuoteLocator::new(self);
-        if variants.iter().any(|quote| quote.is_within(&locator.texts)) {
-            return true;
-        }
-        let shown = self.files.iter().map(|&index| self.change.files[index].path.as_str());
-        let mut files = [file].into_iter().chain(shown).filter_map(|path| locator.file(path));
-        files.any(|file| variants.iter().any(|quote| file.still_has(quote)))
-    }
-}
-
-struct QuoteLocator<'a> {
-    input: &'a AnchorInput,
+    shown: &'a [usize],
+    /// What the model saw, such as the request and the results of its tool calls, without white space.
     texts: Vec<String>,
     /// The files that have been read so far. The value is `None` for a file that does not exist.
     files: HashMap<String, Option<Rc<QuotedFile>>>,
 }
 
 impl<'a> QuoteLocator<'a> {
-    fn new(input: &'a AnchorInput) -> Self {
-        let texts = input.texts.iter().map(|text| without_whitespace(&unescape_code(text))).collect();
-        Self { input, texts, files: HashMap::new() }
+    pub fn new(task: &'a ReviewTask, shown: &'a [usize], texts: &[String]) -> Self {
+        let texts = texts.iter().map(|text| without_whitespace(&unescape_code(text))).collect();
+        Self { task, shown, texts, files: HashMap::new() }
     }
 
-    fn place(&mut self, finding: &mut Finding) -> Result<(), DropReason> {
+    /// True if `evidence` quotes code that exists in `file`, in a file of the request, or in the texts.
+    pub fn has_code(&mut self, evidence: &str, file: &str) -> bool {
+        let mut variants = Quote::variants(evidence);
+        // A single word such as `return` proves nothing, since most files have it.
+        variants.retain(|quote| quote.is_distinctive() && words(&quote.text).count() > 1);
+        if variants.is_empty() {
+            return false;
+        }
+        if variants.iter().any(|quote| quote.is_within(&self.texts)) {
+            return true;
+        }
+        let changed = &self.task.subject.change.files;
+        let shown = self.shown.iter().map(|&index| changed[index].path.as_str());
+        let mut files = [file].into_iter().chain(shown).filter_map(|path| self.file(path));
+        files.any(|file| variants.iter().any(|quote| file.still_has(quote)))
+    }
+
+    /// Corrects the file and lines of `finding`, or says why it cannot be placed.
+    pub fn place(&mut self, finding: &mut Finding) -> Result<(), DropReason> {
         let variants = Quote::variants(finding.evidence.as_deref().unwrap_or_default());
         if let Some(path) = self.corrected_path(&finding.file, &variants) {
             finding.file = path;
@@ -94,8 +77,7 @@ impl<'a> QuoteLocator<'a> {
                 file.place(finding, &code.ok_or(DropReason::QuoteNotFound)?);
                 return Ok(());
             };
-            // The quote is real but not in this file. If just one changed file has it, the finding moves
-            // there.
+            // The quote is real but not in this file. The finding moves if just one changed file has it.
             if let [(path, other)] = &self.changed_files_with(quote)[..] {
                 finding.file.clone_from(path);
                 other.place(finding, quote);
@@ -117,10 +99,10 @@ impl<'a> QuoteLocator<'a> {
         if exact.as_ref().is_some_and(|file| variants.is_empty() || has_quote(file)) {
             return None;
         }
-        let changed = self.input.change.files.iter().map(|file| file.path.clone());
+        let changed = self.task.subject.change.files.iter().map(|file| file.path.clone());
         let mut alike: Vec<_> = changed.filter(|path| is_spelling_of(written, path)).collect();
-        if alike.is_empty() && exact.is_none() && !self.input.code.is_remote() {
-            alike = self.input.code.list().unwrap_or_default();
+        if alike.is_empty() && exact.is_none() && !self.task.code.is_remote() {
+            alike = self.task.code.list().unwrap_or_default();
             alike.retain(|path| is_spelling_of(written, path));
         }
         let with_quote = alike.iter().find(|path| self.file(path).is_some_and(|file| has_quote(&file)));
@@ -132,17 +114,16 @@ impl<'a> QuoteLocator<'a> {
     }
 
     fn changed_files_with(&self, quote: &Quote) -> Vec<(String, QuotedFile)> {
-        let changed = self.input.files.iter().map(|&index| &self.input.change.files[index]);
-        let files = changed.map(|changed| {
-            (changed.path.clone(), QuotedFile::new(Some(changed), None, &self.input.redactor))
-        });
+        let ReviewTask { subject, redactor, .. } = self.task;
+        let changed = self.shown.iter().map(|&index| &subject.change.files[index]);
+        let files = changed.map(|file| (file.path.clone(), QuotedFile::new(Some(file), None, redactor)));
         files.filter(|(_, file)| !file.matches(quote).is_empty()).take(2).collect()
     }
 
     fn file(&mut self, path: &str) -> Option<Rc<QuotedFile>> {
-        let AnchorInput { change, code, redactor, .. } = self.input;
+        let ReviewTask { subject, code, redactor, .. } = self.task;
         let load = || {
-            let changed = change.files.iter().find(|file| file.path == path);
+            let changed = subject.change.files.iter().find(|file| file.path == path);
             match code.read_text(path) {
                 Err(FileError::NotFound { .. } | FileError::Outside { .. }) if changed.is_none() => None,
                 text => Some(Rc::new(QuotedFile::new(changed, text.ok().as_deref(), redactor))),

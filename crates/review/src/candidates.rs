@@ -1,9 +1,9 @@
 //! The findings that a model has reported, as they pass through the checks that may drop them.
 
-use visor_findings::Finding;
+use visor_findings::{Dropped, Finding};
 
 /// Why a check dropped a finding. The message appears in the report.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, thiserror::Error)]
 pub(crate) enum DropReason {
     #[error("The file does not exist.")]
     NoSuchFile,
@@ -15,12 +15,11 @@ pub(crate) enum DropReason {
     Disproved { explanation: String },
 }
 
-/// The findings of one reply.
 #[derive(Default)]
 pub(crate) struct Candidates {
     /// Those that have passed every check so far.
     pub kept: Vec<Finding>,
-    pub dropped: Vec<(Finding, DropReason)>,
+    pub dropped: Vec<Dropped>,
 }
 
 impl Candidates {
@@ -29,7 +28,7 @@ impl Candidates {
         for mut finding in std::mem::take(&mut self.kept) {
             match check(&mut finding) {
                 Ok(()) => self.kept.push(finding),
-                Err(reason) => self.dropped.push((finding, reason)),
+                Err(reason) => self.dropped.push(Dropped::rejected(finding, reason.to_string())),
             }
         }
         self

@@ -72,18 +72,14 @@ impl EarlierFindings {
     /// Returns the ids of the findings that are resolved unless the model reported them again. `statuses`
     /// says whether each file of `change` was reviewed.
     pub(crate) fn resolved(&self, change: &Change, statuses: &[Covered]) -> BTreeMap<String, Resolution> {
-        let by_path: HashMap<_, _> = change
-            .files
-            .iter()
-            .zip(statuses)
-            .map(|(file, status)| (&file.path, (file.status, status)))
-            .collect();
+        let files = change.files.iter().zip(statuses);
+        let by_path: HashMap<_, _> =
+            files.map(|(file, status)| (&file.path, (file.status, status))).collect();
         let is_complete = change.omitted.is_none() && !statuses.iter().any(Covered::is_gap);
         let resolution = |finding: &Finding| match by_path.get(&finding.file) {
             Some((_, Covered::Reviewed)) => Some(Resolution::Fixed),
             Some((_, Covered::Skipped { reason: SkippedFor::Ignored })) => Some(Resolution::Waived),
-            // The finding's file is gone. Its code may have moved to any file, so all must have been
-            // reviewed.
+            // The file is gone. Its code may have moved to any other, so all must have been reviewed.
             None | Some((FileStatus::Removed, _)) => is_complete.then_some(Resolution::Fixed),
             Some(_) => None,
         };

@@ -21,14 +21,14 @@ mod task;
 mod verify;
 
 pub use ask::cache::{ReplyCache, StepCache};
-pub use ask::client::{ClientLog, ClientReply, ModelClient};
-pub use ask::reply::findings_schema;
+pub use ask::client::{ClientLog, ModelClient};
+pub use ask::reply::normalize_findings;
 pub use earlier::EarlierFindings;
 pub use outcome::{ReviewFailure, ReviewOutcome};
 pub use plan::path_set::PathSet;
 pub use plan::{PlannedRequest, PlanningError, ReviewPlan, plan};
 pub use run::{review, review_reply};
-pub use task::{DEFAULT_MAX_INPUT_TOKENS, PreviousReview, ReviewKind, ReviewTask};
+pub use task::{DEFAULT_MAX_INPUT_TOKENS, PreviousReview, ReviewTask};
 
 /// Runs `work`, which reads files, on a thread where it may block.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

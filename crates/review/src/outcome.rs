@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use visor_ai::{AiError, Conversation, ModelAnswer, ModelFailure};
+use visor_config::Role;
 use visor_findings::{Completeness, Coverage, Covered, Dropped, Finding, Resolution, Shortfall, SkippedFor};
 
+use crate::ReviewTask;
 use crate::ask::PartResult;
 use crate::candidates::Candidates;
-use crate::{ReviewKind, ReviewTask};
 
 /// The result of a review. Even one with a `failure` has the findings of the requests that succeeded.
 #[derive(Default)]
@@ -42,87 +43,35 @@ pub enum ReviewFailure {
     NotShown { summary: String, gap: String },
 }
 
-/// Collects the results of a review's requests.
-#[derive(Default)]
-pub(crate) struct OutcomeBuilder {
-    /// The status of each changed file so far.
-    pub statuses: Vec<Covered>,
-    outcome: ReviewOutcome,
-    first_error: Option<Arc<AiError>>,
-    has_answer: bool,
-}
-
-impl OutcomeBuilder {
-    pub fn new(statuses: Vec<Covered>) -> Self {
-        Self { statuses, ..Self::default() }
-    }
-
-    /// Records the findings and failures in `results`, and returns the answers of the requests that
-    /// succeeded.
-    pub fn add_results(&mut self, results: Vec<PartResult>) -> Vec<ModelAnswer> {
-        let mut answers = Vec::new();
+impl ReviewOutcome {
+    /// Joins the `results` of all requests. `statuses` has the status that was planned for each file.
+    pub(crate) fn join(task: &ReviewTask, mut statuses: Vec<Covered>, results: Vec<PartResult>) -> Self {
+        let mut outcome = Self::default();
+        let (mut has_answer, mut first_error) = (false, None);
         for PartResult { files, result } in results {
             match result {
                 Ok(part) => {
                     // A later round only combines summaries, so its conversation does not hold the change.
-                    if !self.has_answer {
-                        self.outcome.conversation = part.conversation;
+                    if !has_answer {
+                        outcome.conversation = part.conversation;
                     }
-                    self.has_answer = true;
-                    self.add_candidates(part.candidates);
-                    answers.push(part.answer);
+                    has_answer = true;
+                    outcome.add_candidates(part.candidates);
                 }
-                Err(error) => self.add_failure(&files, error),
+                Err(error) => {
+                    mark_failed(&mut statuses, &files, &error);
+                    first_error.get_or_insert(error);
+                }
             }
         }
-        answers
-    }
-
-    pub fn add_candidates(&mut self, Candidates { kept, dropped }: Candidates) {
-        self.outcome.findings.extend(kept);
-        let dropped =
-            dropped.into_iter().map(|(finding, reason)| Dropped::rejected(finding, reason.to_string()));
-        self.outcome.dropped.extend(dropped);
-    }
-
-    fn add_failure(&mut self, files: &[usize], error: Arc<AiError>) {
-        let status = match error.cause() {
-            Some(ModelFailure::Budget(_)) => Covered::Skipped { reason: SkippedFor::Budget },
-            Some(cause) => Covered::Failed { cause: cause.to_string() },
-            None => Covered::Failed { cause: error.to_string() },
-        };
-        for &file in files {
-            if self.statuses[file] == Covered::Reviewed {
-                self.statuses[file] = status.clone();
-            }
-        }
-        self.first_error.get_or_insert(error);
-    }
-
-    /// Returns the findings alone. One that several parts reported is kept once.
-    pub fn without_coverage(mut self) -> ReviewOutcome {
-        let mut seen = HashSet::new();
-        self.outcome
-            .findings
-            .retain(|it| seen.insert((it.location(), it.rule_id.clone(), it.message.clone())));
-        self.outcome
-    }
-
-    /// Returns the findings with the coverage, and with a failure if the review has a gap.
-    pub fn finish(mut self, task: &ReviewTask) -> ReviewOutcome {
         let change = &task.subject.change;
-        let coverage: Coverage =
-            change.files.iter().map(|file| &file.path).zip(self.statuses.clone()).collect();
+        let coverage: Coverage = change.files.iter().map(|file| &file.path).zip(statuses.clone()).collect();
         let mut gap = None;
-        if task.kind == ReviewKind::Findings {
-            self.outcome.resolved = task.earlier.resolved(change, &self.statuses);
-            if self
-                .statuses
-                .iter()
-                .all(|status| matches!(status, Covered::Skipped { .. }) && !status.is_gap())
-            {
+        if task.role == Role::Reviewer {
+            outcome.resolved = task.earlier.resolved(change, &statuses);
+            if statuses.iter().all(|status| matches!(status, Covered::Skipped { .. }) && !status.is_gap()) {
                 let cause = "every changed file is of a kind that is left out";
-                self.outcome.completeness.add(Shortfall::NothingToRead, cause);
+                outcome.completeness.add(Shortfall::NothingToRead, cause);
             }
             let failed_file = coverage.files.iter().find_map(|file| match &file.status {
                 Covered::Failed { cause } => Some(format!("{}: {cause}.", file.file)),
@@ -131,11 +80,32 @@ impl OutcomeBuilder {
             gap = failed_file.or(change.omitted.clone());
         }
         let summary = coverage.summary();
-        let failure = match self.first_error.take() {
-            Some(error) if self.has_answer => Some(ReviewFailure::SomeRequestsFailed { summary, error }),
+        let failure = match first_error {
+            Some(error) if has_answer => Some(ReviewFailure::SomeRequestsFailed { summary, error }),
             Some(error) => Some(ReviewFailure::AllRequestsFailed(error)),
             None => gap.map(|gap| ReviewFailure::NotShown { summary, gap }),
         };
-        ReviewOutcome { coverage: Some(coverage), failure, ..self.without_coverage() }
+        Self { coverage: Some(coverage), failure, ..outcome }
+    }
+
+    /// Adds the findings of one reply. One that was already reported is kept once.
+    pub(crate) fn add_candidates(&mut self, Candidates { kept, dropped }: Candidates) {
+        self.dropped.extend(dropped);
+        self.findings.extend(kept);
+        let mut seen = HashSet::new();
+        self.findings.retain(|it| seen.insert((it.location(), it.rule_id.clone(), it.message.clone())));
+    }
+}
+
+fn mark_failed(statuses: &mut [Covered], files: &[usize], error: &AiError) {
+    let status = match error.cause() {
+        Some(ModelFailure::Budget(_)) => Covered::Skipped { reason: SkippedFor::Budget },
+        Some(cause) => Covered::Failed { cause: cause.to_string() },
+        None => Covered::Failed { cause: error.to_string() },
+    };
+    for &file in files {
+        if statuses[file] == Covered::Reviewed {
+            statuses[file] = status.clone();
+        }
     }
 }

@@ -10,17 +10,18 @@ pub(crate) mod path_set;
 mod skip;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use visor_ai::{BYTES_PER_TOKEN, ModelAnswer, sent_size};
 use visor_change::{ChangedFile, FileStatus};
+use visor_config::Role;
 use visor_findings::Covered;
 
 use self::guidance::{BaseFiles, RepositoryGuidance};
 use self::parts::{DiffPiece, RequestPart};
+use crate::ReviewTask;
 use crate::prompt::context::ShownPart;
-use crate::prompt::tags::PromptWriter;
-use crate::prompt::{PromptContext, escape_code};
-use crate::{ReviewKind, ReviewTask};
+use crate::prompt::tags::{PromptWriter, escape_code};
 
 const UPDATE_OVERVIEW: &str = "This answer was given for the change before its latest commits. The diff shows \
     only the files that they touched. Update the answer so that it describes the whole change as it is now.";
@@ -64,7 +65,7 @@ pub struct ReviewPlan {
 
 /// One message to the model: `context`, then `instructions`, then `earlier_findings`.
 pub struct PlannedRequest {
-    pub context: PromptContext,
+    pub context: Arc<str>,
     pub instructions: String,
     pub earlier_findings: String,
     pub(crate) part: RequestPart,
@@ -75,16 +76,11 @@ pub fn plan(task: &ReviewTask) -> Result<ReviewPlan, PlanningError> {
     let base = BaseFiles::new(task.base.as_ref());
     let touched = touched_paths(task);
     let (pieces, statuses) = files::prepare(task, &base, touched.as_ref())?;
-    let guidance = if task.settings.guidance {
-        RepositoryGuidance::load(task, &base)
+    let guidance = RepositoryGuidance::load(task, &base);
+    let needs_model = if task.role == Role::Reviewer {
+        pieces.iter().filter_map(|piece| piece.file).any(|file| statuses[file] == Covered::Reviewed)
     } else {
-        RepositoryGuidance::default()
-    };
-    let needs_model = match task.kind {
-        ReviewKind::Findings => {
-            pieces.iter().filter_map(|piece| piece.file).any(|file| statuses[file] == Covered::Reviewed)
-        }
-        ReviewKind::Overview => task.previous.is_none() || !pieces.is_empty(),
+        task.previous.is_none() || !pieces.is_empty()
     };
     let mut requests = Vec::new();
     if needs_model {
@@ -140,7 +136,7 @@ impl RequestBuilder<'_> {
         if !self.task.settings.split {
             return None;
         }
-        let parts = request.part.split(sent_size(&request.context.text), |room| self.frame_size(room))?;
+        let parts = request.part.split(sent_size(&request.context), |room| self.frame_size(room))?;
         Some(parts.into_iter().map(|part| self.request(part, &request.instructions)).collect())
     }
 
@@ -150,10 +146,8 @@ impl RequestBuilder<'_> {
             return Ok(vec![self.request(RequestPart { pieces, room: usize::MAX }, instructions)]);
         }
         let earlier = task.earlier.section(&task.redactor, |_| true);
-        let overhead = task.overhead_bytes
-            + sent_size(&task.system_prompt)
-            + sent_size(instructions)
-            + sent_size(&earlier);
+        let texts = [&task.system_prompt, instructions, &earlier];
+        let overhead = task.overhead_bytes + texts.into_iter().map(sent_size).sum::<usize>();
         let room = parts::context_room(task.max_input_bytes, overhead)
             .ok_or(PlanningError::NoRoomForChange { tokens: overhead / BYTES_PER_TOKEN })?;
         let parts = parts::pack(pieces, room, self.frame_size(room));
@@ -162,22 +156,16 @@ impl RequestBuilder<'_> {
 
     /// Returns the most bytes that a context of `room` bytes needs for everything but its pieces.
     fn frame_size(self, room: usize) -> usize {
-        let empty = ShownPart {
-            files: Vec::new(),
-            text: String::new(),
-            guidance: String::new(),
-            prose_room: room / 8,
-        };
+        let empty = ShownPart { prose_room: room / 8, ..ShownPart::default() };
         let context = self.task.subject.context(&empty, &self.task.redactor);
-        sent_size(&context.text) + self.guidance.size_in(room) + SECTION_TAG_BYTES
+        sent_size(&context) + self.guidance.size_in(room) + SECTION_TAG_BYTES
     }
 
     fn request(self, part: RequestPart, instructions: &str) -> PlannedRequest {
         let ReviewTask { subject, redactor, earlier, .. } = self.task;
         let files: Vec<_> = part.files().into_iter().map(|index| &subject.change.files[index]).collect();
         let paths: Vec<_> = files.iter().map(|file| file.path.as_str()).collect();
-        // A finding whose file is gone is shown to every part, because its code may have moved to any of
-        // them.
+        // A finding whose file is gone is shown to every part, because its code may have moved to any.
         let earlier_findings = earlier.section(redactor, |path| {
             let is_there = |file: &ChangedFile| file.path == path && file.status != FileStatus::Removed;
             paths.contains(&path) || !subject.change.files.iter().any(is_there)

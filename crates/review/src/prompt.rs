@@ -10,7 +10,7 @@ pub(crate) mod tags;
 use visor_ai::AnswerSchema;
 use visor_host::Redactor;
 
-pub use self::context::{IssueFields, PromptContext, PromptSubject, ThreadComment};
+pub use self::context::{IssueFields, PromptSubject, ThreadComment};
 pub use self::tags::escape_code;
 use self::tags::{PromptWriter, escape_interpolated};
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use visor_ai::BYTES_PER_TOKEN;
 use visor_change::Change;
-use visor_config::ReviewConfig;
+use visor_config::{ReviewConfig, Role};
 use visor_host::{FileSource, Redactor};
 
 use crate::EarlierFindings;
@@ -14,23 +14,14 @@ use crate::prompt::PromptSubject;
 /// The default limit on one request. It is well within the context window of every vendor's default model.
 pub const DEFAULT_MAX_INPUT_TOKENS: u32 = 100_000;
 
-/// What the model is asked to produce.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ReviewKind {
-    /// A list of defects, each of which is checked against the code.
-    Findings,
-    /// One description of the whole change.
-    Overview,
-}
-
 /// One step's review of one change.
 pub struct ReviewTask {
-    pub kind: ReviewKind,
+    /// A reviewer lists defects, which are checked against the code. Any other step describes the change.
+    pub role: Role,
     pub subject: PromptSubject,
     /// The repository's files after the change.
     pub code: Arc<dyn FileSource>,
-    /// The files before the change. Guidance and `.gitattributes` are read here, where the change cannot edit
-    /// them.
+    /// The files before the change, where it cannot edit the guidance or `.gitattributes`.
     pub base: Option<Arc<dyn FileSource>>,
     pub settings: ReviewConfig,
     pub redactor: Redactor,
@@ -58,9 +49,9 @@ pub struct PreviousReview {
 
 impl ReviewTask {
     /// Returns a first review of `subject` with the default settings, and as yet no prompt.
-    pub fn new(kind: ReviewKind, subject: PromptSubject, code: Arc<dyn FileSource>) -> Self {
+    pub fn new(role: Role, subject: PromptSubject, code: Arc<dyn FileSource>) -> Self {
         Self {
-            kind,
+            role,
             subject,
             code,
             base: None,

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use visor_ai::{AiError, AskOptions, Conversation, Model, ModelActivity, ModelAnswer, ModelKind};
 use visor_change::{Change, ChangedFile};
+use visor_config::Role;
 use visor_findings::{Covered, SkippedFor};
 use visor_host::MemoryFiles;
 
@@ -45,25 +46,32 @@ impl Model for ScriptedModel {
 /// Returns the outcome of the review, and the prompts that the model was sent.
 async fn run(task: ReviewTask, script: fn(&str) -> Option<Value>) -> (ReviewOutcome, Vec<String>) {
     let model = ScriptedModel { script, prompts: Mutex::default() };
-    let outcome = review(task, &ModelClient::new(&model, AskOptions::default())).await.unwrap();
+    let client = ModelClient {
+        model: &model,
+        options: AskOptions::default(),
+        cache: None,
+        keeps_texts: false,
+        log: Mutex::default(),
+    };
+    let outcome = review(task, &client).await.unwrap();
     (outcome, model.prompts.into_inner())
 }
 
 /// Returns the task of reviewing a change that adds `files`.
-fn adding<const N: usize>(kind: ReviewKind, files: [(&str, &str); N]) -> ReviewTask {
+fn adding<const N: usize>(role: Role, files: [(&str, &str); N]) -> ReviewTask {
     let added = files.iter().map(|(path, text)| ChangedFile::added(*path, text.as_bytes())).collect();
     let change = Arc::new(Change { files: added, omitted: None });
     let subject = PromptSubject { change, ..PromptSubject::default() };
     ReviewTask {
         instructions: "Review it.".into(),
-        ..ReviewTask::new(kind, subject, Arc::new(MemoryFiles::from(files)))
+        ..ReviewTask::new(role, subject, Arc::new(MemoryFiles::from(files)))
     }
 }
 
 /// Returns a task whose two files do not fit in one request.
-fn in_two_parts(kind: ReviewKind) -> ReviewTask {
+fn in_two_parts(role: Role) -> ReviewTask {
     let (cart, pay) = ("add(item)\n".repeat(300), "charge(card)\n".repeat(300));
-    ReviewTask { max_input_bytes: 20_000, ..adding(kind, [("cart.py", &cart), ("pay.py", &pay)]) }
+    ReviewTask { max_input_bytes: 20_000, ..adding(role, [("cart.py", &cart), ("pay.py", &pay)]) }
 }
 
 fn issue(file: &str, evidence: &str, message: &str) -> Value {
@@ -77,7 +85,7 @@ fn statuses(outcome: &ReviewOutcome) -> Vec<Covered> {
 #[tokio::test]
 async fn a_finding_is_kept_only_if_its_quote_exists_and_it_is_not_disproved() {
     let code = "check(card)\ncharge(card)\ncharge(card, again)\n";
-    let task = adding(ReviewKind::Findings, [("pay.py", code), ("Cargo.lock", "pinned\n")]);
+    let task = adding(Role::Reviewer, [("pay.py", code), ("Cargo.lock", "pinned\n")]);
     let (outcome, prompts) = run(task, |prompt| {
         Some(if prompt.contains("<claims>") {
             json!({ "verdicts": [
@@ -108,7 +116,7 @@ async fn a_finding_is_kept_only_if_its_quote_exists_and_it_is_not_disproved() {
 
 #[tokio::test]
 async fn a_failed_part_fails_the_review_but_the_findings_of_the_others_are_kept() {
-    let (outcome, _) = run(in_two_parts(ReviewKind::Findings), |prompt| {
+    let (outcome, _) = run(in_two_parts(Role::Reviewer), |prompt| {
         prompt.contains("cart.py").then(|| json!({ "issues": [issue("cart.py", "add(item)", "Wrong.")] }))
     })
     .await;
@@ -119,13 +127,12 @@ async fn a_failed_part_fails_the_review_but_the_findings_of_the_others_are_kept(
 
 #[tokio::test]
 async fn an_overview_sends_the_planned_requests_and_then_combines_their_answers() {
-    let planned = plan(&in_two_parts(ReviewKind::Overview)).unwrap().requests;
-    let (outcome, prompts) = run(in_two_parts(ReviewKind::Overview), |prompt| {
+    let planned = plan(&in_two_parts(Role::Overview)).unwrap().requests;
+    let (outcome, prompts) = run(in_two_parts(Role::Overview), |prompt| {
         Some(json!({ "text": if prompt.contains("=== Part 2") { "whole" } else { "part" } }))
     })
     .await;
-    let planned: Vec<_> =
-        planned.iter().map(|it| format!("{}\n{}\n", it.context.text, it.instructions)).collect();
+    let planned: Vec<_> = planned.iter().map(|it| format!("{}\n{}\n", it.context, it.instructions)).collect();
     assert_eq!(prompts[..2], planned);
     assert_eq!(outcome.overview.unwrap().json, Some(json!({ "text": "whole" })));
     assert!(prompts.len() == 3 && outcome.conversation.is_none());
@@ -141,7 +148,7 @@ fn the_nearest_gitattributes_of_the_base_says_which_files_are_generated() {
         ),
         ("y/.gitattributes", "*.gen linguist-generated=false"),
     ]);
-    let task = adding(ReviewKind::Findings, paths.map(|path| (path, "x\n")));
+    let task = adding(Role::Reviewer, paths.map(|path| (path, "x\n")));
     let statuses = plan(&ReviewTask { base: Some(Arc::new(base)), ..task }).unwrap().statuses;
     let is_reviewed: Vec<_> = statuses.iter().map(|status| *status == Covered::Reviewed).collect();
     assert_eq!(is_reviewed, [false, false, true, true, false, true]);

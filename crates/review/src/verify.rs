@@ -1,16 +1,15 @@
 //! The fourth stage: asks the model, in a fresh conversation, to disprove the findings.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use visor_ai::{AnswerSchema, sent_size};
+use visor_ai::{AnswerSchema, AskOptions, Conversation, ModelAnswer, sent_size};
 use visor_findings::Finding;
 use visor_host::Redactor;
 
-use crate::anchor::AnchorInput;
+use crate::anchor::QuoteLocator;
 use crate::candidates::{Candidates, DropReason};
-use crate::prompt::PromptContext;
 use crate::prompt::tags::{PromptWriter, escape_code, unescape_code};
 use crate::{ModelClient, ReviewTask, blocking};
 
@@ -52,8 +51,7 @@ struct ClaimVerdict {
     disproved: bool,
 }
 
-/// Removes incomplete verdicts from a reply. That only leaves a finding unverified, which is not worth
-/// another request.
+/// An incomplete verdict only leaves a finding unverified, which is not worth another request.
 fn keep_complete_verdicts(reply: &mut Value) {
     let mut verdicts = reply["verdicts"].as_array().cloned().unwrap_or_default();
     verdicts.retain_mut(|verdict| {
@@ -68,50 +66,51 @@ fn keep_complete_verdicts(reply: &mut Value) {
 /// Drops the candidates that are disproved, and marks those without a clear verdict as unverified. The
 /// verifier is shown the same `context` as the reviewer. After one request fails, no more are sent.
 pub(crate) async fn verify(
-    task: &ReviewTask,
+    task: &Arc<ReviewTask>,
     client: &ModelClient<'_>,
-    context: &PromptContext,
-    input: &AnchorInput,
+    context: &Arc<str>,
+    files: &[usize],
     candidates: Candidates,
 ) -> Candidates {
+    let options = AskOptions { schema: Some(&SCHEMA), follow_up: None, ..client.options };
     let mut verified = Candidates { kept: Vec::new(), dropped: candidates.dropped };
     let mut has_failed = false;
     for batch in batches(candidates.kept, task.max_input_bytes / 8) {
-        let mut verdicts = Vec::new();
-        let mut input = input.clone();
+        let mut reply = ModelAnswer::default();
         if !has_failed {
+            let mut conversation = Conversation::new(&task.system_prompt);
             match client
-                .ask_aside(&task.system_prompt, context, &request(&batch, &task.redactor), &SCHEMA)
+                .ask(&options, &mut conversation, Some(context), &request(&batch, &task.redactor))
                 .await
             {
-                Ok(reply) => {
-                    let json = reply.answer.json.unwrap_or_default();
-                    verdicts = Vec::deserialize(&json["verdicts"]).unwrap_or_default();
-                    input.texts = reply.tool_outputs;
-                }
+                Ok(answer) => reply = answer,
                 Err(error) => {
                     client.log.lock().verification_errors.push(error);
                     has_failed = true;
                 }
             }
         }
-        let checked = blocking(move || apply(&verdicts, batch, &input)).await;
+        let (task, files) = (task.clone(), files.to_vec());
+        let checked = blocking(move || apply(reply, batch, &task, &files)).await;
         verified.kept.extend(checked.kept);
         verified.dropped.extend(checked.dropped);
     }
     verified
 }
 
-/// Applies `verdicts` to `batch`. A disproof counts only if it gives a reason and quotes code that exists. It
-/// blocks while it looks for that code.
-fn apply(verdicts: &[ClaimVerdict], batch: Vec<Finding>, input: &AnchorInput) -> Candidates {
+/// Applies the verdicts in `reply` to `batch`. A disproof counts only if it gives a reason and quotes code
+/// that exists. It blocks while it looks for that code.
+fn apply(reply: ModelAnswer, batch: Vec<Finding>, task: &ReviewTask, files: &[usize]) -> Candidates {
+    let json = reply.json.unwrap_or_default();
+    let verdicts = Vec::<ClaimVerdict>::deserialize(&json["verdicts"]).unwrap_or_default();
+    let mut locator = QuoteLocator::new(task, files, &reply.tool_outputs);
     let mut number = 0;
     Candidates { kept: batch, dropped: Vec::new() }.check(|finding| {
         number += 1;
         let verdict = verdicts.iter().find(|verdict| verdict.claim == number);
         if let Some(ClaimVerdict { disproved: true, reason, evidence, .. }) = verdict
             && !reason.trim().is_empty()
-            && input.has_code(&unescape_code(evidence.trim()), &finding.file)
+            && locator.has_code(&unescape_code(evidence.trim()), &finding.file)
         {
             return Err(DropReason::Disproved { explanation: reason.trim().to_owned() });
         }

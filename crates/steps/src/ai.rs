@@ -25,8 +25,7 @@ use self::settings::AiJob;
 use self::state::AiRunState;
 use self::tools::StepTools;
 
-/// The engine's time limit is this much longer than ours, so that our message, which names the model, is
-/// shown.
+/// The engine waits this much longer than we do, so that our message, which names the model, is shown.
 const TIMEOUT_MARGIN: Duration = Duration::from_secs(2);
 
 /// Runs `ai` and `claude-code` steps.
@@ -58,20 +57,18 @@ impl Provider for Ai {
             started: ai.time_limit.is_some().then_some(started),
             ..ai.ask_options()
         };
-        let mut client = ModelClient { keeps_texts: job.debug(), ..ModelClient::new(&*model, options) };
         let may_cache = ai.is_planned_review()
             && ai.keys.review.cache
             && tools.as_ref().is_none_or(StepTools::only_read_the_code)
             && !job.step().shares_session(job.config());
-        if may_cache && let Some(replies) = run.cache.clone() {
-            let step = (job.full_name(), job.item());
-            client.cache = Some(StepCache {
-                replies,
-                step,
-                is_retry: job.attempt() > 1,
-                redactor: job.redactor().clone(),
-            });
-        }
+        let cache = run.cache.clone().filter(|_| may_cache).map(|replies| StepCache {
+            replies,
+            step: (job.full_name(), job.item()),
+            is_retry: job.attempt() > 1,
+            redactor: job.redactor().clone(),
+        });
+        let client =
+            ModelClient { model: &*model, options, cache, keeps_texts: job.debug(), log: Mutex::default() };
 
         let mut result = answer::answer(&ai, &client, &run).await;
         match &mut result {
@@ -109,12 +106,12 @@ impl Ai {
             let task = ai.review_task(instructions.clone()).await;
             let plan = visor_review::plan(&task).map_err(|error| output::planning_failure(job, &error))?;
             if !plan.requests.is_empty() {
-                let texts = plan.requests.iter().flat_map(|it| [&*it.context.text, &it.instructions]);
+                let texts = plan.requests.iter().flat_map(|it| [&*it.context, &it.instructions]);
                 return Ok(texts.collect());
             }
         }
         let context = ai.whole_context().await;
-        Ok(format!("{}{instructions}", context.as_ref().map_or("", |context| &context.text)))
+        Ok(format!("{}{instructions}", context.unwrap_or_default()))
     }
 
     fn run_state(&self, job: &Job) -> Arc<AiRunState> {
@@ -150,7 +147,7 @@ fn may_skip(job: &Job, error: &AiError) -> bool {
     match error {
         AiError::NoKey => job.may_skip_without_key(),
         // A provider that is named should have a key, except where GitHub withholds it from a fork.
-        AiError::MissingKey { .. } => job.may_skip_without_key() && job.missing_key() == MissingKey::SkipAll,
+        AiError::MissingKey(_) => job.may_skip_without_key() && job.missing_key() == MissingKey::SkipAll,
         _ => false,
     }
 }

@@ -58,15 +58,12 @@ pub(super) fn process(
     args.push(format!("--tools={}", names.collect::<Vec<_>>().join(",")));
     let allowed = rules.iter().filter(|rule| !READING_TOOLS.contains(&rule.as_str()));
     args.extend(allowed.chain(&options.allowed_mcp_tools).map(|rule| format!("--allowedTools={rule}")));
-    // The workspace has copies of the user's `.env` files, for steps' programs. The model is not to read
-    // them.
+    // The workspace has copies of the user's `.env` files for programs, but the model must not read them.
     let private = dotenv_globs().map(|glob| format!("Read(**/{glob})"));
     let denied = options.denied_tools.iter().cloned().chain(private);
     args.extend(denied.map(|rule| format!("--disallowedTools={rule}")));
-    Ok(agent
-        .process(Path::new(agent.program.command()), args, &agent.dir)
-        .env(environment(&agent.env))
-        .stdin(prompt))
+    let process = agent.process(Path::new(agent.program.command()), args, &agent.dir);
+    Ok(process.env(environment(&agent.env)).stdin(prompt))
 }
 
 /// Returns `env` with Anthropic's key and address copied to the variables that `claude` reads.
@@ -82,9 +79,8 @@ fn environment(env: &Environment) -> Environment {
     env.with(settings.into_iter().filter_map(|(name, value)| Some((name, value?))))
 }
 
-pub(super) fn report(stdout: &str) -> Option<AgentReport> {
-    let mut lines = stdout.lines().rev().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    let result = lines.find(|line| line["type"] == "result")?;
+pub(super) fn report(events: &[Value]) -> Option<AgentReport> {
+    let result = events.iter().rfind(|event| event["type"] == "result")?;
     let said = result["result"].as_str();
     let reply = match (result["subtype"].as_str()?, said) {
         ("error_max_turns", _) => {
@@ -96,19 +92,17 @@ pub(super) fn report(stdout: &str) -> Option<AgentReport> {
         },
         (kind, _) => Err(excerpt(said.or(result["errors"][0].as_str()).unwrap_or(kind))),
     };
-    let reply = failed_server(stdout).map_or(reply, Err).map_err(ModelFailure::Program);
-    let counted = WireApi::Anthropic.format().usage(&result);
+    let reply = failed_server(events).map_or(reply, Err).map_err(ModelFailure::Program);
+    let counted = WireApi::Anthropic.format().usage(result);
     let usage = Usage { requests: 1, cost_usd: result["total_cost_usd"].as_f64(), ..counted };
     let models = result["modelUsage"].as_object().into_iter().flatten();
     let model = models.max_by_key(|(_, used)| used["outputTokens"].as_u64()).map(|(name, _)| name.clone());
     Some(AgentReport { reply, model, usage })
 }
 
-/// Returns an error message if `claude` could not connect to an MCP server. It carries on silently without
-/// one.
-fn failed_server(stdout: &str) -> Option<String> {
-    let mut lines = stdout.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    let start = lines.find(|line| line["subtype"] == "init")?;
+/// Returns an error message if `claude` could not connect to an MCP server, since it carries on silently.
+fn failed_server(events: &[Value]) -> Option<String> {
+    let start = events.iter().find(|event| event["subtype"] == "init")?;
     let has_failed = |server: &&Value| server["status"] == "failed" || server["status"] == "needs-auth";
     let name = start["mcp_servers"].as_array()?.iter().find(has_failed)?["name"].as_str()?;
     Some(format!("it could not connect to the MCP server `{name}`. Call it from an `mcp` step to see why"))

@@ -21,12 +21,8 @@ pub(super) fn process(agent: &AgentModel, system: &str, prompt: &str, scratch: &
     let message = format!("{system}\n\nThe repository is in {}.\n{prompt}", agent.dir.display());
     let read_only: &str = Sandbox::ReadOnly.into();
     // The user's variable is passed on unchecked, since `codex` may gain modes that we do not know.
-    let sandbox = agent
-        .settings
-        .codex_sandbox
-        .map(<&str>::from)
-        .or(agent.env.non_empty("VISOR_CODEX_SANDBOX"))
-        .unwrap_or(read_only);
+    let usual_sandbox = agent.env.non_empty("VISOR_CODEX_SANDBOX").unwrap_or(read_only);
+    let sandbox = agent.settings.codex_sandbox.map_or(usual_sandbox, |sandbox| sandbox.into());
     let usual_command = agent.env.non_empty("VISOR_CODEX_PATH").unwrap_or(agent.program.command());
     let command = agent.settings.codex_path.as_deref().unwrap_or(Path::new(usual_command));
     let mut args = FLAGS.into_iter().chain(NEVER_ASK).map(str::to_owned).collect::<Vec<_>>();
@@ -34,14 +30,13 @@ pub(super) fn process(agent: &AgentModel, system: &str, prompt: &str, scratch: &
     agent.process(command, args, if sandbox == read_only { scratch } else { &agent.dir }).stdin(message)
 }
 
-pub(super) fn report(stdout: &str) -> Option<AgentReport> {
-    let events = || stdout.lines().rev().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    let end = events().find(|event| event["type"] == "turn.completed" || event["type"] == "turn.failed")?;
+pub(super) fn report(events: &[Value]) -> Option<AgentReport> {
+    let end = events.iter().rfind(|it| it["type"] == "turn.completed" || it["type"] == "turn.failed")?;
     let reply = if end["type"] == "turn.failed" {
         Err(ModelFailure::Program(excerpt(end["error"]["message"].as_str().unwrap_or("its turn failed"))))
     } else {
-        let last = events().find(|event| event["item"]["type"] == "agent_message").unwrap_or_default();
-        Ok(last["item"]["text"].as_str().unwrap_or_default().to_owned())
+        let last = events.iter().rfind(|event| event["item"]["type"] == "agent_message");
+        Ok(last.unwrap_or_default()["item"]["text"].as_str().unwrap_or_default().to_owned())
     };
     let usage = Usage {
         requests: 1,

@@ -1,17 +1,17 @@
 //! Works out which models to call, at which addresses and with which credentials.
 
 use reqwest::Url;
+use strum::VariantArray;
 use visor_host::{Environment, Secret};
 
 use super::sigv4::AwsKeys;
 use crate::choice::non_blank;
 use crate::vendor::Vendor;
-use crate::wire::WireApi;
-use crate::{AiError, FallbackModel, FallbackScope, ModelChoice, ModelFallback, OpenAiEndpoint};
+use crate::{AiError, FallbackModel, FallbackScope, ModelChoice, WireApi};
 
 /// One model, and how to reach it.
 #[derive(Clone, Debug)]
-pub(super) struct ModelEndpoint {
+pub(crate) struct ModelEndpoint {
     pub provider: Vendor,
     pub api: WireApi,
     pub model: String,
@@ -21,7 +21,7 @@ pub(super) struct ModelEndpoint {
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum VendorCredentials {
+pub(crate) enum VendorCredentials {
     None,
     Header(&'static str, Secret),
     Bearer(Secret),
@@ -38,7 +38,7 @@ impl VendorCredentials {
     }
 }
 
-pub(super) struct EndpointResolver<'a> {
+pub(crate) struct EndpointResolver<'a> {
     pub choice: &'a ModelChoice,
     pub env: &'a Environment,
 }
@@ -50,18 +50,16 @@ impl EndpointResolver<'_> {
         let mut missing_key = None;
         match self.first_endpoint() {
             Ok(endpoint) => endpoints.push(endpoint),
-            Err(error @ (AiError::NoKey | AiError::MissingKey { .. })) => missing_key = Some(error),
+            Err(error @ (AiError::NoKey | AiError::MissingKey(_))) => missing_key = Some(error),
             Err(error) => return Err(error),
         }
-        if let Some(fallback) = &self.choice.fallback {
-            self.add_fallbacks(fallback, &mut endpoints)?;
-        }
+        self.add_fallbacks(&mut endpoints)?;
         match missing_key {
             Some(AiError::NoKey) if endpoints.is_empty() && self.choice.api_key.is_some() => {
                 return Err(AiError::KeyWithoutProvider);
             }
             Some(error) if endpoints.is_empty() => return Err(error),
-            Some(error @ AiError::MissingKey { .. }) => {
+            Some(error @ AiError::MissingKey(_)) => {
                 tracing::warn!("{error}. Using `ai.fallback` instead.")
             }
             _ => {}
@@ -85,23 +83,20 @@ impl EndpointResolver<'_> {
 
     /// Returns the vendor to use when none is named: the first whose key is set.
     fn detect(&self) -> Option<Vendor> {
-        if non_blank(self.env.get("CLAUDE_CODE_API_KEY")).is_some() {
+        if self.env.non_empty("CLAUDE_CODE_API_KEY").is_some() {
             return Some(Vendor::Anthropic);
         }
         self.providers_with_keys().next()
     }
 
     fn providers_with_keys(&self) -> impl Iterator<Item = Vendor> {
-        Vendor::ALL.into_iter().filter(|&provider| {
+        Vendor::VARIANTS.iter().copied().filter(|&provider| {
             !matches!(self.credentials(provider, &entry(provider, None)), VendorCredentials::None)
         })
     }
 
-    fn add_fallbacks(
-        &self,
-        fallback: &ModelFallback,
-        endpoints: &mut Vec<ModelEndpoint>,
-    ) -> Result<(), AiError> {
+    fn add_fallbacks(&self, endpoints: &mut Vec<ModelEndpoint>) -> Result<(), AiError> {
+        let fallback = &self.choice.fallback;
         let first = endpoints.first().cloned();
         if let Some(first) = &first
             && fallback.strategy != FallbackScope::SameModel
@@ -112,9 +107,7 @@ impl EndpointResolver<'_> {
         }
         let mut entries = fallback.providers.clone();
         if fallback.auto {
-            let listed = |provider| {
-                fallback.providers.iter().any(|entry| Vendor::named(&entry.provider) == Some(provider))
-            };
+            let listed = |provider| fallback.providers.iter().any(|it| it.provider.parse() == Ok(provider));
             let is_new = |&provider: &Vendor| {
                 !listed(provider) && first.as_ref().is_none_or(|first| first.provider != provider)
             };
@@ -122,7 +115,7 @@ impl EndpointResolver<'_> {
         }
         for entry in entries {
             let mut endpoint = match self.endpoint(&entry) {
-                Err(error @ AiError::MissingKey { .. }) => {
+                Err(error @ AiError::MissingKey(_)) => {
                     tracing::warn!("An entry of `ai.fallback` is left out: {error}.");
                     continue;
                 }
@@ -153,25 +146,18 @@ impl EndpointResolver<'_> {
         if matches!(credentials, VendorCredentials::None)
             && !(provider == Vendor::OpenAi && own_url.is_some())
         {
-            return Err(AiError::MissingKey {
-                provider: profile.name,
-                variables: provider.credential_names(),
-            });
+            return Err(AiError::MissingKey(provider));
         }
         let is_malformed = |key: &Secret| !key.expose().bytes().all(|byte| byte.is_ascii_graphic());
         if credentials.secrets().into_iter().any(is_malformed) {
-            return Err(AiError::MalformedKey {
-                provider: profile.name,
-                variables: provider.credential_names(),
-            });
+            return Err(AiError::MalformedKey(provider));
         }
-        let api = match (provider, self.choice.api) {
-            (Vendor::Google, _) => WireApi::Gemini,
-            (Vendor::Anthropic, _) => WireApi::Anthropic,
-            (Vendor::Bedrock, _) => WireApi::Bedrock,
-            (Vendor::OpenAi, Some(OpenAiEndpoint::Chat)) => WireApi::Chat,
-            (Vendor::OpenAi, None) if own_url.is_some() => WireApi::Chat,
-            (Vendor::OpenAi, _) => WireApi::Responses,
+        let api = match provider {
+            Vendor::Google => WireApi::Gemini,
+            Vendor::Anthropic => WireApi::Anthropic,
+            Vendor::Bedrock => WireApi::Bedrock,
+            Vendor::OpenAi if own_url.is_some() => self.choice.api.unwrap_or(WireApi::Chat),
+            Vendor::OpenAi => self.choice.api.unwrap_or(WireApi::Responses),
         };
         let base_url = self.base_url(provider, entry, own_url)?;
         let model = non_blank(entry.model.as_deref()).unwrap_or(profile.default_model).to_owned();
@@ -196,7 +182,7 @@ impl EndpointResolver<'_> {
                 let url = profile.default_url.replace("{region}", region.ok_or(AiError::NoRegion)?);
                 parse_url("AWS_REGION", &url)?
             }
-            None => parse_url(profile.name, profile.default_url)?,
+            None => parse_url(provider.into(), profile.default_url)?,
         };
         if provider == Vendor::Anthropic && base_url.path() == "/" {
             // Anthropic's own tools read ANTHROPIC_BASE_URL without the version.
@@ -221,10 +207,9 @@ impl EndpointResolver<'_> {
         }
     }
 
-    /// Returns the AWS keys from the settings or the environment. Profiles and the metadata service are not
-    /// used.
+    /// Reads the settings or the environment. AWS profiles and the metadata service are not used.
     fn aws_keys(&self, entry: &FallbackModel) -> Option<AwsKeys> {
-        let from_env = |name| non_blank(self.env.get(name));
+        let from_env = |name| self.env.non_empty(name);
         let (id, secret, session_token) = match (&entry.access_key_id, &entry.secret_access_key) {
             (Some(id), Some(secret)) => (id.as_str(), secret.expose(), None),
             _ => (
@@ -242,26 +227,22 @@ impl EndpointResolver<'_> {
     }
 
     fn region<'a>(&'a self, entry: &'a FallbackModel) -> Option<&'a str> {
-        non_blank(entry.region.as_deref())
-            .or_else(|| Some(self.first_set(&["AWS_REGION", "AWS_DEFAULT_REGION"])?.1))
+        let usual = self.env.non_empty("AWS_REGION").or(self.env.non_empty("AWS_DEFAULT_REGION"));
+        non_blank(entry.region.as_deref()).or(usual)
     }
 
     fn first_set(&self, names: &[&'static str]) -> Option<(&'static str, &str)> {
-        names.iter().find_map(|&name| Some((name, non_blank(self.env.get(name))?)))
+        names.iter().find_map(|&name| Some((name, self.env.non_empty(name)?)))
     }
 }
 
 /// Returns an entry that names only a vendor and a model.
 fn entry(provider: Vendor, model: Option<&str>) -> FallbackModel {
-    FallbackModel {
-        provider: provider.profile().name.to_owned(),
-        model: model.map(str::to_owned),
-        ..FallbackModel::default()
-    }
+    FallbackModel { provider: provider.to_string(), model: model.map(str::to_owned), ..Default::default() }
 }
 
 fn provider_named(name: &str) -> Result<Vendor, AiError> {
-    Vendor::named(name).ok_or_else(|| AiError::UnknownProvider(name.to_owned()))
+    name.parse().map_err(|_| AiError::UnknownProvider(name.to_owned()))
 }
 
 /// Parses the URL in the variable `name`. The error does not quote the URL, which may hold a password.

@@ -74,9 +74,8 @@ pub(crate) async fn post(
         text = text.replace(secret.expose(), "***");
     }
     if status < 300 && !is_json {
-        return Err(
-            ModelFailure::Malformed(format!("it is not JSON, and begins `{}`", excerpt(&text))).into()
-        );
+        let problem = format!("it is not JSON, and begins `{}`", excerpt(&text));
+        return Err(ModelFailure::Malformed(problem).into());
     }
     Err(rejection(status, &headers, &text))
 }
@@ -88,9 +87,9 @@ fn authorised(
 ) -> Result<RequestBuilder, Box<dyn Error>> {
     let format = endpoint.api.format();
     let mut url = endpoint.base_url.clone();
-    url.set_path(&format!("{}/{}", url.path().trim_end_matches('/'), format.path(&endpoint.model)));
+    url.set_path(&format!("{}/{}", url.path().trim_end_matches('/'), (format.path)(&endpoint.model)));
     let mut request = client.post(url.clone()).header(CONTENT_TYPE, "application/json");
-    for &(name, value) in format.headers() {
+    for &(name, value) in format.headers {
         request = request.header(name, value);
     }
     request = match &endpoint.credentials {

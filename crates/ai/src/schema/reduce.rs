@@ -25,7 +25,7 @@ pub(crate) enum Dialect {
 
 /// Returns the reduced schema, or `None` if it would rule out answers that `root` allows, such as an object
 /// with undeclared keys.
-pub(super) fn reduce(root: &Value, dialect: Dialect) -> Option<Value> {
+pub(crate) fn reduce(root: &Value, dialect: Dialect) -> Option<Value> {
     let reduced = Reducer { root, dialect, nodes_left: MAX_NODES }.node(root, 0)?;
     (dialect == Dialect::Gemini || reduced["type"] == "object").then_some(reduced)
 }

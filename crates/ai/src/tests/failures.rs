@@ -111,8 +111,7 @@ async fn another_vendor_is_asked_only_under_fallback_and_gets_the_history_as_tex
     for has_fallback in [false, true] {
         let mut bench = Bench::new(ModelApi::Gemini).with_tools();
         bench.env = bench.env.with(spare.env_for(ModelApi::Anthropic));
-        bench.choice.fallback =
-            has_fallback.then(|| ModelFallback { auto: true, ..ModelFallback::default() });
+        bench.choice.fallback = ModelFallback { auto: has_fallback, ..ModelFallback::default() };
         bench.model.reply(ModelReply::call("read", json!({ "path": "src/pay.py" })));
         bench.model.always(ModelReply::error(503, "Down"));
         assert_eq!(bench.ask().await.is_ok(), has_fallback);
@@ -127,8 +126,7 @@ async fn fallbacks_stop_at_the_total_and_every_failure_is_told() {
     let mut bench = Bench::new(ModelApi::Chat);
     bench.choice.model = Some("first".into());
     let models = vec!["second".into(), "third".into()];
-    bench.choice.fallback =
-        Some(ModelFallback { models, max_total_attempts: Some(6), ..ModelFallback::default() });
+    bench.choice.fallback = ModelFallback { models, max_total_attempts: Some(6), ..ModelFallback::default() };
     bench.model.always(ModelReply::error(500, "Down"));
     let message = bench.ask().await.unwrap_err().to_string();
     assert!(

@@ -45,9 +45,12 @@ enum LookupError {
 
 /// Read-only tools over a [`FileSource`]. Only files that the source lists can be read, so ignored ones
 /// cannot. Nor can `.env` and the like, which people often forget to ignore.
+#[derive(Clone)]
 pub struct RepositoryTools {
-    repository: Arc<ReadableFiles>,
+    files: Arc<dyn FileSource>,
+    redactor: Redactor,
     offered: Vec<&'static str>,
+    paths: Arc<OnceLock<Result<BTreeSet<String>, Arc<FileError>>>>,
 }
 
 impl RepositoryTools {
@@ -55,10 +58,12 @@ impl RepositoryTools {
     pub fn new(files: Arc<dyn FileSource>, redactor: Redactor, allowed: Option<&[String]>) -> Self {
         let admitted =
             NAMES.into_iter().filter(|names| allowed.is_none_or(|allowed| is_allowed(allowed, names)));
-        Self {
-            repository: Arc::new(ReadableFiles { files, redactor, paths: OnceLock::new() }),
-            offered: admitted.map(|names| names[0]).collect(),
-        }
+        Self { files, redactor, offered: admitted.map(|names| names[0]).collect(), paths: Arc::default() }
+    }
+
+    /// Makes the next call list the files again, since they may have changed.
+    pub fn forget_paths(&mut self) {
+        self.paths = Arc::default();
     }
 }
 
@@ -71,16 +76,16 @@ impl ModelTools for RepositoryTools {
     async fn call(&self, name: &str, arguments: &Value) -> ToolOutput {
         let tool = match name {
             _ if !self.offered.contains(&name) => return ToolOutput::unknown_tool(name, &self.specs()),
-            "search" => ReadableFiles::search,
-            "read" => ReadableFiles::read,
-            _ => ReadableFiles::list,
+            "search" => Self::search,
+            "read" => Self::read,
+            _ => Self::list,
         };
         let arguments = match ToolArguments::deserialize(arguments) {
             Ok(arguments) => arguments,
             Err(error) => return ToolOutput::error(format!("bad arguments: {error}")),
         };
-        let repository = self.repository.clone();
-        let run = move || tool(&repository, &arguments).map_or_else(ToolOutput::error, ToolOutput::success);
+        let tools = self.clone();
+        let run = move || tool(&tools, &arguments).map_or_else(ToolOutput::error, ToolOutput::success);
         tokio::task::spawn_blocking(run).await.unwrap_or_else(ToolOutput::error)
     }
 }
@@ -129,13 +134,7 @@ impl ToolArguments {
     }
 }
 
-struct ReadableFiles {
-    files: Arc<dyn FileSource>,
-    redactor: Redactor,
-    paths: OnceLock<Result<BTreeSet<String>, Arc<FileError>>>,
-}
-
-impl ReadableFiles {
+impl RepositoryTools {
     fn search(&self, arguments: &ToolArguments) -> Result<String, LookupError> {
         let pattern = arguments.pattern.as_deref().ok_or(LookupError::NoPattern)?;
         let matcher = RegexMatcherBuilder::new()
@@ -151,8 +150,7 @@ impl ReadableFiles {
         let texts = paths.into_iter().filter_map(|path| Some((path, self.text(path).ok()?)));
         let lines =
             texts.filter(|(_, text)| !matches(&matcher, text, 1).is_empty()).flat_map(|(path, text)| {
-                // The search is repeated on the redacted text, or a model could guess a secret piece by
-                // piece.
+                // The redacted text is searched again, or a model could guess a secret piece by piece.
                 let found = matches(&matcher, &self.redactor.redact(&text), per_file + 1);
                 found.into_iter().enumerate().map(move |(index, (number, line))| {
                     if index < per_file {

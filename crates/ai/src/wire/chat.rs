@@ -2,92 +2,76 @@
 
 use serde_json::{Value, json};
 
-use super::{WireFormat, WireReply, WireRequest, arguments, items, joined, stop_reason, string, tokens};
+use super::{WireFormat, WireReply, WireRequest, arguments, items, joined, stop_reason, string};
 use crate::conversation::ChatTurn;
 use crate::error::excerpt;
 use crate::schema::Dialect;
-use crate::{ModelFailure, ToolCall, Usage};
+use crate::{ModelFailure, ToolCall};
 
-pub(super) struct Chat;
+pub(super) const FORMAT: WireFormat = WireFormat {
+    path: |_| "chat/completions".into(),
+    headers: &[],
+    dialect: Dialect::OpenAi,
+    encode,
+    decode,
+    usage_key: "usage",
+    input_tokens: &["/prompt_tokens"],
+    cached_tokens: &["/prompt_tokens_details/cached_tokens"],
+    cache_write_tokens: &[],
+    output_tokens: &["/completion_tokens"],
+};
 
-impl WireFormat for Chat {
-    fn path(&self, _model: &str) -> String {
-        "chat/completions".into()
+fn encode(request: &WireRequest) -> Value {
+    let mut body = json!({ "model": request.model });
+    if request.hints {
+        body["store"] = false.into();
     }
-
-    fn dialect(&self) -> Dialect {
-        Dialect::OpenAi
-    }
-
-    fn encode(&self, request: &WireRequest) -> Value {
-        let mut body = json!({ "model": request.model });
-        if request.hints {
-            body["store"] = false.into();
-        }
-        if !request.tools.is_empty() {
-            let tools = request.tools.iter().map(|tool| {
-                let function = json!({
-                    "name": tool.name,
-                    "description": tool.description,
-                    "parameters": tool.parameters,
-                });
-                json!({ "type": "function", "function": function })
-            });
-            body["tools"] = tools.collect();
-            if request.must_answer {
-                body["tool_choice"] = "none".into();
-            }
-        }
-        let system = json!({ "role": "system", "content": request.system });
-        body["messages"] = std::iter::once(system).chain(request.turns.iter().flat_map(messages)).collect();
-        if let Some(schema) = &request.schema {
-            let json_schema = json!({ "name": "answer", "strict": true, "schema": schema });
-            body["response_format"] = json!({ "type": "json_schema", "json_schema": json_schema });
-        }
-        if let Some(max_tokens) = request.max_tokens {
-            body["max_completion_tokens"] = max_tokens.into();
-        }
-        body
-    }
-
-    fn usage(&self, body: &Value) -> Usage {
-        let usage = &body["usage"];
-        Usage {
-            input_tokens: tokens(usage, &["/prompt_tokens"]),
-            cached_tokens: tokens(usage, &["/prompt_tokens_details/cached_tokens"]),
-            output_tokens: tokens(usage, &["/completion_tokens"]),
-            ..Usage::default()
+    if !request.tools.is_empty() {
+        let tools = request.tools.iter().map(|tool| json!({ "type": "function", "function": tool }));
+        body["tools"] = tools.collect();
+        if request.must_answer {
+            body["tool_choice"] = "none".into();
         }
     }
-
-    fn decode(&self, body: &Value) -> Result<WireReply, ModelFailure> {
-        let choice = &body["choices"][0];
-        let message = &choice["message"];
-        match stop_reason(choice, "finish_reason")? {
-            "stop" | "tool_calls" => {}
-            "length" => return Err(ModelFailure::CutOff),
-            reason @ "content_filter" => return Err(ModelFailure::Refused(reason.into())),
-            other => return Err(ModelFailure::Incomplete(other.into())),
-        }
-        if let Some(refusal) = message["refusal"].as_str().filter(|refusal| !refusal.is_empty()) {
-            return Err(ModelFailure::Refused(excerpt(refusal)));
-        }
-        let text = match &message["content"] {
-            Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
-            content => string(content),
-        };
-        let calls = items(&message["tool_calls"]).map(|call| ToolCall {
-            id: string(&call["id"]),
-            name: string(&call["function"]["name"]),
-            arguments: arguments(&call["function"]["arguments"]),
-        });
-        Ok(WireReply {
-            text: without_reasoning(&text).to_owned(),
-            calls: calls.collect(),
-            raw: message.clone(),
-            model: body["model"].as_str().map(str::to_owned),
-        })
+    let system = json!({ "role": "system", "content": request.system });
+    body["messages"] = std::iter::once(system).chain(request.turns.iter().flat_map(messages)).collect();
+    if let Some(schema) = &request.schema {
+        let json_schema = json!({ "name": "answer", "strict": true, "schema": schema });
+        body["response_format"] = json!({ "type": "json_schema", "json_schema": json_schema });
     }
+    if let Some(max_tokens) = request.max_tokens {
+        body["max_completion_tokens"] = max_tokens.into();
+    }
+    body
+}
+
+fn decode(body: &Value) -> Result<WireReply, ModelFailure> {
+    let choice = &body["choices"][0];
+    let message = &choice["message"];
+    match stop_reason(choice, "finish_reason")? {
+        "stop" | "tool_calls" => {}
+        "length" => return Err(ModelFailure::CutOff),
+        reason @ "content_filter" => return Err(ModelFailure::Refused(reason.into())),
+        other => return Err(ModelFailure::Incomplete(other.into())),
+    }
+    if let Some(refusal) = message["refusal"].as_str().filter(|refusal| !refusal.is_empty()) {
+        return Err(ModelFailure::Refused(excerpt(refusal)));
+    }
+    let text = match &message["content"] {
+        Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
+        content => string(content),
+    };
+    let calls = items(&message["tool_calls"]).map(|call| ToolCall {
+        id: string(&call["id"]),
+        name: string(&call["function"]["name"]),
+        arguments: arguments(&call["function"]["arguments"]),
+    });
+    Ok(WireReply {
+        text: without_reasoning(&text).to_owned(),
+        calls: calls.collect(),
+        raw: message.clone(),
+        model: body["model"].as_str().map(str::to_owned),
+    })
 }
 
 /// Local servers leave a model's reasoning at the start of its answer.

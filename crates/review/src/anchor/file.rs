@@ -16,8 +16,7 @@ pub(crate) struct QuotedFile {
     new: SearchableLines,
     /// The known lines of the new file, with their spacing.
     lines: BTreeMap<u32, String>,
-    /// The patch's lines without the removed ones. `patch_old` lacks the added ones instead, and `patch` has
-    /// all.
+    /// The patch's lines without the removed ones, without the added ones, and with both.
     patch_new: SearchableLines,
     patch_old: SearchableLines,
     patch: SearchableLines,
@@ -35,13 +34,11 @@ impl QuotedFile {
         let numbered = || (1..).zip(masked.lines());
         let last_line =
             if text.is_some() { numbered().last().map_or(1, |(number, _)| number) } else { u32::MAX };
-        let masked_patch = ChangedFile::new(
-            "",
-            FileStatus::Modified,
-            Patch::Text(redactor.redact(patch.unwrap_or_default())),
-        );
-        let lines = numbered_lines(&masked_patch, is_removed, last_line);
-        let without = |kind| lines.iter().filter(move |line| line.kind != kind).map(PatchLine::numbered);
+        let masked_patch = Patch::Text(redactor.redact(patch.unwrap_or_default()));
+        let masked_file = ChangedFile::new("", FileStatus::Modified, masked_patch);
+        let lines = numbered_lines(&masked_file, is_removed, last_line);
+        let without =
+            |unwanted| lines.iter().filter(move |(kind, _)| *kind != unwanted).map(|(_, line)| *line);
         let raw_lines = text.unwrap_or_default().lines();
         let differing = numbered().zip(raw_lines).filter(|((_, masked), raw)| masked != raw);
         Self {
@@ -49,7 +46,7 @@ impl QuotedFile {
             lines: without(LineKind::Removed).chain(numbered()).map(|(at, line)| (at, line.into())).collect(),
             patch_new: without(LineKind::Removed).collect(),
             patch_old: without(LineKind::Added).collect(),
-            patch: lines.iter().map(PatchLine::numbered).collect(),
+            patch: lines.iter().map(|(_, line)| *line).collect(),
             changed_lines: without(LineKind::Context).map(|(number, _)| number).collect(),
             masked_lines: differing.map(|((number, _), _)| number).collect(),
             is_read: text.is_some() || patch.is_some(),
@@ -58,16 +55,15 @@ impl QuotedFile {
 
     /// True if each line of `quote` is somewhere in the file or its patch.
     pub fn has_lines_of(&self, quote: &Quote) -> bool {
-        quote.is_within(&[self.new.text(), self.patch.text()])
+        quote.is_within(&[&self.new.text, &self.patch.text])
     }
 
     /// True if each line of `quote` is in the file after the change.
     pub fn still_has(&self, quote: &Quote) -> bool {
-        quote.is_within(&[self.new.text(), self.patch_new.text()])
+        quote.is_within(&[&self.new.text, &self.patch_new.text])
     }
 
-    /// True if `quote` ends where a line of the file ends. Any text that the model put after it is then not
-    /// code.
+    /// True if `quote` ends where a line of the file ends, so that what the model put after it is not code.
     pub fn ends_line_with(&self, quote: &Quote) -> bool {
         self.new.ends_line_with(quote) || self.patch.ends_line_with(quote)
     }
@@ -105,7 +101,7 @@ impl QuotedFile {
         if is_removed || (is_moved && end - start != last - first) {
             finding.replacement = None;
         }
-        finding.evidence = Some(quote.text().to_owned());
+        finding.evidence = Some(quote.text.clone());
         self.check_extent(finding);
         true
     }
@@ -121,11 +117,8 @@ impl QuotedFile {
         finding.replacement = finding.replacement.take().and_then(|new| {
             let old: Option<Vec<_>> =
                 lines.clone().map(|at| self.lines.get(&at).map(String::as_str)).collect();
-            replacement::of_whole_lines(
-                &old?.join("\n"),
-                finding.evidence.as_deref().unwrap_or_default(),
-                &new,
-            )
+            let evidence = finding.evidence.as_deref().unwrap_or_default();
+            replacement::of_whole_lines(&old?.join("\n"), evidence, &new)
         });
 
         if self.masked_lines.iter().any(|line| lines.contains(line)) {
@@ -134,31 +127,14 @@ impl QuotedFile {
     }
 }
 
-struct PatchLine<'a> {
-    kind: LineKind,
-    number: u32,
-    text: &'a str,
-}
-
-impl<'a> PatchLine<'a> {
-    fn numbered(&self) -> (u32, &'a str) {
-        (self.number, self.text)
-    }
-}
-
-/// Returns the lines of a patch with their numbers in the new file, or in the old one if the file
-/// `is_removed`.
-fn numbered_lines(file: &ChangedFile, is_removed: bool, last_line: u32) -> Vec<PatchLine<'_>> {
+/// Returns the lines of a patch with their numbers in the new file, or in the old one if it `is_removed`.
+fn numbered_lines(file: &ChangedFile, is_removed: bool, last_line: u32) -> Vec<(LineKind, (u32, &str))> {
     let mut lines = Vec::new();
     for hunk in file.hunks() {
         let mut next = hunk.new_start.max(1);
         for line in hunk.lines {
             let own = if is_removed { line.old } else { line.new };
-            lines.push(PatchLine {
-                kind: line.kind,
-                number: own.unwrap_or(next.min(last_line)),
-                text: line.text,
-            });
+            lines.push((line.kind, (own.unwrap_or(next.min(last_line)), line.text)));
             next = own.map_or(next, |number| number.saturating_add(1));
         }
     }

@@ -28,7 +28,7 @@ pub(crate) struct Quote {
     /// The quoted lines, without white space.
     lines: Vec<String>,
     /// The quoted lines, with their white space.
-    text: String,
+    pub text: String,
 }
 
 impl Quote {
@@ -48,8 +48,7 @@ impl Quote {
         let bare: Vec<_> =
             bare.iter().map(|line| line.trim_end().trim_end_matches("...").trim_end_matches('…')).collect();
 
-        // The code may have a comment of its own, so each line is cut at the last remark, and then at the
-        // first.
+        // The code may have a comment of its own, so each line is cut at its last remark, then its first.
         let until = |line: &'_ str, remark: Option<regex::Match>| remark.map_or(line.len(), |it| it.start());
         let before_last = bare.iter().map(|line| &line[..until(line, REMARK.find_iter(line).last())]);
         let before_first = bare.iter().map(|line| &line[..until(line, REMARK.find(line))]);
@@ -58,8 +57,7 @@ impl Quote {
         [Self::of(written), Self::of(bare.clone())].into_iter().chain(unremarked).flatten().collect()
     }
 
-    /// Returns the quote without its last words, cutting ever more of them, in case they are a remark in
-    /// prose.
+    /// Returns the quote with ever more of its last words cut off, in case they are a remark in prose.
     pub fn shortened(&self) -> impl Iterator<Item = Self> {
         let gaps = self.text.rmatch_indices(char::is_whitespace).take(LONGEST_BARE_REMARK);
         // The words that are cut must look like prose, or invented code could pass for a remark.
@@ -71,15 +69,6 @@ impl Quote {
         gaps.filter(move |(at, _)| is_prose(&self.text[*at..]))
             .filter_map(|(at, _)| Self::of(self.text[..at].lines()))
             .filter(Self::is_distinctive)
-    }
-
-    pub fn text(&self) -> &str {
-        &self.text
-    }
-
-    /// Counts the names, keywords and numbers in the quote.
-    pub fn word_count(&self) -> usize {
-        self.text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).count()
     }
 
     /// True if the quote has enough code, apart from comments, that finding it in a file is no accident.
@@ -113,7 +102,7 @@ impl Quote {
 /// The numbered lines of a file, joined without white space so that quotes match however they are laid out.
 #[derive(Default)]
 pub(crate) struct SearchableLines {
-    text: String,
+    pub text: String,
     /// Where each line starts in `text`, and its number.
     starts: Vec<(usize, u32)>,
 }
@@ -148,12 +137,13 @@ impl SearchableLines {
     pub fn has_line(&self, number: u32) -> bool {
         self.starts.binary_search_by_key(&number, |(_, number)| *number).is_ok()
     }
-
-    pub fn text(&self) -> &str {
-        &self.text
-    }
 }
 
 pub(crate) fn without_whitespace(text: &str) -> String {
     text.split_whitespace().collect()
+}
+
+/// Returns the names, keywords and numbers in `code`.
+pub(crate) fn words(code: &str) -> impl Iterator<Item = &str> {
+    code.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }

@@ -1,6 +1,6 @@
 //! Extends a model's suggested replacement to whole lines, since models often rewrite only what they quoted.
 
-use super::quote::{Quote, without_whitespace};
+use super::quote::{Quote, without_whitespace, words};
 
 /// Returns the text that replaces the lines `old`, given that the model would replace `evidence` with `new`.
 /// Returns `None` if the extent or the indentation of the replacement is unclear.
@@ -61,8 +61,7 @@ fn indented(old: &str, evidence: &str, new: &str) -> Option<String> {
         let with_margin = |line: &str| [if line.trim().is_empty() { "" } else { margin }, line].concat();
         Some(new.split_inclusive('\n').map(with_margin).collect())
     } else {
-        // The later lines may already be indented. That is taken to be so only if the same holds for the
-        // quote.
+        // The later lines are taken to be indented already only if those of the quote are.
         (evidence.trim().contains('\n') && old.contains(evidence.trim())).then(|| format!("{margin}{new}"))
     }
 }
@@ -71,10 +70,6 @@ fn indented(old: &str, evidence: &str, new: &str) -> Option<String> {
 fn indent(code: &str) -> &str {
     let line = code.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
     &line[..line.len() - line.trim_start().len()]
-}
-
-fn words(code: &str) -> impl Iterator<Item = &str> {
-    code.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
 #[cfg(test)]

@@ -1,10 +1,13 @@
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
-use visor_change::{ChangedFile, FileStatus, Patch};
+use visor_change::{Change, ChangedFile, FileStatus, Patch};
+use visor_config::Role;
 use visor_findings::Severity;
-use visor_host::MemoryFiles;
+use visor_host::{MemoryFiles, Redactor};
 
 use super::*;
+use crate::prompt::PromptSubject;
 
 const PAY: &str =
     "def pay(card):\n    log()\n    key = 'hunter2'\n    charge(card,\n        twice)\n    log()\n";
@@ -23,25 +26,26 @@ fn placed(file: &str, lines: RangeInclusive<u32>, evidence: &str) -> String {
     ];
     let redactor = Redactor::default();
     redactor.add("hunter2");
-    let input = AnchorInput {
-        change: Arc::new(Change { files, omitted: None }),
-        code: Arc::new(MemoryFiles::from([("pay.py", PAY), ("tax.py", "\u{feff}rate = 2\r\nround()\r\n")])),
-        redactor,
-        files: vec![0, 1],
-        texts: vec![" -b = 2\n".into(), "tax.py:1: rate = 2".into()],
-    };
-    let finding = Finding {
+    let subject =
+        PromptSubject { change: Arc::new(Change { files, omitted: None }), ..PromptSubject::default() };
+    let code = MemoryFiles::from([("pay.py", PAY), ("tax.py", "\u{feff}rate = 2\r\nround()\r\n")]);
+    let task = ReviewTask { redactor, ..ReviewTask::new(Role::Reviewer, subject, Arc::new(code)) };
+    let texts = [" -b = 2\n".into(), "tax.py:1: rate = 2".into()];
+    let mut finding = Finding {
         end_line: Some(*lines.end()),
         evidence: Some(evidence.into()),
         replacement: Some(if evidence.contains("***") { "    k = '***'" } else { "    fixed" }.into()),
         ..Finding::new(file, *lines.start(), "logic/x", Severity::Error, "Wrong.")
     };
-    let Candidates { kept, dropped } = input.anchor(Candidates { kept: vec![finding], dropped: Vec::new() });
-    match kept.first() {
-        Some(kept) => {
-            format!("{} {}", kept.location().unwrap(), kept.replacement.as_deref().map_or("-", str::trim))
+    match QuoteLocator::new(&task, &[0, 1], &texts).place(&mut finding) {
+        Ok(()) => {
+            format!(
+                "{} {}",
+                finding.location().unwrap(),
+                finding.replacement.as_deref().map_or("-", str::trim)
+            )
         }
-        None => dropped[0].1.to_string(),
+        Err(reason) => reason.to_string(),
     }
 }
 

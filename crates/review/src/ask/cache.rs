@@ -65,8 +65,7 @@ impl StepCache {
 /// The folder of cached replies, as one run uses it. If it cannot be read or written, reviews only cost more.
 pub struct ReplyCache {
     folder: PathBuf,
-    /// The keys that this run has looked up. A key that comes again belongs to a loop, which wants a new
-    /// answer.
+    /// The keys that this run has looked up. One that comes again is from a loop, which wants a new answer.
     requested: Mutex<HashSet<String>>,
 }
 

@@ -1,17 +1,16 @@
 //! Puts one step's questions to its model, or answers them from the cache, and logs what happened.
 
 use std::io;
+use std::sync::Arc;
 
-use async_trait::async_trait;
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde_json::json;
 use visor_ai::{
-    AiError, AnswerSchema, AskOptions, Conversation, Model, ModelActivity, ModelAnswer, ModelKind,
-    ModelTools, ToolOutput, ToolSpec, sent_size,
+    AiError, AskOptions, Conversation, Model, ModelActivity, ModelAnswer, ModelKind, ModelTools, sent_size,
 };
 
 use super::cache::{CachedReply, CachedToolCall, StepCache, digest};
-use crate::prompt::PromptContext;
+use crate::prompt::context::without_date;
 
 /// The most bytes that a wire format adds to a request.
 const WIRE_FORMAT_BYTES: usize = 1000;
@@ -30,9 +29,7 @@ pub struct ModelClient<'a> {
 #[derive(Default)]
 pub struct ClientLog {
     pub activity: ModelActivity,
-    /// How many replies came from the cache.
     pub cache_hits: usize,
-    /// Why replies could not be written to the cache.
     pub cache_errors: Vec<io::Error>,
     /// Why requests to verify findings failed. Those findings are kept, and marked as unverified.
     pub verification_errors: Vec<AiError>,
@@ -40,128 +37,83 @@ pub struct ClientLog {
     pub replies: Vec<String>,
 }
 
-/// An answer, with the tool results that the model saw before it gave it.
-pub struct ClientReply {
-    pub answer: ModelAnswer,
-    pub tool_outputs: Vec<String>,
-}
-
-impl<'a> ModelClient<'a> {
-    /// Returns a client with no cache.
-    pub fn new(model: &'a dyn Model, options: AskOptions<'a>) -> Self {
-        Self { model, options, cache: None, keeps_texts: false, log: Mutex::default() }
-    }
-
-    /// Adds `context` and `message` to `conversation`, and returns the model's answer.
+impl ModelClient<'_> {
+    /// Adds `context` and `message` to `conversation`, and returns the model's answer. `options` are the
+    /// step's own, except for a question of ours that has another schema.
     pub async fn ask(
         &self,
+        options: &AskOptions<'_>,
         conversation: &mut Conversation,
-        context: Option<&PromptContext>,
+        context: Option<&Arc<str>>,
         message: &str,
-    ) -> Result<ClientReply, AiError> {
-        self.ask_with(self.options, conversation, context, message).await
-    }
-
-    /// Asks a question of our own in a fresh conversation. `schema` replaces the step's schema, and the
-    /// step's follow-up is not sent.
-    pub(crate) async fn ask_aside(
-        &self,
-        system_prompt: &str,
-        context: &PromptContext,
-        message: &str,
-        schema: &AnswerSchema,
-    ) -> Result<ClientReply, AiError> {
-        let options = AskOptions { schema: Some(schema), follow_up: None, ..self.options };
-        self.ask_with(options, &mut Conversation::new(system_prompt), Some(context), message).await
+    ) -> Result<ModelAnswer, AiError> {
+        let shown: &str = context.map_or("", |context| context);
+        let key = self.cache_key(options, [conversation.system(), without_date(shown), message]);
+        conversation.say(context.cloned(), message);
+        if self.keeps_texts {
+            self.log.lock().prompts.push(format!("{shown}{message}"));
+        }
+        let answer = match self.cached_answer(key.as_deref()).await {
+            Some(answer) => answer,
+            None => self.ask_model(options, conversation, key).await?,
+        };
+        if self.keeps_texts {
+            self.log.lock().replies.push(answer.text.clone());
+        }
+        Ok(answer)
     }
 
     /// Returns the most bytes that the tools, the schema and the wire format add to a request.
     pub fn overhead_bytes(&self) -> usize {
-        let schema = self.options.schema.map_or(0, |schema| sent_size(&schema.json().to_string()));
+        let schema = self.options.schema.map_or(0, |schema| sent_size(&schema.json.to_string()));
         WIRE_FORMAT_BYTES + schema + self.tool_specs().len() + self.options.follow_up.map_or(0, sent_size)
     }
 
-    /// Returns a hash of the models that may answer. A review builds on an earlier one only if it is the
-    /// same.
+    /// Returns a hash of the models that may answer. A review builds only on one with the same hash.
     pub fn reviewer_id(&self) -> String {
         digest(&[&self.model.identity()])[..16].to_owned()
     }
 
-    async fn ask_with(
-        &self,
-        options: AskOptions<'_>,
-        conversation: &mut Conversation,
-        context: Option<&PromptContext>,
-        message: &str,
-    ) -> Result<ClientReply, AiError> {
-        let key = self.cache_key(&options, conversation.system(), context, message);
-        conversation.say(context.map(|context| context.text.clone()), message);
-        if self.keeps_texts {
-            self.log.lock().prompts.push(format!("{}{message}", context.map_or("", |context| &context.text)));
-        }
-        let reply = match self.cached_reply(key.as_deref()).await {
-            Some(reply) => reply,
-            None => self.ask_model(options, conversation, key).await?,
-        };
-        if self.keeps_texts {
-            self.log.lock().replies.push(reply.answer.text.clone());
-        }
-        Ok(reply)
-    }
-
     async fn ask_model(
         &self,
-        options: AskOptions<'_>,
+        options: &AskOptions<'_>,
         conversation: &mut Conversation,
         key: Option<String>,
-    ) -> Result<ClientReply, AiError> {
-        let recorder = options.tools.map(|tools| RecordingTools { tools, calls: Mutex::default() });
-        let options = AskOptions { tools: recorder.as_ref().map(|it| it as &dyn ModelTools), ..options };
+    ) -> Result<ModelAnswer, AiError> {
         let mut activity = ModelActivity::default();
-        let result = self.model.ask(&options, conversation, &mut activity).await;
-        // An answer for which the server refused the tools is not cached, as a later run may get a better
-        // one.
-        let is_worth_caching = !activity.lacked_tools;
+        let result = self.model.ask(options, conversation, &mut activity).await;
+        let (calls, lacked_tools) = (activity.tool_calls.clone(), activity.lacked_tools);
         self.log.lock().activity.merge(activity);
         let answer = result?;
-        let (lookups, tool_outputs) = recorder.into_iter().flat_map(|it| it.calls.into_inner()).unzip();
-        if is_worth_caching && let (Some(cache), Some(key), Some(json)) = (&self.cache, key, &answer.json) {
-            let written = cache.write(key, CachedReply { answer: json.clone(), lookups }).await;
+        // If the server refused the tools, the answer is not cached, as a later run may get a better one.
+        if !lacked_tools && let (Some(cache), Some(key), Some(json)) = (&self.cache, key, &answer.json) {
+            let lookups = calls.into_iter().zip(&answer.tool_outputs).map(|(call, output)| CachedToolCall {
+                tool: call.name,
+                arguments: call.arguments,
+                digest: digest(&[output]),
+            });
+            let reply = CachedReply { answer: json.clone(), lookups: lookups.collect() };
+            let written = cache.write(key, reply).await;
             self.log.lock().cache_errors.extend(written.err());
         }
-        Ok(ClientReply { answer, tool_outputs })
+        Ok(answer)
     }
 
     /// Returns a hash of everything that the answer depends on except tool results, or `None` if the answer
-    /// is not to be cached.
-    fn cache_key(
-        &self,
-        options: &AskOptions,
-        system_prompt: &str,
-        context: Option<&PromptContext>,
-        message: &str,
-    ) -> Option<String> {
-        if self.model.kind() != ModelKind::Live {
-            return None;
-        }
+    /// is not to be cached. `prompt` is the system prompt, the context and the message.
+    fn cache_key(&self, options: &AskOptions, prompt: [&str; 3]) -> Option<String> {
+        let cache = self.cache.as_ref().filter(|_| self.model.kind() == ModelKind::Live)?;
         let AskOptions { follow_up, max_rounds, max_tokens, max_input_tokens, .. } = self.options;
-        Some(digest(&[
-            env!("CARGO_PKG_VERSION"),
-            &self.model.identity(),
-            &format!(
-                "{:?}",
-                (&self.cache.as_ref()?.step, follow_up, max_rounds, max_tokens, max_input_tokens)
-            ),
-            &self.tool_specs(),
-            &options.schema?.json().to_string(),
-            system_prompt,
-            context.map_or("", PromptContext::without_date),
-            message,
-        ]))
+        let settings = format!("{:?}", (&cache.step, follow_up, max_rounds, max_tokens, max_input_tokens));
+        let (model, tools, schema) =
+            (self.model.identity(), self.tool_specs(), options.schema?.json.to_string());
+        let mut texts = vec![env!("CARGO_PKG_VERSION"), &model, &settings, &tools, &schema];
+        texts.extend(prompt);
+        Some(digest(&texts))
     }
 
-    /// Returns the cached reply, provided that each of its tool calls still gives the same result.
-    async fn cached_reply(&self, key: Option<&str>) -> Option<ClientReply> {
+    /// Returns the cached answer, provided that each of its tool calls still gives the same result.
+    async fn cached_answer(&self, key: Option<&str>) -> Option<ModelAnswer> {
         let cached = self.cache.as_ref()?.read(key?).await?;
         let mut tool_outputs = Vec::new();
         for call in cached.lookups {
@@ -172,35 +124,11 @@ impl<'a> ModelClient<'a> {
             tool_outputs.push(output);
         }
         self.log.lock().cache_hits += 1;
-        Some(ClientReply { answer: cached.answer.into(), tool_outputs })
+        Some(ModelAnswer { tool_outputs, ..cached.answer.into() })
     }
 
     fn tool_specs(&self) -> String {
         let specs = self.options.tools.map(ModelTools::specs).unwrap_or_default();
         specs.iter().map(|spec| json!([spec.name, spec.description, spec.parameters]).to_string()).collect()
-    }
-}
-
-/// Passes calls on to `tools`, and keeps each call with its output.
-struct RecordingTools<'a> {
-    tools: &'a dyn ModelTools,
-    calls: Mutex<Vec<(CachedToolCall, String)>>,
-}
-
-#[async_trait]
-impl ModelTools for RecordingTools<'_> {
-    fn specs(&self) -> Vec<ToolSpec> {
-        self.tools.specs()
-    }
-
-    async fn call(&self, name: &str, arguments: &Value) -> ToolOutput {
-        let output = self.tools.call(name, arguments).await;
-        let call = CachedToolCall {
-            tool: name.to_owned(),
-            arguments: arguments.clone(),
-            digest: digest(&[&output.text]),
-        };
-        self.calls.lock().push((call, output.text.clone()));
-        output
     }
 }

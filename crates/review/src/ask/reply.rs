@@ -1,7 +1,6 @@
 //! Reads a reviewer's reply, which follows the `code-review` schema, as findings.
 
 use serde_json::{Map, Value};
-use visor_ai::AnswerSchema;
 use visor_change::Change;
 use visor_findings::{Finding, Severity};
 
@@ -10,13 +9,9 @@ use crate::prompt::tags::unescape_code;
 const CATEGORIES: [&str; 6] = ["security", "performance", "style", "logic", "documentation", "architecture"];
 const DEFAULT_CATEGORY: &str = "logic";
 
-/// Returns the `code-review` schema, made to accept loosely written severities, categories, rule ids and line
-/// numbers. Such slips should neither lose a finding nor cost another request.
-pub fn findings_schema(schema: AnswerSchema) -> AnswerSchema {
-    schema.normalized_by(normalize)
-}
-
-fn normalize(reply: &mut Value) {
+/// Corrects loosely written severities, categories, rule ids and line numbers before a reply is validated.
+/// Such slips should neither lose a finding nor cost another request.
+pub fn normalize_findings(reply: &mut Value) {
     let issues = reply.get_mut("issues").and_then(Value::as_array_mut).into_iter().flatten();
     issues.filter_map(Value::as_object_mut).for_each(normalize_issue);
 }
@@ -55,11 +50,8 @@ fn normalize_issue(issue: &mut Map<String, Value>) {
 
 fn slug(text: &str) -> String {
     let lower_case = text.to_lowercase();
-    lower_case
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .collect::<Vec<_>>()
-        .join("-")
+    let words = lower_case.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("-")
 }
 
 /// Returns the findings in a reply that is valid for the schema.
@@ -115,7 +107,7 @@ mod tests {
                 "replacement": "",
             },
         ]});
-        normalize(&mut reply);
+        normalize_findings(&mut reply);
         let change = Change { files: vec![ChangedFile::added("a.py", b"x\n")], omitted: None };
         let describe = |f: &Finding| format!("{} {} {} {}", f.file, f.rule_id, f.category, f.severity);
         let expected = [
@@ -129,7 +121,7 @@ mod tests {
     #[test]
     fn a_blank_message_or_an_unknown_severity_is_left_for_the_schema_to_refuse() {
         let mut reply = json!({ "issues": [{ "message": " ", "severity": "spicy" }] });
-        normalize(&mut reply);
+        normalize_findings(&mut reply);
         assert_eq!(
             (reply["issues"][0].get("message"), &reply["issues"][0]["severity"]),
             (None, &json!("spicy"))

@@ -9,8 +9,7 @@ use super::guidance::BaseFiles;
 use super::parts::DiffPiece;
 use super::skip::SkipRules;
 use crate::ReviewTask;
-use crate::prompt::diff::{self, Surroundings};
-use crate::prompt::escape_code;
+use crate::prompt::{diff, escape_code};
 
 /// Each file may show enclosing code of half the size of its patch, plus an equal share of this many bytes.
 const SHARED_ENCLOSING_BYTES: usize = 16_000;
@@ -54,18 +53,12 @@ pub(super) fn prepare(
             Some(SkippedFor::Ignored) => continue,
             None | Some(SkippedFor::Binary) => {
                 let allowance = patch.len() / 2 + enclosing_share;
-                let surroundings = text.as_deref().map(|text| Surroundings { text, allowance });
-                diff::numbered(file, surroundings, &task.redactor)
+                diff::numbered(file, text.as_deref().unwrap_or_default(), allowance, &task.redactor)
             }
             Some(reason) => format!("Its content is not shown ({}).\n", reason.label()),
         };
-        let heading = task.redactor.redact(&diff::heading(file));
-        pieces.push(DiffPiece::of_file(
-            index,
-            &file.path,
-            escape_code(&heading).into(),
-            escape_code(&body).into(),
-        ));
+        let heading = escape_code(&task.redactor.redact(&diff::heading(file))).into_owned();
+        pieces.push(DiffPiece::of_file(index, &file.path, heading, escape_code(&body).into_owned()));
     }
     Ok((pieces, statuses))
 }

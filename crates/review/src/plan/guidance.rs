@@ -30,10 +30,8 @@ impl<'a> BaseFiles<'a> {
         if !self.paths.contains(path) {
             return None;
         }
-        self.files?
-            .read_text(path)
-            .inspect_err(|error| tracing::warn!("The review goes without {path}: {error}."))
-            .ok()
+        let warn = |error: &_| tracing::warn!("The review goes without {path}: {error}.");
+        self.files?.read_text(path).inspect_err(warn).ok()
     }
 }
 
@@ -44,12 +42,14 @@ pub(crate) fn folders_of<'a>(paths: impl IntoIterator<Item = &'a str>) -> BTreeS
 }
 
 /// The guidance files, redacted and escaped, by the folder that they apply to.
-#[derive(Default)]
 pub(crate) struct RepositoryGuidance(BTreeMap<String, Vec<String>>);
 
 impl RepositoryGuidance {
     pub fn load(task: &ReviewTask, base: &BaseFiles) -> Self {
         let mut by_folder: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        if !task.settings.guidance {
+            return Self(by_folder);
+        }
         for folder in folders_of(task.subject.change.files.iter().map(|file| file.path.as_str())) {
             // `CLAUDE.md` is often a link to `AGENTS.md`, so a text is shown only once.
             let mut seen = HashSet::new();

@@ -2,8 +2,7 @@
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
-/// A list of globs. As in `.gitignore`, a bare name matches at any depth, and a directory covers its
-/// contents.
+/// As in `.gitignore`, a bare name matches at any depth, and a directory covers its contents.
 pub struct PathSet {
     listed: GlobSet,
     /// The patterns that start with `!`, which take paths out of the set.

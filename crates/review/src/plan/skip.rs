@@ -65,11 +65,8 @@ impl SkipRules {
                 attributes.extend(generated_patterns(&text).map(|patterns| (folder.to_owned(), patterns)));
             }
         }
-        Ok(Self {
-            ignored: PathSet::new(&task.settings.ignore)?,
-            attributes,
-            from_fork: task.subject.from_fork,
-        })
+        let ignored = PathSet::new(&task.settings.ignore)?;
+        Ok(Self { ignored, attributes, from_fork: task.subject.from_fork })
     }
 
     /// Returns why `file` is skipped, judging by its name and its patch, or `None` if it is reviewed.
@@ -110,8 +107,7 @@ impl SkipRules {
             && self.attribute(&file.path).is_none()
     }
 
-    /// Returns the value of `linguist-generated` for `path`, if it has one. The nearest folder's file
-    /// decides.
+    /// Returns the value of `linguist-generated` for `path`, from the nearest folder that sets it.
     fn attribute(&self, path: &str) -> Option<bool> {
         self.attributes.iter().rev().find_map(|(folder, patterns)| {
             match patterns.matched(path.strip_prefix(folder)?, false) {

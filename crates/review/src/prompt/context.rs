@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use chrono::NaiveDate;
-use visor_ai::{Conversation, fitting_start, sent_size};
+use visor_ai::{fitting_start, sent_size};
 use visor_change::{Change, ChangedFile, Patch};
 use visor_host::Redactor;
 
@@ -52,7 +52,6 @@ pub struct IssueFields {
     pub milestone: String,
 }
 
-/// A comment on the pull request or issue.
 #[derive(Default)]
 pub struct ThreadComment {
     pub author: String,
@@ -60,31 +59,11 @@ pub struct ThreadComment {
     pub body: String,
 }
 
-/// The text of a `<context>` section.
-#[derive(Clone)]
-pub struct PromptContext {
-    pub text: Arc<str>,
-    /// Where the text goes on after today's date, with which it begins.
-    after_date: usize,
-}
-
-impl PromptContext {
-    /// Returns the context with which `conversation` began, if it had one. Its date is not told apart.
-    pub fn of(conversation: &Conversation) -> Option<Self> {
-        Some(Self { text: conversation.shared()?.clone(), after_date: 0 })
-    }
-
-    /// Returns the text without the date, so that a cached reply is still found the next day.
-    pub(crate) fn without_date(&self) -> &str {
-        &self.text[self.after_date..]
-    }
-}
-
 /// The share of a change that one request shows.
+#[derive(Default)]
 pub(crate) struct ShownPart<'a> {
     pub files: Vec<&'a ChangedFile>,
-    /// The diff of `files` or, if there are none, the summaries of the change's parts. It is redacted and
-    /// escaped.
+    /// The diff of `files` or, without any, the summaries of the change's parts. Redacted and escaped.
     pub text: String,
     /// The repository's guidance for these files. It is redacted and escaped.
     pub guidance: String,
@@ -94,20 +73,19 @@ pub(crate) struct ShownPart<'a> {
 
 impl PromptSubject {
     /// Returns a context with every changed file in it, however long that is.
-    pub fn whole_context(&self, redactor: &Redactor) -> PromptContext {
+    pub fn whole_context(&self, redactor: &Redactor) -> Arc<str> {
         let files: Vec<_> = self.change.files.iter().collect();
         let mut text = String::new();
         if !self.hides_diff {
             for file in &files {
-                text += &format!("{}\n{}", diff::heading(file), diff::numbered(file, None, redactor));
+                text += &format!("{}\n{}", diff::heading(file), diff::numbered(file, "", 0, redactor));
             }
         }
         let text = escape_code(&text).into_owned();
         self.context(&ShownPart { files, text, guidance: String::new(), prose_room: usize::MAX }, redactor)
     }
 
-    /// Returns sentences that say what the model cannot be shown of the change. It is empty if nothing is
-    /// missing.
+    /// Returns a sentence for each part of the change that the model cannot be shown.
     pub fn gaps(&self) -> String {
         if self.hides_diff {
             return "Code context is off, so the changed files are named and their diff is left out."
@@ -123,12 +101,10 @@ impl PromptSubject {
     }
 
     /// Returns the context for `part`. It does not depend on the step, so all steps share the vendor's cache.
-    pub(crate) fn context(&self, part: &ShownPart, redactor: &Redactor) -> PromptContext {
+    pub(crate) fn context(&self, part: &ShownPart, redactor: &Redactor) -> Arc<str> {
         let mut prompt = PromptWriter::new(redactor);
-        let mut after_date = 0;
         prompt.section("context", |prompt| {
             prompt.field("current_date", self.today);
-            after_date = prompt.bytes_written();
             if let Some(issue) = &self.issue {
                 return prompt.section("issue", |prompt| self.write_issue(prompt, issue));
             }
@@ -137,7 +113,7 @@ impl PromptSubject {
             }
             prompt.section("pull_request", |prompt| self.write_change(prompt, part, redactor));
         });
-        PromptContext { text: prompt.finish().into(), after_date }
+        prompt.finish().into()
     }
 
     fn write_change(&self, prompt: &mut PromptWriter, part: &ShownPart, redactor: &Redactor) {
@@ -210,10 +186,9 @@ impl PromptSubject {
     fn write_comments(&self, prompt: &mut PromptWriter, mut room: usize) {
         let mut history = Vec::new();
         for comment in self.comments.iter().rev() {
-            let is_trigger = self
-                .trigger
-                .as_ref()
-                .is_some_and(|it| it.author == comment.author && it.body == comment.body);
+            let is_same =
+                |other: &ThreadComment| other.author == comment.author && other.body == comment.body;
+            let is_trigger = self.trigger.as_ref().is_some_and(is_same);
             let size = COMMENT_FRAME + sent_size(&comment.author) + sent_size(&comment.body);
             if !is_trigger && size <= room {
                 room -= size;
@@ -239,6 +214,11 @@ impl ThreadComment {
             prompt.field("body", &self.body);
         });
     }
+}
+
+/// Returns `context` without the date with which it begins, so that a cached reply is found the next day too.
+pub(crate) fn without_date(context: &str) -> &str {
+    context.split_once("</current_date>\n").map_or(context, |(_, rest)| rest)
 }
 
 /// Cuts `text` so that it takes at most `room` bytes of a request, including a notice that it was cut.

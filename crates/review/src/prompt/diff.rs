@@ -9,25 +9,15 @@ use super::enclosing;
 pub(crate) const LEGEND: &str = "Each line starts with its number in the new file, then + if it was added. \
     A removed line has - and no number. The numbers and signs are not part of the code.";
 
-/// The text of a file after the change, and how many bytes of it may be shown around the hunks.
-#[derive(Clone, Copy)]
-pub(crate) struct Surroundings<'a> {
-    pub text: &'a str,
-    pub allowance: usize,
-}
-
 /// Returns the line that introduces a file's diff.
 pub(crate) fn heading(file: &ChangedFile) -> String {
     let origin = file.old_path.as_deref().map(|old| format!(" from {}", one_line(old))).unwrap_or_default();
     format!("=== {} ({}{origin})", one_line(&file.path), file.status.as_str())
 }
 
-/// Returns the file's hunks, redacted and with line numbers. The caller must still escape the text.
-pub(crate) fn numbered(
-    file: &ChangedFile,
-    surroundings: Option<Surroundings>,
-    redactor: &Redactor,
-) -> String {
+/// Returns the file's hunks, redacted and with line numbers, but not escaped. Around them, it shows up to
+/// `allowance` bytes of `code`, which is the file after the change, or empty if that was not read.
+pub(crate) fn numbered(file: &ChangedFile, code: &str, allowance: usize, redactor: &Redactor) -> String {
     let patch = match &file.patch {
         Patch::Binary => return "A binary file. Its content is not shown.\n".to_owned(),
         Patch::Unavailable(why) => {
@@ -37,10 +27,10 @@ pub(crate) fn numbered(
     };
     // Redaction must see the patch whole and without numbers, as a private key spans lines.
     let redacted = ChangedFile::new(&file.path, file.status, Patch::Text(redactor.redact(patch)));
-    let code = surroundings.map(|it| redactor.redact(it.text)).unwrap_or_default();
+    let code = redactor.redact(code);
     let code: Vec<_> = code.lines().collect();
     let hunks = redacted.hunks();
-    let allowance = surroundings.map_or(0, |it| it.allowance / hunks.len().max(1));
+    let allowance = allowance / hunks.len().max(1);
     let context = |&index: &usize| format!("{}  {}\n", index + 1, code[index]);
     let (mut text, mut shown_to) = (String::new(), 0);
     for (index, hunk) in hunks.iter().enumerate() {
@@ -77,7 +67,7 @@ mod tests {
         let redactor = Redactor::default();
         redactor.add("hunter2");
         let file = ChangedFile::new("a\n.py", FileStatus::Modified, patch);
-        format!("{}\n{}", heading(&file), numbered(&file, None, &redactor))
+        format!("{}\n{}", heading(&file), numbered(&file, "", 0, &redactor))
     }
 
     #[test]

@@ -82,7 +82,7 @@ impl PromptWriter {
 
     /// Adds the shape that the answer must have.
     pub fn response_format(&mut self, schema: &AnswerSchema) {
-        let schema = self.redactor.redact(&schema.json().to_string());
+        let schema = self.redactor.redact(&schema.json.to_string());
         self.section("response_format", |prompt| {
             prompt.line("Your final reply is one JSON value that fits this schema, and nothing else:");
             prompt.line(schema);
@@ -92,10 +92,6 @@ impl PromptWriter {
     /// Adds `text` as it is. It must be our own, or already redacted and escaped.
     pub fn line(&mut self, text: impl Display) {
         writeln!(self.text, "{text}").expect("a string takes any text");
-    }
-
-    pub fn bytes_written(&self) -> usize {
-        self.text.len()
     }
 
     pub fn finish(self) -> String {

@@ -6,7 +6,7 @@ use visor_ai::Conversation;
 use visor_config::{Role, SessionMode};
 use visor_engine::{StepError, StepOutput};
 use visor_findings::Shortfall;
-use visor_review::{ClientReply, ModelClient, ReviewTask};
+use visor_review::{ModelClient, prompt};
 
 use super::input::quotes_change;
 use super::output::{self, model_failure, planning_failure};
@@ -36,12 +36,18 @@ pub(super) async fn answer(
         return Err(job.invalid_key("prompt", &problem).into());
     }
     let mut message = ai.instructions(&rendered);
-    if let Some(system_prompt) = ai.system_prompt(source.is_some()) {
-        conversation.set_system(&system_prompt);
+    // A conversation that is continued keeps its system prompt, unless the step names a role of its own.
+    if let Some(role) = ai.role().or(source.is_none().then_some(prompt::DEFAULT_ROLE)) {
+        conversation.set_system(&prompt::system(role, job.redactor()));
     }
     if ai.is_planned_review() && source.is_none() {
         let task = ai.review_task_for(client, conversation.system(), message).await;
-        return planned_review(ai, client, run, task).await;
+        let outcome = visor_review::review(task, client).await;
+        let mut outcome = outcome.map_err(|error| planning_failure(job, &error))?;
+        if let Some(conversation) = outcome.conversation.take() {
+            run.keep_session(job, Arc::new(conversation.into()));
+        }
+        return output::of_review(ai, outcome, Some(client.reviewer_id()));
     }
 
     let mut review = None;
@@ -51,7 +57,7 @@ pub(super) async fn answer(
         review = Some(task);
     }
     let context = if source.is_none() { ai.whole_context().await } else { None };
-    let reply = client.ask(&mut conversation, context.as_ref(), &message).await;
+    let reply = client.ask(&client.options, &mut conversation, context.as_ref(), &message).await;
     let reply = reply.map_err(|error| model_failure(&error))?;
     let session = match appending {
         Some((session, mut held)) => {
@@ -61,38 +67,12 @@ pub(super) async fn answer(
         None => Arc::new(conversation.clone().into()),
     };
     run.keep_session(job, session);
-    match review {
-        Some(task) => review_of_reply(ai, client, task, &reply, &conversation).await,
-        None => Ok(output::of_answer(ai, reply.answer)),
-    }
-}
+    let Some(task) = review else { return Ok(output::of_answer(ai, reply)) };
 
-async fn planned_review(
-    ai: &AiJob<'_>,
-    client: &ModelClient<'_>,
-    run: &AiRunState,
-    task: ReviewTask,
-) -> Result<StepOutput, StepError> {
-    let outcome = visor_review::review(task, client).await;
-    let mut outcome = outcome.map_err(|error| planning_failure(ai.job, &error))?;
-    if let Some(conversation) = outcome.conversation.take() {
-        run.keep_session(ai.job, Arc::new(conversation.into()));
-    }
-    output::of_review(ai, outcome, Some(client.reviewer_id()))
-}
-
-/// Returns the result of a reviewer that asked a single question, and so has only `reply` to check.
-async fn review_of_reply(
-    ai: &AiJob<'_>,
-    client: &ModelClient<'_>,
-    task: ReviewTask,
-    reply: &ClientReply,
-    conversation: &Conversation,
-) -> Result<StepOutput, StepError> {
-    let change = &ai.job.subject().await.change;
-    let saw_change = conversation.shared().is_some() || quotes_change(&task.instructions, change);
-    let outcome = visor_review::review_reply(task, client, reply, conversation).await;
-    let mut outcome = outcome.map_err(|error| planning_failure(ai.job, &error))?;
+    let context = conversation.shared();
+    let saw_change = context.is_some() || quotes_change(&task.instructions, &job.subject().await.change);
+    let outcome = visor_review::review_reply(task, client, &reply, context).await;
+    let mut outcome = outcome.map_err(|error| planning_failure(job, &error))?;
     if !saw_change {
         let cause = "`ai.skip_code_context` is set, and the prompt does not hold the change";
         outcome.completeness.add(Shortfall::OwnPrompt, cause);

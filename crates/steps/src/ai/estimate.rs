@@ -1,20 +1,19 @@
 //! Estimates what an AI step will cost, for `--dry-run`, without running it.
 
 use visor_ai::{BYTES_PER_TOKEN, ModelChoice, ModelPool, Usage, list_price, sent_size};
-use visor_config::{AiStep, Step, Templated};
+use visor_config::{AiStep, Role, Step, Templated};
 use visor_engine::Run;
 use visor_findings::UsageTotal;
-use visor_review::{PlanningError, ReviewKind, ReviewTask, plan};
+use visor_review::{PlanningError, ReviewTask, plan};
 
-use super::input::{prompt_subject, review_kind};
+use super::input::prompt_subject;
 use super::settings::{fixed_choice, token_price};
 
 /// The usual size of the system prompt, the rules, the tools and the schema, which are known only in a run.
 const OVERHEAD_BYTES: usize = 8_000;
 const REPLY_TOKENS: u64 = 500;
 
-/// The cost of an AI step's first requests. Tool calls, verification and retries add to it, and caches lower
-/// it.
+/// The cost of an AI step's first requests. Tool calls, verification and retries add to it; caches lower it.
 #[derive(Debug, Clone)]
 pub struct Estimate {
     /// The model that would be asked, or `None` if no key is set.
@@ -75,11 +74,7 @@ fn context_sizes(
         base: run.base.clone(),
         settings: keys.review.clone(),
         overhead_bytes,
-        ..ReviewTask::new(
-            review_kind(step.role),
-            prompt_subject(subject, &run.trigger, true),
-            run.code.clone(),
-        )
+        ..ReviewTask::new(step.role, prompt_subject(subject, &run.trigger, true), run.code.clone())
     };
     if let Some(tokens) = literal(&keys.ai.max_input_tokens) {
         task.max_input_bytes = tokens as usize * BYTES_PER_TOKEN;
@@ -91,8 +86,8 @@ fn context_sizes(
         planned = plan(&task);
     }
     let requests = planned.map_err(EstimateError::Planning)?.requests;
-    let mut sizes: Vec<_> = requests.iter().map(|request| sent_size(&request.context.text)).collect();
-    if task.kind == ReviewKind::Overview && sizes.len() > 1 {
+    let mut sizes: Vec<_> = requests.iter().map(|request| sent_size(&request.context)).collect();
+    if step.role == Role::Overview && sizes.len() > 1 {
         // One more request combines the overviews of the parts.
         sizes.push(sizes.len() * REPLY_TOKENS as usize * BYTES_PER_TOKEN);
     }

@@ -5,23 +5,14 @@ use std::sync::Arc;
 use visor_change::Change;
 use visor_config::Role;
 use visor_engine::{Comment, Failure, IssueDetails, LogLevel, Subject, SubjectKind, Trigger};
-use visor_review::prompt::{self, Instructions, IssueFields, PromptContext, PromptSubject, ThreadComment};
-use visor_review::{EarlierFindings, ModelClient, PreviousReview, ReviewKind, ReviewTask};
+use visor_review::prompt::{self, Instructions, IssueFields, PromptSubject, ThreadComment};
+use visor_review::{EarlierFindings, ModelClient, PreviousReview, ReviewTask};
 
 use super::settings::AiJob;
 
 impl AiJob<'_> {
-    /// Returns the system prompt, or `None` if the step continues a conversation and names no role of its
-    /// own.
-    pub fn system_prompt(&self, is_continued: bool) -> Option<String> {
-        let role = match self.role() {
-            None if is_continued => return None,
-            role => role.unwrap_or(prompt::DEFAULT_ROLE),
-        };
-        Some(prompt::system(role, self.job.redactor()))
-    }
-
-    fn role(&self) -> Option<&str> {
+    /// Returns the role that the step gives the model, in its own words or by a `prompt_type`.
+    pub fn role(&self) -> Option<&str> {
         let ai = &self.keys.ai;
         if let Some(own) = ai.system_prompt.as_deref().filter(|own| !own.trim().is_empty()) {
             return Some(own);
@@ -55,7 +46,7 @@ impl AiJob<'_> {
     }
 
     /// Returns the whole pull request or issue as one context, unless the step leaves it out.
-    pub async fn whole_context(&self) -> Option<PromptContext> {
+    pub async fn whole_context(&self) -> Option<Arc<str>> {
         let job = self.job;
         if !self.shows_subject {
             return None;
@@ -75,7 +66,7 @@ impl AiJob<'_> {
         if !self.shows_subject {
             subject.change = Arc::default();
         }
-        let defaults = ReviewTask::new(review_kind(job.step().role), subject, job.code().clone());
+        let defaults = ReviewTask::new(job.step().role, subject, job.code().clone());
         ReviewTask {
             base: job.base().cloned(),
             settings: self.keys.review.clone(),
@@ -97,37 +88,27 @@ impl AiJob<'_> {
         let mut task = self.review_task(instructions).await;
         task.system_prompt = system_prompt.to_owned();
         task.overhead_bytes = client.overhead_bytes();
-        task.previous = self.previous_review(client, task.kind);
-        if task.kind == ReviewKind::Findings {
+        task.previous = self.previous_review(client);
+        if task.role == Role::Reviewer {
             task.earlier = EarlierFindings::new(self.job.earlier_findings(), task.max_input_bytes);
         }
         task
     }
 
     /// Returns the step's last review, if it is enough to review what has changed since.
-    fn previous_review(&self, client: &ModelClient, kind: ReviewKind) -> Option<PreviousReview> {
+    fn previous_review(&self, client: &ModelClient) -> Option<PreviousReview> {
         let job = self.job;
         let needs_whole_change =
             job.attempt() > 1 || job.item().is_some() || job.step().shares_session(job.config());
         if needs_whole_change || !self.keys.review.incremental {
             return None;
         }
-        let prior = job
-            .prior()
-            .steps
-            .get(&job.full_name())
-            .filter(|prior| prior.reviewer == Some(client.reviewer_id()))?;
+        let prior = job.prior().steps.get(&job.full_name());
+        let prior = prior.filter(|prior| prior.reviewer == Some(client.reviewer_id()))?;
         let since = prior.since.clone().filter(|since| since.omitted.is_none())?;
-        let overview = match kind {
-            ReviewKind::Findings => None,
-            ReviewKind::Overview => Some(prior.output.clone()?),
-        };
+        let overview = if job.step().role == Role::Reviewer { None } else { Some(prior.output.clone()?) };
         Some(PreviousReview { since, overview })
     }
-}
-
-pub(super) fn review_kind(role: Role) -> ReviewKind {
-    if role == Role::Reviewer { ReviewKind::Findings } else { ReviewKind::Overview }
 }
 
 pub(super) fn prompt_subject(subject: &Subject, trigger: &Trigger, has_code_context: bool) -> PromptSubject {

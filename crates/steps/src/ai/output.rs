@@ -28,8 +28,7 @@ pub(super) fn of_answer(ai: &AiJob, answer: ModelAnswer) -> StepOutput {
     StepOutput { content, ..StepOutput::data(with_text(value, &answer.text, schema)) }
 }
 
-/// Adds the field `text`, which dependent steps expect, to an object that lacks it, if the schema allows
-/// that.
+/// Adds the field `text`, which dependent steps expect, to an object that lacks it, if its schema allows.
 fn with_text(value: Value, reply: &str, schema: &AnswerSchema) -> Value {
     if !value.is_object() || value.get("text").is_some() {
         return value;
@@ -53,16 +52,16 @@ pub(super) fn of_review(
     outcome: ReviewOutcome,
     reviewer: Option<String>,
 ) -> Result<StepOutput, StepError> {
-    let mut output = outcome.overview.map(|overview| of_answer(ai, overview)).unwrap_or_default();
-    output.reviewer = reviewer;
-    output.is_incremental = outcome.is_incremental;
-    output.findings = outcome.findings;
-    output.dropped = outcome.dropped;
-    output.coverage = outcome.coverage;
-    output.completeness = outcome.completeness;
-    if ai.job.step().role == Role::Reviewer {
-        output.resolved = Some(outcome.resolved);
-    }
+    let output = StepOutput {
+        reviewer,
+        is_incremental: outcome.is_incremental,
+        findings: outcome.findings,
+        dropped: outcome.dropped,
+        coverage: outcome.coverage,
+        completeness: outcome.completeness,
+        resolved: (ai.job.step().role == Role::Reviewer).then_some(outcome.resolved),
+        ..outcome.overview.map(|overview| of_answer(ai, overview)).unwrap_or_default()
+    };
     let Some(failure) = outcome.failure else { return Ok(output) };
     let message = failure.to_string();
     let failure = match failure {
@@ -80,11 +79,8 @@ pub(super) fn planning_failure(job: &Job, error: &PlanningError) -> Failure {
 
 pub(super) fn model_failure(error: &AiError) -> Failure {
     let is_timeout = matches!(error.cause(), Some(ModelFailure::Timeout(_)));
-    Failure::new(
-        FailureKind::Model,
-        if is_timeout { "ai/timeout" } else { "ai/execution_error" },
-        error.to_string(),
-    )
+    let code = if is_timeout { "ai/timeout" } else { "ai/execution_error" };
+    Failure::new(FailureKind::Model, code, error.to_string())
 }
 
 /// Adds to `output` what the step's requests cost and what the model lacked. A failed step reports this too.
@@ -124,8 +120,7 @@ pub(super) fn add_client_log(ai: &AiJob, client: ModelClient, output: &mut StepO
     if ai.reviews_change() && !job.has_code_context() {
         output.completeness.add(Shortfall::Unseen, NO_CODE_CONTEXT);
     }
-    // Without this list the engine would resolve every earlier finding. Only a review may say that one is
-    // fixed.
+    // Only a review may say that a finding is fixed. Without this list, the engine would resolve them all.
     output.resolved.get_or_insert_default();
 }
 

@@ -5,14 +5,13 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use visor_ai::{
     AgentSettings, AnswerSchema, AskOptions, FallbackModel, FallbackScope, ModelChoice, ModelFallback,
-    ModelRetry, OpenAiEndpoint, SpendingLimits, TokenPrice,
+    ModelRetry, SpendingLimits, TokenPrice, WireApi,
 };
 use visor_config::{
-    AiFallback, AiStep, Config, FallbackProvider, FallbackStrategy, OpenAiApi, Price, Role, SchemaDefinition,
-    Templated,
+    AiFallback, AiStep, Config, FallbackStrategy, OpenAiApi, Price, Role, SchemaDefinition, Templated,
 };
 use visor_engine::{Failure, Job, StepError};
-use visor_review::DEFAULT_MAX_INPUT_TOKENS;
+use visor_review::{DEFAULT_MAX_INPUT_TOKENS, normalize_findings};
 
 /// A job of an AI step, with the settings that apply to it.
 pub(super) struct AiJob<'a> {
@@ -132,7 +131,11 @@ async fn schema(job: &Job) -> Result<Option<AnswerSchema>, Failure> {
     };
     let schema = AnswerSchema::new(json)
         .map_err(|error| Failure::execution("ai/execution_error", error.to_string()))?;
-    Ok(Some(if job.step().role == Role::Reviewer { visor_review::findings_schema(schema) } else { schema }))
+    Ok(Some(if job.step().role == Role::Reviewer {
+        schema.normalized_by(normalize_findings)
+    } else {
+        schema
+    }))
 }
 
 /// Returns the parts of the step's choice of model that cannot be Liquid: all but the provider and the model.
@@ -140,8 +143,8 @@ pub(super) fn fixed_choice(AiStep { ai, .. }: &AiStep) -> ModelChoice {
     ModelChoice {
         api_key: ai.api_key.clone(),
         api: ai.api.map(|api| match api {
-            OpenAiApi::Responses => OpenAiEndpoint::Responses,
-            OpenAiApi::Chat => OpenAiEndpoint::Chat,
+            OpenAiApi::Responses => WireApi::Responses,
+            OpenAiApi::Chat => WireApi::Chat,
         }),
         retry: ModelRetry {
             max_retries: ai.retry.max_retries,
@@ -150,37 +153,31 @@ pub(super) fn fixed_choice(AiStep { ai, .. }: &AiStep) -> ModelChoice {
             backoff_factor: ai.retry.backoff_factor,
             retryable_errors: ai.retry.retryable_errors.clone(),
         },
-        fallback: ai.fallback.clone().map(fallback),
+        fallback: ai.fallback.clone().map(fallback).unwrap_or_default(),
         ..ModelChoice::default()
     }
 }
 
-fn fallback(
-    AiFallback { strategy, providers, models, max_total_attempts, auto }: AiFallback,
-) -> ModelFallback {
-    let strategy = match strategy {
-        FallbackStrategy::Any | FallbackStrategy::Custom => FallbackScope::Any,
-        FallbackStrategy::SameModel => FallbackScope::SameModel,
-        FallbackStrategy::SameProvider => FallbackScope::SameProvider,
-    };
-    let providers = providers.into_iter().map(|entry| {
-        let FallbackProvider {
-            provider,
-            model,
-            api_key,
-            max_retries,
-            region,
-            access_key_id,
-            secret_access_key,
-        } = entry;
-        FallbackModel { provider, model, api_key, max_retries, region, access_key_id, secret_access_key }
+fn fallback(written: AiFallback) -> ModelFallback {
+    let providers = written.providers.into_iter().map(|entry| FallbackModel {
+        provider: entry.provider,
+        model: entry.model,
+        api_key: entry.api_key,
+        max_retries: entry.max_retries,
+        region: entry.region,
+        access_key_id: entry.access_key_id,
+        secret_access_key: entry.secret_access_key,
     });
     ModelFallback {
-        strategy,
+        strategy: match written.strategy {
+            FallbackStrategy::Any | FallbackStrategy::Custom => FallbackScope::Any,
+            FallbackStrategy::SameModel => FallbackScope::SameModel,
+            FallbackStrategy::SameProvider => FallbackScope::SameProvider,
+        },
         providers: providers.collect(),
-        models,
-        auto,
-        max_total_attempts: Some(max_total_attempts),
+        models: written.models,
+        auto: written.auto,
+        max_total_attempts: Some(written.max_total_attempts),
     }
 }
 

@@ -1,5 +1,4 @@
-//! What the AI steps of one run share: the budgets, the reply cache, and conversations that steps may
-//! continue.
+//! What the AI steps of one run share: the budgets, the reply cache, and conversations to continue.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -45,8 +44,7 @@ impl AiRunState {
         pool
     }
 
-    /// Returns the conversation that the step continues. An item prefers the conversation about the same
-    /// item.
+    /// An item prefers the conversation about the same item.
     pub fn session_to_continue(&self, job: &Job) -> Option<SharedConversation> {
         let sessions = self.sessions.lock();
         job.step().session_sources().into_iter().find_map(|name| {
@@ -55,8 +53,7 @@ impl AiRunState {
         })
     }
 
-    /// Keeps the step's conversation, but only if another step may continue it, since it holds the whole
-    /// change.
+    /// A conversation holds the whole change, so it is kept only if another step may continue it.
     pub fn keep_session(&self, job: &Job, session: SharedConversation) {
         if job.step().shares_session(job.config()) {
             self.sessions.lock().insert((job.run_id(), job.step().name.clone(), job.item()), session);

@@ -27,10 +27,8 @@ const LONGEST_RESULT: usize = 60_000;
 /// escaped so that it cannot forge the prompt's tags.
 pub(super) struct StepTools {
     job: Job,
-    allowed: Option<Vec<String>>,
     files: Arc<FilesAndFolders>,
-    /// The reading tools cache the list of files, so they are rebuilt after any other tool has run.
-    readers: Mutex<Option<Arc<RepositoryTools>>>,
+    readers: Mutex<RepositoryTools>,
     others: Toolbox,
 }
 
@@ -60,25 +58,16 @@ impl StepTools {
         if let Some(config) = &grants.bash {
             others.extend(unless_forbidden(job, "bash", bash::tool(job, config, &folders).await)?);
         }
-        let tools = Self {
-            job: job.clone(),
-            files: Arc::new(FilesAndFolders { repository, folders }),
-            readers: Mutex::default(),
-            others: Toolbox::new(others.into_iter().filter(|tool| grants.admits(tool)), job),
-            allowed: grants.allowed,
-        };
+        let files = Arc::new(FilesAndFolders { repository, folders });
+        let readers = RepositoryTools::new(files.clone(), job.redactor().clone(), grants.allowed.as_deref());
+        let others = Toolbox::new(others.into_iter().filter(|tool| grants.admits(tool)), job);
+        let tools = Self { job: job.clone(), files, readers: readers.into(), others };
         Ok((!tools.specs().is_empty()).then_some(tools))
     }
 
     /// True if the model can only read the code under review. Only then may its answer be cached.
     pub fn only_read_the_code(&self) -> bool {
         self.others.iter().next().is_none() && self.files.folders.is_empty()
-    }
-
-    fn readers(&self) -> Arc<RepositoryTools> {
-        let make =
-            || RepositoryTools::new(self.files.clone(), self.job.redactor().clone(), self.allowed.as_deref());
-        self.readers.lock().get_or_insert_with(|| make().into()).clone()
     }
 
     async fn call_other(&self, tool: &CallableTool, arguments: &Value) -> ToolOutput {
@@ -88,7 +77,7 @@ impl StepTools {
             _ => return ToolOutput::error("the arguments are not a JSON object"),
         };
         let called = tool.call(args, &self.job).await;
-        *self.readers.lock() = None;
+        self.readers.lock().forget_paths();
         let mut result = match called {
             Ok(result) => result,
             Err(error) => return ToolOutput::error(self.shown(&error_text(error))),
@@ -116,7 +105,7 @@ impl StepTools {
 #[async_trait]
 impl ModelTools for StepTools {
     fn specs(&self) -> Vec<ToolSpec> {
-        let mut specs = self.readers().specs();
+        let mut specs = self.readers.lock().specs();
         specs.retain(|spec| self.others.get(&spec.name).is_none());
         for spec in &mut specs {
             let folders = self.files.folders.iter();
@@ -135,7 +124,7 @@ impl ModelTools for StepTools {
     }
 
     async fn call(&self, name: &str, arguments: &Value) -> ToolOutput {
-        let readers = self.readers();
+        let readers = self.readers.lock().clone();
         let output = match self.others.get(name) {
             Some(tool) => self.call_other(tool, arguments).await,
             None if readers.specs().iter().any(|spec| spec.name == name) => {

@@ -1,4 +1,5 @@
 use super::*;
+use crate::ModelFallback;
 
 /// Each target as `provider model url`; or the error.
 fn route(choice: &ModelChoice, variables: &str) -> String {
@@ -86,7 +87,7 @@ fn the_strategy_limits_the_fallbacks() {
         let providers = vec![entry(Vendor::Anthropic, None), entry(Vendor::OpenAi, None)];
         let fallback =
             ModelFallback { strategy, providers, models: vec!["second".into()], ..ModelFallback::default() };
-        let choice = ModelChoice { fallback: Some(fallback), ..ModelChoice::default() };
+        let choice = ModelChoice { fallback, ..ModelChoice::default() };
         let found = route(&choice, "GOOGLE_API_KEY=k OPENAI_API_KEY=k MODEL_NAME=first");
         let models: Vec<_> = found.split(", ").filter_map(|target| target.split(' ').nth(1)).collect();
         assert_eq!(models.join(" "), expected);

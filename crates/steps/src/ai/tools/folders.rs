@@ -33,11 +33,9 @@ fn checkouts(job: &Job) -> Vec<String> {
 }
 
 fn resolve(start_dir: &Path, name: &str) -> Option<PathBuf> {
-    let folder = visor_host::real_path(start_dir.join(name))
-        .ok()
-        .filter(|folder| folder.is_dir() && !name.is_empty())?;
-    // A relative name must stay inside the project, since the change could replace that folder with a link to
-    // anywhere.
+    let folder = visor_host::real_path(start_dir.join(name)).ok();
+    let folder = folder.filter(|folder| folder.is_dir() && !name.is_empty())?;
+    // A relative name must stay inside the project, since the change could make it a link to anywhere.
     let is_named_inside = visor_host::join_path("", name).is_ok();
     let is_inside = folder.starts_with(visor_host::real_path(start_dir).ok()?)
         && !folder.iter().any(|part| part == ".git");

@@ -1,5 +1,4 @@
-//! Works out which tools a step grants its model, from its keys and from the JavaScript in their `*_js`
-//! forms.
+//! Works out which tools a step grants its model, from its keys and the JavaScript in their `*_js` forms.
 
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
@@ -70,7 +69,7 @@ impl ToolGrants {
         self.allowed.as_ref().is_none_or(|patterns| patterns.iter().any(could_match))
     }
 
-    pub(super) fn admits_any(&self, names: &[&str]) -> bool {
+    fn admits_any(&self, names: &[&str]) -> bool {
         self.allowed.as_ref().is_none_or(|patterns| visor_ai::is_allowed(patterns, names))
     }
 }
