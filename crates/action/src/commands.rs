@@ -15,7 +15,6 @@ use crate::error::{Error, RequestContext};
 use crate::event::ResolvedEvent;
 use crate::session::Session;
 
-/// What is left to do for an event.
 pub(crate) enum NextAction {
     /// Run the steps of `plan`. `is_partial` is true if a command chose only some of the review's steps.
     RunSteps {

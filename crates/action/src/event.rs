@@ -18,7 +18,6 @@ pub(crate) struct ResolvedEvent {
     pub trust: Trust,
 }
 
-/// What started the job.
 pub(crate) enum EventCause {
     Automatic(Event),
     Command(GithubComment, CommentCommand),

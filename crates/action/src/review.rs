@@ -22,7 +22,6 @@ use crate::{conversation, publishing, report};
 
 const FORK_NOT_RUN: &str = "it runs programs, and Visor does not run a fork's code in a job that has secrets";
 
-/// The steps to run, and the event that they run for.
 pub(crate) struct PlannedRun {
     pub event: ResolvedEvent,
     pub plan: Plan,

@@ -7,19 +7,15 @@ use visor_ai::{AgentProgram, AgentSettings, AiError, ModelChoice, ModelPool, San
 
 use crate::Error;
 
-/// Who does the work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Agent {
-    /// OpenAI's `codex` program.
     Codex,
-    /// Anthropic's `claude` program.
     Claude,
     /// Visor's own tool loop.
     Builtin,
 }
 
-/// An agent, with the model that it is to use.
 #[derive(Debug, Clone)]
 pub struct AgentChoice {
     pub agent: Agent,

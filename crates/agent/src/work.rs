@@ -18,7 +18,6 @@ use crate::submodules::{self, Edits};
 /// The mode with which git records a submodule's commit.
 const SUBMODULE_MODE: &str = "160000";
 
-/// Who a commit is by.
 pub struct CommitAuthor {
     pub name: String,
     pub email: String,

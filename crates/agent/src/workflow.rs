@@ -69,7 +69,6 @@ impl AgentTask {
     }
 }
 
-/// One task for one agent.
 pub struct AgentRun<'a> {
     pub runtime: &'a Runtime,
     pub choice: &'a AgentChoice,
@@ -85,7 +84,6 @@ pub struct AgentRun<'a> {
 }
 
 impl AgentRun<'_> {
-    /// Runs the task's workflow.
     pub async fn run(self) -> Result<RunResult, Error> {
         let engine = self.runtime.engine();
         self.run_on(engine).await

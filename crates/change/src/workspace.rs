@@ -126,7 +126,6 @@ impl Workspace {
         self.root.path()
     }
 
-    /// Returns the top folder of the project's copy.
     pub fn project(&self) -> &Path {
         &self.project
     }

@@ -35,7 +35,6 @@ pub struct FindingOrigin<'a> {
     pub prior: &'a PriorReview,
 }
 
-/// A finding that has no id yet.
 struct Unidentified {
     index: usize,
     anchor: CodeAnchor,

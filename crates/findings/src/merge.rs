@@ -9,7 +9,6 @@ use crate::wording::Keywords;
 /// The most problems on one line to compare a finding with. Minified code can have thousands.
 const MAX_COMPARED: usize = 50;
 
-/// One problem, as one or more steps reported it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Merged<'a> {
     /// The report to show, which is the most severe one. Among equals, one with a fix is preferred.

@@ -82,7 +82,6 @@ impl OpenFinding {
     }
 }
 
-/// How a run ended an earlier finding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Resolution {

@@ -94,7 +94,6 @@ pub(crate) fn job_summary(mut records: Vec<StepRecord>, notes: &[String], target
     MarkdownPage { notes, always_show_verdict: true, ..page }.render(MAX_JOB_SUMMARY_BYTES)
 }
 
-/// How much of each thing a page shows.
 #[derive(Debug, Clone, Copy)]
 struct PageLimits {
     findings: usize,

@@ -44,7 +44,6 @@ pub struct ReportTarget {
     pub secrets_withheld: bool,
 }
 
-/// The issue or pull request that a run comments on.
 #[derive(Debug, Clone)]
 pub struct CommentThread {
     pub number: u64,

@@ -15,7 +15,6 @@ pub struct Error {
     pub detail: String,
 }
 
-/// The kinds of failure that callers treat differently.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ErrorKind {
     /// There was no reply, a truncated one, or a server error. A write may still have taken effect.

@@ -10,9 +10,7 @@ use crate::{Client, Error, User, encode_segment};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reactable {
-    /// An issue or pull request, by number.
     Issue(u64),
-    /// A conversation comment, by id.
     Comment(u64),
 }
 
@@ -41,7 +39,6 @@ impl Client {
         self.delete(self.path(format!("issues/{number}/labels/{}", encode_segment(label)))).await
     }
 
-    /// Adds a reaction and returns its id.
     pub async fn react(&self, target: Reactable, reaction: Reaction) -> Result<u64, Error> {
         #[derive(Default, Deserialize)]
         struct CreatedReaction {
@@ -56,7 +53,6 @@ impl Client {
         Ok(reply.id)
     }
 
-    /// Removes the reaction `id`, which [`Client::react`] returned.
     pub async fn unreact(&self, target: Reactable, id: u64) -> Result<(), Error> {
         self.delete(format!("{}/{id}", self.reactions(target))).await
     }

@@ -12,7 +12,6 @@ pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Defaul
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
-/// A repository's `owner/name`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct RepoName {
     pub owner: String,

@@ -165,7 +165,6 @@ impl ApiTransport {
         }
     }
 
-    /// Sends the request once, without retries.
     pub async fn send(&self, request: &ApiRequest, token: &Secret) -> Result<ApiReply, Error> {
         let (status, headers, body) = match &self.backend {
             ApiBackend::Http(octocrab) => {

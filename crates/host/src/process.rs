@@ -23,7 +23,6 @@ const LONGEST_INLINE_SCRIPT: usize = if cfg!(windows) { 0 } else { 100_000 };
 /// How long background children may go on writing after the process itself has exited.
 pub(crate) const DRAIN: Duration = Duration::from_millis(200);
 
-/// A process that could not be run at all.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot run {program}: {cause}")]
 pub struct ProcessError {
@@ -32,7 +31,6 @@ pub struct ProcessError {
 }
 
 impl ProcessError {
-    /// True if the program is not installed.
     pub fn is_not_found(&self) -> bool {
         self.cause.kind() == io::ErrorKind::NotFound
     }
@@ -74,7 +72,6 @@ impl Process {
         Self { program: SHELL.into(), script: Some(script.into()), ..Self::default() }
     }
 
-    /// Runs the program `name` directly, without a shell.
     pub fn program(name: impl Into<OsString>, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         Self { program: name.into(), args: args.into_iter().map(Into::into).collect(), ..Self::default() }
     }

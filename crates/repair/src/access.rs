@@ -11,7 +11,6 @@ use crate::{Error, GithubAddress, RepairRequest};
 
 const GH_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The connection to one repository.
 pub(crate) struct GithubConnection {
     pub client: Client,
     pub server: String,

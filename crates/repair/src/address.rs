@@ -6,7 +6,6 @@ use visor_github::RepoName;
 
 use crate::Error;
 
-/// What an address points at.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum AddressKind {
@@ -15,7 +14,6 @@ pub enum AddressKind {
     Repo,
 }
 
-/// An address on GitHub.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct GithubAddress {
     pub owner: String,

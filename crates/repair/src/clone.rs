@@ -39,7 +39,6 @@ impl TemporaryClone {
         Ok(Self { git: git.at(&path), path })
     }
 
-    /// Fetches `reference` from `remote`, and switches to it as `branch`.
     pub async fn switch_to(&self, remote: &str, reference: &str, branch: &str) -> Result<(), Error> {
         self.git.run(&["fetch", "--quiet", "--", remote, reference]).await?;
         self.git.run(&["checkout", "--quiet", "-B", branch, "FETCH_HEAD"]).await?;

@@ -5,7 +5,6 @@ use visor_host::GitError;
 /// What a shell reports for a program that it cannot find.
 const NOT_STARTED: u8 = 127;
 
-/// A failure of a command.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The command cannot start as it was given.
@@ -14,19 +13,15 @@ pub enum Error {
     /// The command started, and could not finish.
     #[error("{0}")]
     Failed(String),
-    /// A request to GitHub failed.
     #[error(transparent)]
     GitHub(#[from] visor_github::Error),
-    /// The agent, or git, failed or was interrupted.
     #[error(transparent)]
     Agent(#[from] visor_agent::Error),
-    /// The caller cancelled the command.
     #[error("interrupted")]
     Interrupted,
 }
 
 impl Error {
-    /// The process's exit code.
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Usage(_) => 2,

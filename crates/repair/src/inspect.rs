@@ -55,7 +55,6 @@ pub(crate) async fn run(
     summarize_review(&result, code, outcome)
 }
 
-/// A clone that is ready to be examined.
 struct CheckedOut {
     input: RunInput,
     trigger: Trigger,

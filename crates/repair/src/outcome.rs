@@ -57,7 +57,6 @@ pub struct RepairSummary {
     /// The verdict of `review`, which its exit code follows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<&'static str>,
-    /// What `review` found.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub findings: Option<Vec<Finding>>,
     /// The steps of a review that did not run, each as `{step, reason}`. They might have found more.

@@ -10,15 +10,11 @@ use visor_host::{Git, Secret};
 
 use crate::{AddressKind, Agent, Error, GithubAddress, Sandbox};
 
-/// What to do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum RepairCommand {
-    /// Find the defects of a pull request.
     Review,
-    /// Find the cause of a problem.
     Debug,
-    /// Fix an issue.
     Fix,
 }
 
@@ -135,7 +131,6 @@ impl RepairRequest {
         }
     }
 
-    /// The folder in which clones are made.
     pub(crate) fn clones_dir(&self) -> PathBuf {
         self.dir.join(self.options.tmp_dir.as_deref().unwrap_or(self.runtime.env.temp_dir()))
     }

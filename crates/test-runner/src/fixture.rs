@@ -241,7 +241,6 @@ impl Fixture {
         Self { event, trigger, subject, variables: Map::new() }
     }
 
-    /// Applies the override `pr.FIELD`, whose value is at `at`.
     fn apply_override(&mut self, file: &mut YamlFile, at: &Key, field: &str) {
         let subject = &mut self.subject;
         match field {

@@ -107,7 +107,6 @@ impl FakeGithubApi {
         Arc::new(Self { faults, state: Mutex::default() })
     }
 
-    /// Returns the calls that were recorded so far, and forgets them.
     pub fn take_calls(&self) -> Vec<RecordedCall> {
         std::mem::take(&mut self.state.lock().calls)
     }

@@ -36,7 +36,6 @@ pub(crate) fn name_suffixes(name: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(name), |name| Some(name.split_once('.')?.1))
 }
 
-/// Returns the steps that are named in the `tool_calls` of `mocks`.
 pub(crate) fn called_tools(mocks: &Map<String, Value>) -> impl Iterator<Item = &str> {
     let answers =
         mocks.values().flat_map(|mock| mock.as_array().map_or(std::slice::from_ref(mock), Vec::as_slice));
@@ -46,7 +45,6 @@ pub(crate) fn called_tools(mocks: &Map<String, Value>) -> impl Iterator<Item = &
         .filter_map(|call| call["step"].as_str())
 }
 
-/// The mocks of one stage, and the record of its run.
 pub(crate) struct Mocks {
     mocks: Map<String, Value>,
     unmocked: Vec<String>,

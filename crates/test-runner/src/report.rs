@@ -52,7 +52,6 @@ pub struct StageResult {
     pub problems: Vec<Problem>,
 }
 
-/// A reason why a case failed.
 #[derive(Debug, Clone)]
 pub struct Problem {
     pub summary: String,
@@ -76,7 +75,6 @@ impl TestReport {
 }
 
 impl SuiteResult {
-    /// Returns the warnings of the suite and its cases, without duplicates.
     pub fn warnings(&self) -> impl Iterator<Item = &String> {
         let all = self.cases.iter().flat_map(|case| &case.warnings).chain(&self.warnings);
         all.collect::<indexmap::IndexSet<_>>().into_iter()

@@ -27,11 +27,9 @@ pub struct TestOptions {
     pub bail: bool,
     /// How many cases of a suite run at once. It overrides the suite's own setting.
     pub max_parallel: Option<usize>,
-    /// How many suites run at once.
     pub max_suites: usize,
     /// The step types whose mocks are ignored, so that their real providers run.
     pub unmocked: Vec<String>,
-    /// True if the engine's progress is logged.
     pub debug: bool,
 }
 

@@ -18,7 +18,6 @@ use crate::{Runner, setup};
 /// This step's answer to a comment is recorded as a posted comment, even if the suite has no front end.
 const ASSISTANT: &str = "comment-assistant";
 
-/// A stage, with the case, suite and configuration that it belongs to.
 #[derive(Clone, Copy)]
 pub(crate) struct StageContext<'a> {
     pub runner: &'a Runner,

@@ -108,7 +108,6 @@ pub(crate) struct Stage {
 }
 
 impl Stage {
-    /// True for a stage of a flow or a conversation.
     pub fn is_in_flow(&self) -> bool {
         self.name.is_some()
     }

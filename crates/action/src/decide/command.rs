@@ -11,19 +11,15 @@ const INVISIBLE: [char; 2] = ['\u{200b}', '\u{feff}'];
 /// A comment that begins with a slash. Only its first line is read here; steps see all of it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum CommentCommand {
-    /// `/review`.
     Review(ReviewArguments),
     /// `/visor dismiss ID [reason]`. Either part may be empty.
     Dismiss { id: String, reason: String },
-    /// `/help`.
     Help,
-    /// `/status`.
     Status,
     /// Any other word, which may be a step's name or its `command`.
     Steps { word: String },
 }
 
-/// What follows `/review`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct ReviewArguments {
     /// The values of `--check`, and of its old name `--focus`.
@@ -54,7 +50,6 @@ impl CommentCommand {
         })
     }
 
-    /// The word after the slash.
     pub fn word(&self) -> &str {
         match self {
             Self::Review(_) => "review",

@@ -21,7 +21,6 @@ pub(crate) fn critical_count(result: &RunResult) -> usize {
     distinct_problems(result).iter().filter(|finding| finding.severity == Severity::Critical).count()
 }
 
-/// Returns an error if the job is to fail.
 pub(crate) fn check(
     inputs: &Inputs,
     trust: Trust,

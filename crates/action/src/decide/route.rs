@@ -9,7 +9,6 @@ use super::command::CommentCommand;
 /// The footer of the TypeScript Visor's replies, which had no marker.
 const OLD_FOOTER: &str = "*Powered by [Visor](";
 
-/// What an event asks for.
 #[derive(Debug)]
 pub(crate) enum EventRoute<'a> {
     /// Run the steps for this trigger on a pull request.
@@ -55,7 +54,6 @@ pub(crate) enum NothingToRun {
     Answered,
 }
 
-/// Returns what `event` asks for.
 pub(crate) fn route(event: &WebhookEvent, auto_review: bool) -> Result<EventRoute<'_>, NothingToRun> {
     let action = event.action.as_str();
     let other_action =

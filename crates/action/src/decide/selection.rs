@@ -8,7 +8,6 @@ use super::command::{CommentCommand, ReviewArguments};
 use crate::error::Error;
 use crate::runner::Inputs;
 
-/// Chooses among the steps of a config.
 pub(crate) struct Selector {
     pub config: Arc<Config>,
     /// Replaces the config's own filter.
@@ -175,7 +174,6 @@ pub(crate) fn is_planned(plan: &Plan, step: &Step) -> bool {
     plan.steps().any(|planned| planned.name == step.name)
 }
 
-/// True if the step's `command` is `word`, in any letter case.
 fn is_bound(step: &Step, word: &str) -> bool {
     step.command.as_ref().is_some_and(|command| command.to_lowercase() == word.to_lowercase())
 }

@@ -17,7 +17,6 @@ pub(crate) enum Trust {
     ForkWithSecrets,
 }
 
-/// Where programs run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ProgramSite {
     /// In what the workflow checked out.

@@ -9,17 +9,13 @@ use crate::error::Error;
 /// Credentials for GitHub as the user wrote them, not yet checked.
 #[derive(Default)]
 pub struct GithubLogin {
-    /// A token.
     pub token: Option<String>,
-    /// The id of a GitHub App.
     pub app_id: Option<String>,
     /// The App's private key as PEM text, or the path of its file.
     pub private_key: Option<String>,
-    /// The id of the App's installation.
     pub installation_id: Option<String>,
 }
 
-/// Why a local run could not sign in.
 #[derive(Debug, thiserror::Error)]
 pub enum SignInError {
     #[error(transparent)]

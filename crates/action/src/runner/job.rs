@@ -13,7 +13,6 @@ use super::checkout_dir;
 use super::inputs::InputReader;
 use crate::error::Error;
 
-/// The workflow job that Visor runs in.
 pub(crate) struct WorkflowJob {
     pub api_url: String,
     pub graphql_url: Option<String>,

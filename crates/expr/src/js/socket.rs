@@ -7,7 +7,6 @@ pub type Socket = std::os::unix::net::UnixStream;
 #[cfg(windows)]
 pub type Socket = std::net::TcpStream;
 
-/// Returns two sockets that are connected to each other.
 #[cfg(unix)]
 pub fn pair() -> io::Result<(Socket, Socket)> {
     Socket::pair()

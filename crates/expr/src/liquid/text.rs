@@ -30,7 +30,6 @@ struct ValueSpan {
 pub enum TextPiece<'a> {
     /// Text that the template's author wrote, or marked as `raw`.
     Code(&'a str),
-    /// An interpolated value.
     Value(&'a str),
     /// A value that a `shell_escape` filter has put in quotes.
     Escaped { escaped: &'a str, original: &'a str },

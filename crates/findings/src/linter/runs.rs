@@ -4,7 +4,6 @@
 use super::LintDiagnostic;
 use super::edit::{MAX_FIX_BYTES, replace};
 
-/// A run of adjacent lines that a patch changes.
 #[derive(Debug)]
 pub(super) struct ChangedLines {
     /// How many lines of the old file come before the run.

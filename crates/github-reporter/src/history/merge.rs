@@ -9,7 +9,6 @@ use super::{ReviewState, StepRecord, distinct_problems};
 use crate::ReportTarget;
 use crate::steps::PublishedStep;
 
-/// A run's results for one group of steps.
 pub(crate) struct GroupUpdate<'a> {
     pub group: &'a str,
     pub records: &'a [StepRecord],

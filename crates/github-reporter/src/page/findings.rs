@@ -38,7 +38,6 @@ pub(super) struct FindingList {
     folded_label: String,
     /// The findings as a code block of JSON or SARIF, if the comment's `format` asks for that.
     document: Option<String>,
-    /// How many findings did not fit on the page.
     omitted: usize,
 }
 
@@ -94,7 +93,6 @@ fn document(page: &MarkdownPage, found: &[DistinctProblem], format: Format) -> O
     (!found.is_empty()).then(|| markdown::fenced(&report.render(format, &options), "json"))
 }
 
-/// Returns the page's problems, the most severe first.
 fn sorted_problems<'a>(page: &MarkdownPage<'a>) -> Vec<DistinctProblem<'a>> {
     let mut found =
         distinct_problems(page.records.iter().flat_map(StepRecord::issues_by_commit), page.target);

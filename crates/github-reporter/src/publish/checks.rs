@@ -42,7 +42,6 @@ pub(super) struct CheckWrite {
     pub steps: Vec<String>,
     /// The check run on GitHub, once it has its conclusion.
     pub run: Option<CheckRun>,
-    /// The annotations that GitHub does not have yet.
     pub unsent: Vec<Annotation>,
     pub error: Option<Error>,
     subject: String,

@@ -28,7 +28,6 @@ pub struct DismissalPlan {
     pub blocked: Vec<String>,
 }
 
-/// The place that a dismissal could not be written to.
 #[derive(Debug, thiserror::Error)]
 pub enum DismissalError {
     #[error(transparent)]

@@ -17,7 +17,6 @@ const POLL: Duration = Duration::from_millis(5);
 pub(crate) struct ProcessGroup(Pid);
 
 impl ProcessGroup {
-    /// Starts `command` as the leader of a new group.
     pub(crate) fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
         watchdog::start()?;
         let child = command.process_group(0).spawn()?;

@@ -10,7 +10,6 @@ use win32job::{ExtendedLimitInfo, Job};
 pub(crate) struct ProcessGroup(Job);
 
 impl ProcessGroup {
-    /// Starts `command` as the first process of a new group.
     pub(crate) fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
         let job = Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close())?;
         let child = command.kill_on_drop(true).spawn()?;

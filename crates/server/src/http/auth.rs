@@ -77,7 +77,6 @@ impl Authenticator {
         Ok(Some(Signature { mac: Hmac::clone(mac), claimed }))
     }
 
-    /// Checks a request for results or metrics.
     pub(super) fn admit_reader(&self, headers: &HeaderMap) -> Result<(), HttpRejection> {
         match self {
             Self::Open => Ok(()),

@@ -36,7 +36,6 @@ pub(crate) struct Webhook {
 /// A delivery that is safely stored.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Accepted {
-    /// The id of the run.
     pub(crate) id: String,
     /// True if the idempotency key was seen before. `id` is then the run of the first delivery.
     pub(crate) repeated: bool,

@@ -54,7 +54,6 @@ impl WorkerLease {
         Ok(Self { store: store.clone(), worker })
     }
 
-    /// Waits until this process queues a run.
     pub(crate) async fn run_queued(&self) {
         self.store.arrived.notified().await;
     }

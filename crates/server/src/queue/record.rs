@@ -28,7 +28,6 @@ pub struct RunRecord {
     /// The endpoint's path, the scheduled step, or `cron:ID`.
     pub source: String,
     pub status: RunStatus,
-    /// How many times the run was started.
     pub attempts: u64,
     #[serde(serialize_with = "rfc3339")]
     pub created_at: DateTime<Utc>,
@@ -40,7 +39,6 @@ pub struct RunRecord {
     pub started_at: Option<DateTime<Utc>>,
     #[serde(serialize_with = "rfc3339", skip_serializing_if = "Option::is_none")]
     pub finished_at: Option<DateTime<Utc>>,
-    /// Why the run failed or was abandoned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     /// The document of `--output json`, with secrets masked.

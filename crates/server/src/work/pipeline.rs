@@ -23,7 +23,6 @@ pub struct Pipeline {
     pub project: Project,
     /// The server's own variables, which give the default time zone and the cache folder.
     pub env: Environment,
-    /// The folder in which workspaces are made.
     pub workspaces: PathBuf,
 }
 

@@ -7,7 +7,6 @@ use super::{Case, Defaults, Stage, check_keys, conversation, expect, has, mappin
 use crate::fixture;
 use crate::github::GithubFaults;
 
-/// The keys that a case and a stage both have.
 const COMMON_KEYS: [&str; 12] = [
     "name",
     "description",

@@ -147,7 +147,6 @@ impl TryFrom<String> for Index {
     }
 }
 
-/// Which turn of a conversation is meant.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) enum Turn {

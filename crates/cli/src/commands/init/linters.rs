@@ -42,7 +42,6 @@ impl Linter {
     }
 }
 
-/// A step of the new configuration, which runs one linter on one project.
 pub struct LinterStep {
     pub name: String,
     pub linter: Linter,

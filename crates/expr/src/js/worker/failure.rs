@@ -25,7 +25,6 @@ pub fn unparsable(error: &JsError, snippet: &WrappedCode) -> ExprError {
     error.at(position)
 }
 
-/// Converts an exception that the snippet did not catch.
 pub fn thrown(error: JsError, snippet: &WrappedCode, context: &mut Context) -> ExprError {
     let position = backtrace(&error).into_iter().find_map(|position| snippet.locate(position));
     let error = match error.as_engine() {

@@ -9,7 +9,6 @@ use boa_engine::{Context, JsArgs, JsNativeError, JsResult, JsString, JsValue, Na
 /// The file name that helper functions have in a backtrace, so that their frames can be skipped.
 pub const PATH: &str = "<helper>";
 
-/// Returns the helper function called `name`, if there is one.
 pub fn find(name: &str, context: &mut Context) -> JsResult<Option<JsValue>> {
     let source = match name {
         "contains" => "(a, b) => String(a).toLowerCase().includes(String(b).toLowerCase())",

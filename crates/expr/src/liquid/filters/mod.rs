@@ -34,7 +34,6 @@ const FAMILIES: [Family; 8] = [
     date::apply,
 ];
 
-/// One use of a filter in a template, with its input and arguments.
 pub struct FilterCall<'a> {
     pub run: &'a Arc<Rendering>,
     pub name: &'a str,
