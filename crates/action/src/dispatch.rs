@@ -36,7 +36,7 @@ pub(crate) async fn handle_event(
         Ok(Some(planned)) => review::run_with_reactions(&session, planned, outputs).await,
         stopped => stopped.map(drop),
     };
-    report::print_withheld(console, &session.client.withheld_writes().await);
+    report::print_withheld(console, &session.client.withheld_writes());
     result
 }
 

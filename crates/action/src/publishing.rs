@@ -10,8 +10,6 @@ use crate::decide::trust::Trust;
 use crate::event::ResolvedEvent;
 use crate::session::Session;
 
-const DEFAULT_CHECK_PREFIX: &str = "Visor";
-
 pub(crate) fn publisher(session: &Session, target: ReportTarget, config: Arc<Config>) -> GithubPublisher {
     let runtime = session.runtime;
     GithubPublisher {
@@ -31,7 +29,8 @@ pub(crate) fn target(
     is_partial: bool,
 ) -> ReportTarget {
     let (job, inputs, topic) = (session.job, session.inputs, &event.topic);
-    let mut target = ReportTarget {
+    let has_commit = topic.commit.is_some() && !matches!(topic.kind, TopicKind::Issue(_));
+    ReportTarget {
         server_url: job.server_url.clone(),
         commit: topic.commit.clone().unwrap_or_default(),
         // A later run builds on this review only if these are still the same. Each step compares its own model.
@@ -43,23 +42,13 @@ pub(crate) fn target(
             asked: event.comment().is_some(),
             group_comments: inputs.comment_on_pr && config.output.pr_comment.enabled,
         }),
+        checks: if inputs.create_check && has_commit { CheckNaming::of(config, is_partial) } else { None },
         job_id: job.run_id.clone(),
         started: job.started,
         job_url: job.url.clone(),
-        runs_programs: false,
         secrets_withheld: event.trust == Trust::NoSecrets,
         ..ReportTarget::new(job.repository.clone(), config)
-    };
-    let checks = &config.output.github_checks;
-    let has_commit = topic.commit.is_some() && !matches!(topic.kind, TopicKind::Issue(_));
-    if inputs.create_check && checks.enabled && has_commit {
-        let prefix =
-            checks.name_prefix.as_deref().unwrap_or(DEFAULT_CHECK_PREFIX).trim_end_matches([':', ' ']);
-        // A single check run stands for all steps, so a run of only some of them reports on each separately.
-        target.checks =
-            Some(CheckNaming { prefix: prefix.to_owned(), per_step: checks.per_check || is_partial });
     }
-    target
 }
 
 /// Adds to `history` the results stored in the check runs of the commit that was reviewed last. They are the

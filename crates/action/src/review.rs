@@ -5,7 +5,7 @@ use std::sync::Arc;
 use visor::github::{GithubReadError, TopicKind, comment_for_steps, issue_details, trigger_of_payload};
 use visor::{
     ConfigFiles, Engine, Event, FileSource, GithubProvider, LogReporter, Plan, Policy, ProgramPlace,
-    RunInput, RunOptions, RunRequest, Trigger,
+    RunInput, RunRequest, Trigger,
 };
 use visor_engine::LeftOut;
 use visor_github::{GithubComment, Reactable, Reaction, Thread, marker};
@@ -153,15 +153,7 @@ async fn request(
             programs: program_place(session, event).await,
             secrets: event.trust.secrets(),
         },
-        options: RunOptions {
-            max_parallelism: inputs.max_parallelism,
-            fail_fast: inputs.fail_fast,
-            timeout: inputs.timeout,
-            skip_without_key: true,
-            debug: inputs.debug,
-            workspace: inputs.workspace.clone(),
-            ..RunOptions::default()
-        },
+        options: inputs.options.clone(),
     })
 }
 

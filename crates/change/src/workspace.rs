@@ -100,13 +100,8 @@ impl Workspace {
         Ok(workspace)
     }
 
-    /// Removes the workspaces in `base` that were left by processes that died, unless they were to be kept.
-    pub fn remove_leftovers(base: &Path) {
-        OwnedDir::remove_leftovers(base);
-    }
-
     fn empty(source: &Path, options: &WorkspaceOptions) -> Result<Self> {
-        Self::remove_leftovers(&options.base);
+        OwnedDir::remove_leftovers(&options.base);
         let root = OwnedDir::create(&options.base, &one_component(&options.name), options.keep)?;
         let own_name = source.file_name().unwrap_or_default().to_string_lossy();
         let project = root.path().join(one_component(options.project.as_deref().unwrap_or(&own_name)));

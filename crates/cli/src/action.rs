@@ -6,12 +6,12 @@ use visor_action::{ActionFlags, GithubLogin};
 use visor_host::Secret;
 
 use crate::args::{GithubFlags, RunFlags};
-use crate::environment;
 use crate::signals::SignalWatcher;
 
 /// Handles the workflow's event. Returns whether the job succeeded.
 pub async fn run(flags: RunFlags, runtime: &Runtime, signals: &SignalWatcher) -> anyhow::Result<bool> {
-    let RunFlags { selection, change, output, config, execution, workspace, github } = flags;
+    let options = flags.options();
+    let RunFlags { selection, change, output, config, execution, github, .. } = flags;
     let local_only = [
         ("--base", change.base.is_some()),
         ("--diff", change.diff.is_some()),
@@ -32,16 +32,12 @@ pub async fn run(flags: RunFlags, runtime: &Runtime, signals: &SignalWatcher) ->
         checks: selection.checks,
         tags: selection.tags,
         exclude_tags: selection.exclude_tags,
-        max_parallelism: execution.max_parallelism(),
-        fail_fast: execution.fail_fast,
-        timeout: execution.timeout(),
-        debug: output.debug,
         no_remote_extends: config.no_remote_extends,
         allowed_remote_patterns: config.allowed_remote_patterns,
         output: output.format,
         output_file: output.file,
         no_publish: github.no_publish,
-        workspace: environment::workspace_settings(&workspace),
+        options,
         login: login(&github),
     };
     signals.begin()?;

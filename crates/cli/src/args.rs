@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use clap::{Parser, Subcommand, ValueEnum};
-use visor::{Environment, Event, EventFilter, Format};
+use visor::{Environment, Event, EventFilter, Format, RunOptions, WorkspaceSettings};
 
 pub use self::parser::{CommandLine, RepairCall, definition, parse};
 pub use self::repair::RepairArgs;
@@ -107,6 +107,27 @@ pub struct RunFlags {
     pub github: GithubFlags,
 }
 
+impl RunFlags {
+    /// Returns the settings that mean the same in a local run and in Action mode.
+    pub fn options(&self) -> RunOptions {
+        let Self { execution, workspace, output, .. } = self;
+        let here = workspace.workspace_here.then(|| ".visor-workspaces".to_owned());
+        RunOptions {
+            max_parallelism: execution.max_parallelism.map(NonZeroUsize::get),
+            fail_fast: execution.fail_fast,
+            timeout: execution.timeout.map(|millis| Duration::from_millis(millis.get())),
+            debug: output.debug,
+            workspace: WorkspaceSettings {
+                base: workspace.workspace_path.clone().or(here),
+                name: workspace.workspace_name.clone(),
+                project: workspace.workspace_project_name.clone(),
+                keep: workspace.keep_workspace,
+            },
+            ..RunOptions::default()
+        }
+    }
+}
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Steps")]
 pub struct SelectionFlags {
@@ -185,16 +206,6 @@ pub struct ExecutionFlags {
     /// Text, or a file of it, that answers `human-input` steps and is `conversation.current.text`
     #[arg(long, value_name = "TEXT")]
     pub message: Option<String>,
-}
-
-impl ExecutionFlags {
-    pub fn max_parallelism(&self) -> Option<usize> {
-        self.max_parallelism.map(NonZeroUsize::get)
-    }
-
-    pub fn timeout(&self) -> Option<Duration> {
-        self.timeout.map(|millis| Duration::from_millis(millis.get()))
-    }
 }
 
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
 //! `--dry-run`: prints the steps that would run, with an estimate of their model requests and cost.
 
 use serde_json::{Value, json};
-use visor::{Estimate, Format, Run};
+use visor::{Estimate, Format, Run, Step};
 use visor_findings::{UsageTotal, visible};
 
 use crate::args::OutputFlags;
@@ -10,9 +10,8 @@ use crate::output;
 const CAVEAT: &str = "Tool rounds, verification, retries, items and child workflows add to this; \
     caches and steps that are skipped take off.";
 
-struct EstimatedStep {
-    name: String,
-    kind: String,
+struct EstimatedStep<'a> {
+    step: &'a Step,
     after: Vec<String>,
     estimate: Option<Estimate>,
 }
@@ -21,19 +20,12 @@ struct EstimatedStep {
 pub fn write(run: &Run, flags: &OutputFlags) -> anyhow::Result<()> {
     let mut rows = Vec::new();
     for step in run.plan.steps() {
-        rows.push(EstimatedStep {
-            name: step.name.clone(),
-            kind: step.kind.type_name().to_owned(),
-            after: step.depends_on.iter().map(|any_of| any_of.join("|")).collect(),
-            estimate: visor::estimate(run, step)?,
-        });
+        let after = step.depends_on.iter().map(|any_of| any_of.join("|")).collect();
+        rows.push(EstimatedStep { step, after, estimate: visor::estimate(run, step)? });
     }
     let total = UsageTotal::sum(rows.iter().filter_map(|row| Some(row.estimate.as_ref()?.usage)));
-    let document = if flags.format == Some(Format::Json) {
-        as_json(run, &rows, total)
-    } else {
-        as_text(run, &rows, total)
-    };
+    let render = if flags.format == Some(Format::Json) { as_json } else { as_text };
+    let document = render(run, &rows, total);
     match &flags.file {
         Some(path) => output::save(path, &document),
         None => output::print(&document),
@@ -41,9 +33,9 @@ pub fn write(run: &Run, flags: &OutputFlags) -> anyhow::Result<()> {
 }
 
 fn as_json(run: &Run, rows: &[EstimatedStep], total: Option<UsageTotal>) -> String {
-    let step = |EstimatedStep { name, kind, after, estimate }: &EstimatedStep| {
+    let step = |EstimatedStep { step, after, estimate }: &EstimatedStep| {
         let (model, usage) = estimate.as_ref().map(|it| (&it.model, it.usage)).unzip();
-        json!({ "name": name, "type": kind, "dependsOn": after, "model": model, "estimate": usage })
+        json!({ "name": step.name, "type": step.kind.type_name(), "dependsOn": after, "model": model, "estimate": usage })
     };
     let steps: Value = rows.iter().map(step).collect();
     format!("{:#}\n", json!({ "steps": steps, "estimate": total, "notes": notes(run, total) }))
@@ -51,9 +43,9 @@ fn as_json(run: &Run, rows: &[EstimatedStep], total: Option<UsageTotal>) -> Stri
 
 fn as_text(run: &Run, rows: &[EstimatedStep], total: Option<UsageTotal>) -> String {
     let mut lines = vec!["Dry run: no step was run.".to_owned(), String::new()];
-    for EstimatedStep { name, kind, after, estimate } in rows {
+    for EstimatedStep { step, after, estimate } in rows {
         let after = if after.is_empty() { String::new() } else { format!(", after {}", after.join(", ")) };
-        lines.push(format!("{name} ({kind}{after})"));
+        lines.push(format!("{} ({}{after})", step.name, step.kind.type_name()));
         lines.extend(estimate.as_ref().map(|Estimate { model, usage }| {
             format!("  {}: {}", model.as_deref().unwrap_or("no model key is set"), amounts(*usage))
         }));

@@ -3,11 +3,11 @@
 use std::fs;
 
 use anyhow::{Context, ensure};
-use visor::{Environment, WorkspaceSettings};
+use visor::Environment;
 use visor_change::Repository;
 use visor_host::Dotenv;
 
-use crate::args::{RunFlags, WorkspaceFlags};
+use crate::args::RunFlags;
 
 const DOTENV: &str = ".env";
 
@@ -39,16 +39,6 @@ fn read_own_dotenv(env: &Environment) -> anyhow::Result<String> {
         ensure!(!is_tracked, "git tracks it; if it is your own, run `git rm --cached .env` and ignore it");
     }
     Ok(visor_host::text(&fs::read(DOTENV).context(UNREADABLE)?))
-}
-
-pub fn workspace_settings(flags: &WorkspaceFlags) -> WorkspaceSettings {
-    let here = flags.workspace_here.then(|| ".visor-workspaces".to_owned());
-    WorkspaceSettings {
-        base: flags.workspace_path.clone().or(here),
-        name: flags.workspace_name.clone(),
-        project: flags.workspace_project_name.clone(),
-        keep: flags.keep_workspace,
-    }
 }
 
 /// Returns `env` with the documented variables that tell the steps of a local run about its flags.

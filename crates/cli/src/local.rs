@@ -8,8 +8,8 @@ use anyhow::{Context, ensure};
 use indicatif::MultiProgress;
 use tracing::Level;
 use visor::{
-    Change, Format, LocalChange, LogReporter, Report, Roots, RunBuilder, RunResult, Runtime, Selection,
-    SelectionAdvice, Source, TagFilter, Visor,
+    Change, Format, LocalChange, LogReporter, Report, Roots, RunBuilder, RunOptions, RunResult, Runtime,
+    Selection, SelectionAdvice, Source, TagFilter, Visor,
 };
 
 use crate::args::{ChangeFlags, RunFlags, SelectionFlags};
@@ -83,11 +83,9 @@ pub async fn run(
 }
 
 fn build_visor(flags: &RunFlags, runtime: &Runtime, bars: &MultiProgress) -> anyhow::Result<Visor> {
-    let cache = if flags.execution.no_cache { None } else { runtime.env.cache_dir() };
     let mut visor = visor_builder(&current_dir()?, runtime.env.clone(), runtime)
         .allow_remote(&flags.config.allowed_remote_patterns)
-        .forbid_remote(flags.config.no_remote_extends)
-        .cache(cache);
+        .forbid_remote(flags.config.no_remote_extends);
     if let Some(keyboard) = Keyboard::attended(&runtime.env, bars) {
         visor = visor.respondent(keyboard);
     }
@@ -129,16 +127,12 @@ fn change(flags: &ChangeFlags) -> anyhow::Result<LocalChange> {
 
 fn with_flags(run: RunBuilder, flags: &RunFlags, runtime: &Runtime) -> anyhow::Result<RunBuilder> {
     let ChangeFlags { enable_code_context, disable_code_context, .. } = flags.change;
-    let execution = &flags.execution;
+    let cache = if flags.execution.no_cache { None } else { runtime.env.cache_dir() };
     Ok(run
         .change(change(&flags.change)?)
         .code_context((enable_code_context || disable_code_context).then_some(!disable_code_context))
-        .max_parallelism(execution.max_parallelism())
-        .fail_fast(execution.fail_fast)
-        .timeout(execution.timeout())
-        .debug(flags.output.debug)
-        .workspace(environment::workspace_settings(&flags.workspace))
-        .message(execution.message.as_deref().map(message).transpose()?)
+        .options(RunOptions { cache, ..flags.options() })
+        .message(flags.execution.message.as_deref().map(message).transpose()?)
         .author(author(&runtime.env))
         .cancel_on(runtime.cancel.clone())
         .reporter(LogReporter))

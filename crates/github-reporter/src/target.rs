@@ -66,6 +66,16 @@ pub struct CheckNaming {
     pub per_step: bool,
 }
 
+impl CheckNaming {
+    /// Returns `None` if `config` switches check runs off. `is_partial` is true if only some steps will run.
+    pub fn of(config: &Config, is_partial: bool) -> Option<Self> {
+        let checks = &config.output.github_checks;
+        let prefix = checks.name_prefix.as_deref().unwrap_or("Visor").trim_end_matches([':', ' ']).to_owned();
+        // A single check run stands for all steps, so a run of only some of them reports on each separately.
+        checks.enabled.then_some(Self { prefix, per_step: checks.per_check || is_partial })
+    }
+}
+
 impl ReportTarget {
     /// Returns a target on github.com with the options of `config`, and with no commit, thread or checks.
     pub fn new(repository: RepoName, config: &Config) -> Self {

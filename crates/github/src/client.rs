@@ -100,7 +100,7 @@ impl Client {
     }
 
     /// Returns the writes that were recorded instead of sent, in order.
-    pub async fn withheld_writes(&self) -> Vec<WithheldWrite> {
+    pub fn withheld_writes(&self) -> Vec<WithheldWrite> {
         self.0.withheld.as_ref().map(|writes| writes.lock().clone()).unwrap_or_default()
     }
 

@@ -159,7 +159,7 @@ async fn without_publishing_writes_are_recorded_and_not_sent() {
     let (client, server) = connect("ghs_job", false, Vec::new()).await;
     client.create_comment(7, "hello").await.unwrap();
     client.remove_label(7, "a/b").await.unwrap();
-    let writes = client.withheld_writes().await;
+    let writes = client.withheld_writes();
     assert_eq!(writes[0].body, Some(json!({ "body": "hello" })));
     assert_eq!(writes[1].request, "DELETE /repos/acme/widgets/issues/7/labels/a%2Fb");
     assert!(server.requests().is_empty());

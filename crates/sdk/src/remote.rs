@@ -1,6 +1,5 @@
 //! Downloads remote configurations for the loader, which checks each address and redirect itself.
 
-use std::error::Error;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,11 +21,8 @@ struct HttpDownloader;
 impl Downloader for HttpDownloader {
     fn get(&self, url: &str) -> io::Result<HttpReply> {
         let runtime = Handle::try_current().map_err(io::Error::other)?;
-        runtime.block_on(download(url)).map_err(|error| {
-            // reqwest's own message only repeats the address, so the innermost cause is shown.
-            let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-            io::Error::other(causes.last().map(ToString::to_string).unwrap_or_default())
-        })
+        // reqwest's own message only repeats the address, so the innermost cause is shown.
+        runtime.block_on(download(url)).map_err(|error| io::Error::other(visor_host::root_cause(&error)))
     }
 }
 

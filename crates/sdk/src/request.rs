@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use visor_change::{Repository, Workspace};
+use visor_change::{OwnedDir, Repository, Workspace};
 use visor_config::Config;
 use visor_engine::{
     CancellationToken, Engine, LazySubject, Place, Plan, Reporter, Run, RunOptions, RunResult, TrialMerge,
@@ -107,7 +107,7 @@ impl RunRequest {
         let options = self.options.workspace.resolve(config, &self.env, &start_dir);
         let by_default = matches!(self.policy.programs, ProgramPlace::WorkspaceByDefault);
         if by_default {
-            Workspace::remove_leftovers(&options.base);
+            OwnedDir::remove_leftovers(&options.base);
         }
         match self.policy.programs.clone() {
             ProgramPlace::InPlaceByDefault | ProgramPlace::WorkspaceByDefault

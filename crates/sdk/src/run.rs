@@ -13,7 +13,7 @@ use visor_engine::{
 };
 use visor_host::Environment;
 
-use crate::{Error, LocalChange, PreparedRun, RunOptions, Secrets, Visor, WorkspaceSettings};
+use crate::{Error, LocalChange, PreparedRun, RunOptions, Secrets, Visor};
 
 /// The settings of a run, from [`Visor::run`]. Awaiting it carries the run out.
 ///
@@ -131,10 +131,9 @@ impl RunBuilder {
         self
     }
 
-    /// Says where the workspace goes and whether it is kept, where the configuration does not.
-    pub fn workspace(mut self, settings: WorkspaceSettings) -> Self {
-        self.options.workspace = settings;
-        self
+    /// Sets all the options at once, in place of earlier ones and of the [`Visor`]'s cache.
+    pub fn options(self, options: RunOptions) -> Self {
+        Self { options, ..self }
     }
 
     /// Gives this run's steps the part of `env` that `secrets` allows, in place of the [`Visor`]'s variables.

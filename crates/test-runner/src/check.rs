@@ -67,8 +67,8 @@ struct Mismatch {
 }
 
 impl Checker<'_> {
-    fn fail(&mut self, at: &Key, summary: String) -> &mut Problem {
-        let summary = for_report(&summary, &self.recording.redactor);
+    fn fail(&mut self, at: &Key, summary: &str) -> &mut Problem {
+        let summary = for_report(summary, &self.recording.redactor);
         self.problems.push_mut(Problem { line: self.context.suite.file.line(at), ..Problem::new(summary) })
     }
 
@@ -77,7 +77,7 @@ impl Checker<'_> {
     fn fail_with_values(
         &mut self,
         at: &Key,
-        summary: String,
+        summary: &str,
         expected: &str,
         actual: &str,
         step: Option<&str>,

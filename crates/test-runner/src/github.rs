@@ -145,10 +145,7 @@ impl FakeGithubApi {
         state.pushes += 1;
         let repository = RepoName { owner: OWNER.to_owned(), name: REPOSITORY.to_owned() };
         let is_pull_request = fixture.subject.kind != SubjectKind::Issue;
-        let checks = &config.output.github_checks;
-        let prefix = checks.name_prefix.as_deref().unwrap_or("Visor").to_owned();
         let target = ReportTarget {
-            server_url: "https://github.com".to_owned(),
             commit: state.commit(),
             change: fixture.subject.change.clone(),
             thread: Some(CommentThread {
@@ -158,8 +155,7 @@ impl FakeGithubApi {
                 asked: fixture.trigger.comment.is_some(),
                 group_comments: config.output.pr_comment.enabled,
             }),
-            checks: (is_pull_request && checks.enabled)
-                .then_some(CheckNaming { prefix, per_step: checks.per_check }),
+            checks: if is_pull_request { CheckNaming::of(config, false) } else { None },
             job_id: "test".to_owned(),
             started: state.pushes,
             runs_programs: true,

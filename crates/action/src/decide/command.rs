@@ -13,11 +13,16 @@ const INVISIBLE: [char; 2] = ['\u{200b}', '\u{feff}'];
 pub(crate) enum CommentCommand {
     Review(ReviewArguments),
     /// `/visor dismiss ID [reason]`. Either part may be empty.
-    Dismiss { id: String, reason: String },
+    Dismiss {
+        id: String,
+        reason: String,
+    },
     Help,
     Status,
     /// Any other word, which may be a step's name or its `command`.
-    Steps { word: String },
+    Steps {
+        word: String,
+    },
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

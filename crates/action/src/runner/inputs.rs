@@ -1,9 +1,8 @@
 //! The Action's inputs, with command-line flags laid over them.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
-use visor::{Environment, Format, WorkspaceSettings};
+use visor::{Environment, Format, RunOptions};
 
 use super::GithubLogin;
 use crate::error::Error;
@@ -11,43 +10,24 @@ use crate::error::Error;
 const FORMATS: &str = "table, json, markdown or sarif";
 const PROVIDERS: &str = "google, anthropic, openai, bedrock, claude-code, codex or mock";
 
-/// The command-line flags that apply in Action mode. Each outranks the input that it matches.
+/// The command-line flags that apply in Action mode, by their names. Each outranks the input that it matches.
 #[derive(Default)]
 pub struct ActionFlags {
-    /// `--config`.
     pub config: Option<PathBuf>,
-    /// `--check`.
     pub checks: Vec<String>,
-    /// `--tags`.
     pub tags: Option<Vec<String>>,
-    /// `--exclude-tags`.
     pub exclude_tags: Option<Vec<String>>,
-    /// `--max-parallelism`.
-    pub max_parallelism: Option<usize>,
-    /// `--fail-fast`.
-    pub fail_fast: bool,
-    /// `--timeout`.
-    pub timeout: Option<Duration>,
-    /// `--debug`.
-    pub debug: bool,
-    /// `--no-publish`: print what would be published, and write nothing to GitHub.
+    /// Print what would be published, and write nothing to GitHub.
     pub no_publish: bool,
-    /// `--no-remote-extends`.
     pub no_remote_extends: bool,
-    /// `--allowed-remote-patterns`.
     pub allowed_remote_patterns: Vec<String>,
-    /// `--output`.
     pub output: Option<Format>,
-    /// `--output-file`.
     pub output_file: Option<PathBuf>,
-    /// The `--workspace-…` flags and `--keep-workspace`.
-    pub workspace: WorkspaceSettings,
-    /// The `--github-…` flags.
+    pub options: RunOptions,
     pub login: GithubLogin,
 }
 
 /// Every setting of a job but its credentials.
-#[derive(Debug)]
 pub(crate) struct Inputs {
     pub config_path: Option<PathBuf>,
     /// The steps to run; empty for all of them.
@@ -56,21 +36,17 @@ pub(crate) struct Inputs {
     pub exclude_tags: Vec<String>,
     pub ai_provider: Option<String>,
     pub ai_model: Option<String>,
-    pub max_parallelism: Option<usize>,
-    pub timeout: Option<Duration>,
+    pub options: RunOptions,
     pub allowed_remote_patterns: Vec<String>,
     pub remote_extends: bool,
-    pub workspace: WorkspaceSettings,
     pub output_format: Format,
     pub output_file: Option<PathBuf>,
     pub publish: bool,
-    pub debug: bool,
     pub auto_review: bool,
     pub comment_on_pr: bool,
     pub create_check: bool,
     pub add_labels: bool,
     pub add_reactions: bool,
-    pub fail_fast: bool,
     pub fail_on_critical: bool,
     pub fail_on_api_error: bool,
 }
@@ -137,6 +113,12 @@ impl Inputs {
         if allowed_remote_patterns.is_empty() {
             allowed_remote_patterns = input.list("allowed-remote-patterns");
         }
+        let mut options = RunOptions { skip_without_key: true, ..flags.options.clone() };
+        if options.max_parallelism.is_none() {
+            options.max_parallelism = positive("max-parallelism", input.text("max-parallelism"))?;
+        }
+        options.debug = options.debug || input.switch("debug", false)?;
+        options.fail_fast = options.fail_fast || input.switch("fail-fast", false)?;
         let config_input = input.text("config-path").or_else(|| input.text("visor-config-path"));
         Ok(Self {
             config_path: flags.config.clone().or(config_input.map(PathBuf::from)),
@@ -147,24 +129,17 @@ impl Inputs {
                 visor_ai::is_provider(name.trim()).then(|| name.to_owned())
             })?,
             ai_model: input.text("ai-model"),
-            max_parallelism: match flags.max_parallelism {
-                None => positive("max-parallelism", input.text("max-parallelism"))?,
-                given => given,
-            },
-            timeout: flags.timeout,
+            options,
             allowed_remote_patterns,
             remote_extends: !flags.no_remote_extends,
-            workspace: flags.workspace.clone(),
             output_format: output_format.unwrap_or(Format::Json),
             output_file: flags.output_file.clone(),
             publish: !flags.no_publish,
-            debug: flags.debug || input.switch("debug", false)?,
             auto_review: input.switch("auto-review", true)?,
             comment_on_pr: input.switch("comment-on-pr", true)?,
             create_check: input.switch("create-check", true)?,
             add_labels: input.switch("add-labels", true)?,
             add_reactions: input.switch("add-reactions", true)?,
-            fail_fast: flags.fail_fast || input.switch("fail-fast", false)?,
             fail_on_critical: input.switch("fail-on-critical", false)?,
             fail_on_api_error: input.switch("fail-on-api-error", false)?,
         })
@@ -196,14 +171,15 @@ mod tests {
 
     #[test]
     fn a_value_that_makes_no_sense_is_named() {
-        let error = read(&[("create-check", "nope")]).unwrap_err();
+        let error_of = |input| read(&[input]).err().unwrap();
+        let error = error_of(("create-check", "nope"));
         assert_eq!(error, "the input `create-check` is `nope`, but must be true or false");
-        assert!(read(&[("ai-provider", "antropic")]).unwrap_err().contains("`ai-provider` is `antropic`"));
+        assert!(error_of(("ai-provider", "antropic")).contains("`ai-provider` is `antropic`"));
         for name in ["Gemini", "openai", "claude-code", "codex", "mock"] {
             assert_eq!(read(&[("ai-provider", name)]).unwrap().ai_provider.unwrap(), name);
         }
-        assert!(read(&[("max-parallelism", "0")]).unwrap_err().contains("positive"));
-        assert!(read(&[("output-format", "xml")]).unwrap_err().contains("sarif"));
+        assert!(error_of(("max-parallelism", "0")).contains("positive"));
+        assert!(error_of(("output-format", "xml")).contains("sarif"));
         assert!(!read(&[("create-check", " False ")]).unwrap().create_check);
     }
 

@@ -32,7 +32,10 @@ pub enum TextPiece<'a> {
     Code(&'a str),
     Value(&'a str),
     /// A value that a `shell_escape` filter has put in quotes.
-    Escaped { escaped: &'a str, original: &'a str },
+    Escaped {
+        escaped: &'a str,
+        original: &'a str,
+    },
 }
 
 impl MarkedText {

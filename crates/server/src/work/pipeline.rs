@@ -10,7 +10,7 @@ use visor::{
     Author, Config, Delivery, Engine, Environment, Event, Format, LocalChange, LocalChangeError, LogReporter,
     PlanError, Project, RenderOptions, RunOptions, RunRequest, RunResult, StepResult,
 };
-use visor_change::Workspace;
+use visor_change::OwnedDir;
 use visor_host::MemoryFiles;
 
 use super::{schedule, selection};
@@ -65,7 +65,7 @@ impl Pipeline {
     pub(super) async fn remove_leftovers(&self) {
         let base = self.workspaces.clone();
         // The only possible error is a panic, which the panic hook has already logged.
-        _ = tokio::task::spawn_blocking(move || Workspace::remove_leftovers(&base)).await;
+        _ = tokio::task::spawn_blocking(move || OwnedDir::remove_leftovers(&base)).await;
     }
 
     fn request_for_delivery(&self, claim: &Claim) -> Result<RunRequest, StartError> {
@@ -105,14 +105,8 @@ impl Pipeline {
 
     fn finished_run(&self, result: &RunResult) -> FinishedRun {
         // The JSON format uses neither the source files nor the width limits.
-        let code = MemoryFiles::default();
-        let options = RenderOptions {
-            code: &code,
-            redactor: self.engine.redactor(),
-            width: 0,
-            max_cell: 0,
-            max_code_lines: 0,
-        };
+        let (code, redactor) = (&MemoryFiles::default(), self.engine.redactor());
+        let options = RenderOptions { code, redactor, width: 0, max_cell: 0, max_code_lines: 0 };
         let document = Some(result.report().render(Format::Json, &options));
         if result.passed() {
             return FinishedRun { status: RunStatus::Passed, error: None, result: document };

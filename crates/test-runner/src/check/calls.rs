@@ -46,7 +46,7 @@ impl Checker<'_> {
         for (name, trace) in &recording.steps {
             if trace.must_be_expected && !named.contains(name.as_str()) {
                 let problem =
-                    self.fail(&stage.at.key("expect"), format!("Step executed without expect: {name}"));
+                    self.fail(&stage.at.key("expect"), &format!("Step executed without expect: {name}"));
                 problem.note = Some("name it in `expect.calls`, or set `strict: false`".to_owned());
             }
         }
@@ -61,7 +61,8 @@ impl Checker<'_> {
                 (Some(step), _) if !self.ran_as_expected(step, times, estimates.get(step).copied()) => {
                     let (summary, actual) = (format!("the runs of `{step}`"), self.runs(step).to_string());
                     let extra_run = self.explain_extra_run(step, times);
-                    let problem = self.fail_with_values(at, summary, &times.to_string(), &actual, Some(step));
+                    let problem =
+                        self.fail_with_values(at, &summary, &times.to_string(), &actual, Some(step));
                     problem.note = extra_run.or(problem.note.take());
                 }
                 (None, Some(provider @ ("github" | "slack"))) => {
@@ -151,7 +152,7 @@ impl Checker<'_> {
             op.map_or(format!("the calls to {provider}"), |op| format!("the `{op}` calls to {provider}"));
         if !times.admits(calls.len()) {
             let problem =
-                self.fail_with_values(at, summary, &times.to_string(), &calls.len().to_string(), None);
+                self.fail_with_values(at, &summary, &times.to_string(), &calls.len().to_string(), None);
             let names: Vec<_> = all.iter().map(|call| call.name).collect();
             if !names.is_empty() {
                 problem.note = Some(format!("the calls were {}", names.join(", ")));
@@ -167,7 +168,7 @@ impl Checker<'_> {
                 calls.iter().filter_map(|call| call.args.get("labels")).map(|it| it.to_string()).collect();
             let actual = if sent.is_empty() { "none".to_owned() } else { sent.join(", ") };
             let expected = format!("one with the labels {}", serde_json::json!(labels));
-            self.fail_with_values(at, summary, &expected, &actual, None);
+            self.fail_with_values(at, &summary, &expected, &actual, None);
         }
     }
 }

@@ -29,31 +29,19 @@ impl Checker<'_> {
             let path = entry.path.as_deref().unwrap_or_default();
             let Some(output) = at_path(&whole, path) else {
                 let expected = format!("a value at `{path}`");
-                self.fail_with_values(
-                    at,
-                    "what is to be judged".to_owned(),
-                    &expected,
-                    &self.quoted(&whole),
-                    None,
-                );
+                self.fail_with_values(at, "what is to be judged", &expected, &self.quoted(&whole), None);
                 continue;
             };
             let verdict = match self.ask(entry, &output).await {
                 Ok(verdict) => verdict,
                 Err(error) => {
-                    self.fail(at, format!("the judge could not be asked: {error}"));
+                    self.fail(at, &format!("the judge could not be asked: {error}"));
                     continue;
                 }
             };
             if verdict["pass"] != true && !entry.assert.contains_key("pass") {
                 let reason = verdict["reason"].as_str().unwrap_or_default();
-                self.fail_with_values(
-                    at,
-                    "the judge's verdict".to_owned(),
-                    entry.prompt.trim(),
-                    reason,
-                    None,
-                );
+                self.fail_with_values(at, "the judge's verdict", entry.prompt.trim(), reason, None);
             }
             for (field, wanted) in &entry.assert {
                 let given = &verdict[field];
@@ -62,7 +50,7 @@ impl Checker<'_> {
                 if !is_met {
                     let (at, summary) =
                         (at.key("assert").key(field), format!("`{field}` in the judge's verdict"));
-                    self.fail_with_values(&at, summary, &wanted.to_string(), &given.to_string(), None);
+                    self.fail_with_values(&at, &summary, &wanted.to_string(), &given.to_string(), None);
                 }
             }
         }

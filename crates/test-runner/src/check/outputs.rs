@@ -16,8 +16,7 @@ impl<'a> Checker<'a> {
             let index = self.index(entry.index, entry.turn);
             let Some(output) = self.select(at, step, index, entry.filter.as_ref()) else { continue };
             if entry.equals.as_ref().is_some_and(|wanted| wanted.is_array() || wanted.is_object()) {
-                let problem =
-                    self.fail(&at.key("equals"), "in `outputs`, `equals` compares only scalars".to_owned());
+                let problem = self.fail(&at.key("equals"), "in `outputs`, `equals` compares only scalars");
                 problem.note = Some("use `equalsDeep` for a list or a mapping".to_owned());
                 continue;
             }
@@ -65,7 +64,7 @@ impl<'a> Checker<'a> {
                 }
                 None => (index.describe("an output"), count(history.len(), "output")),
             };
-            self.fail_with_values(at, format!("the outputs of `{step}`"), &wanted, &actual, Some(step));
+            self.fail_with_values(at, &format!("the outputs of `{step}`"), &wanted, &actual, Some(step));
         }
         selected
     }
@@ -78,7 +77,7 @@ impl<'a> Checker<'a> {
                 Some(value) => self.quoted(value),
                 None => format!("nothing at that path of {}", self.quoted(whole)),
             };
-            self.fail_with_values(&at.key(key), summary, &expected, &actual, step);
+            self.fail_with_values(&at.key(key), &summary, &expected, &actual, step);
         }
     }
 

@@ -26,14 +26,14 @@ impl Checker<'_> {
             };
             let Some(prompt) = selected else {
                 let summary = format!("the prompts of `{step}`");
-                self.fail_with_values(at, summary, &wanted, &count(prompts.len(), "prompt"), Some(step));
+                self.fail_with_values(at, &summary, &wanted, &count(prompts.len(), "prompt"), Some(step));
                 continue;
             };
             let mismatches = mismatches(prompt, &entry.contains, &entry.not_contains, &entry.matches);
             if let Some(first) = mismatches.first() {
                 let expected: Vec<_> = mismatches.iter().map(|mismatch| mismatch.expected.as_str()).collect();
                 let summary = format!("the prompt of `{step}`");
-                self.fail_with_values(&at.key(first.key), summary, &expected.join(", and "), prompt, None);
+                self.fail_with_values(&at.key(first.key), &summary, &expected.join(", and "), prompt, None);
             }
         }
     }
