@@ -11,21 +11,14 @@ use tracing::Instrument;
 
 use crate::execution::{self, FinishedJob, RunningBatch};
 use crate::graph::StepId;
-use crate::scheduler::{
-    Effect, JobId, JobOrder, RouteHook, Routes, Scheduler, SchedulerInput, SchedulerOptions,
-};
+use crate::scheduler::{Effect, JobOrder, Scheduler, SchedulerInput, SchedulerOptions};
 use crate::state::WorkflowState;
 use crate::{Failure, Job, RunEvent, spans};
 
-enum TaskResult {
-    Job(JobId, Box<FinishedJob>),
-    Hook(StepId, RouteHook, Result<Routes, Failure>),
-    Timer(StepId),
-}
-
 struct Driver {
     workflow: Arc<WorkflowState>,
-    tasks: JoinSet<TaskResult>,
+    /// The jobs, hooks and timers. Each ends with what the scheduler must be told.
+    tasks: JoinSet<SchedulerInput>,
     batches: HashMap<StepId, Arc<RunningBatch>>,
     /// Fires when the run is cancelled. It ends hooks directly; jobs are cancelled through the scheduler.
     cancel: CancellationToken,
@@ -63,11 +56,14 @@ pub(crate) async fn drive(workflow: &Arc<WorkflowState>, cancel: &CancellationTo
                 SchedulerInput::Cancel
             }
             joined = driver.tasks.join_next() => match joined {
-                Some(Ok(result)) => driver.receive(result).await,
+                Some(Ok(input)) => input,
                 // Tasks catch their own panics, so an error here means that the runtime is shutting down.
                 _ => return true,
             },
         };
+        if let SchedulerInput::Routed(step, ..) = input {
+            driver.save_memory(step).await;
+        }
     }
 }
 
@@ -89,11 +85,11 @@ impl Driver {
                 let job = Job::new(self.workflow.clone(), job, params, self.cancel.child_token());
                 self.tasks.spawn(async move {
                     let routes = catch_panic(execution::evaluate_hook(&job, hook, jumps)).await;
-                    TaskResult::Hook(job.id.step, hook, routes.flatten())
+                    SchedulerInput::Routed(job.id.step, hook, routes.flatten())
                 });
             }
             Effect::Wake(step, delay) => {
-                self.tasks.spawn(tokio::time::sleep(delay).map(move |()| TaskResult::Timer(step)));
+                self.tasks.spawn(tokio::time::sleep(delay).map(move |()| SchedulerInput::Woke(step)));
             }
             Effect::Cancel(step, reason) => {
                 if let Some(batch) = self.batches.get(&step) {
@@ -109,29 +105,15 @@ impl Driver {
         let span = spans::of_step(&job);
         self.tasks.spawn(async move {
             let work = execution::execute(&job, obstacle, &batch).instrument(span.clone());
-            let finished =
+            let FinishedJob { result, summary, inner_outputs } =
                 catch_panic(work).await.unwrap_or_else(|failure| FinishedJob::failed(&job, failure));
-            spans::end_step(&span, &finished.result);
-            TaskResult::Job(id, Box::new(finished))
+            spans::end_step(&span, &result);
+            if batch.item_count.is_some() {
+                job.workflow.announce(|| RunEvent::ItemFinished { step: result.name.clone() });
+            }
+            job.workflow.journal.add_pending(id, result, inner_outputs);
+            SchedulerInput::Finished(id, summary)
         });
-    }
-
-    async fn receive(&mut self, result: TaskResult) -> SchedulerInput {
-        match result {
-            TaskResult::Job(job, finished) => {
-                let FinishedJob { result, summary, inner_outputs } = *finished;
-                if self.batches.get(&job.step).is_some_and(|batch| batch.item_count.is_some()) {
-                    self.workflow.announce(|| RunEvent::ItemFinished { step: result.name.clone() });
-                }
-                self.workflow.journal.add_pending(job, result, inner_outputs);
-                SchedulerInput::Finished(job, summary)
-            }
-            TaskResult::Hook(step, hook, routes) => {
-                self.save_memory(step).await;
-                SchedulerInput::Routed(step, hook, routes)
-            }
-            TaskResult::Timer(step) => SchedulerInput::Woke(step),
-        }
     }
 
     /// Saves the memory when a step or a hook has ended. Saving after every change would rewrite the file

@@ -14,8 +14,8 @@ use visor_host::Redactor;
 use crate::reporter::Reporters;
 use crate::state::{SharedState, WorkflowState};
 use crate::{
-    Job, Plan, PlannedStep, Provider, Reporter, Run, RunEvent, RunResult, StepResult, Subject, ToolHost,
-    driver, spans,
+    Job, PlannedStep, Provider, Reporter, Run, RunEvent, RunResult, StepResult, Subject, ToolHost, driver,
+    spans,
 };
 
 type Observer = Arc<dyn Fn(&Job, &StepResult) + Send + Sync>;
@@ -93,11 +93,16 @@ impl Engine {
     ) -> RunResult {
         let span = spans::of_run(&run);
         let reporters = Reporters::spawn(reporters);
-        reporters.broadcast.send(&RunEvent::Started { steps: planned_steps(&run.plan) });
+        let may_repeat = run.plan.steps().any(|step| step.routes().next().is_some());
+        let steps = run.plan.steps().map(|step| PlannedStep { name: step.name.clone(), may_repeat });
+        reporters.send(RunEvent::Started { steps: steps.collect() });
         self.redactor.add_environment(&run.env);
 
-        let shared = Arc::new(SharedState::new(self.clone(), run, reporters.broadcast.clone()));
-        let workflow = Arc::new(WorkflowState::top(shared.clone()));
+        let declared = run.plan.config().inputs.iter();
+        let defaults = declared.filter_map(|input| Some((input.name.clone(), input.default.clone()?)));
+        let inputs = defaults.chain(run.options.inputs.clone()).collect();
+        let shared = Arc::new(SharedState::new(self.clone(), run, reporters));
+        let workflow = Arc::new(WorkflowState::new(shared.clone(), shared.run.plan.clone(), inputs));
 
         let interrupted = driver::drive(&workflow, cancel).instrument(span.clone()).await;
         let providers = self.providers.values().map(|provider| provider.run_ended(shared.id));
@@ -119,15 +124,10 @@ impl Engine {
             duration: shared.started.elapsed(),
             report_errors: Vec::new(),
         };
-        result.report_errors = reporters.finish(&result).await;
+        result.report_errors = shared.reporters.finish(&result).await;
         spans::end_run(&span, &result);
         result
     }
-}
-
-fn planned_steps(plan: &Plan) -> Vec<PlannedStep> {
-    let may_repeat = plan.steps().any(|step| step.routes().next().is_some());
-    plan.steps().map(|step| PlannedStep { name: step.name.clone(), may_repeat }).collect()
 }
 
 fn summary(subject: &Subject) -> ChangeSummary {

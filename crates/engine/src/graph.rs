@@ -11,9 +11,12 @@ pub(crate) type StepId = usize;
 #[derive(Debug, Clone)]
 pub(crate) struct Graph {
     /// For each step, its `depends_on` entries. An entry such as `a|b` is a choice that either step can meet.
-    needs: Vec<Vec<Vec<StepId>>>,
+    pub needs: Vec<Vec<Vec<StepId>>>,
     dependents: Vec<Vec<StepId>>,
-    depths: Vec<usize>,
+    /// Every step, in an order in which each comes after its dependencies.
+    pub order: Vec<StepId>,
+    /// For each step, the length of the longest chain of dependencies that leads to it.
+    pub depths: Vec<usize>,
 }
 
 impl Graph {
@@ -26,15 +29,22 @@ impl Graph {
         for (step, entries) in needs.iter().enumerate() {
             entries.iter().flatten().for_each(|&dependency| dependents[dependency].push(step));
         }
-        let mut graph = Self { depths: vec![0; needs.len()], needs, dependents };
-        for step in graph.sorted() {
-            graph.depths[step] = graph.dependencies(step).map(|it| graph.depth(it) + 1).max().unwrap_or(0);
-        }
-        graph
-    }
 
-    pub fn needs(&self, step: StepId) -> &[Vec<StepId>] {
-        &self.needs[step]
+        let mut unmet: Vec<_> = needs.iter().map(|entries| entries.iter().flatten().count()).collect();
+        let mut order: Vec<StepId> = (0..needs.len()).filter(|&step| unmet[step] == 0).collect();
+        let mut depths = vec![0; needs.len()];
+        let mut next = 0;
+        while let Some(&step) = order.get(next) {
+            next += 1;
+            for &dependent in &dependents[step] {
+                depths[dependent] = usize::max(depths[dependent], depths[step] + 1);
+                unmet[dependent] -= 1;
+                if unmet[dependent] == 0 {
+                    order.push(dependent);
+                }
+            }
+        }
+        Self { needs, dependents, order, depths }
     }
 
     pub fn dependencies(&self, step: StepId) -> impl DoubleEndedIterator<Item = StepId> {
@@ -44,20 +54,6 @@ impl Graph {
     /// Returns the steps that `steps` depend on, directly or not.
     pub fn ancestors(&self, steps: impl IntoIterator<Item = StepId>) -> BTreeSet<StepId> {
         reach(steps, |step| self.dependencies(step), |_| true)
-    }
-
-    /// Returns the steps that must run before `step`: the members of each `depends_on` entry for which
-    /// `is_met` is false, and so on for those steps. The search passes only through steps for which `follow`
-    /// is true.
-    pub fn prerequisites(
-        &self,
-        step: StepId,
-        is_met: impl Fn(&[StepId]) -> bool,
-        follow: impl Fn(StepId) -> bool,
-    ) -> BTreeSet<StepId> {
-        let unmet =
-            |step: StepId| self.needs[step].iter().filter(|choice| !is_met(choice)).flatten().copied();
-        reach([step], unmet, follow)
     }
 
     /// Returns the steps that depend on `step`, directly or not.
@@ -72,8 +68,8 @@ impl Graph {
 
     /// True if one of `others` depends on `step`, directly or not. The search goes no deeper than they are.
     pub fn is_ancestor_of_any(&self, step: StepId, others: &BTreeSet<StepId>) -> bool {
-        let deepest = others.iter().map(|&other| self.depth(other)).max().unwrap_or(0);
-        !self.descendants_where(step, |it| self.depth(it) <= deepest).is_disjoint(others)
+        let deepest = others.iter().map(|&other| self.depths[other]).max().unwrap_or(0);
+        !self.descendants_where(step, |it| self.depths[it] <= deepest).is_disjoint(others)
     }
 
     /// Returns the `pairs` whose first step does not depend on the second, even indirectly.
@@ -81,12 +77,11 @@ impl Graph {
     /// A separate search for each pair would walk a long chain of steps again and again. Instead, each of 128
     /// pairs gets a bit, and one pass over the graph hands each bit from the second step to its dependents.
     pub fn independent(&self, pairs: &[(StepId, StepId)]) -> Vec<(StepId, StepId)> {
-        let order = self.sorted();
         let mut independent = Vec::new();
         for block in pairs.chunks(u128::BITS as usize) {
-            let mut bits = vec![0_u128; order.len()];
+            let mut bits = vec![0_u128; self.order.len()];
             block.iter().enumerate().for_each(|(bit, &(_, second))| bits[second] |= 1 << bit);
-            for &step in &order {
+            for &step in &self.order {
                 bits[step] =
                     self.dependencies(step).fold(bits[step], |own, dependency| own | bits[dependency]);
             }
@@ -96,33 +91,10 @@ impl Graph {
         }
         independent
     }
-
-    /// Returns every step, in an order in which each comes after its dependencies.
-    pub fn sorted(&self) -> Vec<StepId> {
-        let mut unmet: Vec<usize> =
-            (0..self.needs.len()).map(|step| self.dependencies(step).count()).collect();
-        let mut order: Vec<StepId> = (0..unmet.len()).filter(|&step| unmet[step] == 0).collect();
-        let mut next = 0;
-        while let Some(&step) = order.get(next) {
-            next += 1;
-            for &dependent in &self.dependents[step] {
-                unmet[dependent] -= 1;
-                if unmet[dependent] == 0 {
-                    order.push(dependent);
-                }
-            }
-        }
-        order
-    }
-
-    /// Returns the length of the longest chain of dependencies that leads to `step`.
-    pub fn depth(&self, step: StepId) -> usize {
-        self.depths[step]
-    }
 }
 
 /// Returns the steps reachable from `starts`, passing only through steps for which `follow` is true.
-fn reach<I: Iterator<Item = StepId>>(
+pub(crate) fn reach<I: Iterator<Item = StepId>>(
     starts: impl IntoIterator<Item = StepId>,
     neighbours: impl Fn(StepId) -> I,
     follow: impl Fn(StepId) -> bool,

@@ -5,9 +5,10 @@ use std::fmt;
 use visor_findings::{Completeness, Shortfall};
 
 /// How a step, or one item of it, ended.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Outcome {
     /// The step did its work, and no rule rejected the result. It may still have findings.
+    #[default]
     Passed,
     /// The step could not do its work, or a rule rejected the result.
     Failed(Failure),

@@ -3,14 +3,14 @@
 mod links;
 mod outline;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use visor_config::{Config, Event, Events, Fanout, Role, RunTarget, Step, TagFilter};
 
 pub use self::links::{Link, LinkAction};
 pub use self::outline::{Omission, Outlined, Participation};
-use crate::graph::{Graph, StepId};
+use crate::graph::{Graph, StepId, reach};
 
 /// What the user asked to run.
 #[derive(Debug, Clone, Default)]
@@ -95,7 +95,7 @@ pub struct Plan {
     /// The handlers: steps that a `run` list names, and that therefore do not start with the run.
     routed_only: BTreeSet<StepId>,
     pub(crate) selected: BTreeSet<StepId>,
-    left_out: Vec<(StepId, LeftOut)>,
+    left_out: BTreeMap<StepId, LeftOut>,
 }
 
 impl Plan {
@@ -117,7 +117,7 @@ impl Plan {
             named,
             routed_only: routed_only(&config),
             selected: BTreeSet::new(),
-            left_out: Vec::new(),
+            left_out: BTreeMap::new(),
             config,
         };
         plan.select(selection);
@@ -149,13 +149,12 @@ impl Plan {
         wanted.extend(self.graph.ancestors(wanted.clone()));
         self.selected.clear();
         self.left_out.clear();
-        for step in self.graph.sorted().into_iter().filter(|step| wanted.contains(step)) {
+        for &step in self.graph.order.iter().filter(|step| wanted.contains(step)) {
             match self.reason_to_leave_out(step) {
-                Some(reason) => self.left_out.push((step, reason)),
+                Some(reason) => _ = self.left_out.insert(step, reason),
                 None => _ = self.selected.insert(step),
             }
         }
-        self.left_out.sort_by_key(|(step, _)| *step);
         if matches!(roots, Roots::Untagged | Roots::All) {
             self.deselect_unneeded_handlers();
         }
@@ -165,7 +164,7 @@ impl Plan {
     /// Such a handler runs only if a route names it.
     fn deselect_unneeded_handlers(&mut self) {
         let mut needed = BTreeSet::new();
-        for step in self.graph.sorted().into_iter().rev() {
+        for &step in self.graph.order.iter().rev() {
             if self.routed_only.contains(&step) && !needed.contains(&step) {
                 self.selected.remove(&step);
             } else if self.selected.contains(&step) {
@@ -188,17 +187,17 @@ impl Plan {
     /// Returns the first entry of the step's `depends_on` that no selected step can meet.
     fn unmet_choice(&self, step: StepId) -> Option<&Vec<StepId>> {
         let is_met_by = |&step: &StepId| self.selected.contains(&step) || self.is_removed_by_tag_filter(step);
-        self.graph.needs(step).iter().find(|choice| !choice.iter().any(is_met_by))
+        self.graph.needs[step].iter().find(|choice| !choice.iter().any(is_met_by))
     }
 
     /// Returns the dependencies whose items a `fanout: map` step can map over. An `a|b` choice is not one.
     pub(crate) fn mappable_dependencies(&self, step: StepId) -> impl Iterator<Item = StepId> {
-        let needs = if self.config.steps[step].fanout == Fanout::Map { self.graph.needs(step) } else { &[] };
-        needs.iter().filter(|choice| choice.len() == 1).map(|choice| choice[0])
+        let maps = self.config.steps[step].fanout == Fanout::Map;
+        self.graph.needs[step].iter().filter(move |choice| maps && choice.len() == 1).map(|choice| choice[0])
     }
 
     /// True if `step` runs on the run's event, or on the event `instead` if that is given.
-    pub(crate) fn accepts_event(&self, step: StepId, instead: Option<Event>) -> bool {
+    fn accepts_event(&self, step: StepId, instead: Option<Event>) -> bool {
         let events = &self.config.steps[step].events;
         match instead {
             Some(event) => events.contains(event),
@@ -207,7 +206,7 @@ impl Plan {
         }
     }
 
-    pub(crate) fn accepts_tags(&self, id: StepId) -> bool {
+    fn accepts_tags(&self, id: StepId) -> bool {
         let step = &self.config.steps[id];
         let has_any = |tags: &[String]| step.tags.iter().any(|tag| tags.contains(tag));
         match &self.tags {
@@ -223,9 +222,26 @@ impl Plan {
         self.tags.is_some() && !self.accepts_tags(step)
     }
 
-    /// True if `step` runs only when a route names it.
-    pub(crate) fn is_routed_only(&self, step: StepId) -> bool {
-        self.routed_only.contains(&step) && !self.selected.contains(&step)
+    /// Returns the steps that a route queues before its `target`: the members of each `depends_on` entry for
+    /// which no step `is_available`, and so on for those steps. A step that overwrites a value in memory is
+    /// never queued this way, because it would undo what a loop has stored there.
+    pub(crate) fn before_target(
+        &self,
+        target: StepId,
+        is_available: impl Fn(&StepId) -> bool,
+    ) -> BTreeSet<StepId> {
+        let is_unmet = |choice: &&Vec<StepId>| !choice.iter().any(&is_available);
+        let unmet = |step: StepId| self.graph.needs[step].iter().filter(is_unmet).flatten().copied();
+        reach([target], unmet, |id| {
+            let step = &self.config.steps[id];
+            !step.traits.overwrites_memory && !step.events.is_empty() && !self.is_removed_by_tag_filter(id)
+        })
+    }
+
+    /// True if a route may queue `step` as a dependent of its target. A handler runs only if it is named.
+    pub(crate) fn may_follow_target(&self, step: StepId, event: Option<Event>) -> bool {
+        let is_handler = self.routed_only.contains(&step) && !self.selected.contains(&step);
+        !is_handler && self.accepts_event(step, event) && self.accepts_tags(step)
     }
 
     /// True if `step` is built in, and the user neither named it nor chose a dependent step of the same type.
@@ -275,9 +291,9 @@ impl Plan {
     /// Returns sentences that tell the user why steps they may expect do not run.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
-        let by_tags: Vec<_> = self.left_out().filter(|(_, reason)| **reason == LeftOut::Tags).collect();
-        if !by_tags.is_empty() {
-            let names: Vec<_> = by_tags.iter().map(|(step, _)| step.name.as_str()).collect();
+        let by_tags = self.left_out().filter(|(_, reason)| **reason == LeftOut::Tags);
+        let names: Vec<_> = by_tags.map(|(step, _)| step.name.as_str()).collect();
+        if !names.is_empty() {
             let mut note = format!("Left out by their tags: {}.", names.join(", "));
             if let (None, Some(advice)) = (&self.tags, self.advice.for_tagged_steps) {
                 note = format!("{note} {advice}");

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::task::JoinHandle;
 use tracing::Instrument;
@@ -49,32 +50,20 @@ pub trait Reporter: Send {
     async fn finish(&mut self, result: &RunResult) -> Result<(), ReportError>;
 }
 
+#[derive(Clone)]
 enum Notification {
     Event(RunEvent),
     Finish(Arc<RunResult>),
 }
 
-/// Sends events to every reporter.
-#[derive(Clone)]
-pub(crate) struct Broadcast(Vec<UnboundedSender<Notification>>);
-
-impl Broadcast {
-    pub(crate) fn send(&self, event: &RunEvent) {
-        for sender in &self.0 {
-            // Sending fails only if the reporter has panicked, and `Reporters::finish` reports that.
-            let _ = sender.send(Notification::Event(event.clone()));
-        }
-    }
-}
-
 /// The reporters of one run, each in its own task.
 pub(crate) struct Reporters {
-    pub(crate) broadcast: Broadcast,
-    tasks: Vec<JoinHandle<Result<(), ReportError>>>,
+    senders: Vec<UnboundedSender<Notification>>,
+    tasks: Mutex<Vec<JoinHandle<Result<(), ReportError>>>>,
 }
 
 impl Reporters {
-    pub(crate) fn spawn(reporters: Vec<Box<dyn Reporter>>) -> Self {
+    pub fn spawn(reporters: Vec<Box<dyn Reporter>>) -> Self {
         let listen = |mut reporter: Box<dyn Reporter>| {
             let (sender, mut notifications) = unbounded_channel();
             let work = async move {
@@ -90,17 +79,26 @@ impl Reporters {
             (sender, tokio::spawn(work.in_current_span()))
         };
         let (senders, tasks) = reporters.into_iter().map(listen).unzip();
-        Self { broadcast: Broadcast(senders), tasks }
+        Self { senders, tasks: Mutex::new(tasks) }
+    }
+
+    pub fn send(&self, event: RunEvent) {
+        self.notify(Notification::Event(event));
+    }
+
+    fn notify(&self, notification: Notification) {
+        for sender in &self.senders {
+            // Sending fails only if the reporter has panicked, and `finish` reports that.
+            let _ = sender.send(notification.clone());
+        }
     }
 
     /// Sends the result to every reporter and waits for all of them. Returns their errors.
-    pub(crate) async fn finish(self, result: &RunResult) -> Vec<String> {
-        let result = Arc::new(result.clone());
-        for sender in &self.broadcast.0 {
-            let _ = sender.send(Notification::Finish(result.clone()));
-        }
+    pub async fn finish(&self, result: &RunResult) -> Vec<String> {
+        self.notify(Notification::Finish(Arc::new(result.clone())));
+        let tasks = std::mem::take(&mut *self.tasks.lock());
         let mut errors = Vec::new();
-        for task in self.tasks {
+        for task in tasks {
             if let Err(error) = task.await.unwrap_or_else(|panic| Err(panic.into())) {
                 errors.push(error.to_string());
             }

@@ -14,7 +14,7 @@ use visor_host::Redactor;
 use crate::{CancelReason, Outcome, SkipReason};
 
 /// The result of a step's latest run. For a mapped step, it covers all of the items.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct StepResult {
     /// The step's key in `steps`.
     pub name: String,
@@ -62,28 +62,8 @@ pub struct StepResult {
 impl StepResult {
     /// Returns a result that has an outcome and nothing else.
     pub fn bare(name: &str, group: &str, outcome: Outcome) -> Self {
-        Self {
-            name: name.to_owned(),
-            group: group.to_owned(),
-            completeness: outcome.completeness(),
-            outcome,
-            tolerated: false,
-            output: None,
-            content: String::new(),
-            findings: Vec::new(),
-            held: Vec::new(),
-            resolved: BTreeMap::new(),
-            suppressed: 0,
-            usage: None,
-            reviewer: None,
-            is_incremental: false,
-            rejected_by: None,
-            dropped: Vec::new(),
-            coverage: None,
-            problems: Vec::new(),
-            duration: Duration::ZERO,
-            extra: Map::new(),
-        }
+        let completeness = outcome.completeness();
+        Self { name: name.to_owned(), group: group.to_owned(), outcome, completeness, ..Self::default() }
     }
 
     /// Returns the findings and the problems together, as JSON output and expressions list them.

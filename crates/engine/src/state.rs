@@ -15,7 +15,7 @@ use visor_host::Environment;
 use crate::context::FileVariables;
 use crate::graph::StepId;
 use crate::journal::Journal;
-use crate::reporter::Broadcast;
+use crate::reporter::Reporters;
 use crate::{Engine, Failure, LogLevel, Memory, Plan, Provider, Run, RunEvent};
 
 fn next_id() -> u64 {
@@ -28,7 +28,7 @@ pub(crate) struct SharedState {
     pub id: u64,
     pub engine: Engine,
     pub run: Run,
-    pub broadcast: Broadcast,
+    pub reporters: Reporters,
     pub parallelism: usize,
     /// Limits the steps of all workflows together to `parallelism`. Each scheduler limits only its own steps.
     pub slots: Arc<Semaphore>,
@@ -43,7 +43,7 @@ pub(crate) struct SharedState {
 }
 
 impl SharedState {
-    pub fn new(mut engine: Engine, run: Run, broadcast: Broadcast) -> Self {
+    pub fn new(mut engine: Engine, run: Run, reporters: Reporters) -> Self {
         if let Some(limits) = run.plan.config().limits.of_expressions() {
             engine.evaluator = engine.evaluator.with_limits(limits);
         }
@@ -53,7 +53,7 @@ impl SharedState {
             id: next_id(),
             engine,
             run,
-            broadcast,
+            reporters,
             parallelism,
             slots: Arc::new(Semaphore::new(parallelism)),
             was_change_reviewed: AtomicBool::new(false),
@@ -66,7 +66,7 @@ impl SharedState {
     }
 
     pub fn log(&self, step: Option<String>, level: LogLevel, text: &str) {
-        self.broadcast.send(&RunEvent::Log { step, level, text: self.engine.redactor.redact(text) });
+        self.reporters.send(RunEvent::Log { step, level, text: self.engine.redactor.redact(text) });
     }
 
     pub fn note(&self, text: &str) {
@@ -100,13 +100,6 @@ pub(crate) struct WorkflowState {
 }
 
 impl WorkflowState {
-    pub fn top(shared: Arc<SharedState>) -> Self {
-        let declared = shared.run.plan.config().inputs.iter();
-        let defaults = declared.filter_map(|input| Some((input.name.clone(), input.default.clone()?)));
-        let inputs = defaults.chain(shared.run.options.inputs.clone()).collect();
-        Self::new(shared.clone(), shared.run.plan.clone(), inputs)
-    }
-
     pub fn new(shared: Arc<SharedState>, plan: Plan, inputs: Map<String, Value>) -> Self {
         let config = plan.config();
         let (memory, load_error) = Memory::open(&config.memory, &shared.run.start_dir);
@@ -145,7 +138,7 @@ impl WorkflowState {
     /// top workflow's steps.
     pub fn announce(&self, event: impl FnOnce() -> RunEvent) {
         if self.callers.is_empty() {
-            self.shared.broadcast.send(&event());
+            self.shared.reporters.send(event());
         }
     }
 

@@ -15,7 +15,7 @@ const CSV_HEADER: [&str; 4] = ["namespace", "key", "value", "type"];
 pub(super) type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 pub(super) struct MemoryFile {
-    path: PathBuf,
+    pub path: PathBuf,
     format: MemoryFormat,
     /// What the file held when this run last read or wrote it.
     known: Option<Vec<u8>>,
@@ -54,11 +54,7 @@ impl MemoryFile {
         names.map(|name| self.path.with_added_extension(name)).find(|path| !path.exists()).unwrap_or_default()
     }
 
-    pub(super) fn save(&mut self, namespaces: &Namespaces) -> Result<(), MemoryError> {
-        self.write(namespaces).map_err(|cause| MemoryError::Unwritable { path: self.path.clone(), cause })
-    }
-
-    fn write(&mut self, namespaces: &Namespaces) -> Result<(), Cause> {
+    pub(super) fn save(&mut self, namespaces: &Namespaces) -> Result<(), Cause> {
         if self.damaged {
             fs::rename(&self.path, self.backup_path())?;
             self.damaged = false;

@@ -7,7 +7,6 @@
 mod file;
 mod lock;
 mod store;
-mod update;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -24,7 +23,6 @@ use visor_config::{MemoryConfig, MemoryStorage};
 use self::file::{Cause, MemoryFile};
 use self::lock::FileLock;
 use self::store::MemoryStore;
-use self::update::{KeyChange, MemoryUpdate};
 
 /// How long a run keeps the file locked after a turn, so that quick turns of many items share one save.
 const RELEASE_DELAY: Duration = Duration::from_millis(20);
@@ -44,7 +42,7 @@ pub enum MemoryError {
     #[error("cannot save memory to {path}: another run is using it")]
     InUse { path: PathBuf },
     #[error("cannot add {amount} to `{key}`, which is {current}: both must be numbers")]
-    NotANumber { key: String, amount: String, current: String },
+    NotANumber { key: String, amount: String, current: Value },
     #[error("another run changed the memory file, and now Visor {0}")]
     Conflict(Box<Self>),
     #[error("memory.{method} needs a key")]
@@ -170,10 +168,14 @@ impl Memory {
         store.namespaces.get(namespace.unwrap_or(&self.default_namespace)).map(read).unwrap_or_default()
     }
 
-    /// Changes one key. Only an increment can fail, so the other callers ignore the result.
-    fn change(&self, key: &str, change: KeyChange, namespace: Option<&str>) -> Result<Value, MemoryError> {
-        let namespace = namespace.unwrap_or(&self.default_namespace).to_owned();
-        self.store.lock().update(MemoryUpdate::Key { namespace, key: key.to_owned(), change })
+    /// Changes the values of a namespace. Only an increment can fail, so the other callers ignore the result.
+    fn change<T>(
+        &self,
+        namespace: Option<&str>,
+        change: impl Fn(&mut Map<String, Value>) -> Result<T, MemoryError> + Send + 'static,
+    ) -> Result<T, MemoryError> {
+        let name = namespace.unwrap_or(&self.default_namespace).to_owned();
+        self.store.lock().update(move |namespaces| change(namespaces.entry(name.clone()).or_default()))
     }
 
     /// Returns the value of `key`.
@@ -198,12 +200,20 @@ impl Memory {
 
     /// Sets `key` to `value`.
     pub fn set(&self, key: &str, value: Value, namespace: Option<&str>) {
-        _ = self.change(key, KeyChange::Set(value), namespace);
+        let key = key.to_owned();
+        _ = self.change(namespace, move |values| Ok(values.insert(key.clone(), value.clone())));
     }
 
     /// Adds `value` to the list at `key`. A single value that is already there becomes the first element.
     pub fn append(&self, key: &str, value: Value, namespace: Option<&str>) {
-        _ = self.change(key, KeyChange::Append(value), namespace);
+        let key = key.to_owned();
+        _ = self.change(namespace, move |values| {
+            match values.entry(&key).or_insert_with(|| Value::Array(Vec::new())) {
+                Value::Array(items) => items.push(value.clone()),
+                single => *single = Value::Array(vec![single.take(), value.clone()]),
+            }
+            Ok(())
+        });
     }
 
     /// Adds `amount`, or 1 if that is null, to the number at `key`. Returns the sum.
@@ -218,17 +228,44 @@ impl Memory {
             Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| amount.clone()),
             other => other.clone(),
         };
-        self.change(key, KeyChange::Increment(amount), namespace)
+        let key = key.to_owned();
+        self.change(namespace, move |values| {
+            let current = values.get(&key).cloned().unwrap_or(0.into());
+            let Some(sum) = sum(&current, &amount) else {
+                return Err(MemoryError::NotANumber {
+                    key: key.clone(),
+                    amount: amount.to_string(),
+                    current,
+                });
+            };
+            values.insert(key.clone(), sum.clone());
+            Ok(sum)
+        })
     }
 
     /// Removes `key`. Returns true if it was there.
     pub fn delete(&self, key: &str, namespace: Option<&str>) -> bool {
-        self.has(key, namespace)
-            && self.change(key, KeyChange::Delete, namespace).is_ok_and(|removed| removed == true)
+        if !self.has(key, namespace) {
+            return false;
+        }
+        let (name, key) = (namespace.unwrap_or(&self.default_namespace).to_owned(), key.to_owned());
+        let removed = self.store.lock().update(move |namespaces| {
+            Ok(namespaces.get_mut(&name).and_then(|values| values.shift_remove(&key)))
+        });
+        matches!(removed, Ok(Some(_)))
     }
 
     /// Empties `namespace`. Here `None` means every namespace.
     pub fn clear(&self, namespace: Option<&str>) {
-        _ = self.store.lock().update(MemoryUpdate::Clear(namespace.map(str::to_owned)));
+        let cleared = namespace.map(str::to_owned);
+        _ = self.store.lock().update(move |namespaces| {
+            namespaces.retain(|name, _| cleared.as_ref().is_some_and(|cleared| cleared != name));
+            Ok(())
+        });
     }
+}
+
+fn sum(a: &Value, b: &Value) -> Option<Value> {
+    let whole = a.as_i64().zip(b.as_i64()).and_then(|(a, b)| a.checked_add(b)).map(Value::from);
+    whole.or_else(|| Some((a.as_f64()? + b.as_f64()?).into()))
 }

@@ -2,8 +2,10 @@
 
 use super::file::MemoryFile;
 use super::lock::FileLock;
-use super::update::MemoryUpdate;
 use super::{MemoryError, Namespaces};
+
+/// A change to the memory. It is a function, so that it can be repeated on top of another run's save.
+type Update = Box<dyn Fn(&mut Namespaces) -> Result<(), MemoryError> + Send>;
 
 #[derive(Default)]
 pub(super) struct MemoryStore {
@@ -13,7 +15,7 @@ pub(super) struct MemoryStore {
     /// False under `auto_load: false`. A save then replaces the file with this run's own values.
     pub reloads_file: bool,
     /// The changes that are in `namespaces` but not yet in the file.
-    pub unsaved: Vec<MemoryUpdate>,
+    pub unsaved: Vec<Update>,
     /// Set if an unsaved change could not be repeated on top of what another run had saved.
     pub conflict: Option<MemoryError>,
     pub lock: Option<FileLock>,
@@ -22,10 +24,15 @@ pub(super) struct MemoryStore {
 }
 
 impl MemoryStore {
-    pub fn update(&mut self, update: MemoryUpdate) -> Result<serde_json::Value, MemoryError> {
-        let to_save = self.file.is_some().then(|| update.clone());
-        let value = update.apply(&mut self.namespaces)?;
-        self.unsaved.extend(to_save);
+    /// Makes a change now, and keeps it until it is saved.
+    pub fn update<T>(
+        &mut self,
+        update: impl Fn(&mut Namespaces) -> Result<T, MemoryError> + Send + 'static,
+    ) -> Result<T, MemoryError> {
+        let value = update(&mut self.namespaces)?;
+        if self.file.is_some() {
+            self.unsaved.push(Box::new(move |namespaces| update(namespaces).map(drop)));
+        }
         Ok(value)
     }
 
@@ -36,8 +43,8 @@ impl MemoryStore {
             && let Some(Ok(Some(namespaces))) = self.file.as_mut().map(MemoryFile::load)
         {
             self.namespaces = namespaces;
-            for update in self.unsaved.iter().cloned() {
-                if let Err(error) = update.apply(&mut self.namespaces) {
+            for update in &self.unsaved {
+                if let Err(error) = update(&mut self.namespaces) {
                     self.conflict = Some(MemoryError::Conflict(Box::new(error)));
                 }
             }
@@ -50,7 +57,8 @@ impl MemoryStore {
         if !self.unsaved.is_empty()
             && let Some(file) = &mut self.file
         {
-            file.save(&self.namespaces)?;
+            let saved = file.save(&self.namespaces);
+            saved.map_err(|cause| MemoryError::Unwritable { path: file.path.clone(), cause })?;
             self.unsaved.clear();
         }
         Ok(())

@@ -1,13 +1,15 @@
 //! Explains a plan: what runs and in which order, what a hook may add, and why the rest does not run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::fmt;
 
 use visor_config::{Event, Events, Step};
 
 use super::{LeftOut, Link, LinkAction, Plan};
 use crate::graph::StepId;
-use crate::scheduler::Rehearsal;
+use crate::scheduler::{
+    Effect, ResultSummary, Routes, Scheduler, SchedulerInput, SchedulerOptions, implied_waits,
+};
 
 /// How one step fits into a planned run.
 #[derive(Debug, Clone)]
@@ -83,13 +85,13 @@ impl Plan {
     /// Describes every step of the configuration. The planned steps come first, in the order in which they
     /// would start one at a time. Then come those that run on request, and then the rest, both in file order.
     pub fn outline(&self) -> Vec<Outlined<'_>> {
-        let Rehearsal { order, waits, routed } = Rehearsal::of(self);
+        let (order, routed) = (self.start_order(), self.reachable_by_routes());
         let steps = &self.config.steps;
         let name = |step: StepId| steps[step].name.as_str();
         let scheduled: BTreeSet<_> = order.iter().chain(routed.keys()).copied().collect();
         let links = scheduled.iter().flat_map(|&step| Link::all_of(&steps[step]));
         let called: BTreeSet<_> = links.filter(Link::is_direct_call).filter_map(|link| link.step()).collect();
-        let (list_origins, waits) = (self.list_origins(&scheduled), self.extra_waits(&waits));
+        let (list_origins, waits) = (self.list_origins(&scheduled), self.extra_waits());
 
         let mut outline = Vec::new();
         for id in order.into_iter().chain((0..steps.len()).filter(|step| !self.selected.contains(step))) {
@@ -109,7 +111,7 @@ impl Plan {
                 links: vec![],
             };
             if scheduled.contains(&id) {
-                for choice in self.graph.needs(id) {
+                for choice in &self.graph.needs[id] {
                     let members = choice.iter().filter(|member| scheduled.contains(member));
                     entry.after.push(members.copied().map(name).collect());
                 }
@@ -124,8 +126,62 @@ impl Plan {
         outline
     }
 
+    /// Runs the scheduler without executing any step, and returns the order in which the steps would start if
+    /// they ran one at a time, all of them passed, and no hook asked for anything.
+    fn start_order(&self) -> Vec<StepId> {
+        let options = SchedulerOptions { parallelism: 1, fail_fast: false, slotless: BTreeSet::new() };
+        let mut scheduler = Scheduler::new(self.clone(), options);
+        let mut order = Vec::new();
+        let mut inputs = VecDeque::from([SchedulerInput::Begin]);
+        while let Some(input) = inputs.pop_front() {
+            for effect in scheduler.advance(input) {
+                if let Effect::Start(job) = effect {
+                    order.push(job.id.step);
+                    let passed = ResultSummary { yielded_items: 1, ..ResultSummary::default() };
+                    inputs.push_back(SchedulerInput::Finished(job.id, passed));
+                } else if let Effect::Route { job, hook, .. } = effect {
+                    inputs.push_back(SchedulerInput::Routed(job.step, hook, Ok(Routes::default())));
+                }
+            }
+        }
+        order
+    }
+
+    /// Follows every route that names its target in the configuration, as if each of them were taken. Returns
+    /// the unselected steps that this starts, each with its route's target, which may be the step itself.
+    fn reachable_by_routes(&self) -> BTreeMap<StepId, StepId> {
+        // A step can lead to different steps under different events, so the search is over pairs of both.
+        let mut to_visit: Vec<_> = self.selected.iter().map(|&step| (step, None)).collect();
+        let mut seen: HashSet<_> = to_visit.iter().copied().collect();
+        let mut seen_targets = HashSet::new();
+        let mut seen_dependents = HashSet::new();
+        let mut reached = BTreeMap::new();
+        while let Some((step, event)) = to_visit.pop() {
+            for (target, goto_event) in self.route_targets(step) {
+                let event = goto_event.or(event);
+                if !seen_targets.insert((target, event)) {
+                    continue;
+                }
+                let needed = self.before_target(target, |step| self.selected.contains(step));
+                let dependents = self.graph.descendants_where(target, |step| {
+                    !seen_dependents.contains(&(step, event)) && self.may_follow_target(step, event)
+                });
+                seen_dependents.extend(dependents.iter().map(|&step| (step, event)));
+                reached.insert(target, target);
+                for other in needed.into_iter().chain(dependents).chain([target]) {
+                    reached.entry(other).or_insert(target);
+                    if seen.insert((other, event)) {
+                        to_visit.push((other, event));
+                    }
+                }
+            }
+        }
+        reached.retain(|step, _| !self.selected.contains(step));
+        reached
+    }
+
     /// Returns the steps that the routes of `step` name, each with the `goto_event` of its jump.
-    pub(crate) fn route_targets(&self, step: StepId) -> impl Iterator<Item = (StepId, Option<Event>)> {
+    fn route_targets(&self, step: StepId) -> impl Iterator<Item = (StepId, Option<Event>)> {
         let links = Link::all_of(&self.config.steps[step]).into_iter();
         links.filter(|link| !link.is_direct_call()).filter_map(|link| {
             let event = if let LinkAction::Goto { event, .. } = link.action { event } else { None };
@@ -133,8 +189,9 @@ impl Plan {
         })
     }
 
-    /// Reduces each step's `waits` to the steps that are selected and that it does not already depend on.
-    fn extra_waits(&self, waits: &[Vec<StepId>]) -> Vec<Vec<StepId>> {
+    /// Returns, for each step, the selected steps that it waits for and does not depend on, even indirectly.
+    fn extra_waits(&self) -> Vec<Vec<StepId>> {
+        let waits = implied_waits(self);
         let mut pairs = Vec::new();
         for (step, others) in waits.iter().enumerate() {
             pairs.extend(others.iter().filter(|it| self.selected.contains(it)).map(|&other| (step, other)));
@@ -147,7 +204,7 @@ impl Plan {
     /// Returns, for each step that yields a list or maps over one, the `forEach` step that began the list.
     fn list_origins(&self, scheduled: &BTreeSet<StepId>) -> Vec<Option<StepId>> {
         let mut origins = vec![None; self.config.steps.len()];
-        for id in self.graph.sorted().into_iter().filter(|step| scheduled.contains(step)) {
+        for &id in self.graph.order.iter().filter(|step| scheduled.contains(step)) {
             let inherited = self.mappable_dependencies(id).find_map(|dependency| origins[dependency]);
             origins[id] = inherited.or(self.config.steps[id].for_each.then_some(id));
         }
@@ -156,23 +213,21 @@ impl Plan {
 
     fn omission(&self, id: StepId) -> Omission<'_> {
         let step = &self.config.steps[id];
-        let reason =
-            self.left_out.binary_search_by_key(&id, |(step, _)| *step).map(|at| &self.left_out[at].1);
-        match (reason, &self.tags) {
-            (Err(_), _) if self.named.is_empty() && self.routed_only.contains(&id) => Omission::NotRouted,
-            (Err(_), _) => Omission::NotNamed,
-            (Ok(LeftOut::Event), _) => match &step.events {
+        match (self.left_out.get(&id), &self.tags) {
+            (None, _) if self.named.is_empty() && self.routed_only.contains(&id) => Omission::NotRouted,
+            (None, _) => Omission::NotNamed,
+            (Some(LeftOut::Event), _) => match &step.events {
                 Events::Only(events) if !events.is_empty() => Omission::Event(events),
                 _ => Omission::SwitchedOff,
             },
-            (Ok(LeftOut::Tags), None) => Omission::Tagged(&step.tags),
-            (Ok(LeftOut::Tags), Some(filter)) => {
+            (Some(LeftOut::Tags), None) => Omission::Tagged(&step.tags),
+            (Some(LeftOut::Tags), Some(filter)) => {
                 match step.tags.iter().find(|tag| filter.exclude.contains(tag)) {
                     Some(tag) => Omission::ExcludedTag(tag),
                     None => Omission::NoIncludedTag(&step.tags),
                 }
             }
-            (Ok(LeftOut::Dependency(_)), _) => {
+            (Some(LeftOut::Dependency(_)), _) => {
                 let missing = self.unmet_choice(id).into_iter().flatten();
                 Omission::Dependency(missing.map(|&member| self.config.steps[member].name.as_str()).collect())
             }

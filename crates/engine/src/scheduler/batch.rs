@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use super::state::{ItemList, LastRun, OnFinish, QueuedRun, StepActivity};
-use super::{Effect, JobId, JobOrder, Obstacle, ResultSummary, RouteHook, RouteParams, Scheduler};
+use super::{Effect, JobId, JobOrder, Obstacle, ResultSummary, RouteHook, Scheduler};
 use crate::graph::StepId;
 use crate::{CancelReason, Failure, FailureKind, Outcome, SkipReason};
 
@@ -44,7 +44,7 @@ impl Scheduler {
                 return self.end_without_jobs(step, Outcome::Skipped(reason), Some(list));
             }
         }
-        let mut results = vec![Outcome::Passed.into(); waiting.len()];
+        let mut results = vec![ResultSummary::default(); waiting.len()];
         if let (Some(retried), Some(earlier)) = (&run.retry, self.reusable_results(step)) {
             waiting = retried.clone().into();
             results = earlier.to_vec();
@@ -82,12 +82,8 @@ impl Scheduler {
                 None => None,
             };
             let item_count = batch.source.map(|_| batch.results.len());
-            self.effects.push(Effect::Start(JobOrder {
-                id,
-                params: batch.run.params.clone(),
-                item_count,
-                obstacle,
-            }));
+            let params = batch.run.params.clone();
+            self.effects.push(Effect::Start(JobOrder { id, params, item_count, obstacle }));
             batch.running += 1;
         }
         if batch.running == 0 {
@@ -143,8 +139,7 @@ impl Scheduler {
 
         let inputs_version = self.inputs_version(step);
         let state = &mut self.states[step];
-        let QueuedRun { params, handles_failure_of, .. } = run;
-        state.last = Some(LastRun { summary, params, handles_failure_of, list, inputs_version });
+        state.last = Some(LastRun { summary, run, list, inputs_version });
         if may_route && has_on_finish && state.on_finish != OnFinish::Evaluating {
             state.on_finish = OnFinish::AwaitingDependents;
         }
@@ -167,10 +162,9 @@ impl Scheduler {
     }
 
     pub(super) fn end_without_jobs(&mut self, step: StepId, outcome: Outcome, list: Option<ItemList>) {
-        let (summary, params) = (outcome.clone().into(), RouteParams::default());
+        let (summary, run) = (outcome.clone().into(), QueuedRun::default());
         let inputs_version = self.inputs_version(step);
-        self.states[step].last =
-            Some(LastRun { summary, params, handles_failure_of: None, list, inputs_version });
+        self.states[step].last = Some(LastRun { summary, run, list, inputs_version });
         self.effects.push(Effect::Record { step, outcome });
     }
 }

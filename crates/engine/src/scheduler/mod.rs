@@ -8,7 +8,6 @@ mod agenda;
 mod batch;
 mod protocol;
 mod readiness;
-mod rehearsal;
 mod routing;
 mod state;
 #[cfg(test)]
@@ -20,7 +19,7 @@ use visor_config::Step;
 
 use self::agenda::Agenda;
 pub(crate) use self::protocol::*;
-pub(crate) use self::rehearsal::Rehearsal;
+pub(crate) use self::readiness::implied_waits;
 use self::state::{OnFinish, QueuedRun, StepActivity, StepState};
 use crate::graph::StepId;
 use crate::{CancelReason, Outcome, Plan};
@@ -56,7 +55,7 @@ impl Scheduler {
     pub fn new(plan: Plan, options: SchedulerOptions) -> Self {
         let state = |waits_for| StepState { waits_for, ..StepState::default() };
         let mut scheduler = Self {
-            states: readiness::implied_waits(&plan).into_iter().map(state).collect(),
+            states: implied_waits(&plan).into_iter().map(state).collect(),
             plan,
             options,
             unfinished: BTreeSet::new(),

@@ -55,7 +55,7 @@ pub(crate) enum Obstacle {
 }
 
 /// The parts of a job's result, or of a batch's, that the scheduler bases its decisions on.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct ResultSummary {
     pub outcome: Outcome,
     /// True if it failed, and `continue_on_failure` lets the run pass anyway.
@@ -71,8 +71,7 @@ pub(crate) struct ResultSummary {
 
 impl From<Outcome> for ResultSummary {
     fn from(outcome: Outcome) -> Self {
-        let takes_on_fail = outcome.failure().is_some();
-        Self { takes_on_fail, outcome, tolerated: false, completeness: Default::default(), yielded_items: 0 }
+        Self { takes_on_fail: outcome.failure().is_some(), outcome, ..Self::default() }
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{Outcome, Plan, SkipReason};
 ///
 /// A step that counts the whole run's findings waits for every step, except other such steps and their
 /// dependents. Any other step waits for the steps whose outputs it reads, if those have a smaller depth.
-pub(super) fn implied_waits(plan: &Plan) -> Vec<Vec<StepId>> {
+pub(crate) fn implied_waits(plan: &Plan) -> Vec<Vec<StepId>> {
     let steps = &plan.config().steps;
     let counters: Vec<_> = (0..steps.len()).filter(|&step| counts_whole_run(&steps[step])).collect();
     let mut run_last: BTreeSet<_> = counters.iter().copied().collect();
@@ -27,7 +27,7 @@ pub(super) fn implied_waits(plan: &Plan) -> Vec<Vec<StepId>> {
             return (0..steps.len()).filter(|other| !run_last.contains(other)).collect();
         }
         let read = steps[step].reads_outputs_of.iter().filter_map(|name| steps.get_index_of(name));
-        read.filter(|&other| plan.graph.depth(other) < plan.graph.depth(step)).collect()
+        read.filter(|&other| plan.graph.depths[other] < plan.graph.depths[step]).collect()
     };
     (0..steps.len()).map(waits_of).collect()
 }
@@ -77,7 +77,7 @@ impl Scheduler {
         run: &QueuedRun,
         item: Option<usize>,
     ) -> Option<SkipReason> {
-        let choices = self.plan.graph.needs(step).iter();
+        let choices = self.plan.graph.needs[step].iter();
         let reasons = choices.filter_map(|choice| self.unmet_choice(choice, run, item));
         best_reason(reasons.chain(self.unreliable_count(step)))
     }

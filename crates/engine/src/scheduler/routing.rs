@@ -15,7 +15,7 @@ impl Scheduler {
     pub(super) fn request_hook(&mut self, step: StepId, hook: RouteHook) {
         let state = &self.states[step];
         let attempt = state.counts.values().map(|counts| counts.runs).max().unwrap_or(1);
-        let params = state.last.as_ref().map(|last| last.params.clone()).unwrap_or_default();
+        let params = state.last.as_ref().map(|last| last.run.params.clone()).unwrap_or_default();
         let job = JobId { step, item: None, attempt };
         self.effects.push(Effect::Route { job, hook, params, jumps: self.jumps });
     }
@@ -64,7 +64,7 @@ impl Scheduler {
         let mut queued = BTreeSet::new();
         // The targets that a retry of `step`, or the jump of its `on_finish`, has to wait for.
         let mut awaited = Vec::new();
-        let event = self.states[step].last.as_ref().and_then(|last| last.params.event);
+        let event = self.states[step].last.as_ref().and_then(|last| last.run.params.event);
         for (target, args) in routes.run {
             if !self.spend_loop(step, target) {
                 break;
@@ -152,9 +152,7 @@ impl Scheduler {
             let has_result = self.states[step].summary().is_some_and(|summary| is_usable(&summary.outcome));
             has_result || run.handles_failure_of == Some(step) || !self.states[step].is_idle()
         };
-        let is_met = |choice: &[StepId]| choice.iter().any(is_available);
-        let mut needed =
-            self.plan.graph.prerequisites(target, is_met, |step| self.may_run_before_target(step));
+        let mut needed = self.plan.before_target(target, is_available);
         for &step in needed.iter().chain(&self.steps_after_target(target, event)) {
             self.enqueue(step, QueuedRun::under(event));
         }
@@ -163,24 +161,8 @@ impl Scheduler {
         needed
     }
 
-    /// True if a route may queue `step` as a dependency of its target. A step that overwrites a value in
-    /// memory is never queued this way, because it would undo what a loop has stored there.
-    pub(super) fn may_run_before_target(&self, step: StepId) -> bool {
-        let config = self.step(step);
-        !config.traits.overwrites_memory
-            && !config.events.is_empty()
-            && !self.plan.is_removed_by_tag_filter(step)
-    }
-
-    /// True if a route may queue `step` as a dependent of its target.
-    pub(super) fn may_run_after_target(&self, step: StepId, event: Option<Event>) -> bool {
-        self.plan.accepts_event(step, event)
-            && self.plan.accepts_tags(step)
-            && !self.plan.is_routed_only(step)
-    }
-
     fn steps_after_target(&self, target: StepId, event: Option<Event>) -> BTreeSet<StepId> {
-        self.plan.graph.descendants_where(target, |step| self.may_run_after_target(step, event))
+        self.plan.graph.descendants_where(target, |step| self.plan.may_follow_target(step, event))
     }
 
     /// After a jump, skips the dependents of `from` that neither lead to `to` nor follow from it. A step that
@@ -245,9 +227,9 @@ impl Scheduler {
     ) {
         let Some(last) = &self.states[step].last else { return };
         let run = QueuedRun {
-            params: last.params.clone(),
+            params: last.run.params.clone(),
             is_route_target: true,
-            handles_failure_of: last.handles_failure_of,
+            handles_failure_of: last.run.handles_failure_of,
             maps_over: if let Some(ItemList::Mapped { source, .. }) = last.list {
                 Some(source)
             } else {

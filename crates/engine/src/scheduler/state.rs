@@ -78,8 +78,7 @@ pub(super) enum OnFinish {
 #[derive(Debug)]
 pub(super) struct LastRun {
     pub summary: ResultSummary,
-    pub params: RouteParams,
-    pub handles_failure_of: Option<StepId>,
+    pub run: QueuedRun,
     pub list: Option<ItemList>,
     /// The total number of starts of the step's dependencies. If that grows, the step has new inputs.
     pub inputs_version: u64,
