@@ -15,13 +15,13 @@ use crate::scheduler::{Effect, JobOrder, Scheduler, SchedulerInput, SchedulerOpt
 use crate::state::WorkflowState;
 use crate::{Failure, Job, RunEvent, spans};
 
-struct Driver {
-    workflow: Arc<WorkflowState>,
+struct Driver<'a> {
+    workflow: &'a Arc<WorkflowState>,
     /// The jobs, hooks and timers. Each ends with what the scheduler must be told.
     tasks: JoinSet<SchedulerInput>,
     batches: HashMap<StepId, Arc<RunningBatch>>,
     /// Fires when the run is cancelled. It ends hooks directly; jobs are cancelled through the scheduler.
-    cancel: CancellationToken,
+    cancel: &'a CancellationToken,
 }
 
 /// Runs the workflow's plan to its end. Returns true if `cancel` cut it short.
@@ -34,12 +34,7 @@ pub(crate) async fn drive(workflow: &Arc<WorkflowState>, cancel: &CancellationTo
         slotless: (0..config.steps.len()).filter(only_waits).collect(),
     };
     let mut scheduler = Scheduler::new(workflow.plan.clone(), options);
-    let mut driver = Driver {
-        workflow: workflow.clone(),
-        tasks: JoinSet::new(),
-        batches: HashMap::new(),
-        cancel: cancel.clone(),
-    };
+    let mut driver = Driver { workflow, tasks: JoinSet::new(), batches: HashMap::new(), cancel };
     let mut interrupted = cancel.is_cancelled();
     let mut input = if interrupted { SchedulerInput::Cancel } else { SchedulerInput::Begin };
     loop {
@@ -67,7 +62,7 @@ pub(crate) async fn drive(workflow: &Arc<WorkflowState>, cancel: &CancellationTo
     }
 }
 
-impl Driver {
+impl Driver<'_> {
     async fn apply(&mut self, effect: Effect) {
         match effect {
             Effect::Start(order) => self.start(order),
@@ -106,7 +101,7 @@ impl Driver {
         self.tasks.spawn(async move {
             let work = execution::execute(&job, obstacle, &batch).instrument(span.clone());
             let FinishedJob { result, summary, inner_outputs } =
-                catch_panic(work).await.unwrap_or_else(|failure| FinishedJob::failed(&job, failure));
+                catch_panic(work).await.unwrap_or_else(|failure| execution::failed_job(&job, failure));
             spans::end_step(&span, &result);
             if batch.item_count.is_some() {
                 job.workflow.announce(|| RunEvent::ItemFinished { step: result.name.clone() });
@@ -119,7 +114,7 @@ impl Driver {
     /// Saves the memory when a step or a hook has ended. Saving after every change would rewrite the file
     /// once for each item of a long list.
     async fn save_memory(&self, step: StepId) {
-        if let Err(error) = self.workflow.memory.save(&self.cancel).await {
+        if let Err(error) = self.workflow.memory.save(self.cancel).await {
             self.workflow.add_late_failure(step, Failure::execution("memory/error", error.to_string()));
         }
     }

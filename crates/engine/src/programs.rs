@@ -1,7 +1,6 @@
 //! Says whether steps may run programs and where, and makes and removes the workspace that they run in.
 
 use std::error::Error;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use visor_change::Workspace;
@@ -64,12 +63,6 @@ impl SharedState {
             self.note(&text);
         }
         Ok(Arc::new(workspace))
-    }
-
-    /// Returns the top directory of the project's copy, if a workspace has been made.
-    pub async fn workspace_project(&self) -> Option<PathBuf> {
-        let workspace = self.workspace.lock().await.clone()?.ok()?;
-        Some(workspace.project().to_owned())
     }
 
     /// Removes the workspace, unless it is to be kept. Returns a note if it was kept, or if edits were lost.

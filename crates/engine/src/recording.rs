@@ -96,11 +96,8 @@ impl WorkflowState {
         let mut result = self.bare_result(step, summary.outcome.clone());
         result.tolerated = summary.tolerated;
         let result = self.complete(step, with_items(result, &items));
-        self.publish(
-            step,
-            JournalRecord::new(result, RecordedItems::Mapped(items), IndexMap::new()),
-            history,
-        );
+        let record = JournalRecord::new(result, RecordedItems::Mapped(items), IndexMap::new());
+        self.publish(step, record, history);
     }
 
     /// Adds a failure that happened after the step's result was recorded, for example in one of its hooks.

@@ -11,9 +11,11 @@ use crate::{Job, Memory, MemoryError};
 /// The methods of the `memory` object. The first four only read.
 const METHODS: [&str; 9] = ["get", "has", "list", "getAll", "set", "append", "increment", "delete", "clear"];
 
-/// Returns the `memory` object. Its methods use `namespace` when a call names none.
-pub(crate) fn memory_object(job: &Job, namespace: Option<String>) -> Data {
-    object(job, &METHODS, namespace)
+impl Job {
+    /// Returns a `memory` variable whose methods use `namespace` when a call names none.
+    pub fn memory_in(&self, namespace: Option<String>) -> Data {
+        object(self, &METHODS, namespace)
+    }
 }
 
 /// Returns the `memory` object without the methods that change it.

@@ -16,8 +16,7 @@ use visor_expr::{Context, Data, Filter, Object};
 use visor_host::Environment;
 
 pub(crate) use self::conditions::{after_run, after_step, before_step, for_routing, output_for_rules};
-pub(crate) use self::memory::memory_object;
-pub(crate) use self::outputs::{issues_json, visible_output, whole_results, yielded_output};
+pub(crate) use self::outputs::{issues_json, visible_output, yielded_output};
 pub(crate) use self::subject::FileVariables;
 use crate::{Job, LogLevel};
 
@@ -36,7 +35,7 @@ const VARIABLES: &[Variable] = &[
     ("outputs_history_stage", outputs::history),
     ("dependencies", outputs::dependencies),
     ("dependencyCount", |job| data(job.step().dependencies().count())),
-    ("memory", |job| memory_object(job, None)),
+    ("memory", |job| job.memory_in(None)),
     ("env", |job| environment(&job.env().filtered())),
     ("inputs", |job| job.workflow.inputs.clone().into()),
     ("args", |job| job.params.args.clone().map_or_else(|| data(json!({})), Data::from)),
@@ -52,17 +51,24 @@ const VARIABLES: &[Variable] = &[
     ("debug", |_| data(Value::Null)),
 ];
 
-/// Returns the variables and filters that every snippet and template of `job` has.
-pub(crate) fn for_job(job: &Job) -> Context {
-    let (for_variables, for_filters) = (job.clone(), job.clone());
-    let variables = LazyObject(variable_names, move |name: &str| variable(&for_variables, name));
-    let mut context = Context::new(Arc::new(variables))
-        .with_files(job.run().files.clone(), &job.run().dir)
-        .with_filters(Arc::new(move |name| filter(&for_filters, name)));
-    for (name, value) in &job.run().options.variables {
-        context = context.with(name, value.clone());
+impl Job {
+    /// Returns the variables of templates and snippets. Their `env` has no credentials.
+    pub fn context(&self) -> Context {
+        let (for_variables, for_filters) = (self.clone(), self.clone());
+        let variables = LazyObject(variable_names, move |name: &str| variable(&for_variables, name));
+        let mut context = Context::new(Arc::new(variables))
+            .with_files(self.run().files.clone(), &self.run().dir)
+            .with_filters(Arc::new(move |name| filter(&for_filters, name)));
+        for (name, value) in &self.run().options.variables {
+            context = context.with(name, value.clone());
+        }
+        context
     }
-    context
+
+    /// Returns the variables of templates and snippets, with the whole environment as `env`.
+    pub fn context_with_secrets(&self) -> Context {
+        self.context().with("env", environment(self.env()))
+    }
 }
 
 fn variable_names() -> Vec<String> {
@@ -82,7 +88,7 @@ fn filter(job: &Job, name: &str) -> Option<Filter> {
     memory::filter(job, name).or_else(|| permissions::filter(job, name)).or_else(|| chat::filter(job, name))
 }
 
-pub(crate) fn environment(env: &Environment) -> Data {
+fn environment(env: &Environment) -> Data {
     let (for_keys, env) = (env.clone(), env.clone());
     let keys = move || for_keys.iter().map(|(name, _)| name.to_owned()).collect();
     lazy_object(keys, move |name| env.get(name).map(data))

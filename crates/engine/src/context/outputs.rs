@@ -100,9 +100,12 @@ fn mapped_step_output(record: Arc<JournalRecord>) -> Data {
     lazy_object(|| KEYS.map(String::from).into(), get)
 }
 
-/// Returns each step's `issues`, `output` and `content`. The fields of the output can be read directly too.
-pub(crate) fn whole_results(job: &Job) -> Data {
-    job_object(job, |job| names_where(job, |_| true), whole_result)
+impl Job {
+    /// Returns an object with each finished step's `issues`, `output` and `content`, by step name. The fields
+    /// of the output can be read directly too.
+    pub fn results(&self) -> Data {
+        job_object(self, |job| names_where(job, |_| true), whole_result)
+    }
 }
 
 fn whole_result(job: &Job, name: &str) -> Option<Data> {

@@ -16,11 +16,11 @@ use crate::{
 };
 
 /// A job's result while it is being checked, and the failures found so far.
-pub(super) struct Assessment<'a> {
+struct Assessment<'a> {
     job: &'a Job,
     result: StepResult,
     /// The output before findings were taken out of it. If it is set, schemas and guarantees check this.
-    whole_output: Option<Arc<Value>>,
+    whole_output: Option<Value>,
     failures: Vec<Failure>,
     /// True if a failure condition held, even one that only warns.
     is_condition_met: bool,
@@ -29,35 +29,40 @@ pub(super) struct Assessment<'a> {
 /// Builds the job's result from what its provider `yielded`. `failure` is set if the provider failed.
 pub(super) async fn assess(job: &Job, yielded: StepOutput, failure: Option<Failure>) -> FinishedJob {
     let provider_succeeded = failure.is_none();
-    let yielded = findings::process(job, yielded, provider_succeeded).await;
-    let mut assessment = Assessment::new(job, failure);
-    let listed = (!yielded.findings.is_empty()).then(|| bullet_list(&yielded.findings));
-    assessment.result = StepResult {
-        output: yielded.output.map(Arc::new),
-        content: listed.or(yielded.content).unwrap_or_default(),
-        findings: yielded.findings,
-        resolved: yielded.resolved.unwrap_or_default(),
-        suppressed: yielded.suppressed,
-        dropped: yielded.dropped,
-        coverage: yielded.coverage,
-        completeness: yielded.completeness,
-        usage: yielded.usage,
-        reviewer: yielded.reviewer,
-        is_incremental: yielded.is_incremental,
-        extra: yielded.extra,
-        ..assessment.result
-    };
-    assessment.whole_output = yielded.whole.map(Arc::new);
+    let mut yielded = findings::process(job, yielded, provider_succeeded).await;
+    let inner_outputs = yielded.inner.drain(..).collect();
+    let mut assessment = Assessment::new(job, yielded, failure);
     if let Err(failure) = assessment.run_checks(provider_succeeded).await {
         assessment.failures.push(failure);
     }
-    FinishedJob { inner_outputs: yielded.inner.into_iter().collect(), ..assessment.finish() }
+    FinishedJob { inner_outputs, ..assessment.finish() }
+}
+
+/// Builds the result of a job that failed before its provider yielded anything.
+pub(crate) fn failed_job(job: &Job, failure: Failure) -> FinishedJob {
+    Assessment::new(job, StepOutput::default(), Some(failure)).finish()
 }
 
 impl<'a> Assessment<'a> {
-    pub fn new(job: &'a Job, failure: Option<Failure>) -> Self {
-        let result = job.workflow.bare_result(job.id.step, Outcome::Passed);
-        Self { job, result, whole_output: None, failures: Vec::from_iter(failure), is_condition_met: false }
+    fn new(job: &'a Job, yielded: StepOutput, failure: Option<Failure>) -> Self {
+        let listed = (!yielded.findings.is_empty()).then(|| bullet_list(&yielded.findings));
+        let result = StepResult {
+            output: yielded.output.map(Arc::new),
+            content: listed.or(yielded.content).unwrap_or_default(),
+            findings: yielded.findings,
+            resolved: yielded.resolved.unwrap_or_default(),
+            suppressed: yielded.suppressed,
+            dropped: yielded.dropped,
+            coverage: yielded.coverage,
+            completeness: yielded.completeness,
+            usage: yielded.usage,
+            reviewer: yielded.reviewer,
+            is_incremental: yielded.is_incremental,
+            extra: yielded.extra,
+            ..job.workflow.bare_result(job.id.step, Outcome::Passed)
+        };
+        let failures = Vec::from_iter(failure);
+        Self { job, result, whole_output: yielded.whole, failures, is_condition_met: false }
     }
 
     /// Collects a failure for each check that rejects the result. Returns an error if a check cannot run.
@@ -77,7 +82,7 @@ impl<'a> Assessment<'a> {
         if rules.is_empty() {
             return Ok(());
         }
-        let whole_list = self.whole_output.as_deref().filter(|whole| whole.is_array());
+        let whole_list = self.whole_output.as_ref().filter(|whole| whole.is_array());
         let output = context::output_for_rules(&self.result, self.result.output.as_deref().or(whole_list));
         let context = context::after_step(self.job, &self.result, output);
         for rule in rules {
@@ -129,7 +134,9 @@ impl<'a> Assessment<'a> {
                 Arc::new(serde_json::from_str(&text).map_err(|error| job.invalid_key("schema", &error))?)
             }
         };
-        let Some(output) = self.whole_output.as_ref().or(self.result.output.as_ref()) else { return Ok(()) };
+        let Some(output) = self.whole_output.as_ref().or(self.result.output.as_deref()) else {
+            return Ok(());
+        };
         let mismatch =
             schema::mismatch(&definition, output).map_err(|error| job.invalid_key("schema", &error))?;
         if let Some(mismatch) = mismatch {
@@ -141,8 +148,7 @@ impl<'a> Assessment<'a> {
 
     /// Returns the `output` that a `guarantee` sees: all that the step yielded, minus suppressed findings.
     fn output_for_guarantees(&self) -> Data {
-        let Some(whole) = &self.whole_output else { return context::visible_output(&self.result) };
-        let mut whole = Value::clone(whole);
+        let Some(mut whole) = self.whole_output.clone() else { return context::visible_output(&self.result) };
         if let Some(issues) = whole.get_mut("issues") {
             *issues = context::issues_json(&self.result);
         }
@@ -212,7 +218,7 @@ impl<'a> Assessment<'a> {
     }
 
     /// Decides the job's outcome, which is the first of its most serious failures if it has any.
-    pub fn finish(self) -> FinishedJob {
+    fn finish(self) -> FinishedJob {
         let Self { job, mut result, failures, is_condition_met, .. } = self;
         let step = job.step();
         let seriousness = |kind: FailureKind| (kind == FailureKind::Halt, kind.blocks_dependents());

@@ -16,8 +16,8 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use visor_expr::Data;
 
-pub(crate) use self::assessment::failure_as_issue;
-use self::assessment::{Assessment, assess};
+use self::assessment::assess;
+pub(crate) use self::assessment::{failed_job, failure_as_issue};
 pub use self::failure_rules::passes_conditions;
 pub(crate) use self::hooks::evaluate_hook;
 pub(crate) use self::invoke::{Slot, without_slot};
@@ -57,14 +57,9 @@ pub(crate) struct FinishedJob {
 
 impl FinishedJob {
     fn new(result: StepResult) -> Self {
-        let mut summary = ResultSummary::from(result.outcome.clone());
-        summary.tolerated = result.tolerated;
-        summary.completeness = result.completeness.clone();
+        let (tolerated, completeness) = (result.tolerated, result.completeness.clone());
+        let summary = ResultSummary { tolerated, completeness, ..result.outcome.clone().into() };
         Self { result, summary, inner_outputs: IndexMap::new() }
-    }
-
-    pub fn failed(job: &Job, failure: Failure) -> Self {
-        Assessment::new(job, Some(failure)).finish()
     }
 }
 
@@ -77,7 +72,7 @@ pub(crate) async fn execute(job: &Job, obstacle: Option<Obstacle>, batch: &Runni
         (Some(Ok(finished)), None) => finished,
         (Some(Ok(finished)), Some(_)) if finished.result.outcome == Outcome::Passed => finished,
         (Some(Err(StepError::Skipped(reason))), _) => not_run(Outcome::Skipped(reason)),
-        (Some(Err(StepError::Failed { failure, .. })), None) => FinishedJob::failed(job, failure),
+        (Some(Err(StepError::Failed { failure, .. })), None) => failed_job(job, failure),
         // A failure after a cancellation was probably caused by it, so the job counts as cancelled.
         (_, reason) => not_run(Outcome::Cancelled(reason.unwrap_or(CancelReason::Interrupted))),
     };

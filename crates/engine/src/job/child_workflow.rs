@@ -14,7 +14,7 @@ use crate::execution::without_slot;
 use crate::scheduler::JobId;
 use crate::state::WorkflowState;
 use crate::{
-    EventFilter, Failure, FailureKind, Job, LogLevel, Outcome, Plan, Roots, Selection, SkipReason, StepError,
+    EventFilter, Failure, FailureKind, Job, LogLevel, Plan, Roots, Selection, SkipReason, StepError,
     StepOutput, StepResult, WorkflowCaller, context, driver, remove_timestamp, schema,
 };
 
@@ -78,7 +78,7 @@ impl Job {
     }
 
     fn sum_of_child(&self, child: &WorkflowState, results: &[Arc<StepResult>]) -> StepOutput {
-        let mut sum = self.workflow.bare_result(self.id.step, Outcome::Passed).with_sum_of(results);
+        let mut sum = StepResult::default().with_sum_of(results);
         // A nested workflow that ran nothing does not make this one empty.
         sum.completeness.remove(Shortfall::EmptyWorkflow);
         if results.iter().all(|result| result.verdict() == Verdict::Skipped) {

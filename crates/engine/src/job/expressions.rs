@@ -2,31 +2,11 @@
 
 use serde_json::Value;
 use visor_config::{Syntax, Template};
-use visor_expr::{Context, Data, Evaluator};
+use visor_expr::{Context, Evaluator};
 
-use crate::{Failure, Job, context};
+use crate::{Failure, Job};
 
 impl Job {
-    /// Returns the variables of templates and snippets. Their `env` has no credentials.
-    pub fn context(&self) -> Context {
-        context::for_job(self)
-    }
-
-    /// Returns the variables of templates and snippets, with the whole environment as `env`.
-    pub fn context_with_secrets(&self) -> Context {
-        self.context().with("env", context::environment(self.env()))
-    }
-
-    /// Returns an object with each finished step's `issues`, `output` and `content`, by step name.
-    pub fn results(&self) -> Data {
-        context::whole_results(self)
-    }
-
-    /// Returns a `memory` variable whose methods use `namespace` when a call names none.
-    pub fn memory_in(&self, namespace: Option<String>) -> Data {
-        context::memory_object(self, namespace)
-    }
-
     /// Runs JavaScript and templates, within the configuration's limits.
     pub fn evaluator(&self) -> &Evaluator {
         &self.shared().engine.evaluator

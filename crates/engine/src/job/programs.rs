@@ -55,7 +55,8 @@ impl Job {
     /// original's, each with and without links resolved.
     pub async fn roots(&self) -> Vec<PathBuf> {
         let original = self.start_dir().ancestors().nth(self.run().depth()).map(Path::to_owned);
-        let roots = self.shared().workspace_project().await.into_iter().chain(original);
+        let workspace = self.shared().workspace.lock().await.clone().and_then(Result::ok);
+        let roots = workspace.map(|workspace| workspace.project().to_owned()).into_iter().chain(original);
         roots.flat_map(|root| visor_host::real_path(&root).into_iter().chain([root])).collect()
     }
 

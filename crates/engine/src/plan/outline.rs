@@ -102,25 +102,18 @@ impl Plan {
                 None => Participation::LeftOut(self.omission(id)),
             };
             let step = &steps[id];
-            let mut entry = Outlined {
-                step,
-                participation,
-                after: vec![],
-                waits_for: vec![],
-                items_of: None,
-                links: vec![],
-            };
+            let (mut after, mut waits_for, mut links) = (Vec::new(), Vec::new(), Vec::new());
             if scheduled.contains(&id) {
                 for choice in &self.graph.needs[id] {
                     let members = choice.iter().filter(|member| scheduled.contains(member));
-                    entry.after.push(members.copied().map(name).collect());
+                    after.push(members.copied().map(name).collect::<Vec<_>>());
                 }
-                entry.after.retain(|choice| !choice.is_empty());
-                entry.waits_for = waits[id].iter().copied().map(name).collect();
-                entry.items_of = list_origins[id].filter(|&origin| origin != id).map(name);
-                entry.links = Link::all_of(step);
+                after.retain(|choice| !choice.is_empty());
+                waits_for = waits[id].iter().copied().map(name).collect();
+                links = Link::all_of(step);
             }
-            outline.push(entry);
+            let items_of = list_origins[id].filter(|&origin| origin != id).map(name);
+            outline.push(Outlined { step, participation, after, waits_for, items_of, links });
         }
         outline.sort_by_key(|entry| matches!(entry.participation, Participation::LeftOut(_)));
         outline

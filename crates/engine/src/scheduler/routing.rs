@@ -100,9 +100,12 @@ impl Scheduler {
         }
         if hook == RouteHook::FinishRun {
             self.states[step].on_finish = OnFinish::AwaitingTargets(awaited);
-        } else if let Some((items, delay)) = retry {
+        } else if let Some((run, delay)) = retry {
             awaited.retain(|&target| target != step);
-            self.enqueue_retry(step, items, delay, awaited);
+            self.enqueue(step, QueuedRun { after: awaited, is_backing_off: !delay.is_zero(), ..run });
+            if !delay.is_zero() {
+                self.effects.push(Effect::Wake(step, delay));
+            }
         }
         queued
     }
@@ -189,9 +192,9 @@ impl Scheduler {
         }
     }
 
-    /// Counts a retry for each failed item of `step` that has one left. Returns those items, and the delay
-    /// before the retry. A step that is not mapped has the single item `None`.
-    fn spend_retry(&mut self, step: StepId) -> Option<(Vec<Option<usize>>, Duration)> {
+    /// Counts a retry for each failed item of `step` that has one left. Returns the run that repeats those
+    /// items, and the delay before it. A step that is not mapped has the single item `None`.
+    fn spend_retry(&mut self, step: StepId) -> Option<(QueuedRun, Duration)> {
         let config = self.step(step);
         let retry = config.on_fail.as_ref()?.retry.as_ref()?;
         let state = &self.states[step];
@@ -201,10 +204,13 @@ impl Scheduler {
             let is_final = kind == FailureKind::MaxRuns || (is_critical && kind.is_verdict());
             summary.takes_on_fail && !is_final && state.counts(item).retries < retry.max
         };
+        let last = state.last.as_ref()?;
+        let mut run = QueuedRun { is_route_target: true, maps_over: None, ..last.run.clone() };
         let mut retried = Vec::new();
-        if let Some(ItemList::Mapped { items, .. }) = state.list() {
+        if let Some(ItemList::Mapped { source, items }) = &last.list {
+            run.maps_over = Some(*source);
             retried.extend((0..items.len()).filter(|&index| may_retry(Some(index), &items[index])).map(Some));
-        } else if may_retry(None, state.summary()?) {
+        } else if may_retry(None, &last.summary) {
             retried.push(None);
         }
         let earlier_retries = retried.iter().map(|&item| state.counts(item).retries).max()?;
@@ -215,34 +221,7 @@ impl Scheduler {
         // Only `retry.max` can refuse a retry. Retrying a whole step still uses up some of
         // `routing.max_loops`, which leaves less for later routes. Retrying items does not.
         self.loops_spent = self.loops_spent.saturating_add(u32::from(retried == [None]));
-        Some((retried, delay))
-    }
-
-    fn enqueue_retry(
-        &mut self,
-        step: StepId,
-        items: Vec<Option<usize>>,
-        delay: Duration,
-        after: Vec<StepId>,
-    ) {
-        let Some(last) = &self.states[step].last else { return };
-        let run = QueuedRun {
-            params: last.run.params.clone(),
-            is_route_target: true,
-            handles_failure_of: last.run.handles_failure_of,
-            maps_over: if let Some(ItemList::Mapped { source, .. }) = last.list {
-                Some(source)
-            } else {
-                None
-            },
-            retry: Some(items),
-            after,
-            is_backing_off: !delay.is_zero(),
-        };
-        self.enqueue(step, run);
-        if !delay.is_zero() {
-            self.effects.push(Effect::Wake(step, delay));
-        }
+        Some((QueuedRun { retry: Some(retried), ..run }, delay))
     }
 
     /// Stops the run if fail-fast is on, and `step` has failed and will not run again. `handlers` still run.
