@@ -10,7 +10,6 @@ macro_rules! bundled {
     };
 }
 
-/// The text of the built-in configuration.
 pub const DEFAULT_CONFIG: &str = bundled!(".visor.yaml");
 
 /// The prompt for an `ai` step that has no prompt of its own and is not named after a built-in step.

@@ -19,7 +19,6 @@ use crate::{
 pub struct Key(KeyPath);
 
 impl Key {
-    /// Returns the path of the entry `name` in the mapping at this path.
     pub fn key(&self, name: &str) -> Self {
         Self(self.0.key(name))
     }
@@ -79,12 +78,12 @@ impl YamlFile {
 
     /// Notes an error about the key at `at`. `help` tells the user how to correct it.
     pub fn error(&mut self, at: &Key, message: impl Into<String>, help: impl Into<Option<String>>) {
-        self.notes.error(NoteSite::key(&self.document, at.0.clone()), message).help(help);
+        self.notes.error(NoteSite::value(&self.document, at.0.clone()).at_key(), message).help(help);
     }
 
     /// Notes a warning about the key at `at`. Warnings with the same text are shown as one.
     pub fn warning(&mut self, at: &Key, message: impl Into<String>, help: impl Into<Option<String>>) {
-        self.notes.warning(NoteSite::key(&self.document, at.0.clone()), message).help(help);
+        self.notes.warning(NoteSite::value(&self.document, at.0.clone()).at_key(), message).help(help);
     }
 
     /// Returns the warnings noted so far, or all diagnostics as a `LoadError` if any of them is an error.
@@ -96,6 +95,7 @@ impl YamlFile {
 
     /// Returns the line on which the key at `at` is written, counting from 1.
     pub fn line(&self, at: &Key) -> Option<usize> {
-        self.document.key_span(&at.0).map(|((line, _), _)| line)
+        let ((line, _), _) = self.document.find(&at.0)?.key;
+        Some(line)
     }
 }

@@ -21,6 +21,7 @@ mod suggest;
 #[cfg(test)]
 mod tests;
 
+pub use build::standalone::Standalone;
 pub use builtin::DEFAULT_CONFIG;
 pub use file::{Key, YamlFile};
 pub use loader::{Loaded, Loader, Origin, Source, Strictness};

@@ -1,7 +1,6 @@
 //! The entry point: finds a configuration, and takes it through every stage of loading.
 
 use std::{
-    fmt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -113,21 +112,14 @@ impl Loaded {
 }
 
 /// Where a configuration came from.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, strum::Display)]
 pub enum Origin {
     /// The configuration that is embedded in the binary.
+    #[strum(to_string = "the built-in configuration")]
     BuiltIn,
     /// A path from the repository's root, an absolute path, or the name of a [`Source::Text`].
+    #[strum(to_string = "{0}")]
     File(String),
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::BuiltIn => f.write_str("the built-in configuration"),
-            Self::File(name) => f.write_str(name),
-        }
-    }
 }
 
 impl Loader {
@@ -156,7 +148,8 @@ impl Loader {
         let building = tokio::task::spawn_blocking(move || loader.build(source, strictness));
         let panicked = |cause| LoadError::new(format!("loading the configuration failed: {cause}"));
         let (built, origin) = building.await.map_err(panicked)??;
-        let BuildOutput { config, tree, relocation, mut notes, snippets, .. } = built;
+        let BuildOutput { config, tree, relocation, mut notes, mut snippets, .. } = built;
+        snippets.retain(|snippet| snippet.needs_check(strictness));
         syntax::check(snippets, evaluator, &mut notes).await;
 
         let diagnostics = notes.finish(strictness);

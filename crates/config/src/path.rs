@@ -4,7 +4,6 @@ use std::fmt;
 
 use serde_json::Value;
 
-/// One part of a path: the key of a mapping, or the position in a list.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Segment {
     Key(String),
@@ -14,7 +13,7 @@ pub(crate) enum Segment {
 impl Segment {
     /// Returns the child of `value` that this segment names. A single value counts as the first item of a
     /// list.
-    fn follow<'a>(&self, value: &'a Value) -> Option<&'a Value> {
+    pub fn follow<'a>(&self, value: &'a Value) -> Option<&'a Value> {
         match self {
             Self::Key(key) => value.get(key),
             Self::Index(0) if !value.is_array() => Some(value),
@@ -23,15 +22,10 @@ impl Segment {
     }
 }
 
-/// The path of a value inside a document, such as `steps.lint.depends_on[1]`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct KeyPath(pub Vec<Segment>);
 
 impl KeyPath {
-    pub fn of(keys: &[&str]) -> Self {
-        Self(keys.iter().map(|key| Segment::Key((*key).into())).collect())
-    }
-
     pub fn key(&self, key: &str) -> Self {
         self.then(Segment::Key(key.into()))
     }

@@ -101,9 +101,7 @@ pub(crate) fn all<T: DeserializeOwned + Default>(value: &Value, path: &KeyPath) 
 
 /// Reads `value` as a `T`, and fails at the first mistake.
 pub(crate) fn value<T: DeserializeOwned>(value: &Value) -> Result<T, ValueError> {
-    let reader =
-        LenientReader { value, path: KeyPath::default(), left_out: &[], unknown: &RefCell::default() };
-    T::deserialize(reader)
+    T::deserialize(LenientReader::new(value, &RefCell::default()))
 }
 
 /// Reads what a `…_js` key's JavaScript returned, as leniently as the same setting is read from YAML.
@@ -134,12 +132,7 @@ pub(crate) fn keys_at<T: DeserializeOwned>(at: &[&str]) -> &'static [&'static st
     // Serde reveals a struct's keys only during a read, so this reads a mapping with an unknown key.
     let probe = at.iter().rfold(json!({ "": true }), |inner, key| json!({ *key: inner }));
     let unknown = RefCell::default();
-    _ = T::deserialize(LenientReader {
-        value: &probe,
-        path: KeyPath::default(),
-        left_out: &[],
-        unknown: &unknown,
-    });
+    _ = T::deserialize(LenientReader::new(&probe, &unknown));
     let innermost = unknown.into_inner().into_iter().find(|unknown| unknown.path.keys().len() > at.len());
     innermost.map_or(&[], |unknown| unknown.expected)
 }
@@ -154,7 +147,6 @@ pub(crate) fn items<'a>(
     items.iter().enumerate().filter(|(_, item)| !item.is_null()).map(move |(at, item)| (path.index(at), item))
 }
 
-/// Calls `visit` with every string in a value, and its path.
 pub(crate) fn each_string(value: &Value, path: &KeyPath, visit: &mut impl FnMut(&KeyPath, &str)) {
     match value {
         Value::String(text) => visit(path, text),
@@ -179,7 +171,6 @@ pub(crate) fn describe(value: &Value) -> String {
 }
 
 /// A serde deserializer for one value. It skips the parts that earlier attempts found invalid (`left_out`).
-#[derive(Clone)]
 struct LenientReader<'a> {
     value: &'a Value,
     path: KeyPath,
@@ -188,6 +179,10 @@ struct LenientReader<'a> {
 }
 
 impl<'a> LenientReader<'a> {
+    fn new(value: &'a Value, unknown: &'a RefCell<Vec<UnknownKey>>) -> Self {
+        Self { value, path: KeyPath::default(), left_out: &[], unknown }
+    }
+
     fn read<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, ValueError> {
         let path = self.path.clone();
         seed.deserialize(self).map_err(|mistake| ValueError { path: mistake.path.or(Some(path)), ..mistake })
@@ -265,8 +260,7 @@ impl<'de> Deserializer<'de> for LenientReader<'_> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ValueError> {
-        let items = self.value.as_array().map_or(std::slice::from_ref(self.value), Vec::as_slice);
-        let parts = items.iter().enumerate().filter_map(|(at, item)| self.part(item, self.path.index(at)));
+        let parts = items(self.value, &self.path).filter_map(|(path, item)| self.part(item, path));
         visitor.visit_seq(ListAccess(parts))
     }
 

@@ -28,7 +28,6 @@ pub(crate) fn is_typo_of(name: &str, meant: &str) -> bool {
         && strsim::osa_distance(&letters(name), &letters(meant)) <= (meant.len() + 1) / 6
 }
 
-/// Returns the help text "did you mean …?" if one of the candidates is close to `name`.
 pub(crate) fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
     nearest(name, candidates).map(|candidate| format!("did you mean `{candidate}`?"))
 }

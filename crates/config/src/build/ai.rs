@@ -1,14 +1,16 @@
 //! Builds an `ai` or `claude-code` step: its prompt, its options and the conversation that it continues.
 
+use std::sync::LazyLock;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Builder, inherit_entries, step::Written};
+use super::{Builder, inherit_entries};
 use crate::{
-    AiStep, ClaudeCode, Config, McpServer, ReviewConfig, SessionSource, Step, Template, Templated, builtin,
-    model::REVIEW_SCHEMA, parse_yaml, path::KeyPath, read,
+    AiStep, ClaudeCode, Config, DEFAULT_CONFIG, McpServer, ReviewConfig, SessionSource, Step, Template,
+    Templated, builtin, model::REVIEW_SCHEMA, parse_yaml, path::KeyPath, read, source::Written,
 };
 
 /// The keys of an `ai` step that have no field in [`AiStep`]: shortcuts for keys of the `ai` block, and keys
@@ -56,16 +58,16 @@ pub(super) fn review_over(base: &ReviewConfig, block: &Value) -> ReviewConfig {
 }
 
 impl Builder<'_> {
-    pub(super) fn claude_code_step(&mut self, written: Written, config: &Config, step: &mut Step) -> AiStep {
-        let ClaudeKeys { mut claude_code } = self.read_part(written);
-        let servers = &mut claude_code.mcp_servers;
-        self.finish_servers(servers, &config.tools, written, &["claude_code", "mcpServers"]);
+    pub(super) fn claude_code_step(&mut self, written: &Written, config: &Config, step: &mut Step) -> AiStep {
+        let ClaudeKeys { mut claude_code } = self.read(written);
+        let servers = written.key("claude_code").key("mcpServers");
+        self.finish_servers(&mut claude_code.mcp_servers, &config.tools, &servers);
         AiStep { claude_code, ..self.ai_step(written, config, step) }
     }
 
-    pub(super) fn ai_step(&mut self, written: Written, config: &Config, step: &mut Step) -> AiStep {
-        let mut ai: AiStep = self.read_part(written);
-        let mut short: Shortcuts = self.read_part(written);
+    pub(super) fn ai_step(&mut self, written: &Written, config: &Config, step: &mut Step) -> AiStep {
+        let mut ai: AiStep = self.read(written);
+        let mut short: Shortcuts = self.read(written);
 
         let is_set =
             |value: &Templated<String>| !matches!(value, Templated::Value(text) if text.trim().is_empty());
@@ -77,12 +79,12 @@ impl Builder<'_> {
         options.max_iterations = options.max_iterations.take().or(short.ai_max_iterations);
 
         let tools = &config.tools;
-        self.expect_tools(&ai.ai_custom_tools, tools, written.draft, &written.at.key("ai_custom_tools"));
-        self.finish_servers(&mut short.ai_mcp_servers, tools, written, &["ai_mcp_servers"]);
-        self.finish_servers(&mut options.mcp_servers, tools, written, &["ai", "mcpServers"]);
+        self.expect_tools(&ai.ai_custom_tools, tools, &written.key("ai_custom_tools"));
+        self.finish_servers(&mut short.ai_mcp_servers, tools, &written.key("ai_mcp_servers"));
+        self.finish_servers(&mut options.mcp_servers, tools, &written.key("ai").key("mcpServers"));
         inherit_entries(&config.ai_mcp_servers, &mut short.ai_mcp_servers);
         inherit_entries(&short.ai_mcp_servers, &mut options.mcp_servers);
-        ai.review = review_over(&config.review, &written.keys["review"]);
+        ai.review = review_over(&config.review, &written.value["review"]);
 
         ai.reuse_ai_session = match short.reuse_ai_session.as_deref() {
             None | Some("false") => None,
@@ -93,7 +95,7 @@ impl Builder<'_> {
 
         let mut additions = short.append_prompt.into_iter();
         ai.prompt = match short.prompt.filter(|prompt| !prompt.trim().is_empty()) {
-            Some(prompt) => self.prompt(written, &prompt),
+            Some(prompt) => self.prompt(written.key("prompt").site(), &prompt),
             None => match additions.next() {
                 Some(first) => {
                     self.note_misspelt_override(written, &step.name);
@@ -110,50 +112,47 @@ impl Builder<'_> {
 
     /// Warns if a step without `type` or `prompt` has nearly the name of another step, which it was probably
     /// meant to override. Returns true if it warned.
-    fn note_misspelt_override(&mut self, written: Written, name: &str) -> bool {
-        if written.get("type").is_some() {
+    fn note_misspelt_override(&mut self, written: &Written, name: &str) -> bool {
+        if written.has("type") {
             return false;
         }
         let steps = written.draft.tree["steps"].as_object().into_iter().flatten();
         let defined = steps.filter(|(_, step)| step.get("type").or(step.get("prompt")).is_some());
         let Some(help) = self.notes.suggestion(name, defined.map(|(name, _)| name)) else { return false };
         let message = format!("step `{name}` overrides no inherited step, so it is a new `ai` step");
-        self.notes.warning(written.draft.site(written.at).at_key(), message).help(help);
+        self.notes.warning(written.site().at_key(), message).help(help);
         true
     }
 
     /// Returns the prompt for a step that has none: that of the built-in step of the same name, or else a
     /// general review. A step without a schema also gets the matching one.
-    fn missing_prompt(&mut self, written: Written, step: &mut Step) -> Template {
-        let site = written.draft.site(written.at).at_key();
+    fn missing_prompt(&mut self, written: &Written, step: &mut Step) -> Template {
+        let site = written.site().at_key();
         let name = &step.name;
-        if written.get("prompt").is_some_and(|prompt| !prompt.is_string()) {
+        if written.has("prompt") && !written.value["prompt"].is_string() {
             return Template::default();
         }
-        if written.get("type").is_none() && written.get("exec").is_some() {
+        if !written.has("type") && written.has("exec") {
             let message = format!(
                 "step `{name}` has `exec` but no `type`, which makes it an `ai` step without a prompt"
             );
             self.notes.error(site, message).help("add `type: command`".to_owned());
             return Template::default();
         }
-        let defaults =
-            self.defaults.get_or_insert_with(|| parse_yaml(builtin::DEFAULT_CONFIG).unwrap_or_default());
-        let same_name: &Value = &defaults["steps"][name];
+        static DEFAULTS: LazyLock<Value> = LazyLock::new(|| parse_yaml(DEFAULT_CONFIG).unwrap_or_default());
+        let same_name = &DEFAULTS["steps"][name];
         let (prompt, schema, fallback) = match same_name["prompt"].as_str() {
             Some(prompt) => (prompt, same_name["schema"].as_str(), "that of the built-in step"),
             None => (builtin::GENERAL_REVIEW, None, "a general review"),
         };
-        let prompt = Template::liquid(prompt);
-        let schema = schema.unwrap_or(REVIEW_SCHEMA).to_owned();
-        self.add_to_fingerprint(prompt.text.as_deref().unwrap_or_default());
+        self.add_to_fingerprint(prompt);
         let is_disabled = step.on.as_ref().is_some_and(Vec::is_empty);
         if !self.note_misspelt_override(written, name) && !is_disabled {
             self.notes.warning(site, format!("step `{name}` has no `prompt`, so it uses {fallback}"));
         }
         if step.schema.is_none() {
-            step.schema = self.bundled_schema(&schema);
+            step.schema = self.bundled_schema(schema.unwrap_or(REVIEW_SCHEMA));
         }
-        prompt
+        Template::liquid(prompt)
     }
 }

@@ -3,16 +3,14 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::Value;
 use sha2::Digest;
 
-use super::{Builder, references, step::Written};
+use super::{Builder, references};
 use crate::{
     Config, Event, MemoryStorage,
     check::{graph, rules, serving, syntax},
-    path::KeyPath,
     read,
-    source::{Document, Draft},
+    source::{Document, Draft, Written},
 };
 
 /// The top-level keys that are accepted although serde does not read them into [`Config`].
@@ -36,7 +34,7 @@ impl Builder<'_> {
         self.import_all(draft, &document.base, 0);
         let mut config = self.config(draft);
         if config.version.is_empty() && config.id.is_none() {
-            let note = self.notes.warning(draft.site(&KeyPath::default()), "`version` is missing");
+            let note = self.notes.warning(draft.root().site(), "`version` is missing");
             note.help("add `version: \"1.0\"`".to_owned());
         }
         config.workflows = self.finish_workflows();
@@ -46,57 +44,54 @@ impl Builder<'_> {
     }
 
     pub(super) fn config(&mut self, draft: &Draft) -> Config {
-        let root = KeyPath::default();
+        let written = &draft.root();
         self.add_to_fingerprint(&draft.tree.to_string());
-        let written = Written { draft, at: &root, keys: &draft.tree };
-        let mut config: Config = self.read_part(written);
+        let mut config: Config = self.read(written);
         let workflow_keys: &[&str] = if config.id.is_some() { &WORKFLOW_KEYS } else { &[] };
         self.note_unknown_keys(written, &[read::keys_at::<Config>(&[]), &OTHER_KEYS, workflow_keys].concat());
-        config.tools = self.tools(draft);
-        self.finish_servers(&mut config.ai_mcp_servers, &config.tools, written, &["ai_mcp_servers"]);
+        config.tools = self.tools(&written.key("tools"));
+        self.finish_servers(&mut config.ai_mcp_servers, &config.tools, &written.key("ai_mcp_servers"));
         self.workflows.inherit(&mut config, draft);
         if config.memory.storage == MemoryStorage::File && config.memory.file.is_none() {
-            let site = draft.site(&root.key("memory").key("storage"));
+            let site = written.key("memory").key("storage").site();
             self.notes.error(site, "`storage: file` needs `memory.file`");
         }
         for (at, input) in config.inputs.iter().enumerate() {
             if let Some(schema) = &input.schema {
-                self.schema_error(schema, draft.site(&root.key("inputs").index(at).key("schema")));
+                self.schema_error(schema, written.key("inputs").index(at).key("schema").site());
             }
         }
-        rules::check_top(draft, &mut self.notes);
-        self.snippets.extend(syntax::in_top(draft, self.strictness));
+        rules::check_top(written, &mut self.notes);
+        self.snippets.extend(syntax::in_top(written));
 
-        self.add_steps(draft, &mut config);
+        self.add_steps(written, &mut config);
         references::resolve(draft, &mut config);
-        graph::check(draft, &config, &mut self.notes);
-        serving::check(draft, &config, &mut self.notes);
+        graph::check(written, &config, &mut self.notes);
+        serving::check(written, &config, &mut self.notes);
         config
     }
 
-    fn add_steps(&mut self, draft: &Draft, config: &mut Config) {
-        let at = KeyPath::of(&["steps"]);
-        let Some(Value::Object(steps)) = draft.get(&at) else {
-            let message = match draft.get(&at) {
-                Some(other) => format!("`steps` must map names to steps, but is {}", read::describe(other)),
-                None => "the configuration has no `steps`".into(),
+    fn add_steps(&mut self, top: &Written, config: &mut Config) {
+        let steps = top.key("steps");
+        let Some(entries) = steps.value.as_object() else {
+            let message = if steps.value.is_null() {
+                "the configuration has no `steps`".into()
+            } else {
+                format!("`steps` must map names to steps, but is {}", read::describe(steps.value))
             };
             let help =
                 "write each step under its name, such as `steps: {lint: {type: command, exec: make lint}}`";
-            self.notes.error(draft.site(&at).at_key(), message).help(help.to_owned());
+            self.notes.error(steps.site().at_key(), message).help(help.to_owned());
             return;
         };
-        if steps.is_empty() {
-            self.notes.warning(draft.site(&at), "`steps` is empty, so nothing runs");
+        if entries.is_empty() {
+            self.notes.warning(steps.site(), "`steps` is empty, so nothing runs");
         }
-        let defaults: StepDefaults = match config.id {
-            Some(_) => self.read_part(Written { draft, at: &KeyPath::default(), keys: &draft.tree }),
-            None => StepDefaults::default(),
-        };
-        for (name, written) in steps {
-            let mut step = self.step(draft, config, name, written);
+        let defaults = if config.id.is_some() { self.read(top) } else { StepDefaults::default() };
+        for (name, keys) in entries {
+            let mut step = self.step(&steps.key(name), config, name);
             step.on = step.on.or_else(|| defaults.on.clone());
-            if written.get("tags").is_none() {
+            if keys.get("tags").is_none() {
                 step.tags.clone_from(&defaults.tags);
             }
             config.steps.insert(name.clone(), step);

@@ -7,14 +7,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use visor_expr::has_liquid;
 
-use super::{Builder, step::Written};
+use super::Builder;
 use crate::{
     Schema, SchemaDefinition, Syntax, Template, UnusableFile, builtin,
     check::syntax::{CodeSnippet, Language},
     model::REVIEW_SCHEMA,
     read,
     report::{Impact, NoteSite},
-    source::{Document, OpenError},
+    source::{Opened, Written},
     suggest,
 };
 
@@ -31,7 +31,7 @@ pub(crate) struct WrittenTemplate {
 
 impl Builder<'_> {
     /// Opens the file at `path`, which is named at `site`, and adds it to the fingerprint. Each is read once.
-    pub(super) fn file(&mut self, site: &NoteSite, path: &str) -> Result<Arc<Document>, OpenError> {
+    pub(super) fn file(&mut self, site: &NoteSite, path: &str) -> Opened {
         let key = format!("{}\0{path}", site.document.name);
         if let Some(document) = self.files.get(&key) {
             return self.opener.count_text(document).map(|()| document.clone());
@@ -45,8 +45,7 @@ impl Builder<'_> {
     }
 
     /// Resolves a step's `prompt`, which is either the path of a file or the instructions themselves.
-    pub(super) fn prompt(&mut self, written: Written, prompt: &str) -> Template {
-        let site = written.site("prompt");
+    pub(super) fn prompt(&mut self, site: NoteSite, prompt: &str) -> Template {
         let path = prompt.trim();
         if path.chars().all(|c| c.is_alphanumeric() || "._-/\\:~".contains(c)) {
             let file_name = path.rsplit(['/', '\\']).next().unwrap_or(path);
@@ -66,12 +65,12 @@ impl Builder<'_> {
         Template::liquid(prompt)
     }
 
-    pub(super) fn template(&mut self, written: Written) -> Option<Template> {
-        let at = written.at.key("template");
-        let template: WrittenTemplate = self.read(written.draft, written.get("template")?, &at);
-        match (template.content, template.file) {
-            (Some(content), _) => Some(Template::liquid(content)),
-            (None, file) => Some(self.template_file(written.draft.site(&at.key("file")), &file?, "template")),
+    pub(super) fn template(&mut self, written: &Written) -> Option<Template> {
+        let WrittenTemplate { content, file } = self.read(written);
+        self.note_unknown_keys(written, read::keys_at::<WrittenTemplate>(&[]));
+        match content {
+            Some(content) => Some(Template::liquid(content)),
+            None => file.map(|file| self.template_file(written.key("file").site(), &file, "template")),
         }
     }
 
@@ -89,7 +88,7 @@ impl Builder<'_> {
     }
 
     fn add_snippet(&mut self, language: Language, text: &str, site: NoteSite) {
-        self.snippets.extend(CodeSnippet::new(language, text, site, self.strictness));
+        self.snippets.push(CodeSnippet { language, text: text.into(), site });
     }
 
     /// Notes a problem that harms only the step which needs the file or schema, and returns it for that step.
@@ -98,13 +97,12 @@ impl Builder<'_> {
         problem
     }
 
-    pub(super) fn schema(&mut self, written: Written) -> Option<Schema> {
-        let schema = written.get("schema").and_then(|value| self.schema_at(written.site("schema"), value));
-        if schema.as_ref().is_some_and(|schema| schema.name == INLINE) {
+    pub(super) fn schema(&mut self, written: &Written) -> Option<Schema> {
+        let schema = self.schema_at(&written.key("schema"));
+        if schema.as_ref().is_some_and(|schema| schema.name == INLINE) || !written.has("output_schema") {
             return schema;
         }
-        let Some(older) = written.get("output_schema") else { return schema };
-        let older = self.schema_at(written.site("output_schema"), older)?;
+        let older = self.schema_at(&written.key("output_schema"))?;
         Some(match schema {
             Some(named) if named.name != "plain" => {
                 Schema { name: named.name, template: named.template, ..older }
@@ -113,9 +111,11 @@ impl Builder<'_> {
         })
     }
 
-    fn schema_at(&mut self, site: NoteSite, value: &Value) -> Option<Schema> {
-        let (name, definition) = match value {
-            Value::Object(_) => (INLINE, self.checked(value.clone(), site)),
+    fn schema_at(&mut self, written: &Written) -> Option<Schema> {
+        let site = written.site();
+        let (name, definition) = match written.value {
+            Value::Null => return None,
+            Value::Object(_) => (INLINE, self.checked(written.value.clone(), site)),
             Value::String(text) if text.trim().is_empty() => return None,
             Value::String(text) if text.trim_start().starts_with('{') || has_liquid(text) => {
                 (INLINE, self.schema_text(text, site))
@@ -123,9 +123,8 @@ impl Builder<'_> {
             Value::String(path) if path.ends_with(".json") => match self.file(&site, path) {
                 Ok(file) => (path.as_str(), self.schema_text(&file.text, NoteSite::file(&file))),
                 Err(cause) => {
-                    let message =
-                        self.unavailable(site, UnusableFile { purpose: "schema", cause }.to_string());
-                    (path.as_str(), SchemaDefinition::Unavailable(message))
+                    let message = UnusableFile { purpose: "schema", cause }.to_string();
+                    (path.as_str(), SchemaDefinition::Unavailable(self.unavailable(site, message)))
                 }
             },
             Value::String(name) => {

@@ -40,10 +40,11 @@ pub(super) fn note_unknown(draft: &Draft, path: &KeyPath, expected: &[&str], not
     let keys = path.keys();
     let Some((key, block)) = keys.split_last() else { return };
     let site = draft.site(path).at_key();
-    if block.is_empty() && holds_anchors(key) {
+    // By convention, these top-level keys exist only to define YAML anchors.
+    if block.is_empty() && (key.starts_with("x-") || key.starts_with('.')) {
         return;
     }
-    let is_off = draft.get(path).is_none_or(|value| *value == false);
+    let is_off = path.find_in(&draft.tree).is_none_or(|value| value.is_null() || *value == false);
 
     if matches!(keys[..], ["sandbox" | "policy"] | ["steps", _, "sandbox" | "policy"]) {
         if !is_off {
@@ -101,13 +102,8 @@ fn unsplit_key_help(key: &str) -> Option<String> {
     remedy.map(String::from)
 }
 
-/// True for the top-level keys that, by convention, exist only to define YAML anchors.
-fn holds_anchors(key: &str) -> bool {
-    key.starts_with("x-") || key.starts_with('.')
-}
-
 /// Returns the help text for a key that is listed in [`INERT`], or `None` if it is not listed.
-pub(super) fn inert(block: &[&str], key: &str) -> Option<&'static str> {
+fn inert(block: &[&str], key: &str) -> Option<&'static str> {
     let is_block = |pattern: &str| {
         let parts: Vec<&str> = pattern.split_terminator('.').collect();
         parts.len() == block.len() && parts.iter().zip(block).all(|(part, key)| *part == "*" || part == key)
@@ -116,7 +112,6 @@ pub(super) fn inert(block: &[&str], key: &str) -> Option<&'static str> {
     row.map(|(.., consequence)| *consequence)
 }
 
-/// Lists the full path of every key in [`INERT`].
 pub(crate) fn inert_paths() -> impl Iterator<Item = String> {
     INERT.iter().flat_map(|(block, names, _)| {
         names.split(' ').map(move |name| format!("{block}.{name}").trim_start_matches('.').to_owned())

@@ -21,14 +21,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use self::step::Written;
 use crate::{
     Config, Strictness,
     check::syntax::CodeSnippet,
-    path::KeyPath,
-    read::{self, ReadOutcome, UnknownKey},
+    read::{self, ReadOutcome},
     report::{Impact, Notes},
-    source::{Document, Draft, Opener},
+    source::{Document, Draft, Opener, Written},
 };
 
 /// The result of every stage of loading except the syntax check, which needs the JavaScript engine.
@@ -60,8 +58,6 @@ pub(crate) struct Builder<'a> {
     schemas: HashMap<&'static str, Arc<Value>>,
     /// The JSON Schemas already found valid, so that each is compiled only once.
     valid_schemas: HashSet<Value>,
-    /// The built-in configuration, parsed when a step borrows a prompt from it.
-    defaults: Option<Value>,
     /// A running hash of everything that affects a run. It becomes [`Config::fingerprint`].
     fingerprint: Sha256,
 }
@@ -78,7 +74,6 @@ impl<'a> Builder<'a> {
             opened: HashMap::new(),
             schemas: HashMap::new(),
             valid_schemas: HashSet::new(),
-            defaults: None,
             fingerprint: Sha256::new(),
         }
     }
@@ -110,32 +105,17 @@ impl<'a> Builder<'a> {
         self.fingerprint.update(text);
     }
 
-    /// Reads a block, noting its mistakes and every unknown key.
-    fn read<T: DeserializeOwned + Default>(&mut self, draft: &Draft, value: &Value, at: &KeyPath) -> T {
-        self.read_noting(draft, value, at, |_| true)
-    }
-
-    /// Reads those keys of a block that `T` has. The caller must report the block's unknown keys itself.
-    fn read_part<T: DeserializeOwned + Default>(&mut self, written: Written) -> T {
-        let Written { draft, at, keys } = written;
-        self.read_noting(draft, keys, at, |unknown| unknown.path.0.len() > at.0.len() + 1)
-    }
-
-    /// Notes each key of a block that is not among the `known` ones.
-    fn note_unknown_keys(&mut self, block: Written, known: &[&str]) {
-        let names = block.keys.as_object().into_iter().flat_map(|keys| keys.keys());
+    fn note_unknown_keys(&mut self, block: &Written, known: &[&str]) {
+        let names = block.value.as_object().into_iter().flat_map(|keys| keys.keys());
         for key in names.filter(|key| !known.contains(&key.as_str())) {
-            keys::note_unknown(block.draft, &block.at.key(key), known, &mut self.notes);
+            keys::note_unknown(block.draft, &block.path.key(key), known, &mut self.notes);
         }
     }
 
-    fn read_noting<T: DeserializeOwned + Default>(
-        &mut self,
-        draft: &Draft,
-        value: &Value,
-        at: &KeyPath,
-        is_noted: impl Fn(&UnknownKey) -> bool,
-    ) -> T {
+    /// Reads those keys of a block that `T` has, and notes their mistakes. Several types may share a block, so
+    /// the caller must report the block's unknown keys itself. Those of nested blocks are noted here.
+    fn read<T: DeserializeOwned + Default>(&mut self, written: &Written) -> T {
+        let Written { draft, path: at, value } = written;
         if value.is_null() {
             return T::default();
         }
@@ -150,7 +130,7 @@ impl<'a> Builder<'a> {
             let message = format!("`{path}` {outcome}: {}", mistake.message);
             self.notes.add(impact, draft.site(&path), message).help(mistake.help);
         }
-        for unknown in unknown.iter().filter(|unknown| is_noted(unknown)) {
+        for unknown in unknown.iter().filter(|unknown| unknown.path.0.len() > at.0.len() + 1) {
             keys::note_unknown(draft, &unknown.path, unknown.expected, &mut self.notes);
         }
         value

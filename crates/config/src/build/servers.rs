@@ -4,10 +4,10 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Builder, step::Written};
+use super::Builder;
 use crate::{
     Config, McpEndpoint, McpServer, McpStep, MethodCall, ServerKind, Step, Tool, ToolRef, check::rules,
-    model::McpTransport, path::KeyPath, report::NoteSite, source::Draft,
+    model::McpTransport, report::NoteSite, source::Written,
 };
 
 type Servers = IndexMap<String, McpServer>;
@@ -39,9 +39,9 @@ pub(super) struct WrittenEndpoint {
 }
 
 impl Builder<'_> {
-    pub(super) fn mcp_step(&mut self, written: Written, config: &Config, step: &Step) -> McpStep {
-        let keys: WrittenEndpoint = self.read_part(written);
-        let call: MethodCall = self.read_part(written);
+    pub(super) fn mcp_step(&mut self, written: &Written, config: &Config, step: &Step) -> McpStep {
+        let keys: WrittenEndpoint = self.read(written);
+        let call: MethodCall = self.read(written);
         let transport = keys.transport.unwrap_or(match (keys.command.is_empty(), &keys.url) {
             (true, Some(_)) => McpTransport::Http,
             (true, None) if config.tools.contains_key(&call.method) => McpTransport::Custom,
@@ -49,7 +49,7 @@ impl Builder<'_> {
         });
         let endpoint = match transport {
             McpTransport::Custom => {
-                self.expect_tool(&call.method, &config.tools, written.site("method"));
+                self.expect_tool(&call.method, &config.tools, written.key("method").site());
                 None
             }
             McpTransport::Stdio => Some(McpEndpoint::Stdio {
@@ -68,48 +68,33 @@ impl Builder<'_> {
         McpStep { endpoint, call }
     }
 
-    /// Finishes the servers that are written under `keys` in a block: reads their UTCP manuals, and checks
-    /// that the tools and workflows which they name exist.
-    pub(super) fn finish_servers(
-        &mut self,
-        servers: &mut Servers,
-        tools: &Tools,
-        block: Written,
-        keys: &[&str],
-    ) {
-        let draft = block.draft;
-        let at = keys.iter().fold(block.at.clone(), |at, key| at.key(key));
+    /// Reads the servers' UTCP manuals, and checks that the tools and workflows which they name exist.
+    pub(super) fn finish_servers(&mut self, servers: &mut Servers, tools: &Tools, written: &Written) {
         for (name, server) in servers {
-            let key = |key| at.key(name).key(key);
+            let at = written.key(name);
             match &mut server.kind {
-                ServerKind::Utcp(source) => {
-                    self.read_resource(&mut source.manual, draft.site(&key("manual")))
-                }
-                ServerKind::Workflow { workflow, .. } => {
-                    self.workflows.expect(workflow, draft.site(&key("workflow")))
-                }
-                ServerKind::Tools(named) => self.expect_tools(named, tools, draft, &key("tools")),
-                ServerKind::HttpClient(_) => rules::check_timeout(draft, &key("timeout"), &mut self.notes),
+                ServerKind::Utcp(source) => self.read_resource(&mut source.manual, at.key("manual").site()),
+                ServerKind::Workflow { workflow, .. } => self.workflows.expect(workflow, &at),
+                ServerKind::Tools(named) => self.expect_tools(named, tools, &at.key("tools")),
+                ServerKind::HttpClient(_) => rules::check_timeout(&at.key("timeout"), &mut self.notes),
                 ServerKind::Endpoint(_) => {}
             }
         }
     }
 
-    /// Checks that each tool or workflow in the list written at `at` exists.
-    pub(super) fn expect_tools(&mut self, named: &[ToolRef], tools: &Tools, draft: &Draft, at: &KeyPath) {
+    /// Checks that each tool or workflow in a list exists.
+    pub(super) fn expect_tools(&mut self, named: &[ToolRef], tools: &Tools, list: &Written) {
         for (index, entry) in named.iter().enumerate() {
-            let at = at.index(index);
             match entry {
-                ToolRef::Named(name) => self.expect_tool(name, tools, draft.site(&at)),
-                ToolRef::Workflow { workflow, .. } => {
-                    self.workflows.expect(workflow, draft.site(&at.key("workflow")))
-                }
+                ToolRef::Named(name) => self.expect_tool(name, tools, list.index(index).site()),
+                ToolRef::Workflow { workflow, .. } => self.workflows.expect(workflow, &list.index(index)),
             }
         }
     }
 
     fn expect_tool(&mut self, name: &str, tools: &Tools, site: NoteSite) {
-        let names = tools.iter().flat_map(|(key, tool)| [key, &tool.name]).chain(self.workflows.ids());
+        let names =
+            tools.iter().flat_map(|(key, tool)| [key, &tool.name]).chain(self.workflows.drafts.keys());
         let may_exist = tools.values().any(Tool::has_operations) || names.clone().any(|known| known == name);
         if !may_exist && !name.is_empty() {
             let help = self.notes.suggestion(name, names).unwrap_or_else(|| "define it in `tools`".into());

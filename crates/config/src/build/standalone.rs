@@ -1,4 +1,4 @@
-//! Adjusts the file paths in a merged tree, so that it works as one file without its parents.
+//! Turns a merged tree into one file that works without its parents, as `visor config` prints it.
 
 use std::sync::Arc;
 
@@ -16,6 +16,26 @@ use crate::{
 /// The keys whose value may be the path of a file.
 const FILE_KEYS: [&str; 9] =
     ["prompt", "file", "schema", "output_schema", "imports", "config", "spec", "overlays", "manual"];
+
+const WHY_IT_EXTENDS: &str =
+    "# The built-in steps are written out below. `extends` lets them be skipped when no model key is set.\n";
+
+/// A configuration with its parents merged in. Saved in place of its top file, it behaves the same.
+#[derive(Debug, Clone)]
+pub struct Standalone {
+    /// The merged keys. Paths from parents are relative to the top file, and `extends: default` is kept.
+    pub tree: Value,
+    /// The files that only a parent could reach. The user must copy them to use this configuration.
+    pub stranded_files: Vec<String>,
+}
+
+impl Standalone {
+    /// Formats the configuration as the text of a YAML file.
+    pub fn to_yaml(&self) -> Result<String, impl std::error::Error + use<>> {
+        let heading = if self.tree.get("extends").is_some() { WHY_IT_EXTENDS } else { "" };
+        serde_yaml::to_string(&self.tree).map(|yaml| format!("{heading}{yaml}"))
+    }
+}
 
 /// The changes that make the paths which parents wrote relative to the top file instead.
 #[derive(Debug, Clone, Default)]

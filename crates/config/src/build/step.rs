@@ -1,10 +1,7 @@
 //! Builds one step from its common keys, the keys of its type, and the defaults of the top level.
 
-use std::time::Duration;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::{Builder, ai, keys, servers};
 use crate::{
@@ -13,9 +10,8 @@ use crate::{
     Step, StepKind, UtcpSource, UtcpStep, WorkflowStep,
     check::{rules, syntax},
     model::StepType,
-    path::KeyPath,
     read::{Shape, keys_at},
-    source::Draft,
+    source::Written,
     suggest,
 };
 
@@ -67,109 +63,88 @@ struct GithubShortcuts {
     value: Option<Vec<String>>,
 }
 
-/// A block of keys, such as a step or a tool, together with its path in the draft.
-#[derive(Clone, Copy)]
-pub(super) struct Written<'a> {
-    pub draft: &'a Draft,
-    pub at: &'a KeyPath,
-    pub keys: &'a Value,
-}
-
-impl Written<'_> {
-    /// Returns the value of a key in the block, treating null as absent.
-    pub fn get(&self, key: &str) -> Option<&Value> {
-        self.keys.get(key).filter(|value| !value.is_null())
-    }
-
-    pub fn site(&self, key: &str) -> crate::report::NoteSite {
-        self.draft.site(&self.at.key(key))
-    }
-}
-
 impl Builder<'_> {
-    pub(super) fn step(&mut self, draft: &Draft, config: &Config, name: &str, keys: &Value) -> Step {
-        let at = &KeyPath::of(&["steps", name]);
-        let written = Written { draft, at, keys };
-        let mut step: Step = self.read_part(written);
+    pub(super) fn step(&mut self, written: &Written, config: &Config, name: &str) -> Step {
+        let mut step: Step = self.read(written);
         step.name = name.into();
-        step.built_in = draft.has_built_in(at);
+        step.built_in = written.draft.has_built_in(&written.path);
         step.command = step.command.map(|command| command.trim_start_matches('/').into());
         for code in [&mut step.condition, &mut step.fail_if, &mut step.transform_js] {
             code.take_if(|code| code.trim().is_empty());
         }
         step.schema = self.schema(written);
-        step.template = self.template(written);
+        step.template = self.template(&written.key("template"));
 
-        let selectors: Selectors = self.read_part(written);
+        let selectors: Selectors = self.read(written);
         let type_name = selectors.r#type.as_deref().unwrap_or("ai");
         let step_type = StepType::built_in().find(|it| it.name() == type_name).unwrap_or(StepType::Custom);
-        if step_type != StepType::Custom || self.opener.custom_types().any(|custom| custom == type_name) {
+        let custom_types = &self.opener.loader.custom_types;
+        if step_type != StepType::Custom || custom_types.iter().any(|custom| custom == type_name) {
             self.note_step_keys(written, step_type, type_name);
             step.kind = self.kind(written, config, step_type, &mut step);
-            step.defect = rules::check_step(draft, &step, &mut self.notes);
+            step.defect = rules::check_step(written, &step, &mut self.notes);
         } else {
             let mut types: Vec<&str> = StepType::built_in().map(|it| it.name()).collect();
-            types.extend(self.opener.custom_types());
+            types.extend(custom_types.iter().map(String::as_str));
             let message = format!("step `{name}` has the unknown type `{type_name}`");
-            self.notes.error(written.site("type"), message).help(suggest::choices(type_name, &types));
+            self.notes.error(written.key("type").site(), message).help(suggest::choices(type_name, &types));
         }
-        self.snippets.extend(syntax::in_step(draft, at, keys, step_type, self.strictness));
-        self.workflows.expect_targets(draft, at, &step);
+        self.snippets.extend(syntax::in_step(written, step_type));
+        self.workflows.expect_targets(written, &step);
 
         apply_type_defaults(&mut step, written, selectors.reduce);
         inherit(&mut step, written, config);
         step.resolved()
     }
 
-    /// Reads the keys that belong to the step's type.
-    fn kind(&mut self, written: Written, config: &Config, step_type: StepType, step: &mut Step) -> StepKind {
+    fn kind(&mut self, written: &Written, config: &Config, step_type: StepType, step: &mut Step) -> StepKind {
         match step_type {
             StepType::Ai => StepKind::Ai(Box::new(self.ai_step(written, config, step))),
-            StepType::Command => StepKind::Command(self.read_part(written)),
+            StepType::Command => StepKind::Command(self.read(written)),
             StepType::Script => {
-                let mut script: ScriptStep = self.read_part(written);
-                self.expect_tools(&script.tools, &config.tools, written.draft, &written.at.key("tools"));
-                self.finish_servers(&mut script.mcp_servers, &config.tools, written, &["mcp_servers"]);
+                let mut script: ScriptStep = self.read(written);
+                self.expect_tools(&script.tools, &config.tools, &written.key("tools"));
+                self.finish_servers(&mut script.mcp_servers, &config.tools, &written.key("mcp_servers"));
                 StepKind::Script(script)
             }
-            StepType::Log => StepKind::Log(self.read_part(written)),
-            StepType::Memory => StepKind::Memory(self.read_part(written)),
+            StepType::Log => StepKind::Log(self.read(written)),
+            StepType::Memory => StepKind::Memory(self.read(written)),
             StepType::Workflow => StepKind::Workflow(self.workflow_step(written)),
-            StepType::Scan => StepKind::Scan(self.read_part(written)),
+            StepType::Scan => StepKind::Scan(self.read(written)),
             StepType::Github => {
-                let mut github: GithubStep = self.read_part(written);
-                if written.get("values").is_none() {
-                    let GithubShortcuts { value } = self.read_part(written);
+                let mut github: GithubStep = self.read(written);
+                if !written.has("values") {
+                    let GithubShortcuts { value } = self.read(written);
                     github.values = value.unwrap_or_default();
                 }
                 StepKind::Github(github)
             }
-            StepType::Http => StepKind::Http(self.read_part(written)),
-            StepType::HttpClient => StepKind::HttpClient(self.read_part(written)),
-            StepType::HttpInput => StepKind::HttpInput(self.read_part(written)),
+            StepType::Http => StepKind::Http(self.read(written)),
+            StepType::HttpClient => StepKind::HttpClient(self.read(written)),
+            StepType::HttpInput => StepKind::HttpInput(self.read(written)),
             StepType::Mcp => StepKind::Mcp(self.mcp_step(written, config, step)),
             StepType::Utcp => {
-                StepKind::Utcp(UtcpStep { source: self.utcp_source(written), call: self.read_part(written) })
+                StepKind::Utcp(UtcpStep { source: self.utcp_source(written), call: self.read(written) })
             }
-            StepType::A2a => StepKind::A2a(self.read_part(written)),
+            StepType::A2a => StepKind::A2a(self.read(written)),
             StepType::ClaudeCode => {
                 StepKind::ClaudeCode(Box::new(self.claude_code_step(written, config, step)))
             }
-            StepType::GitCheckout => StepKind::GitCheckout(self.read_part(written)),
-            StepType::HumanInput => StepKind::HumanInput(self.read_part(written)),
+            StepType::GitCheckout => StepKind::GitCheckout(self.read(written)),
+            StepType::HumanInput => StepKind::HumanInput(self.read(written)),
             StepType::Noop => StepKind::Noop,
             StepType::Custom => {
-                let mut keys = written.keys.as_object().cloned().unwrap_or_default();
+                let mut keys = written.value.as_object().cloned().unwrap_or_default();
                 keys.retain(|key, _| !common_keys().contains(&key.as_str()));
-                let Selectors { r#type, .. } = self.read_part(written);
+                let Selectors { r#type, .. } = self.read(written);
                 StepKind::Custom { type_name: r#type.unwrap_or_default(), keys }
             }
         }
     }
 
     /// Warns of each key that is unknown, or that belongs to another type than the step's.
-    fn note_step_keys(&mut self, written: Written, step_type: StepType, type_name: &str) {
-        let Written { draft, at, keys } = written;
+    fn note_step_keys(&mut self, written: &Written, step_type: StepType, type_name: &str) {
+        let Written { draft, path: at, value: keys } = written;
         let known = [common_keys(), step_type.own_keys()].concat();
         let owner_of = |key: &str| StepType::built_in().find(|other| other.own_keys().contains(&key));
         for key in keys.as_object().into_iter().flat_map(|keys| keys.keys()) {
@@ -186,7 +161,7 @@ impl Builder<'_> {
                 continue;
             };
             // If a file changes an inherited step's type, the inherited keys of the old type draw no warning.
-            if written.get(key).is_some() && draft.layer_of(&path) >= draft.layer_of(&at.key("type")) {
+            if written.has(key) && draft.layer_of(&path) >= draft.layer_of(&at.key("type")) {
                 let message = format!("`{key}` has no effect on a step of type `{type_name}`");
                 let help = format!("it is a key of `type: {owner}`");
                 self.notes.warning(draft.site(&path).at_key(), message).help(help);
@@ -199,28 +174,28 @@ fn common_keys() -> Vec<&'static str> {
     [keys_at::<Step>(&[]), &OTHER_KEYS].concat()
 }
 
-fn apply_type_defaults(step: &mut Step, written: Written, reduce: Option<bool>) {
+fn apply_type_defaults(step: &mut Step, written: &Written, reduce: Option<bool>) {
     use StepType::{Log, Mcp, Memory, Noop, Script, Workflow};
     let step_type = StepType::from(&step.kind);
     let reduces = reduce == Some(true) || matches!(step_type, Script | Log | Memory | Noop | Workflow);
-    step.maps_when_routed = written.get("fanout").is_some() && step.fanout == Fanout::Map;
-    if reduces && written.get("fanout").is_none() {
+    step.maps_when_routed = written.has("fanout") && step.fanout == Fanout::Map;
+    if reduces && !written.has("fanout") {
         step.fanout = Fanout::Reduce;
     }
     if step_type.counts_seconds() {
-        step.timeout = step.timeout.map(|read_as_millis: Duration| read_as_millis.saturating_mul(1000));
+        step.timeout = step.timeout.map(|read_as_millis| read_as_millis.saturating_mul(1000));
     }
     if step_type == Mcp {
         // On an `mcp` step, `command` is the server's program and not a comment command.
         step.command = None;
     }
-    if step.criticality == Criticality::Info && written.get("continue_on_failure").is_none() {
+    if step.criticality == Criticality::Info && !written.has("continue_on_failure") {
         step.continue_on_failure = true;
     }
 }
 
 /// Adds the top-level `failure_conditions` and `routing.defaults` to a step. The step's own settings win.
-fn inherit(step: &mut Step, written: Written, config: &Config) {
+fn inherit(step: &mut Step, written: &Written, config: &Config) {
     let own = std::mem::take(&mut step.failure_conditions);
     let global =
         config.failure_conditions.iter().filter(|global| own.iter().all(|own| own.name != global.name));
@@ -229,7 +204,7 @@ fn inherit(step: &mut Step, written: Written, config: &Config) {
 
     if let Some(defaults) = config.routing.defaults.on_fail.clone() {
         let own = step.on_fail.take().unwrap_or_default();
-        let sets = |key| written.keys["on_fail"].get(key).is_some();
+        let sets = |key| written.value["on_fail"].get(key).is_some();
         step.on_fail = Some(Route {
             run: if sets("run") { own.run } else { defaults.run },
             run_js: if sets("run_js") { own.run_js } else { defaults.run_js },

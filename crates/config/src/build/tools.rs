@@ -5,17 +5,15 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::{Builder, step::Written};
+use super::Builder;
 use crate::{
     ApiTool, CommandTool, HttpTool, Object, Resource, Tool, ToolKind, UtcpSource,
     check::rules,
     parse_yaml,
-    path::KeyPath,
     read::{Shape, keys_at},
     report::NoteSite,
-    source::Draft,
+    source::Written,
     suggest,
 };
 
@@ -44,78 +42,80 @@ struct NamedWorkflow {
 }
 
 impl Builder<'_> {
-    pub(super) fn tools(&mut self, draft: &Draft) -> IndexMap<String, Tool> {
-        let at = KeyPath::of(&["tools"]);
-        let entries: IndexMap<String, Object> = self.read(draft, &draft.tree["tools"], &at);
+    pub(super) fn tools(&mut self, written: &Written) -> IndexMap<String, Tool> {
+        let entries: IndexMap<String, Object> = self.read(written);
         let built = entries.into_iter().filter_map(|(name, keys)| {
-            let tool = self.tool(&name, Written { draft, at: &at.key(&name), keys: &keys.into() })?;
+            let tool = self.tool(&name, &Written { value: &keys.into(), ..written.key(&name) })?;
             Some((name, tool))
         });
         built.collect()
     }
 
-    fn tool(&mut self, name: &str, written: Written) -> Option<Tool> {
-        let mut tool: Tool = self.read_part(written);
+    fn tool(&mut self, name: &str, written: &Written) -> Option<Tool> {
+        let mut tool: Tool = self.read(written);
         if tool.name.is_empty() {
             tool.name = name.into();
         }
         if let Some(schema) = &tool.input_schema {
-            self.schema_error(schema, written.site("inputSchema"));
+            self.schema_error(schema, written.key("inputSchema").site());
         }
-        let is_inline = written.get("steps").is_some();
-        let is_workflow = written.get("exec").is_none() && (is_inline || written.get("workflow").is_some());
+        let is_inline = written.has("steps");
+        let is_workflow = !written.has("exec") && (is_inline || written.has("workflow"));
         let implied = if is_workflow { "workflow" } else { "command" };
-        let type_name = written.get("type").and_then(Value::as_str).unwrap_or(implied);
+        let type_name = written.value["type"].as_str().unwrap_or(implied);
         let Some((_, shape, required)) = TOOL_TYPES.iter().find(|(name, ..)| *name == type_name) else {
             let help = suggest::choices(type_name, &TOOL_TYPES.map(|(name, ..)| name));
-            self.notes.error(written.site("type"), format!("unknown tool type `{type_name}`")).help(help);
+            let site = written.key("type").site();
+            self.notes.error(site, format!("unknown tool type `{type_name}`")).help(help);
             return None;
         };
         tool.kind = match type_name {
             "api" => ToolKind::Api(self.api_tool(written)),
             "workflow" if is_inline => self.inline_workflow(name, written),
             "workflow" => self.named_workflow(written),
-            "http_client" => ToolKind::HttpClient(self.read_part(written)),
+            "http_client" => ToolKind::HttpClient(self.read(written)),
             "utcp" => ToolKind::Utcp(self.utcp_source(written)),
-            _ => ToolKind::Command(self.read_part(written)),
+            _ => ToolKind::Command(self.read(written)),
         };
         let inline_keys: &[&str] = if type_name == "workflow" { &INLINE_WORKFLOW_KEYS } else { &[] };
         let known = [keys_at::<Tool>(&[]), &["type"], (shape.keys)(&[]), inline_keys].concat();
         self.note_unknown_keys(written, &known);
-        rules::check_tool(written.draft, name, required, &mut self.notes);
+        rules::check_tool(written, name, required, &mut self.notes);
         Some(tool)
     }
 
-    fn api_tool(&mut self, written: Written) -> ApiTool {
-        let mut api: ApiTool = self.read_part(written);
-        self.read_resource(&mut api.spec, written.site("spec"));
+    fn api_tool(&mut self, written: &Written) -> ApiTool {
+        let mut api: ApiTool = self.read(written);
+        self.read_resource(&mut api.spec, written.key("spec").site());
         for (index, overlay) in api.overlays.iter_mut().enumerate() {
-            self.read_resource(overlay, written.draft.site(&written.at.key("overlays").index(index)));
+            self.read_resource(overlay, written.key("overlays").index(index).site());
         }
         api
     }
 
-    fn named_workflow(&mut self, written: Written) -> ToolKind {
-        let NamedWorkflow { workflow, inputs } = self.read_part(written);
+    fn named_workflow(&mut self, written: &Written) -> ToolKind {
+        let NamedWorkflow { workflow, inputs } = self.read(written);
         if !workflow.is_empty() {
-            self.workflows.expect(&workflow, written.site("workflow"));
+            self.workflows.expect(&workflow, written);
         }
         ToolKind::Workflow { workflow, inputs }
     }
 
-    fn inline_workflow(&mut self, name: &str, written: Written) -> ToolKind {
+    fn inline_workflow(&mut self, name: &str, written: &Written) -> ToolKind {
         let keys = INLINE_WORKFLOW_KEYS.iter().chain(&["description"]);
-        let tree: Object = keys.filter_map(|key| Some(((*key).into(), written.get(key)?.clone()))).collect();
-        let site = written.site("steps");
-        let at = KeyPath(site.path.0.split_last().map_or(Vec::new(), |(_, tool)| tool.into()));
-        let draft = self.opener.draft_at(&site.document, at, tree.into(), &mut self.notes);
+        let tree: Object =
+            keys.filter_map(|key| Some(((*key).into(), written.value.get(key)?.clone()))).collect();
+        // The tool counts as written in the file that has its `steps`.
+        let mut site = written.key("steps").site();
+        site.path.0.pop();
+        let draft = self.opener.extend(&[], site, tree.into(), &mut self.notes);
         let workflow = draft.map(|draft| self.workflows.add_inline(name, draft)).unwrap_or_default();
         ToolKind::Workflow { workflow, inputs: Object::new() }
     }
 
-    pub(super) fn utcp_source(&mut self, written: Written) -> UtcpSource {
-        let mut source: UtcpSource = self.read_part(written);
-        self.read_resource(&mut source.manual, written.site("manual"));
+    pub(super) fn utcp_source(&mut self, written: &Written) -> UtcpSource {
+        let mut source: UtcpSource = self.read(written);
+        self.read_resource(&mut source.manual, written.key("manual").site());
         source
     }
 

@@ -9,22 +9,19 @@ use std::{
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{Builder, inherit_entries, step::Written};
+use super::{Builder, inherit_entries};
 use crate::{
     Config, Object, RunTarget, Step, WorkflowStep, limits,
     path::KeyPath,
     read,
     report::NoteSite,
-    source::{Document, Draft, OpenError, PathBase, deprecated},
+    source::{Document, Draft, OpenError, PathBase, Written, deprecated},
 };
 
-/// The keys that a `workflow` step replaces in its workflow, by the name of the step that gets them.
-type Overrides = IndexMap<String, Object>;
-
-/// Keeps track of the workflows that one load imports, defines inline or overrides.
+/// The workflows that one load imports, defines inline or overrides.
 #[derive(Default)]
 pub(super) struct WorkflowRegistry {
-    drafts: IndexMap<String, Rc<Draft>>,
+    pub drafts: IndexMap<String, Rc<Draft>>,
     imported_files: HashSet<String>,
     /// The workflow ids that are called, and where. They are checked last, since any file may import them.
     expected: Vec<(String, NoteSite)>,
@@ -68,24 +65,18 @@ impl WorkflowRegistry {
         id
     }
 
-    /// Lists the ids of the workflows that have been imported so far.
-    pub fn ids(&self) -> impl Iterator<Item = &String> + Clone {
-        self.drafts.keys()
-    }
-
-    /// Records that the workflow `id` is called at `site`, to check at the end that it exists.
-    pub fn expect(&mut self, id: &str, site: NoteSite) {
-        self.expected.push((id.into(), site));
+    /// Records that the `workflow` key of the block `caller` names `id`, to check at the end that it exists.
+    pub fn expect(&mut self, id: &str, caller: &Written) {
+        self.expected.push((id.into(), caller.key("workflow").site()));
     }
 
     /// Records each workflow that a step's hooks call, to check at the end that it exists.
-    pub fn expect_targets(&mut self, draft: &Draft, at: &KeyPath, step: &Step) {
+    pub fn expect_targets(&mut self, written: &Written, step: &Step) {
         let init = step.on_init.iter().map(|init| ("on_init", &init.run));
         for (hook, entries) in init.chain(step.routes().map(|(hook, route)| (hook, &route.run))) {
             for (index, entry) in entries.iter().enumerate() {
                 if let RunTarget::Workflow(id) = &entry.target {
-                    let path = at.key(hook).key("run").index(index).key("workflow");
-                    self.expect(id, draft.site(&path));
+                    self.expect(id, &written.key(hook).key("run").index(index));
                 }
             }
         }
@@ -95,25 +86,15 @@ impl WorkflowRegistry {
 impl Builder<'_> {
     /// Registers the workflows that a configuration imports. Its paths are relative to `from`.
     pub(super) fn import_all(&mut self, draft: &Draft, from: &PathBase, depth: usize) {
-        for (path, reference) in read::items(&draft.tree["imports"], &KeyPath::of(&["imports"])) {
-            let site = draft.site(&path);
-            match self.open_import(&site, from, reference, depth) {
-                Ok(document) if self.workflows.imported_files.insert(document.name.clone()) => {
-                    self.import(&document, depth)
-                }
-                Ok(_) => {}
-                Err(cause) => _ = self.notes.error(site, format!("the import failed: {cause}")),
+        for entry in draft.root().key("imports").items() {
+            if let Err(cause) = self.import(&entry, from, depth) {
+                self.notes.error(entry.site(), format!("the import failed: {cause}"));
             }
         }
     }
 
-    fn open_import(
-        &mut self,
-        site: &NoteSite,
-        from: &PathBase,
-        reference: &Value,
-        depth: usize,
-    ) -> Result<Arc<Document>, OpenError> {
+    fn import(&mut self, entry: &Written, from: &PathBase, depth: usize) -> Result<(), OpenError> {
+        let (reference, site) = (entry.value, &entry.site());
         let Some(reference) = reference.as_str() else {
             return Err(OpenError::NotText { expected: "a path or a URL", found: read::describe(reference) });
         };
@@ -127,14 +108,15 @@ impl Builder<'_> {
             return Err(OpenError::NotBundled(reference.into()));
         }
         // An inherited import may be written relative to the parent that names it.
-        let opened = match self.opener.open(from, reference) {
-            Err(OpenError::NotFound(_)) => self.opener.open(&site.document.base, reference),
-            opened => opened,
+        let document = &match self.opener.open(from, reference) {
+            Err(OpenError::NotFound(_)) => self.opener.open(&site.document.base, reference)?,
+            opened => opened?,
         };
-        opened.inspect(|file| self.note_opened(site, reference, file))
-    }
+        self.note_opened(site, reference, document);
+        if !self.workflows.imported_files.insert(document.name.clone()) {
+            return Ok(());
+        }
 
-    fn import(&mut self, document: &Arc<Document>, depth: usize) {
         let root = KeyPath::default();
         let workflows = match self.opener.parse(document, &mut self.notes) {
             Some(Value::Array(list)) => {
@@ -143,16 +125,18 @@ impl Builder<'_> {
             single => Vec::from_iter(single.map(|workflow| (root, workflow))),
         };
         for (at, workflow) in workflows {
-            let Some(draft) = self.opener.draft_at(document, at.clone(), workflow, &mut self.notes) else {
+            let site = NoteSite::value(document, at);
+            let Some(draft) = self.opener.extend(&[], site.clone(), workflow, &mut self.notes) else {
                 continue;
             };
             self.import_all(&draft, &document.base, depth + 1);
             if let Ok(id) = read::value(&draft.tree["id"]) {
                 self.workflows.drafts.insert(id, Rc::new(draft));
             } else {
-                self.notes.error(NoteSite::value(document, at), "an imported workflow needs an `id`");
+                self.notes.error(site, "an imported workflow needs an `id`");
             }
         }
+        Ok(())
     }
 
     /// Builds every registered workflow, and checks that each one called exists.
@@ -173,20 +157,18 @@ impl Builder<'_> {
         built
     }
 
-    pub(super) fn workflow_step(&mut self, written: Written) -> WorkflowStep {
-        let mut step: WorkflowStep = self.read_part(written);
+    pub(super) fn workflow_step(&mut self, written: &Written) -> WorkflowStep {
+        let mut step: WorkflowStep = self.read(written);
         if let Some(path) = &step.config {
-            step.definition = self.config_file(written, path, &step.overrides);
+            step.definition = self.config_file(written, path, &step);
         } else if let Some(id) = &step.workflow {
-            self.workflows.expect(id, written.site("workflow"));
+            self.workflows.expect(id, written);
             if !step.overrides.is_empty()
                 && let Some(draft) = self.workflows.drafts.get(id).cloned()
             {
-                let site = written.site("workflow");
-                step.definition = self.variant(written, site, id, &step.overrides, |builder| {
-                    builder
-                        .opener
-                        .count_file(&draft.site(&KeyPath::default()).document, &mut builder.notes)?;
+                let site = written.key("workflow").site();
+                step.definition = self.variant(written, site, id, &step, |builder| {
+                    builder.opener.count_file(&draft.root().site().document, &mut builder.notes)?;
                     Some(Draft::clone(&draft))
                 });
             }
@@ -195,8 +177,8 @@ impl Builder<'_> {
     }
 
     /// Builds the workflow in the file that a step's `config` names.
-    fn config_file(&mut self, written: Written, path: &str, overrides: &Overrides) -> Option<Arc<Config>> {
-        let site = written.site("config");
+    fn config_file(&mut self, written: &Written, path: &str, step: &WorkflowStep) -> Option<Arc<Config>> {
+        let site = written.key("config").site();
         let opened = match self.opener.open(&site.document.base, path) {
             Err(OpenError::NotFound(_)) => self.file(&site, path),
             opened => opened,
@@ -206,7 +188,7 @@ impl Builder<'_> {
         }
         let document = opened.ok()?;
         self.note_opened(&site, path, &document);
-        self.variant(written, site, &document.name, overrides, |builder| {
+        self.variant(written, site, &document.name, step, |builder| {
             let draft = builder.opener.draft(&document, &mut builder.notes)?;
             builder.import_all(&draft, &document.base, 0);
             Some(draft)
@@ -217,15 +199,14 @@ impl Builder<'_> {
     /// built.
     fn variant(
         &mut self,
-        written: Written,
+        written: &Written,
         site: NoteSite,
         name: &str,
-        overrides: &Overrides,
+        step: &WorkflowStep,
         draft: impl FnOnce(&mut Self) -> Option<Draft>,
     ) -> Option<Arc<Config>> {
-        let overrides: Object =
-            overrides.iter().map(|(step, keys)| (step.clone(), keys.clone().into())).collect();
-        let key = format!("{name}\0{}", Value::Object(overrides.clone()));
+        let overrides = &step.overrides;
+        let key = format!("{name}\0{}", serde_json::json!(overrides));
         if let Some(config) = self.workflows.variants.get(&key) {
             return Some(config.clone());
         }
@@ -243,12 +224,12 @@ impl Builder<'_> {
         let mut draft = draft(self)?;
         let steps = draft.tree["steps"].as_object().into_iter().flat_map(Object::keys);
         for step in overrides.keys().filter(|step| draft.tree["steps"].get(step).is_none()) {
-            let site = written.draft.site(&written.at.key("overrides").key(step)).at_key();
+            let site = written.key("overrides").key(step).site().at_key();
             let help = self.notes.suggestion(step, steps.clone());
             self.notes.warning(site, format!("`{name}` has no step `{step}` to override")).help(help);
         }
         if !overrides.is_empty() {
-            draft = draft.overridden(&written.site("overrides"), overrides);
+            draft = draft.overridden(written.key("overrides").site(), overrides);
         }
         self.workflows.open.push(name.into());
         let config = Arc::new(self.config(&draft));

@@ -2,36 +2,35 @@
 
 use crate::{
     Config, Route, RunEntry, RunTarget, SessionSource, Step, Tool,
-    path::KeyPath,
     report::{Impact, Notes},
-    source::Draft,
+    source::Written,
 };
 
-pub(crate) fn check(draft: &Draft, config: &Config, notes: &mut Notes) {
-    let mut names = NameChecker { draft, config, notes };
+pub(crate) fn check(top: &Written, config: &Config, notes: &mut Notes) {
+    let mut names = NameChecker { top, config, notes };
     if let Some(route) = &config.routing.defaults.on_fail {
-        names.route(&KeyPath::of(&["routing", "defaults", "on_fail"]), route);
+        names.route(&top.key("routing").key("defaults").key("on_fail"), route);
     }
     config.steps.values().for_each(|step| names.of_step(step));
     for cycle in cycles(config) {
         let (first, second) = (cycle[0], cycle[1]);
         let entry =
             config.steps[first].depends_on.iter().position(|names| names.iter().any(|name| name == second));
-        let path = KeyPath::of(&["steps", first, "depends_on"]).index(entry.unwrap_or(0));
+        let site = top.key("steps").key(first).key("depends_on").index(entry.unwrap_or(0)).site();
         let help = "remove one of these dependencies; to repeat steps, use `goto`".to_owned();
-        notes.error(draft.site(&path), format!("dependency cycle: {}", cycle.join(" → "))).help(help);
+        notes.error(site, format!("dependency cycle: {}", cycle.join(" → "))).help(help);
     }
 }
 
 struct NameChecker<'a> {
-    draft: &'a Draft,
+    top: &'a Written<'a>,
     config: &'a Config,
     notes: &'a mut Notes,
 }
 
 impl NameChecker<'_> {
     fn of_step(&mut self, step: &Step) {
-        let at = KeyPath::of(&["steps", &step.name]);
+        let at = self.top.key("steps").key(&step.name);
         for (index, choices) in step.depends_on.iter().enumerate() {
             // A dependency on `a|b` still works as long as one of the two steps exists.
             let is_usable = choices.iter().any(|name| self.config.steps.contains_key(name));
@@ -49,7 +48,7 @@ impl NameChecker<'_> {
         step.routes().for_each(|(hook, route)| self.route(&at.key(hook), route));
     }
 
-    fn route(&mut self, at: &KeyPath, route: &Route) {
+    fn route(&mut self, at: &Written, route: &Route) {
         self.entries(at, &route.run, Impact::Warning);
         if let Some(name) = &route.goto {
             self.step(&at.key("goto"), name, Impact::Warning);
@@ -61,7 +60,7 @@ impl NameChecker<'_> {
         }
     }
 
-    fn entries(&mut self, hook: &KeyPath, entries: &[RunEntry], impact: Impact) {
+    fn entries(&mut self, hook: &Written, entries: &[RunEntry], impact: Impact) {
         for (index, entry) in entries.iter().enumerate() {
             let at = hook.key("run").index(index);
             match &entry.target {
@@ -75,23 +74,21 @@ impl NameChecker<'_> {
 
     /// Notes a name that is not a step. One inherited from `routing.defaults` is reported there, and not
     /// here.
-    fn step(&mut self, path: &KeyPath, name: &str, impact: Impact) {
-        let is_checked_here = impact == Impact::Error || self.draft.get(path).is_some();
+    fn step(&mut self, at: &Written, name: &str, impact: Impact) {
+        let is_checked_here = impact == Impact::Error || !at.value.is_null();
         if is_checked_here && !self.config.steps.contains_key(name) {
             let help = self.notes.suggestion(name, self.config.steps.keys());
-            let message = format!("unknown step `{name}` in `{path}`");
-            self.notes.add(impact, self.draft.site(path), message).help(help);
+            self.notes.add(impact, at.site(), format!("unknown step `{name}` in `{}`", at.path)).help(help);
         }
     }
 
-    fn tool(&mut self, path: &KeyPath, name: &str, impact: Impact) {
+    fn tool(&mut self, at: &Written, name: &str, impact: Impact) {
         let is_defined = self.config.tools.contains_key(name)
-            || self.draft.get(&KeyPath::of(&["tools", name])).is_some()
+            || self.top.key("tools").has(name)
             || self.config.tools.values().any(Tool::has_operations);
-        if !is_defined && self.draft.get(path).is_some() {
+        if !is_defined && !at.value.is_null() {
             let help = self.notes.suggestion(name, self.config.tools.keys());
-            let message = format!("unknown tool `{name}` in `{path}`");
-            self.notes.add(impact, self.draft.site(path), message).help(help);
+            self.notes.add(impact, at.site(), format!("unknown tool `{name}` in `{}`", at.path)).help(help);
         }
     }
 }

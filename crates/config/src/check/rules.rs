@@ -4,10 +4,9 @@ use super::serving::check_schedule;
 use crate::{
     Criticality, HttpStep, McpEndpoint, MemoryOperation, ScanRule, SessionSource, Step, StepKind,
     model::StepType,
-    path::KeyPath,
     read,
     report::{Impact, Notes},
-    source::Draft,
+    source::Written,
     suggest,
 };
 
@@ -31,39 +30,37 @@ pub(crate) const REQUIRED: &[(StepType, &str, Impact)] = &[
     (StepType::HumanInput, "prompt", Impact::Defect),
 ];
 
-pub(crate) fn check_top(draft: &Draft, notes: &mut Notes) {
+pub(crate) fn check_top(top: &Written, notes: &mut Notes) {
     for list in ["include", "exclude"] {
-        check_tags(draft, &KeyPath::of(&["tag_filter", list]), notes);
+        check_tags(&top.key("tag_filter").key(list), notes);
     }
-    check_globs(draft, &KeyPath::of(&["review", "ignore"]), notes);
+    check_globs(&top.key("review").key("ignore"), notes);
 }
 
 /// Checks a tool's time limits, and that it has at least one of the `required` keys.
-pub(crate) fn check_tool(draft: &Draft, name: &str, required: &[&str], notes: &mut Notes) {
-    let at = KeyPath::of(&["tools", name]);
-    if required.iter().all(|key| draft.get(&at.key(key)).is_none()) {
-        notes.error(draft.site(&at).at_key(), format!("tool `{name}` needs `{}`", required[0]));
+pub(crate) fn check_tool(at: &Written, name: &str, required: &[&str], notes: &mut Notes) {
+    if !required.iter().any(|key| at.has(key)) {
+        notes.error(at.site().at_key(), format!("tool `{name}` needs `{}`", required[0]));
     }
     for key in ["timeout", "requestTimeoutMs", "request_timeout_ms"] {
-        check_timeout(draft, &at.key(key), notes);
+        check_timeout(&at.key(key), notes);
     }
 }
 
 /// Notes the mistakes in one step. If it lacks a key that it needs to run, this returns the message for that.
-pub(crate) fn check_step(draft: &Draft, step: &Step, notes: &mut Notes) -> Option<String> {
-    let at = KeyPath::of(&["steps", &step.name]);
-    check_tags(draft, &at.key("tags"), notes);
-    check_globs(draft, &at.key("review").key("ignore"), notes);
+pub(crate) fn check_step(at: &Written, step: &Step, notes: &mut Notes) -> Option<String> {
+    check_tags(&at.key("tags"), notes);
+    check_globs(&at.key("review").key("ignore"), notes);
     if StepType::from(&step.kind).counts_seconds() {
-        check_seconds(draft, &at.key("timeout"), notes);
+        check_seconds(&at.key("timeout"), notes);
     } else {
         let ai = at.key("ai");
-        for block in [&at, &ai, &ai.key("bashConfig")] {
-            check_timeout(draft, &block.key("timeout"), notes);
+        for block in [at, &ai, &ai.key("bashConfig")] {
+            check_timeout(&block.key("timeout"), notes);
         }
-        check_timeout(draft, &at.key("clone_timeout_ms"), notes);
+        check_timeout(&at.key("clone_timeout_ms"), notes);
     }
-    let mut rules = StepRules { draft, step, at, notes, defect: None };
+    let mut rules = StepRules { step, at, notes, defect: None };
     rules.required_keys();
     rules.events();
     rules.hooks();
@@ -73,22 +70,17 @@ pub(crate) fn check_step(draft: &Draft, step: &Step, notes: &mut Notes) -> Optio
 }
 
 struct StepRules<'a> {
-    draft: &'a Draft,
     step: &'a Step,
-    at: KeyPath,
+    at: &'a Written<'a>,
     notes: &'a mut Notes,
     defect: Option<String>,
 }
 
 impl StepRules<'_> {
-    fn has(&self, key: &str) -> bool {
-        self.draft.get(&self.at.key(key)).is_some()
-    }
-
     /// Notes the message "step `<name>` <problem>". It points at `key`, or at the step's name if `key` is
     /// absent.
     fn note(&mut self, impact: Impact, key: &str, problem: &str) {
-        let site = self.draft.site(&self.at.key(key)).at_key();
+        let site = self.at.key(key).site().at_key();
         self.notes.add(impact, site, format!("step `{}` {problem}", self.step.name));
     }
 
@@ -101,7 +93,7 @@ impl StepRules<'_> {
     fn required_keys(&mut self) {
         let step_type = StepType::from(&self.step.kind);
         for (_, keys, impact) in REQUIRED.iter().filter(|(owner, ..)| *owner == step_type) {
-            if !keys.split('|').any(|key| self.has(key)) {
+            if !keys.split('|').any(|key| self.at.has(key)) {
                 let problem =
                     format!("has type `{step_type}`, so it needs `{}`", keys.replace('|', "` or `"));
                 self.note_missing(*impact, keys, &problem);
@@ -111,12 +103,11 @@ impl StepRules<'_> {
 
     fn events(&mut self) {
         for (index, event) in self.step.on.iter().flatten().enumerate().filter(|(_, event)| event.is_chat()) {
-            let site = self.draft.site(&self.at.key("on").index(index));
             let message = format!("the event `{event}` is unsupported in this version and never occurs");
-            self.notes.warning(site, message);
+            self.notes.warning(self.at.key("on").index(index).site(), message);
         }
         if let Some(schedule) = &self.step.schedule {
-            check_schedule(self.draft, &self.at.key("schedule"), schedule, Impact::Defect, self.notes);
+            check_schedule(&self.at.key("schedule"), schedule, Impact::Defect, self.notes);
         }
     }
 
@@ -126,7 +117,7 @@ impl StepRules<'_> {
         }
         for (hook, route) in self.step.routes() {
             if hook != "on_fail" && route.retry.is_some() {
-                let site = self.draft.site(&self.at.key(hook).key("retry")).at_key();
+                let site = self.at.key(hook).key("retry").site().at_key();
                 self.notes.warning(site, "`retry` has no effect outside `on_fail`");
             }
         }
@@ -137,10 +128,10 @@ impl StepRules<'_> {
         let step = self.step;
         let step_type = StepType::from(&step.kind);
         let has_side_effects = matches!(step_type, Github | Workflow);
-        if has_side_effects && !self.has("criticality") && !step.built_in {
+        if has_side_effects && !self.at.has("criticality") && !step.built_in {
             let help = "set it to `external`, `internal`, `policy` or `info`; `policy` is assumed".to_owned();
             let message = format!("a step of type `{step_type}` should state its `criticality`");
-            self.notes.warning(self.draft.site(&self.at).at_key(), message).help(help);
+            self.notes.warning(self.at.site().at_key(), message).help(help);
         }
         if !matches!(step.criticality, Criticality::External | Criticality::Internal) {
             return;
@@ -163,7 +154,7 @@ impl StepRules<'_> {
                     let problem = "has `reuse_ai_session: true`, which needs `depends_on`";
                     self.note(Impact::Error, "reuse_ai_session", problem);
                 }
-                None if self.has("session_mode") => {
+                None if self.at.has("session_mode") => {
                     let problem = "has `session_mode`, which needs `reuse_ai_session`";
                     self.note(Impact::Error, "session_mode", problem);
                 }
@@ -171,9 +162,8 @@ impl StepRules<'_> {
             },
             StepKind::Memory(memory) => {
                 let is_keyless = matches!(memory.operation, MemoryOperation::Clear | MemoryOperation::List);
-                let operation = self.draft.get(&self.at.key("operation"));
-                let is_known = operation.is_some_and(|name| read::value::<MemoryOperation>(name).is_ok());
-                if is_known && !is_keyless && !self.has("key") {
+                let is_known = read::value::<MemoryOperation>(self.at.key("operation").value).is_ok();
+                if is_known && !is_keyless && !self.at.has("key") {
                     self.note_missing(Impact::Defect, "operation", "needs a `key` for this operation");
                 }
             }
@@ -183,7 +173,7 @@ impl StepRules<'_> {
             StepKind::Mcp(mcp) => match &mcp.endpoint {
                 Some(McpEndpoint::Stdio { command, .. }) if command.is_empty() => {
                     let method = &mcp.call.method;
-                    let problem = if self.has("transport") {
+                    let problem = if self.at.has("transport") {
                         "uses the `stdio` transport, so it needs `command`"
                     } else {
                         &format!(
@@ -192,16 +182,13 @@ impl StepRules<'_> {
                     };
                     self.note_missing(Impact::Defect, "transport", problem);
                 }
-                Some(McpEndpoint::Stdio { .. }) if self.has("args") => {
+                Some(McpEndpoint::Stdio { .. }) if self.at.has("args") => {
                     let message = "'args' in MCP stdio transport is deprecated, use 'command_args'";
-                    self.notes.warning(self.draft.site(&self.at.key("args")).at_key(), message);
+                    self.notes.warning(self.at.key("args").site().at_key(), message);
                 }
-                Some(McpEndpoint::Remote { .. }) if !self.has("url") => {
-                    self.note_missing(
-                        Impact::Defect,
-                        "transport",
-                        "uses a remote transport, so it needs `url`",
-                    );
+                Some(McpEndpoint::Remote { .. }) if !self.at.has("url") => {
+                    let problem = "uses a remote transport, so it needs `url`";
+                    self.note_missing(Impact::Defect, "transport", problem);
                 }
                 _ => {}
             },
@@ -212,62 +199,63 @@ impl StepRules<'_> {
     fn method(&mut self, method: Option<&str>) {
         const METHODS: [&str; 7] = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
         if let Some(method) = method.filter(|method| !METHODS.contains(&&*method.to_uppercase())) {
-            let site = self.draft.site(&self.at.key("method"));
             let message = format!("`{method}` is not a usual HTTP method");
-            self.notes.warning(site, message).help(suggest::choices(method, &METHODS));
+            self.notes
+                .warning(self.at.key("method").site(), message)
+                .help(suggest::choices(method, &METHODS));
         }
     }
 
     fn scan_rules(&mut self) {
-        let list = self.at.key("rules");
-        for (at, rule) in self.draft.items(&list) {
-            let Ok(rule) = read::value::<ScanRule>(rule) else { continue };
+        for at in self.at.key("rules").items() {
+            let Ok(rule) = read::value::<ScanRule>(at.value) else { continue };
             if let Err(cause) = regex::Regex::new(&rule.pattern) {
                 // The regex library's message has several lines, and only the last says what is wrong.
                 let cause = cause.to_string();
                 let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
                 let message = format!("the pattern of rule `{}` is invalid: {cause}", rule.id);
-                self.notes.error(self.draft.site(&at.key("pattern")), message);
+                self.notes.error(at.key("pattern").site(), message);
             }
-            check_globs(self.draft, &at.key("paths"), self.notes);
+            check_globs(&at.key("paths"), self.notes);
         }
     }
 }
 
-fn check_globs(draft: &Draft, at: &KeyPath, notes: &mut Notes) {
-    for (path, glob) in draft.items(at) {
-        if let Some(Err(cause)) = glob.as_str().map(globset::Glob::new) {
-            notes.error(draft.site(&path), cause.to_string());
+fn check_globs(at: &Written, notes: &mut Notes) {
+    for glob in at.items() {
+        if let Some(Err(cause)) = glob.value.as_str().map(globset::Glob::new) {
+            notes.error(glob.site(), cause.to_string());
         }
     }
 }
 
 /// Warns of a time limit in seconds that looks like milliseconds.
-fn check_seconds(draft: &Draft, at: &KeyPath, notes: &mut Notes) {
-    if let Some(Ok(seconds @ 1000..)) = draft.get(at).map(read::value::<u64>)
+fn check_seconds(at: &Written, notes: &mut Notes) {
+    if let Ok(seconds @ 1000..) = read::value::<u64>(at.value)
         && seconds % 1000 == 0
     {
-        let message = format!("`{at}` is in seconds for this type, so this allows {} minutes", seconds / 60);
-        notes.warning(draft.site(at), message).help(format!("for {0} seconds, write {0}", seconds / 1000));
+        let message =
+            format!("`{}` is in seconds for this type, so this allows {} minutes", at.path, seconds / 60);
+        notes.warning(at.site(), message).help(format!("for {0} seconds, write {0}", seconds / 1000));
     }
 }
 
 /// Warns of a time limit in milliseconds that is under a second.
-pub(crate) fn check_timeout(draft: &Draft, at: &KeyPath, notes: &mut Notes) {
-    if let Some(Ok(millis @ 1..1000)) = draft.get(at).map(read::value::<u64>) {
-        let message = format!("`{at}` is in milliseconds, so this allows only {millis} ms");
-        notes.warning(draft.site(at), message).help(format!("for {millis} seconds, write {millis}000"));
+pub(crate) fn check_timeout(at: &Written, notes: &mut Notes) {
+    if let Ok(millis @ 1..1000) = read::value::<u64>(at.value) {
+        let message = format!("`{}` is in milliseconds, so this allows only {millis} ms", at.path);
+        notes.warning(at.site(), message).help(format!("for {millis} seconds, write {millis}000"));
     }
 }
 
-fn check_tags(draft: &Draft, at: &KeyPath, notes: &mut Notes) {
-    for (path, tag) in draft.items(at) {
-        let Some(tag) = tag.as_str() else { continue };
+fn check_tags(at: &Written, notes: &mut Notes) {
+    for item in at.items() {
+        let Some(tag) = item.value.as_str() else { continue };
         let starts_well = tag.starts_with(|c: char| c.is_ascii_alphanumeric());
         if !starts_well || !tag.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_') {
             let help =
                 "a tag is a letter or digit, then letters, digits, `-` and `_`; write several as `[a, b]`";
-            notes.error(draft.site(&path), format!("invalid tag `{tag}`")).help(help.to_owned());
+            notes.error(item.site(), format!("invalid tag `{tag}`")).help(help.to_owned());
         }
     }
 }

@@ -2,16 +2,14 @@
 
 use std::collections::{HashMap, hash_map::Entry};
 
-use serde_json::Value;
 use visor_expr::{Evaluator, ExprError, ExprErrorKind, has_liquid};
 
 use crate::{
     Strictness,
     model::StepType,
-    path::KeyPath,
     read,
     report::{Impact, NoteSite, Notes},
-    source::Draft,
+    source::Written,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -27,28 +25,26 @@ pub(crate) enum Language {
 
 /// A piece of JavaScript or a template whose syntax is to be checked, and where it is written.
 pub(crate) struct CodeSnippet {
-    language: Language,
-    text: String,
-    site: NoteSite,
+    pub language: Language,
+    pub text: String,
+    pub site: NoteSite,
 }
 
 impl CodeSnippet {
-    /// Returns `None` if the text needs no check. A run does not check the built-in configuration's code,
-    /// which saves starting the JavaScript worker.
-    pub fn new(language: Language, text: &str, site: NoteSite, strictness: Strictness) -> Option<Self> {
-        let is_plain = match language {
-            Language::JavaScript | Language::Program => matches!(text.trim(), "" | "true" | "false"),
-            Language::Liquid | Language::Shell => !has_liquid(text),
+    /// A run does not check the built-in configuration's code, which saves starting the JavaScript worker.
+    pub fn needs_check(&self, strictness: Strictness) -> bool {
+        let is_plain = match self.language {
+            Language::JavaScript | Language::Program => matches!(self.text.trim(), "" | "true" | "false"),
+            Language::Liquid | Language::Shell => !has_liquid(&self.text),
             Language::Jinja => false,
         };
-        let is_trusted = strictness == Strictness::Run && site.document.is_built_in();
-        (!is_plain && !is_trusted).then(|| Self { language, text: text.into(), site })
+        let is_trusted = strictness == Strictness::Run && self.site.document.is_built_in();
+        !is_plain && !is_trusted
     }
 }
 
-/// Finds the JavaScript and templates in the top-level settings.
-pub(crate) fn in_top(draft: &Draft, strictness: Strictness) -> Vec<CodeSnippet> {
-    collect(draft, &KeyPath::default(), &draft.tree, strictness, |keys| match keys {
+pub(crate) fn in_top(top: &Written) -> Vec<CodeSnippet> {
+    collect(top, |keys| match keys {
         ["fail_if" | "failure_conditions", ..] => in_any_step(keys),
         ["routing", "defaults", hook @ ..] => in_any_step(hook),
         ["tools", _, "exec"] => Some(Language::Shell),
@@ -60,15 +56,9 @@ pub(crate) fn in_top(draft: &Draft, strictness: Strictness) -> Vec<CodeSnippet> 
 }
 
 /// Finds the JavaScript and templates in a step, except its prompt and schema, which may be in files.
-pub(crate) fn in_step(
-    draft: &Draft,
-    at: &KeyPath,
-    step: &Value,
-    step_type: StepType,
-    strictness: Strictness,
-) -> Vec<CodeSnippet> {
+pub(crate) fn in_step(step: &Written, step_type: StepType) -> Vec<CodeSnippet> {
     use StepType::*;
-    collect(draft, at, step, strictness, |keys| match (step_type, keys) {
+    collect(step, |keys| match (step_type, keys) {
         (Command, ["exec"]) => Some(Language::Shell),
         (Script, ["content"]) => Some(Language::Program),
         (Script, ["tools_js"]) | (Memory, ["value_js"]) | (Workflow, ["args", _, "expression"]) => {
@@ -115,17 +105,11 @@ fn in_any_step(keys: &[&str]) -> Option<Language> {
     }
 }
 
-fn collect(
-    draft: &Draft,
-    at: &KeyPath,
-    block: &Value,
-    strictness: Strictness,
-    language_of: impl Fn(&[&str]) -> Option<Language>,
-) -> Vec<CodeSnippet> {
+fn collect(block: &Written, language_of: impl Fn(&[&str]) -> Option<Language>) -> Vec<CodeSnippet> {
     let mut snippets = Vec::new();
-    read::each_string(block, at, &mut |path, text| {
-        if let Some(language) = language_of(&path.keys()[at.0.len()..]) {
-            snippets.extend(CodeSnippet::new(language, text, draft.site(path), strictness));
+    read::each_string(block.value, &block.path, &mut |path, text| {
+        if let Some(language) = language_of(&path.keys()[block.path.0.len()..]) {
+            snippets.push(CodeSnippet { language, text: text.into(), site: block.draft.site(path) });
         }
     });
     snippets

@@ -24,7 +24,6 @@ pub(super) fn as_fail_if(text: &str, block: YamlEntry<'_>) -> Result<Vec<YamlEdi
         _ => return Err(KeepReason::SeveralConditions),
     };
     let condition = read_condition(text, entry)?;
-    let layout = BlockLayout { text, block };
     let code = entry.value.named("condition").next().map_or(entry.value, |code| code.value);
     let written = &text[code.range.clone()];
 
@@ -32,12 +31,12 @@ pub(super) fn as_fail_if(text: &str, block: YamlEntry<'_>) -> Result<Vec<YamlEdi
     let (value, end) = if message(&condition).is_none() && stands_alone(written, &condition.condition) {
         (written.into(), block.value.range.end)
     } else {
-        layout.scalar(&fail_if_text(&condition))
+        format_scalar(text, block, &fail_if_text(&condition))
     };
     let replaced = block.key.range.end..end;
     let start = block.key.range.start;
     let moved =
-        YamlEdit { range: start..start, text: layout.lines_before_key(&comments(text, &replaced, &nodes)) };
+        YamlEdit { range: start..start, text: lines_before(text, start, &comments(text, &replaced, &nodes)) };
     Ok(vec![moved, YamlEdit { range: replaced, text: format!(": {value}") }])
 }
 
@@ -102,61 +101,53 @@ fn comments<'a>(text: &'a str, part: &Range<usize>, nodes: &[&YamlNode]) -> Vec<
     lines.filter_map(|line| Some(&line[line.find('#')?..])).collect()
 }
 
-/// Formats new text to match the indentation and the line endings around a `failure_conditions` block.
-struct BlockLayout<'a> {
-    text: &'a str,
-    block: YamlEntry<'a>,
+/// Returns a line break in the file's style, followed by spaces up to the column of the offset `at`.
+fn break_before(text: &str, at: usize) -> String {
+    let line = text[..at].rsplit(['\r', '\n']).next().unwrap_or_default();
+    let first_break = text.find(['\r', '\n']).map_or("\n", |at| &text[at..]);
+    let newline = if first_break.starts_with("\r\n") { "\r\n" } else { &first_break[..1] };
+    format!("{newline}{}", " ".repeat(line.trim_start_matches('\u{feff}').chars().count()))
 }
 
-impl BlockLayout<'_> {
-    /// Returns a line break in the file's style, followed by spaces up to the column of the offset `at`.
-    fn break_before(&self, at: usize) -> String {
-        let line = self.text[..at].rsplit(['\r', '\n']).next().unwrap_or_default();
-        let first_break = self.text.find(['\r', '\n']).map_or("\n", |at| &self.text[at..]);
-        let newline = if first_break.starts_with("\r\n") { "\r\n" } else { &first_break[..1] };
-        format!("{newline}{}", " ".repeat(line.trim_start_matches('\u{feff}').chars().count()))
-    }
+/// Formats `comments` as whole lines, to be inserted at the offset `key`.
+fn lines_before(text: &str, key: usize, comments: &[&str]) -> String {
+    let lines: String = comments.iter().map(|it| format!("{it}{}", break_before(text, key))).collect();
+    let needs_space = !lines.is_empty() && text[..key].ends_with(['{', ',']);
+    if needs_space { format!(" {lines}") } else { lines }
+}
 
-    fn lines_before_key(&self, comments: &[&str]) -> String {
-        let key = self.block.key.range.start;
-        let lines: String = comments.iter().map(|it| format!("{it}{}", self.break_before(key))).collect();
-        let needs_space = !lines.is_empty() && self.text[..key].ends_with(['{', ',']);
-        if needs_space { format!(" {lines}") } else { lines }
+/// Formats `value` as a YAML scalar. It also returns the offset at which the text that it replaces ends.
+fn format_scalar(text: &str, block: YamlEntry<'_>, value: &str) -> (String, usize) {
+    let YamlEntry { key, value: old, owner } = block;
+    let is_in_flow = matches!(owner.kind, NodeKind::Mapping { is_flow: true, .. });
+    if is_in_flow || value.contains(|it| needs_escape(it) && !matches!(it, '\n' | '\t')) {
+        return (Value::from(value).to_string(), old.range.end);
     }
+    let outer = break_before(text, key.range.start);
+    let inner = match old.kind {
+        NodeKind::Mapping { is_flow: false, .. } => break_before(text, old.range.start),
+        _ => format!("{outer}  "),
+    };
+    let indented = |line: &str| match line {
+        "" => inner.trim_end_matches(' ').to_owned(),
+        line => format!("{inner}{line}"),
+    };
+    let end = end_of_comments(text, old.range.end, outer.matches(' ').count());
+    (format!("|{}", value.lines().map(indented).collect::<String>()), end)
+}
 
-    /// Formats `value` as a YAML scalar. It also returns the offset at which the text that it replaces ends.
-    fn scalar(&self, value: &str) -> (String, usize) {
-        let YamlEntry { key, value: old, .. } = self.block;
-        if self.block.is_in_flow() || value.contains(|it| needs_escape(it) && !matches!(it, '\n' | '\t')) {
-            return (Value::from(value).to_string(), old.range.end);
+/// Returns the end of the comments after the offset `end` that are indented more than `depth`. They must be
+/// moved, or they would become a part of the new block scalar.
+fn end_of_comments(text: &str, mut end: usize, depth: usize) -> usize {
+    let mut at = end;
+    for (index, line) in text[end..].split(['\r', '\n']).enumerate() {
+        let content = line.trim_start_matches([' ', '\t']);
+        if index == 0 || content.starts_with('#') && line.len() - content.len() > depth {
+            end = at + line.len();
+        } else if !content.is_empty() {
+            break;
         }
-        let outer = self.break_before(key.range.start);
-        let inner = match old.kind {
-            NodeKind::Mapping { is_flow: false, .. } => self.break_before(old.range.start),
-            _ => format!("{outer}  "),
-        };
-        let indented = |line: &str| match line {
-            "" => inner.trim_end_matches(' ').to_owned(),
-            line => format!("{inner}{line}"),
-        };
-        let depth = outer.matches(' ').count();
-        (format!("|{}", value.lines().map(indented).collect::<String>()), self.end_of_comments(depth))
+        at += line.len() + 1;
     }
-
-    /// Returns the end of the comments after the block that are indented more than `depth`. They must be
-    /// moved, or they would become a part of the new block scalar.
-    fn end_of_comments(&self, depth: usize) -> usize {
-        let mut end = self.block.value.range.end;
-        let mut at = end;
-        for (index, line) in self.text[end..].split(['\r', '\n']).enumerate() {
-            let content = line.trim_start_matches([' ', '\t']);
-            if index == 0 || content.starts_with('#') && line.len() - content.len() > depth {
-                end = at + line.len();
-            } else if !content.is_empty() {
-                break;
-            }
-            at += line.len() + 1;
-        }
-        end
-    }
+    end
 }

@@ -17,7 +17,6 @@ use crate::{
     },
 };
 
-/// One use of an old spelling in the file.
 pub(super) struct OldSpelling {
     /// The offset, in bytes, at which the old spelling starts.
     pub at: usize,
@@ -27,7 +26,6 @@ pub(super) struct OldSpelling {
     pub edits: Result<Vec<YamlEdit>, KeepReason>,
 }
 
-/// The old spellings in one file, and its references to other files.
 #[derive(Default)]
 pub(super) struct Survey {
     /// The old spellings by their offset, so that one which several aliases lead to is listed only once.
@@ -114,14 +112,13 @@ impl Finder<'_> {
     fn rename_keys(&mut self, map: &YamlNode, of_step: &str, renames: &[Rename]) {
         for entry in map.entries() {
             if let Some(&rename) = renames.iter().find(|(old, _)| *old == entry.name()) {
-                let edits = self.rename_key(entry, rename).map(|edit| vec![edit]);
-                self.add(entry.key, format!("`{}`{of_step}", rename.0), edits);
+                self.add(entry.key, format!("`{}`{of_step}", rename.0), self.rename_key(entry, rename));
             }
         }
     }
 
-    fn rename_key(&self, entry: YamlEntry<'_>, rename: Rename) -> Result<YamlEdit, KeepReason> {
-        if entry.has_sibling(rename.1) {
+    fn rename_key(&self, entry: YamlEntry<'_>, rename: Rename) -> Result<Vec<YamlEdit>, KeepReason> {
+        if entry.owner.own_entries().any(|sibling| sibling.name() == rename.1) {
             return Err(KeepReason::NewKeyIsSet(rename.1));
         }
         self.respell(entry.key, rename)
@@ -129,8 +126,7 @@ impl Finder<'_> {
 
     fn rename_type(&mut self, value: &YamlNode, of_step: &str) {
         if let Some(&rename) = TYPES.iter().find(|(old, _)| value.text() == Some(old)) {
-            let edits = self.respell(value, rename).map(|edit| vec![edit]);
-            self.add(value, format!("`type: {}`{of_step}", rename.0), edits);
+            self.add(value, format!("`type: {}`{of_step}", rename.0), self.respell(value, rename));
         }
     }
 
@@ -138,19 +134,19 @@ impl Finder<'_> {
         for entry in map.named(FAILURE_CONDITIONS.0) {
             let edits = self.rename_key(entry, FAILURE_CONDITIONS).and_then(|key| {
                 let value = conditions::as_fail_if(self.text, entry)?;
-                reason.clone().map_or(Ok([vec![key], value].concat()), Err)
+                reason.clone().map_or(Ok([key, value].concat()), Err)
             });
             self.add(entry.key, format!("`{}`{of_step}", FAILURE_CONDITIONS.0), edits);
         }
     }
 
     /// Replaces the old word in a key or value by the new one, keeping any quotes around it.
-    fn respell(&self, scalar: &YamlNode, (old, new): Rename) -> Result<YamlEdit, KeepReason> {
+    fn respell(&self, scalar: &YamlNode, (old, new): Rename) -> Result<Vec<YamlEdit>, KeepReason> {
         let written = &self.text[scalar.range.clone()];
         if written.trim_matches(['"', '\'']) != old {
             return Err(KeepReason::NotLiteral(new));
         }
-        Ok(YamlEdit { range: scalar.range.clone(), text: written.replace(old, new) })
+        Ok(vec![YamlEdit { range: scalar.range.clone(), text: written.replace(old, new) }])
     }
 
     fn add(&mut self, node: &YamlNode, label: String, edits: Result<Vec<YamlEdit>, KeepReason>) {

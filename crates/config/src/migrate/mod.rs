@@ -32,7 +32,6 @@ pub struct Migration {
     pub file: String,
     /// The file's text as it is saved, including any byte order mark.
     pub before: String,
-    /// The file's text with the old spellings rewritten.
     pub after: String,
     /// How many old spellings were rewritten.
     pub rewritten: usize,
@@ -44,7 +43,6 @@ pub struct Migration {
     pub is_part: bool,
 }
 
-/// Replaces a range of bytes in the file with new text.
 #[derive(Clone)]
 struct YamlEdit {
     range: Range<usize>,
@@ -70,12 +68,12 @@ pub fn migrate(loader: &Loader, path: Option<&str>) -> Result<Option<Migration>,
     })?;
     let (candidates, mut left): (Vec<_>, Vec<_>) =
         survey.found.into_values().partition(|it| it.edits.is_ok());
-    let mut rewriter = Rewriter { text: &before, trial: &trial, configs: &configs, accepted: Vec::new() };
-    left.extend(rewriter.accept_most(candidates));
+    let (accepted, refused) = accept_most(candidates, &before, |edited| trial.check(&configs, edited));
+    left.extend(refused.into_iter().map(|(found, reason)| OldSpelling { edits: Err(reason), ..found }));
 
     Ok(Some(Migration {
-        after: apply(&before, &rewriter.accepted),
-        rewritten: rewriter.accepted.len(),
+        after: apply(&before, &accepted),
+        rewritten: accepted.len(),
         left: explain(&file, &before, left),
         others: others(opener, &file, survey.references, &configs),
         is_part: trial.is_part_of_top(),
@@ -98,49 +96,32 @@ fn exact_text(file: &Document) -> Result<String, LoadError> {
     String::from_utf8(bytes).map_err(|_| cannot_migrate(file, "it is not UTF-8; save it so, and try again"))
 }
 
-/// Collects the edits that, taken together, do not change how the configuration behaves.
-struct Rewriter<'a> {
-    text: &'a str,
-    trial: &'a Trial<'a>,
-    /// The configurations that the unedited text loads to.
-    configs: &'a [Config],
-    accepted: Vec<OldSpelling>,
-}
-
-impl Rewriter<'_> {
-    /// Accepts as many candidates as it can, and returns the others with the reason for refusing each.
-    fn accept_most(&mut self, mut candidates: Vec<OldSpelling>) -> Vec<OldSpelling> {
-        loop {
-            let accepted = self.accepted.len();
-            let refused = self.accept(candidates);
-            if self.accepted.len() == accepted {
-                return refused
-                    .into_iter()
-                    .map(|(found, why)| OldSpelling { edits: Err(why), ..found })
-                    .collect();
+/// Accepts as many candidates as `check` allows together, and returns the others with the reason for refusing
+/// each. All are tried in one load. If that changes the behaviour, each half of them is tried.
+fn accept_most(
+    mut candidates: Vec<OldSpelling>,
+    text: &str,
+    check: impl Fn(&str) -> Result<(), KeepReason>,
+) -> (Vec<OldSpelling>, Vec<(OldSpelling, KeepReason)>) {
+    let mut accepted = Vec::new();
+    loop {
+        let accepted_before = accepted.len();
+        let (mut groups, mut refused) = (vec![candidates], Vec::new());
+        while let Some(mut group) = groups.pop().filter(|group| !group.is_empty()) {
+            match check(&apply(text, accepted.iter().chain(&group))) {
+                Ok(()) => accepted.extend(group),
+                Err(reason) if group.len() == 1 => refused.push((group.remove(0), reason)),
+                Err(_) => {
+                    let second_half = group.split_off(group.len() / 2);
+                    groups.extend([second_half, group]);
+                }
             }
-            // An edit may be harmless only once another is made, so the refused ones get another try.
-            candidates = refused.into_iter().map(|(found, _)| found).collect();
         }
-    }
-
-    /// Tries all candidates in one load. If that changes the behaviour, it tries each half of them.
-    fn accept(&mut self, mut candidates: Vec<OldSpelling>) -> Vec<(OldSpelling, KeepReason)> {
-        if candidates.is_empty() {
-            return Vec::new();
+        if accepted.len() == accepted_before {
+            return (accepted, refused);
         }
-        let text = apply(self.text, self.accepted.iter().chain(&candidates));
-        let Err(reason) = self.trial.check(self.configs, &text) else {
-            self.accepted.extend(candidates);
-            return Vec::new();
-        };
-        if candidates.len() == 1 {
-            return vec![(candidates.remove(0), reason)];
-        }
-        let second_half = candidates.split_off(candidates.len() / 2);
-        let mut refused = self.accept(candidates);
-        refused.extend(self.accept(second_half));
-        refused
+        // An edit may be harmless only once another is made, so the refused ones get another try.
+        candidates = refused.into_iter().map(|(found, _)| found).collect();
     }
 }
 

@@ -5,7 +5,6 @@ use std::{collections::HashMap, ops::Range, rc::Rc};
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Span};
 
-/// A YAML value, with its position in the text.
 pub(super) struct YamlNode {
     /// The bytes of the value, not counting its anchor, its tag, or the `|` or `>` line of a block scalar.
     pub range: Range<usize>,
@@ -24,7 +23,6 @@ pub(super) enum NodeKind {
     Alias(Rc<YamlNode>),
 }
 
-/// One key of a mapping, with its value.
 #[derive(Clone, Copy)]
 pub(super) struct YamlEntry<'a> {
     pub key: &'a YamlNode,
@@ -103,14 +101,6 @@ impl YamlNode {
 impl<'a> YamlEntry<'a> {
     pub fn name(&self) -> &'a str {
         self.key.text().unwrap_or_default()
-    }
-
-    pub fn is_in_flow(&self) -> bool {
-        matches!(self.owner.kind, NodeKind::Mapping { is_flow: true, .. })
-    }
-
-    pub fn has_sibling(&self, name: &str) -> bool {
-        self.owner.own_entries().any(|entry| entry.name() == name)
     }
 }
 

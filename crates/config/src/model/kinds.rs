@@ -99,7 +99,6 @@ impl StepKind {
 }
 
 impl StepType {
-    /// Lists the types that Visor has without any registered by the caller.
     pub fn built_in() -> impl Iterator<Item = Self> {
         Self::iter().filter(|step_type| *step_type != Self::Custom)
     }

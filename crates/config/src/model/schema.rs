@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use smart_default::SmartDefault;
 
 use crate::source::OpenError;
 
@@ -42,10 +43,12 @@ impl Schema {
 }
 
 /// A prompt for a model, or a template that shows a step's result.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, SmartDefault)]
 pub struct Template {
     /// The text, or why its file could not be read: the step fails with that message when it is reached.
+    #[default(Ok(String::new()))]
     pub text: Result<String, UnusableFile>,
+    #[default(Syntax::Liquid)]
     pub syntax: Syntax,
     /// The path of the template's file as the configuration writes it. It is `None` for an inline template.
     pub file: Option<String>,
@@ -70,7 +73,6 @@ pub enum Syntax {
 }
 
 impl Syntax {
-    /// Tells the language of a template file from its extension.
     pub(crate) fn of_file(path: &str) -> Self {
         if path.ends_with(".j2") || path.ends_with(".jinja") { Self::Jinja } else { Self::Liquid }
     }
@@ -88,11 +90,5 @@ impl Template {
             Some(file) => json!({ "file": file }),
             None => json!({ "content": self.text.as_deref().unwrap_or_default() }),
         }
-    }
-}
-
-impl Default for Template {
-    fn default() -> Self {
-        Self::liquid("")
     }
 }

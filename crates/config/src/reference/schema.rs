@@ -22,7 +22,7 @@ use crate::{
 /// Returns the JSON Schema of a configuration or workflow file, for editors.
 pub fn json_schema() -> Value {
     let mut writer = SchemaWriter(SchemaSettings::draft07().into_generator());
-    let (top, step, tool) = (writer.top(), writer.step(), writer.tool());
+    let (mut document, step, tool) = (writer.top(), writer.step(), writer.tool());
     let mut blocks = Object::from_iter([("Step".to_owned(), step), ("Tool".to_owned(), tool)]);
     blocks.extend(StepType::built_in().map(|it| (format!("Step.{it}"), writer.keys(&it.shapes()))));
     blocks.extend(TOOL_TYPES.map(|(name, shape, _)| (format!("Tool.{name}"), writer.keys(&[shape]))));
@@ -32,7 +32,6 @@ pub fn json_schema() -> Value {
         blocks.insert(name, relaxed(Schema::try_from(definition).unwrap_or_default()));
     }
 
-    let mut document = top;
     document["definitions"] = blocks.into();
     add_inert_keys(&mut document);
     add_old_spellings(&mut document);

@@ -29,9 +29,25 @@ pub(crate) struct Note {
 }
 
 impl Note {
-    pub fn help(&mut self, help: impl Into<Option<String>>) -> &mut Self {
+    pub fn help(&mut self, help: impl Into<Option<String>>) {
         self.help = help.into();
-        self
+    }
+
+    fn locate(&self, level: Level, count: usize) -> Diagnostic {
+        let message = match count {
+            1 => self.message.clone(),
+            _ => format!("{} ({count} places)", self.message),
+        };
+        let diagnostic = Diagnostic {
+            help: self.help.clone(),
+            file: Some(self.site.document.name.clone()),
+            key: Some(self.site.path.to_string()).filter(|key| !key.is_empty()),
+            ..Diagnostic::new(level, message)
+        };
+        match self.site.span() {
+            Some((start, end)) => diagnostic.at(&self.site.document.text, start, end),
+            None => diagnostic,
+        }
     }
 }
 
@@ -104,24 +120,5 @@ impl Notes {
             diagnostics.push(Diagnostic::new(level(first), message));
         }
         diagnostics
-    }
-}
-
-impl Note {
-    fn locate(&self, level: Level, count: usize) -> Diagnostic {
-        let message = match count {
-            1 => self.message.clone(),
-            _ => format!("{} ({count} places)", self.message),
-        };
-        let diagnostic = Diagnostic {
-            help: self.help.clone(),
-            file: Some(self.site.document.name.clone()),
-            key: Some(self.site.path.to_string()).filter(|key| !key.is_empty()),
-            ..Diagnostic::new(level, message)
-        };
-        match self.site.span() {
-            Some((start, end)) => diagnostic.at(&self.site.document.text, start, end),
-            None => diagnostic,
-        }
     }
 }

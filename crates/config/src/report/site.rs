@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{
     YamlError,
     path::KeyPath,
-    source::{Document, Point},
+    source::{Document, Point, TextSpan},
 };
 
 /// The file, and the key or value in it, that a message points at.
@@ -41,12 +41,13 @@ impl NoteSite {
         error.position.map_or_else(|| Self::file(document), |point| Self::point(document, point))
     }
 
-    pub fn key(document: &Arc<Document>, path: KeyPath) -> Self {
-        Self { document: document.clone(), path, highlight: Highlight::Key }
-    }
-
     pub fn value(document: &Arc<Document>, path: KeyPath) -> Self {
         Self { document: document.clone(), path, highlight: Highlight::Value }
+    }
+
+    /// Points at the entry `key` of the mapping at this site.
+    pub fn child(&self, key: &str) -> Self {
+        Self::value(&self.document, self.path.key(key))
     }
 
     /// Points at the key of this value instead of the value itself.
@@ -63,16 +64,16 @@ impl NoteSite {
     }
 
     /// Looks up where the highlighted text starts and ends. A whole file has no span.
-    pub(super) fn span(&self) -> Option<(Point, Point)> {
+    pub(super) fn span(&self) -> Option<TextSpan> {
         match &self.highlight {
             Highlight::File => None,
             Highlight::Point(point) => Some((*point, *point)),
-            Highlight::Key => self.document.key_span(&self.path),
-            Highlight::Value => self.document.value_span(&self.path),
-            Highlight::Within { text, point } => match self.document.point_within(&self.path, text, *point) {
-                Some(point) => Some((point, point)),
-                None => self.document.value_span(&self.path),
-            },
+            Highlight::Key => Some(self.document.find(&self.path)?.key),
+            Highlight::Value => Some(self.document.find(&self.path)?.value_span()),
+            Highlight::Within { text, point } => {
+                let whole = self.document.find(&self.path)?.value_span();
+                Some(self.document.point_within(whole, text, *point).map_or(whole, |point| (point, point)))
+            }
         }
     }
 }

@@ -2,11 +2,12 @@
 
 use std::sync::{Arc, OnceLock};
 
+use saphyr::{LoadableYamlNode, MarkedYamlOwned};
 use serde_json::Value;
 use url::Url;
 use visor_host::FileSource;
 
-use super::marks::{Marks, Point, TextSpan};
+use super::marks::{Marked, Point, TextSpan};
 use crate::{
     parse_yaml,
     path::KeyPath,
@@ -34,7 +35,7 @@ pub(crate) struct Document {
     pub text: String,
     pub base: PathBase,
     /// The positions of the keys and values. They are worked out only when a message needs one.
-    marks: OnceLock<Option<Marks>>,
+    marks: OnceLock<Vec<MarkedYamlOwned>>,
 }
 
 impl Document {
@@ -56,26 +57,16 @@ impl Document {
         parsed.ok()
     }
 
-    fn find(&self, path: &KeyPath) -> Option<&Marks> {
-        Some(self.marks.get_or_init(|| Marks::of(&self.text)).as_ref()?.find(&path.0).0)
+    /// Finds where `path` is written. This parser has no size limits, so [`Self::parse`] must have succeeded.
+    pub fn find(&self, path: &KeyPath) -> Option<Marked<'_>> {
+        let documents =
+            self.marks.get_or_init(|| MarkedYamlOwned::load_from_str(&self.text).unwrap_or_default());
+        Some(Marked::root(documents.first()?).find(&path.0).0)
     }
 
-    /// Returns where the key at `path` starts and ends in the text.
-    pub fn key_span(&self, path: &KeyPath) -> Option<(Point, Point)> {
-        self.find(path).map(|marks| (marks.key.start, marks.key.end))
-    }
-
-    /// Returns where the scalar at `path` starts and ends. For a list or a mapping, it returns the span of
-    /// its key.
-    pub fn value_span(&self, path: &KeyPath) -> Option<(Point, Point)> {
-        let TextSpan { start, end } = self.find(path).map(|marks| marks.scalar.unwrap_or(marks.key))?;
-        Some((start, end))
-    }
-
-    /// Converts a line and column within `text`, the string at `path`, to a position in the file. It returns
-    /// `None` if YAML's folding or escapes changed that line.
-    pub fn point_within(&self, path: &KeyPath, text: &str, (line, column): Point) -> Option<Point> {
-        let (start, end) = self.value_span(path)?;
+    /// Converts a line and column within `text`, the string that is written from `start` to `end`, to a
+    /// position in the file. It returns `None` if YAML's folding or escapes changed that line.
+    pub fn point_within(&self, (start, end): TextSpan, text: &str, (line, column): Point) -> Option<Point> {
         let wanted = text.lines().nth(line.checked_sub(1)?).filter(|wanted| !wanted.trim().is_empty())?;
         let lines = (1..).zip(self.text.lines()).take(end.0).skip(start.0 + line - 2);
         lines.into_iter().find_map(|(number, source)| {

@@ -2,16 +2,21 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{Document, merge};
-use crate::{Object, path::KeyPath, read, report::NoteSite};
+use super::merge;
+use crate::{
+    Object,
+    path::{KeyPath, Segment},
+    read,
+    report::NoteSite,
+};
 
 /// The part of a draft that comes from one file.
-pub(crate) struct Layer {
-    pub document: Arc<Document>,
-    /// Where in the document `tree` is written.
-    at: KeyPath,
+struct Layer {
+    /// Where `tree` is written.
+    at: NoteSite,
     /// How many leading segments of a path to replace by `at`. It is 1 where `overrides` stands for `steps`.
     skip: usize,
     tree: Value,
@@ -26,13 +31,11 @@ pub(crate) struct Draft {
 }
 
 impl Draft {
-    /// Makes a draft of the one mapping `tree`, which is written at `at` in `document`.
-    pub fn new(document: Arc<Document>, at: KeyPath, tree: Object) -> Self {
+    pub fn new(at: NoteSite, tree: Object) -> Self {
         let tree = Value::Object(tree);
-        Self { tree: tree.clone(), layers: vec![Arc::new(Layer { document, at, skip: 0, tree })] }
+        Self { tree: tree.clone(), layers: vec![Arc::new(Layer { at, skip: 0, tree })] }
     }
 
-    /// Merges `child` over this draft.
     pub fn merged_with(mut self, child: Self) -> Self {
         merge::merge(&mut self.tree, child.tree, &[]);
         self.layers.extend(child.layers);
@@ -44,35 +47,28 @@ impl Draft {
     pub fn edited_into(mut self, mut copy: Self) -> Self {
         if let Some(own) = copy.layers.pop() {
             let tree = changes(&self.tree, &own.tree).unwrap_or_else(|| Object::new().into());
-            let (document, at) = (own.document.clone(), own.at.clone());
-            copy.layers.push(Arc::new(Layer { document, at, skip: own.skip, tree }));
+            copy.layers.push(Arc::new(Layer { at: own.at.clone(), skip: own.skip, tree }));
         }
         self.layers.extend(copy.layers);
         Self { tree: copy.tree, layers: self.layers }
     }
 
-    /// Replaces keys of steps with a workflow step's `overrides`, which are written at `site`.
-    pub fn overridden(mut self, site: &NoteSite, overrides: Object) -> Self {
-        for (name, keys) in &overrides {
-            let step = self.tree.get_mut("steps").and_then(|steps| steps.get_mut(name)?.as_object_mut());
-            if let (Some(step), Some(keys)) = (step, keys.as_object()) {
+    /// Replaces keys of steps with a workflow step's `overrides`, which are written at `at`.
+    pub fn overridden(mut self, at: NoteSite, overrides: &IndexMap<String, Object>) -> Self {
+        for (name, keys) in overrides {
+            if let Some(Value::Object(step)) =
+                self.tree.get_mut("steps").and_then(|steps| steps.get_mut(name))
+            {
                 step.extend(keys.clone());
             }
         }
         let tree = serde_json::json!({ "steps": overrides });
-        let layer = Layer { document: site.document.clone(), at: site.path.clone(), skip: 1, tree };
-        self.layers.push(Arc::new(layer));
+        self.layers.push(Arc::new(Layer { at, skip: 1, tree }));
         self
     }
 
-    /// Returns the value at `path`, treating null as absent.
-    pub fn get(&self, path: &KeyPath) -> Option<&Value> {
-        path.find_in(&self.tree).filter(|value| !value.is_null())
-    }
-
-    /// Lists the items of the list at `path`, each with its own path.
-    pub fn items<'a>(&'a self, path: &KeyPath) -> impl Iterator<Item = (KeyPath, &'a Value)> + use<'a> {
-        read::items(self.get(path).unwrap_or_default(), path)
+    pub fn root(&self) -> Written<'_> {
+        Written { draft: self, path: KeyPath::default(), value: &self.tree }
     }
 
     /// Returns the index of the last layer that sets `path`. If none does, the one with most of the path
@@ -83,14 +79,44 @@ impl Draft {
 
     /// True if the built-in configuration sets `path`, even if another file overrides it.
     pub fn has_built_in(&self, path: &KeyPath) -> bool {
-        self.layers.iter().any(|layer| layer.document.is_built_in() && path.find_in(&layer.tree).is_some())
+        self.layers.iter().any(|layer| layer.at.document.is_built_in() && path.find_in(&layer.tree).is_some())
     }
 
     /// Returns the file and path at which the value at `path` is written, for a message to point at.
     pub fn site(&self, path: &KeyPath) -> NoteSite {
         let layer = &self.layers[self.layer_of(path)];
-        let segments = layer.at.0.iter().chain(path.0.iter().skip(layer.skip));
-        NoteSite::value(&layer.document, KeyPath(segments.cloned().collect()))
+        let segments = layer.at.path.0.iter().chain(path.0.iter().skip(layer.skip));
+        NoteSite::value(&layer.at.document, KeyPath(segments.cloned().collect()))
+    }
+}
+
+/// A value in a draft, such as a step or one of its keys, with its path. An absent value is null.
+pub(crate) struct Written<'a> {
+    pub draft: &'a Draft,
+    pub path: KeyPath,
+    pub value: &'a Value,
+}
+
+impl Written<'_> {
+    pub fn key(&self, key: &str) -> Self {
+        Self { path: self.path.key(key), value: &self.value[key], ..*self }
+    }
+
+    pub fn index(&self, index: usize) -> Self {
+        let value = Segment::Index(index).follow(self.value).unwrap_or_default();
+        Self { path: self.path.index(index), value, ..*self }
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = Self> {
+        read::items(self.value, &self.path).map(|(path, value)| Self { path, value, ..*self })
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        !self.value[key].is_null()
+    }
+
+    pub fn site(&self) -> NoteSite {
+        self.draft.site(&self.path)
     }
 }
 

@@ -1,8 +1,6 @@
 //! Finds the line and column at which a key or value is written.
 
-use std::collections::HashMap;
-
-use saphyr::{LoadableYamlNode, MarkedYaml, Marker, YamlData};
+use saphyr::{MarkedYamlOwned, Marker};
 
 use super::spellings;
 use crate::path::Segment;
@@ -10,84 +8,63 @@ use crate::path::Segment;
 /// A line and a column in a file, both counted from 1.
 pub(crate) type Point = (usize, usize);
 
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct TextSpan {
-    pub start: Point,
-    pub end: Point,
-}
+/// The start and the end of a piece of text.
+pub(crate) type TextSpan = (Point, Point);
 
-/// The positions in the text of one YAML node and of all the nodes inside it.
-#[derive(Debug)]
-pub(crate) struct Marks {
+/// A YAML value with its position. An item of a list counts as its own key.
+#[derive(Clone, Copy)]
+pub(crate) struct Marked<'a> {
     pub key: TextSpan,
-    /// The span of a scalar value. Other values have none, because messages point at their key instead.
-    pub scalar: Option<TextSpan>,
-    children: HashMap<Segment, Marks>,
+    value: &'a MarkedYamlOwned,
 }
 
-impl Marks {
-    /// Parses the positions in `text`. This parser has no size limits, so `parse_yaml` must have accepted the
-    /// text.
-    pub fn of(text: &str) -> Option<Self> {
-        let documents = MarkedYaml::load_from_str(text).ok()?;
-        let root = documents.first()?;
-        Some(Self::of_node(TextSpan { start: point(root.span.start), end: point(root.span.start) }, root))
+impl<'a> Marked<'a> {
+    pub fn root(value: &'a MarkedYamlOwned) -> Self {
+        let (start, _) = span(value);
+        Self { key: (start, start), value }
     }
 
-    fn of_node(key: TextSpan, node: &MarkedYaml<'_>) -> Self {
-        let mut children = HashMap::new();
-        match &node.data {
-            YamlData::Sequence(items) => {
-                let marks = items.iter().map(|item| Self::of_node(span(item), item));
-                children.extend(marks.enumerate().map(|(at, marks)| (Segment::Index(at), marks)));
-            }
-            YamlData::Mapping(entries) => {
-                for (name, value) in entries {
-                    let marks = Self::of_node(span(name), value);
-                    match key_text(name) {
-                        Some(name) if name == "<<" => marks.merge_into(&mut children),
-                        Some(name) => drop(children.insert(Segment::Key(name), marks)),
-                        None => {}
-                    }
-                }
-            }
-            _ => return Self { key, scalar: Some(span(node)).filter(|at| at.end > at.start), children },
-        }
-        Self { key, scalar: None, children }
+    /// Returns the span of a scalar. For a list, a mapping or an empty value, it returns the span of the key.
+    pub fn value_span(self) -> TextSpan {
+        let (start, end) = span(self.value);
+        let is_collection = self.value.data.is_sequence() || self.value.data.is_mapping();
+        if is_collection || end <= start { self.key } else { (start, end) }
     }
 
-    fn merge_into(self, children: &mut HashMap<Segment, Marks>) {
-        for (segment, marks) in self.children {
-            match segment {
-                Segment::Index(_) => marks.merge_into(children),
-                key => drop(children.entry(key).or_insert(marks)),
-            }
-        }
-    }
-
-    /// Returns the node at `path`, or its closest ancestor, and how many segments were found. A key is also
+    /// Returns the value at `path`, or its closest ancestor, and how many segments were found. A key is also
     /// looked for under its old spelling, because the file may use that.
-    pub fn find(&self, path: &[Segment]) -> (&Self, usize) {
+    pub fn find(self, path: &[Segment]) -> (Self, usize) {
         let Some((first, rest)) = path.split_first() else { return (self, 0) };
-        let old = match first {
-            Segment::Key(key) => spellings::old_name(key).map(|old| Segment::Key(old.into())),
-            Segment::Index(_) => None,
+        let (old, current) = match first {
+            Segment::Key(key) => {
+                (spellings::old_name(key).and_then(|old| entry(self.value, old)), entry(self.value, key))
+            }
+            Segment::Index(at) => {
+                (None, self.value.data.as_sequence_get(*at).map(|value| Self { key: span(value), value }))
+            }
         };
-        let children = old.iter().chain([first]).filter_map(|segment| self.children.get(segment));
-        let deepest = children.map(|child| child.find(rest)).max_by_key(|(_, depth)| *depth);
-        deepest.map_or((self, 0), |(marks, depth)| (marks, depth + 1))
+        let found = old.into_iter().chain(current).map(|child| child.find(rest));
+        found.max_by_key(|(_, depth)| *depth).map_or((self, 0), |(deepest, depth)| (deepest, depth + 1))
     }
 }
 
-fn key_text(key: &MarkedYaml<'_>) -> Option<String> {
-    let number = || key.data.as_integer().map(|number| number.to_string());
-    key.data.as_str().map(String::from).or_else(number)
+/// Finds the key `name` in a mapping, or else in the mappings that its `<<` merges in.
+fn entry<'a>(mapping: &'a MarkedYamlOwned, name: &str) -> Option<Marked<'a>> {
+    let entries = mapping.data.as_mapping()?;
+    let own = |name: &str| entries.iter().find(|(key, _)| is_named(key, name));
+    if let Some((key, value)) = own(name) {
+        return Some(Marked { key: span(key), value });
+    }
+    let (_, merged) = own("<<")?;
+    let bases = merged.data.as_vec().map_or(std::slice::from_ref(merged), Vec::as_slice);
+    bases.iter().find_map(|base| entry(base, name))
 }
 
-fn point(marker: Marker) -> Point {
-    (marker.line(), marker.col() + 1)
+fn is_named(key: &MarkedYamlOwned, name: &str) -> bool {
+    key.data.as_str() == Some(name) || key.data.as_integer().is_some_and(|number| number.to_string() == name)
 }
 
-fn span(node: &MarkedYaml<'_>) -> TextSpan {
-    TextSpan { start: point(node.span.start), end: point(node.span.end) }
+fn span(node: &MarkedYamlOwned) -> TextSpan {
+    let point = |marker: Marker| (marker.line(), marker.col() + 1);
+    (point(node.span.start), point(node.span.end))
 }

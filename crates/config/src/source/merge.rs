@@ -1,7 +1,9 @@
 //! Merges a configuration over the ones that it extends.
 
+use indexmap::IndexSet;
 use serde_json::Value;
 
+use super::yaml::into_list;
 use crate::Object;
 
 /// Merges `child` over `parent`. `at` is the path of both, and decides which rule applies.
@@ -13,7 +15,8 @@ pub(super) fn merge(parent: &mut Value, child: Value, at: &[&str]) {
         (["steps" | "env"] | ["steps", _] | ["steps", _, "env"], _, Value::Null) => {}
         (["steps", _, "appendPrompt"], parent, child) if !child.is_null() => concatenate(parent, child),
         (["imports"], parent, child) => concatenate(parent, child),
-        (_, parent, child) if is_replaced_whole(at) => *parent = child,
+        (["failure_conditions"] | ["steps", _, "failure_conditions"], parent, child) => *parent = child,
+        (["steps", _, "schema" | "output_schema"], parent, child) => *parent = child,
         (_, Value::Object(parent), Value::Object(child)) => {
             drop_superseded(parent, &child, at);
             for (key, value) in child {
@@ -25,10 +28,6 @@ pub(super) fn merge(parent: &mut Value, child: Value, at: &[&str]) {
         }
         (_, parent, child) => *parent = child,
     }
-}
-
-fn is_replaced_whole(at: &[&str]) -> bool {
-    matches!(at, ["failure_conditions"] | ["steps", _, "schema" | "output_schema" | "failure_conditions"])
 }
 
 /// Removes the inherited keys that would win over the child's, such as `ai_model` over the child's
@@ -52,13 +51,7 @@ fn drop_superseded(parent: &mut Object, child: &Object, at: &[&str]) {
 }
 
 fn concatenate(parent: &mut Value, child: Value) {
-    let mut items = indexmap::IndexSet::new();
-    for value in [parent.take(), child] {
-        match value {
-            Value::Array(list) => items.extend(list),
-            Value::Null => {}
-            single => drop(items.insert(single)),
-        }
-    }
+    let values = [parent.take(), child].into_iter().filter(|value| !value.is_null());
+    let items: IndexSet<Value> = values.flat_map(into_list).collect();
     *parent = items.into_iter().collect();
 }

@@ -7,15 +7,14 @@ mod marks;
 mod merge;
 mod open;
 mod remote;
-mod screen;
 pub(crate) mod spellings;
 mod yaml;
 
 pub(crate) use document::{Document, PathBase};
-pub(crate) use draft::Draft;
+pub(crate) use draft::{Draft, Written};
 pub(crate) use error::{DownloadError, OpenError};
-pub(crate) use marks::Point;
-pub(crate) use open::Opener;
+pub(crate) use marks::{Point, TextSpan};
+pub(crate) use open::{Opened, Opener};
 pub use remote::{Downloader, HttpReply, RemotePolicy};
 pub(crate) use spellings::{deprecated, old_names};
 pub use yaml::{YamlError, parse_yaml};

@@ -30,12 +30,12 @@ impl Loader {
 const PRIVATE: [&str; 7] =
     ["/.ssh/", "/.aws/", "/.env", "/.git/", "/etc/passwd", "/etc/shadow", "/private/etc/"];
 
-type Opened = Result<Arc<Document>, OpenError>;
+pub(crate) type Opened = Result<Arc<Document>, OpenError>;
 
 /// Opens the files of one load, and keeps their number and size within the limits.
 #[derive(Clone)]
 pub(crate) struct Opener<'a> {
-    loader: &'a Loader,
+    pub loader: &'a Loader,
     /// The result for each URL. Clones of the opener share it, so that they all see the same remote files.
     downloads: Rc<RefCell<HashMap<Url, Opened>>>,
     /// A document to return instead of the local file of its name. `visor migrate` tries out edits so.
@@ -61,10 +61,6 @@ impl<'a> Opener<'a> {
         }
     }
 
-    pub fn custom_types(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.loader.custom_types.iter().map(String::as_str)
-    }
-
     fn in_repository(&self, dir: &str) -> PathBase {
         PathBase::Folder { files: self.loader.files.clone(), dir: dir.into(), prefix: String::new() }
     }
@@ -75,11 +71,12 @@ impl<'a> Opener<'a> {
 
     /// Finds the repository's configuration file: first in its root, then in the working directory.
     pub fn discover(&mut self) -> Result<Option<Arc<Document>>, OpenError> {
-        let dirs = ["", &self.loader.dir];
+        let (root, dirs) = (&self.loader.root, ["", &self.loader.dir]);
         for (dir, name) in dirs.into_iter().flat_map(|dir| Loader::FILE_NAMES.map(|name| (dir, name))) {
             let found = match self.open(&self.in_repository(dir), name) {
                 Err(OpenError::NotFound(_)) => continue,
-                Err(_) if self.is_irregular(dir, name) => continue,
+                // Discovery passes over what is on disk but is no regular file, such as a folder.
+                Err(_) if root.as_ref().is_some_and(|root| !root.join(dir).join(name).is_file()) => continue,
                 found => found?,
             };
             if name.starts_with('.') && self.loader.env.flag("VISOR_STRICT_CONFIG_NAME") == Some(true) {
@@ -88,11 +85,6 @@ impl<'a> Opener<'a> {
             return Ok(Some(found));
         }
         Ok(None)
-    }
-
-    /// True if the name is on disk but is no regular file, such as a folder. Discovery passes over it.
-    fn is_irregular(&self, dir: &str, name: &str) -> bool {
-        self.loader.root.as_ref().is_some_and(|root| !root.join(dir).join(name).is_file())
     }
 
     /// Opens the file that the user named, as with `--config`. Only this file may lie outside the repository.
@@ -164,11 +156,8 @@ impl<'a> Opener<'a> {
             Some(inside) => read_file(&self.in_repository(""), &inside, is_public)?,
             None => read_file(from, path, is_public)?,
         };
-        Ok(self
-            .replacement
-            .clone()
-            .filter(|replacement| replacement.name == document.name)
-            .unwrap_or(document))
+        let replacement = self.replacement.clone().filter(|replacement| replacement.name == document.name);
+        Ok(replacement.unwrap_or(document))
     }
 
     fn download(&mut self, url: Url) -> Opened {
@@ -222,54 +211,43 @@ impl<'a> Opener<'a> {
     /// Parses a file and merges in its parents. It returns `None` if it had to note an error.
     pub fn draft(&mut self, document: &Arc<Document>, notes: &mut Notes) -> Option<Draft> {
         let root = self.parse(document, notes)?;
-        self.draft_at(document, KeyPath::default(), root, notes)
+        self.extend(&[], NoteSite::value(document, KeyPath::default()), root, notes)
     }
 
-    /// Merges the parents into `root`, a configuration that is already parsed and is written at `at` in a
-    /// file.
-    pub fn draft_at(
+    /// Merges the parents into `root`, a parsed configuration that is written at `at`. `children` lists the
+    /// files whose `extends` led to it.
+    pub fn extend(
         &mut self,
-        document: &Arc<Document>,
-        at: KeyPath,
+        children: &[Arc<Document>],
+        at: NoteSite,
         root: Value,
         notes: &mut Notes,
     ) -> Option<Draft> {
-        self.extend(std::slice::from_ref(document), at, root, notes)
-    }
-
-    /// Follows `extends` recursively. `chain` lists the files that led to `root`, and ends with its own file.
-    fn extend(
-        &mut self,
-        chain: &[Arc<Document>],
-        at: KeyPath,
-        root: Value,
-        notes: &mut Notes,
-    ) -> Option<Draft> {
-        let document = chain.last()?;
+        let document = &at.document;
+        let chain = [children, std::slice::from_ref(document)].concat();
         let mut tree = match root {
             Value::Object(tree) => tree,
-            Value::Null if chain.len() > 1 => crate::Object::new(),
+            Value::Null if !children.is_empty() => crate::Object::new(),
             other => {
-                let message = format!("expected a mapping with `steps`, found {}", read::describe(&other));
-                notes.error(NoteSite::value(document, at), message);
+                notes.error(at, format!("expected a mapping with `steps`, found {}", read::describe(&other)));
                 return None;
             }
         };
-        spellings::modernise(&mut tree, document, &at, notes);
+        spellings::modernise(&mut tree, &at, notes);
         let parents = tree.shift_remove("extends").unwrap_or_default();
         // Every parent is tried, so that all of their errors are reported together.
         let mut layers = Vec::new();
-        for (path, reference) in read::items(&parents, &at.key("extends")) {
-            let parent = self.open_parent(chain, &document.base, reference);
+        for (path, reference) in read::items(&parents, &at.path.key("extends")) {
+            let parent = self.open_parent(&chain, &document.base, reference);
             if let Err(cause) = &parent {
                 notes.error(NoteSite::value(document, path), format!("`extends` failed: {cause}"));
             }
             layers.push(parent.ok().and_then(|parent| {
                 let root = self.parse(&parent, notes)?;
-                self.extend(&[chain, &[parent]].concat(), KeyPath::default(), root, notes)
+                self.extend(&chain, NoteSite::value(&parent, KeyPath::default()), root, notes)
             }));
         }
-        layers.push(Some(Draft::new(document.clone(), at, tree)));
+        layers.push(Some(Draft::new(at, tree)));
         let layers: Option<Vec<Draft>> = layers.into_iter().collect();
         layers?.into_iter().reduce(Draft::merged_with)
     }
@@ -283,9 +261,8 @@ impl<'a> Opener<'a> {
         let parent =
             if reference == "default" { builtin::configuration() } else { self.open(from, reference)? };
         if chain.iter().any(|file| file.name == parent.name && file.text == parent.text) {
-            return Err(OpenError::Cycle(
-                chain.iter().chain([&parent]).map(|file| file.name.clone()).collect(),
-            ));
+            let names = chain.iter().chain([&parent]).map(|file| file.name.clone());
+            return Err(OpenError::Cycle(names.collect()));
         }
         if chain.len() > limits::DEPTH {
             return Err(OpenError::ExtendsTooDeep);

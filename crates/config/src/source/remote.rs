@@ -57,10 +57,8 @@ impl RemotePolicy {
                 (status, _) => return Err(fail(DownloadError::Status(status))),
             };
         }
-        Err(OpenError::Download {
-            url: format!("`{}`", shown(first)),
-            cause: DownloadError::TooManyRedirects,
-        })
+        let url = format!("`{}`", shown(first));
+        Err(OpenError::Download { url, cause: DownloadError::TooManyRedirects })
     }
 
     /// Sends one request, if the policy allows its URL.

@@ -3,14 +3,11 @@
 //! Most are replaced in each file before it is merged, so that an old key overrides a new one and the
 //! reverse.
 
-use std::sync::Arc;
-
 use serde_json::Value;
 
-use super::{Document, merge::merge};
+use super::merge::merge;
 use crate::{
     Config, Object, Step, StepKind, ToolKind, builtin,
-    path::KeyPath,
     report::{NoteSite, Notes},
 };
 
@@ -33,28 +30,74 @@ pub(crate) const FAILURE_CONDITIONS: Rename = ("failure_conditions", "fail_if");
 pub(crate) const OUTPUT_SCHEMA: Rename = ("output_schema", "schema");
 pub(crate) const MCP_ARGS: Rename = ("args", "command_args");
 
-/// Returns the old spelling of a key, if it has one.
 pub(super) fn old_name(key: &str) -> Option<&'static str> {
     [TOP_KEYS, STEP_KEYS, AI_KEYS].into_iter().flatten().find(|(_, new)| *new == key).map(|(old, _)| *old)
 }
 
-/// Lists the old spellings of all renamed keys.
 pub(crate) fn old_names() -> impl Iterator<Item = &'static str> {
     [TOP_KEYS, STEP_KEYS, AI_KEYS].into_iter().flatten().map(|(old, _)| *old)
 }
 
-/// Returns the text of the warning about an old spelling.
 pub(crate) fn deprecated(old: &str, new: &str) -> String {
     format!("'{old}' is deprecated, use '{new}' instead")
 }
 
 /// Replaces the old spellings in one file's configuration, which is written at `at`, and warns of each.
-pub(super) fn modernise(tree: &mut Object, document: &Arc<Document>, at: &KeyPath, notes: &mut Notes) {
-    let mut file = Renamer { document, notes };
-    file.top(tree, at);
-    file.failure_conditions(tree, at);
-    for (name, step) in mappings_in(tree.get_mut("steps")) {
-        file.step(step, &at.key("steps").key(name));
+pub(super) fn modernise(tree: &mut Object, at: &NoteSite, notes: &mut Notes) {
+    // With `extends`, a file may use both `checks` and `steps`, to override parents that use either.
+    let has_parents = tree.contains_key("extends") || tree.contains_key("include");
+    if has_parents
+        && tree.get("checks").is_some_and(Value::is_object)
+        && let Some(steps) = tree.shift_remove("steps")
+    {
+        merge(&mut tree["checks"], steps, &["steps"]);
+    }
+    rename_keys(tree, at, TOP_KEYS, ":", notes);
+    warn_of_failure_conditions(tree, at, notes);
+    modernise_steps(tree.get_mut("steps"), &at.child("steps"), notes);
+}
+
+fn modernise_steps(steps: Option<&mut Value>, at: &NoteSite, notes: &mut Notes) {
+    for (name, step) in mappings_in(steps) {
+        let at = &at.child(name);
+        rename_keys(step, at, STEP_KEYS, "", notes);
+        warn_of_failure_conditions(step, at, notes);
+        if let Some(Value::Object(ai)) = step.get_mut("ai") {
+            rename_keys(ai, &at.child("ai"), AI_KEYS, "", notes);
+        }
+        let type_name = step.get("type").unwrap_or_default();
+        if let Some((old, new)) = TYPES.iter().find(|(old, _)| type_name == old) {
+            step.insert("type".into(), (*new).into());
+            notes.warning(at.child("type"), deprecated(&format!("type: {old}"), &format!("type: {new}")));
+        }
+        modernise_steps(step.get_mut("overrides"), &at.child("overrides"), notes);
+        let (old, new) = OUTPUT_SCHEMA;
+        if step.contains_key(old) {
+            let note = notes.warning(at.child(old).at_key(), deprecated(old, new));
+            if step.get(new).is_some_and(Value::is_object) {
+                note.help("`schema` is set too, so `output_schema` is ignored".to_owned());
+            }
+        }
+    }
+}
+
+fn warn_of_failure_conditions(map: &Object, at: &NoteSite, notes: &mut Notes) {
+    let (old, new) = FAILURE_CONDITIONS;
+    if map.contains_key(old) {
+        notes.warning(at.child(old).at_key(), deprecated(old, new));
+    }
+}
+
+fn rename_keys(map: &mut Object, at: &NoteSite, renames: Renames, suffix: &str, notes: &mut Notes) {
+    for (old, new) in renames {
+        let Some(value) = map.shift_remove(*old) else { continue };
+        let message = deprecated(&format!("{old}{suffix}"), &format!("{new}{suffix}"));
+        let note = notes.warning(at.child(old).at_key(), message);
+        if map.get(*new).is_none_or(Value::is_null) {
+            map.insert((*new).into(), value);
+        } else {
+            note.help(format!("`{new}` is set too, so everything under `{old}` is ignored"));
+        }
     }
 }
 
@@ -67,8 +110,8 @@ pub(crate) fn modernise_merged(tree: &mut Value, config: &Config) {
             continue;
         };
         // The load renamed only a copy of a tool's steps. It also gave the warnings, so these are dropped.
-        let mut file = Renamer { document: &builtin::configuration(), notes: &mut Notes::default() };
-        mappings_in(tool.get_mut("steps")).for_each(|(_, step)| file.step(step, &KeyPath::default()));
+        let unused_site = NoteSite::file(&builtin::configuration());
+        modernise_steps(tool.get_mut("steps"), &unused_site, &mut Notes::default());
         if let Some(workflow) = config.workflows.get(workflow) {
             modernise_merged_steps(tool.get_mut("steps"), workflow);
         }
@@ -113,73 +156,4 @@ fn rename_mcp_args(keys: &mut Object, step: Option<&Step>) {
 fn mappings_in(block: Option<&mut Value>) -> impl Iterator<Item = (&String, &mut Object)> {
     let entries = block.and_then(Value::as_object_mut).into_iter().flatten();
     entries.filter_map(|(name, value)| Some((name, value.as_object_mut()?)))
-}
-
-/// Renames the old keys of one file, and notes a warning for each.
-struct Renamer<'a> {
-    document: &'a Arc<Document>,
-    notes: &'a mut Notes,
-}
-
-impl Renamer<'_> {
-    fn top(&mut self, tree: &mut Object, at: &KeyPath) {
-        // With `extends`, a file may use both `checks` and `steps`, to override parents that use either.
-        let has_parents = tree.contains_key("extends") || tree.contains_key("include");
-        if has_parents
-            && tree.get("checks").is_some_and(Value::is_object)
-            && let Some(steps) = tree.shift_remove("steps")
-        {
-            merge(&mut tree["checks"], steps, &["steps"]);
-        }
-        self.rename_keys(tree, at, TOP_KEYS, ":");
-    }
-
-    fn step(&mut self, step: &mut Object, at: &KeyPath) {
-        self.rename_keys(step, at, STEP_KEYS, "");
-        self.failure_conditions(step, at);
-        if let Some(Value::Object(ai)) = step.get_mut("ai") {
-            self.rename_keys(ai, &at.key("ai"), AI_KEYS, "");
-        }
-        if let Some((old, new)) =
-            TYPES.iter().find(|(old, _)| step.get("type").is_some_and(|name| name == old))
-        {
-            step.insert("type".into(), (*new).into());
-            let message = deprecated(&format!("type: {old}"), &format!("type: {new}"));
-            self.notes.warning(NoteSite::value(self.document, at.key("type")), message);
-        }
-        for (name, keys) in mappings_in(step.get_mut("overrides")) {
-            self.step(keys, &at.key("overrides").key(name));
-        }
-        let (old, new) = OUTPUT_SCHEMA;
-        if step.contains_key(old) {
-            let note = self.notes.warning(self.key(at, old), deprecated(old, new));
-            if step.get(new).is_some_and(Value::is_object) {
-                note.help("`schema` is set too, so `output_schema` is ignored".to_owned());
-            }
-        }
-    }
-
-    fn failure_conditions(&mut self, map: &Object, at: &KeyPath) {
-        let (old, new) = FAILURE_CONDITIONS;
-        if map.contains_key(old) {
-            self.notes.warning(self.key(at, old), deprecated(old, new));
-        }
-    }
-
-    fn rename_keys(&mut self, map: &mut Object, at: &KeyPath, renames: Renames, suffix: &str) {
-        for (old, new) in renames {
-            let Some(value) = map.shift_remove(*old) else { continue };
-            let message = deprecated(&format!("{old}{suffix}"), &format!("{new}{suffix}"));
-            let note = self.notes.warning(self.key(at, old), message);
-            if map.get(*new).is_none_or(Value::is_null) {
-                map.insert((*new).into(), value);
-            } else {
-                note.help(format!("`{new}` is set too, so everything under `{old}` is ignored"));
-            }
-        }
-    }
-
-    fn key(&self, at: &KeyPath, key: &str) -> NoteSite {
-        NoteSite::key(self.document, at.key(key))
-    }
 }

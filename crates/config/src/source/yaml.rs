@@ -5,11 +5,26 @@
 
 use std::{cell::Cell, fmt};
 
+use saphyr_parser::{Event, Marker, Parser};
 use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-use super::screen::{LEADING_TAG, screen, too_deep, too_many_nodes};
 use crate::{Object, limits};
+
+/// Text shorter than this cannot be slow to parse, so it is not scanned for size and depth.
+const HARMLESS_BYTES: usize = 32 * 1024;
+
+const SCALAR_TAGS: [&str; 7] = ["str", "int", "float", "bool", "null", "binary", "timestamp"];
+
+const LEADING_TAG: &str = "YAML reads a leading `!` as a tag; put quotes around the value";
+
+fn too_many_nodes() -> String {
+    format!("past the limit of {} YAML nodes after aliases", limits::YAML_NODES)
+}
+
+fn too_deep() -> String {
+    format!("nested past the limit of {} levels", limits::YAML_DEPTH)
+}
 
 /// Text that is not valid YAML, or is past a limit.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -31,7 +46,50 @@ pub fn parse_yaml(text: &str) -> Result<Value, YamlError> {
     }
     screen(&text)?;
     let parser = serde_yaml::Deserializer::from_str(&text);
-    ValueSeed(&SizeCounter::default()).deserialize(parser).map_err(|error| explain(&error, &text))
+    ValueSeed::default().deserialize(parser).map_err(|error| explain(&error, &text))
+}
+
+/// Refuses text that is too large or deep, or has an unknown tag. Syntax errors are left to the parser.
+///
+/// That parser holds a whole document in memory before any limit applies, and takes quadratic time over
+/// nested brackets. It also drops a `!!tag` that it does not know, which would leave `if: !!value` empty.
+fn screen(text: &str) -> Result<(), YamlError> {
+    if text.len() < HARMLESS_BYTES && !text.contains("!!") {
+        return Ok(());
+    }
+    let refuse = |message, at: &Marker| Err(YamlError { message, position: Some((at.line(), at.col() + 1)) });
+    let (mut nodes, mut depth) = (0, 0);
+    let mut previous = Marker::default();
+    for event in Parser::new_from_str(text) {
+        let (event, span) = match event {
+            Ok(event) => event,
+            Err(error) if error.info().contains("recursion limit") => {
+                return refuse(too_deep(), error.marker());
+            }
+            Err(_) => break,
+        };
+        match event {
+            Event::SequenceEnd | Event::MappingEnd => depth -= 1,
+            Event::SequenceStart(..) | Event::MappingStart(..) => {
+                nodes += 1;
+                depth += 1;
+            }
+            // A tag with no value after it has no position of its own, so the error points at its key.
+            Event::Scalar(.., Some(tag)) if !SCALAR_TAGS.contains(&&*tag.suffix) => {
+                return refuse(LEADING_TAG.into(), &previous);
+            }
+            Event::Scalar(..) | Event::Alias(_) => nodes += 1,
+            _ => {}
+        }
+        if nodes > limits::YAML_NODES {
+            return refuse(too_many_nodes(), &span.start);
+        }
+        if depth > limits::YAML_DEPTH {
+            return refuse(too_deep(), &span.start);
+        }
+        previous = span.start;
+    }
+    Ok(())
 }
 
 /// Converts the parser's error, adding advice for the most common mistakes in YAML.
@@ -75,14 +133,14 @@ fn has_misplaced_no_break_space(line: &str) -> bool {
     line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}')
 }
 
-/// Counts the nodes and the bytes of text in a document as its aliases are expanded.
+/// Builds a JSON value from YAML, counting its nodes and its bytes of text as aliases are expanded.
 #[derive(Default)]
-struct SizeCounter {
+struct ValueSeed {
     nodes: Cell<usize>,
     bytes: Cell<usize>,
 }
 
-impl SizeCounter {
+impl ValueSeed {
     fn count<E: de::Error>(&self, nodes: usize, bytes: usize) -> Result<(), E> {
         self.nodes.set(self.nodes.get() + nodes);
         self.bytes.set(self.bytes.get() + bytes);
@@ -97,20 +155,16 @@ impl SizeCounter {
     }
 }
 
-/// Builds a JSON value from one YAML node, counting its size on the way.
-#[derive(Clone, Copy)]
-struct ValueSeed<'a>(&'a SizeCounter);
-
-impl<'de> DeserializeSeed<'de> for ValueSeed<'_> {
+impl<'de> DeserializeSeed<'de> for &ValueSeed {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        self.0.count(1, 0)?;
+        self.count(1, 0)?;
         deserializer.deserialize_any(self)
     }
 }
 
-impl<'de> Visitor<'de> for ValueSeed<'_> {
+impl<'de> Visitor<'de> for &ValueSeed {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -151,7 +205,7 @@ impl<'de> Visitor<'de> for ValueSeed<'_> {
     }
 
     fn visit_str<E: de::Error>(self, value: &str) -> Result<Value, E> {
-        self.0.count(0, value.len())?;
+        self.count(0, value.len())?;
         Ok(value.into())
     }
 
@@ -162,7 +216,7 @@ impl<'de> Visitor<'de> for ValueSeed<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         let mut own = Object::new();
         while let Some(key) = entries.next_key_seed(UniqueKeySeed { earlier: &own })? {
-            self.0.count(1, key.len())?;
+            self.count(1, key.len())?;
             match (entries.next_value_seed(self)?, own.get_mut(&key)) {
                 (bases, Some(Value::Array(earlier))) => earlier.extend(into_list(bases)),
                 (bases, _) if key == MERGE => drop(own.insert(key, into_list(bases).into())),
@@ -179,7 +233,7 @@ impl<'de> Visitor<'de> for ValueSeed<'_> {
 
 const MERGE: &str = "<<";
 
-fn into_list(value: Value) -> Vec<Value> {
+pub(super) fn into_list(value: Value) -> Vec<Value> {
     match value {
         Value::Array(items) => items,
         single => vec![single],
