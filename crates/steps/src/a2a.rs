@@ -1,16 +1,16 @@
 //! The `a2a` step: sends a task to another agent over the Agent2Agent protocol, and waits for the result.
 
 mod agent;
-mod answer;
 mod wire;
 
 use std::time::Duration;
 
-use ::a2a::{Message, Part, Role, SendMessageResponse, Task, TaskState};
+use ::a2a::{Message, Part, PartContent, Role, SendMessageResponse, Task};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use visor_config::A2aStep;
 use visor_engine::{Job, Provider, StepError, StepOutput};
+use visor_findings::extract_with_rule;
 use visor_tools::json::strings_in;
 use visor_tools::web::{Web, WebError};
 
@@ -18,10 +18,9 @@ use self::agent::AgentClient;
 use crate::render_masked;
 
 const RULE: &str = "a2a/error";
+const FINDING_RULE: &str = "a2a/agent-issue";
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(300);
-const MIN_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-/// Runs `a2a` steps.
 pub struct A2a(pub Web);
 
 #[async_trait]
@@ -29,14 +28,10 @@ impl Provider for A2a {
     async fn run(&self, job: &Job) -> Result<StepOutput, StepError> {
         let step = crate::step_keys!(job, A2a)?;
         let message = Message::new(Role::User, parts(step, job).await?);
-        let agent = AgentClient::find(&self.0, step, job).await?;
-        let mut exchange = TaskExchange { agent, step, job, open_task: None };
-        let answer = job.cancellation().run_until_cancelled(exchange.complete(message)).await;
-        let answer = answer.unwrap_or_else(|| Err(failure("the step was stopped")));
-        if let Some(id) = &exchange.open_task {
-            exchange.agent.cancel(id).await;
-        }
-        answer::output(answer?, job).await
+        let mut agent = AgentClient::find(&self.0, step, job).await?;
+        let answer = job.cancellation().run_until_cancelled(agent.complete(message)).await;
+        agent.cancel_open_task().await;
+        output(answer.ok_or_else(|| failure("the step was stopped"))??, job).await
     }
 
     fn time_limit(&self, asked: Option<Duration>) -> Option<Duration> {
@@ -72,77 +67,64 @@ async fn parts(step: &A2aStep, job: &Job) -> Result<Vec<Part>, StepError> {
     Ok(parts)
 }
 
-/// The conversation with the agent about one task.
-struct TaskExchange<'a> {
-    agent: AgentClient<'a>,
-    step: &'a A2aStep,
-    job: &'a Job,
-    /// The id of the unfinished task, which has to be canceled if the step ends before it does.
-    open_task: Option<String>,
+fn status_text(task: &Task) -> Option<String> {
+    text_of(&task.status.message.as_ref()?.parts)
 }
 
-impl TaskExchange<'_> {
-    async fn complete(&mut self, mut message: Message) -> Result<SendMessageResponse, StepError> {
-        let mut answered = None;
-        let mut replies = 0;
-        loop {
-            let task = match self.agent.send(message).await.map_err(request_failure)? {
-                SendMessageResponse::Task(task) => self.poll(task, answered.as_ref()).await?,
-                direct => {
-                    self.open_task = None;
-                    return Ok(direct);
-                }
-            };
-            let problem = match (&task.status.state, &self.step.on_input_required) {
-                (TaskState::Completed, _) => return Ok(SendMessageResponse::Task(task)),
-                (TaskState::InputRequired, Some(liquid)) if replies < self.step.max_turns => {
-                    message = self.reply(&task, liquid).await?;
-                    // Without `blocking`, the agent may still show the question that was just answered.
-                    answered = if self.step.blocking { None } else { task.status.message };
-                    replies += 1;
-                    continue;
-                }
-                (TaskState::InputRequired, Some(_)) => {
-                    "the agent still asks for input after `max_turns` replies"
-                }
-                (TaskState::InputRequired, None) => {
-                    "the agent asks for input, and there is no `on_input_required`"
-                }
-                (TaskState::AuthRequired, _) => "the agent asks for authentication; see `auth`",
-                (TaskState::Rejected, _) => "the agent rejected the task",
-                (TaskState::Canceled, _) => "the task was canceled",
-                _ => "the task failed",
-            };
-            let detail = answer::status_text(&task).map(|text| format!(": {text}")).unwrap_or_default();
-            return Err(failure(format!("{problem}{detail}")));
-        }
-    }
+fn text_of(parts: &[Part]) -> Option<String> {
+    let texts: Vec<_> = parts.iter().filter_map(Part::as_text).collect();
+    if texts.is_empty() { None } else { Some(texts.join("\n")) }
+}
 
-    /// Polls the task until it has ended, or asks a question other than the one that was already `answered`.
-    async fn poll(&mut self, mut task: Task, answered: Option<&Message>) -> Result<Task, StepError> {
-        loop {
-            self.open_task = if task.status.state.is_terminal() { None } else { Some(task.id.clone()) };
-            let is_busy = match task.status.state {
-                TaskState::Unspecified | TaskState::Submitted | TaskState::Working => true,
-                TaskState::InputRequired => answered.is_some() && task.status.message.as_ref() == answered,
-                _ => false,
-            };
-            if !is_busy {
-                return Ok(task);
-            }
-            tokio::time::sleep(Duration::from_millis(self.step.poll_interval).max(MIN_POLL_INTERVAL)).await;
-            task = self.agent.task(&task.id).await.map_err(request_failure)?;
-        }
+/// Returns the parts of the task's artifacts or, if there are none, of the agent's last message.
+fn result_parts(task: &Task) -> Vec<Part> {
+    let parts: Vec<_> = task.artifacts.iter().flatten().flat_map(|artifact| artifact.parts.clone()).collect();
+    let last_said = || task.history.iter().flatten().rfind(|message| message.role == Role::Agent);
+    match task.status.message.as_ref().or_else(last_said) {
+        Some(message) if parts.is_empty() => message.parts.clone(),
+        _ => parts,
     }
+}
 
-    async fn reply(&self, task: &Task, liquid: &str) -> Result<Message, StepError> {
-        let context =
-            self.job.context().with("task", json!(task)).with("question", json!(answer::status_text(task)));
-        let text = render_masked(self.job, "on_input_required", liquid, &context).await?;
-        Ok(Message {
-            task_id: Some(task.id.clone()),
-            context_id: Some(task.context_id.clone()).filter(|id| !id.is_empty()),
-            ..Message::new(Role::User, vec![Part::text(text)])
-        })
+/// Turns what the agent answered into the step's output and findings.
+async fn output(answer: SendMessageResponse, job: &Job) -> Result<StepOutput, StepError> {
+    let (parts, task) = match answer {
+        SendMessageResponse::Task(task) => (result_parts(&task), Some(task)),
+        SendMessageResponse::Message(message) => (message.parts, None),
+    };
+    let text = text_of(&parts);
+    let (mut findings, mut data) = (Vec::new(), Vec::new());
+    for part in parts {
+        let PartContent::Data(mut value) = part.content else { continue };
+        // An agent's data needs only a `message` to count as a finding, so a missing category is filled in.
+        if let Some(fields) = value.as_object_mut()
+            && fields.get("message").is_some_and(Value::is_string)
+            && !fields.contains_key("issues")
+        {
+            fields.entry("category").or_insert("logic".into());
+        }
+        let extracted = extract_with_rule(value, FINDING_RULE);
+        findings.extend(extracted.findings);
+        data.extend(extracted.output);
     }
+    let output = match (&text, data.as_slice()) {
+        (Some(text), _) => Some(json!(text)),
+        (None, []) => None,
+        (None, [only]) => Some(only.clone()),
+        (None, several) => Some(json!(several)),
+    };
+    let Some(code) = &job.step().transform_js else {
+        return Ok(StepOutput { findings, content: text, ..StepOutput::data(output) });
+    };
+    let whole = json!({"issues": findings, "output": output, "text": text, "data": data, "task": task});
+    let Some(returned) = job.eval("transform_js", code, &job.context().with("output", whole)).await? else {
+        return Ok(StepOutput { findings, ..StepOutput::default() });
+    };
+    // The agent's findings are kept unless the script returns `issues`, so reshaping loses none.
+    if !returned["issues"].is_array() {
+        return Ok(StepOutput { findings, ..StepOutput::data(returned) });
+    }
+    let extracted = extract_with_rule(returned, FINDING_RULE);
+    let output = extracted.output.map(|mut rest| rest.get_mut("output").map(Value::take).unwrap_or(rest));
+    Ok(StepOutput { findings: extracted.findings, ..StepOutput::data(output) })
 }

@@ -2,7 +2,6 @@
 
 mod cache;
 mod destination;
-mod git;
 mod remote;
 mod request;
 
@@ -15,18 +14,29 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use visor_change::ChangeError;
 use visor_engine::{Failure, FailureKind, Job, Provider, StepError, StepOutput};
 use visor_host::ProcessError;
 
 use self::cache::CloneCache;
 use self::destination::CheckoutDir;
-use self::git::CheckoutGit;
 use self::request::{CheckoutOwner, CheckoutRequest};
 
 const RULE: &str = "git-checkout/error";
 
 #[derive(Debug, thiserror::Error)]
 enum CheckoutError {
+    /// The message does not quote the value, which may hold a password.
+    #[error("`repository` must be owner/name, a URL, git@host:path, or a path that starts with / or ./")]
+    MalformedRepository,
+    #[error("cannot open {0}: {1}")]
+    UnreadableRepository(String, io::Error),
+    #[error("the token holds a line break or another control character")]
+    ControlCharacter,
+    #[error("{} is not in a git repository; set `repository`", .0.display())]
+    NoRepository(PathBuf),
+    #[error(transparent)]
+    Local(#[from] ChangeError),
     #[error("`git {command}` {failure}")]
     Git { command: String, failure: String },
     #[error("{0}. Install git from https://git-scm.com and put it on PATH")]
@@ -53,7 +63,6 @@ impl CheckoutError {
     }
 }
 
-/// Runs `git-checkout` steps.
 #[derive(Default)]
 pub struct GitCheckout {
     cache_dir: Option<PathBuf>,
@@ -123,7 +132,7 @@ impl GitCheckout {
                 .insert(request.owner(), HeldCheckout { destination: destination.clone(), outlives_run })
         };
         hold(outlives_failure);
-        let commit = CheckoutGit::new(request).check_out(&destination, &cache, is_new).await?;
+        let commit = request.check_out(&destination, &cache, is_new).await?;
         hold(step.persist_worktree);
 
         let mut output = json!({

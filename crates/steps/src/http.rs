@@ -11,7 +11,6 @@ use visor_tools::web::{Web, WebError, WebRequest, fill, fill_headers};
 
 const RULE: &str = "webhook/error";
 
-/// Runs `http` steps.
 pub struct Http(pub Web);
 
 #[async_trait]

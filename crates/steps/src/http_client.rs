@@ -17,7 +17,6 @@ use visor_tools::web::{
 const FETCH_RULE: &str = "http_client/fetch_error";
 const DOWNLOAD_RULE: &str = "http_client/download_error";
 
-/// Runs `http_client` steps.
 pub struct HttpClient(pub Web);
 
 #[async_trait]

@@ -9,7 +9,6 @@ use visor_expr::Context;
 
 const TRANSFORM_RULE: &str = "webhook_input/transform_error";
 
-/// Runs `http_input` steps.
 pub struct HttpInput;
 
 #[async_trait]

@@ -3,7 +3,6 @@
 mod chain;
 mod malfunction;
 mod ruff;
-mod unsafe_edits;
 
 use std::sync::Arc;
 
@@ -68,7 +67,7 @@ pub(crate) async fn output(
     let mut selection = run.select(report).await?;
     ruff::add_safe_fixes(&run, &mut selection).await;
     if settings.format == LinterFormat::Diff {
-        unsafe_edits::remove(&run, &mut selection.findings).await?;
+        ruff::remove_unsafe_fixes(&run, &mut selection.findings).await?;
     }
 
     log_left_out(job, &selection, unreadable.as_deref());
@@ -86,7 +85,6 @@ pub(crate) async fn output(
 }
 
 impl LinterRun<'_> {
-    /// Returns the part of `report` that passes the step's filter.
     async fn select(&self, report: LinterReport) -> Result<SelectedFindings, Failure> {
         let (dirs, filter, change) = (self.dirs.clone(), self.settings.filter, self.change.clone());
         let select = move || report.select(&dirs, filter, change.as_deref());

@@ -2,7 +2,6 @@
 
 use async_trait::async_trait;
 use serde_json::json;
-use visor_config::LogStep;
 use visor_engine::{Job, LogLevel, Provider, StepError, StepOutput};
 
 const PR_SUMMARY: &str = "pull request #{{ pr.number }} {{ pr.title }}: {{ fileCount }} files, \
@@ -11,7 +10,6 @@ const DEPENDENCY_SUMMARY: &str = "{% for dependency in dependencies %}after {{ d
 const METADATA_SUMMARY: &str =
     "at {{ metadata.timestamp }} on {{ metadata.platform }} in {{ metadata.workingDirectory }}";
 
-/// Runs `log` steps.
 pub struct Log;
 
 #[async_trait]
@@ -21,21 +19,16 @@ impl Provider for Log {
         let message = job.render("message", &step.message, &job.context()).await?;
         job.log(step.level, message.trim_end());
         if job.debug() {
-            log_summaries(job, step).await?;
+            let summaries = [
+                (step.include_pr_context, PR_SUMMARY),
+                (step.include_dependencies && !job.step().depends_on.is_empty(), DEPENDENCY_SUMMARY),
+                (step.include_metadata, METADATA_SUMMARY),
+            ];
+            for (_, summary) in summaries.into_iter().filter(|(wanted, _)| *wanted) {
+                job.log(LogLevel::Debug, job.render("message", summary, &job.context()).await?.trim_end());
+            }
         }
         let output = if job.step().group() == "chat" { Some(json!({"text": message})) } else { None };
         Ok(StepOutput { content: Some(message), ..StepOutput::data(output) })
     }
-}
-
-async fn log_summaries(job: &Job, step: &LogStep) -> Result<(), StepError> {
-    let summaries = [
-        (step.include_pr_context, PR_SUMMARY),
-        (step.include_dependencies && !job.step().depends_on.is_empty(), DEPENDENCY_SUMMARY),
-        (step.include_metadata, METADATA_SUMMARY),
-    ];
-    for (_, summary) in summaries.into_iter().filter(|(wanted, _)| *wanted) {
-        job.log(LogLevel::Debug, job.render("message", summary, &job.context()).await?.trim_end());
-    }
-    Ok(())
 }

@@ -14,7 +14,6 @@ use crate::tool_step;
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
 
-/// Runs `mcp` steps.
 pub struct Mcp;
 
 #[async_trait]

@@ -5,7 +5,6 @@ use serde_json::Value;
 use visor_config::{MemoryOperation, MemoryStep};
 use visor_engine::{Failure, Job, Provider, StepError, StepOutput};
 
-/// Runs `memory` steps.
 pub struct MemoryProvider;
 
 #[async_trait]

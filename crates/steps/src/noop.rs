@@ -3,7 +3,6 @@
 use async_trait::async_trait;
 use visor_engine::{Job, Provider, StepError, StepOutput};
 
-/// Runs `noop` steps.
 pub struct Noop;
 
 #[async_trait]

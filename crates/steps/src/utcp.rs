@@ -9,7 +9,6 @@ use visor_tools::web::Web;
 
 use crate::tool_step;
 
-/// Runs `utcp` steps.
 pub struct Utcp(pub Web);
 
 #[async_trait]

@@ -7,7 +7,6 @@ use serde_json::{Map, Value};
 use visor_config::WorkflowStep;
 use visor_engine::{Failure, Job, Provider, StepError, StepOutput};
 
-/// Runs `workflow` steps.
 pub struct Workflow;
 
 #[async_trait]

@@ -1,6 +1,5 @@
 //! The `bash` tool, with which a model runs the commands that its step allows.
 
-mod dotenv;
 mod line;
 mod policy;
 
@@ -11,7 +10,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use visor_config::BashConfig;
 use visor_engine::{Job, StepError};
-use visor_host::{Environment, Process};
+use visor_host::Process;
 
 use self::policy::BashPolicy;
 use crate::shell;
@@ -43,17 +42,12 @@ enum BashRefusal {
     SecretFile { command: String, word: String },
 }
 
-struct BashTool {
-    policy: BashPolicy,
-    env: Environment,
-}
-
 /// Makes the tool. Its default commands may read the project and `folders`, whose links must be resolved.
 pub async fn tool(job: &Job, config: &BashConfig, folders: &[PathBuf]) -> Result<CallableTool, StepError> {
     let (dir, env) =
         shell::dir_and_env(job, "bashConfig.workingDirectory", config.working_directory.as_deref()).await?;
     let folders = [folders, &[job.project_root().await?]].concat();
-    let policy = BashPolicy { config: config.clone(), dir, folders };
+    let policy = BashPolicy { config: config.clone(), dir, env, folders };
     let description = format!(
         "Runs commands in the project. They may be joined by |, &&, || or ;. Variables, substitutions and \
          redirections are refused, and wildcards are not expanded. {}",
@@ -61,16 +55,16 @@ pub async fn tool(job: &Job, config: &BashConfig, folders: &[PathBuf]) -> Result
     );
     let properties = json!({ "command": { "type": "string" } });
     let schema = json!({ "type": "object", "properties": properties, "required": ["command"] });
-    Ok(CallableTool::new("bash", &description, schema, BashTool { policy, env }))
+    Ok(CallableTool::new("bash", &description, schema, policy))
 }
 
 #[async_trait]
-impl ToolHandler for BashTool {
+impl ToolHandler for BashPolicy {
     async fn call(&self, args: Arguments, job: &Job) -> Result<Value, StepError> {
         let command = args.get("command").and_then(Value::as_str).unwrap_or_default();
-        let script = checked_script(command, &self.policy).map_err(tool_error)?;
-        let process = Process::shell(script).dir(&self.policy.dir).env(self.env.clone());
-        let exit = shell::run(job, process, self.policy.config.timeout.unwrap_or(DEFAULT_TIME_LIMIT)).await?;
+        let script = checked_script(command, self).map_err(tool_error)?;
+        let process = Process::shell(script).dir(&self.dir).env(self.env.clone());
+        let exit = shell::run(job, process, self.config.timeout.unwrap_or(DEFAULT_TIME_LIMIT)).await?;
         let stderr =
             if exit.stderr.is_empty() { String::new() } else { format!("\n(stderr)\n{}", exit.stderr) };
         Ok(format!("(exit code {})\n{}{stderr}", exit.code, exit.stdout).into())

@@ -18,7 +18,6 @@ const SERVER_TIME_LIMIT: Duration = Duration::from_secs(120);
 
 /// Runs the configuration's tools and servers, for hooks and for steps of every type.
 pub struct Tools {
-    /// The HTTP client through which all tools send their requests.
     pub web: Web,
     pub(crate) connections: ConnectionPool,
 }
@@ -42,12 +41,10 @@ impl ToolHost for Tools {
 }
 
 impl Tools {
-    /// Creates a tool host that sends its requests through `web`.
     pub fn new(web: Web) -> Self {
         Self { web, connections: ConnectionPool::default() }
     }
 
-    /// Returns the tool host that is registered with the job's engine.
     pub fn of(job: &Job) -> Result<&Self, StepError> {
         job.tool_host().ok_or_else(|| tool_error("this engine has no tools; register `Tools` with it"))
     }
@@ -89,7 +86,7 @@ impl Tools {
             }
             ServerKind::Tools(references) => self.resolve(references, job).await?,
             ServerKind::Utcp(source) => utcp::tools(&self.web, source, job).await?,
-            ServerKind::HttpClient(settings) => vec![http::tool(&entry, settings, &self.web)],
+            ServerKind::HttpClient(settings) => vec![http::tool(&entry, settings)],
             ServerKind::Workflow { workflow, inputs } => vec![workflow::tool(&entry, workflow, inputs, job)?],
         };
         // These two kinds of server are a single tool, which already has the server's name.
@@ -127,7 +124,7 @@ impl Tools {
             ToolKind::Command(command) => vec![command::tool(entry, command)],
             ToolKind::Workflow { workflow, inputs } => vec![workflow::tool(entry, workflow, inputs, job)?],
             ToolKind::Api(api) => openapi::tools(&self.web, api, job).await?,
-            ToolKind::HttpClient(settings) => vec![http::tool(entry, settings, &self.web)],
+            ToolKind::HttpClient(settings) => vec![http::tool(entry, settings)],
             ToolKind::Utcp(source) => utcp::tools(&self.web, source, job).await?,
         })
     }

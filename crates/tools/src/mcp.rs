@@ -2,12 +2,9 @@
 
 mod connection;
 mod fault;
-mod messages;
 mod monitor;
-mod pool;
 mod remote;
 mod stdio;
-mod streamable;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,9 +14,11 @@ use serde_json::{Map, Value};
 use visor_config::McpEndpoint;
 use visor_engine::{Failure, Job, LogLevel, StepError, StepOutput};
 
+pub(crate) use self::connection::ConnectionPool;
 use self::connection::{McpConnection, ServerAddress};
 pub use self::fault::timed_out;
-pub(crate) use self::pool::ConnectionPool;
+use self::remote::RemoteServer;
+use self::stdio::LocalServer;
 pub use self::stdio::install_hint;
 use crate::json::value_or_text;
 use crate::toolbox::{Arguments, CallableTool, ToolHandler};
@@ -37,7 +36,15 @@ pub struct McpClient {
 
 impl McpClient {
     pub async fn new(endpoint: &McpEndpoint, time_limit: Duration, job: &Job) -> Result<Self, StepError> {
-        Ok(Self { address: Arc::new(ServerAddress::of(endpoint, job).await?), time_limit })
+        let address = match endpoint {
+            McpEndpoint::Stdio { command, args, env, working_directory: dir } => {
+                ServerAddress::Program(LocalServer::new(command, args, env, dir.as_deref(), job).await?)
+            }
+            McpEndpoint::Remote { url, is_sse, headers, session_id } => {
+                ServerAddress::Remote(RemoteServer::new(url, *is_sse, headers, session_id.as_deref(), job)?)
+            }
+        };
+        Ok(Self { address: Arc::new(address), time_limit })
     }
 
     /// Calls `tool` and returns its result as the server sent it. A result marked `isError` is a failure.
@@ -53,7 +60,6 @@ impl McpClient {
         Err(StepError::with_output(failure, StepOutput::data(result)))
     }
 
-    /// Returns every tool that the server lists.
     pub(crate) async fn tools(&self, job: &Job) -> Result<Vec<CallableTool>, StepError> {
         let connection = self.connect(job).await?;
         let mut tools = Vec::new();

@@ -3,22 +3,20 @@
 mod operation;
 mod overlay;
 mod schema;
-mod security;
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use globset::{GlobBuilder, GlobSet};
 use serde_json::Value;
 use visor_config::ApiTool;
 use visor_engine::{Job, StepError};
+use visor_host::Environment;
 
-use self::operation::ApiOperation;
 pub(crate) use self::operation::operations;
-use crate::toolbox::{Arguments, CallableTool, RULE, ToolHandler, tool_error};
-use crate::web::{Endpoint, Web, fill_headers};
+use self::schema::resolved;
+use crate::toolbox::{CallableTool, RULE, tool_error};
+use crate::web::{Endpoint, Web, WebCredential, fill_headers};
 
-/// Why an OpenAPI document or an overlay cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum OpenApiError {
     #[error("it is not an OpenAPI document, as it has no `paths`")]
@@ -51,18 +49,21 @@ pub(crate) async fn tools(web: &Web, api: &ApiTool, job: &Job) -> Result<Vec<Cal
         operations(&document, server.as_deref(), "requestBody").map_err(|error| failed("spec", &error))?;
 
     let mut tools = Vec::new();
-    for mut operation in found {
+    for operation in found {
         let is_in = |list: &GlobSet| list.is_match(&operation.id) || list.is_match(&operation.route);
         if is_in(&blacklist) || !(whitelist.is_empty() || is_in(&whitelist)) {
             continue;
         }
-        operation.name.insert_str(0, api.name_prefix.as_deref().unwrap_or_default());
-        operation.endpoint.credentials =
-            security::credentials(api, &document.json, &operation.security, job.env());
-        operation.endpoint.headers.clone_from(&headers);
-        operation.endpoint.rate_limit.clone_from(&api.rate_limit);
-        operation.endpoint.timeout = api.timeout;
-        tools.push(operation.into_tool(web, RULE));
+        let name = api.name_prefix.clone().unwrap_or_default() + &operation.name;
+        let endpoint = Endpoint {
+            credentials: credentials(api, &document.json, &operation.security, job.env()),
+            headers: headers.clone(),
+            rate_limit: api.rate_limit.clone(),
+            timeout: api.timeout,
+            rule: RULE,
+            ..operation.endpoint
+        };
+        tools.push(CallableTool::new(&name, &operation.description, operation.input_schema, endpoint));
     }
     if tools.is_empty() {
         let problem = "no operation has an `operationId` and passes `whitelist` and `blacklist`";
@@ -81,24 +82,33 @@ fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
     GlobSet::new(patterns.map(glob).collect::<Result<Vec<_>, _>>()?)
 }
 
-impl ApiOperation {
-    /// Makes a tool of the operation. Its failures are reported under the rule id `rule`.
-    pub(crate) fn into_tool(self, web: &Web, rule: &'static str) -> CallableTool {
-        let handler = OperationTool { web: web.clone(), endpoint: self.endpoint, rule };
-        CallableTool::new(&self.name, &self.description, self.input_schema, handler)
-    }
+/// Returns the credentials for the first alternative in `requirements` that the configuration meets.
+fn credentials(api: &ApiTool, root: &Value, requirements: &Value, env: &Environment) -> Vec<WebCredential> {
+    let schemes = root.get("securityDefinitions").unwrap_or(&root["components"]["securitySchemes"]);
+    let credential = |name: &str| {
+        let takes_api_key = api.security_scheme_name.as_deref().is_none_or(|chosen| chosen == name);
+        let api_key = if takes_api_key { api.api_key.as_ref() } else { None };
+        let secret = api.security_credentials.get(name).or(api_key)?;
+        Some(in_scheme(resolved(root, &schemes[name]), env.expand(secret)))
+    };
+    let Some(alternatives) = requirements.as_array() else {
+        // Many documents state no requirement. A key that the user configured is then sent anyway.
+        let first_scheme = schemes.as_object().and_then(|schemes| schemes.keys().next());
+        let name =
+            api.security_scheme_name.as_ref().or(api.security_credentials.keys().next()).or(first_scheme);
+        return credential(name.map_or("", String::as_str)).into_iter().collect();
+    };
+    let mut alternatives = alternatives.iter().filter_map(Value::as_object).filter(|names| !names.is_empty());
+    alternatives.find_map(|names| names.keys().map(|name| credential(name)).collect()).unwrap_or_default()
 }
 
-struct OperationTool {
-    web: Web,
-    endpoint: Endpoint,
-    rule: &'static str,
-}
-
-#[async_trait]
-impl ToolHandler for OperationTool {
-    async fn call(&self, args: Arguments, job: &Job) -> Result<Value, StepError> {
-        let reply = self.endpoint.call(&self.web, args, job).await;
-        reply.and_then(|reply| reply.value()).map_err(|error| error.into_step_error(self.rule))
+fn in_scheme(scheme: &Value, secret: String) -> WebCredential {
+    let text = |key: &str| scheme[key].as_str().unwrap_or_default();
+    if text("type") == "apiKey" {
+        WebCredential::api_key(text("in"), text("name"), secret)
+    } else if text("type") == "basic" || text("scheme").eq_ignore_ascii_case("basic") {
+        WebCredential::Basic(secret)
+    } else {
+        WebCredential::Bearer(secret)
     }
 }

@@ -8,9 +8,6 @@ use visor_engine::{Failure, FailureKind, Job, StepError};
 use visor_expr::Context;
 use visor_host::{Environment, Process, ProcessEnding, ProcessOutput, text};
 
-/// The directory and the environment in which a program runs.
-pub type DirAndEnv = (PathBuf, Environment);
-
 /// The most lines and characters of a failed command's output that an error message quotes.
 const QUOTED_LINES: usize = 20;
 const QUOTED_CHARS: usize = 2000;
@@ -52,7 +49,7 @@ pub async fn rendered_dir_and_env(
     job: &Job,
     liquid: Option<&str>,
     context: &Context,
-) -> Result<DirAndEnv, StepError> {
+) -> Result<(PathBuf, Environment), StepError> {
     const KEY: &str = "working_directory";
     let Some(liquid) = liquid else { return dir_and_env(job, KEY, None).await };
     dir_and_env(job, KEY, Some(&job.render(KEY, liquid, context).await?)).await
@@ -60,7 +57,11 @@ pub async fn rendered_dir_and_env(
 
 /// Returns the directory and the environment in which the step's programs run. `asked` is another directory,
 /// which the configuration gives under `key`.
-pub async fn dir_and_env(job: &Job, key: &str, asked: Option<&str>) -> Result<DirAndEnv, StepError> {
+pub async fn dir_and_env(
+    job: &Job,
+    key: &str,
+    asked: Option<&str>,
+) -> Result<(PathBuf, Environment), StepError> {
     let (mut dir, env) = job.program_setting().await?;
     mask_private_files(job).await?;
     if let Some(asked) = asked {

@@ -10,7 +10,6 @@ pub(crate) const RULE: &str = "tool/execution_error";
 /// The longest tool name that every model provider accepts.
 const MAX_NAME_CHARS: usize = 64;
 
-/// The arguments of a tool call, by name.
 pub type Arguments = Map<String, Value>;
 
 /// Does the work of a tool. Each kind of tool implements it.
@@ -19,13 +18,10 @@ pub(crate) trait ToolHandler: Send + Sync {
     async fn call(&self, args: Arguments, job: &Job) -> Result<Value, StepError>;
 }
 
-/// A tool of any kind that is ready to be called.
 pub struct CallableTool {
     /// The tool's own name, without that of its server.
     pub name: String,
-    /// Tells a model when and how to use the tool.
     pub description: String,
-    /// The JSON Schema that the arguments must match.
     pub input_schema: Value,
     /// The name of the server that provides the tool, if callers have to put it before the tool's name.
     pub server: Option<String>,
@@ -114,7 +110,6 @@ pub(crate) fn matches_wildcard(pattern: &str, text: &str) -> bool {
     middle.split('*').try_fold(between, |text, part| Some(text.split_once(part)?.1)).is_some()
 }
 
-/// Makes the error of a tool that could not do its work.
 pub fn tool_error(problem: impl ToString) -> StepError {
     StepError::execution(RULE, problem.to_string())
 }

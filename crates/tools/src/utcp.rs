@@ -3,21 +3,20 @@
 
 mod cli;
 mod http;
-mod variables;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use regex::{Captures, regex};
 use serde_json::{Value, json};
 use visor_config::{Resource, UtcpSource};
 use visor_engine::{Job, StepError};
+use visor_host::Environment;
 
-use self::variables::ManualVariables;
-use crate::json::structure_or_text;
+use crate::json::{strings_in, structure_or_text};
 use crate::openapi;
 use crate::toolbox::{Arguments, CallableTool, ToolHandler};
-use crate::web::{ApiDocument, Web, WebError};
+use crate::web::{ApiDocument, Endpoint, Web, WebError};
 
 const RULE: &str = "utcp/execution_error";
 /// How long one call may take, unless the step sets a limit.
@@ -44,84 +43,89 @@ pub async fn call(
     tool.handler.call(args, job).await
 }
 
-/// What the call templates of one manual are run with.
-#[derive(Clone)]
-struct UtcpClient {
-    web: Web,
-    variables: Arc<ManualVariables>,
-    may_run_programs: bool,
-}
-
 /// Returns the tools of the manual, or of the OpenAPI document, that `source` leads to.
 pub(crate) async fn tools(web: &Web, source: &UtcpSource, job: &Job) -> Result<Vec<CallableTool>, StepError> {
     let given = web.resource(&source.manual, job).await.map_err(unreadable)?;
     // The document may be a call template that points to the manual. A remote one is not trusted to do that.
     let is_pointer = given.url.is_none() && given.json.get("call_template_type").is_some();
     let pointer = if is_pointer { &*given.json } else { &Value::Null };
-    let variables = Arc::new(ManualVariables::new(source, pointer["name"].as_str(), job.env()));
-    let mut client = UtcpClient { web: web.clone(), variables, may_run_programs: true };
-    let manual = if is_pointer { client.fetch_manual(pointer, job).await? } else { given.clone() };
+    let mut variables = ManualVariables::new(source, pointer["name"].as_str(), job.env());
+    let manual = if is_pointer { fetch_manual(web, pointer, &variables, job).await? } else { given.clone() };
     if manual.json.get("paths").is_some() {
-        return client.openapi_tools(&manual, pointer, job);
+        return openapi_tools(&manual, pointer, &variables, job);
     }
+    let mut may_run_programs = true;
     if manual.url.is_some() {
         let mut protocols = pointer["allowed_communication_protocols"].as_array().into_iter().flatten();
-        client.may_run_programs =
+        may_run_programs =
             protocols.any(|name| name == "cli") || source.plugins.iter().flatten().any(|name| name == "cli");
-        client.variables = Arc::new(client.variables.for_remote_manual());
+        // A remote manual could otherwise send the environment's secrets to its own server.
+        variables.fallback = Environment::default();
     }
     let no_tools = || failed("`manual`: it has neither UTCP's `tools` nor OpenAPI's `paths`");
-    manual.json["tools"].as_array().ok_or_else(no_tools)?.iter().map(|entry| client.tool(entry)).collect()
+    let entries = manual.json["tools"].as_array().ok_or_else(no_tools)?;
+    entries.iter().map(|entry| tool(entry, variables.clone(), may_run_programs)).collect()
 }
 
-impl UtcpClient {
-    /// Fetches the manual in the way that the call template `pointer` describes.
-    async fn fetch_manual(&self, pointer: &Value, job: &Job) -> Result<ApiDocument, StepError> {
-        let text = match (protocol(pointer), pointer["file_path"].as_str()) {
-            ("http" | "sse" | "streamable_http", _) => {
-                let request = http::endpoint(pointer, &self.variables)?.request(Arguments::new(), job);
-                return self.web.document(request.map_err(unreadable)?, job).await.map_err(unreadable);
-            }
-            ("file" | "text", Some(path)) => {
-                return self.web.resource(&Resource::Path(path.into()), job).await.map_err(unreadable);
-            }
-            ("text", None) => pointer["content"].as_str().unwrap_or_default().to_owned(),
-            ("cli", _) => self.run(pointer, &Arguments::new(), job).await?,
-            (other, _) => return Err(unsupported(other)),
-        };
-        ApiDocument::parse(&text).ok_or_else(|| failed("`manual`: it is not a JSON or YAML mapping"))
-    }
-
-    fn openapi_tools(
-        &self,
-        document: &ApiDocument,
-        pointer: &Value,
-        job: &Job,
-    ) -> Result<Vec<CallableTool>, StepError> {
-        let credential = http::credential(&self.variables.fill(&pointer["auth_tools"])?)?;
-        let server = self.variables.fill(&pointer["base_url"])?;
-        let operations = openapi::operations(document, server.as_str(), "body");
-        let mut tools = Vec::new();
-        for mut operation in operations.map_err(|problem| failed(format!("`manual`: {problem}")))? {
-            if operation.security != json!([]) {
-                operation.endpoint.credentials.extend(credential.clone());
-            }
-            operation.endpoint.timeout = Some(time_limit(job));
-            tools.push(operation.into_tool(&self.web, RULE));
+/// Fetches the manual in the way that the call template `pointer` describes.
+async fn fetch_manual(
+    web: &Web,
+    pointer: &Value,
+    variables: &ManualVariables,
+    job: &Job,
+) -> Result<ApiDocument, StepError> {
+    let text = match (protocol(pointer), pointer["file_path"].as_str()) {
+        ("http" | "sse" | "streamable_http", _) => {
+            let request = http::endpoint(pointer, variables)?.request(Arguments::new(), job);
+            return web.document(request.map_err(unreadable)?, job).await.map_err(unreadable);
         }
-        Ok(tools)
-    }
+        ("file" | "text", Some(path)) => {
+            return web.resource(&Resource::Path(path.into()), job).await.map_err(unreadable);
+        }
+        ("text", None) => pointer["content"].as_str().unwrap_or_default().to_owned(),
+        ("cli", _) => cli::run(pointer, variables, &Arguments::new(), job).await?,
+        (other, _) => return Err(unsupported(other)),
+    };
+    ApiDocument::parse(&text).ok_or_else(|| failed("`manual`: it is not a JSON or YAML mapping"))
+}
 
-    fn tool(&self, entry: &Value) -> Result<CallableTool, StepError> {
-        let no_name = || failed("`manual`: one of its `tools` has no `name`");
-        let name = entry["name"].as_str().ok_or_else(no_name)?;
-        let mut schema = if entry["inputs"].is_object() { entry["inputs"].clone() } else { json!({}) };
-        drop_nulls(&mut schema);
-        schema["type"] = "object".into();
-        let template = entry["tool_call_template"].clone();
-        let handler = UtcpTool { client: self.clone(), name: name.to_owned(), template };
-        Ok(CallableTool::new(name, entry["description"].as_str().unwrap_or_default(), schema, handler))
+fn openapi_tools(
+    document: &ApiDocument,
+    pointer: &Value,
+    variables: &ManualVariables,
+    job: &Job,
+) -> Result<Vec<CallableTool>, StepError> {
+    let credential = http::credential(&variables.fill(&pointer["auth_tools"])?)?;
+    let server = variables.fill(&pointer["base_url"])?;
+    let operations = openapi::operations(document, server.as_str(), "body");
+    let mut tools = Vec::new();
+    for operation in operations.map_err(|problem| failed(format!("`manual`: {problem}")))? {
+        let mut endpoint = Endpoint { timeout: Some(time_limit(job)), rule: RULE, ..operation.endpoint };
+        if operation.security != json!([]) {
+            endpoint.credentials.extend(credential.clone());
+        }
+        tools.push(CallableTool::new(
+            &operation.name,
+            &operation.description,
+            operation.input_schema,
+            endpoint,
+        ));
     }
+    Ok(tools)
+}
+
+fn tool(
+    entry: &Value,
+    variables: ManualVariables,
+    may_run_programs: bool,
+) -> Result<CallableTool, StepError> {
+    let name = entry["name"].as_str().ok_or_else(|| failed("`manual`: one of its `tools` has no `name`"))?;
+    let mut schema = if entry["inputs"].is_object() { entry["inputs"].clone() } else { json!({}) };
+    drop_nulls(&mut schema);
+    schema["type"] = "object".into();
+    let template = entry["tool_call_template"].clone();
+    let handler = UtcpTool { name: name.to_owned(), template, variables, may_run_programs };
+    Ok(CallableTool::new(name, entry["description"].as_str().unwrap_or_default(), schema, handler))
 }
 
 fn failed(problem: impl Into<String>) -> StepError {
@@ -148,19 +152,20 @@ fn unsupported(protocol: &str) -> StepError {
 }
 
 struct UtcpTool {
-    client: UtcpClient,
     name: String,
     template: Value,
+    variables: ManualVariables,
+    may_run_programs: bool,
 }
 
 #[async_trait]
 impl ToolHandler for UtcpTool {
     async fn call(&self, args: Arguments, job: &Job) -> Result<Value, StepError> {
-        let Self { client, name, template } = self;
+        let Self { name, template, variables, may_run_programs } = self;
         match protocol(template) {
-            "http" | "sse" => client.send(template, args, job).await,
-            "cli" if client.may_run_programs => {
-                Ok(structure_or_text(&client.run(template, &args, job).await?))
+            "http" | "sse" => http::send(template, variables, args, job).await,
+            "cli" if *may_run_programs => {
+                Ok(structure_or_text(&cli::run(template, variables, &args, job).await?))
             }
             "cli" => Err(failed(format!(
                 "`{name}` runs commands that a remote manual chooses; add `cli` to `plugins` to allow that"
@@ -179,5 +184,52 @@ fn drop_nulls(schema: &mut Value) {
         }
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
         _ => {}
+    }
+}
+
+/// The values for the `${NAME}` references in a call template.
+#[derive(Clone)]
+struct ManualVariables {
+    /// The configuration's `variables`, and environment variables that start with the manual's name.
+    given: Environment,
+    /// The environment in which a name is looked up if it is not in `given`.
+    fallback: Environment,
+}
+
+impl ManualVariables {
+    /// In UTCP, the variable `KEY` of the manual `my_api` may also be set as `my__api_KEY`.
+    fn new(source: &UtcpSource, manual_name: Option<&str>, env: &Environment) -> Self {
+        let written: Environment =
+            source.variables.iter().map(|(name, value)| (name, env.expand(value))).collect();
+        let prefix = manual_name.map(|name| name.replace(|c: char| !c.is_alphanumeric(), "__") + "_");
+        let scoped = |all: &Environment| -> Environment {
+            all.iter()
+                .filter_map(|(name, value)| Some((name.strip_prefix(prefix.as_ref()?)?, value)))
+                .collect()
+        };
+        let given = scoped(env).with(written.iter()).with(scoped(&written).iter());
+        Self { given, fallback: env.clone() }
+    }
+
+    /// Returns `template` with its references replaced. An unknown `${name}` is an error; an unknown `$name`
+    /// may be ordinary text, and is kept.
+    fn fill(&self, template: &Value) -> Result<Value, StepError> {
+        let reference = regex!(r"(?-u)\$\{(\w+)\}|\$(?<bare>\w+)");
+        let (mut filled, mut missing) = (template.clone(), None);
+        for text in strings_in(&mut filled) {
+            let replaced = reference.replace_all(text, |found: &Captures| {
+                let name = found.get(1).or(found.get(2)).map_or("", |name| name.as_str());
+                let value = self.given.get(name).or(self.fallback.get(name));
+                if value.is_none() && found.name("bare").is_none() {
+                    missing = Some(name.to_owned());
+                }
+                value.unwrap_or(&found[0]).to_owned()
+            });
+            *text = replaced.into_owned();
+        }
+        match missing {
+            Some(name) => Err(failed(format!("the manual needs `{name}`; add it to `variables`"))),
+            None => Ok(filled),
+        }
     }
 }

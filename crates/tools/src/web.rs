@@ -1,8 +1,6 @@
 //! The HTTP client that steps and tools share.
 
-mod cache;
 mod credential;
-mod document;
 mod endpoint;
 mod error;
 mod rate_limit;
@@ -11,16 +9,19 @@ mod reply;
 mod request;
 mod template;
 
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use reqwest::redirect::Policy;
 use reqwest::{Client, StatusCode};
+use serde_json::Value;
+use url::Url;
+use visor_config::{Resource, parse_yaml};
 use visor_engine::{Job, LogLevel};
 
-use self::cache::ExpiringCache;
 pub use self::credential::WebCredential;
-pub use self::document::ApiDocument;
 pub(crate) use self::endpoint::Endpoint;
 pub use self::error::WebError;
 use self::rate_limit::RequestLimiter;
@@ -33,6 +34,7 @@ pub use self::template::{fill, fill_headers, fill_json};
 pub(crate) const MAX_REDIRECTS: usize = 10;
 pub(crate) const EVENT_STREAM: &str = "text/event-stream";
 pub(crate) const USER_AGENT: &str = concat!("visor/", env!("CARGO_PKG_VERSION"));
+const DOCUMENT_LIFETIME: Duration = Duration::from_secs(300);
 
 /// Sends HTTP requests. Clones share their connections, rate limits and tokens.
 #[derive(Clone, Default)]
@@ -73,6 +75,34 @@ impl Web {
         self.with_retries(&signed(&renewed)?, job).await
     }
 
+    /// Loads the document that the configuration gives inline, by path or by URL.
+    pub async fn resource(&self, resource: &Resource, job: &Job) -> Result<ApiDocument, WebError> {
+        match resource {
+            Resource::Json(json) => Ok(ApiDocument { json: json.clone(), url: None }),
+            Resource::Url(url) => self.document(WebRequest::new("GET", &job.env().expand(url))?, job).await,
+            Resource::Unavailable(problem) => Err(WebError::Unavailable(problem.clone())),
+            Resource::Path(path) => {
+                let text = job.context().read_file(path);
+                let text = text.map_err(|error| WebError::Unavailable(error.to_string()))?;
+                ApiDocument::parse(&text).ok_or_else(|| WebError::NotAMapping(path.clone()))
+            }
+        }
+    }
+
+    /// Fetches a document with `request`. It is cached for five minutes.
+    pub async fn document(&self, request: WebRequest, job: &Job) -> Result<ApiDocument, WebError> {
+        let WebRequest { method, url, headers, body, oauth, .. } = &request;
+        let key = format!("{:?}", (method, url.as_str(), headers, body, oauth));
+        let fetch = async {
+            let reply = self.send(request.timeout(job.asked_time_limit()), job).await?;
+            let document = ApiDocument::parse(&reply.text());
+            let document =
+                document.ok_or_else(|| reply.unexpected("something other than a JSON or YAML mapping"))?;
+            Ok((ApiDocument { url: Some(reply.request.url), ..document }, DOCUMENT_LIFETIME))
+        };
+        self.0.documents.get(key, |_| true, fetch).await
+    }
+
     async fn with_retries(&self, request: &WebRequest, job: &Job) -> Result<WebReply, WebError> {
         let mut retries = 0;
         loop {
@@ -101,11 +131,58 @@ impl Web {
             }
             let sent = builder.headers(request.headers.clone()).send().await;
             let response = sent.map_err(|error| WebError::connection(&request, error))?;
-            match redirect::next(&request, response.status(), response.headers())? {
+            match redirect::next(&request, &response)? {
                 Some(next) => request = next,
                 None => return WebReply::read(response, request, original, job).await,
             }
         }
         Err(original.bad_reply(format!("more than {MAX_REDIRECTS} redirects")))
+    }
+}
+
+/// A JSON or YAML document that describes tools.
+#[derive(Clone, Default)]
+pub struct ApiDocument {
+    pub json: Arc<Value>,
+    /// The URL that the document was fetched from. A document without one is trusted like the configuration.
+    pub url: Option<Url>,
+}
+
+impl ApiDocument {
+    /// Parses `text` as JSON or YAML. Returns `None` unless it holds a mapping.
+    pub fn parse(text: &str) -> Option<Self> {
+        let json =
+            serde_json::from_str(text).ok().or_else(|| parse_yaml(text).ok()).filter(Value::is_object)?;
+        Some(Self { json: Arc::new(json), url: None })
+    }
+}
+
+/// A value, when it was fetched, and its lifetime. Callers wait on the lock while one of them fetches.
+type Slot<V> = Arc<tokio::sync::Mutex<Option<(V, Instant, Duration)>>>;
+
+/// Keeps fetched values until they expire, so that concurrent steps fetch each one only once.
+#[derive(Default)]
+struct ExpiringCache<V>(Mutex<HashMap<String, Slot<V>>>);
+
+impl<V: Clone> ExpiringCache<V> {
+    /// Returns the value of `key` if it is fresh and usable, or else gets it and its lifetime from `fetch`.
+    async fn get(
+        &self,
+        key: String,
+        is_usable: impl Fn(&V) -> bool,
+        fetch: impl Future<Output = Result<(V, Duration), WebError>>,
+    ) -> Result<V, WebError> {
+        let slot = self.0.lock().entry(key).or_default().clone();
+        let mut slot = slot.lock().await;
+        if let Some((value, since, lifetime)) = &*slot
+            && since.elapsed() < *lifetime
+            && is_usable(value)
+        {
+            return Ok(value.clone());
+        }
+        let since = Instant::now();
+        let (value, lifetime) = fetch.await?;
+        *slot = Some((value.clone(), since, lifetime));
+        Ok(value)
     }
 }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use ::a2a::{
-    JsonRpcId, JsonRpcRequest, Message, SendMessageConfiguration, SendMessageRequest, SendMessageResponse,
-    Task, methods,
+    JsonRpcId, JsonRpcRequest, Message, Part, Role, SendMessageConfiguration, SendMessageRequest,
+    SendMessageResponse, Task, TaskState, methods,
 };
 use serde_json::{Map, Value, json};
 use url::Url;
@@ -13,12 +13,14 @@ use visor_engine::{Job, LogLevel, StepError};
 use visor_tools::web::{ApiDocument, Web, WebCredential, WebError, WebRequest, fill_placeholders, join_url};
 
 use super::wire::{self, AgentInterface, Binding};
-use super::{DEFAULT_TIME_LIMIT, failure, request_failure};
+use super::{DEFAULT_TIME_LIMIT, failure, request_failure, status_text};
+use crate::render_masked;
 
 const CARD_PATH: &str = ".well-known/agent-card.json";
 /// The statuses with which a server refuses a request in a protocol variant that it does not know.
 const NOT_UNDERSTOOD: [u16; 5] = [400, 404, 405, 415, 422];
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(2);
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 pub(super) struct AgentClient<'a> {
     web: &'a Web,
@@ -28,24 +30,25 @@ pub(super) struct AgentClient<'a> {
     /// The protocol variants to try, the likeliest first. After the agent has answered, only the one that
     /// worked remains.
     interfaces: Vec<AgentInterface>,
+    /// The id of the unfinished task, which has to be canceled if the step ends before it does.
+    open_task: Option<String>,
 }
 
 impl<'a> AgentClient<'a> {
     pub(super) async fn find(web: &'a Web, step: &'a A2aStep, job: &'a Job) -> Result<Self, StepError> {
-        let mut agent = Self { web, step, job, credential: credential(step, job)?, interfaces: Vec::new() };
-        agent.interfaces = match &step.agent_url {
-            Some(url) => agent.interfaces_at(&job.env().expand(url)).await.map_err(request_failure)?,
-            None => vec![agent.interface_on_card(step.agent_card.as_deref().unwrap_or_default()).await?],
-        };
+        let credential = credential(step, job)?;
+        let mut agent = Self { web, step, job, credential, interfaces: Vec::new(), open_task: None };
+        if let Some(url) = &step.agent_url {
+            agent.interfaces = agent.interfaces_at(&job.env().expand(url)).await.map_err(request_failure)?;
+            return Ok(agent);
+        }
+        let url = job.env().expand(step.agent_card.as_deref().unwrap_or_default());
+        let card = agent.card(&url).await.map_err(request_failure)?;
+        let problem = "the agent card has no JSONRPC or HTTP+JSON entry in `supportedInterfaces`";
+        let unusable =
+            || failure(format!("{problem}; `agent_card` is the URL of a card, such as /{CARD_PATH}"));
+        agent.interfaces.push(wire::interface(&card).ok_or_else(unusable)?);
         Ok(agent)
-    }
-
-    async fn interface_on_card(&self, url: &str) -> Result<AgentInterface, StepError> {
-        let card = self.card(&self.job.env().expand(url)).await.map_err(request_failure)?;
-        wire::interface(&card).ok_or_else(|| {
-            let problem = "the agent card has no JSONRPC or HTTP+JSON entry in `supportedInterfaces`";
-            failure(format!("{problem}; `agent_card` is the URL of a card, such as /{CARD_PATH}"))
-        })
     }
 
     /// Returns the interface from the agent card below `url`, if it is on the same host. Otherwise returns
@@ -76,7 +79,73 @@ impl<'a> AgentClient<'a> {
         }
     }
 
-    pub(super) async fn send(&mut self, message: Message) -> Result<SendMessageResponse, WebError> {
+    /// Sends `message`, and answers the agent's questions until the task has ended.
+    pub(super) async fn complete(&mut self, mut message: Message) -> Result<SendMessageResponse, StepError> {
+        let mut answered = None;
+        let mut replies = 0;
+        loop {
+            let task = match self.send(message).await.map_err(request_failure)? {
+                SendMessageResponse::Task(task) => self.poll(task, answered.as_ref()).await?,
+                direct => {
+                    self.open_task = None;
+                    return Ok(direct);
+                }
+            };
+            let problem = match (&task.status.state, &self.step.on_input_required) {
+                (TaskState::Completed, _) => return Ok(SendMessageResponse::Task(task)),
+                (TaskState::InputRequired, Some(liquid)) if replies < self.step.max_turns => {
+                    message = self.reply(&task, liquid).await?;
+                    // Without `blocking`, the agent may still show the question that was just answered.
+                    answered = if self.step.blocking { None } else { task.status.message };
+                    replies += 1;
+                    continue;
+                }
+                (TaskState::InputRequired, Some(_)) => {
+                    "the agent still asks for input after `max_turns` replies"
+                }
+                (TaskState::InputRequired, None) => {
+                    "the agent asks for input, and there is no `on_input_required`"
+                }
+                (TaskState::AuthRequired, _) => "the agent asks for authentication; see `auth`",
+                (TaskState::Rejected, _) => "the agent rejected the task",
+                (TaskState::Canceled, _) => "the task was canceled",
+                _ => "the task failed",
+            };
+            let detail = status_text(&task).map(|text| format!(": {text}")).unwrap_or_default();
+            return Err(failure(format!("{problem}{detail}")));
+        }
+    }
+
+    /// Polls the task until it has ended, or asks a question other than the one that was already `answered`.
+    async fn poll(&mut self, mut task: Task, answered: Option<&Message>) -> Result<Task, StepError> {
+        loop {
+            self.open_task = if task.status.state.is_terminal() { None } else { Some(task.id.clone()) };
+            let is_busy = match task.status.state {
+                TaskState::Unspecified | TaskState::Submitted | TaskState::Working => true,
+                TaskState::InputRequired => answered.is_some() && task.status.message.as_ref() == answered,
+                _ => false,
+            };
+            if !is_busy {
+                return Ok(task);
+            }
+            tokio::time::sleep(Duration::from_millis(self.step.poll_interval).max(MIN_POLL_INTERVAL)).await;
+            let polled =
+                self.call(methods::GET_TASK, "GET", "tasks/{id}", json!({"id": task.id}), wire::task);
+            task = polled.await.map_err(request_failure)?;
+        }
+    }
+
+    async fn reply(&self, task: &Task, liquid: &str) -> Result<Message, StepError> {
+        let context = self.job.context().with("task", json!(task)).with("question", json!(status_text(task)));
+        let text = render_masked(self.job, "on_input_required", liquid, &context).await?;
+        Ok(Message {
+            task_id: Some(task.id.clone()),
+            context_id: Some(task.context_id.clone()).filter(|id| !id.is_empty()),
+            ..Message::new(Role::User, vec![Part::text(text)])
+        })
+    }
+
+    async fn send(&mut self, message: Message) -> Result<SendMessageResponse, WebError> {
         let configuration = Some(SendMessageConfiguration {
             accepted_output_modes: Some(self.step.accepted_output_modes.clone()),
             return_immediately: Some(!self.step.blocking),
@@ -102,12 +171,9 @@ impl<'a> AgentClient<'a> {
         }
     }
 
-    pub(super) async fn task(&self, id: &str) -> Result<Task, WebError> {
-        self.call(methods::GET_TASK, "GET", "tasks/{id}", json!({"id": id}), wire::task).await
-    }
-
     /// Asks the agent to stop. The step has already ended, so a refusal is only logged.
-    pub(super) async fn cancel(&self, id: &str) {
+    pub(super) async fn cancel_open_task(&self) {
+        let Some(id) = &self.open_task else { return };
         let asked =
             self.call(methods::CANCEL_TASK, "POST", "tasks/{id}:cancel", json!({"id": id}), wire::task);
         if !matches!(tokio::time::timeout(CANCEL_TIMEOUT, asked).await, Ok(Ok(_))) {
@@ -167,7 +233,7 @@ fn credential(step: &A2aStep, job: &Job) -> Result<Option<WebCredential>, StepEr
     Ok(Some(match auth.scheme {
         A2aScheme::Bearer => WebCredential::Bearer(token),
         A2aScheme::ApiKey => {
-            WebCredential::api_key("header", auth.header_name.as_deref().unwrap_or("X-API-Key"), token)
+            WebCredential::Header(auth.header_name.clone().unwrap_or("X-API-Key".into()), token)
         }
     }))
 }

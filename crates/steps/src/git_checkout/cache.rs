@@ -15,11 +15,6 @@ const POLL: Duration = Duration::from_millis(50);
 
 pub(super) struct CloneCache(PathBuf);
 
-/// A lock on a file. It is released when it is dropped, or when the process ends in any way.
-pub(super) struct CacheLock {
-    _file: File,
-}
-
 impl CloneCache {
     /// Opens the cache in `dir`, or else at `VISOR_WORKTREE_PATH`, or else in the user's cache folder.
     pub fn open(dir: Option<&Path>, env: &Environment, start_dir: &Path) -> Result<Self, CheckoutError> {
@@ -43,19 +38,20 @@ impl CloneCache {
         self.0.join("worktrees").join(name)
     }
 
-    /// Takes the lock on `path`, or returns `None` if another step or process holds it.
-    pub fn try_lock(&self, path: &Path) -> Result<Option<CacheLock>, CheckoutError> {
+    /// Takes the lock on `path`, or returns `None` if another step or process holds it. The lock is released
+    /// when the file is dropped, or when the process ends in any way.
+    pub fn try_lock(&self, path: &Path) -> Result<Option<File>, CheckoutError> {
         let name = self.0.join("locks").join(digest(&[&path.to_string_lossy()]));
         let file = File::options().create(true).append(true).open(&name).map_err(CheckoutError::at(&name))?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(CacheLock { _file: file })),
+            Ok(()) => Ok(Some(file)),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(cause)) => Err(CheckoutError::Io { path: name, cause }),
         }
     }
 
     /// Waits for the lock on `path`. It polls, because a blocking wait could not be cancelled.
-    pub async fn lock(&self, path: &Path) -> Result<CacheLock, CheckoutError> {
+    pub async fn lock(&self, path: &Path) -> Result<File, CheckoutError> {
         loop {
             if let Some(lock) = self.try_lock(path)? {
                 return Ok(lock);

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::{fs, io};
 
 use super::CheckoutError;
-use super::cache::{CacheLock, CloneCache};
+use super::cache::CloneCache;
 
 /// The name of the marker file. It lies in the checkout's git directory, where no commit can create one.
 const MARK: &str = "visor-checkout";
@@ -19,7 +19,7 @@ pub(super) struct CheckoutDir {
     /// True if the directory already existed. Cleaning up then empties it, but does not remove it.
     was_empty: bool,
     link: OnceLock<PathBuf>,
-    _lock: CacheLock,
+    _lock: fs::File,
 }
 
 impl CheckoutDir {

@@ -1,34 +1,17 @@
 //! Where a repository is, and how git signs in there.
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 use regex::regex;
 use url::Url;
-use visor_change::ChangeError;
 use visor_host::{Environment, Git, Redactor, Secret};
+
+use super::CheckoutError;
 
 /// The user name that goes with a token, as GitHub expects it.
 const TOKEN_USER: &str = "x-access-token";
 
-/// Why the step's `repository` or `token` cannot be used.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum RemoteError {
-    /// The message does not quote the value, which may hold a password.
-    #[error("`repository` must be owner/name, a URL, git@host:path, or a path that starts with / or ./")]
-    Malformed,
-    #[error("cannot open {0}: {1}")]
-    Path(String, io::Error),
-    #[error("the token holds a line break or another control character")]
-    ControlCharacter,
-    #[error("{} is not in a git repository; set `repository`", .0.display())]
-    NoRepository(PathBuf),
-    #[error(transparent)]
-    Local(#[from] ChangeError),
-}
-
-/// A repository to fetch from.
 #[derive(Debug)]
 pub(super) struct GitRemote {
     /// The repository's URL or path, without credentials.
@@ -46,12 +29,7 @@ struct GitLogin {
 }
 
 impl GitRemote {
-    /// Returns the repository in the directory `path`.
-    pub fn local(path: &Path) -> Self {
-        Self::anonymous(path.to_string_lossy())
-    }
-
-    fn anonymous(address: impl Into<String>) -> Self {
+    pub fn anonymous(address: impl Into<String>) -> Self {
         let address = address.into();
         Self { label: address.clone(), address, login: None }
     }
@@ -62,24 +40,24 @@ impl GitRemote {
         token: Option<&str>,
         env: &Environment,
         dir: &Path,
-    ) -> Result<Self, RemoteError> {
+    ) -> Result<Self, CheckoutError> {
         let server = env.non_empty("GITHUB_SERVER_URL").unwrap_or("https://github.com").trim_end_matches('/');
         let is_path = ["/", "./", "../"].iter().any(|start| text.starts_with(start)) || text == ".";
         if is_path || Path::new(text).is_absolute() {
             let path = visor_host::real_path(dir.join(text))
-                .map_err(|error| RemoteError::Path(text.into(), error))?;
-            return Ok(Self::local(&path));
+                .map_err(|error| CheckoutError::UnreadableRepository(text.into(), error))?;
+            return Ok(Self::anonymous(path.to_string_lossy()));
         }
         if regex!(r"^\w[\w.-]*@\w[\w.-]*:[^:]+$").is_match(text) {
             return Ok(Self::anonymous(text));
         }
         let is_short = regex!(r"^\w[\w.-]*/[\w.-]+$").is_match(text);
         let full = if is_short { &format!("{server}/{}.git", text.trim_end_matches(".git")) } else { text };
-        let mut url = Url::parse(full).map_err(|_| RemoteError::Malformed)?;
+        let mut url = Url::parse(full).map_err(|_| CheckoutError::MalformedRepository)?;
         match url.scheme() {
             "http" | "https" => {}
             "ssh" | "git" | "file" => return Ok(Self::anonymous(url)),
-            _ => return Err(RemoteError::Malformed),
+            _ => return Err(CheckoutError::MalformedRepository),
         }
         let is_github = Url::parse(server).is_ok_and(|server| server.origin() == url.origin());
         let runs_token =
@@ -117,7 +95,7 @@ impl GitLogin {
         url: &mut Url,
         token: Option<&str>,
         runs_token: Option<&str>,
-    ) -> Result<Option<Self>, RemoteError> {
+    ) -> Result<Option<Self>, CheckoutError> {
         let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let user = Some(decoded(url.username())).filter(|user| !user.is_empty());
         let password =
@@ -129,7 +107,7 @@ impl GitLogin {
         }
         let (user, password) = (user.unwrap_or(TOKEN_USER.to_owned()), password.unwrap_or_default());
         if [&user, &password].iter().any(|text| text.trim().contains(char::is_control)) {
-            return Err(RemoteError::ControlCharacter);
+            return Err(CheckoutError::ControlCharacter);
         }
         let origin = url.origin().ascii_serialization();
         Ok(Some(Self { origin, user, password: Secret::new(password.trim()) }))
@@ -140,7 +118,7 @@ impl GitLogin {
 mod tests {
     use super::*;
 
-    fn parse(text: &str, token: Option<&str>) -> Result<GitRemote, RemoteError> {
+    fn parse(text: &str, token: Option<&str>) -> Result<GitRemote, CheckoutError> {
         let env = [("GITHUB_SERVER_URL", "https://git.example/"), ("GITHUB_TOKEN", "of-the-run")];
         GitRemote::parse(text, token, &Environment::from_iter(env), Path::new("/"))
     }

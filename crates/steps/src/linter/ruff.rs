@@ -3,14 +3,15 @@
 //! A fixed list of safe rules would not work: safety depends on the code, the project's settings and Ruff's
 //! version.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
+use std::path::Path;
 
 use regex::regex;
-use visor_engine::LogLevel;
+use visor_engine::{Failure, LogLevel};
 use visor_findings::linter::{LinterFormat, LinterReport, SelectedFindings, Unreadable, without_escapes};
 use visor_findings::{Finding, count};
-use visor_host::{Process, ProcessEnding, ProcessError, text};
+use visor_host::{FileSource, Folder, Process, ProcessEnding, ProcessError, text};
 use visor_tools::shell::{Exit, tail};
 
 use super::LinterRun;
@@ -23,9 +24,8 @@ const SAFE_PATCH: [&str; 4] = ["check", "--diff", "--no-unsafe-fixes", "--no-cac
 const IN_VIRTUAL_ENV: [&str; 4] =
     [".venv/bin/ruff", "venv/bin/ruff", ".venv/Scripts/ruff.exe", "venv/Scripts/ruff.exe"];
 
-/// Why Ruff could not be asked.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum RuffError {
+enum RuffError {
     #[error("the command gives it settings of its own, with `--config`")]
     OwnConfig,
     #[error(transparent)]
@@ -57,7 +57,7 @@ pub(super) async fn add_safe_fixes(run: &LinterRun<'_>, selection: &mut Selected
 }
 
 /// True if the patch that `command` printed may hold the fixes of `ruff check`, and not only formatting.
-pub(super) fn may_have_fixed(command: &str, exit: &Exit) -> bool {
+fn may_have_fixed(command: &str, exit: &Exit) -> bool {
     let summary = regex!(r"(?m)^(?:Would fix|Fixed) [0-9]+ error|^Found [0-9]+ errors? \([0-9]+ fixed");
     let silenced = regex!(r"ruff\b.* check\b.*(?: -q\b| -s\b| --quiet| --silent|>)|ruff -.* check\b");
     silenced.is_match(command)
@@ -65,7 +65,7 @@ pub(super) fn may_have_fixed(command: &str, exit: &Exit) -> bool {
 }
 
 /// Returns the patch that Ruff makes for the files of `findings` when it may use only safe fixes.
-pub(super) async fn safe_patch(
+async fn safe_patch(
     run: &LinterRun<'_>,
     command: &str,
     findings: &[Finding],
@@ -104,4 +104,44 @@ async fn ask(
         ProcessEnding::Exited(0 | 1) => Ok(text(&output.stdout)),
         _ => Err(RuffError::Failed { stderr: text(&output.stderr) }),
     }
+}
+
+/// Removes the fixes that may be unsafe, which a patch does not mark. Ruff is run again to learn which of its
+/// fixes are safe. Another tool's fixes are all removed if the command has an `--unsafe…` option.
+pub(super) async fn remove_unsafe_fixes(
+    run: &LinterRun<'_>,
+    findings: &mut [Finding],
+) -> Result<(), Failure> {
+    let command = &with_patch_commands(run.command, &run.dirs.working_dir);
+    let mut safe = Vec::new();
+    if findings.iter().any(|it| it.replacement.is_some()) && may_have_fixed(command, run.exit) {
+        match safe_patch(run, command, findings).await {
+            Ok(report) => safe = run.select(report).await?.findings,
+            Err(cause) => {
+                let text = format!("offers no fix, as Ruff could not be asked which are safe: {cause}");
+                run.job.log(LogLevel::Info, &text);
+            }
+        }
+    } else if !command.split_whitespace().any(|word| word.starts_with("--unsafe")) {
+        return Ok(());
+    }
+    let edit = |it: &Finding| (it.file.clone(), it.line, it.replaces, it.replacement.clone());
+    let safe: HashSet<_> = safe.iter().map(edit).collect();
+    findings.iter_mut().filter(|it| !safe.contains(&edit(it))).for_each(|it| it.replacement = None);
+    Ok(())
+}
+
+/// Returns `command` followed by the lines with `--diff` from the Makefile or script that it runs in `dir`.
+fn with_patch_commands(command: &str, dir: &Path) -> String {
+    let scripts = command.split_whitespace().filter_map(|word| match word {
+        "make" => Some("Makefile"),
+        "just" => Some("justfile"),
+        "npm" | "pnpm" | "yarn" => Some("package.json"),
+        _ if word.ends_with(".sh") => Some(word),
+        _ => None,
+    });
+    let folder = Folder::new(dir);
+    let texts: Vec<_> = scripts.filter_map(|script| folder.read_text(script).ok()).collect();
+    let lines = texts.iter().flat_map(|text| text.lines()).filter(|line| line.contains("--diff"));
+    [command].into_iter().chain(lines).collect::<Vec<_>>().join("\n")
 }

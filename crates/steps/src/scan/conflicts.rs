@@ -6,7 +6,7 @@ use visor_change::ChangedFile;
 use visor_findings::{Finding, Severity};
 use visor_host::FileSource;
 
-use super::detector::has_extension;
+use super::has_extension;
 
 const OPENING: &str = "<<<<<<< ";
 const CLOSING: &str = ">>>>>>> ";

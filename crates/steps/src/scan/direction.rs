@@ -3,7 +3,7 @@
 use visor_change::ChangedFile;
 use visor_findings::{Finding, Severity, is_bidi_control};
 
-use super::detector::{has_extension, security_finding};
+use super::{has_extension, security_finding};
 
 const OVERRIDES: [char; 2] = ['\u{202D}', '\u{202E}'];
 const TERMINATORS: [char; 2] = ['\u{202C}', '\u{2069}'];

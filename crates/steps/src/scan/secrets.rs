@@ -6,7 +6,7 @@ use visor_change::{ChangedFile, Hunk, LineKind};
 use visor_findings::{Finding, LeakedSecret, Severity};
 use visor_host::credentials::{self, CredentialKind, CredentialMatch};
 
-use super::detector::security_finding;
+use super::security_finding;
 
 /// If a private key's path or variable name has one of these words, the key is taken to be for tests.
 const TEST_WORDS: &[&str] =

@@ -5,9 +5,8 @@ use visor_config::ScanRule;
 use visor_findings::Finding;
 use visor_host::MemoryFiles;
 
-use super::detector::scan;
-use super::rules::UserRule;
-use super::untrusted::source_in;
+use super::workflow::source_in;
+use super::{UserRule, scan_files};
 
 const WORKFLOW: &str = ".github/workflows/ci.yml";
 const NOTHING: [&str; 0] = [];
@@ -26,7 +25,7 @@ fn brief(findings: Vec<Finding>) -> Vec<String> {
 
 fn scan_file(file: ChangedFile, on_disk: impl Into<Vec<u8>>) -> Vec<String> {
     let code = MemoryFiles::from([(file.path.clone(), on_disk)]);
-    let scanned = scan([&file], &code, &[]);
+    let scanned = scan_files([&file], &code, &[]);
     [brief(scanned.findings), scanned.gaps].concat()
 }
 
@@ -176,7 +175,8 @@ fn a_users_rule_applies_to_its_paths() {
             message: None,
             severity: Default::default(),
         };
-        let findings = scan(&files, &MemoryFiles::default(), &[UserRule::compile(&rule).unwrap()]).findings;
+        let findings =
+            scan_files(&files, &MemoryFiles::default(), &[UserRule::compile(&rule).unwrap()]).findings;
         findings.into_iter().map(|finding| finding.file).collect()
     };
     assert_eq!(matched(&[]).len(), 4);

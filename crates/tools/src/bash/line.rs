@@ -8,7 +8,6 @@ const SEPARATORS: [&str; 5] = ["&&", "||", "|", ";", "\n"];
 /// The redirections that write no file.
 const HARMLESS_REDIRECTIONS: [&str; 3] = ["2>&1", "2>/dev/null", ">/dev/null"];
 
-/// One program with its arguments.
 #[derive(Debug, Default)]
 pub(super) struct SimpleCommand {
     pub words: Vec<String>,

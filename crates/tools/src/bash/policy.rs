@@ -1,10 +1,13 @@
-//! Decides which commands a model may run.
+//! Decides which commands a model may run, and keeps `.env` files out of what the default commands print.
 
+use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use visor_config::BashConfig;
+use visor_host::{Environment, is_dotenv};
 
-use super::{BashRefusal, dotenv};
+use super::BashRefusal;
 use crate::toolbox::matches_wildcard;
 
 /// The read-only commands that are allowed by default, separated by spaces. Beside them are the options with
@@ -27,12 +30,12 @@ const READ_ONLY_GIT: (&str, &str) = (
 /// Options that stop git from writing the index, or obeying a bare repository planted among the files.
 const GIT_PRECAUTIONS: [&str; 3] = ["--no-optional-locks", "-c", "safe.bareRepository=explicit"];
 
-/// A step's `bashConfig`, with the folders that its model may read.
+/// A step's `bashConfig`, with the directory and environment of its commands, and what they may read.
 #[derive(Default)]
 pub(super) struct BashPolicy {
     pub config: BashConfig,
-    /// The directory in which commands run.
     pub dir: PathBuf,
+    pub env: Environment,
     /// The folders that the default commands may read, with links resolved.
     pub folders: Vec<PathBuf>,
 }
@@ -63,18 +66,22 @@ impl BashPolicy {
             if paths.iter().any(|path| self.is_outside(path)) {
                 return Err(BashRefusal::OutsideProject { command, word });
             }
-            if paths.iter().any(|path| dotenv::is_file(path)) || (is_git && dotenv::is_git_object(&word)) {
+            if paths.iter().any(|path| is_dotenv_file(path)) || (is_git && is_dotenv_in_git(&word)) {
                 return Err(BashRefusal::SecretFile { command, word });
             }
         }
         if is_git {
             if matches!(words[1].as_str(), "diff" | "grep") {
-                dotenv::exclude_from_git(words, &self.folders);
+                let secret_files = dotenv_patterns(&self.folders);
+                words.extend(secret_files.iter().map(|name| format!(":(top,exclude,glob)**/{name}")));
             }
             words.splice(1..1, GIT_PRECAUTIONS.map(String::from));
         } else if words[0] == "grep" {
             if words[1..].iter().any(|word| makes_grep_recurse(word)) {
-                dotenv::exclude_from_grep(words, &self.folders);
+                // These go last, because grep obeys the later of a matching `--include` and `--exclude`.
+                let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
+                let secret_files = dotenv_patterns(&self.folders);
+                words.splice(end..end, secret_files.iter().map(|name| format!("--exclude={name}")));
             }
             words.insert(1, "--exclude-dir=.git".to_owned());
         }
@@ -150,4 +157,32 @@ fn denies(pattern: &str, words: &[String]) -> bool {
     let names = [program, program.rsplit('/').next().unwrap_or(program)];
     names.iter().any(|name| matches_wildcard(parts[0], name))
         && parts[1..].iter().all(|part| words.any(|word| matches_wildcard(part, word)))
+}
+
+/// True if `path`, with links resolved, is a `.env` file. A folder of that name is a Python environment.
+fn is_dotenv_file(path: &Path) -> bool {
+    is_dotenv(&visor_host::slashed(path)) && path.is_file()
+}
+
+/// True if `word` names a `.env` file in git's index or in a commit, as `:.env` does.
+fn is_dotenv_in_git(word: &str) -> bool {
+    word.rsplit_once(':').is_some_and(|(_, path)| is_dotenv(path))
+}
+
+/// Returns a glob for each `.env` file name below `folders`. A fixed `.env*` would hide `.env.example` too.
+fn dotenv_patterns(folders: &[PathBuf]) -> BTreeSet<String> {
+    let (mut names, mut pending) = (BTreeSet::new(), folders.to_vec());
+    while let Some(dir) = pending.pop() {
+        for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                if name != ".git" {
+                    pending.push(entry.path());
+                }
+            } else if is_dotenv(&name) {
+                names.insert(name.replace(['[', '\\', '*'], "?"));
+            }
+        }
+    }
+    names
 }

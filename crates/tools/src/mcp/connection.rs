@@ -1,23 +1,25 @@
-//! One session with one MCP server.
+//! Sessions with MCP servers. A run keeps one connection to each server until it ends.
 
+use std::collections::HashMap;
 use std::error::Error;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use futures::future::join_all;
 use rmcp::model::{CallToolRequestParams, ClientConfig, Implementation, ProtocolVersion, Tool};
 use rmcp::service::{ClientInitializeError, RunningService};
 use rmcp::transport::IntoTransport;
 use rmcp::{Peer, RoleClient, ServiceError, ServiceExt};
 use serde_json::Value;
 use tokio::sync::{Mutex, OnceCell};
-use visor_config::McpEndpoint;
-use visor_engine::{Failure, Job, StepError};
+use visor_engine::Failure;
 
-use super::failure;
 use super::fault::ServerFault;
 use super::monitor::ServerMonitor;
 use super::remote::RemoteServer;
 use super::stdio::LocalServer;
+use super::{McpClient, failure, timed_out};
 use crate::toolbox::Arguments;
 
 /// How long a server is given to end its session before it is stopped.
@@ -33,19 +35,8 @@ pub(super) enum ServerAddress {
 }
 
 impl ServerAddress {
-    pub(super) async fn of(endpoint: &McpEndpoint, job: &Job) -> Result<Self, StepError> {
-        Ok(match endpoint {
-            McpEndpoint::Stdio { command, args, env, working_directory } => {
-                Self::Program(LocalServer::new(command, args, env, working_directory.as_deref(), job).await?)
-            }
-            McpEndpoint::Remote { url, is_sse, headers, session_id } => {
-                Self::Remote(RemoteServer::new(url, *is_sse, headers, session_id.as_deref(), job)?)
-            }
-        })
-    }
-
     /// Returns what error messages call the server.
-    pub(super) fn label(&self) -> String {
+    fn label(&self) -> String {
         match self {
             Self::Program(program) => format!("the MCP server `{}`", program.command),
             Self::Remote(it) => format!("the MCP server at {}", it.url.origin().ascii_serialization()),
@@ -62,7 +53,7 @@ pub(super) struct McpConnection {
 }
 
 impl McpConnection {
-    pub(super) async fn open(address: &ServerAddress, limit: Duration) -> Result<Self, Failure> {
+    async fn open(address: &ServerAddress, limit: Duration) -> Result<Self, Failure> {
         let monitor = ServerMonitor { label: address.label(), ..ServerMonitor::default() };
         let opening = async {
             match address {
@@ -75,7 +66,7 @@ impl McpConnection {
         Ok(Self { peer, session, monitor, tools: OnceCell::new(), is_broken: AtomicBool::new(false) })
     }
 
-    pub(super) fn is_usable(&self) -> bool {
+    fn is_usable(&self) -> bool {
         !self.is_broken.load(Ordering::Relaxed) && !self.peer.is_transport_closed()
     }
 
@@ -112,7 +103,7 @@ impl McpConnection {
         answer?.map_err(|refusal| self.monitor.failure(&format!("could not {action}: {}", refusal.message)))
     }
 
-    pub(super) async fn close(&self) {
+    async fn close(&self) {
         // The error is ignored, because the server is stopped whether or not the session ends cleanly.
         let _ = self.session.lock().await.close_with_timeout(CLOSE_TIMEOUT).await;
         self.monitor.stop_process().await;
@@ -135,4 +126,37 @@ pub(super) async fn initialize<E: Error + Send + Sync + 'static, A>(
         ClientInitializeError::JsonRpcError(refusal) => ServerFault::RefusedSession(refusal.message.into()),
         error => ServerFault::BadAnswer(error.to_string()),
     })
+}
+
+/// A server's connection. It is locked while connecting, so that concurrent steps start the server once.
+type Slot = Arc<Mutex<Option<Arc<McpConnection>>>>;
+type Slots = HashMap<Arc<ServerAddress>, Slot>;
+
+/// The open connections, by the id of their run.
+#[derive(Default)]
+pub(crate) struct ConnectionPool(parking_lot::Mutex<HashMap<u64, Slots>>);
+
+impl ConnectionPool {
+    /// Returns the connection of `client` in `run`. Opens one if there is none, or if it has broken.
+    pub(super) async fn get(&self, run: u64, client: &McpClient) -> Result<Arc<McpConnection>, Failure> {
+        let (address, limit) = (&client.address, client.time_limit);
+        let slot = self.0.lock().entry(run).or_default().entry(address.clone()).or_default().clone();
+        let held = tokio::time::timeout(limit, slot.lock()).await;
+        let mut held = held.map_err(|_| timed_out(&address.label(), limit))?;
+        match held.take().filter(|connection| connection.is_usable()) {
+            Some(connection) => Ok(held.insert(connection).clone()),
+            None => Ok(held.insert(Arc::new(McpConnection::open(address, limit).await?)).clone()),
+        }
+    }
+
+    /// Ends the sessions of `run`, and stops the servers that it started.
+    pub(crate) async fn close(&self, run: u64) {
+        let slots = self.0.lock().remove(&run).unwrap_or_default();
+        let close = |slot: Slot| async move {
+            if let Some(connection) = slot.lock().await.take() {
+                connection.close().await;
+            }
+        };
+        join_all(slots.into_values().map(close)).await;
+    }
 }

@@ -1,31 +1,45 @@
-//! Connects to an MCP server over HTTP. The older `sse` transport is implemented here.
+//! Connects to an MCP server over streamable HTTP, on which each request has a response of its own, or over
+//! the older `sse` transport.
 
+use std::collections::HashMap;
 use std::future::ready;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use futures::{Stream, StreamExt, TryStreamExt, sink};
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt, TryStreamExt, sink, stream};
 use indexmap::IndexMap;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue};
 use reqwest::{Client, Response, redirect};
-use rmcp::model::ClientJsonRpcMessage;
+use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::common::client_side_sse::ExponentialBackoff;
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
+    StreamableHttpPostResponse as Reply, StreamableHttpResponseLimits,
+};
 use sse_stream::{Sse, SseStream};
+use tokio::sync::mpsc;
 use url::Url;
 use visor_engine::{Failure, Job};
 use visor_host::OUTPUT_LIMIT;
 
-use super::connection::{McpSession, initialize};
+use super::connection::{McpSession, client, initialize};
+use super::failure;
 use super::fault::ServerFault;
-use super::monitor::ServerMonitor;
-use super::streamable::StreamableClient;
-use super::{failure, messages};
+use super::monitor::{ServerMonitor, StreamProblems, read_messages};
 use crate::web::{
     EVENT_STREAM, MAX_REDIRECTS, USER_AGENT, WebError, WebRequest, is_same_host, warn_if_left_empty,
 };
 
 /// A header with one of these in its name holds a credential.
 const CREDENTIAL_WORDS: [&str; 5] = ["auth", "token", "key", "secret", "cookie"];
+/// How many times a broken event stream is resumed.
+const RESUMPTIONS: usize = 2;
+
+type Headers = HashMap<HeaderName, HeaderValue>;
+type Error = StreamableHttpError<reqwest::Error>;
 
 /// The URL and the headers of a remote server, with variables expanded.
 #[derive(PartialEq, Eq, Hash)]
@@ -76,10 +90,14 @@ impl RemoteServer {
         }
         let streamable = StreamableClient { http, problems: monitor.problems.clone() };
         let url = self.url.as_str().into();
-        match &self.session_id {
-            Some(id) => Ok(streamable.join(url, id.clone())),
-            None => streamable.begin(url).await,
+        if let Some(id) = &self.session_id {
+            return Ok(streamable.join(url, id.clone()));
         }
+        let mut resumption = ExponentialBackoff::default();
+        resumption.max_times = Some(RESUMPTIONS);
+        let mut config = StreamableHttpClientTransportConfig::with_uri(url);
+        config.retry_config = Arc::new(resumption);
+        initialize(StreamableHttpClientTransport::with_client(streamable, config)).await
     }
 
     /// Connects over the `sse` transport: all replies arrive on one stream, whose first event gives the URL
@@ -106,7 +124,7 @@ impl RemoteServer {
             let sent = http.post(endpoint.clone()).json(&message).send();
             async { sent.await?.error_for_status().map(drop) }
         });
-        let replies = messages::read(events.try_filter_map(message_text), monitor.problems.clone());
+        let replies = read_messages(events.try_filter_map(message_text), monitor.problems.clone());
         initialize((Box::pin(requests), replies)).await
     }
 }
@@ -138,6 +156,94 @@ fn events(response: Response) -> impl Stream<Item = Result<Sse, ServerFault>> {
 }
 
 /// Returns the data of `event` if it carries a JSON-RPC message.
-pub(super) async fn message_text(event: Sse) -> Result<Option<String>, ServerFault> {
+async fn message_text(event: Sse) -> Result<Option<String>, ServerFault> {
     Ok(if event.event.is_none_or(|name| name == "message") { event.data } else { None })
+}
+
+/// An HTTP client for rmcp that records the failures which rmcp itself would only log.
+#[derive(Clone)]
+struct StreamableClient {
+    http: Client,
+    problems: Arc<StreamProblems>,
+}
+
+impl StreamableClient {
+    /// Uses a session that another client began. Visor neither initializes that session nor ends it.
+    fn join(self, url: Arc<str>, session: Arc<str>) -> McpSession {
+        let problems = self.problems.clone();
+        let (replies, mut received) = mpsc::unbounded_channel();
+        let requests = sink::unfold(self, move |this, message: ClientJsonRpcMessage| {
+            let (url, session, replies) = (url.clone(), session.clone(), replies.clone());
+            async move {
+                let reply = this.post_message(url, message, Some(session), None, Headers::new()).await?;
+                let texts = match reply {
+                    Reply::Json(reply, _) => stream::iter([Ok(serde_json::to_string(&reply)?)]).boxed(),
+                    Reply::Sse(events, _) => events
+                        .map_err(|it| ServerFault::of_transport(&it))
+                        .try_filter_map(message_text)
+                        .boxed(),
+                    _ => stream::empty().boxed(),
+                };
+                // Sending fails only after the session has closed, when the reply is no longer wanted.
+                let _ = replies.send(texts);
+                Ok::<_, Error>(this)
+            }
+        });
+        let texts = stream::poll_fn(move |context| received.poll_recv(context)).flatten_unordered(None);
+        rmcp::service::serve_directly(client(), (Box::pin(requests), read_messages(texts, problems)), None)
+    }
+}
+
+impl StreamableHttpClient for StreamableClient {
+    type Error = reqwest::Error;
+
+    async fn post_message(
+        &self,
+        url: Arc<str>,
+        message: ClientJsonRpcMessage,
+        session: Option<Arc<str>>,
+        token: Option<String>,
+        headers: Headers,
+    ) -> Result<Reply, Error> {
+        let mut limits = StreamableHttpResponseLimits::default();
+        limits.max_sse_event_size = OUTPUT_LIMIT;
+        limits.max_json_response_size = OUTPUT_LIMIT;
+        let reply =
+            self.http.post_message_with_response_limits(url, message, session, token, headers, limits);
+        match reply.await? {
+            // rmcp cannot match an error without an id to its request, which would then wait forever.
+            Reply::Json(JsonRpcMessage::Error(refusal), _) if refusal.id.is_none() => {
+                Err(Error::UnexpectedServerResponse(refusal.error.message))
+            }
+            Reply::Sse(events, session) => {
+                let problems = self.problems.clone();
+                let note = move |error: &_| _ = problems.fault.set(ServerFault::of_stream(error));
+                Ok(Reply::Sse(events.inspect_err(note).boxed(), session))
+            }
+            reply => Ok(reply),
+        }
+    }
+
+    async fn delete_session(
+        &self,
+        url: Arc<str>,
+        session: Arc<str>,
+        token: Option<String>,
+        headers: Headers,
+    ) -> Result<(), Error> {
+        self.http.delete_session(url, session, token, headers).await
+    }
+
+    async fn get_stream(
+        &self,
+        url: Arc<str>,
+        session: Option<Arc<str>>,
+        last_event: Option<String>,
+        token: Option<String>,
+        headers: Headers,
+    ) -> Result<BoxStream<'static, Result<Sse, sse_stream::Error>>, Error> {
+        self.http
+            .get_stream_with_max_sse_event_size(url, session, last_event, token, headers, OUTPUT_LIMIT)
+            .await
+    }
 }

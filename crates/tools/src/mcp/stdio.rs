@@ -13,15 +13,13 @@ use visor_host::{Environment, OUTPUT_LIMIT, Process};
 
 use super::connection::{McpSession, initialize};
 use super::fault::ServerFault;
-use super::messages;
-use super::monitor::ServerMonitor;
+use super::monitor::{ServerMonitor, read_messages};
 use crate::shell;
 
 /// A variable whose name ends in one of these words describes the machine, and is no credential.
 const HARMLESS_WORDS: [&str; 12] =
     ["HOME", "PATH", "PWD", "DIR", "TMPDIR", "FILE", "WORKSPACE", "USER", "LOGNAME", "SHELL", "LANG", "TZ"];
 
-/// The command, directory and environment with which a server is started.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct LocalServer {
     pub(super) command: String,
@@ -61,7 +59,7 @@ impl LocalServer {
         })?;
         monitor.process.get_or_init(|| server);
         let lines = stream::try_unfold(BufReader::new(output), next_line);
-        initialize((Box::pin(sink::unfold(input, send)), messages::read(lines, monitor.problems.clone())))
+        initialize((Box::pin(sink::unfold(input, send)), read_messages(lines, monitor.problems.clone())))
             .await
     }
 }

@@ -14,9 +14,9 @@ pub(crate) struct ApiOperation {
     pub(super) id: String,
     /// The method and the path as `METHOD:/path`, which `whitelist` and `blacklist` patterns can match.
     pub(super) route: String,
-    pub(super) name: String,
-    pub(super) description: String,
-    pub(super) input_schema: Value,
+    pub(crate) name: String,
+    pub(crate) description: String,
+    pub(crate) input_schema: Value,
     /// The operation's security requirements. Null if neither it nor the document states any.
     pub(crate) security: Value,
     pub(crate) endpoint: Endpoint,

@@ -8,7 +8,7 @@ use visor_engine::{Job, StepError};
 use visor_expr::Context;
 use visor_host::Process;
 
-use super::{UtcpClient, failed, time_limit};
+use super::{ManualVariables, failed, time_limit};
 use crate::Arguments;
 use crate::json::plain_text;
 use crate::shell::Exit;
@@ -32,43 +32,40 @@ struct UtcpCommand {
     append_to_final_output: Option<bool>,
 }
 
-impl UtcpClient {
-    /// Runs the template's commands, and returns their trimmed output.
-    pub(super) async fn run(
-        &self,
-        written: &Value,
-        args: &Arguments,
-        job: &Job,
-    ) -> Result<String, StepError> {
-        let invalid = |error| failed(format!("the call template is not valid: {error}"));
-        let template = CliTemplate::deserialize(written).map_err(invalid)?;
-        let context = Context::default().with("pieces", pieces(&script(&template.commands), args)?);
-        let script = job.evaluator().render_shell(SCRIPT_TEMPLATE, &context).await;
-        let script =
-            script.map_err(|error| failed(format!("the tool's commands cannot be used: {error}")))?;
+/// Runs the template's commands, and returns their trimmed output.
+pub(super) async fn run(
+    written: &Value,
+    variables: &ManualVariables,
+    args: &Arguments,
+    job: &Job,
+) -> Result<String, StepError> {
+    let invalid = |error| failed(format!("the call template is not valid: {error}"));
+    let template = CliTemplate::deserialize(written).map_err(invalid)?;
+    let context = Context::default().with("pieces", pieces(&script(&template.commands), args)?);
+    let script = job.evaluator().render_shell(SCRIPT_TEMPLATE, &context).await;
+    let script = script.map_err(|error| failed(format!("the tool's commands cannot be used: {error}")))?;
 
-        let (mut dir, env) = job.program_setting().await?;
-        dir.extend(self.variables.fill(&written["working_dir"])?.as_str());
-        if !dir.is_dir() {
-            return Err(failed(format!("`working_dir` {} is not a directory", dir.display())));
-        }
-        let is_inherited = |name: &str| match &template.inherit_env_vars {
-            Some(names) => names.iter().any(|inherited| inherited == name),
-            None => INHERITED.contains(&name),
-        };
-        let own = Option::<IndexMap<String, Value>>::deserialize(self.variables.fill(&written["env_vars"])?);
-        let own = own.map_err(|_| failed("`env_vars` is not a mapping"))?;
-        let own = own.into_iter().flatten().map(|(name, value)| (name, plain_text(&value)));
-        let env = env.without(|name| !is_inherited(name)).with(self.variables.given.iter()).with(own);
-
-        // UTCP's commands are written for bash. On standard input, the script has no length limit.
-        let process = Process::program("bash", ["-s"]).stdin(format!("{{\n{script}\n}} </dev/null\n"));
-        let output = process.dir(dir).env(env).timeout(time_limit(job)).run(job.cancellation()).await;
-        let output =
-            output.map_err(|error| failed(format!("{error}; UTCP's `cli` tools need bash on the PATH")))?;
-        let exit = Exit::of(output, "utcp", time_limit(job))?;
-        if exit.code == 0 { Ok(exit.stdout.trim().to_owned()) } else { Err(failed(exit.failure_text())) }
+    let (mut dir, env) = job.program_setting().await?;
+    dir.extend(variables.fill(&written["working_dir"])?.as_str());
+    if !dir.is_dir() {
+        return Err(failed(format!("`working_dir` {} is not a directory", dir.display())));
     }
+    let is_inherited = |name: &str| match &template.inherit_env_vars {
+        Some(names) => names.iter().any(|inherited| inherited == name),
+        None => INHERITED.contains(&name),
+    };
+    let own = Option::<IndexMap<String, Value>>::deserialize(variables.fill(&written["env_vars"])?);
+    let own = own.map_err(|_| failed("`env_vars` is not a mapping"))?;
+    let own = own.into_iter().flatten().map(|(name, value)| (name, plain_text(&value)));
+    let env = env.without(|name| !is_inherited(name)).with(variables.given.iter()).with(own);
+
+    // UTCP's commands are written for bash. On standard input, the script has no length limit.
+    let process = Process::program("bash", ["-s"]).stdin(format!("{{\n{script}\n}} </dev/null\n"));
+    let output = process.dir(dir).env(env).timeout(time_limit(job)).run(job.cancellation()).await;
+    let output =
+        output.map_err(|error| failed(format!("{error}; UTCP's `cli` tools need bash on the PATH")))?;
+    let exit = Exit::of(output, "utcp", time_limit(job))?;
+    if exit.code == 0 { Ok(exit.stdout.trim().to_owned()) } else { Err(failed(exit.failure_text())) }
 }
 
 /// Joins the commands into a script that stops at the first failure. Later commands can read the output of

@@ -10,10 +10,9 @@ use sse_stream::{Sse, SseStream};
 use visor_config::ClientCredentials;
 use visor_engine::{Job, StepError};
 
-use super::variables::ManualVariables;
-use super::{RULE, UtcpClient, failed, protocol, time_limit};
+use super::{ManualVariables, RULE, failed, protocol, time_limit};
 use crate::json::{plain_text, value_or_text};
-use crate::toolbox::Arguments;
+use crate::toolbox::{Arguments, ToolHandler};
 use crate::web::{EVENT_STREAM, Endpoint, WebCredential, WebError, WebReply};
 
 /// How long before it expires an OAuth2 token is renewed.
@@ -52,6 +51,7 @@ pub(super) fn endpoint(template: &Value, variables: &ManualVariables) -> Result<
         content_type: written.content_type,
         headers: headers.into_iter().map(|(name, value)| (name, plain_text(&value))).collect(),
         credentials: credential(&filled["auth"])?.into_iter().collect(),
+        rule: RULE,
         ..Endpoint::default()
     })
 }
@@ -81,28 +81,23 @@ pub(super) fn credential(auth: &Value) -> Result<Option<WebCredential>, StepErro
     }))
 }
 
-impl UtcpClient {
-    /// Sends the request that `template` describes. Returns the reply's value or, for `sse`, its events.
-    pub(super) async fn send(
-        &self,
-        template: &Value,
-        args: Arguments,
-        job: &Job,
-    ) -> Result<Value, StepError> {
-        let mut endpoint = endpoint(template, &self.variables)?;
-        endpoint.timeout = Some(time_limit(job));
-        let is_stream = protocol(template) == "sse";
-        if is_stream {
-            endpoint.headers.push(("accept".into(), EVENT_STREAM.into()));
-            if endpoint.body_argument.as_ref().is_some_and(|name| args.contains_key(name)) {
-                endpoint.method = "POST".into();
-            }
-        }
-        let reply = endpoint.call(&self.web, args, job).await.map_err(|error| error.into_step_error(RULE))?;
-        let event_type = template["event_type"].as_str();
-        let value = if is_stream { events(&reply, event_type).await } else { reply.value() };
-        value.map_err(|error| error.into_step_error(RULE))
+/// Sends the request that `template` describes. Returns the reply's value or, for `sse`, its events.
+pub(super) async fn send(
+    template: &Value,
+    variables: &ManualVariables,
+    args: Arguments,
+    job: &Job,
+) -> Result<Value, StepError> {
+    let mut endpoint = Endpoint { timeout: Some(time_limit(job)), ..endpoint(template, variables)? };
+    if protocol(template) != "sse" {
+        return endpoint.call(args, job).await;
     }
+    endpoint.headers.push(("accept".into(), EVENT_STREAM.into()));
+    if endpoint.body_argument.as_ref().is_some_and(|name| args.contains_key(name)) {
+        endpoint.method = "POST".into();
+    }
+    let reply = endpoint.send(args, job).await?;
+    events(&reply, template["event_type"].as_str()).await.map_err(|error| error.into_step_error(RULE))
 }
 
 /// Returns the data of the server-sent events in `reply`: all of them, or those of the `wanted` type.

@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
+use async_trait::async_trait;
+use serde_json::Value;
 use visor_config::RateLimit;
-use visor_engine::Job;
+use visor_engine::{Job, StepError};
 
-use super::{Web, WebCredential, WebError, WebReply, WebRequest, fill_placeholders};
-use crate::Arguments;
+use super::{WebCredential, WebError, WebReply, WebRequest, fill_placeholders};
 use crate::json::plain_text;
+use crate::toolbox::ToolHandler;
+use crate::{Arguments, Tools};
 
 /// Describes where in a request each of a tool's arguments goes. Any argument not listed goes into the query.
 #[derive(Clone, Default)]
@@ -24,11 +27,21 @@ pub(crate) struct Endpoint {
     pub(crate) credentials: Vec<WebCredential>,
     pub(crate) rate_limit: Option<RateLimit>,
     pub(crate) timeout: Option<Duration>,
+    /// The rule id under which a failed call is reported.
+    pub(crate) rule: &'static str,
+}
+
+#[async_trait]
+impl ToolHandler for Endpoint {
+    async fn call(&self, args: Arguments, job: &Job) -> Result<Value, StepError> {
+        self.send(args, job).await?.value().map_err(|error| error.into_step_error(self.rule))
+    }
 }
 
 impl Endpoint {
-    pub(crate) async fn call(&self, web: &Web, args: Arguments, job: &Job) -> Result<WebReply, WebError> {
-        web.send(self.request(args, job)?, job).await
+    pub(crate) async fn send(&self, args: Arguments, job: &Job) -> Result<WebReply, StepError> {
+        let failed = |error: WebError| error.into_step_error(self.rule);
+        Tools::of(job)?.web.send(self.request(args, job).map_err(failed)?, job).await.map_err(failed)
     }
 
     pub(crate) fn request(&self, mut args: Arguments, job: &Job) -> Result<WebRequest, WebError> {

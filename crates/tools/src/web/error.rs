@@ -57,7 +57,6 @@ impl WebError {
         Self::Connection { target: request.target(), cause: root_cause(&error.without_url()) }
     }
 
-    /// True if the server answered with one of these status codes.
     pub fn has_status(&self, codes: &[u16]) -> bool {
         matches!(self, Self::Status { status, .. } if codes.contains(&status.as_u16()))
     }

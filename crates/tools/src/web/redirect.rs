@@ -1,18 +1,15 @@
 //! Decides what is sent after a redirect. Another host gets neither the request's credentials nor its body.
 
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, LOCATION};
-use reqwest::{Method, StatusCode};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
+use reqwest::{Method, Response, StatusCode};
 use url::Url;
 
 use super::{WebError, WebRequest};
 
 /// Returns the request to send next, or `None` if the reply is not a redirect.
-pub(super) fn next(
-    request: &WebRequest,
-    status: StatusCode,
-    headers: &HeaderMap,
-) -> Result<Option<WebRequest>, WebError> {
-    let Some(location) = headers.get(LOCATION) else { return Ok(None) };
+pub(super) fn next(request: &WebRequest, response: &Response) -> Result<Option<WebRequest>, WebError> {
+    let status = response.status();
+    let Some(location) = response.headers().get(LOCATION) else { return Ok(None) };
     if !matches!(status.as_u16(), 301 | 302 | 303 | 307 | 308) {
         return Ok(None);
     }

@@ -57,7 +57,6 @@ impl WebReply {
         visor_host::text(&self.body)
     }
 
-    /// Parses the body as JSON.
     pub fn json(&self) -> Result<Value, WebError> {
         serde_json::from_str(&self.text())
             .map_err(|error| self.unexpected(&format!("invalid JSON ({error})")))

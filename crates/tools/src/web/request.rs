@@ -37,21 +37,25 @@ impl WebRequest {
     pub fn new(method: &str, url: &str) -> Result<Self, WebError> {
         let name = method.trim().to_ascii_uppercase();
         let method = Method::from_bytes(name.as_bytes()).map_err(|_| WebError::InvalidMethod(name))?;
-        let (url, headers) = (parse_url(url)?, HeaderMap::new());
-        Self { method, url, headers, body: None, oauth: None, rate_limit: None, timeout: DEFAULT_TIMEOUT }
-            .with_login_as_header()
-    }
-
-    /// Moves `user:password@` from the URL into a header, where it is masked and kept from other hosts.
-    fn with_login_as_header(mut self) -> Result<Self, WebError> {
-        let login = format!("{}:{}", self.url.username(), self.url.password().unwrap_or_default());
-        if login == ":" {
-            return Ok(self);
-        }
+        let (mut url, headers) = (parse_url(url)?, HeaderMap::new());
+        // `user:password@` moves from the URL into a header, where it is masked and kept from other hosts.
+        let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
         // These fail only for a URL without a host.
-        let _ = (self.url.set_username(""), self.url.set_password(None));
+        let _ = (url.set_username(""), url.set_password(None));
+        let request = Self {
+            method,
+            url,
+            headers,
+            body: None,
+            oauth: None,
+            rate_limit: None,
+            timeout: DEFAULT_TIMEOUT,
+        };
+        if login == ":" {
+            return Ok(request);
+        }
         let login: Vec<u8> = percent_decode_str(&login).collect();
-        self.header("authorization", &format!("Basic {}", BASE64_STANDARD.encode(login)))
+        request.header("authorization", &format!("Basic {}", BASE64_STANDARD.encode(login)))
     }
 
     /// Sets a header. Line breaks in the value become spaces, so that it cannot start another.
@@ -110,7 +114,6 @@ impl WebRequest {
         Some(self.headers.get(CONTENT_TYPE)?.to_str().ok()?.to_ascii_lowercase())
     }
 
-    /// True if the method is one that carries a body.
     pub fn takes_body(&self) -> bool {
         !matches!(self.method, Method::GET | Method::HEAD)
     }
@@ -131,11 +134,6 @@ impl WebRequest {
 
     pub(super) fn bad_reply(&self, problem: impl Into<String>) -> WebError {
         WebError::BadReply { target: self.target(), problem: problem.into() }
-    }
-
-    /// Returns a text that is the same for requests that would get the same reply.
-    pub(super) fn cache_key(&self) -> String {
-        format!("{:?}", (&self.method, self.url.as_str(), &self.headers, &self.body, &self.oauth))
     }
 
     /// Returns the parts of the URL and headers that may be credentials, which error pages often repeat.
