@@ -11,7 +11,7 @@ use visor_host::{Environment, FileSource, Folder};
 
 use crate::{
     Config, Diagnostic, Level, LoadError, RemotePolicy, Standalone,
-    build::{BuildOutput, Builder, standalone::Relocation},
+    build::{BuildOutput, build, standalone::Relocation},
     builtin,
     check::syntax,
     report::{NoteSite, Notes},
@@ -170,11 +170,7 @@ impl Loader {
         };
         let origin =
             if document.is_built_in() { Origin::BuiltIn } else { Origin::File(document.name.clone()) };
-        let builder = Builder::new(opener, strictness);
-        let mut built = match original {
-            Some((file, draft)) => builder.run_copy(&document, &file, draft),
-            None => builder.run(&document),
-        };
+        let mut built = build(opener, strictness, &document, original);
         if matches!(source, Source::Discover) {
             for other in self.shadowed_by(&document) {
                 let message = format!("`{other}` is not read, since `{}` comes first", document.name);

@@ -44,7 +44,7 @@ pub(crate) struct BuildOutput {
 }
 
 /// The state of one load, shared by the top configuration and every workflow that it reaches.
-pub(crate) struct Builder<'a> {
+struct Builder<'a> {
     opener: Opener<'a>,
     strictness: Strictness,
     notes: Notes,
@@ -62,44 +62,43 @@ pub(crate) struct Builder<'a> {
     fingerprint: Sha256,
 }
 
-impl<'a> Builder<'a> {
-    pub fn new(opener: Opener<'a>, strictness: Strictness) -> Self {
-        Self {
-            opener,
-            strictness,
-            notes: Notes::default(),
-            snippets: Vec::new(),
-            workflows: workflows::WorkflowRegistry::default(),
-            files: HashMap::new(),
-            opened: HashMap::new(),
-            schemas: HashMap::new(),
-            valid_schemas: HashSet::new(),
-            fingerprint: Sha256::new(),
+/// Builds the configuration in `document`. If that is an edited copy of another, `original` has the other's
+/// top file and its draft, and paths are resolved as if the copy replaced that file.
+pub(crate) fn build(
+    mut opener: Opener,
+    strictness: Strictness,
+    document: &Arc<Document>,
+    original: Option<(Arc<Document>, Draft)>,
+) -> BuildOutput {
+    let mut notes = Notes::default();
+    let (top, draft) = match original {
+        None => (document.clone(), opener.draft(document, &mut notes)),
+        Some((file, draft)) => {
+            let top = if file.is_built_in() { document.clone() } else { file };
+            let copy = Document::new(&document.name, &document.text, top.base.clone());
+            (top, opener.draft(&copy, &mut notes).map(|edited| draft.edited_into(edited)))
         }
-    }
+    };
+    let mut builder = Builder {
+        opener,
+        strictness,
+        notes,
+        snippets: Vec::new(),
+        workflows: workflows::WorkflowRegistry::default(),
+        files: HashMap::new(),
+        opened: HashMap::new(),
+        schemas: HashMap::new(),
+        valid_schemas: HashSet::new(),
+        fingerprint: Sha256::new(),
+    };
+    let config = draft.as_ref().map(|draft| builder.top(draft, &top));
+    let relocation = draft.as_ref().map(|draft| builder.relocation(draft, &top)).unwrap_or_default();
+    let tree = draft.map(|draft| draft.tree).unwrap_or_default();
+    let Builder { opener, notes, snippets, .. } = builder;
+    BuildOutput { config, tree, relocation, used_files: opener.used, notes, snippets }
+}
 
-    pub fn run(mut self, document: &Arc<Document>) -> BuildOutput {
-        let draft = self.opener.draft(document, &mut self.notes);
-        self.build(draft, document)
-    }
-
-    /// Builds `copy`, an edited form of `draft`, resolving its paths as if it replaced the draft's top
-    /// `file`.
-    pub fn run_copy(mut self, copy: &Arc<Document>, file: &Arc<Document>, draft: Draft) -> BuildOutput {
-        let base = if file.is_built_in() { &copy.base } else { &file.base };
-        let copy = Document::new(&copy.name, &copy.text, base.clone());
-        let edited = self.opener.draft(&copy, &mut self.notes).map(|edited| draft.edited_into(edited));
-        self.build(edited, if file.is_built_in() { &copy } else { file })
-    }
-
-    fn build(mut self, draft: Option<Draft>, document: &Arc<Document>) -> BuildOutput {
-        let config = draft.as_ref().map(|draft| self.top(draft, document));
-        let relocation = draft.as_ref().map(|draft| self.relocation(draft, document)).unwrap_or_default();
-        let tree = draft.map(|draft| draft.tree).unwrap_or_default();
-        let Self { opener, notes, snippets, .. } = self;
-        BuildOutput { config, tree, relocation, used_files: opener.used, notes, snippets }
-    }
-
+impl Builder<'_> {
     fn add_to_fingerprint(&mut self, text: &str) {
         self.fingerprint.update((text.len() as u64).to_le_bytes());
         self.fingerprint.update(text);

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{KeepReason, compare::check_same};
 use crate::{
     Config, LoadError, Strictness,
-    build::{BuildOutput, Builder},
+    build::{BuildOutput, build},
     parse_yaml,
     source::{Document, Opener},
 };
@@ -63,6 +63,6 @@ impl<'a> Trial<'a> {
     fn build(&self, root: &Arc<Document>, edited: &Arc<Document>) -> BuildOutput {
         let mut opener = self.opener.clone();
         opener.replacement = Some(edited.clone());
-        Builder::new(opener, Strictness::Run).run(root)
+        build(opener, Strictness::Run, root, None)
     }
 }

@@ -32,16 +32,6 @@ pub enum SchemaDefinition {
     Unavailable(String),
 }
 
-impl Schema {
-    /// Returns the JSON Schema, unless there is none or it is only rendered when the step runs.
-    pub fn json(&self) -> Option<&Arc<Value>> {
-        match &self.definition {
-            SchemaDefinition::Json(json) => Some(json),
-            _ => None,
-        }
-    }
-}
-
 /// A prompt for a model, or a template that shows a step's result.
 #[derive(Debug, Clone, PartialEq, Eq, SmartDefault)]
 pub struct Template {

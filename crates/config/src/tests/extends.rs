@@ -28,7 +28,8 @@ steps:
     assert_eq!((exec(&config, "a"), config.routing.max_loops), ("three", 2));
     let a = &config.steps["a"];
     assert_eq!((&a.tags[..], a.env.len(), &a.on), (&["child".to_owned()][..], 2, &None));
-    assert_eq!(**a.schema.as_ref().unwrap().json().unwrap(), serde_json::json!({"type": "array"}));
+    let schema = SchemaDefinition::Json(Arc::new(serde_json::json!({"type": "array"})));
+    assert_eq!(a.schema.as_ref().unwrap().definition, schema);
     assert_eq!(a.template.as_ref().unwrap().text.as_deref(), Ok("from file"));
 }
 

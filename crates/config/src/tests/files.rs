@@ -111,7 +111,12 @@ fn schemas_resolve_in_every_form() {
     let schemas = config.steps.values().flat_map(|step| &step.schema);
     assert_eq!(
         schemas
-            .map(|it| (it.name.as_str(), it.json().is_some(), it.validate, it.template.is_some()))
+            .map(|it| (
+                it.name.as_str(),
+                matches!(it.definition, SchemaDefinition::Json(_)),
+                it.validate,
+                it.template.is_some()
+            ))
             .collect::<Vec<_>>(),
         [
             ("overview", true, true, true),

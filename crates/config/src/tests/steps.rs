@@ -185,7 +185,8 @@ checks:
     let config = project.config();
     assert_eq!(["a", "d"].map(|name| config.steps[name].kind.type_name()), ["log", "http"]);
     assert_eq!(ai(&config, "c").ai.system_prompt.as_deref(), Some("new"));
-    assert_eq!(config.steps["b"].schema.as_ref().unwrap().json().unwrap()["type"], "object");
+    let definition = &config.steps["b"].schema.as_ref().unwrap().definition;
+    assert!(matches!(definition, SchemaDefinition::Json(json) if json["type"] == "object"), "{definition:?}");
 }
 
 #[test]
