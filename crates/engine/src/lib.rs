@@ -47,7 +47,7 @@ pub use programs::Place;
 pub use provider::{Provider, StepError, StepOutput, ToolHost};
 pub use reporter::{LogLevel, PlannedStep, ReportError, Reporter, RunEvent};
 pub use result::{RunResult, StepResult};
-pub use run::{MissingKey, Run, RunOptions};
+pub use run::{Run, RunOptions};
 pub use state::WorkflowCaller;
 pub use subject::{IssueDetails, LazySubject, Subject, SubjectKind};
 pub use timestamp::remove_timestamp;

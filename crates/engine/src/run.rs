@@ -85,12 +85,3 @@ pub struct RunOptions {
     /// Where a workspace goes, if the run has one.
     pub workspace: WorkspaceSettings,
 }
-
-/// What happens to a step that needs a model when no key is set.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum MissingKey {
-    /// Built-in steps that nobody asked for by name are skipped; the others fail.
-    SkipBuiltIn,
-    /// All such steps are skipped, and the front end decides whether the run can still pass.
-    SkipAll,
-}

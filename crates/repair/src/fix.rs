@@ -78,10 +78,10 @@ pub(crate) fn patch_path(request: &RepairRequest, address: &GithubAddress) -> Pa
 /// Refuses the flags that would otherwise fail only once the agent has been paid for.
 pub(crate) async fn check_flags(request: &RepairRequest, address: &GithubAddress) -> Result<(), Error> {
     let options = &request.options;
-    if let Some(branch) = &options.branch {
-        if request.git().run(&["check-ref-format", "--branch", branch]).await.ok().as_ref() != Some(branch) {
-            return Err(Error::Usage(format!("git does not take `{branch}` as a branch's name")));
-        }
+    if let Some(branch) = &options.branch
+        && request.git().run(&["check-ref-format", "--branch", branch]).await.ok().as_ref() != Some(branch)
+    {
+        return Err(Error::Usage(format!("git does not take `{branch}` as a branch's name")));
     }
     let patch = request.dir.join(patch_path(request, address));
     if options.patch_only && (patch.is_dir() || !patch.parent().is_some_and(Path::is_dir)) {

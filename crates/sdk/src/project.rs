@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use visor_change::{Change, ChangeError, PrivateFiles, Repository};
+use visor_change::{Change, PrivateFiles, Repository};
 use visor_config::{Event, Loader};
 use visor_engine::{LazySubject, Plan, Subject, SubjectKind, Trigger};
 use visor_findings::count;
@@ -134,7 +134,7 @@ impl Project {
     }
 
     fn whole_tree(&self) -> Result<Subject, LocalChangeError> {
-        let mut change = Change::whole_tree(&Folder::new(self.root())).map_err(ChangeError::from)?;
+        let mut change = Change::whole_tree(&Folder::new(self.root()))?;
         let private_files = self.private_files().take_from(&mut change);
         Ok(Subject { kind: SubjectKind::Tree, private_files, ..self.describe(change, "", &self.branch()) })
     }

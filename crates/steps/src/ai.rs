@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use visor_ai::{AgentSettings, AiError, AskOptions, Model, ModelKind, ModelPool, ModelTools};
-use visor_engine::{Job, MissingKey, Provider, SkipReason, StepError, StepOutput};
+use visor_engine::{Job, Provider, SkipReason, StepError, StepOutput};
 use visor_review::{ModelClient, StepCache};
 
 pub use self::estimate::{Estimate, EstimateError, estimate};
@@ -147,7 +147,7 @@ fn may_skip(job: &Job, error: &AiError) -> bool {
     match error {
         AiError::NoKey => job.may_skip_without_key(),
         // A provider that is named should have a key, except where GitHub withholds it from a fork.
-        AiError::MissingKey(_) => job.may_skip_without_key() && job.missing_key() == MissingKey::SkipAll,
+        AiError::MissingKey(_) => job.run_skips_without_key(),
         _ => false,
     }
 }

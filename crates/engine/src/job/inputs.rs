@@ -9,7 +9,7 @@ use visor_config::Event;
 use visor_findings::{OpenFinding, PriorReview};
 use visor_host::{Environment, FileSource};
 
-use crate::{Job, MissingKey, Run, SkipReason, StepError, Subject, Trigger};
+use crate::{Job, Run, SkipReason, StepError, Subject, Trigger};
 
 impl Job {
     pub(crate) fn run(&self) -> &Run {
@@ -95,13 +95,13 @@ impl Job {
         self.run().options.debug
     }
 
-    /// The run's rule for steps that need a model when no key is set.
-    pub fn missing_key(&self) -> MissingKey {
-        if self.run().options.skip_without_key { MissingKey::SkipAll } else { MissingKey::SkipBuiltIn }
+    /// True if a missing model key skips any step, and not only the built-in ones.
+    pub fn run_skips_without_key(&self) -> bool {
+        self.run().options.skip_without_key
     }
 
     /// True if a missing model key skips this step. Otherwise it fails the step.
     pub fn may_skip_without_key(&self) -> bool {
-        self.run().options.skip_without_key || self.workflow.plan.is_optional(self.id.step)
+        self.run_skips_without_key() || self.workflow.plan.is_optional(self.id.step)
     }
 }
