@@ -34,7 +34,7 @@ pub(crate) async fn handle(
 ) -> Result<NextAction, Error> {
     let selector = match (selector, command) {
         (Ok(selector), _) => selector,
-        // Without a config, only these two commands are sure to be meant for Visor and so deserve a reply.
+        // Without a config, only `/review` and `/visor dismiss` are surely Visor's, so only they get a reply.
         (Err(error), CommentCommand::Review(_) | CommentCommand::Dismiss { .. }) => {
             return match refusal(session, event, comment, Permission::default()).await? {
                 Some(reason) => Ok(NextAction::Stop(reason)),

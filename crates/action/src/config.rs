@@ -14,7 +14,7 @@ use crate::session::Session;
 /// loader reads the base repository's commit instead.
 pub(crate) async fn loader(session: &Session<'_>, event: &ResolvedEvent) -> Result<Loader, Error> {
     let (job, inputs, env) = (session.job, session.inputs, session.signed_in_env.clone());
-    // If the workspace holds only other things, such as artifacts, the repository's config must still be used.
+    // A workspace with only other files, such as artifacts, must not hide the repository's config.
     let may_hold_config = is_checkout(&job.workspace)
         || inputs.config_path.is_some()
         || Loader::FILE_NAMES.iter().any(|name| job.workspace.join(name).exists());
@@ -55,8 +55,8 @@ pub(crate) async fn load(session: &Session<'_>, loader: &Loader) -> Result<Confi
     Ok(config)
 }
 
-/// Turns the `config-path` input into a path for the loader. The user may have written it from the runner's
-/// workspace, as is usual in workflows, or from a checkout in a subfolder of the workspace.
+/// Turns the `config-path` input into a path for the loader. The input may be relative to the runner's
+/// workspace, as is usual in workflows, or to a checkout in a subfolder of the workspace.
 fn locate(job: &WorkflowJob, path: &Path, may_read_disk: bool) -> PathBuf {
     let from_workspace = job.runner_workspace.join(path);
     match from_workspace.strip_prefix(&job.workspace) {

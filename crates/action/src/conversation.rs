@@ -36,7 +36,7 @@ pub(crate) async fn reply_with_error(session: &Session<'_>, event: &ResolvedEven
     error
 }
 
-/// Posts the notice that a pull request edits its own review, for a run whose review has no comment to carry it.
+/// Posts a warning that a pull request edits its review's settings, when no review comment can hold it.
 pub(crate) async fn post_self_edits(session: &Session<'_>, event: &ResolvedEvent, notice: &str) {
     let Some(pull) = event.topic.pull() else { return };
     if !session.inputs.comment_on_pr || event.comment().is_some() {

@@ -17,7 +17,7 @@ const USAGE: &str =
     "Write `/visor dismiss ID [reason]`, with the id that Visor's comment shows after the finding.";
 const MAX_ID_CHARS: usize = 40;
 
-/// Dismisses the finding `id`, and returns the reply as Markdown, with its reaction.
+/// Dismisses the finding `id`. Returns the reply as Markdown, and the emoji reaction that goes with it.
 pub(crate) async fn dismiss(
     session: &Session<'_>,
     event: &ResolvedEvent,

@@ -1,4 +1,4 @@
-//! The course of a job, from its event to the plan that it runs.
+//! Takes a job from its GitHub event to the steps that it runs.
 
 use visor::{Event, Plan, Runtime};
 

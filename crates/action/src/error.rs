@@ -1,5 +1,3 @@
-//! Why a job fails.
-
 use std::io;
 use std::path::PathBuf;
 
@@ -47,7 +45,7 @@ pub enum Error {
     Cancelled,
 }
 
-/// Adds to a failed request what it was for.
+/// Adds to the error of a GitHub request what Visor was trying to do, such as "sign in to GitHub".
 pub(crate) trait RequestContext<T> {
     fn doing(self, doing: &'static str) -> Result<T, Error>;
 }

@@ -92,8 +92,8 @@ fn workflow_ref(session: &Session) -> Topic {
     let job = session.job;
     let head_branch = job.ref_name.clone().unwrap_or_default();
     let base_branch = job.event.repository.default_branch.clone().unwrap_or_else(|| head_branch.clone());
-    // A run on a branch must review that branch's change. Its check runs land on the branch's head, where
-    // `skipped` would satisfy the required checks of the branch's pull request.
+    // A run on a branch must review that branch's change instead of skipping. Its check runs go on the
+    // branch's latest commit, where GitHub would count `skipped` as passing a pull request's required check.
     let has_change = job.is_on_branch && base_branch != head_branch;
     let kind = if has_change { TopicKind::Branch } else { TopicKind::Commit };
     Topic { kind, commit: job.sha.clone().or_else(|| session.checkout.head()), base_branch, head_branch }

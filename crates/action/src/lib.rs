@@ -32,10 +32,10 @@ const WIND_DOWN: Duration = Duration::from_millis(6800);
 
 /// Handles the workflow's event, and returns whether the job succeeded.
 ///
-/// The inputs are in `runtime`'s variables. The runner reads workflow commands from `stdout`.
+/// The inputs are environment variables in `runtime`. The runner reads workflow commands from `stdout`.
 pub async fn run(runtime: &Runtime, flags: &ActionFlags, stdout: Box<dyn Write + Send>) -> bool {
     let Runtime { env, redactor, cancel, .. } = runtime;
-    // Files are stamped by a coarser clock, which can lag this one, so a second is taken off.
+    // Used to find the files that this job wrote. File times can lag this clock, so a second is taken off.
     #[cfg(unix)]
     let began = std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().cast_signed() - 1;
     redactor.add_environment(env);

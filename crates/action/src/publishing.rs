@@ -21,7 +21,7 @@ pub(crate) fn publisher(session: &Session, target: ReportTarget, config: Arc<Con
     }
 }
 
-/// Where results go, with nothing yet known of the change. `is_partial` is true if only some steps will run.
+/// Returns where to publish results; its `change` is set later. `is_partial` means that only some steps run.
 pub(crate) fn target(
     session: &Session,
     event: &ResolvedEvent,
@@ -33,7 +33,7 @@ pub(crate) fn target(
     ReportTarget {
         server_url: job.server_url.clone(),
         commit: topic.commit.clone().unwrap_or_default(),
-        // A later run builds on this review only if these are still the same. Each step compares its own model.
+        // A later run reuses this review only if these are unchanged. Each step checks its own model itself.
         settings: [env!("CARGO_PKG_VERSION"), &config.fingerprint, &topic.base_branch].join(" "),
         thread: topic.thread().map(|thread| CommentThread {
             number: thread.number,
@@ -64,7 +64,7 @@ pub(crate) async fn add_check_runs(
     if action == "synchronize" {
         commits.extend(session.job.payload["before"].as_str());
     }
-    // A commit that was just pushed has no check runs yet, so the request for them is saved.
+    // A commit that was just pushed has no check runs yet, so there is no need to ask for them.
     let is_new_commit = matches!(action, "opened" | "synchronize") && !session.job.is_rerun;
     if !(is_new_commit && thread.group_comments) {
         commits.push(&target.commit);

@@ -29,7 +29,7 @@ pub(crate) struct PlannedRun {
     pub is_partial: bool,
     /// The trusted files that the config was loaded from.
     pub config_files: Arc<dyn FileSource>,
-    /// What the report must say that the review does not cover.
+    /// Warnings for the report about what the review does not cover.
     pub caveats: Vec<String>,
 }
 
@@ -102,7 +102,8 @@ async fn run(session: &Session<'_>, planned: PlannedRun, outputs: &mut Outputs) 
     Ok(failures.all(|failure| failure.kind.is_verdict()))
 }
 
-/// Reads the change, the conversation and the earlier reviews, and states the job's trust. Sets `target.change`.
+/// Builds the run's request from the change, the conversation, the earlier reviews and the job's trust. Also
+/// sets `target.change`.
 async fn request(
     session: &Session<'_>,
     event: &ResolvedEvent,
@@ -111,7 +112,7 @@ async fn request(
     target: &mut ReportTarget,
 ) -> Result<RunRequest, Error> {
     let (job, inputs, topic) = (session.job, session.inputs, &event.topic);
-    // The payload's count of comments cannot save this request, since it is stale when a job is run again.
+    // Fetched even if the payload counts no comments, since that count is stale when a job is run again.
     let comments = match topic.thread() {
         Some(thread) => session.client.comments(thread.number).await,
         None => Ok(Vec::new()),
@@ -129,7 +130,7 @@ async fn request(
     if let Err(error) = &comments {
         session.console.warning(&format!("Steps do not see the earlier comments and reviews: {error}"));
     }
-    // The files of an audit are read only if a step asks, and are no change to report on.
+    // An audit of the whole tree has no change to report on, and reads its files only if a step asks.
     if !matches!(topic.kind, TopicKind::Tree) {
         target.change = input.subject.get().change.clone();
     }
@@ -177,7 +178,7 @@ async fn add_earlier_reviews(
     publishing::add_check_runs(session, &mut history, target).await;
 
     let mut changed = ChangedPaths::new();
-    // Someone who gives a command wants everything looked at again.
+    // After a comment's command every file is reviewed again, not only those changed since the last review.
     if event.comment().is_none() && target.change.omitted.is_none() {
         for commit in history.reviewed_commits(&target.settings) {
             match session.checkout.paths_since(commit, &pull.head.sha).await {
@@ -199,7 +200,7 @@ async fn add_earlier_reviews(
 
 async fn program_place(session: &Session<'_>, event: &ResolvedEvent) -> ProgramPlace {
     let is_checked_out = match event.topic.pull() {
-        // For these events `actions/checkout` takes the default branch, unless the workflow says otherwise.
+        // Except on `pull_request`, `actions/checkout` takes the default branch unless told otherwise.
         Some(pull) if session.job.event.name != "pull_request" => {
             session.checkout.holds(&pull.head.sha).await
         }
@@ -218,8 +219,8 @@ async fn program_place(session: &Session<'_>, event: &ResolvedEvent) -> ProgramP
     }
 }
 
-/// The names of the steps that a push would run and this plan does not: those that lost a dependency, which
-/// are also warned of, and those that a command did not choose.
+/// Returns the names of the steps that a push would run and this plan does not: those that a command did not
+/// choose, and those whose dependency is left out. Logs a warning for each of the latter.
 fn left_out(session: &Session, event: &ResolvedEvent, plan: &Plan) -> Vec<String> {
     let mut names = Vec::new();
     for (step, reason) in plan.left_out() {

@@ -1,5 +1,3 @@
-//! A job that has signed in to GitHub.
-
 use std::path::PathBuf;
 
 use visor::github::GithubCheckout;
@@ -17,7 +15,7 @@ pub(crate) struct Session<'a> {
     pub job: &'a WorkflowJob,
     pub client: Client,
     pub checkout: GithubCheckout,
-    /// The job's variables, with the token where `git` and `gh` look for it.
+    /// The job's environment variables, with the token where `git` and `gh` look for it.
     pub signed_in_env: Environment,
 }
 

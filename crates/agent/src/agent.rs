@@ -22,12 +22,13 @@ pub struct AgentChoice {
     pub model: Option<String>,
     /// The agent's program as the user named it.
     command: PathBuf,
-    /// The same as an absolute path, since the program starts in another directory. `None` if it is not installed.
+    /// That program's absolute path, since it starts in another directory. `None` if it is not installed.
     program: Option<PathBuf>,
 }
 
 impl AgentChoice {
-    /// Without an `agent`, `codex` is chosen if it is installed or its path is given. Paths start at `dir`.
+    /// Without an `agent`, chooses `codex` if it is installed or its path is given, else the built-in agent.
+    /// Relative paths start at `dir`.
     pub fn new(
         agent: Option<Agent>,
         codex: Option<&Path>,
@@ -49,7 +50,7 @@ impl AgentChoice {
         }
     }
 
-    /// Fails if the built-in agent has no key for its model. The programs sign in by themselves.
+    /// Fails if the built-in agent has no API key for its model. Codex and Claude handle their own sign-in.
     pub fn check_key(&self, env: &Environment) -> Result<(), Error> {
         if self.agent != Agent::Builtin {
             return Ok(());
@@ -64,7 +65,7 @@ impl AgentChoice {
         }
     }
 
-    /// Makes `engine` hand its `ai` steps to this agent, whichever agent the user's variables ask for.
+    /// Makes `engine` hand its `ai` steps to this agent, even if environment variables ask for another.
     pub fn select(&self, engine: &mut Engine, sandbox: Sandbox) {
         let (default_program, codex_path) = match self.agent {
             Agent::Codex => (Some(AgentProgram::Codex), self.program.clone()),

@@ -1,5 +1,3 @@
-//! Why an agent's work failed.
-
 use std::io;
 use std::path::PathBuf;
 

@@ -14,7 +14,7 @@ pub struct PatchAttempt {
     pub work: Result<Arc<AgentWork>, Error>,
     /// The agent's account of the fix, or why the agent failed.
     pub report: Result<String, Error>,
-    /// Why the verifying command still fails, if it does.
+    /// Why the `--verify` command still fails, if it does.
     pub unverified: Option<Error>,
 }
 

@@ -40,7 +40,7 @@ impl Provider for Verifier {
         }
     }
 
-    /// `run` applies the time limit to the command itself. The engine's limit would also stop the undoing.
+    /// Turns the engine's time limit off, as it would also stop the undoing of edits. `run` has its own.
     fn time_limit(&self, _asked: Option<Duration>) -> Option<Duration> {
         None
     }

@@ -100,7 +100,8 @@ impl AgentWork {
         Ok(())
     }
 
-    /// Stages everything that has changed, and fails if a commit or a patch could hold only part of it.
+    /// Stages all changes. Fails if a commit or a patch would miss some of them, such as the content of Git
+    /// LFS files or edits inside submodules.
     pub(crate) async fn collect_whole(&self) -> Result<(), Error> {
         self.collect().await?;
         let [before, now] = [
@@ -169,7 +170,7 @@ impl AgentWork {
             fs::write(self.clone_index(), index)?;
         }
         self.files.run(&["checkout-index", "--all", "--force", "--index"]).await?;
-        // The first pass may remove a .gitignore that hid other leftovers.
+        // Cleans twice, because the first pass may remove a .gitignore that hid other leftovers.
         for _ in 0..2 {
             self.files.run(&["clean", "-d", "--force", "--force", "--quiet"]).await?;
         }

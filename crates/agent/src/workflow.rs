@@ -142,7 +142,7 @@ fn grant_tools(step: &mut AiStep, agent: Agent, sandbox: Sandbox) {
     step.claude_code.allowed_tools = Some(claude_tools.iter().map(ToString::to_string).collect());
 }
 
-/// Fails if `step` could not do its work. A step that worked and whose findings failed it passes this check.
+/// Fails if `step` could not do its work. A step that failed only because of its findings is no error.
 pub fn check_step(step: &StepResult) -> Result<(), Error> {
     match &step.outcome {
         Outcome::Failed(failure) if !failure.kind.is_verdict() && !step.tolerated => Err(Error::StepFailed {

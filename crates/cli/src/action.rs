@@ -60,7 +60,7 @@ pub async fn sign_in(env: Environment, flags: &GithubFlags, runtime: &Runtime) -
         tracing::warn!("steps get no GitHub token, since signing in failed: {cause}");
         env
     });
-    // An App's key that was given as a flag probably came from a variable, whose name we do not know.
+    // The key's environment variable, if it came from one, is unknown, so steps are denied it by its value.
     let key = flags.github_private_key.as_ref().map(Secret::new);
     (env, key.map_or(Secrets::All, Secrets::ExceptValue))
 }

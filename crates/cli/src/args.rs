@@ -59,7 +59,7 @@ pub enum CliCommand {
     Completions(commands::completions::CompletionsFlags),
     /// Take webhooks and run schedules
     Serve(commands::serve::ServeFlags),
-    /// Another name for serving: `visor schedule start`
+    /// Run the server: `visor schedule start` is the same as `visor serve`
     #[command(subcommand)]
     Schedule(ScheduleCommand),
     /// List the runs of the server, or show one
@@ -154,7 +154,7 @@ pub struct ChangeFlags {
     /// Review this unified diff instead of the working tree; `-` is standard input
     #[arg(long, value_name = "FILE")]
     pub diff: Option<PathBuf>,
-    /// Give steps the text of the change even if none is a code review
+    /// Give steps the text of the change even if no step is a code review
     #[arg(long, visible_alias = "analyze-branch-diff")]
     pub enable_code_context: bool,
     /// Give prompts and templates the names of the changed files only

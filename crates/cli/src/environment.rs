@@ -1,4 +1,4 @@
-//! The variables that `.env` and flags add to the process's own.
+//! The environment variables that `.env` and flags add to those of the process.
 
 use std::fs;
 

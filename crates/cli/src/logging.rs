@@ -29,7 +29,7 @@ pub fn start(
 ) -> Option<Telemetry> {
     let asked = flags.and_then(|flags| level_of_flags(flags.debug, flags.verbose, flags.quiet));
     let asked = asked.or_else(|| level_of_environment(env));
-    // JSON and SARIF are read by programs, so progress is not logged by default. What steps log still is.
+    // With JSON or SARIF output, progress is not logged by default. Steps' own log messages still are.
     let is_for_program =
         flags.is_some_and(|flags| matches!(flags.format, Some(Format::Json | Format::Sarif)));
     let progress = asked.unwrap_or(if is_for_program { LevelFilter::WARN } else { LevelFilter::INFO });

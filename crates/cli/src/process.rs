@@ -19,7 +19,7 @@ pub fn new_runtime(env: Environment, redactor: Redactor) -> anyhow::Result<Runti
     Ok(Runtime { env, redactor, evaluator, cancel: CancellationToken::new() })
 }
 
-/// Returns a builder that shares this process's JavaScript workers and redactor. Steps start from `env`.
+/// Returns a builder that shares this process's JavaScript workers and redactor, and gives steps `env`.
 pub fn visor_builder(dir: &Path, env: Environment, runtime: &Runtime) -> VisorBuilder {
     Visor::builder(dir, env).evaluator(runtime.evaluator.clone()).redactor(runtime.redactor.clone())
 }

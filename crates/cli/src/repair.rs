@@ -95,7 +95,7 @@ async fn confirm(issue: &GithubAddress, no_input: bool, cancel: &CancellationTok
     let question = format!("Push a branch and open a pull request for {}? [y/N] ", visible(&issue.url));
     output::print_to(io::stderr(), &question).map_err(failed)?;
     let answer = cancel.run_until_cancelled(StdinReader::default().read(false)).await;
-    // Input that ends or cannot be read counts as a refusal.
+    // If standard input ends or cannot be read, the answer is no.
     let answer = answer.ok_or(Error::Interrupted)?.ok().flatten().unwrap_or_default();
     match answer.trim().to_lowercase().as_str() {
         "y" | "yes" => Ok(()),

@@ -10,7 +10,7 @@ use crate::{Error, GithubAddress, RepairOutcome, RepairRequest};
 
 pub(crate) struct TemporaryClone {
     pub path: PathBuf,
-    /// It has the token, so it must not be used once the agent has started.
+    /// Git with the GitHub token. It must not be used once the agent, which could add hooks, has started.
     pub git: Git,
 }
 

@@ -19,12 +19,12 @@ pub(crate) struct PushDestination {
     pub branch: String,
     /// The branch to merge into.
     pub base: String,
-    /// The open pull request of that branch.
+    /// The number of the pull request that is already open for `branch`, if any.
     pub earlier: Option<u64>,
 }
 
 impl PushDestination {
-    /// Makes a fork if one is needed. `branch` is used unless an earlier pull request has another.
+    /// Chooses where to push, forking if needed. An earlier run's open pull request overrides `branch`.
     pub async fn find(
         access: &GithubConnection,
         git: &Git,
@@ -36,7 +36,7 @@ impl PushDestination {
         let (standing, login, open) =
             tokio::try_join!(client.repository_details(), client.login(), client.open_pull_requests())?;
         let upstream: RepoName = standing.full_name.parse().map_err(Error::failed)?;
-        // Anybody can copy the marker into a pull request, so its author must be the user too.
+        // Anybody can copy our hidden marker into a pull request, so the user must also be its author.
         let is_ours = |pull: &&PullRequest| {
             pull.issue.user.login.eq_ignore_ascii_case(&login)
                 && wording::is_about(&pull.issue.body, issue, &access.server)

@@ -48,7 +48,7 @@ impl Discussion {
         self.topic.subject(&self.comments)
     }
 
-    /// The thread that the agent is shown, for a person to read.
+    /// Formats the title, description and comments that the agent is shown, for a person to read.
     pub fn as_text(&self) -> String {
         let subject = self.subject();
         let mut parts = vec![format!("# {}", subject.title), subject.body];

@@ -25,7 +25,7 @@ struct IssueFix<'a> {
     clone: PathBuf,
     /// The commit that the agent starts from.
     start: String,
-    /// Where the branch left the default branch.
+    /// The commit at which the fix's branch left the default branch.
     base: String,
     /// Where the fix is pushed; `None` with `--patch-only`.
     destination: Option<PushDestination>,
@@ -75,7 +75,7 @@ pub(crate) fn patch_path(request: &RepairRequest, address: &GithubAddress) -> Pa
     request.options.patch.clone().unwrap_or_else(|| request.dir.join(wording::patch_name(address)))
 }
 
-/// Refuses the flags that would otherwise fail only once the agent has been paid for.
+/// Checks `--branch` and `--patch` early, so that a bad value fails before the agent has cost money.
 pub(crate) async fn check_flags(request: &RepairRequest, address: &GithubAddress) -> Result<(), Error> {
     let options = &request.options;
     if let Some(branch) = &options.branch

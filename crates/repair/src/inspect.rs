@@ -90,7 +90,7 @@ async fn check_out(
     }
     let mut input =
         topic.load(&checkout, plan.as_ref().map(|(plan, _)| plan), subject).await.map_err(Error::failed)?;
-    // The Action's comments record what it found and what people dismissed. Nothing is written here.
+    // Reads the earlier findings and dismissals from the Action's comments. Nothing is written to GitHub.
     client.read_as(ACTIONS_BOT);
     let history = ReviewHistory::load(client, pull.issue.number, &discussion.comments).await?;
     topic.add_history(&mut input, &history, "", &ChangedPaths::new(), &runtime.redactor).await;
@@ -108,7 +108,7 @@ async fn switch_to_pull(clone: &TemporaryClone, pull: &PullRequest) -> Result<(T
         commit_of(&format!("refs/remotes/origin/{}", pull.base.name)).await.unwrap_or(pull.base.sha.clone());
     let mut pull = pull.clone();
     pull.head.sha = clone.head().await?;
-    // Once a pull request is merged, the tip contains its commits, and comparing with the tip would show nothing.
+    // The base branch contains a merged pull request's commits, so comparing with its tip would show nothing.
     if pull.issue.state == "open" || commit_of(&pull.base.sha).await.is_err() {
         pull.base.sha.clone_from(&base_tip);
     }

@@ -1,5 +1,3 @@
-//! What a command produced.
-
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -16,7 +14,7 @@ pub struct RepairOutcome {
     pub summary: RepairSummary,
     /// The report of a review, and the code that it is about.
     pub review: Option<(Report, Arc<dyn FileSource>)>,
-    /// What a dry run would have done, a line for each act.
+    /// What a dry run would have done, with a line for each action.
     pub plan: Vec<String>,
     pub(crate) folder: Option<OwnedDir>,
 }
@@ -41,7 +39,7 @@ pub struct RepairSummary {
     pub command: Option<RepairCommand>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<GithubAddress>,
-    /// Where the agent worked; empty if it never came to that.
+    /// The folder in which the agent worked; empty if the command ended before there was one.
     pub temp_path: String,
     pub kept: bool,
     #[serde(skip_serializing_if = "Option::is_none")]

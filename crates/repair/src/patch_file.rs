@@ -1,4 +1,4 @@
-//! Saves a patch under a name that Visor chose, where an earlier run's work may already lie.
+//! Saves a patch under a name that Visor chose, without overwriting the patch of an earlier run.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};

@@ -18,7 +18,7 @@ pub enum RepairCommand {
     Fix,
 }
 
-/// How to do it. Each field is the flag of its name.
+/// The options of a repair command. Each field holds the command-line flag of the same name.
 #[derive(Debug, Default)]
 pub struct RepairOptions {
     pub agent: Option<Agent>,
@@ -38,10 +38,10 @@ pub struct RepairOptions {
     pub debug: bool,
 }
 
-/// A command with its checked input, and the process that it runs in.
+/// A repair command with its checked input and options, ready to run.
 pub struct RepairRequest {
     pub(crate) command: RepairCommand,
-    /// `None` for a question in words.
+    /// `None` if the input is a question for `debug`, and not an address on GitHub.
     pub(crate) address: Option<GithubAddress>,
     pub(crate) choice: AgentChoice,
     pub(crate) options: RepairOptions,
@@ -89,7 +89,6 @@ impl RepairRequest {
         Ok(Self { command, address, choice, options, runtime, dir, input: input.to_owned() })
     }
 
-    /// The address that the request is about, unless it is a question in words.
     pub fn address(&self) -> Option<&GithubAddress> {
         self.address.as_ref()
     }
@@ -116,7 +115,7 @@ impl RepairRequest {
         }
     }
 
-    /// The agent's run on `input`. `token` is the GitHub token that it must not get.
+    /// Prepares the agent's run on `input`. `token` is the GitHub token to keep from the agent.
     pub(crate) fn agent_run(&self, input: RunInput, trigger: Trigger, token: Option<Secret>) -> AgentRun<'_> {
         let RepairOptions { timeout, debug, .. } = self.options;
         AgentRun {
@@ -135,7 +134,7 @@ impl RepairRequest {
         self.dir.join(self.options.tmp_dir.as_deref().unwrap_or(self.runtime.env.temp_dir()))
     }
 
-    /// Git in the user's directory, with the user's variables.
+    /// Git in the user's directory, with the user's environment variables.
     pub(crate) fn git(&self) -> Git {
         Git::new(&self.dir, &self.runtime.env).cancel_on(&self.runtime.cancel)
     }

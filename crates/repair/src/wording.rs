@@ -41,20 +41,20 @@ pub(crate) fn opening(issue_url: &str, branch: &str) -> String {
     )
 }
 
-/// A hidden line of the description, by which a later run knows that `title` is ours.
+/// Returns a hidden line for the pull request's description, which tells later runs that Visor wrote `title`.
 pub(crate) fn title_note(title: &str) -> String {
     let encoded: String = url::form_urlencoded::byte_serialize(title.as_bytes()).collect();
     format!("<!-- revisor:title={encoded} -->")
 }
 
-/// Whether the first marker in `body` names the issue, however its address was spelled.
+/// True if the first hidden issue marker in a pull request's `body` names `issue`, in any form of address.
 pub(crate) fn is_about(body: &str, issue: &GithubAddress, server: &str) -> bool {
     let url = body.lines().find_map(|line| line.strip_prefix(MARKER)?.split(' ').next());
     let named = url.and_then(|url| GithubAddress::parse(url, server, AddressKind::Issue).ok().flatten());
     named.is_some_and(|named| named.issue_url(server).eq_ignore_ascii_case(&issue.issue_url(server)))
 }
 
-/// What one run changed, and how that was verified.
+/// Describes, for the pull request, what one run changed and how that was verified.
 pub(crate) fn account(commit: &str, report: &str, files: &[String], verify: Option<&str>) -> String {
     let mut shown: String = report.trim().chars().take(LONGEST_REPORT).collect();
     if shown.len() < report.trim().len() {

@@ -14,10 +14,10 @@ pub enum Error {
     /// The configuration cannot be read, or has mistakes.
     #[error(transparent)]
     Config(#[from] LoadError),
-    /// The selection cannot be met, as when it names a step that does not exist.
+    /// The steps to run cannot be selected, for example because a named step does not exist.
     #[error(transparent)]
     Plan(#[from] PlanError),
-    /// The revision of a [`LocalChange::Since`](crate::LocalChange::Since) cannot be compared with.
+    /// Git cannot compare with the revision given in [`LocalChange::Since`](crate::LocalChange::Since).
     #[error(transparent)]
     Change(#[from] LocalChangeError),
 }

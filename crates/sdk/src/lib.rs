@@ -81,15 +81,15 @@ use visor_steps::{Log, Noop, Scan, Script, Tools, Workflow};
 /// The argument with which the `visor` program calls [`run_worker`].
 pub const WORKER_ARGUMENT: &str = "__js-worker";
 
-/// The examples of the manual.
+/// Makes the examples in `docs/sdk-rust.md` run as doc tests.
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/sdk-rust.md")]
 struct Manual;
 
 /// An engine that runs every built-in step type.
 ///
-/// Its `github` steps are skipped until a [`GithubProvider`] with a thread is registered, and its
-/// `human-input` steps ask nobody until a [`HumanInput`] with a [`Respondent`] is.
+/// `github` steps are skipped until you register a [`GithubProvider`] for an issue or pull request.
+/// `human-input` steps ask nobody until you register a [`HumanInput`] with a [`Respondent`].
 pub fn engine(evaluator: Evaluator, redactor: Redactor) -> Engine {
     let mut engine = Engine::new(evaluator, redactor);
     engine.name_time_limit("--timeout");

@@ -20,7 +20,7 @@ pub struct Policy {
     pub config: ConfigFiles,
     /// Where steps may run programs.
     pub programs: ProgramPlace,
-    /// Which variables steps and their programs get.
+    /// Which environment variables steps and their programs get.
     pub secrets: Secrets,
 }
 
@@ -39,9 +39,9 @@ pub enum ConfigFiles {
 pub enum ProgramPlace {
     /// In the start directory, whatever the configuration says.
     InPlace,
-    /// In the start directory, unless the configuration or a variable asks for a workspace.
+    /// In the start directory, unless the configuration or `VISOR_WORKSPACE_ENABLED` asks for a workspace.
     InPlaceByDefault,
-    /// In a workspace, which is a copy of the project, unless the configuration or a variable switches that off.
+    /// In a workspace (a copy of the project), unless the configuration or `VISOR_WORKSPACE_ENABLED` says no.
     WorkspaceByDefault,
     /// In a workspace that holds `commit`, because the start directory holds other code.
     CopyOfCommit {

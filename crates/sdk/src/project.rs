@@ -33,7 +33,7 @@ pub struct Project {
 }
 
 impl Project {
-    /// The project around `dir`. Steps start from the variables in `env`.
+    /// Opens the project that contains `dir`. `env` holds the environment variables for its steps.
     pub fn open(dir: impl Into<PathBuf>, env: Environment) -> Self {
         let dir = dir.into();
         let repository = match Repository::containing(&dir, &env) {
@@ -43,7 +43,7 @@ impl Project {
         Self { dir, repository, env }
     }
 
-    /// The top of the repository, else the working directory. Findings' paths start here.
+    /// The repository's root, else the working directory. Findings' paths are relative to it.
     pub fn root(&self) -> &Path {
         self.repository.as_ref().map_or(&self.dir, Repository::root)
     }

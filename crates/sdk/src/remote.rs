@@ -11,7 +11,7 @@ use visor_config::{Downloader, HttpReply, RemotePolicy, limits};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Lets `extends` and `imports` read the URLs that start with one of `allowed`, unless `disabled`.
+/// Lets `extends` and `imports` read URLs that start with a prefix in `allowed`, or none if `disabled`.
 pub fn remote_policy(allowed: Vec<String>, disabled: bool) -> RemotePolicy {
     RemotePolicy { disabled, allowed, fetch: Some(Arc::new(HttpDownloader)) }
 }

@@ -23,7 +23,7 @@ pub struct RunRequest {
     pub trigger: Trigger,
     /// What the run is about.
     pub input: RunInput,
-    /// The variables that steps start from, before the policy removes any.
+    /// The environment variables for steps, before the policy removes any.
     pub env: Environment,
     /// What the run may trust and do.
     pub policy: Policy,
@@ -37,7 +37,7 @@ pub struct RunInput {
     pub subject: LazySubject,
     /// The code under review.
     pub code: Arc<dyn FileSource>,
-    /// The code before the change, from which a review takes the repository's guidance.
+    /// The code before the change, from which a review reads instructions such as `REVIEW.md`.
     pub base: Option<Arc<dyn FileSource>>,
     /// What earlier reviews found, and what people dismissed.
     pub prior: PriorReview,
@@ -45,7 +45,7 @@ pub struct RunInput {
     pub start_dir: PathBuf,
     /// The path from the repository's root to `start_dir`; empty if they are the same.
     pub subdirectory: String,
-    /// True if `start_dir` holds GitHub's trial merge of `code` into its base, whose line numbers may differ.
+    /// True if `start_dir` holds `code` as GitHub merged it into its base for CI, so line numbers may differ.
     pub is_trial_merge: bool,
 }
 
@@ -127,13 +127,13 @@ impl RunRequest {
     }
 }
 
-/// True if programs run in a workspace. If the key and the variable disagree, the one that says no wins.
+/// True if programs run in a workspace. A no from either the configuration or the environment wins.
 fn wants_workspace(config: &Config, env: &Environment, by_default: bool) -> bool {
     let settings = [config.workspace.enabled, env.flag("VISOR_WORKSPACE_ENABLED")];
     !settings.contains(&Some(false)) && (by_default || settings.contains(&Some(true)))
 }
 
-/// Returns what translates the line numbers of programs' findings, if programs run in a trial merge.
+/// If programs run in GitHub's merge of the change, returns a map from its line numbers to the change's.
 fn trial_merge(input: &RunInput, programs: &Place) -> Option<Arc<TrialMerge>> {
     if !input.is_trial_merge || !matches!(programs, Place::InPlace | Place::Isolated(_)) {
         return None;

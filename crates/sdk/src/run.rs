@@ -89,7 +89,7 @@ impl RunBuilder {
         self
     }
 
-    /// Sets the author whom functions such as `isMember()` test. By default it is the owner.
+    /// Sets the author that functions such as `isMember()` check. By default it is the repository's owner.
     pub fn author(mut self, author: Author) -> Self {
         self.trigger.author = author;
         self
@@ -131,7 +131,7 @@ impl RunBuilder {
         self
     }
 
-    /// Sets all the options at once, in place of earlier ones and of the [`Visor`]'s cache.
+    /// Sets all the options at once. This replaces earlier options, and the cache folder of the [`Visor`].
     pub fn options(self, options: RunOptions) -> Self {
         Self { options, ..self }
     }
@@ -254,7 +254,7 @@ impl RunBuilder {
         Ok(planned.filter_map(|it| self.config.steps.get(&it.step.name)).collect())
     }
 
-    /// Does all that can fail before a step starts. Only a caller that wants to look at the run first needs this.
+    /// Does all that can fail before a step starts. Call it only to inspect the run before starting it.
     pub fn prepare(self) -> Result<PreparedRun, Error> {
         let plan = Plan::new(self.config, &self.selection)?;
         let names_change = !matches!(self.change, LocalChange::Usual);

@@ -4,10 +4,10 @@ use visor_engine::{CancellationToken, Engine};
 use visor_expr::Evaluator;
 use visor_host::{Environment, Redactor};
 
-/// The variables, secrets, JavaScript workers and cancellation of one process. Cloning is cheap.
+/// The environment, secrets, JavaScript workers and cancellation of one process. Cloning is cheap.
 #[derive(Clone)]
 pub struct Runtime {
-    /// The process's variables.
+    /// The process's environment variables.
     pub env: Environment,
     /// Shared with the log, so that the log hides the secrets that a run learns.
     pub redactor: Redactor,

@@ -43,7 +43,7 @@ impl Visor {
         }
     }
 
-    /// The top of the repository, else the directory that was given. Findings' paths start here.
+    /// The repository's root, else the directory that was given. Findings' paths are relative to it.
     pub fn root(&self) -> &Path {
         self.project.root()
     }

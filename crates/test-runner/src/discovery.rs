@@ -32,8 +32,8 @@ pub enum DiscoveryError {
 }
 
 impl SuiteFiles {
-    /// Finds the suites at `wanted`: a file, a folder or a glob. Without it, all of `dir` is searched,
-    /// unless `prefers_usual` is set and `dir` has a suite with a usual name. `dir` must be a canonical path.
+    /// Finds the suites at `wanted`: a file, a folder or a glob. Without it, all of `dir` is searched, unless
+    /// `prefers_usual` is set and `dir` has a file of `USUAL_NAMES`. `dir` must be a canonical path.
     pub fn find(dir: &Path, wanted: Option<&str>, prefers_usual: bool) -> Result<Self, DiscoveryError> {
         let Some(wanted) = wanted else {
             if prefers_usual && let Some(usual) = usual_suite(dir) {

@@ -31,7 +31,7 @@ pub(crate) struct Hook {
     timeout: Option<u64>,
 }
 
-/// `stderr` ends the message: a colon and the command's standard error, or nothing if that was empty.
+/// Why a hook failed. `stderr` is a colon and the command's standard error, or empty if there was none.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum HookError {
     #[error(transparent)]

@@ -18,7 +18,7 @@ pub(crate) struct StepTrace {
     pub prompts: Vec<String>,
     /// Why the step's latest execution did not pass, or `None` if it did.
     pub detail: Option<String>,
-    /// True if a strict case fails unless `expect.calls` names this step.
+    /// True if a `strict` case must list this step in `expect.calls`, or else fail.
     pub must_be_expected: bool,
     /// True if this is a `command` step that had no mock, so that its command really ran.
     pub ran_command: bool,
@@ -45,7 +45,7 @@ impl StepTrace {
             name == job.step().name || (result.output.is_some() && is_in_workflow_step(job, &name));
     }
 
-    /// Records a run that only a mock's `tool_calls` claims, and that did not really take place.
+    /// Records a run of the step that a mock's `tool_calls` describes, although it did not really take place.
     pub fn add_output(&mut self, output: Value) {
         self.runs += 1;
         self.outputs += 1;

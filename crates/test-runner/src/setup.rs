@@ -12,12 +12,12 @@ use crate::suite::{Case, Stage};
 pub(crate) const MOCK_PROVIDER: &str = "mock";
 const AI_TIME_LIMIT: Duration = Duration::from_secs(15);
 
-/// Rewrites a configuration and its workflows for testing: memory is not saved, items run in order, and AI
-/// steps use the suite's provider.
+/// Rewrites a configuration and its workflows for testing: memory is not saved, `forEach` items run in order,
+/// and AI steps use the suite's model vendor.
 pub(crate) struct Isolation<'a> {
     provider: &'a str,
     unmocked: &'a [String],
-    /// The original and the rewritten form of each workflow, by the address of the original, so that a shared
+    /// Each workflow's original and rewritten form, keyed by the original's memory address, so that a shared
     /// one is rewritten once. Holding the original keeps its address from being reused.
     rewritten: HashMap<usize, (Arc<Config>, Arc<Config>)>,
 }
@@ -60,11 +60,11 @@ impl<'a> Isolation<'a> {
 }
 
 fn set_provider(step: &mut AiStep, provider: &str) {
-    // The step's API key must not be sent to another provider.
+    // The step's API key must not be sent to another vendor.
     if !matches!(&step.ai.provider, Some(Templated::Value(own)) if own == provider) {
         step.ai.api_key = None;
     }
-    // The mock provider calls no tools, so their servers need not be started.
+    // The mock model calls no tools, so their servers need not be started.
     if provider == MOCK_PROVIDER {
         step.ai.disable_tools = Some(Templated::Value(true));
     }
@@ -125,8 +125,8 @@ fn why_tags_leave_out(config: &Config, stage: &Stage, step: &Step) -> Option<Str
     })
 }
 
-/// Returns the steps that run on the stage's event. If `expect.calls` names steps, only those and their
-/// dependencies are returned, except that a single case falls back to all if none of them runs on the event.
+/// Returns the steps that run on the stage's event, narrowed to those in `expect.calls` (if it names any) and
+/// their dependencies. If that leaves none, a case that is not a flow gets all the steps of the event.
 fn selected<'a>(config: &'a Config, stage: &Stage) -> Vec<&'a Step> {
     let mut pending: Vec<&str> = stage.expect.called_steps().collect();
     let mut wanted = HashSet::new();

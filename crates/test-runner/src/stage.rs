@@ -15,7 +15,7 @@ use crate::record::StepTraces;
 use crate::suite::{Case, Stage, Suite};
 use crate::{Runner, setup};
 
-/// This step's answer to a comment is recorded as a posted comment, even if the suite has no front end.
+/// The answer of the step with this name counts as a posted comment, even if the suite has no `frontends`.
 const ASSISTANT: &str = "comment-assistant";
 
 #[derive(Clone, Copy)]

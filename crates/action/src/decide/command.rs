@@ -3,7 +3,7 @@
 //! To add a command, give it a variant of [`CommentCommand`] here, carry it out in `commands.rs`, and list it in
 //! `replies::help`.
 
-/// What people put around a name, including the curly quotes that phones insert.
+/// Punctuation that people put around a name, including the curly quotes that phones insert.
 const PUNCTUATION: [char; 8] = ['"', '\'', '`', '“', '”', '‘', '’', '.'];
 /// Invisible characters that come along when text is pasted.
 const INVISIBLE: [char; 2] = ['\u{200b}', '\u{feff}'];

@@ -1,5 +1,5 @@
-//! Decides whether the job itself fails. Check runs carry the verdict, so the job fails only where they cannot,
-//! or where an input asks for it.
+//! Decides whether the workflow job fails. Check runs normally show that a review did not pass, so the job
+//! fails only if they cannot show it, or if an input of the Action asks for that.
 
 use visor_engine::{FailureKind, RunResult, StepResult};
 use visor_findings::{Finding, Severity, Shortfall, merge, tally};
@@ -65,7 +65,7 @@ pub(crate) fn check(
     if reasons.is_empty() { Ok(()) } else { Err(Error::Verdict { reasons }) }
 }
 
-/// Why `step` did not pass, unless it is only for its findings.
+/// Why `step` did not pass or was incomplete. `None` if its findings are the only reason.
 fn cause_of(step: &StepResult) -> Option<String> {
     step.outcome.detail().or_else(|| step.completeness.gap().map(|(_, cause)| cause.to_owned()))
 }

@@ -7,7 +7,6 @@ use visor_github::{Issue, PullRequest, RepositoryAccess};
 /// The most steps that `/help` lists, so that its reply always fits in a comment.
 const MAX_ROWS: usize = 100;
 
-/// The access that a commenter needs; `None` when anyone may.
 pub(crate) fn required_access(permission: Permission) -> Option<RepositoryAccess> {
     match permission {
         Permission::Anyone => None,

@@ -1,4 +1,4 @@
-//! Decides from the payload alone what an event asks for, so that most chatter costs no request.
+//! Decides from the payload alone what an event asks for, so that most ignored events cost no API request.
 
 use visor_config::Event as Trigger;
 use visor_github::event::{EventSubject, MergeGroup, WebhookEvent, WorkflowRun};
@@ -6,14 +6,14 @@ use visor_github::{ACTIONS_BOT, GithubComment, Issue, PullRequest, marker};
 
 use super::command::CommentCommand;
 
-/// The footer of the TypeScript Visor's replies, which had no marker.
+/// Identifies replies by the earlier, TypeScript version of Visor, which put no hidden marker in them.
 const OLD_FOOTER: &str = "*Powered by [Visor](";
 
 #[derive(Debug)]
 pub(crate) enum EventRoute<'a> {
     /// Run the steps for this trigger on a pull request.
     Review(&'a PullRequest, Trigger),
-    /// Review the pull request whose head another workflow ran on.
+    /// Review the pull request whose latest commit another workflow ran on (the `workflow_run` event).
     ReviewHeadOf(&'a WorkflowRun),
     MergeQueue(&'a MergeGroup),
     Triage(&'a Issue),
@@ -76,7 +76,7 @@ pub(crate) fn route(event: &WebhookEvent, auto_review: bool) -> Result<EventRout
         EventSubject::WorkflowRun(_) if matches!(action, "requested" | "in_progress") => other_action(),
         EventSubject::WorkflowRun(run) => match run.conclusion.as_deref() {
             None | Some("success" | "failure" | "neutral" | "timed_out") => Ok(EventRoute::ReviewHeadOf(run)),
-            // Anyone can cause such a run, so it must cost nothing until a maintainer has let it go ahead.
+            // That workflow awaits a maintainer's approval. Anyone can cause this, so it must cost nothing.
             Some("action_required") => Err(NothingToRun::AwaitsApproval),
             Some(other) => Err(NothingToRun::WorkflowEnded(other.to_owned())),
         },

@@ -10,7 +10,7 @@ use crate::runner::Inputs;
 
 pub(crate) struct Selector {
     pub config: Arc<Config>,
-    /// Replaces the config's own filter.
+    /// A filter on steps' tags, which replaces the config's `tag_filter`.
     tags: Option<TagFilter>,
 }
 
@@ -52,7 +52,7 @@ impl Selector {
         Ok((self.plan(Roots::Named(named.map(|step| step.name.clone()).collect()), event)?, unknown))
     }
 
-    /// Returns what `command` means under this config, or `None` if it is another bot's or just a path.
+    /// Returns what `command` means under this config. `None` if it is another bot's, or just a file path.
     pub fn resolve(&self, command: &CommentCommand) -> Option<CommentCommand> {
         match command.clone() {
             // In `/review lint types`, the words that name steps count as `--check`.
@@ -119,7 +119,8 @@ impl Selector {
         self.config.steps.keys().any(|step| names.contains(&step.to_lowercase()))
     }
 
-    /// The steps that `/review` names. If it names none: those of a push, and those that only `/review` starts.
+    /// Returns the steps that `/review` names. If it names none, returns the steps that a push would run and
+    /// those that only `/review` starts.
     fn for_review(&self, arguments: &ReviewArguments) -> Result<Vec<&Step>, CommandError> {
         if let Some(option) = &arguments.invalid_option {
             return Err(CommandError::InvalidOption(option.clone()));

@@ -1,4 +1,4 @@
-//! Says when a pull request edits what steers its own review, and so could switch that review off.
+//! Detects a pull request that edits the settings of its own review, and so could switch that review off.
 
 use std::collections::BTreeSet;
 
@@ -25,7 +25,7 @@ pub(crate) fn notice(pull: &PullRequest, trust: Trust, config: &Config, change: 
             sentences.push(format!("This change edits the configuration of its own review: {files}."));
         }
     }
-    // A fork's markers are always ignored.
+    // A fork's `visor-disable` markers are always ignored, so they need no notice.
     if config.output.suppression_enabled && !pull.is_from_fork() {
         let marked = change.files.iter().filter(|file| adds_marker(file)).map(|file| &file.path);
         if let Some(files) = names(marked.collect()) {

@@ -6,7 +6,7 @@ use visor_github::event::WebhookEvent;
 
 const DEPENDABOT: &str = "dependabot[bot]";
 
-/// What the job holds, and whose code it is looking at.
+/// Whether the job has secrets, and whether the code under review comes from a fork.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Trust {
     /// The repository's own code.
@@ -42,7 +42,7 @@ impl Trust {
         if self == Self::ForkWithSecrets { Secrets::NoneForPrograms } else { Secrets::All }
     }
 
-    /// `checked_out` says whether the workflow itself put the code under review in the workspace.
+    /// Where steps may run programs. `checked_out` is true if the workflow checked out the reviewed code.
     pub fn site(self, checked_out: bool) -> ProgramSite {
         match self {
             _ if checked_out => ProgramSite::Checkout,

@@ -44,7 +44,6 @@ pub(crate) fn find(env: &Environment, workspace: &Path, repository: &RepoName, c
     workspace.to_owned()
 }
 
-/// Whether `dir` is the top of a working tree.
 pub(crate) fn is_checkout(dir: &Path) -> bool {
     dir.join(".git").exists()
 }

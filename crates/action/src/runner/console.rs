@@ -24,12 +24,12 @@ impl Console {
         Self { stdout: Mutex::new(stdout), redactor }
     }
 
-    /// Prints text, in which nothing can act as a command.
+    /// Prints text, escaped so that GitHub's runner cannot take it for a workflow command.
     pub fn text(&self, text: &str) {
         self.write(&defuse(&self.redactor.redact(text.trim_end())));
     }
 
-    /// Prints text under a heading that folds it away.
+    /// Prints text as a collapsed group in the job's log.
     pub fn folded(&self, heading: &str, text: &str) {
         self.command("group", &[], heading);
         self.text(text);
@@ -87,8 +87,8 @@ fn escape(text: &str) -> String {
     defuse_old_form(text).replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
 }
 
-/// Puts a zero-width space into whatever the runner would take for a command. It obeys `::` after any
-/// indentation, and a lone carriage return also starts a line.
+/// Breaks up anything that looks like a workflow command with a zero-width space. The runner takes `::` at
+/// the start of a line for one, even after indentation or a lone carriage return.
 fn defuse(text: &str) -> String {
     let line = |line: &str| {
         if line.trim_start().starts_with("::") {
@@ -100,7 +100,7 @@ fn defuse(text: &str) -> String {
     defuse_old_form(text).split_inclusive(['\n', '\r']).map(line).collect()
 }
 
-/// The runner obeys `##[` anywhere in a line.
+/// Breaks up `##[`, the older syntax of workflow commands, which the runner obeys anywhere in a line.
 fn defuse_old_form(text: &str) -> String {
     text.replace("##[", "##\u{200B}[")
 }

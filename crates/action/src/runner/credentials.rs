@@ -1,4 +1,4 @@
-//! Finds the credentials for GitHub in flags, inputs and variables.
+//! Finds the credentials for GitHub in flags, the Action's inputs and environment variables.
 
 use visor_github::{Client, ClientSettings, GithubCredentials, InvalidRepoName, RetryPolicy};
 use visor_host::{Environment, Redactor, Secret};
@@ -36,10 +36,10 @@ pub(crate) fn credentials(
     choose(env, flags, &GithubLogin::default())
 }
 
-/// Signs a local run in: returns `env` with a token for the `git` and `gh` that its steps call.
+/// Returns `env` with a GitHub token for the `git` and `gh` that the steps of a local run call.
 ///
-/// That happens if `flags` give credentials, or if variables give an App's. An App also needs
-/// `GITHUB_REPOSITORY`, unless its installation is named.
+/// A token is added only if `flags` give credentials, or if environment variables give a GitHub App's. An App
+/// also needs `GITHUB_REPOSITORY`, unless its installation id is given.
 pub async fn sign_in(
     env: &Environment,
     flags: &GithubLogin,

@@ -10,7 +10,7 @@ use crate::error::Error;
 const FORMATS: &str = "table, json, markdown or sarif";
 const PROVIDERS: &str = "google, anthropic, openai, bedrock, claude-code, codex or mock";
 
-/// The command-line flags that apply in Action mode, by their names. Each outranks the input that it matches.
+/// The command-line flags that apply in Action mode. Each overrides the Action's matching input.
 #[derive(Default)]
 pub struct ActionFlags {
     pub config: Option<PathBuf>,

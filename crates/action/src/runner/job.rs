@@ -29,7 +29,6 @@ pub(crate) struct WorkflowJob {
     pub ref_name: Option<String>,
     /// True if `ref_name` is a branch, and false if it is a tag.
     pub is_on_branch: bool,
-    /// `GITHUB_RUN_ID`.
     pub run_id: String,
     /// True if someone has had the workflow run again.
     pub is_rerun: bool,

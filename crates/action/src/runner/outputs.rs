@@ -69,7 +69,7 @@ impl Outputs {
         self.summary =
             format!("### ❌ The job failed\n\n{}\n\n{}", markdown::fenced(&cause, "text"), self.summary);
         self.set("error", cause);
-        // `skipped` would read as if nothing needed reviewing, but the job broke off before it could tell.
+        // The verdict `skipped` would mean that nothing needed review, but the job failed too early to know.
         if self.values["verdict"] == Verdict::Skipped.as_str() {
             self.set("verdict", Verdict::Incomplete.as_str());
         }

@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::fs::{MetadataExt, lchown};
 use std::path::Path;
 
-/// Gives root's entries under `workspace` to its owner, if they changed since `since` (epoch seconds).
+/// Gives root's files under `workspace` to the workspace's owner, if changed after `since` (epoch seconds).
 ///
 /// Links are not followed, and other file systems are not entered.
 pub(crate) fn restore_ownership(workspace: &Path, since: i64) {

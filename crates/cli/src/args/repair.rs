@@ -13,7 +13,7 @@ use super::OutputFlags;
 /// The heading in `--help` of the flags that only `fix` uses.
 pub const FIX_HEADING: &str = "Fixing";
 
-// `review` takes `timeout` and `dry_run` from `ExecutionFlags`, so they need the same names and types there.
+// `review` defines `timeout` and `dry_run` through `ExecutionFlags`, so their names and types must match.
 #[derive(clap::Args)]
 pub struct RepairArgs {
     /// The parser sets this from the name of the subcommand.
@@ -22,7 +22,7 @@ pub struct RepairArgs {
     /// A URL or OWNER/REPO#N; for `debug`, also a question about the current directory
     #[arg(required = true, value_name = "TARGET")]
     pub input: Vec<String>,
-    /// Who does the work [default: codex if it is installed, else builtin]
+    /// The coding agent to use [default: codex if it is installed, else builtin]
     #[arg(long, value_parser = one_of::<Agent>())]
     pub(super) agent: Option<Agent>,
     /// The codex program

@@ -24,8 +24,8 @@ pub fn run(flags: CompletionsFlags) -> anyhow::Result<bool> {
     output::print(&String::from_utf8(script)?).map(|()| true)
 }
 
-/// Returns the command line without its hidden commands and the flags that only `fix` uses elsewhere.
-/// They must be removed, because clap's generators complete hidden items too.
+/// Returns the command line without hidden commands, and without the `fix` flags that `review` and `debug`
+/// hide. They must be removed, because clap's generators complete hidden items too.
 fn visible_definition() -> Command {
     let whole = definition();
     let commands = whole.get_subcommands().filter(|command| !command.is_hide_set());

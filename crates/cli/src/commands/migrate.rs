@@ -44,7 +44,7 @@ pub async fn run(flags: MigrateFlags, runtime: &Runtime) -> anyhow::Result<bool>
         _ if flags.write => {
             overwrite(&project.root().join(&migration.file), migration.after.as_bytes())
                 .with_context(|| format!("cannot write {file}"))?;
-            // The file is read again, because rewriting it has changed the line numbers of what is left.
+            // Rewriting has moved the old spellings that remain, so the file is read again for their lines.
             left = prepare(&loader, path, runtime)?.map_or(left, |saved| saved.left);
             format!("Rewrote {spellings} in {file}.")
         }

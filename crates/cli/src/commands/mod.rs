@@ -1,5 +1,3 @@
-//! The subcommands, each with its flags.
-
 pub mod completions;
 pub mod config;
 pub mod init;

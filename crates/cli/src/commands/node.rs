@@ -79,7 +79,7 @@ async fn serve(flags: &NodeFlags, runtime: &Runtime) -> Result<Value, NodeError>
     }
     let provenance = request.provenance();
     let env = runtime.env.with([("VISOR_DEBUG", if flags.output.debug { "true" } else { "false" })]);
-    // The configuration may come from another directory than the one that it is run in.
+    // The configuration is loaded from its original directory, which may not be the one that it runs in.
     let loader =
         visor_builder(&provenance.cwd, env.clone(), runtime).allow_remote(provenance.allowed_remote).build();
     let loading = runtime.cancel.run_until_cancelled(load(&loader, &request, runtime));

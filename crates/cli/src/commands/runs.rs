@@ -18,7 +18,7 @@ pub struct RunsFlags {
     /// Show this run, with its results
     #[arg(conflicts_with_all = ["status", "limit"])]
     id: Option<String>,
-    /// List only the runs that are queued, running, passed, failed or abandoned
+    /// List only the runs with this status: queued, running, passed, failed or abandoned
     #[arg(long)]
     status: Option<RunStatus>,
     /// How many of the latest runs to list

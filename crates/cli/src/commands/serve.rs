@@ -44,8 +44,8 @@ pub enum ScheduleCommand {
 
 /// Serves until a signal comes. Returns false if the configuration is invalid.
 pub async fn run(flags: ServeFlags, runtime: &Runtime, signals: &SignalWatcher) -> anyhow::Result<bool> {
-    // Steps get neither variable: they must not reach the server's database, and a fixed name would make
-    // all runs share one workspace.
+    // Steps get neither environment variable: they must not reach the server's database, and a fixed
+    // workspace name would make all runs share one workspace.
     let env = Secrets::ExceptNames(&[database::VARIABLE, WORKSPACE_NAME]).filter(&runtime.env);
     let dir = current_dir()?;
     let project = Project::open(&dir, env);

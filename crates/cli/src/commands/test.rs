@@ -89,7 +89,7 @@ pub async fn run(flags: TestFlags, runtime: &Runtime, signals: &SignalWatcher) -
     }
     let documents = [&flags.json, &flags.report, &flags.summary].into_iter().flatten();
     documents.clone().filter(|path| !is_stdout(path)).try_for_each(|path| output::prepare(path))?;
-    // If a document goes to standard output, the results for people go to standard error.
+    // If JSON, JUnit or Markdown goes to standard output, the results for people go to standard error.
     let is_stdout_taken = documents.clone().any(|path| is_stdout(path));
     let say = |text: &str| {
         let text = runtime.redactor.mask(text);

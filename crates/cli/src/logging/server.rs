@@ -24,7 +24,7 @@ use crate::telemetry::Telemetry;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Log")]
 pub struct ServerLogFlags {
-    /// Use json for an object on each line [default: VISOR_LOG_FORMAT, else text]
+    /// Use json for one JSON object per line [default: VISOR_LOG_FORMAT, else text]
     #[arg(long, value_enum, ignore_case = true, value_name = "FORMAT")]
     log_format: Option<LogFormat>,
     /// Log everything

@@ -22,7 +22,7 @@ impl GithubCheckout {
             Ok(entries) => entries,
             Err(error) => return fall_back_to_git("list the changed files", error, from_git).await,
         };
-        // GitHub lists the files of the newest commit, which may have been pushed while this job waited.
+        // GitHub lists the files of the newest commit, which is no longer `head` if someone has pushed since.
         if self.client.pull_request(pull.issue.number).await.is_ok_and(|now| now.head.sha != *head) {
             return self.change_between(base, head).await;
         }

@@ -19,7 +19,7 @@ const GIT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// Most branches need only the first.
 const DEEPENING: [u32; 6] = [16, 64, 256, 1024, 16_384, 1_000_000];
 
-/// A repository on GitHub, with whatever was checked out of it. That may be nothing.
+/// A repository on GitHub, together with its local checkout if there is one.
 pub struct GithubCheckout {
     pub(super) client: Client,
     pub(super) dir: PathBuf,
@@ -85,7 +85,8 @@ impl GithubCheckout {
         self.repository.as_ref().ok()?.head_commit()
     }
 
-    /// True if the checkout is `commit`, or GitHub's trial merge of `commit` into its base.
+    /// True if the checkout is at `commit`, or at the temporary merge of `commit` into its base that GitHub
+    /// makes for a pull request's workflows.
     pub async fn holds(&self, commit: &str) -> bool {
         match self.head() {
             None => return false,

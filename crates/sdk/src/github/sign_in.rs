@@ -16,15 +16,15 @@ pub fn signed_in(env: &Environment, server_url: &str, token: &Secret) -> Environ
     if host != "github.com" {
         env = env.with([("GH_ENTERPRISE_TOKEN", token.expose()), ("GH_HOST", host)]);
     }
-    // `actions/checkout` leaves its token in a header, which git sends without asking any helper. An App's
-    // token must displace it. The job's own must not, since the checkout may have been given a stronger one.
+    // `actions/checkout` leaves its token in a header, which git prefers to any credential helper. It is
+    // cleared for an App's token, but kept for the job's own, since the checkout's may have more access.
     if !is_given {
         env = env.with_git_settings([(format!("http.{server_url}/.extraheader"), "")]);
     }
     let (helper, rewrite) =
         (format!("credential.{server_url}.helper"), format!("url.{server_url}/.insteadOf"));
     let (scp_form, ssh_form) = (format!("git@{host}:"), format!("ssh://git@{host}/"));
-    // An empty helper switches off the helpers that were configured before it.
+    // An empty value switches off the credential helpers that were configured before ours.
     env.with_git_settings([
         (&helper, ""),
         (&helper, CREDENTIAL_HELPER),

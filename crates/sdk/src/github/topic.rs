@@ -100,7 +100,7 @@ impl Topic {
         }
     }
 
-    /// What templates know as `pr`, still without the change. `comments` is the conversation so far.
+    /// Returns the `pr` variable of templates, without the change. `comments` is the conversation so far.
     pub fn subject<'a>(&self, comments: impl IntoIterator<Item = &'a GithubComment>) -> Subject {
         // Steps see Visor's replies to people, but not its reviews.
         let is_shown = |comment: &&GithubComment| {
@@ -144,8 +144,8 @@ impl Topic {
         }
     }
 
-    /// Completes `subject` with the change, and fetches as much of the code and the history as `plan` may need. Without
-    /// a plan, that is the code on both sides.
+    /// Adds the change to `subject`, and fetches the code and the commits that `plan` may need. Without a
+    /// plan, it fetches the code before and after the change.
     pub async fn load(
         &self,
         checkout: &GithubCheckout,
@@ -177,10 +177,10 @@ impl Topic {
         Ok(input)
     }
 
-    /// Gives `input` the findings and dismissals that `history` holds, located in today's code.
+    /// Gives `input` the findings and dismissals in `history`, moved to where their code is now.
     ///
-    /// A step reviews only what is new if `changed` has the commit of its last review, and that review was made
-    /// under the same `settings`.
+    /// A step reviews only the files changed since its last review, if `changed` lists them for that review's
+    /// commit and the review was made under the same `settings`.
     pub async fn add_history(
         &self,
         input: &mut RunInput,
@@ -214,12 +214,12 @@ impl Topic {
         Some((base, self.commit.as_ref()?))
     }
 
-    /// The commit from which reviewers take the repository's guidance, so that a change cannot rewrite its own.
+    /// The commit to read `REVIEW.md` and the like from, so that a change cannot instruct its own reviewers.
     fn guidance_commit(&self) -> Option<&String> {
         match &self.kind {
             TopicKind::Pull(pull) => Some(&pull.base.sha),
             TopicKind::MergeQueue { base_commit } => Some(base_commit),
-            // Whoever can start a run on a commit can change its configuration too, so its guidance is trusted.
+            // Whoever can start such a run can change the configuration too, so the commit itself is trusted.
             TopicKind::Branch | TopicKind::Commit | TopicKind::Tree => self.commit.as_ref(),
             TopicKind::Issue(_) => None,
         }

@@ -1,4 +1,5 @@
-//! The variables that a stranger's code may see. A secret can have any name, so only known names pass.
+//! The environment variables that untrusted code may see. A secret can have any name, so only names that are
+//! known to be harmless are let through.
 
 use std::path::Path;
 

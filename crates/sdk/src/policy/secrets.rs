@@ -1,4 +1,4 @@
-//! Decides which variables, and so which secrets, the steps of a run get.
+//! Decides which environment variables, and so which secrets, the steps of a run get.
 
 use visor_host::{Environment, GIT_LOCATION_VARIABLES, Secret};
 
@@ -6,16 +6,16 @@ use super::allowlist;
 
 const GITHUB_TOKEN_VARIABLES: [&str; 4] =
     ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
-/// A shorter token is a placeholder, which an unrelated value may happen to contain.
+/// A shorter token is not searched for inside values: it is a placeholder, and could match by chance.
 const SHORTEST_TOKEN: usize = 8;
 /// The variables through which git can sign in without a token of ours.
 const GIT_LOGIN_VARIABLES: [&str; 5] =
     ["GIT_ASKPASS", "SSH_ASKPASS", "SSH_AUTH_SOCK", "GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS"];
-/// How the names of the keys of model vendors and of GitHub begin.
+/// The prefixes of the environment variables that hold keys for model vendors and GitHub.
 const SERVICE_PREFIXES: [&str; 7] =
     ["ANTHROPIC_", "AWS_BEDROCK_", "CLAUDE_", "GH_", "GITHUB_", "GOOGLE_", "OPENAI_"];
 
-/// Which variables steps get. Under every choice, the private key of Visor's GitHub App is withheld.
+/// Which environment variables steps get. The private key of Visor's GitHub App is always withheld.
 #[derive(Clone)]
 pub enum Secrets {
     /// Every variable.
@@ -59,7 +59,7 @@ impl Secrets {
         }
     }
 
-    /// Returns the variables of programs, if they get fewer than the steps' `env`.
+    /// Returns the environment for programs that steps start, or `None` if they get all of `env`.
     pub(crate) fn for_programs(&self, env: &Environment) -> Option<Environment> {
         matches!(self, Self::NoneForPrograms).then(|| allowlist::harmless(env))
     }
@@ -79,7 +79,7 @@ pub fn without_github_token(env: &Environment, token: Option<&Secret>) -> Enviro
         if !holds_token(value) {
             kept.push((name, value));
         } else if name.starts_with("GIT_CONFIG_VALUE_") {
-            // Git refuses a numbered list of settings that has a gap, so this one is emptied instead.
+            // Git fails if one of its numbered variables is missing, so this one is emptied, not removed.
             kept.push((name, ""));
         }
     }

@@ -1,4 +1,4 @@
-//! Takes from a stranger's configuration whatever could write to this machine or send its keys elsewhere.
+//! Removes from an untrusted configuration whatever could write to this machine or send its keys elsewhere.
 
 use async_trait::async_trait;
 use visor_config::{AiOptions, AiStep, Config, MemoryConfig, ScriptStep, StepKind};

@@ -17,8 +17,8 @@ const SIGNATURE_HEADERS: [&str; 2] = ["x-webhook-signature", "x-hub-signature-25
 pub(super) enum Authenticator {
     Open,
     Header(ExpectedAuthorization),
-    /// Webhooks are signed. Requests for results have no body to sign, so they send the token `reader`,
-    /// which is derived from the secret and cannot be used to sign.
+    /// Webhooks carry an HMAC of their body. Requests for results have no body, so they send the token
+    /// `reader` instead, which is derived from the secret but cannot be used to sign.
     Signed {
         mac: Box<Hmac<Sha256>>,
         reader: ExpectedAuthorization,

@@ -1,4 +1,4 @@
-//! Expands variables in the `auth` and `tls` settings of `http_server`.
+//! Expands environment variables in the `auth` and `tls` settings of `http_server`.
 
 use std::fmt::Display;
 

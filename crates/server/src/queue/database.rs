@@ -78,7 +78,7 @@ impl Database {
             DatabaseLocation::Postgres(options) => {
                 let pool = PgPoolOptions::new().acquire_timeout(CONNECT_LIMIT);
                 let pool = pool.after_connect(|connection, _| {
-                    // A replica that vanishes within a transaction must not keep its rows locked.
+                    // A server process that dies during a transaction must not keep its rows locked.
                     let setting = "SET idle_in_transaction_session_timeout = '10s'";
                     Box::pin(async move { connection.execute(setting).await.map(drop) })
                 });

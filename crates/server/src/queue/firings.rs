@@ -1,4 +1,4 @@
-//! Queues each firing of a schedule once, however many processes see it come due.
+//! Queues one run each time a schedule is due (a firing), however many server processes notice it.
 
 use chrono::{DateTime, Utc};
 use ulid::Ulid;
@@ -10,7 +10,7 @@ use super::{RunEventKind, RunStore, StoreResult};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Firing {
     Queued,
-    /// This firing or a later one was queued before, perhaps by another replica.
+    /// A run for this due time or a later one was already queued, perhaps by another server process.
     AlreadyQueued,
     /// The schedule's previous run has not finished. Nothing is stored, so the caller can try again.
     Blocked,

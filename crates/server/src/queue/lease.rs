@@ -35,7 +35,6 @@ pub(crate) struct Claim {
 pub(crate) struct FinishedRun {
     pub(crate) status: RunStatus,
     pub(crate) error: Option<String>,
-    /// The report of the run, as JSON.
     pub(crate) result: Option<String>,
 }
 

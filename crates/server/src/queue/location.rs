@@ -23,7 +23,7 @@ impl DatabaseLocation {
     /// Returns the default SQLite file in `folder`. Its name is a hash of the path `config`, because two
     /// configurations must not share a queue.
     pub fn default_for(folder: &Path, config: &Path) -> Self {
-        // Links are not followed: Kubernetes moves the target of a mounted file with every change.
+        // Symbolic links are not resolved, as Kubernetes gives a mounted file a new target on every change.
         let digest = Sha256::digest(PathBuf::from_iter(config).as_os_str().as_encoded_bytes());
         Self::Sqlite(folder.join(format!("runs-{}.db", hex::encode(&digest[..8]))))
     }

@@ -1,4 +1,4 @@
-//! One attempt at a run: from its claim until it is finished or handed back.
+//! One attempt at a run, from when this process takes it until it is finished or queued again.
 
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
@@ -13,8 +13,8 @@ use tracing::{error, info, warn};
 use super::{RETRY_AFTER, SILENCE, WorkerState};
 use crate::queue::{Claim, FinishedRun, RunEventKind, RunStatus, StoreError};
 
-/// After this many crashes a run is the only one in its process, so that if it causes another crash,
-/// no other run is blamed.
+/// After this many crashes a run executes with no other run beside it, so that if it crashes the process
+/// again, no other run is blamed.
 const CRASHES_BEFORE_ISOLATION: i64 = 3;
 const CRASHES_BEFORE_GIVING_UP: i64 = 6;
 /// How long the steps of a run may need to stop after it is cancelled.
@@ -65,8 +65,8 @@ impl Attempt {
         let mut execution = pin!(execution);
         let ended = tokio::select! {
             ended = &mut execution => ended,
-            // Another replica may take the run over once the lease expires. A webhook may run twice, so it
-            // goes on, but a scheduled run must never overlap itself.
+            // Once our heartbeats lapse, another server process may start the run again. That is acceptable
+            // for a webhook, but a scheduled run must never overlap itself, so it is stopped.
             () = self.lease_expiring(), if self.claim.event == RunEventKind::Schedule => {
                 warn!("stopping the run: the database is away, and another replica may take it over");
                 self.stop.cancel();

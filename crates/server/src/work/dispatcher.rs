@@ -100,8 +100,8 @@ impl Dispatcher {
         for (_, stop) in self.active.values().filter(|(id, _)| !held.contains(id)) {
             stop.cancel();
         }
-        // A run can be locked for us without a task: the reply to its claim was lost, or it was stopped
-        // while the database was down.
+        // A run can be locked for this process with no task working on it, if the reply to its claim was lost
+        // or it was stopped while the database was down. Such a run is queued again.
         for id in held.iter().filter(|id| !self.is_active(id)) {
             self.state.lease.hand_back(id).await?;
         }

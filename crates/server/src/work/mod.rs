@@ -51,7 +51,6 @@ pub struct Workers {
     state: Arc<WorkerState>,
 }
 
-/// What the dispatcher and the attempts at runs share.
 struct WorkerState {
     lease: WorkerLease,
     pipeline: Pipeline,

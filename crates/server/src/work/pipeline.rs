@@ -21,7 +21,7 @@ pub struct Pipeline {
     pub config: Arc<Config>,
     pub engine: Engine,
     pub project: Project,
-    /// The server's own variables, which give the default time zone and the cache folder.
+    /// The server's own environment variables, which give the default time zone and the cache folder.
     pub env: Environment,
     pub workspaces: PathBuf,
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use visor::{Config, Event, EventFilter, Plan, PlanError, Roots, Selection};
 
-/// The plan of `roots`, of their dependents that run on `event`, and of what all those depend on.
+/// Plans the steps `roots`, their dependents that run on `event`, and everything that those depend on.
 pub(super) fn plan(mut config: Arc<Config>, mut roots: Vec<String>, event: Event) -> Result<Plan, PlanError> {
-    // A step that is given a schedule or an endpoint runs on it, whatever other events it has.
+    // A step with a schedule or a webhook endpoint runs for it, even if its `on` lists only other events.
     for root in &roots {
         let Some(step) = config.steps.get(root) else { continue };
         if !step.events.is_empty() && !step.events.contains(event) {

@@ -99,8 +99,8 @@ impl Checker<'_> {
         self.recording.steps.get(step).map_or(0, |trace| trace.runs)
     }
 
-    /// True if `step` ran the expected number of `times`. If only its `estimate` matches, that is accepted
-    /// with a warning. An estimate can change how often a step counts as run, but never whether it ran.
+    /// True if `step` ran the expected number of `times`. For older suites, the TypeScript Visor's count
+    /// (`estimate`) is accepted too, with a warning, but only if both it and the real count are above zero.
     fn ran_as_expected(&mut self, step: &str, times: ExpectedCount, estimate: Option<usize>) -> bool {
         let runs = self.runs(step);
         if times.admits(runs) {

@@ -35,7 +35,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Returns which output an entry means. Its `turn`, if it has one, overrides its `index`.
+    /// Returns which of a step's outputs an expectation is about. Its `turn`, if any, overrides its `index`.
     pub(super) fn index(&self, index: Index, turn: Option<Turn>) -> Index {
         match (turn, self.context.stage.turn) {
             (Some(Turn::Number(number)), _) | (Some(Turn::Current), Some(number)) => Index::At(number - 1),

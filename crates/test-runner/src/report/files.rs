@@ -1,5 +1,3 @@
-//! Renders the results as JSON, JUnit XML and Markdown.
-
 use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, TestSuite};
 use serde_json::{Value, json};
 use visor_findings::markdown;

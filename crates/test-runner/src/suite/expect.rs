@@ -254,7 +254,7 @@ fn finish_calls(file: &mut YamlFile, at: &Key, calls: &mut ExpectedCalls) {
     warn_ignored(file, &at.key("args"), &unread.collect::<Vec<_>>(), help);
 }
 
-/// Reads the equalities again, because `YamlFile::read` drops a null, and `equals: null` is a real check.
+/// Rereads `equals` and `equalsDeep`, because `YamlFile::read` drops a null, and `equals: null` is a check.
 fn finish_output(file: &mut YamlFile, at: &Key, output: &mut ExpectedOutput) {
     output.equals = file.get(&at.key("equals")).cloned();
     output.equals_deep = file.get(&at.key("equalsDeep")).cloned();

@@ -8,7 +8,7 @@ use super::detect::{depends_on, node_install};
 use super::files::{NOT_LINTED, OwnFiles};
 use super::linters::{Linter, LinterStep};
 
-/// Liquid for the repository's root. Without it, a step's folder would be relative to where Visor is run.
+/// A template for the repository's root. Without it, a step's folder would depend on where Visor is run.
 const ROOT: &str = "{{ repositoryRoot }}";
 
 pub fn config(steps: &[LinterStep]) -> anyhow::Result<String> {
@@ -60,7 +60,8 @@ fn setups_of(step: &LinterStep, files: &OwnFiles) -> Vec<Value> {
             let node = json!({"action": "actions/setup-node@v6", "inputs": [version]});
             let unlisted =
                 step.linter.node_package().filter(|package| !depends_on(files, &step.dir, package));
-            // Our starter rules need only ESLint, so the project's packages are installed only to get that.
+            // Our starter rules need only ESLint, so the project's packages are installed only if ESLint is
+            // one of them.
             let needs_packages = step.linter != Linter::EslintStarter || unlisted.is_none();
             let (dir, install) = node_install(files, &step.dir);
             let packages = if needs_packages { install.map(|command| run(command, dir)) } else { None };

@@ -35,7 +35,7 @@ pub struct NodeCaller {
 }
 
 impl NodeCaller {
-    /// Returns the request. A thread then delivers answers until the input ends, and then fires `cancel`.
+    /// Reads the request. A thread then delivers answers, and fires `cancel` when standard input ends.
     pub async fn listen(&self, cancel: &CancellationToken) -> anyhow::Result<String> {
         let (sender, request) = oneshot::channel();
         let (caller, cancel) = (self.clone(), cancel.clone().drop_guard());

@@ -76,7 +76,7 @@ impl NodeRequest {
             Origin::BuiltIn => provenance.extends = Some("default".into()),
         }
         let has_files = provenance.path.is_some() || provenance.extends.is_some();
-        // A plain object gets no `$source`, so its paths are relative to wherever it is run.
+        // An object that came from no file needs no `$source`: its paths are relative to where it is run.
         if has_files || !provenance.allowed_remote.is_empty() {
             tree["$source"] = json!(provenance);
         }

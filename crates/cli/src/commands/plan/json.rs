@@ -1,5 +1,3 @@
-//! Renders a plan as JSON.
-
 use serde_json::{Value, json};
 use visor::{Link, LinkAction, Omission, Outlined, Participation, RunTarget};
 
