@@ -88,7 +88,7 @@ impl FileSource for NewSide {
     }
 }
 
-/// Returns how many lines one side of the hunks has, or `None` if any of them differs from `file`.
+/// Returns how many lines the hunks show of the old or the new `side`, or `None` if `file` differs in any.
 fn count_matches(hunks: &[Hunk], file: &[&str], side: fn(&Line) -> Option<u32>) -> Option<usize> {
     let mut count = 0;
     for line in hunks.iter().flat_map(|hunk| &hunk.lines) {

@@ -108,7 +108,6 @@ impl<'a> DiffParser<'a> {
         Ok(Change { files: series.into_files(), omitted })
     }
 
-    /// Reads the file that starts at `line`, if one does.
     fn file(&mut self, line: &str) -> Result<Option<ChangedFile>> {
         if let Some(names) = line.strip_prefix("diff --git ") {
             self.git_file(names).map(Some)
@@ -207,7 +206,7 @@ impl<'a> DiffParser<'a> {
             self.next += 1;
             let body = patch.len();
             self.hunk_body(&hunk, path, &mut patch)?;
-            // The output of `--word-diff` gets this far, because indented code looks like context.
+            // A `--word-diff` passes the checks above, because its indented code looks like unchanged lines.
             if !patch[body..].iter().any(|line| line.starts_with(['+', '-'])) {
                 let problem =
                     format!("a hunk of {path} changes no line; make the diff without `--word-diff`");

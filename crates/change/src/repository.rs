@@ -22,7 +22,6 @@ use self::tree_files::TreeFiles;
 use crate::error::Result;
 use crate::{Change, ChangeError};
 
-/// A git repository with a working tree.
 #[derive(Debug, Clone)]
 pub struct Repository {
     root: PathBuf,
@@ -30,7 +29,7 @@ pub struct Repository {
     pub(crate) env: Environment,
 }
 
-/// The working tree, compared with where its branch began.
+/// The local change: how the working tree differs from the commit at which its branch began.
 #[derive(Debug, Clone)]
 pub struct WorkingTreeChange {
     pub change: Change,

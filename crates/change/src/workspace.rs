@@ -130,7 +130,7 @@ impl Workspace {
         &self.working_dir
     }
 
-    /// Returns the ignored files and folders, and the links to outside, that were too large to copy.
+    /// Returns what was too large to copy: ignored files and folders, and links that lead out of the project.
     pub fn too_large(&self) -> &[PathBuf] {
         &self.too_large
     }

@@ -1,10 +1,10 @@
-//! The ways in which a step did less than judge the whole change, and what each means for the verdict.
+//! The reasons why a step may not have judged the whole change, and what each means for the verdict.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// One way to fall short of judging the whole change, from mild to severe. Comments store these names.
+/// A reason why a step did not judge the whole change, mildest first. GitHub comments store these names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -13,13 +13,13 @@ pub enum Shortfall {
     NothingToRead,
     /// The model had no tools, and so could not read beyond the diff.
     NoTools,
-    /// The mock answered in place of a model.
+    /// The built-in mock model answered in place of a real one.
     Mock,
     /// A reviewer is configured to use only its own prompt, and so was not shown the diff.
     OwnPrompt,
     /// No step of a child workflow was meant to run.
     EmptyWorkflow,
-    /// The `if` or `assume` of a step that is neither a reviewer nor a linter threw, and so skipped it.
+    /// A step, neither a reviewer nor a linter, was skipped because its `if` or `assume` threw an error.
     SkippedByError,
     /// A step could not do its work, and `continue_on_failure` allows that.
     Tolerated,
@@ -33,7 +33,7 @@ pub enum Shortfall {
     Cancelled,
     /// The step did not run, because a step that it needs failed.
     Blocked,
-    /// The step saw only part of the change, or of the earlier review.
+    /// The step saw only part of the change, or its findings from earlier runs could not be loaded.
     Unseen,
     /// The step's `if` or `assume` threw, so nobody knows whether it was meant to run.
     ConditionThrew,

@@ -70,7 +70,7 @@ impl<S: Into<String>> FromIterator<(S, Covered)> for Coverage {
 }
 
 impl Coverage {
-    /// Combines several reviews of one change. A file is a gap if any of them failed to review it.
+    /// Combines several reviews of one change. A file that any of them should have read and did not stays so.
     pub fn combined<'a>(reviews: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
         let weight = |status: &Covered| (status.is_gap(), !matches!(status, Covered::Skipped { .. }));
         let mut reviews = reviews.into_iter().peekable();

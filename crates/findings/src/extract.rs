@@ -11,7 +11,7 @@ const END_LINE: &[&str] = &["endLine", "end_line", "stopLine"];
 const SEVERITY: &[&str] = &["severity", "level", "priority"];
 const CATEGORY: &[&str] = &["category", "type", "group"];
 const RULE: &[&str] = &["ruleId", "rule", "id", "check"];
-/// Keys that mark an object with a message as a finding, as do the keys for a file, a line and a severity.
+/// An object with a message is a finding if it also has one of these keys, or a file, line or severity.
 const OTHER_SIGNS: &[&str] = &["category", "type", "ruleId", "rule"];
 const CATEGORIES: &[&str] = &["security", "performance", "style", "logic", "documentation", "architecture"];
 
@@ -22,8 +22,8 @@ pub struct Extracted {
     pub output: Option<Value>,
 }
 
-/// Takes the findings out of a tool's value, and gives `default_rule` to those that name no rule. Data that
-/// is not findings stays as it is.
+/// Takes the findings out of a tool's JSON output, and gives `default_rule` to those that name no rule. Any
+/// other data stays as it is.
 pub fn extract_with_rule(mut value: Value, default_rule: &str) -> Extracted {
     if let Some(findings) = listed_issues(&value, default_rule)
         && let Some(rest) = value.as_object_mut()

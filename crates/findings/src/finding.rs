@@ -83,7 +83,7 @@ pub struct Finding {
     pub id: Option<String>,
     /// The path in the repository, or `system` for no file. Code should call [`Finding::path`] to tell which.
     pub file: String,
-    /// True if `file` looks like a placeholder but is a real file. See [`Finding::resolve_placeholder`].
+    /// True if `file` is a real file named `system` or `webhook`. See [`Finding::resolve_placeholder`].
     #[serde(skip)]
     pub is_in_real_file: bool,
     /// The first line, counted from 1, or 0 if the finding is about no particular line.
@@ -171,8 +171,8 @@ impl Finding {
         if is_placeholder { None } else { Some(&self.file) }
     }
 
-    /// Tells a line of a real file named `system` or `webhook` from the placeholders with those names, by
-    /// looking for that line in `code`. It reads nothing for any other finding.
+    /// The file names `system` and `webhook` normally mean "no file". If `code` has a file of that name with
+    /// the finding's line, this marks the file as real. It reads nothing for any other finding.
     pub fn resolve_placeholder(&mut self, code: &dyn FileSource) {
         if self.line > 0 && self.path().is_none() {
             let text = code.read_text(&self.file).unwrap_or_default();

@@ -96,11 +96,11 @@ fn fix_file(root: &Path, path: &str, findings: &[&Finding]) -> Result<Vec<Result
     Ok(results)
 }
 
-/// The fixes that are accepted for one file. Its other lines are never decoded, so they keep every byte.
+/// The fixes to apply to one file. Lines that no fix touches are never decoded, so they keep every byte.
 struct FileFixes<'a> {
     lines: Vec<&'a [u8]>,
     is_unicode: bool,
-    /// Maps the index of the first line to replace to the index after the last one, and the new text.
+    /// Each fix, as: index of its first line => (index after its last line, new text).
     fixes: BTreeMap<usize, (usize, &'a str)>,
 }
 

@@ -75,7 +75,7 @@ impl Report {
         }
     }
 
-    /// Returns a redacted copy. Formatting comes later, as an escaped or wrapped secret is not recognised.
+    /// Returns a redacted copy. Redact before formatting, as an escaped or wrapped secret would be missed.
     fn without_secrets(&self, redactor: &Redactor, with_data: bool) -> Self {
         let clean = |text: &mut String| *text = redactor.redact(text);
         let clean_data = |value: &mut Value| redactor.redact_json(value);

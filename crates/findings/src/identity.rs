@@ -148,8 +148,8 @@ fn inherit_on_same_line(findings: &mut [Finding], unidentified: &[Unidentified],
     }
 }
 
-/// Passes on the remaining earlier ids where the line differs: to the same secret anywhere, and to a model's
-/// similar finding on edited or overlapping lines.
+/// Gives the remaining earlier ids to new findings on other lines: to one about the same secret anywhere, or
+/// to a model's similar finding whose lines overlap the earlier one's or have been edited.
 fn inherit_on_other_lines(findings: &mut [Finding], origin: &FindingOrigin) {
     let is_own = |old: &Finding| old.was_found_by(origin.step);
 
@@ -189,7 +189,7 @@ fn inherit_on_other_lines(findings: &mut [Finding], origin: &FindingOrigin) {
     }
 }
 
-/// Indexes findings by the `code` of their anchors. Each comes with a value of the caller's.
+/// Groups findings by the digest of their file name and line text. Each keeps the `T` that it came with.
 fn by_code<'a, T>(
     findings: impl Iterator<Item = (&'a Finding, T)>,
 ) -> HashMap<String, Vec<(CodeAnchor, Keywords, T)>> {
@@ -204,7 +204,7 @@ fn by_code<'a, T>(
 
 impl Finding {
     /// True if the finding stays open when a later run does not report it. A model may simply overlook a
-    /// problem, and a pushed secret stays leaked. Any other tool finds again what is still there.
+    /// problem, and a pushed secret stays leaked. Other tools always report a problem that is still there.
     pub fn needs_evidence_to_end(&self) -> bool {
         let is_from_model =
             self.evidence.is_some() || CodeAnchor::of(self).is_some_and(|it| it.basis.is_some());

@@ -123,7 +123,7 @@ struct LintDiagnostic {
     unchecked: Unchecked,
     /// A directory named by the report. The finding's path is relative to it or to one of its ancestors.
     base: Option<PathBuf>,
-    /// True for an insertion after the finding's line. A change to the next line then also keeps the finding.
+    /// True if the fix inserts after the finding's line, so a change to the next line also passes the filter.
     borders_next: bool,
     /// For a formatter's patch, the changed lines that this entry stands for.
     run: Option<ChangedLines>,

@@ -73,7 +73,7 @@ fn longest_backtick_run(text: &str) -> usize {
     text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
 }
 
-/// Breaks up anything that looks like one of Visor's hidden markers, which are searched for even inside code.
+/// Breaks up text that looks like one of Visor's hidden HTML comments, which Visor would read even in code.
 fn break_markers(code: &str) -> String {
     regex!(r"<!(--\s*/?(?i:visor))").replace_all(code, "<!\u{200B}$1").into_owned()
 }

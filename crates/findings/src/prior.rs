@@ -22,12 +22,10 @@ pub struct PriorReview {
 }
 
 impl PriorReview {
-    /// Returns the open findings of all steps.
     pub fn open(&self) -> impl Iterator<Item = &OpenFinding> {
         self.steps.values().flat_map(|step| &step.open)
     }
 
-    /// Returns the dismissed findings and the open ones.
     pub(crate) fn findings(&self) -> impl Iterator<Item = &Finding> {
         let dismissed = self.dismissed.iter().map(|dismissal| &dismissal.finding);
         dismissed.chain(self.open().map(|open| &open.finding))
@@ -46,7 +44,7 @@ pub struct Dismissal {
 pub struct PriorStep {
     /// The step's findings that are still open. The same problem, found again, gets the same id.
     pub open: Vec<OpenFinding>,
-    /// Identifies the models that made the step's last complete review. Other models must start afresh.
+    /// Identifies the models that made the step's last complete review. Other models cannot build on it.
     pub reviewer: Option<String>,
     /// The output of the step's last complete review, such as the overview.
     pub output: Option<Value>,
@@ -56,7 +54,7 @@ pub struct PriorStep {
     pub since: Option<Arc<Change>>,
 }
 
-/// A finding of an earlier run that is neither fixed nor dismissed. Comments store this type.
+/// An earlier run's finding that is neither fixed nor dismissed. Visor stores it in its GitHub comments.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OpenFinding {
     /// The commit that the finding's line numbers refer to.

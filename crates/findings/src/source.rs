@@ -52,8 +52,8 @@ pub(crate) fn clipped(line: &str) -> &str {
     &line[..line.floor_char_boundary(MAX_LINE_BYTES)]
 }
 
-/// Hides anything that looks like a password. It hides more than `scan` would report, because a line may be
-/// shown precisely because it holds one.
+/// Hides anything that looks like a password. It hides more than the `scan` step would report, because a line
+/// may be shown precisely because it holds one.
 pub(crate) fn hide_likely_secrets(line: &str) -> String {
     let suspect = regex!(
         r#"(?x)
@@ -76,7 +76,7 @@ pub(crate) fn hide_likely_secrets(line: &str) -> String {
     suspect.replace_all(line, hide).into_owned()
 }
 
-/// True if `run` looks like a generated key. Unlike names and paths, those are not mostly in lowercase.
+/// True if the text looks like a generated key. Unlike names and paths, keys are not mostly in lowercase.
 fn looks_random(run: &str) -> bool {
     let in_words = run.as_bytes().windows(2).filter(|pair| pair.iter().all(u8::is_ascii_lowercase)).count();
     in_words * 3 < run.len() && run.contains(|c: char| c.is_ascii_alphabetic())

@@ -23,7 +23,8 @@ impl Verdict {
         verdicts.into_iter().max().unwrap_or_default()
     }
 
-    /// Returns `Failed` if a finding is critical or a `held` one blocks the change, and else this verdict.
+    /// Returns `Failed` if any finding is critical, or if one that is `held` over from an earlier run blocks
+    /// the change. Otherwise returns this verdict.
     pub fn with_findings<'a>(
         self,
         findings: impl IntoIterator<Item = &'a Finding>,

@@ -107,7 +107,7 @@ impl ReviewHistory {
         history
     }
 
-    /// Adds a result that a check run stores to the comment that has its step, or else to an empty comment.
+    /// Adds a result read from a check run to the comment that shows its step, or else to a new, empty one.
     pub(crate) fn restore(&mut self, record: &StepRecord) {
         let has_step =
             |comment: &GroupComment| comment.state.steps.iter().any(|known| known.step == record.step);
@@ -169,10 +169,10 @@ fn increment(
 ) -> Option<PriorStep> {
     let baseline = record.baseline_under(settings)?;
     let changed_paths = changed.get(&baseline.commit)?;
-    // The diffs come from the pull request's own change, so lines merged in from its base are not reviewed.
+    // Use the pull request's own diff of these files, so lines merged in from its base are not reviewed.
     let files: Vec<_> =
         change.files.iter().filter(|file| changed_paths.contains(&file.path)).cloned().collect();
-    // No file has changed but the list of files has: one was reverted, or the base has moved.
+    // Nothing new to review, yet the list of files differs: one was reverted, or the base has moved.
     if files.is_empty() && baseline.paths != carry_over::digest_of_paths(change) {
         return None;
     }

@@ -1,4 +1,4 @@
-//! How each step is published, which follows from the role, traits and events that the configuration gave it.
+//! Decides from a step's configuration how it is published: in which comment, and whether with a check run.
 
 use std::collections::HashSet;
 

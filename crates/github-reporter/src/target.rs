@@ -37,8 +37,8 @@ pub struct ReportTarget {
     pub left_out: Vec<String>,
     /// The ids of the earlier findings that only a dismissal can end, because their code has not changed.
     pub lasting_findings: HashSet<String>,
-    /// True if steps may run programs. Otherwise any step may be refused, so check runs are not opened in
-    /// advance: a new one would hide the verdict of an earlier run that was allowed to run the step.
+    /// True if steps may run programs. If not, any step may be refused, so no check run is opened in advance:
+    /// it would hide the verdict of an earlier job that was allowed to run the step.
     pub runs_programs: bool,
     /// True if GitHub gives this job no secrets, as for pull requests from forks and from Dependabot.
     pub secrets_withheld: bool,

@@ -1,4 +1,4 @@
-//! Check runs and their annotations. A request whose reply was lost never creates either twice.
+//! Check runs and their annotations. Retrying after a lost reply never creates either of them twice.
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -206,7 +206,7 @@ impl Client {
         self.list(self.path(format!("check-runs/{}/annotations", run.id))).await
     }
 
-    /// Concludes a check run and adds annotations to the `already_sent` that it has.
+    /// Concludes a check run and adds annotations. `already_sent` is how many it has so far.
     ///
     /// GitHub only ever appends annotations, so their count tells whether a lost request arrived.
     pub async fn update_check_run(

@@ -49,7 +49,7 @@ pub(crate) struct ClientState {
     pub graphql_url: Option<String>,
     /// Our own login, once the reply to one of our writes has revealed it.
     pub seen_login: OnceLock<String>,
-    /// Our own login according to a request for it. It is `None` if the token may not make that request.
+    /// Our own login, as GitHub gave it when asked. It is `None` if the token is not allowed to ask.
     pub asked_login: OnceCell<Option<String>>,
     repository: RepoName,
     withheld: Option<Mutex<Vec<WithheldWrite>>>,

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::transport::ApiRequest;
 use crate::{Client, Error, ErrorKind, GithubComment, marker};
 
-/// GitHub's limit on a comment is this many characters, so this many bytes always fit.
+/// GitHub allows 65,536 characters in a comment, so that many bytes always fit.
 pub const MAX_COMMENT_BYTES: usize = 65_536;
 
 impl Client {
@@ -58,8 +58,8 @@ impl Client {
         self.delete(self.path(format!("issues/comments/{id}"))).await
     }
 
-    /// Creates or updates our comment with the marker `id`, and returns it. `listed` is the conversation.
-    /// `compose` turns the comment's current text, if any, into the new text, or into `None` for no write.
+    /// Creates or updates our comment with the marker `id`, and returns it. `listed` are the existing
+    /// comments. `compose` turns the current text, if any, into the new text, or into `None` for no write.
     pub async fn put_comment(
         &self,
         number: u64,

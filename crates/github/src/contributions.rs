@@ -76,7 +76,6 @@ impl Client {
         Ok(self.write_once(ApiRequest::post(self.path("pulls"), body), find).await?.number)
     }
 
-    /// Replaces a pull request's title, its description, or both.
     pub async fn update_pull_request(
         &self,
         number: u64,

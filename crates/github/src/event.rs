@@ -58,7 +58,7 @@ pub struct WorkflowRun {
     pub conclusion: Option<String>,
 }
 
-/// An entry of the merge queue. Its head is the queue's trial merge, and its base is what that was made on.
+/// An entry of the merge queue. Its head is a trial merge of the pull request onto its base.
 #[derive(Debug, Clone, Deserialize)]
 pub struct MergeGroup {
     pub head_sha: String,

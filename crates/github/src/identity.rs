@@ -27,8 +27,8 @@ impl Client {
         self.0.seen_login.get().is_some() || matches!(self.0.asked_login.get(), Some(Some(_)))
     }
 
-    /// Makes the client trust the comments and check runs of `login` instead of its own. This is for reading
-    /// the history that the Action wrote with a person's token, and must be called before any write.
+    /// Makes the client trust the comments and check runs of `login` instead of its own, so that a person's
+    /// token can read the history that the Action wrote. It must be called before any write.
     pub fn read_as(&self, login: &str) {
         self.learn_login(login);
     }

@@ -13,7 +13,7 @@ pub struct RetryPolicy {
     pub first_backoff: Duration,
 }
 
-/// The wait that GitHub's documentation asks for when a rate limit's reply names none.
+/// How long to wait after hitting a rate limit if the reply does not say. GitHub's documentation sets it.
 const UNSTATED_LIMIT_WAIT: Duration = Duration::from_secs(60);
 /// If a rate limit asks for a longer wait than this, the request fails instead.
 const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);

@@ -153,7 +153,7 @@ impl ApiTransport {
             failures += 1;
             let Some(wait) = self.policy.wait_after(error.kind, failures) else { return Err(error) };
             if let ErrorKind::RateLimited(_) = error.kind {
-                // The request had no effect, and all other requests must pause too.
+                // A rate-limited request had no effect, so it can be repeated. Others must wait too.
                 tracing::warn!("GitHub's rate limit was reached; waiting {wait:?}");
                 let mut pacer = self.pacer.lock().await;
                 pacer.paused_until = pacer.paused_until.max(Some(Instant::now() + wait));

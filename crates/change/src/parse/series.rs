@@ -32,7 +32,6 @@ pub(super) struct Series<'a> {
 
 #[derive(Default)]
 struct PatchHistory<'a> {
-    /// Where the file is in `Series::files`.
     index: usize,
     patches: usize,
     latest_blobs: Option<BlobIds<'a>>,
@@ -53,8 +52,8 @@ impl<'a> Series<'a> {
         if patches == MAX_PATCHES_TO_A_FILE {
             return Err(SeriesError::TooManyPatches(file.path));
         }
-        // Patches to distant lines would join in either order, but with wrong line numbers. The content ids
-        // show when the newest patch came first.
+        // Patches to lines far apart would join even in the wrong order, and give wrong line numbers. Git's
+        // ids for the file's content reveal that the newer patch came first.
         let is_reversed = latest_blobs
             .zip(blobs)
             .is_some_and(|(earlier, later)| later.1 == earlier.0 && later.0 != earlier.1);
@@ -66,7 +65,7 @@ impl<'a> Series<'a> {
             Some(earlier) => join(earlier, file)?,
             None => Some(file),
         };
-        // A file that was renamed and then removed gets its first name back, which may be taken.
+        // A file renamed and then removed is listed under its first name, which another file may now have.
         if let Some(file) = &joined
             && !(file.status == FileStatus::Removed && self.histories.contains_key(&file.path))
         {

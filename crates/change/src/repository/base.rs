@@ -50,7 +50,7 @@ pub(super) fn choose(git: &Repository, asked: Option<&str>) -> Result<ChangeBase
         Err(error) => return Err(error.into()),
     };
     let Some((name, tip)) = tip else {
-        // If this is the only branch, it is the default one whatever its name, and no warning is due.
+        // A repository's only branch is its default one, whatever its name, so there is nothing to warn of.
         let has_others = !git.remotes()?.is_empty() || git.branches(None)?.nth(1).is_some();
         let caveat = if has_others { Some(NO_DEFAULT_BRANCH.to_owned()) } else { None };
         return Ok(ChangeBase { name: "HEAD".to_owned(), commit: Some(head), caveat });

@@ -176,7 +176,7 @@ pub(super) fn reveal_text(
         let before = content(old, file.old_path.as_ref().unwrap_or(&file.path), FileStatus::Added);
         let patch = match (before, content(new, &file.path, FileStatus::Removed)) {
             (Ok(before), Ok(after)) => diff_contents(&file.path, &before, &after)?.0,
-            // A file that is this large and that git calls binary almost surely is.
+            // Git calls the file binary and it is too large to check, so git is believed.
             (Err(FileError::TooLarge { .. }), _) | (_, Err(FileError::TooLarge { .. })) => Patch::Binary,
             (Err(error), _) | (_, Err(error)) => Patch::Unavailable(error.to_string()),
         };

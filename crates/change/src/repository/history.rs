@@ -35,7 +35,6 @@ pub struct Revision<'a> {
     program: &'a Git,
 }
 
-/// A path whose content differs between two trees.
 struct Difference {
     path: String,
     old: Option<Oid>,

@@ -11,7 +11,7 @@ use crate::error::{Result, failed_to};
 use crate::workspace::{copy_file, git_dir};
 
 pub(crate) fn at(root: &Path, env: &Environment) -> Git {
-    // libgit2 has already opened this repository, so its owner has been checked.
+    // Git's check of the repository's owner is skipped, since libgit2 made it when opening the repository.
     Git::new(root, env).setting("safe.directory", &root.to_string_lossy()).unlimited_output()
 }
 

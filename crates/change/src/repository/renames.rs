@@ -132,7 +132,7 @@ impl<'a> Pairing<'a> {
                     chunks.iter().filter_map(|(chunk, n)| Some(theirs.get(chunk)?.min(n))).sum();
                 if shared * 2 >= larger {
                     let same_name = removed[old].name() == added[new].name();
-                    // As in git, a file of the same name wins if three quarters of the content agree.
+                    // As in git, a file with the same base name is preferred if 75% of the content matches.
                     let is_preferred = same_name && shared * 4 >= larger * 3;
                     scored.push((Reverse((is_preferred, shared * MAX_SCORE / larger, same_name)), new, old));
                 }

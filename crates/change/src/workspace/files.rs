@@ -17,14 +17,14 @@ const FILE_WRITE_ATTRIBUTES: u32 = 0x100;
 pub(crate) fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
     let original = fs::metadata(from)?;
     if size_on_disk(&original) < original.len() {
-        // Only these systems report a size on disk that is less than the length.
+        // Only Linux and macOS report a file as sparse, so no other system gets here.
         #[cfg(any(target_os = "linux", target_os = "macos"))]
         copy_with_holes(from, to, &original)?;
     } else {
         fs::copy(from, to)?;
     }
     let mut options = File::options();
-    // Windows grants this access right, unlike the right to write, on a read-only file too.
+    // Ask only for the right to set attributes, which Windows grants even on a read-only file.
     #[cfg(windows)]
     std::os::windows::fs::OpenOptionsExt::access_mode(&mut options, FILE_WRITE_ATTRIBUTES);
     options.read(true).open(to)?.set_modified(original.modified()?)

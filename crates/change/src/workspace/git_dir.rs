@@ -46,7 +46,7 @@ pub(super) fn create(source: &Repository, project: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Makes `objects` a folder of git objects through which git can read those of `source`, but not add to them.
+/// Sets up the folder `objects` so that git can read the objects of `source` through it, but not add to them.
 pub(crate) fn borrow_objects(source: &Repository, objects: &Path) -> Result<()> {
     let borrowed = path_to_git(&source.commondir().join("objects"));
     write(&objects.join("info/alternates"), &[&borrowed[..], b"\n"].concat())

@@ -51,7 +51,7 @@ fn advance(path: &mut PathBuf, component: Component) {
 /// when `place` cannot hold the user's own work.
 pub(super) fn is_shared(place: &Path) -> bool {
     let Ok(file) = place.metadata() else { return true };
-    // A program in a `bin` folder finds its libraries by its own path, so a copy of it would not run.
+    // A program in a `bin` folder looks for its libraries relative to itself, so a copy would not run.
     let is_program = file.is_file() && place.parent().is_some_and(|dir| dir.ends_with("bin"));
     is_program
         || !(file.is_file() || file.is_dir())

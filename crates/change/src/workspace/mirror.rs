@@ -41,7 +41,7 @@ impl PathPair {
     }
 }
 
-/// A copy in progress. `working_tree` and `plain_folder` return the paths that were too large to copy.
+/// A copy of a project into a workspace, while it is being made.
 pub(super) struct Mirror<'a> {
     project: PathPair,
     /// The workspace's own folder, which contains the copy of the project.
@@ -52,7 +52,7 @@ pub(super) struct Mirror<'a> {
     outside: Vec<PathPair>,
     ignored: Vec<PathPair>,
     links: Vec<PathPair>,
-    /// For the copy of each tracked link, the top folder of the copied repository that tracks it.
+    /// Maps each copied symbolic link that git tracks to the root of the copied repository that it is in.
     tracked_links: HashMap<PathBuf, PathBuf>,
     too_large: Vec<PathBuf>,
 }
@@ -217,11 +217,11 @@ impl<'a> Mirror<'a> {
         self.share_part(cache, &cache.source, &adjusted)
     }
 
-    /// Fills the copy of `dir` with links to its subfolders and large files. `dir` is the folder of
-    /// dependencies or build output `cache`, or a folder inside it.
+    /// Shares `dir` with the workspace, by linking to its subfolders and large files and copying the rest.
+    /// `dir` is `cache`, a folder of dependencies or build output, or is inside it.
     ///
-    /// With one link to the whole folder, `node_modules/..` would be the user's checkout, and so would the
-    /// links that package managers make to the project's own packages. In the files directly inside the
+    /// One link to the whole folder would not do: `node_modules/..` would lead to the user's checkout, and so
+    /// would the links that package managers make to the project's own packages. In files directly inside the
     /// `adjusted` folders, the project's path is replaced by the copy's.
     fn share_part(&mut self, dir: &PathPair, cache: &Path, adjusted: &[PathBuf]) -> Result<()> {
         fs::create_dir(&dir.copy).map_err(failed_to("create", &dir.copy))?;
@@ -274,8 +274,8 @@ impl<'a> Mirror<'a> {
         Ok(())
     }
 
-    /// Returns the target for the copy of a link. A target outside the project is copied first. Returns
-    /// `None` if it is too large for that.
+    /// Returns where the copy of a link should point. A target outside the project may have to be copied
+    /// first, and the result is `None` if it is too large for that.
     fn target_in_copy(&mut self, link: &Path, written: &Path) -> Result<Option<PathBuf>> {
         if self.copied_ancestor(link).is_some_and(|top| links::stays_inside(link, written, &top.source)) {
             return Ok(Some(written.to_owned()));

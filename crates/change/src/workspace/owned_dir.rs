@@ -39,7 +39,7 @@ impl OwnedDir {
             let path = base.join(if attempt == 1 { name.to_owned() } else { format!("{name}-{attempt}") });
             match create_private(&path).and_then(|()| visor_host::real_path(&path)) {
                 Ok(path) => {
-                    // If the file system has no locks, the mark stays empty, and no other run removes this.
+                    // Without file locks the marker file stays empty, so no other run removes the directory.
                     let mark = if keep { None } else { mark(&path).ok() };
                     return Ok(Self { path, made_parents, keep, mark });
                 }
@@ -108,7 +108,7 @@ fn mark(dir: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-/// The mark holds the directory's path, so a directory that the user has moved or copied is not removed.
+/// The marker file holds the directory's path, so that one which the user moved or copied is not removed.
 fn mark_text(dir: &Path) -> String {
     format!("version {MARK_VERSION}\n{}\n", dir.display())
 }
@@ -117,12 +117,12 @@ fn abandoned_mark(dir: &Path) -> Option<File> {
     let path = dir.join(MARK);
     let file = File::options().read(true).write(true).open(&path).ok()?;
     file.try_lock().ok()?;
-    // Since the file was opened, its owner may have removed the directory and another run reused the name.
+    // The locked file may be stale: its directory may have been removed, and the name reused by another run.
     let is_current = file.metadata().ok()?.modified().ok() == path.metadata().ok()?.modified().ok();
     (is_current && io::read_to_string(&file).ok()? == mark_text(dir)).then_some(file)
 }
 
-/// Removes the subfolders before the mark, so that the next run finishes a removal that was interrupted.
+/// Removes `dir`, subfolders first, so that if interrupted it leaves the marker file for the next run.
 fn remove(dir: &Path) -> io::Result<()> {
     if fs::symlink_metadata(dir)?.is_dir() {
         for entry in fs::read_dir(dir)? {

@@ -31,7 +31,7 @@ impl IndentStyle {
     }
 }
 
-/// A fix that brings in a kind of indentation which its old lines do not have.
+/// A fix that indents with tabs, or with spaces, where the lines that it replaces did not.
 struct Restyling<'a> {
     /// The index of its finding.
     position: usize,

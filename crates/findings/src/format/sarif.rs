@@ -107,12 +107,12 @@ fn result(finding: &Finding, rules: &[ReportingDescriptor]) -> sarif::Result {
         .build();
     let id_as = |key: &str| finding.id.clone().map(|id| BTreeMap::from([(key.to_owned(), id)]));
     result.fingerprints = id_as("id/v1");
-    // This is the only fingerprint that GitHub code scanning reads.
+    // GitHub code scanning matches results across runs by this fingerprint, and ignores any other.
     result.partial_fingerprints = id_as("primaryLocationLineHash");
     if finding.is_located()
         && let Some(code) = &finding.replacement
     {
-        // The region excludes its last line break, so the new text must too. Deleting lines includes it.
+        // The region to replace excludes the last line break, as does the new text. A deletion includes it.
         let inserted = ArtifactContent::builder().text(code.lines().collect::<Vec<_>>().join("\n")).build();
         if code.is_empty() {
             region.end_line = Some(i64::from(finding.last_line()) + 1);

@@ -74,7 +74,7 @@ pub(super) fn own_findings(step: &StepReport) -> impl Iterator<Item = &Finding> 
     step.issues.iter().filter(|finding| !finding.is_explained)
 }
 
-/// Returns the labels that follow a finding's rule: its id, and `unverified` if it is.
+/// Returns the labels shown after a finding's rule: its id, and `unverified` if verifying it failed.
 pub(super) fn labels(finding: &Finding) -> impl Iterator<Item = &str> {
     finding.id.as_deref().into_iter().chain(finding.unverified.then_some("unverified"))
 }

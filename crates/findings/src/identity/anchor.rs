@@ -89,7 +89,7 @@ impl CodeAnchor {
         self.rank.split_once("of").and_then(|(_, copies)| copies.parse().ok()).unwrap_or(0)
     }
 
-    /// Returns this anchor for a finding that has moved to `place`.
+    /// Returns this anchor with the position of `place`, for a finding whose code has moved there.
     pub(super) fn moved_to(self, place: Self) -> Self {
         Self { step: self.step, basis: self.basis, is_in_change: self.is_in_change, ..place }
     }
@@ -98,7 +98,7 @@ impl CodeAnchor {
         !self.rank.is_empty()
     }
 
-    /// Returns how many of the three surrounding lines two anchors share, and whether their ranks are equal.
+    /// Returns how many of the three surrounding lines match, and whether both are the same copy, as `2of3`.
     pub(super) fn closeness(&self, other: &Self) -> (usize, bool) {
         let shared = self.surroundings.iter().zip(&other.surroundings).filter(|(a, b)| a == b).count();
         (shared, self.rank == other.rank)
@@ -129,7 +129,7 @@ pub(super) struct Outline {
 struct OutlineLine {
     /// The index of the line's text in [`Outline::copies`].
     text: usize,
-    /// Which copy of its text the line is, from 1: in the file, and in blocks with the same opening line.
+    /// Its number among identical lines, from 1: in the file, and in blocks that open with the same line.
     nth: (usize, usize),
     /// The indexes of the line that opens the enclosing block, and of the non-blank lines before and after.
     surroundings: [Option<usize>; 3],
@@ -146,7 +146,7 @@ impl Outline {
         {
             let mut text = hashable_text(redacted, redactor);
             if raw != redacted {
-                // This short digest keeps a dismissed test key from covering a real key, and reveals neither.
+                // Redacted keys look alike. This digest keeps a test key's dismissal from hiding a real key.
                 text += &digest(&[raw.trim()])[..NEIGHBOUR_DIGITS];
             }
             let (indent, is_blank) = (raw.len() - raw.trim_start().len(), text.is_empty());
@@ -179,7 +179,7 @@ impl Outline {
         self.lines.get((number as usize).checked_sub(1)?)
     }
 
-    /// Returns the line numbers for each value of an anchor's `code`, given that the file is called `file`.
+    /// Maps each line's digest, as in [`CodeAnchor::code`], to line numbers. `file` is part of the digest.
     pub(super) fn lines_by_code(&self, file: &str) -> HashMap<String, Vec<u32>> {
         let mut by_text = vec![Vec::new(); self.copies.len()];
         for (number, line) in (1..).zip(&self.lines) {

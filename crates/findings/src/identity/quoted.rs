@@ -13,11 +13,10 @@ use crate::Finding;
 /// A quote with this many tokens rarely occurs twice by chance, unlike a short one such as `return None`.
 const DISTINCTIVE_TOKENS: usize = 6;
 
-/// A text split into words and symbols, with its secrets hidden in the same way as for a model.
+/// A text split into words and symbols. Its secrets are hidden just as in the text that a model is shown.
 pub(super) struct Tokens {
     /// The tokens, each with a space on both sides, so that a substring search matches whole tokens.
     text: String,
-    /// Where each line starts in `text`.
     line_starts: Vec<usize>,
 }
 
@@ -96,7 +95,7 @@ impl Tokens {
     }
 }
 
-/// Returns the code that a model's new finding is about, given the `tokens` and the `outline` of its file.
+/// Returns the code that must change for a model's finding to count as fixed: its quote, or else its lines.
 pub(super) fn basis(finding: &Finding, tokens: &Tokens, outline: &Outline, origin: &FindingOrigin) -> Basis {
     let lines = finding.line..=finding.last_line();
     if let Some(quote) = Tokens::quoted_by(finding, origin.redactor) {

@@ -74,7 +74,7 @@ impl SourceAtCommit<'_> {
         let is_its_file =
             |file: &&ChangedFile| file.path == finding.file || file.old_path.as_ref() == Some(&finding.file);
         let changed = self.change.files.iter().find(is_its_file);
-        // The fix is dropped, because the lines may have changed outside the quote and it would undo that.
+        // Drop the suggested fix: it could undo later edits to the parts of its lines that were not quoted.
         let mut moved = Finding { replacement: None, ..finding.clone() };
 
         let quote = Tokens::quoted_by(finding, self.redactor);
@@ -162,7 +162,7 @@ impl CodeSearch<'_> {
         let is_copy_gone = places.len() < copies
             && (is_single_line || matches!(self.anchor.basis, Some(Basis::Quote { .. })));
 
-        // The less distinctive the code is, the more of its three surrounding lines must match too.
+        // Code that could occur elsewhere by chance counts only if enough of its surrounding lines match too.
         let ((shared, _), is_own_file, path, line) = places
             .into_iter()
             .max_by_key(|&((shared, rank), is_own_file, ..)| (shared, is_own_file, rank))?;
@@ -195,7 +195,7 @@ impl CodeSearch<'_> {
             starts.max_by_key(|&line| self.closeness(file, line))
         };
         let lines: Vec<_> = file.tokens.find(quote).into_iter().filter_map(start_for).collect();
-        // An old anchor has no basis. Its quote may never have been in the file, so the line alone decides.
+        // Anchors in the old format do not say if the quote was ever in the file, so fall back on the line.
         if lines.is_empty() && extent == 0 && self.anchor.basis.is_none() { first_lines } else { lines }
     }
 

@@ -54,7 +54,7 @@ struct Expansion {
 pub(super) fn read(text: &str) -> Result<LinterReport, Unreadable> {
     let records =
         json::documents::<CargoRecord>(text, |text| text.starts_with("{\"") || text.starts_with("{\n"))?;
-    // With the flag, even a clean build prints a record. Without it, warnings would go unnoticed.
+    // With `--message-format json` even a clean build prints JSON. Without it, warnings would be missed.
     if records.iter().all(|record| record.reason.is_none()) {
         let cause = "there is no message from Cargo; pass `--message-format json`".to_owned();
         return Err(Unreadable { line: 1, cause });

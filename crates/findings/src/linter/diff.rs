@@ -1,4 +1,4 @@
-//! Reads a formatter's patch, and makes each run of changed lines a finding.
+//! Reads a formatter's patch, and makes a finding of each block of consecutive changed lines.
 
 use regex::regex;
 use visor_change::{Change, ChangeError, ChangedFile, FileStatus, Hunk, Line, LineKind};

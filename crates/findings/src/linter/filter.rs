@@ -80,7 +80,7 @@ impl<'a> ChangeFilter<'a> {
         }
     }
 
-    /// True if `path`, which matches no single file of the repository, may be the end of a changed path.
+    /// True if some changed file's path ends with `path`, which could not be resolved to one file.
     pub(super) fn may_be_changed(&self, path: &str) -> bool {
         self.files.keys().any(|file| file.strip_suffix(path).is_some_and(|above| above.ends_with('/')))
     }

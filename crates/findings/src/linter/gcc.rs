@@ -61,7 +61,7 @@ fn parse_entry(line: &str) -> Option<Captures<'_>> {
         r"(?x)^(?<file>(?:file://)?(?:/?[A-Za-z]:[\\/])?[^:\s][^:]*):(?<line>[0-9]+)(?::(?<column>[0-9]+):?|:)(?<gap>\s+)
         (?:(?<level>(?i-u:fatal\x20error|fatal|error|warning|note|info|style|remark)):\s*)?(?<text>\S.*)"
     );
-    // A chain of includes, or a time of day, only looks like the file of an entry.
+    // `In file included from a.h:3` and times such as `12:30:05` only look like a finding's `file:line`.
     let not_a_file = regex!(r"^In file included from |(?:^|[ \[]|[0-9]T)[0-9]{1,2}$");
     entry.captures(line).filter(|found| !not_a_file.is_match(&found["file"]))
 }

@@ -35,7 +35,7 @@ pub(super) fn documents<T: DeserializeOwned>(
     Ok(found)
 }
 
-/// Replaces unpaired surrogates, which serde_json refuses. JavaScript tools print them by cutting an emoji.
+/// Replaces unpaired UTF-16 surrogates, which serde_json refuses. JavaScript prints one if it cuts an emoji.
 pub(super) fn without_half_characters(json: &str) -> Cow<'_, str> {
     let escape = regex!(r"\\\\|(?i-u)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})");
     escape.replace_all(json, |found: &Captures| found.get(1).map_or(&found[0], |_| "\u{fffd}").to_owned())

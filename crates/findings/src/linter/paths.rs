@@ -61,7 +61,7 @@ impl<'a> PathResolver<'a> {
         let printed = if printed.starts_with("file:") { from_uri(printed) } else { printed.to_owned() };
         let slashed = printed.replace('\\', "/");
         let working_dir = self.dirs.working_dir.as_path();
-        // Parents are tried too, because Cargo's paths start at its workspace and git's at the root.
+        // Parent folders are tried too: Cargo's paths are relative to its workspace, and git's to the root.
         let above = base.unwrap_or(working_dir).ancestors().take(MAX_DEPTH);
         let mut starts = above.take_while(|dir| self.inside(dir).is_some());
         let existing = |path: PathBuf| self.inside(&path).filter(|path| self.root.join(path).is_file());

@@ -8,7 +8,7 @@ use super::safety::Safety;
 use super::{LintDiagnostic, Unreadable, json};
 use crate::Severity;
 
-/// A whole report. It may omit an empty `diagnostics`, so unrelated JSON is recognised by its `other` keys.
+/// A whole report. `diagnostics` may be absent when empty, so only `other` keys reveal unrelated JSON.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct RdjsonDocument {
@@ -105,11 +105,11 @@ fn diagnostic(entry: RdjsonEntry, document: &RdjsonDocument) -> LintDiagnostic {
     let mut diagnostic =
         LintDiagnostic::new(&path, (start.line, start.column), rule, severity, &entry.message)
             .until((end.line, end.column));
-    // The format counts bytes, but Ruff writes characters.
+    // This format counts columns in bytes, but Ruff counts them in characters.
     let is_ruff =
         tool == "ruff" || entry.code["url"].as_str().is_some_and(|url| url.contains("/ruff/rules/"));
     let unit = if is_ruff { Unit::Char } else { Unit::Byte };
-    // Converters attach the tool's own entry. In ESLint's, an edit is safe only if it is given as `fix`.
+    // Converters to this format attach the tool's original entry. ESLint's `suggestions` are not safe fixes.
     let original: Value =
         entry.original_output.as_str().and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
     let remarks = entry.suggestions.iter().flatten().map(|suggestion| &suggestion.other);

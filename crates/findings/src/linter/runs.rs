@@ -6,25 +6,25 @@ use super::edit::{MAX_FIX_BYTES, replace};
 
 #[derive(Debug)]
 pub(super) struct ChangedLines {
-    /// How many lines of the old file come before the run.
+    /// How many lines of the old file come before this block of changed lines.
     pub start: usize,
     pub old: Vec<String>,
     pub new: Vec<String>,
-    /// True if the run adds the line break that the file's last line lacks.
+    /// True if the edit adds the line break that the file's last line lacks.
     pub gains_ending: bool,
-    /// How many runs of the file must be applied together, this one included. Zero if it needs no other.
+    /// How many edits to the file must be applied together, this one included. Zero if it needs no other.
     pub group_size: usize,
 }
 
 impl ChangedLines {
-    /// True if the run changes only spacing, quotes or wrapping inside brackets, and so can be applied alone.
+    /// True if the edit changes only spacing, quotes or wrapping inside brackets, so it can be applied alone.
     pub(super) fn is_independent(&self) -> bool {
         without_layout(&self.old) == without_layout(&self.new)
     }
 }
 
-/// Returns the lines without the layout that other lines cannot depend on. Indentation is kept, except inside
-/// brackets that these lines both open and close.
+/// Strips the formatting that cannot affect other lines: spacing, quote marks and trailing commas.
+/// Indentation is kept, except inside brackets that these lines both open and close.
 fn without_layout(lines: &[String]) -> String {
     let nesting = |line: &String| {
         line.matches(['(', '[', '{']).count() as isize - line.matches([')', ']', '}']).count() as isize
@@ -49,7 +49,7 @@ fn without_layout(lines: &[String]) -> String {
     text.replace(",)", ")").replace(",]", "]").replace(",}", "}")
 }
 
-/// Joins the runs that depend on each other into one finding with one fix. If the filter has removed any of
+/// Joins the edits that depend on each other into one finding with one fix. If the filter has removed any of
 /// them, none keeps its fix. `diagnostics` are those of one file, in order, and `text` is that file.
 pub(super) fn keep_together(diagnostics: &mut Vec<LintDiagnostic>, text: Option<&str>) {
     let group_size = |diagnostic: &LintDiagnostic| diagnostic.run.as_ref().map_or(0, |run| run.group_size);

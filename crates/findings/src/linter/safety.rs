@@ -23,7 +23,7 @@ pub(super) enum Safety {
 }
 
 impl Safety {
-    /// Rates a fix by `tool`. `remarks` are the JSON objects in which the report may say that it is unsafe.
+    /// Tells whether a fix from `tool` is safe. `remarks` are the parts of the report that may say it is not.
     pub(super) fn of<'a>(tool: &str, remarks: impl IntoIterator<Item = &'a Value>) -> Self {
         let tool = tool.to_lowercase();
         let is_named = |name: &str| tool.split(|c: char| !c.is_alphanumeric()).any(|word| word == name);
@@ -49,7 +49,7 @@ fn calls_unsafe(remark: &Value) -> bool {
         || description.to_lowercase().starts_with("unsafe fix")
 }
 
-/// A fix of Ruff's that is held back until Ruff has rated it.
+/// A fix from Ruff that is not offered until a second run of Ruff has said that it is safe.
 #[derive(Debug)]
 pub struct UnratedFix {
     /// The index of the fix's finding in the selected findings.

@@ -14,7 +14,7 @@ use crate::extract::number;
 
 /// The longest chain of `uriBaseId`s to follow, in case they form a loop.
 const MAX_BASES: usize = 8;
-/// A message stops taking arguments at this length, because it could repeat a long argument many times.
+/// Filling in a message's placeholders stops at this length, as they could repeat a long argument many times.
 const MAX_FILLED_BYTES: usize = 64 * 1024;
 
 #[derive(Deserialize)]

@@ -21,7 +21,7 @@ const MAX_ROUNDS: usize = 6;
 pub fn prose(untrusted: &str) -> String {
     let original = break_markers(&visible(untrusted));
     let mut current = original.trim_end().to_owned();
-    // An edit can change what counts as code, so the text is safe only once a round changes nothing.
+    // Escaping can change what Markdown takes for code, so it is repeated until it changes nothing.
     for _ in 0..MAX_ROUNDS {
         let next = escape_hazards(&current);
         if next == current {
@@ -54,7 +54,7 @@ struct MarkdownLayout {
     code: Vec<Range<usize>>,
     /// Pairs of an offset and the number of the innermost container from there on, which is 0 outside any.
     containers: Vec<(usize, usize)>,
-    /// Edits that close open fences, and that keep code from being drawn or read as part of a URL.
+    /// Edits that close open fences, and keep code from being drawn as a diagram or read as part of a URL.
     edits: Vec<Edit>,
 }
 
@@ -177,7 +177,7 @@ fn hazard_edits(source: &str, layout: &MarkdownLayout) -> Vec<Edit> {
                     edits.push(as_text(start));
                 }
             } else if hazard.name("at").is_some() {
-                // Without its semicolon, this may be the start of another entity, such as `&#640;`.
+                // Without its semicolon, `&#64` (`@`) may be the start of another entity, such as `&#640;`.
                 let plain = matched.as_str().ends_with(';');
                 let text = if plain { "@".to_owned() } else { matched.as_str().replace('&', "&amp;") };
                 edits.push((start..end, text));

@@ -36,8 +36,8 @@ impl StepRecord {
         self.baseline.as_ref().filter(|baseline| baseline.settings == settings)
     }
 
-    /// Returns the step's own and held findings, for a later run to take over. If the step failed, its most
-    /// severe findings are taken to be the cause, and are marked as blocking.
+    /// Returns this run's findings and those kept from other runs, for a later run to take over. If the step
+    /// failed, its most severe findings are taken to be the cause, and are marked as blocking.
     pub fn open_findings(&self) -> Vec<OpenFinding> {
         let most_severe = self.issues.findings.iter().map(|finding| finding.severity).max();
         let own = self.issues.findings.iter().map(|finding| OpenFinding {
@@ -58,8 +58,8 @@ impl StepRecord {
         self.issues.findings.iter().any(Finding::needs_evidence_to_end)
     }
 
-    /// Takes over the baseline and the unresolved findings of the `earlier` result that this one replaces.
-    /// Returns the ids of the earlier findings that have been fixed.
+    /// Takes over the last complete review and the open findings of the `earlier` result, which this
+    /// replaces. Returns the ids of the earlier findings that have been fixed.
     pub(super) fn take_over(&mut self, earlier: &Self) -> Vec<String> {
         self.baseline = self.baseline.take().or_else(|| earlier.baseline.clone());
         if earlier.commit == self.commit {
@@ -86,19 +86,19 @@ impl StepRecord {
         fixed
     }
 
-    /// Holds the findings of another run that this run may have missed. Returns true if there were any.
+    /// Keeps open the findings of another run that this run may have missed. Returns true if it adds any.
     pub(super) fn adopt_findings(&mut self, other: &Self) -> bool {
         let mut findings = other.open_findings();
         findings.retain(|open| open.finding.needs_evidence_to_end());
         self.hold(findings)
     }
 
-    /// Holds those of `findings` that this result neither has nor has resolved. Returns true if it adds any.
+    /// Keeps `findings` open, except those that this result already has or has ended. True if it adds any.
     fn hold(&mut self, mut findings: Vec<OpenFinding>) -> bool {
         let known: HashMap<_, _> =
             self.open_findings().iter().map(|open| (open.id().to_owned(), open.finding.severity)).collect();
         findings.retain(|open| {
-            // Where two runs disagree about the same commit, the more cautious opinion wins.
+            // If two runs disagree about one commit, the higher severity wins, and open wins over fixed.
             let overrules = open.commit == self.commit && open.finding.needs_evidence_to_end();
             match (known.get(open.id()), self.resolved.get(open.id())) {
                 (Some(severity), _) => overrules && open.finding.severity > *severity,
@@ -121,8 +121,8 @@ impl StepRecord {
         has_added
     }
 
-    /// Ends a model's findings whose code has changed, which are those that are not in `lasting`. This is for
-    /// a step that does not run on pushes, where no model would ever look at them again.
+    /// Ends a model's findings whose code has changed; `lasting` has the ids of the others. This is for a
+    /// step that does not run on pushes, since no model would look at those findings again.
     pub(super) fn end_changed_findings(&mut self, lasting: &HashSet<String>) {
         let stays = |finding: &Finding| {
             !finding.needs_evidence_to_end() || finding.id.as_ref().is_some_and(|id| lasting.contains(id))
@@ -135,7 +135,6 @@ impl StepRecord {
         }
     }
 
-    /// Removes the findings that `dismissals` cover, and returns them.
     pub fn take_dismissed(&mut self, dismissals: &Dismissals) -> Vec<Finding> {
         let is_dismissed = |finding: &Finding| dismissals.covering(finding).is_some();
         let own = self.issues.findings.extract_if(.., |finding| is_dismissed(finding));

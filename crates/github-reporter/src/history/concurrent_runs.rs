@@ -6,12 +6,12 @@ use visor_github::{CheckRun, Conclusion};
 use super::{ReviewState, StepRecord, StepStatus, stored};
 use crate::ReportTarget;
 
-/// True if `run` was written by a run of Visor that began after the one that `target` describes.
+/// True if the check run was written by a job that began after this one, which `target` describes.
 pub(crate) fn is_newer(run: &CheckRun, target: &ReportTarget) -> bool {
     stored::start_time(run).is_some_and(|started| started > target.started)
 }
 
-/// True if the verdict of `run` should stay, because the later `record` only says that the step did not run.
+/// True if the check run's verdict should stay, as the later `record` only says that the step did not run.
 pub(crate) fn outranks(run: &CheckRun, record: &StepRecord) -> bool {
     let Some(conclusion) = run.conclusion() else { return false };
     // For a check run that stores no result, the conclusion is all that there is to go by.

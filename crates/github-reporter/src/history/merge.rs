@@ -19,7 +19,7 @@ pub(crate) struct GroupUpdate<'a> {
 }
 
 impl GroupUpdate<'_> {
-    /// Returns the comment's new state, in the configuration's order, or `None` if this run changes nothing.
+    /// Returns the comment's new state, with steps in configuration order, or `None` if nothing changes.
     pub fn apply(&self, before: &ReviewState) -> Option<ReviewState> {
         let mut state = before.clone();
         let mut changed = false;
@@ -46,7 +46,7 @@ impl GroupUpdate<'_> {
         changed.then_some(state)
     }
 
-    /// Updates a result from an older commit, and returns false if it should leave the comment.
+    /// Updates a step's result from an older commit. Returns false if the comment should no longer show it.
     fn carry_forward(&self, record: &mut StepRecord) -> bool {
         let step = PublishedStep::named(&record.step, self.config);
         // A step that this configuration lacks was deleted or renamed, or belongs to another job, which will
@@ -78,8 +78,8 @@ impl GroupUpdate<'_> {
     /// True if this run's `fresh` result should become the step's result in the comment.
     fn replaces(&self, fresh: &StepRecord, earlier: Option<&StepRecord>) -> bool {
         match earlier {
-            // The run for the newer commit will report the step, so an outdated result is added only if
-            // pushes do not run the step, or if that run may miss what this one found.
+            // The pull request has a newer commit, whose job will report the step. So this result is added
+            // only if pushes do not run the step, or if that job may miss what this one found.
             None if self.superseded => {
                 !PublishedStep::named(&fresh.step, self.config).runs_on_push()
                     || fresh.has_unrepeatable_findings()
@@ -92,8 +92,8 @@ impl GroupUpdate<'_> {
 }
 
 impl ReviewState {
-    /// Adds results that the check runs of `target`'s commit store. The comment lacks them if their job could
-    /// not write it, or if another job wrote over it.
+    /// Adds the results stored in the check runs of `target`'s commit. The comment lacks them if their job
+    /// could not write it, or if another job wrote over it.
     pub(crate) fn restore<'a>(
         &mut self,
         records: impl IntoIterator<Item = &'a StepRecord>,
@@ -106,7 +106,7 @@ impl ReviewState {
         }
     }
 
-    /// Adds one result from a check run. If it becomes its step's result, returns the ids that it has fixed.
+    /// Adds a result from a check run. If it is now the step's result, returns the ids of fixed findings.
     pub(super) fn restore_step(&mut self, record: &StepRecord) -> Option<Vec<String>> {
         match self.steps.iter_mut().find(|known| known.step == record.step) {
             Some(known) if known.started >= record.started || record.yields_to(known) => {
@@ -134,7 +134,7 @@ impl ReviewState {
         }
     }
 
-    /// Makes `record` its step's result, and returns the ids of the earlier findings that it has fixed.
+    /// Replaces the step's result with `record`, and returns the ids of the earlier findings now fixed.
     fn replace_step(&mut self, mut record: StepRecord) -> Vec<String> {
         let index = self.steps.iter().position(|earlier| earlier.step == record.step);
         let fixed = index.map(|index| record.take_over(&self.steps.remove(index))).unwrap_or_default();

@@ -5,7 +5,6 @@ use visor_findings::{Finding, Merged, merge};
 
 use crate::ReportTarget;
 
-/// One problem, with each step's report of it.
 pub(crate) struct DistinctProblem<'a> {
     pub reports: Merged<'a>,
     /// The commit that the reports' line numbers refer to.
@@ -13,7 +12,7 @@ pub(crate) struct DistinctProblem<'a> {
 }
 
 impl<'a> DistinctProblem<'a> {
-    /// Returns the id of each report, starting with the report that is shown.
+    /// Returns the id of each step's finding, starting with the one that is shown.
     pub fn ids(&self) -> impl Iterator<Item = &'a str> {
         self.reports.all().filter_map(|finding| finding.id.as_deref())
     }

@@ -41,10 +41,10 @@ pub(crate) struct StepRecord {
     pub commit: String,
     /// When the step's run began, in milliseconds since the epoch.
     pub started: u64,
-    /// The answer of [`PublishedStep::searches_change`] when the step ran.
+    /// True if the step looks for problems, so that finding none is worth saying.
     #[serde(rename = "reviews")]
     pub searches_change: bool,
-    /// The answer of [`PublishedStep::is_support`] when the step ran.
+    /// True if the step only serves other steps, and so is not listed unless it has something to show.
     #[serde(rename = "quiet")]
     pub is_support: bool,
     /// True if a `fail_if` failed the step and it has findings, which then explain the failure well enough.
@@ -66,19 +66,18 @@ pub(crate) struct StepRecord {
     pub resolved: BTreeMap<String, Resolution>,
     /// How many of a model's findings were dropped because the code did not support them.
     pub dropped: usize,
-    /// How many findings were hidden by `visor-disable` comments.
     pub suppressed: usize,
     pub baseline: Option<Baseline>,
-    /// Set if only the step's conditions failed it, so that dismissing a finding may make it pass.
+    /// Set if the step failed only by a condition such as `fail_if`, so a dismissal may make it pass.
     pub rejected: Option<RejectedResult>,
 
-    /// True if the step asked a model and broke before it had an answer.
+    /// True if the step asked a model, and failed before it got an answer.
     #[serde(skip)]
     pub unanswered: bool,
     /// The step's own text, as safe Markdown. It is read back from the visible part of the comment.
     #[serde(skip)]
     pub content: String,
-    /// The ids of the held findings that come from another commit, and have yet to be located in this one.
+    /// The ids of the `held` findings from another commit whose code has not yet been looked for in this one.
     #[serde(skip)]
     pub unlocated: Vec<String>,
 }
@@ -89,7 +88,7 @@ pub(crate) struct StepRecord {
 pub(crate) struct StepIssues {
     /// Problems in the user's code. They have ids, are followed across pushes and can be dismissed.
     pub findings: Vec<Finding>,
-    /// Problems of the run, such as a failure condition that held. They end with the step's next run.
+    /// Problems of the run, such as a `fail_if` that was true. They end with the step's next run.
     pub failures: Vec<Finding>,
 }
 
@@ -241,7 +240,7 @@ impl StepRecord {
         self.followed_by_held(self.issues.findings.iter().collect())
     }
 
-    /// Returns [`Self::findings_by_commit`] and the step's failures, which is all that a page lists.
+    /// Returns [`Self::findings_by_commit`] and the step's failures, which is all that reports list.
     pub fn issues_by_commit(&self) -> impl Iterator<Item = (&str, &Finding)> {
         self.followed_by_held(self.issues.all())
     }
@@ -251,7 +250,7 @@ impl StepRecord {
         own.chain(self.held.iter().map(|held| (held.commit.as_str(), &held.finding)))
     }
 
-    /// Returns the number of findings that a page gives for the step. It includes failures.
+    /// Returns the number of findings that reports show for the step. It includes failures.
     pub fn finding_count(&self) -> usize {
         self.issues.count() + self.held.len() + self.omitted.iter().sum::<usize>()
     }

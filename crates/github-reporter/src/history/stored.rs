@@ -26,14 +26,14 @@ const SECTION_PREFIX: &str = "<!-- visor:section=";
 const SECTION_END_PREFIX: &str = "<!-- visor:section-end";
 const MARKER_END: &str = " -->";
 const EXTERNAL_ID_PREFIX: &str = "visor:";
-/// The rules under which the first release reported leaked credentials.
+/// The ids of the rules under which Visor's first release reported leaked credentials.
 const FIRST_SECRET_RULES: &str = "github-token npm-token aws-access-key aws-secret-key bedrock-key google-api-key \
  google-client-secret slack-token slack-webhook stripe-key anthropic-key openai-key openrouter-key groq-key \
  xai-key hugging-face-token private-key";
 /// The most that the state may take of a comment's 65,536 bytes.
 pub(crate) const MAX_STATE_BYTES: usize = 30_000;
 const MAX_INFLATED_BYTES: usize = 2 * 1024 * 1024;
-/// The limits to try in turn on a state that is too large, as (findings of a step, bytes of a text).
+/// The limits to try in turn on a state that is too large, as (most findings per step, most bytes per text).
 const SHRINKING_LIMITS: [(usize, usize); 10] = [
     (500, 2000),
     (500, 600),
@@ -104,8 +104,8 @@ impl ReviewState {
         state
     }
 
-    /// Returns the hidden line that stores the state, leaving out as much as it must to fit. Findings are
-    /// left out before dismissals, because a review can be repeated and a person's decision cannot.
+    /// Returns the hidden line that stores the state, cut down to [`MAX_STATE_BYTES`] if need be. Findings
+    /// are left out before dismissals, because a review can be repeated and a person's decision cannot.
     pub fn encode(&self) -> String {
         let shrunk = |(findings, bytes)| self.shrunk(findings, bytes).encode_whole();
         self.encode_whole()
@@ -144,8 +144,8 @@ impl ReviewState {
         state
     }
 
-    /// False for a state that Visor cannot have written: a count would overflow a sum, or a link could
-    /// inject a marker.
+    /// False for a state that Visor cannot have written: one with a count so large that a sum would overflow,
+    /// or with a link that could inject one of Visor's hidden HTML comments.
     fn is_plausible(&self) -> bool {
         let mut counts = self.steps.iter().flat_map(|record| record.omitted).chain([self.fixed]);
         let mut links = self.steps.iter().flat_map(|record| &record.check_url);
@@ -177,8 +177,8 @@ impl ReviewState {
 }
 
 impl StepRecord {
-    /// Returns a copy with only the `limit` most severe findings, and a count of the others. It has no
-    /// baseline and no rejected result, because both depend on knowing every finding.
+    /// Returns a copy with only the `limit` most severe findings, and a count of the others. A later run
+    /// cannot build on the copy or evaluate its `fail_if` again, because both need every finding.
     fn shrunk(&self, limit: usize, text_bytes: usize) -> Self {
         let mut omitted = self.omitted;
         for (_, finding) in self.issues_by_commit().skip(limit) {
@@ -203,7 +203,7 @@ impl StepRecord {
 }
 
 impl From<Vec<Finding>> for StepIssues {
-    /// Splits the stored list, in which the lack of an id is all that marks a failure.
+    /// Splits the stored list into findings, which have an id, and failures of the run, which have none.
     fn from(list: Vec<Finding>) -> Self {
         let (findings, failures) = list.into_iter().partition(|issue| issue.id.is_some());
         Self { findings, failures }
@@ -261,13 +261,13 @@ pub(crate) fn read_suggestion_line(body: &str) -> Option<(&str, Vec<&str>)> {
     Some((commit, ids.split(' ').collect()))
 }
 
-/// Returns the `external_id` of this run's check run for `subject`, which is a step or the whole run. The id
-/// holds the run's start time, because a check run that is still pending has no summary to store it in.
+/// Returns the `external_id` of this job's check run for `subject`, which is one step or all of them. The id
+/// holds the job's start time, because a check run that is still pending has no summary to store it in.
 pub(crate) fn external_id(target: &ReportTarget, subject: &str) -> String {
     format!("{EXTERNAL_ID_PREFIX}{}-{}:{subject}", target.job_id, target.started)
 }
 
-/// Returns the start time that [`external_id`] wrote into the id of `run`.
+/// Returns the start time of the job that wrote the check run, read from its [`external_id`].
 pub(super) fn start_time(run: &CheckRun) -> Option<u64> {
     let (job_and_time, _) = run.external_id.strip_prefix(EXTERNAL_ID_PREFIX)?.split_once(':')?;
     job_and_time.rsplit_once('-')?.1.parse().ok()

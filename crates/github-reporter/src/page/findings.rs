@@ -14,7 +14,6 @@ use super::{MarkdownPage, commit_link};
 use crate::history::{DistinctProblem, SeverityCounts, StepRecord, distinct_problems, severity_index};
 use crate::text::{shorten, shorten_finding};
 
-/// How many findings are shown before the rest are folded away.
 const OPEN_FINDINGS: usize = 10;
 
 /// Returns a phrase such as `1 critical issue and 2 warnings`.
@@ -87,7 +86,7 @@ fn document(page: &MarkdownPage, found: &[DistinctProblem], format: Format) -> O
         });
     }
     report.steps.retain(|step| !step.issues.is_empty());
-    // JSON and SARIF show no source lines and have no widths, and the findings are masked already.
+    // The options can be empty: JSON and SARIF use no source lines or widths, and secrets are masked already.
     let (code, redactor) = (&MemoryFiles::default(), &Redactor::default());
     let options = RenderOptions { code, redactor, width: 0, max_cell: 0, max_code_lines: 0 };
     (!found.is_empty()).then(|| markdown::fenced(&report.render(format, &options), "json"))

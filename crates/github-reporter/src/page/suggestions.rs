@@ -89,7 +89,7 @@ fn draft<'a>(problem: &DistinctProblem<'a>, change: &Change) -> Option<DraftSugg
 fn suggestion_block(finding: &Finding, change: &Change) -> Option<String> {
     let code = finding.replacement.as_deref()?.replace("\r\n", "\n");
     let current = lines_in_one_hunk(finding, change)?;
-    // A linter runs on GitHub's trial merge, where the base branch may have changed the lines that it fixes.
+    // A linter sees the pull request merged into its base, where the lines that it fixes may be different.
     let is_for_other_code = finding.replaces != Some(digest_of_lines(current.iter().copied()));
     // Applying a fix in which a secret was hidden would write the mask into the code.
     let is_masked = Redactor::has_marker(&code);

@@ -20,7 +20,7 @@ impl MarkdownPage<'_> {
         json!({"icon": icon, "subject": subject, "headline": headline})
     }
 
-    /// Returns a line that names the steps without a result, and a line for each older commit with results.
+    /// Returns lines that name the steps which did not run on the newest commit, and where they last ran.
     pub(super) fn not_on_this_commit(&self) -> Vec<String> {
         let mut lines = Vec::new();
         let has_no_result = |step: &&str| self.records.iter().all(|record| record.step != *step);
@@ -128,7 +128,7 @@ fn headline(records: &[StepRecord], counts: SeverityCounts, awaited: &[String]) 
         None => state.to_owned(),
     };
     let mut completeness: Completeness = records.iter().map(|record| &record.completeness).collect();
-    // The lines below the heading tell of a tolerated failure.
+    // A failure that `continue_on_failure` allows is explained below the heading, not in it.
     completeness.remove(Shortfall::Tolerated);
     let reservations = completeness.reservations();
 

@@ -18,7 +18,7 @@ use crate::history::{ReviewState, StepRecord, StepStatus, conclusion_of, concurr
 use crate::page::{annotations, check_summary, check_title};
 use crate::{CheckNaming, ReportTarget};
 
-/// The subject of the single check run that covers all steps. Any other check run's subject is its step.
+/// The name, after the prefix, of the single check run for all steps. Others are named after their step.
 const WHOLE_RUN: &str = "Code Review";
 /// How many requests are sent at once when a cancelled job has only seconds left. Otherwise it is one.
 const HURRIED_REQUESTS: usize = 32;
@@ -54,7 +54,7 @@ pub(super) struct CheckWrite {
 }
 
 impl CheckWrite {
-    /// Returns the content for a request, with at most this many of the unsent `annotations`.
+    /// Returns the body of a request to GitHub, with at most `annotations` of the unsent annotations.
     fn result(&self, annotations: usize) -> CheckResult<'_> {
         let annotations = &self.unsent[..annotations.min(self.unsent.len())];
         CheckResult { conclusion: self.conclusion, title: &self.title, summary: &self.summary, annotations }
@@ -84,14 +84,14 @@ impl CheckWriter {
         })
     }
 
-    /// Opens a pending check run for `step`. Creating it this early means that it cannot hide the check run
-    /// of a later run. If that fails, [`Self::conclude`] tries again and reports the error.
+    /// Opens a pending check run for `step`. GitHub shows only the newest of a name, so one created later
+    /// could hide that of a later job. If this fails, [`Self::conclude`] tries again and reports the error.
     pub async fn open(&mut self, step: &str) {
         let subject = if self.naming.per_step { step } else { WHOLE_RUN };
         if self.refusal.is_some() || self.opened.contains_key(subject) || !self.client.publishes() {
             return;
         }
-        // An earlier check run with annotations may be reused, which can be decided only from the findings.
+        // An earlier check run with annotations may be reused instead, but that depends on the findings.
         if self.earlier_with_annotations(subject).await.is_some() {
             return;
         }
@@ -137,7 +137,7 @@ impl CheckWriter {
         checks
     }
 
-    /// Concludes the single check run for all steps, including the steps that other runs ran on this commit.
+    /// Concludes the single check run for all steps, including those that other jobs ran on this commit.
     async fn conclude_whole_run(&self, own: &[StepRecord]) -> CheckWrite {
         let listed = self.client.check_runs_named(&self.identity(WHOLE_RUN)).await;
         let earlier = self.earlier(WHOLE_RUN).await.map(slice::from_ref);
@@ -145,8 +145,8 @@ impl CheckWriter {
         let mut check = self.draft(WHOLE_RUN, &concurrent_runs::combine(runs, own));
         self.send_verdict(&mut check).await;
 
-        // A check run that was created after ours hides it, and so must get the combined verdict too. If that
-        // one is still pending, its own job will include our results when it ends.
+        // GitHub shows only the newest check run of a name, so a newer one than ours must get the combined
+        // verdict too. If it is still pending, its own job will include our results when it ends.
         if let Some(last) = runs.iter().filter(|run| stored::is_visor_check(run)).max_by_key(|run| run.id)
             && check.run.as_ref().is_some_and(|ours| ours.id < last.id)
             && last.conclusion().is_some()
@@ -167,7 +167,7 @@ impl CheckWriter {
         }
     }
 
-    /// Returns a write for each of `records`, and a cancellation for each opened check run without a result.
+    /// Drafts a check run for each of `records`. One that was opened and has no result is marked cancelled.
     fn draft_all(&mut self, records: &[StepRecord]) -> Vec<CheckWrite> {
         let mut checks = std::mem::take(&mut self.concluded);
         let concluded: HashSet<_> = checks.iter().map(|check| check.subject.clone()).collect();
@@ -223,7 +223,7 @@ impl CheckWriter {
                     check.unsent.clear();
                     return;
                 }
-                // Without the listing, writing "skipped" could hide an earlier failure.
+                // The existing check runs are unknown, so writing "skipped" could hide an earlier failure.
                 Err(error) if check.did_not_run.is_some() => {
                     check.error = Some(error);
                     return;
@@ -289,7 +289,7 @@ impl CheckWriter {
         self.earlier(subject).await.filter(|run| run.annotation_count() > 0)
     }
 
-    /// Writes the verdict into an earlier run's check run, so that its annotations do not appear twice.
+    /// Writes the verdict into an earlier job's check run, so that its annotations do not appear twice.
     ///
     /// Returns `None` if a new check run is needed, as when one of the old annotations no longer applies.
     async fn reuse_earlier(&self, check: &mut CheckWrite) -> Option<()> {
@@ -326,7 +326,7 @@ impl CheckWriter {
             let Some(run) = runs.iter().rfind(|run| run.name == name && stored::is_visor_check(run)) else {
                 continue;
             };
-            // A pending check run belongs to a job that is still running, and will correct it itself.
+            // A pending check run is left to the job that is still running, which will correct it.
             let Some(shown) = run.conclusion() else { continue };
             let stored = concurrent_runs::records_of(run);
             let updated = |old: &StepRecord| {
@@ -351,8 +351,8 @@ impl CheckWriter {
         Ok(())
     }
 
-    /// Returns the check run that a new one must not hide: that of a run which began later, or one that has a
-    /// verdict on a step which this run did not run.
+    /// GitHub shows only the newest check run of a name. Returns the existing one if it must stay visible,
+    /// because a later job wrote it, or because it has a verdict on a step that this job did not run.
     async fn check_run_to_keep(&self, check: &CheckWrite) -> Result<Option<CheckRun>, Error> {
         let mut runs = self.client.check_runs_named(&self.identity(&check.subject)).await?;
         let is_newer = |run: &CheckRun| concurrent_runs::is_newer(run, &self.target);

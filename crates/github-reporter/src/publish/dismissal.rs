@@ -46,8 +46,8 @@ impl GithubPublisher {
         id: &str,
         reason: Option<&str>,
     ) -> Option<DismissalPlan> {
-        // A job that is run again repeats its first dismissal. The finding may have become more severe since,
-        // and nobody has accepted that.
+        // If this job is being run again, reuse what it dismissed the first time. The finding may have become
+        // more severe since, and nobody has accepted that.
         let dismissed = match history.dismissal_replies.iter().find(|(marker_id, _)| marker_id == reply_id) {
             Some((_, dismissed)) => dismissed.clone(),
             None => {
@@ -146,7 +146,8 @@ impl GithubPublisher {
             record.issues.failures.retain(|failure| failure.severity < Severity::Error);
             record.clear_failure();
         }
-        // Only the most severe held findings were marked as blocking, but the remaining ones may block too.
+        // Of the findings kept from other runs, only the most severe were marked as blocking. With those
+        // dismissed, the next most severe may fail the step too.
         let held: Vec<_> = record.held.iter().map(|held| held.finding.clone()).collect();
         let most_severe = held.iter().map(|finding| finding.severity).max();
         if was_blocked && most_severe.is_some() && self.passes_with(record, held).await == Some(false) {

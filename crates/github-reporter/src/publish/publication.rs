@@ -17,7 +17,7 @@ use crate::page::annotations;
 pub struct Publication {
     /// The verdict on the change, from this run's results and the earlier ones in the comments.
     pub verdict: Verdict,
-    /// True if a comment shows a review. The run's caveats are shown only in such a comment.
+    /// True if a comment shows a review. Only such a comment says what the review could not cover.
     pub has_review_comment: bool,
     /// The address of the comment with the review, or else of any comment that was written.
     pub comment_url: Option<String>,
@@ -39,7 +39,7 @@ pub struct Publication {
 }
 
 impl Publication {
-    /// Fills in the fields that follow from the outcomes of the writes, and leaves the others empty.
+    /// Works out what reached GitHub from how writing check runs and comments went. Other fields stay empty.
     pub(super) fn of_writes(
         records: &[StepRecord],
         checks: &[CheckWrite],
@@ -56,7 +56,7 @@ impl Publication {
         let is_lost = |record: &StepRecord| {
             let comment = comments.iter().find(|comment| comment.steps.contains(&record.step));
             let is_in_comment = comment.is_some_and(|comment| comment.url().is_some());
-            // A reply has no other way to reach its reader, so even a missing permission loses it.
+            // A reply can be shown nowhere else, so it counts as lost even if only a permission is missing.
             let comment_broke = comment.is_some_and(|it| {
                 it.outcome.as_ref().is_err_and(|error| it.group.is_none() || is_outage(error))
             });

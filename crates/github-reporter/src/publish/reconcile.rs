@@ -15,7 +15,7 @@ use crate::history::{GroupUpdate, StepRecord, concurrent_runs, stored};
 use crate::page::{render_comment, room_in_comment};
 use crate::{ReportTarget, ReviewHistory, ReviewState};
 
-/// A job stops after this many rounds even if others keep writing. The last job to end repairs the rest.
+/// How often a job rewrites comments that other jobs keep overwriting. The last job to end repairs the rest.
 const MAX_ROUNDS: usize = 4;
 
 #[derive(Default)]
@@ -28,7 +28,7 @@ pub(super) struct OwnResults {
 /// What a job has written to the comments, and what they hold afterwards.
 #[derive(Default)]
 pub(super) struct Reconciled {
-    /// The outcome for the reply and for each group that has results of the job's own run.
+    /// How writing went for the reply, and for the comment of each group in which this job ran steps.
     pub writes: Vec<CommentWrite>,
     /// For each group that the job tried to write, its comment as it is on GitHub, if it has one.
     pub comments: IndexMap<String, Result<Option<GithubComment>, Error>>,
@@ -48,7 +48,8 @@ impl Reconciled {
 }
 
 impl GithubPublisher {
-    /// Writes each group's comment until it holds everything, then corrects the newest commit's check runs.
+    /// Rewrites each group's comment until no result or dismissal is missing from it, then corrects the check
+    /// runs of the newest commit.
     pub(super) async fn reconcile(
         &self,
         number: u64,
@@ -73,7 +74,7 @@ impl GithubPublisher {
                 Ok(now) => listed = now,
                 Err(_) => break,
             }
-            // GitHub's listing can lag behind a write. A comment that it lacks would be posted a second time.
+            // GitHub may not list a new comment yet. Add it here, or the next round would post it again.
             for written in done.comments.values().flatten().flatten() {
                 if listed.iter().all(|comment| comment.id != written.id) {
                     listed.push(written.clone());
@@ -136,8 +137,8 @@ impl GithubPublisher {
 
             let target = ReportTarget { commit: state.commit.clone(), ..self.target.clone() };
             let text = is_needed.then(|| render_comment(&state, group, &target, room_in_comment(id)));
-            // Posting can reveal our login, and with it an older comment of ours whose state was not read.
-            // That comment is left as it is, and the next round reads it.
+            // We may learn our own login only by posting, and so discover an older comment of ours whose
+            // state was not read. That comment is left as it is, and the next round reads it.
             let seen = current.map(|comment| comment.body.as_str());
             let compose =
                 |body: Option<&str>| if body.is_none() || body == seen { text.clone() } else { None };

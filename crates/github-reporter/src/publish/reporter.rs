@@ -83,7 +83,7 @@ impl GithubReporter {
             ));
         }
 
-        // The comments know more: during the run, a finding may have been dismissed, or added by another job.
+        // Use the comments' results: meanwhile a finding may have been dismissed, or added by another job.
         let mut others = Vec::new();
         for known in done.states.values().flat_map(|state| &state.steps) {
             match records.iter_mut().find(|own| own.step == known.step) {
@@ -113,7 +113,7 @@ impl GithubReporter {
         }
     }
 
-    /// Concludes every check run, and links each record to its own.
+    /// Concludes every check run, and stores in each record the address of its check run.
     async fn conclude_checks(&mut self, records: &mut [StepRecord]) -> Vec<CheckWrite> {
         let Some(writer) = self.checks.take() else { return Vec::new() };
         let mut with_check: Vec<_> =
@@ -159,7 +159,7 @@ impl GithubReporter {
         self.still_blocks(record) && !has_check && !will_get_check
     }
 
-    /// Posts the fixes that the groups' comments show as one review, leaving out those posted before.
+    /// Posts one review that suggests the fixes shown in the groups' comments, except those posted before.
     async fn suggest(&self, records: &[StepRecord], done: &Reconciled) -> Result<(), Error> {
         let GithubPublisher { client, target, .. } = &self.publisher;
         let Some(number) = target.pull_number() else { return Ok(()) };
