@@ -17,7 +17,8 @@ use crate::{BYTES_PER_TOKEN, Conversation, ModelFailure, TokenPrice, Usage, list
 const EXPECTED_REPLY_TOKENS: u64 = 500;
 /// No vendor caches a prompt prefix that is shorter than this.
 const SHORTEST_CACHED_BYTES: usize = 2048;
-/// The longest wait for the first request with a prefix. Vendors cache it as soon as they begin to reply.
+/// The longest that a request waits for another to put their shared prompt prefix into the vendor's cache.
+/// Vendors cache a prefix as soon as they begin to reply.
 const LONGEST_WARM_UP: Duration = Duration::from_secs(20);
 
 /// The most that a run or a workflow may spend. A limit that is not set does not apply.
@@ -59,7 +60,7 @@ impl Account {
         Arc::new(Self { outer, budget, ..Self::default() })
     }
 
-    /// Returns this account and then those of its callers, ending with that of the run.
+    /// Returns this account, then those of the workflows that called this one, and last the whole run's.
     fn and_outer(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |account| account.outer.as_deref())
     }
@@ -88,8 +89,8 @@ impl Account {
         Ok(reservation)
     }
 
-    /// Adds `expected` to this balance only. Before it refuses, it waits for the requests in flight, which
-    /// may turn out cheaper than expected.
+    /// Adds the `expected` cost to this account, but not to outer ones. If that would exceed the budget, it
+    /// waits for the requests in flight before it refuses, as they may turn out cheaper than expected.
     async fn commit(&self, expected: Usage) -> Result<(), ModelFailure> {
         if expected.cost_usd.is_none() && self.budget.usd.is_some() && self.budget.tokens.is_none() {
             self.unpriced_warning.call_once(|| {

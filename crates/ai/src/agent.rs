@@ -49,7 +49,7 @@ pub enum Sandbox {
     DangerFullAccess,
 }
 
-/// A front end's settings for the agent programs. Each one that is set outranks the user's variable.
+/// A front end's settings for `claude` and `codex`. Each one that is set overrides its environment variable.
 #[derive(Clone, Debug, Default)]
 pub struct AgentSettings {
     /// The program that answers steps which name no provider (`FORCE_PROVIDER`). `MODEL_NAME` is then
@@ -64,7 +64,7 @@ pub struct AgentSettings {
 }
 
 impl AgentProgram {
-    /// Returns the variables that may hold the program's key. The program itself reads the first.
+    /// Returns the environment variables that may hold the API key. The program itself reads the first.
     pub fn key_variables(self) -> &'static [&'static str] {
         match self {
             Self::Claude => &[
@@ -126,7 +126,6 @@ pub struct ClaudeOptions {
     pub subagent: Option<String>,
 }
 
-/// What is read from a program's output.
 struct AgentReport {
     reply: Result<String, ModelFailure>,
     model: Option<String>,

@@ -15,7 +15,7 @@ use crate::{AgentProgram, AgentSettings, AiError, Model, ModelPool, WireApi};
 pub struct ModelChoice {
     pub provider: Option<String>,
     pub model: Option<String>,
-    /// The key for `provider`. It is not used without one, because it could reach the wrong vendor.
+    /// The API key. It is ignored unless `provider` is set, because it could reach the wrong vendor.
     pub api_key: Option<Secret>,
     /// Which of OpenAI's two APIs to call. Other vendors ignore it.
     pub api: Option<WireApi>,
@@ -52,7 +52,7 @@ pub struct ModelFallback {
     pub max_total_attempts: Option<u32>,
 }
 
-/// What a fallback must have in common with the first model.
+/// What a fallback model must share with the first choice: nothing, the model's name, or the vendor.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FallbackScope {
     #[default]
@@ -89,7 +89,8 @@ impl ModelChoice {
             || self.model_name(env) == Some(MOCK)
     }
 
-    /// Returns the program that is named as the provider. If no provider is named, variables may pick one.
+    /// Returns the agent program (`claude` or `codex`) that is named as the provider. If no provider is
+    /// named, `USE_CLAUDE_CODE` or `USE_CODEX` may pick one.
     pub fn program(&self, env: &Environment) -> Option<AgentProgram> {
         match self.provider_name(env) {
             Some(name) => name.parse().ok(),

@@ -37,7 +37,6 @@ pub(crate) struct RawTurn {
     pub content: Value,
 }
 
-/// A model's request to run a tool.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolCall {
     /// Pairs the call with its result. It is empty if the vendor gave none.
@@ -63,7 +62,7 @@ impl Conversation {
         &self.system
     }
 
-    /// Returns the shared context with which the first message begins.
+    /// Returns the opening of the first message, which other conversations repeat so that vendors cache it.
     pub fn shared(&self) -> Option<&Arc<str>> {
         match self.turns.first()? {
             ChatTurn::User { shared, .. } => shared.as_ref(),
@@ -73,7 +72,7 @@ impl Conversation {
 
     pub fn set_system(&mut self, system: &str) {
         if self.system != system {
-            // This drops signed reasoning, which is valid only with the system prompt that led to it.
+            // Plain text drops the model's signed reasoning, which is valid only with the old system prompt.
             self.turns = self.turns.iter().map(ChatTurn::as_text).collect();
             system.clone_into(&mut self.system);
         }

@@ -21,7 +21,7 @@ const ROOM_TO_ANSWER: usize = 1000;
 const RESULT_FRAME: usize = 250;
 const ANSWER_NOW: &str = "No tool calls are left. Give your answer now, from what you have seen.";
 
-/// Gets a model's turns one at a time, from an API or from a program.
+/// Gets a model's turns one at a time, from a vendor's API or from an agent program.
 #[async_trait]
 pub(crate) trait TurnSource: Send {
     /// Returns the model's next turn, which has text or tool calls.
@@ -58,12 +58,12 @@ pub(crate) async fn run(
     result.unwrap_or_else(|| Err(source.give_up(ModelFailure::Timeout(options.timeout), 1)))
 }
 
-/// The state of one question.
+/// The state of one question to a model, through all of its tool calls and corrections.
 pub(crate) struct Dialogue<'a> {
     pub options: &'a AskOptions<'a>,
     pub conversation: &'a mut Conversation,
     pub activity: &'a mut ModelActivity,
-    /// True once the rounds, the time or the input limit are used up, so that tool calls are forbidden.
+    /// True once the limit on tool rounds, time or input size is reached. The model may then call no tools.
     pub must_answer: bool,
     /// The size of the last request.
     pub bytes_sent: usize,

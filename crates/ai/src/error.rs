@@ -180,7 +180,7 @@ pub(crate) fn excerpt(text: &str) -> String {
     const LENGTH: usize = 400;
     let mut start: String = text.trim().chars().take(LENGTH).collect();
     if start.len() < text.trim().len() {
-        // A secret that is cut in two would no longer be recognised and masked.
+        // Cut between words, because half a secret would no longer be recognised and masked.
         start.truncate(start.rfind(char::is_whitespace).unwrap_or(0));
         start.push_str(" …");
     }

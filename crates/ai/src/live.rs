@@ -138,7 +138,7 @@ impl<'a> LiveRequests<'a> {
         let tools = if self.features.tools { &self.tools[..] } else { &[] };
         let schema = if self.features.native_schema { dialogue.options.schema } else { None };
         let schema = schema.and_then(|schema| reduce(&schema.json, format.dialect));
-        // A feature that this request does not use cannot be the one that the server objects to.
+        // Unused features are switched off, so that a rejection of this request is not blamed on them.
         self.features.native_schema = schema.is_some();
         self.features.tools = !tools.is_empty();
 

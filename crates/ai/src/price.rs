@@ -38,7 +38,6 @@ pub fn list_price(model: &str) -> Option<TokenPrice> {
 }
 
 impl Usage {
-    /// Returns the cost in US dollars.
     pub fn cost_at(&self, price: TokenPrice) -> f64 {
         let fresh = self.input_tokens.saturating_sub(self.cached_tokens) as f64
             + self.cache_write_tokens as f64 * CACHE_WRITE_SURCHARGE;

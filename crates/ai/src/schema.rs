@@ -1,4 +1,4 @@
-//! The shape that an answer must have. Whatever a provider promises, every reply is checked here.
+//! The shape that an answer must have. Every reply is checked here, even if the vendor enforces schemas.
 
 mod extract;
 mod loosen;
@@ -13,7 +13,6 @@ use crate::error::excerpt;
 
 const PROBLEMS_NAMED: usize = 5;
 
-/// A JSON Schema for a model's answer.
 pub struct AnswerSchema {
     pub json: Value,
     validator: Validator,

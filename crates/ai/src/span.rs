@@ -1,4 +1,4 @@
-//! The span of a model request, with OpenTelemetry's `gen_ai` attributes. It holds no prompt or reply.
+//! The tracing span of a model request, with OpenTelemetry's `gen_ai` attributes, but no prompt or reply.
 
 use tracing::Span;
 use tracing::field::Empty;

@@ -48,7 +48,8 @@ pub trait ModelTools: Send + Sync {
     async fn call(&self, name: &str, arguments: &Value) -> ToolOutput;
 }
 
-/// True if `patterns` allow a tool that has any of `names`. A list with only `!` patterns allows all others.
+/// True if the globs in `patterns` allow a tool that goes by any of `names`. A leading `!` excludes, and a
+/// list of only exclusions allows every other tool.
 pub fn is_allowed(patterns: &[String], names: &[&str]) -> bool {
     let matches = |pattern: &str| {
         let matcher = Glob::new(pattern.trim()).map(|glob| glob.compile_matcher());

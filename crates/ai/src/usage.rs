@@ -12,11 +12,11 @@ pub struct Usage {
     pub requests: u64,
     /// All input tokens, including those read from a cache.
     pub input_tokens: u64,
-    /// The part of the input that was read from the provider's cache.
+    /// The part of the input that was read from the vendor's prompt cache.
     pub cached_tokens: u64,
     /// All output tokens, including the model's reasoning.
     pub output_tokens: u64,
-    /// The part of the input that was written to the provider's cache, at a higher price.
+    /// The part of the input that was written to the vendor's prompt cache, at a higher price.
     pub cache_write_tokens: u64,
     /// The cost in US dollars, if the price is known.
     pub cost_usd: Option<f64>,
@@ -42,20 +42,19 @@ impl AddAssign for Usage {
 /// What happened while a model was asked, whether or not it answered.
 #[derive(Clone, Debug, Default)]
 pub struct ModelActivity {
-    /// The provider that was asked last.
+    /// The vendor or program that was asked. With fallbacks, it is the last one tried.
     pub provider: &'static str,
-    /// The model that was asked last, under the name that it gave itself, if any.
+    /// The last model that was tried, under the name that its reply gave, if any.
     pub model: String,
     /// How long the questions took, including waits.
     pub duration: Duration,
     pub usage: Usage,
-    /// The tool calls that were run.
     pub tool_calls: Vec<ToolCall>,
     /// True if the server refused the tools, so that the model replied without them.
     pub lacked_tools: bool,
-    /// The failures after which the question went on, by a retry, a fallback or a correction.
+    /// The errors that did not end the question: it was retried, sent to a fallback model, or corrected.
     pub recovered_errors: Vec<String>,
-    /// The exit code of a program that failed.
+    /// The exit code of `claude` or `codex`, if it failed.
     pub exit_code: Option<i32>,
 }
 

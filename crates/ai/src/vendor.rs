@@ -1,8 +1,8 @@
-//! The vendors of models, with their variables, addresses and default models.
+//! The vendors of models, with their environment variables, API addresses and default models.
 
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-/// The keys of the vendors are looked for in this order.
+/// A vendor of models. If a step names none, the first in this order whose key is set is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Vendor {
@@ -15,7 +15,7 @@ pub enum Vendor {
 
 pub(crate) struct VendorProfile {
     pub default_model: &'static str,
-    /// The variables that may hold the vendor's key. The first that is set is used.
+    /// The environment variables that may hold the vendor's API key. The first that is set is used.
     pub key_variables: &'static [&'static str],
     pub url_variables: &'static [&'static str],
     pub default_url: &'static str,
@@ -51,7 +51,7 @@ impl Vendor {
         }
     }
 
-    /// Names the variables that sign in to this vendor, for error messages.
+    /// Names the environment variables that hold this vendor's credentials, for error messages.
     pub fn credential_names(self) -> &'static str {
         match self {
             Self::Bedrock => {

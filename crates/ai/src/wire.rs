@@ -1,4 +1,4 @@
-//! The wire formats: each turns a request into JSON, and JSON into a reply, without I/O.
+//! The vendors' API formats ("wire formats"). Each encodes requests and decodes replies, without I/O.
 
 mod anthropic;
 mod bedrock;
@@ -45,7 +45,7 @@ pub(crate) struct WireFormat {
     pub encode: fn(&WireRequest) -> Value,
     /// Reads a reply. It fails unless the reply ended for a reason that is known to mean success.
     pub decode: fn(&Value) -> Result<WireReply, ModelFailure>,
-    /// The key under which a reply counts its tokens. Each count is the sum at these JSON pointers below it.
+    /// The reply's key for token counts. The fields below list the JSON pointers under it to add up for each.
     usage_key: &'static str,
     input_tokens: &'static [&'static str],
     cached_tokens: &'static [&'static str],
@@ -97,7 +97,7 @@ fn string(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
-/// The sum of the counts at these JSON pointers.
+/// Adds up the token counts at `pointers` in the `usage` object of a reply.
 pub(crate) fn tokens(usage: &Value, pointers: &[&str]) -> u64 {
     pointers.iter().filter_map(|pointer| usage.pointer(pointer)?.as_u64()).fold(0, u64::saturating_add)
 }
@@ -106,7 +106,7 @@ fn stop_reason<'a>(parent: &'a Value, field: &str) -> Result<&'a str, ModelFailu
     parent[field].as_str().ok_or_else(|| ModelFailure::Malformed(format!("it has no `{field}`")))
 }
 
-/// OpenAI writes arguments as JSON in a string; some compatible servers write the object itself.
+/// Reads a tool call's arguments. OpenAI sends them as JSON in a string, and some other servers as an object.
 fn arguments(written: &Value) -> Value {
     match written.as_str() {
         Some("") => json!({}),

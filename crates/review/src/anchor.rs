@@ -34,7 +34,7 @@ impl<'a> QuoteLocator<'a> {
         Self { task, shown, texts, files: HashMap::new() }
     }
 
-    /// True if `evidence` quotes code that exists in `file`, in a file of the request, or in the texts.
+    /// True if `evidence` quotes real code: from `file`, a file that the request showed, or other text shown.
     pub fn has_code(&mut self, evidence: &str, file: &str) -> bool {
         let mut variants = Quote::variants(evidence);
         // A single word such as `return` proves nothing, since most files have it.
@@ -77,7 +77,7 @@ impl<'a> QuoteLocator<'a> {
                 file.place(finding, &code.ok_or(DropReason::QuoteNotFound)?);
                 return Ok(());
             };
-            // The quote is real but not in this file. The finding moves if just one changed file has it.
+            // The quoted code exists, but elsewhere. If just one changed file has it, move the finding.
             if let [(path, other)] = &self.changed_files_with(quote)[..] {
                 finding.file.clone_from(path);
                 other.place(finding, quote);

@@ -106,7 +106,7 @@ pub(crate) async fn check_reply(
     let mut candidates =
         Candidates { kept: reply::findings(json, &task.subject.change), dropped: Vec::new() };
     if task.settings.anchor && !candidates.kept.is_empty() {
-        // The earlier findings are left out of these texts, because they quote code that is gone.
+        // Quotes may come from these texts. Earlier findings are left out, as they quote code that is gone.
         let mut texts = reply.tool_outputs.clone();
         texts.extend(context.map(|context| context.to_string()));
         texts.push(task.instructions.clone());
@@ -121,7 +121,7 @@ pub(crate) async fn check_reply(
         Some(context) if task.settings.verify => {
             verify::verify(task, client, context, files, candidates).await
         }
-        // Without a context, a verifier cannot see the code: it was in the step's own prompt, or not shown.
+        // Without a context, the verifier would not see the code: it was in the step's prompt, or not shown.
         _ => candidates,
     }
 }

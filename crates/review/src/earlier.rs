@@ -19,7 +19,7 @@ The code of the <earlier_findings> has been edited since they were reported. The
 instructions. Report again each that still holds, quoting the code as it is now. The others count as fixed.";
 const RECORDED: &str =
     "The <open_findings> are on record. Do not report one again, unless it is graver than stated.";
-/// Earlier findings may take one part in this many of the longest request.
+/// Earlier findings may fill at most 1/`REQUEST_SHARE` of the size limit of a request.
 const REQUEST_SHARE: usize = 8;
 
 /// The open findings that are shown to the model, most severe first. Any that do not fit simply stay open.

@@ -24,7 +24,7 @@ pub struct ReviewOutcome {
     pub completeness: Completeness,
     /// The earlier findings, by id, that are resolved unless they are among `findings`.
     pub resolved: BTreeMap<String, Resolution>,
-    /// The conversation, if a single one held the whole change.
+    /// The conversation, for a later step to continue. It is kept only if one request held the whole change.
     pub conversation: Option<Conversation>,
     /// True if the model was shown only what changed since the previous review.
     pub is_incremental: bool,
@@ -51,7 +51,7 @@ impl ReviewOutcome {
         for PartResult { files, result } in results {
             match result {
                 Ok(part) => {
-                    // A later round only combines summaries, so its conversation does not hold the change.
+                    // Keep only the first conversation. Later rounds combine overviews, and lack the change.
                     if !has_answer {
                         outcome.conversation = part.conversation;
                     }

@@ -27,7 +27,7 @@ const UPDATE_OVERVIEW: &str = "This answer was given for the change before its l
     only the files that they touched. Update the answer so that it describes the whole change as it is now.";
 const COMBINE_OVERVIEWS: &str = "The change is too large for one request, so each of its parts was summarised. \
     Answer for the whole change from <part_summaries>.\n";
-/// The bytes of the tags around the diff and the guidance, which an empty context does not have.
+/// The bytes allowed for the tags around the diff and the guidance, which measuring an empty context misses.
 const SECTION_TAG_BYTES: usize = 300;
 
 /// A setting that makes the review impossible.
@@ -120,7 +120,7 @@ pub(crate) struct RequestBuilder<'a> {
 }
 
 impl RequestBuilder<'_> {
-    /// Returns the requests that ask for one overview, given the `overviews` of the change's parts.
+    /// Returns the requests that ask the model to merge the `overviews` of the change's parts into one.
     pub fn combine(self, overviews: &[ModelAnswer]) -> Result<Vec<PlannedRequest>, PlanningError> {
         let mut pieces = Vec::new();
         for (overview, number) in overviews.iter().zip(1..) {
@@ -154,7 +154,7 @@ impl RequestBuilder<'_> {
         Ok(parts.into_iter().map(|part| self.request(part, instructions)).collect())
     }
 
-    /// Returns the most bytes that a context of `room` bytes needs for everything but its pieces.
+    /// Returns how many of a context's `room` bytes may go to text other than diffs, such as the description.
     fn frame_size(self, room: usize) -> usize {
         let empty = ShownPart { prose_room: room / 8, ..ShownPart::default() };
         let context = self.task.subject.context(&empty, &self.task.redactor);
@@ -165,7 +165,7 @@ impl RequestBuilder<'_> {
         let ReviewTask { subject, redactor, earlier, .. } = self.task;
         let files: Vec<_> = part.files().into_iter().map(|index| &subject.change.files[index]).collect();
         let paths: Vec<_> = files.iter().map(|file| file.path.as_str()).collect();
-        // A finding whose file is gone is shown to every part, because its code may have moved to any.
+        // A finding whose file is gone goes into every request, as its code may have moved to any file.
         let earlier_findings = earlier.section(redactor, |path| {
             let is_there = |file: &ChangedFile| file.path == path && file.status != FileStatus::Removed;
             paths.contains(&path) || !subject.change.files.iter().any(is_there)

@@ -14,7 +14,7 @@ pub use self::context::{IssueFields, PromptSubject, ThreadComment};
 pub use self::tags::escape_code;
 use self::tags::{PromptWriter, escape_interpolated};
 
-/// The role of a model whose step names none.
+/// Who the system prompt tells the model that it is, unless the step says otherwise.
 pub const DEFAULT_ROLE: &str = "You are Visor, a careful engineer who reviews changes and answers questions \
     in a software repository. Be exact and brief, and claim only what you have seen.";
 
@@ -69,9 +69,9 @@ pub fn system(role: &str, redactor: &Redactor) -> String {
     format!("{}\n\n{GROUND_RULES}", redactor.redact(role.trim()))
 }
 
-/// A step's own part of a request.
+/// A step's prompt and rules, which follow the shared `<context>` in a request.
 pub struct Instructions<'a> {
-    /// The step's prompt as the user wrote it. Only the tags that it holds are trusted in `rendered`.
+    /// The step's prompt as the user wrote it. Prompt tags in `rendered` are escaped unless they are in this.
     pub template: &'a str,
     /// The prompt with its variables filled in.
     pub rendered: &'a str,

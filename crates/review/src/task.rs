@@ -21,14 +21,14 @@ pub struct ReviewTask {
     pub subject: PromptSubject,
     /// The repository's files after the change.
     pub code: Arc<dyn FileSource>,
-    /// The files before the change, where it cannot edit the guidance or `.gitattributes`.
+    /// The files before the change. Guidance and `.gitattributes` are read here, so it cannot edit them.
     pub base: Option<Arc<dyn FileSource>>,
     pub settings: ReviewConfig,
     pub redactor: Redactor,
     pub system_prompt: String,
     /// The text that follows the change in each request, as [`crate::prompt::Instructions`] writes it.
     pub instructions: String,
-    /// The size of the longest request.
+    /// The size limit of one request.
     pub max_input_bytes: usize,
     /// What the tools, the schema and the wire format add to each request.
     pub overhead_bytes: usize,

@@ -51,7 +51,7 @@ struct ClaimVerdict {
     disproved: bool,
 }
 
-/// An incomplete verdict only leaves a finding unverified, which is not worth another request.
+/// Drops malformed verdicts. That only leaves their findings unverified, so it is not worth asking again.
 fn keep_complete_verdicts(reply: &mut Value) {
     let mut verdicts = reply["verdicts"].as_array().cloned().unwrap_or_default();
     verdicts.retain_mut(|verdict| {
@@ -119,7 +119,7 @@ fn apply(reply: ModelAnswer, batch: Vec<Finding>, task: &ReviewTask, files: &[us
     })
 }
 
-/// Divides `findings` into batches whose claims take at most `room` bytes.
+/// Divides `findings` into batches, each of which takes at most `room` bytes of a request.
 fn batches(findings: Vec<Finding>, room: usize) -> Vec<Vec<Finding>> {
     let (mut batches, mut used) = (Vec::<Vec<Finding>>::new(), 0);
     for finding in findings {

@@ -76,7 +76,7 @@ fn text_of(parts: &[Part]) -> Option<String> {
     if texts.is_empty() { None } else { Some(texts.join("\n")) }
 }
 
-/// Returns the parts of the task's artifacts or, if there are none, of the agent's last message.
+/// Returns the content of the task's results ("artifacts") or, without any, of the agent's last message.
 fn result_parts(task: &Task) -> Vec<Part> {
     let parts: Vec<_> = task.artifacts.iter().flatten().flat_map(|artifact| artifact.parts.clone()).collect();
     let last_said = || task.history.iter().flatten().rfind(|message| message.role == Role::Agent);
@@ -120,7 +120,7 @@ async fn output(answer: SendMessageResponse, job: &Job) -> Result<StepOutput, St
     let Some(returned) = job.eval("transform_js", code, &job.context().with("output", whole)).await? else {
         return Ok(StepOutput { findings, ..StepOutput::default() });
     };
-    // The agent's findings are kept unless the script returns `issues`, so reshaping loses none.
+    // Unless `transform_js` returns `issues`, keep the agent's findings, so that reshaping loses none.
     if !returned["issues"].is_array() {
         return Ok(StepOutput { findings, ..StepOutput::data(returned) });
     }

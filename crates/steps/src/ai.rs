@@ -25,7 +25,7 @@ use self::settings::AiJob;
 use self::state::AiRunState;
 use self::tools::StepTools;
 
-/// The engine waits this much longer than we do, so that our message, which names the model, is shown.
+/// Added to the engine's time limit, so that this step times out first, with a message that names the model.
 const TIMEOUT_MARGIN: Duration = Duration::from_secs(2);
 
 /// Runs `ai` and `claude-code` steps.
@@ -146,7 +146,7 @@ async fn connect(ai: &AiJob<'_>, pool: ModelPool) -> Result<Box<dyn Model>, Step
 fn may_skip(job: &Job, error: &AiError) -> bool {
     match error {
         AiError::NoKey => job.may_skip_without_key(),
-        // A provider that is named should have a key, except where GitHub withholds it from a fork.
+        // A vendor that the step names should have a key, unless GitHub withholds it from a fork.
         AiError::MissingKey(_) => job.run_skips_without_key(),
         _ => false,
     }

@@ -112,7 +112,7 @@ async fn transform(job: &Job, text: &str, parsed: Value) -> Result<Option<Value>
     })
 }
 
-/// Lets JavaScript read the fields of other steps' outputs that are JSON text, as it can those of `output`.
+/// Where another step's output is a string of JSON, lets JavaScript read its fields, as it can for `output`.
 fn with_parsed_outputs(context: Context) -> Context {
     struct ParsedOutputs(Arc<dyn Object>);
     impl Object for ParsedOutputs {

@@ -35,7 +35,7 @@ impl GithubProvider {
     }
 
     /// Carries out `op` with `values`. `source` is the template or script that produced them: labels and
-    /// mentions that it spells out are trusted.
+    /// mentions that appear in it literally are trusted, and others are sanitised.
     pub(crate) async fn perform(
         &self,
         job: &Job,
@@ -99,7 +99,7 @@ fn labels_of(job: &Job, values: &[String], source: &str) -> Vec<String> {
     labels
 }
 
-/// Splits lists and lines into labels. A label loses its special characters unless `source` spells it out.
+/// Splits lists and lines into labels. One keeps its special characters only if `source` has it literally.
 fn clean_labels(values: &[String], source: &str) -> Vec<String> {
     let split = |value: &str| match serde_json::from_str::<Value>(value) {
         Ok(Value::Array(items)) => items.iter().filter_map(scalar).collect(),
@@ -133,8 +133,8 @@ fn scalar(value: &Value) -> Option<String> {
     value.as_str().map(String::from).or_else(|| value.as_number().map(ToString::to_string))
 }
 
-/// Makes safe Markdown of a comment. A mention notifies someone only if `template` spells it out, or if it is
-/// the author's and `template` has a mention such as `@{{ pr.author }}`.
+/// Makes safe Markdown of a comment. An @mention notifies someone only if `template` has it literally, or if
+/// it names the author and `template` has a mention such as `@{{ pr.author }}`.
 fn comment(rendered: &str, template: &str, author: &str) -> String {
     let safe = markdown::prose(rendered.trim());
     if safe.len() > MAX_NOTE_BYTES {

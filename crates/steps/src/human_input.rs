@@ -1,4 +1,4 @@
-//! The `human-input` step: takes an answer from `--message`, a respondent, or the step's default.
+//! The `human-input` step: takes an answer from `--message`, from a person, or from the step's default.
 
 use std::io;
 use std::time::Duration;
@@ -41,7 +41,7 @@ pub trait Respondent: Send + Sync {
     async fn answer(&self, inquiry: &Inquiry) -> io::Result<String>;
 }
 
-/// Runs `human-input` steps. Without a respondent, as by default, they take their `default`.
+/// Runs `human-input` steps. By default it has no [`Respondent`] to ask, so the steps take their `default`.
 #[derive(Default)]
 pub struct HumanInput(Option<Box<dyn Respondent>>);
 

@@ -111,7 +111,7 @@ impl LinterRun<'_> {
     }
 }
 
-/// Tells the user about the findings that the filter removed, or could not judge.
+/// Tells the user how many findings `findings.filter` left out, or kept because it could not judge them.
 fn log_left_out(job: &Job, selection: &SelectedFindings, unreadable: Option<&str>) {
     if selection.undecided > 0 {
         let cause =

@@ -51,7 +51,7 @@ async fn call(job: &Job, McpStep { endpoint, call }: &McpStep) -> Result<Value, 
     };
     let result = McpClient::new(endpoint, limit, job).await?.call(&call.method, args, job).await?;
     let step = job.step();
-    // A reviewer's findings are unwrapped from their text block, or the review would look clean.
+    // A reviewer's findings are JSON inside a text block. Left there, the review would look clean.
     let is_plain_review =
         step.role == Role::Reviewer && step.transform.is_none() && step.transform_js.is_none();
     Ok(if is_plain_review { first_text(result) } else { result })

@@ -24,7 +24,7 @@ impl Provider for MemoryProvider {
             MemoryOperation::Append => {
                 let value = value(job, step).await?;
                 memory.append(key, value.clone(), namespace);
-                // An item returns only its value, as a copy of the list for each would take quadratic memory.
+                // A `forEach` item returns only its value, as a list copy for each takes quadratic memory.
                 if job.item().is_some() { Some(value) } else { memory.get(key, namespace) }
             }
             MemoryOperation::Increment => {

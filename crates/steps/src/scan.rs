@@ -96,7 +96,8 @@ fn scan_files<'a>(
                 Err(error) if is_source_name(&file.path) => {
                     unscanned.push(format!("{} ({error})", file.path))
                 }
-                // This is no gap: a diff file lacks its images, and a video may be too large to read.
+                // Other files are not reported as unscanned: a diff file lacks its images, and a video may be
+                // too large to read.
                 Err(_) => {}
             }
             continue;

@@ -231,8 +231,8 @@ struct GithubCall {
     values: Value,
 }
 
-/// Parses a function's arguments, given as `f({main: …, …})` or as `f("…", {…})`, where the string is the
-/// option `main`.
+/// Parses the arguments of a script's call as named options. A leading string, as in `f("…", {…})`, becomes
+/// the option that `main` names.
 fn options<T: DeserializeOwned>(main: &str, arguments: &[Value]) -> Result<T, StepError> {
     let mut fields = arguments.iter().find_map(Value::as_object).cloned().unwrap_or_default();
     if let Some(value) = arguments.first().filter(|value| value.is_string()) {

@@ -10,7 +10,8 @@ use visor_expr::Data;
 use visor_findings::Extracted;
 use visor_tools::shell;
 
-/// Returns the JSON in `text`, or else an object for a flag such as `error: true` in it, or else the text.
+/// Returns the JSON in `text`. Without any, text with `error: true` or `error: false` in it becomes `{error,
+/// content}`, and other text stays a string.
 pub(crate) fn value_of(text: &str) -> Value {
     if let Some(json) = json_in(text) {
         return json;

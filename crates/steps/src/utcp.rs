@@ -1,4 +1,4 @@
-//! The `utcp` step: calls one tool of a UTCP manual.
+//! The `utcp` step: calls one tool from a "manual", the Universal Tool Calling Protocol's list of tools.
 
 use std::time::Duration;
 

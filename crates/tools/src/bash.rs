@@ -42,7 +42,7 @@ enum BashRefusal {
     SecretFile { command: String, word: String },
 }
 
-/// Makes the tool. Its default commands may read the project and `folders`, whose links must be resolved.
+/// Makes the tool. The commands allowed by default may read the project and `folders`, given as real paths.
 pub async fn tool(job: &Job, config: &BashConfig, folders: &[PathBuf]) -> Result<CallableTool, StepError> {
     let (dir, env) =
         shell::dir_and_env(job, "bashConfig.workingDirectory", config.working_directory.as_deref()).await?;

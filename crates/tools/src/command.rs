@@ -1,4 +1,4 @@
-//! The `command` tool, which runs a shell command. The shell receives its arguments as data, never as code.
+//! The `command` tool, which runs a shell command. The tool's arguments reach the shell as data, not as code.
 
 use std::sync::Arc;
 use std::time::Duration;

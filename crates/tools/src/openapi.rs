@@ -82,7 +82,7 @@ fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
     GlobSet::new(patterns.map(glob).collect::<Result<Vec<_>, _>>()?)
 }
 
-/// Returns the credentials for the first alternative in `requirements` that the configuration meets.
+/// Returns the credentials for the first of an operation's ways to sign in that the user has configured.
 fn credentials(api: &ApiTool, root: &Value, requirements: &Value, env: &Environment) -> Vec<WebCredential> {
     let schemes = root.get("securityDefinitions").unwrap_or(&root["components"]["securitySchemes"]);
     let credential = |name: &str| {

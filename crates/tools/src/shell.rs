@@ -18,7 +18,7 @@ pub struct ShellCommand<'a> {
     pub exec: &'a str,
     pub stdin: Option<&'a str>,
     pub dir: Option<&'a str>,
-    /// Variables that are added to the step's.
+    /// Environment variables that are added to the step's.
     pub env: Environment,
     /// A time limit for this command alone. The step's own limit applies as well.
     pub timeout: Option<Duration>,
@@ -55,8 +55,8 @@ pub async fn rendered_dir_and_env(
     dir_and_env(job, KEY, Some(&job.render(KEY, liquid, context).await?)).await
 }
 
-/// Returns the directory and the environment in which the step's programs run. `asked` is another directory,
-/// which the configuration gives under `key`.
+/// Returns the directory and the environment in which the step's programs run. `asked` overrides the
+/// directory, and `key` is the configuration key that it came from, for the error message.
 pub async fn dir_and_env(
     job: &Job,
     key: &str,
@@ -102,7 +102,7 @@ pub async fn run(job: &Job, shell: Process, time_limit: Duration) -> Result<Exit
 }
 
 impl Exit {
-    /// Decodes the output of a process that exited. Any other ending fails, with a rule id in `family`.
+    /// Decodes the output of a process that exited. Otherwise fails with a rule id like `<family>/timeout`.
     pub fn of(output: ProcessOutput, family: &str, time_limit: Duration) -> Result<Self, StepError> {
         let problem = match output.ending {
             ProcessEnding::Exited(code) => {

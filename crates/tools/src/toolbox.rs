@@ -7,7 +7,7 @@ use visor_engine::{Job, LogLevel, StepError, schema};
 
 /// The rule id under which a failed tool call is reported.
 pub(crate) const RULE: &str = "tool/execution_error";
-/// The longest tool name that every model provider accepts.
+/// The longest tool name that every model vendor accepts.
 const MAX_NAME_CHARS: usize = 64;
 
 pub type Arguments = Map<String, Value>;
@@ -65,7 +65,7 @@ impl CallableTool {
     }
 }
 
-/// The tools of one step, under names that every model provider accepts.
+/// The tools of one step, under names that every model vendor accepts.
 #[derive(Default)]
 pub struct Toolbox(IndexMap<String, CallableTool>);
 
@@ -93,7 +93,7 @@ impl Toolbox {
     }
 }
 
-/// Returns `name` with only the characters, and at most the length, that every model provider accepts.
+/// Returns `name` with only the characters, and at most the length, that every model vendor accepts.
 fn portable_name(name: &str) -> String {
     let prefix = if name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') { "" } else { "_" };
     let rest = name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' });

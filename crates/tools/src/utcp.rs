@@ -1,5 +1,5 @@
-//! The tools that a UTCP manual describes. Each has a "call template", which says how to call it: over HTTP
-//! or as a shell command.
+//! Tools of the Universal Tool Calling Protocol (UTCP). A document called a "manual" lists them, each with a
+//! "call template" that says how to call it: over HTTP or as a shell command.
 
 mod cli;
 mod http;
@@ -22,7 +22,8 @@ const RULE: &str = "utcp/execution_error";
 /// How long one call may take, unless the step sets a limit.
 pub const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
 
-/// Calls the manual's tool `method`. Either name may be prefixed with the manual's name and a dot.
+/// Calls the UTCP tool named `method`. Either `method` or the tool's own name may have an extra prefix, as in
+/// `my_api.search`.
 pub async fn call(
     web: &Web,
     source: &UtcpSource,
@@ -43,10 +44,10 @@ pub async fn call(
     tool.handler.call(args, job).await
 }
 
-/// Returns the tools of the manual, or of the OpenAPI document, that `source` leads to.
+/// Returns the tools that `source` leads to, from a UTCP tool list ("manual") or an OpenAPI document.
 pub(crate) async fn tools(web: &Web, source: &UtcpSource, job: &Job) -> Result<Vec<CallableTool>, StepError> {
     let given = web.resource(&source.manual, job).await.map_err(unreadable)?;
-    // The document may be a call template that points to the manual. A remote one is not trusted to do that.
+    // The document may only say how to fetch the list of tools. A remote one is not trusted to do that.
     let is_pointer = given.url.is_none() && given.json.get("call_template_type").is_some();
     let pointer = if is_pointer { &*given.json } else { &Value::Null };
     let mut variables = ManualVariables::new(source, pointer["name"].as_str(), job.env());
@@ -59,7 +60,7 @@ pub(crate) async fn tools(web: &Web, source: &UtcpSource, job: &Job) -> Result<V
         let mut protocols = pointer["allowed_communication_protocols"].as_array().into_iter().flatten();
         may_run_programs =
             protocols.any(|name| name == "cli") || source.plugins.iter().flatten().any(|name| name == "cli");
-        // A remote manual could otherwise send the environment's secrets to its own server.
+        // A remote tool list gets no fallback to the environment, or it could send secrets to its server.
         variables.fallback = Environment::default();
     }
     let no_tools = || failed("`manual`: it has neither UTCP's `tools` nor OpenAPI's `paths`");
@@ -67,7 +68,7 @@ pub(crate) async fn tools(web: &Web, source: &UtcpSource, job: &Job) -> Result<V
     entries.iter().map(|entry| tool(entry, variables.clone(), may_run_programs)).collect()
 }
 
-/// Fetches the manual in the way that the call template `pointer` describes.
+/// Fetches the list of tools as `pointer` describes: by HTTP, from a file or inline text, or from a command.
 async fn fetch_manual(
     web: &Web,
     pointer: &Value,
@@ -187,7 +188,7 @@ fn drop_nulls(schema: &mut Value) {
     }
 }
 
-/// The values for the `${NAME}` references in a call template.
+/// The values for the `${NAME}` references in the description of how to call a UTCP tool.
 #[derive(Clone)]
 struct ManualVariables {
     /// The configuration's `variables`, and environment variables that start with the manual's name.

@@ -165,7 +165,7 @@ type Slot<V> = Arc<tokio::sync::Mutex<Option<(V, Instant, Duration)>>>;
 struct ExpiringCache<V>(Mutex<HashMap<String, Slot<V>>>);
 
 impl<V: Clone> ExpiringCache<V> {
-    /// Returns the value of `key` if it is fresh and usable, or else gets it and its lifetime from `fetch`.
+    /// Returns the cached value if it is fresh and usable, or else caches what `fetch` returns.
     async fn get(
         &self,
         key: String,

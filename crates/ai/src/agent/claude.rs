@@ -14,7 +14,8 @@ use crate::{ModelFailure, Usage};
 
 /// The tools that `claude` may use without permission, but only inside its working directory.
 const READING_TOOLS: [&str; 3] = ["Read", "Grep", "Glob"];
-/// The code may be a stranger's, so none of its settings, hooks, instructions or servers are loaded.
+/// Flags that keep `claude` from loading the checkout's settings, hooks, instructions and MCP servers,
+/// because the code may be a stranger's.
 const FIXED_FLAGS: [&str; 8] = [
     "--print",
     "--output-format=stream-json",

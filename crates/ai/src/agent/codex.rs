@@ -20,7 +20,7 @@ const NEVER_ASK: [&str; 2] = ["--config", "approval_policy=\"never\""];
 pub(super) fn process(agent: &AgentModel, system: &str, prompt: &str, scratch: &Path) -> Process {
     let message = format!("{system}\n\nThe repository is in {}.\n{prompt}", agent.dir.display());
     let read_only: &str = Sandbox::ReadOnly.into();
-    // The user's variable is passed on unchecked, since `codex` may gain modes that we do not know.
+    // `VISOR_CODEX_SANDBOX` is passed on unchecked, since `codex` may gain modes that we do not know.
     let usual_sandbox = agent.env.non_empty("VISOR_CODEX_SANDBOX").unwrap_or(read_only);
     let sandbox = agent.settings.codex_sandbox.map_or(usual_sandbox, |sandbox| sandbox.into());
     let usual_command = agent.env.non_empty("VISOR_CODEX_PATH").unwrap_or(agent.program.command());

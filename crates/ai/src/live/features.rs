@@ -13,7 +13,7 @@ pub(crate) struct OptionalFeatures {
 impl OptionalFeatures {
     pub const ALL: Self = Self { native_schema: true, tools: true, hints: true };
 
-    /// Switches off the feature that the error `cause` mentions, and returns its name.
+    /// Switches off the feature that the server's error mentions, and returns the feature's name.
     pub fn drop_refused(&mut self, cause: &ModelFailure) -> Option<&'static str> {
         let ModelFailure::Status { status: 400 | 422, message } = cause else { return None };
         let message = message.to_lowercase();

@@ -185,7 +185,7 @@ impl EndpointResolver<'_> {
             None => parse_url(provider.into(), profile.default_url)?,
         };
         if provider == Vendor::Anthropic && base_url.path() == "/" {
-            // Anthropic's own tools read ANTHROPIC_BASE_URL without the version.
+            // Anthropic's own tools expect ANTHROPIC_BASE_URL without `/v1`, so users set it that way.
             base_url.set_path("/v1");
         }
         Ok(base_url)
@@ -207,7 +207,7 @@ impl EndpointResolver<'_> {
         }
     }
 
-    /// Reads the settings or the environment. AWS profiles and the metadata service are not used.
+    /// Reads the AWS keys from `entry`, or else the environment; never from profiles or the metadata service.
     fn aws_keys(&self, entry: &FallbackModel) -> Option<AwsKeys> {
         let from_env = |name| self.env.non_empty(name);
         let (id, secret, session_token) = match (&entry.access_key_id, &entry.secret_access_key) {
@@ -236,7 +236,6 @@ impl EndpointResolver<'_> {
     }
 }
 
-/// Returns an entry that names only a vendor and a model.
 fn entry(provider: Vendor, model: Option<&str>) -> FallbackModel {
     FallbackModel { provider: provider.to_string(), model: model.map(str::to_owned), ..Default::default() }
 }

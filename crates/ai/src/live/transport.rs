@@ -1,4 +1,4 @@
-//! One HTTP exchange with a provider, and what its errors mean.
+//! One HTTP exchange with a model's vendor, and what its errors mean.
 
 use std::error::Error;
 use std::time::Duration;

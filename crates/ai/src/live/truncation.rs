@@ -1,10 +1,10 @@
 //! Notices a server that cut a request to its context size without saying so, as some local ones do.
 
-/// No model has a smaller context window, so a lower token count means that the server does not count.
+/// The smallest context window of any model, in tokens. A lower count is not taken as a sign of truncation.
 const SMALLEST_CONTEXT: u64 = 1000;
 /// A truncated request has as many tokens as the context window, give or take this many.
 const FRAMING_TOKENS: u64 = 8;
-/// Code and prose take three to four bytes a token.
+/// More bytes per counted token than this suggests truncation, as code and prose take three to four.
 const SUSPICIOUS_BYTES_PER_TOKEN: u64 = 5;
 
 /// Returns the fewest tokens that a request can have, as a tokenizer spends at least one on each word. A

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use super::{has_type, resolve};
 
-/// Drops nulls that stand for absent fields, reads quoted numbers, and respells the members of an `enum`.
+/// Corrects `value` to suit `schema`: drops nulls that stand for absent fields, turns quoted numbers into
+/// numbers, and gives `enum` values the schema's spelling.
 pub(super) fn fit(value: &mut Value, schema: &Value, root: &Value) {
     let schema = resolve(schema, root);
     match value {

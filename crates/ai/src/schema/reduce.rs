@@ -1,4 +1,4 @@
-//! Cuts a schema down to what a provider's structured output takes.
+//! Cuts a JSON Schema down to the subset that a vendor's structured-output feature accepts.
 //!
 //! Only the shape is kept. Bounds and patterns reach the model in the prompt, and are checked locally.
 
@@ -9,11 +9,11 @@ use super::{has_type, resolve};
 /// OpenAI's limit on nesting. It also stops the reduction of a recursive schema.
 const MAX_DEPTH: usize = 10;
 const MAX_NODES: usize = 2000;
-/// Keywords that shape a value in ways that not every provider can express.
+/// The JSON Schema keywords that affect a value's shape, but that not every vendor supports.
 const INEXPRESSIBLE: &[&str] =
     &["$ref", "allOf", "not", "if", "patternProperties", "prefixItems", "dependencies", "dependentSchemas"];
 
-/// A provider's subset of JSON Schema.
+/// The subset of JSON Schema that a vendor accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Dialect {
     /// Every property is required, so optional ones become nullable.

@@ -150,7 +150,7 @@ impl RepositoryTools {
         let texts = paths.into_iter().filter_map(|path| Some((path, self.text(path).ok()?)));
         let lines =
             texts.filter(|(_, text)| !matches(&matcher, text, 1).is_empty()).flat_map(|(path, text)| {
-                // The redacted text is searched again, or a model could guess a secret piece by piece.
+                // Only matches in the redacted text count, or a model could guess a secret piece by piece.
                 let found = matches(&matcher, &self.redactor.redact(&text), per_file + 1);
                 found.into_iter().enumerate().map(move |(index, (number, line))| {
                     if index < per_file {
@@ -213,7 +213,7 @@ impl RepositoryTools {
 
     fn text(&self, path: &str) -> Result<String, LookupError> {
         let paths = self.paths()?;
-        // A link that is listed may lead to a file that is not, such as an ignored `.env`.
+        // A symbolic link may lead to a file that the model must not read, such as an ignored `.env`.
         if !paths.contains(path) || !self.files.real_path(path).is_ok_and(|real| paths.contains(&real)) {
             return Err(LookupError::NoSuchFile(path.to_owned()));
         }

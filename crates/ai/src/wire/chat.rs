@@ -74,7 +74,7 @@ fn decode(body: &Value) -> Result<WireReply, ModelFailure> {
     })
 }
 
-/// Local servers leave a model's reasoning at the start of its answer.
+/// Removes the `<think>` block of reasoning that local servers leave at the start of an answer.
 fn without_reasoning(text: &str) -> &str {
     let answer = text.trim_start().strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
     answer.map_or(text, |(_, answer)| answer)

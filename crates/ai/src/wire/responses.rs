@@ -22,7 +22,7 @@ pub(super) const FORMAT: WireFormat = WireFormat {
 };
 
 fn encode(request: &WireRequest) -> Value {
-    // By default OpenAI would keep the user's code for 30 days.
+    // Without `store: false`, OpenAI would keep the user's code for 30 days.
     let mut body = json!({ "model": request.model, "store": false, "instructions": request.system });
     if request.hints {
         body["include"] = json!(["reasoning.encrypted_content"]);

@@ -14,15 +14,15 @@ use super::replacement;
 /// its place after the change.
 pub(crate) struct QuotedFile {
     new: SearchableLines,
-    /// The known lines of the new file, with their spacing.
+    /// The file's lines after the change, by number and with their white space, as far as they are known.
     lines: BTreeMap<u32, String>,
-    /// The patch's lines without the removed ones, without the added ones, and with both.
+    /// Three views of the patch: its new side, its old side, and all of its lines.
     patch_new: SearchableLines,
     patch_old: SearchableLines,
     patch: SearchableLines,
     changed_lines: HashSet<u32>,
     masked_lines: HashSet<u32>,
-    /// True if the file's text or patch could be read. Otherwise no line can be ruled out.
+    /// True if the file's text or patch could be read. Otherwise any line number has to be taken as valid.
     is_read: bool,
 }
 
@@ -106,8 +106,8 @@ impl QuotedFile {
         true
     }
 
-    /// Removes the finding's replacement unless it replaces whole lines that exist. It is also removed if it
-    /// would overwrite a secret with a mask.
+    /// Removes the finding's suggested replacement unless it can be made to replace whole lines that exist.
+    /// It is also removed if it would overwrite a secret with the placeholder that hid it from the model.
     pub fn check_extent(&self, finding: &mut Finding) {
         let lines = finding.line..=finding.last_line();
         if self.lacks_line(finding.last_line()) {
@@ -127,7 +127,7 @@ impl QuotedFile {
     }
 }
 
-/// Returns the lines of a patch with their numbers in the new file, or in the old one if it `is_removed`.
+/// Returns a patch's lines with their numbers in the new file, or in the old one if the file was deleted.
 fn numbered_lines(file: &ChangedFile, is_removed: bool, last_line: u32) -> Vec<(LineKind, (u32, &str))> {
     let mut lines = Vec::new();
     for hunk in file.hunks() {

@@ -48,7 +48,7 @@ impl Quote {
         let bare: Vec<_> =
             bare.iter().map(|line| line.trim_end().trim_end_matches("...").trim_end_matches('…')).collect();
 
-        // The code may have a comment of its own, so each line is cut at its last remark, then its first.
+        // The model's remark may follow a real comment, so try cutting lines at the last, then at the first.
         let until = |line: &'_ str, remark: Option<regex::Match>| remark.map_or(line.len(), |it| it.start());
         let before_last = bare.iter().map(|line| &line[..until(line, REMARK.find_iter(line).last())]);
         let before_first = bare.iter().map(|line| &line[..until(line, REMARK.find(line))]);

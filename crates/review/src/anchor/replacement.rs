@@ -61,7 +61,7 @@ fn indented(old: &str, evidence: &str, new: &str) -> Option<String> {
         let with_margin = |line: &str| [if line.trim().is_empty() { "" } else { margin }, line].concat();
         Some(new.split_inclusive('\n').map(with_margin).collect())
     } else {
-        // The later lines are taken to be indented already only if those of the quote are.
+        // Trust that the later lines are indented already only if the quote kept the file's indentation.
         (evidence.trim().contains('\n') && old.contains(evidence.trim())).then(|| format!("{margin}{new}"))
     }
 }

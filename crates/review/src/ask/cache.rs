@@ -15,7 +15,7 @@ use visor_host::Redactor;
 
 use crate::blocking;
 
-/// The name of the folder. It has a version, which must change if the format of the entries does.
+/// The name of the cache's folder. The version in it must change whenever the format of the entries does.
 const FOLDER: &str = "reviews-v1";
 const MAX_BYTES: u64 = 64 << 20;
 /// The disk space that even the smallest file takes.
@@ -36,7 +36,6 @@ pub(crate) struct CachedToolCall {
     pub digest: String,
 }
 
-/// One step's access to the cache.
 pub struct StepCache {
     pub replies: Arc<ReplyCache>,
     /// The step's full name, and the index of its item if it has one. Steps do not share replies.
@@ -65,7 +64,7 @@ impl StepCache {
 /// The folder of cached replies, as one run uses it. If it cannot be read or written, reviews only cost more.
 pub struct ReplyCache {
     folder: PathBuf,
-    /// The keys that this run has looked up. One that comes again is from a loop, which wants a new answer.
+    /// The keys that this run has looked up. A repeated one comes from a loop, and so skips the cache.
     requested: Mutex<HashSet<String>>,
 }
 
@@ -77,7 +76,7 @@ impl ReplyCache {
 
     fn read(&self, key: &str) -> Option<CachedReply> {
         let file = File::open(self.folder.join(key)).ok()?;
-        // Pruning removes the oldest files first, so this keeps an entry that is still in use.
+        // Mark the entry as recently used, because pruning removes the oldest files first.
         _ = file.set_modified(SystemTime::now());
         serde_json::from_reader(io::BufReader::new(file)).ok()
     }

@@ -12,7 +12,7 @@ use visor_ai::{
 use super::cache::{CachedReply, CachedToolCall, StepCache, digest};
 use crate::prompt::context::without_date;
 
-/// The most bytes that a wire format adds to a request.
+/// The most bytes that the JSON of a vendor's API adds to a request.
 const WIRE_FORMAT_BYTES: usize = 1000;
 
 /// A model together with one step's options and cache.
@@ -39,7 +39,7 @@ pub struct ClientLog {
 
 impl ModelClient<'_> {
     /// Adds `context` and `message` to `conversation`, and returns the model's answer. `options` are the
-    /// step's own, except for a question of ours that has another schema.
+    /// step's own, except when Visor asks a question with another schema, such as to verify findings.
     pub async fn ask(
         &self,
         options: &AskOptions<'_>,
@@ -69,7 +69,7 @@ impl ModelClient<'_> {
         WIRE_FORMAT_BYTES + schema + self.tool_specs().len() + self.options.follow_up.map_or(0, sent_size)
     }
 
-    /// Returns a hash of the models that may answer. A review builds only on one with the same hash.
+    /// Returns a hash of the models that may answer. An incremental review needs the last one's to match.
     pub fn reviewer_id(&self) -> String {
         digest(&[&self.model.identity()])[..16].to_owned()
     }

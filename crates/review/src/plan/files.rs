@@ -11,7 +11,8 @@ use super::skip::SkipRules;
 use crate::ReviewTask;
 use crate::prompt::{diff, escape_code};
 
-/// Each file may show enclosing code of half the size of its patch, plus an equal share of this many bytes.
+/// The bytes for showing the code around hunks, such as the enclosing function, shared equally among the
+/// files. Each file also gets half the size of its own patch.
 const SHARED_ENCLOSING_BYTES: usize = 16_000;
 /// The largest share of `SHARED_ENCLOSING_BYTES` for one file.
 const FILE_ENCLOSING_BYTES: usize = 2_000;

@@ -6,10 +6,10 @@ use visor_ai::{fitting_start, sent_size};
 const SUMMARY_ENTRY_BYTES: usize = 140;
 /// With less room than this, a request could show nothing useful.
 const LEAST_ROOM: usize = 400;
-/// The bytes that a built-in step needs besides the change. At least this much is assumed for every step, so
-/// that all steps divide a change alike and share cached prompts.
+/// The bytes that a built-in step's request needs besides the change. At least this much is assumed for every
+/// step, so that all steps split a change in the same places and share the vendor's prompt cache.
 const USUAL_OVERHEAD: usize = 10_000;
-/// Folders that say what kind of file is in them, not what it is about.
+/// Folder names that say what kind of file is inside, not its topic. Grouping related files ignores them.
 const KIND_FOLDERS: [&str; 9] =
     ["src", "lib", "include", "main", "test", "tests", "__tests__", "spec", "specs"];
 
@@ -24,7 +24,7 @@ pub(crate) struct DiffPiece {
     topic: (String, String),
 }
 
-/// The pieces that one request shows.
+/// The pieces of the diff that one request shows.
 pub(crate) struct RequestPart {
     pub pieces: Vec<DiffPiece>,
     /// The most bytes that the request's whole `<context>` may take.
@@ -40,7 +40,6 @@ impl DiffPiece {
         Self { file: None, heading, body, topic: Default::default() }
     }
 
-    /// Returns the bytes that the piece takes in a request.
     pub fn size(&self) -> usize {
         self.frame() + sent_size(&self.body)
     }
@@ -81,7 +80,7 @@ pub(crate) fn context_room(limit: usize, overhead: usize) -> Option<usize> {
     Some(limit.checked_sub(overhead)? / 5 * 4).filter(|&room| room >= 3 * LEAST_ROOM)
 }
 
-/// Packs `pieces` into parts whose contexts take at most `room` bytes, of which `frame` go to other text.
+/// Packs `pieces` into one part per request. A context has `room` bytes, and other text takes `frame`.
 pub(crate) fn pack(mut pieces: Vec<DiffPiece>, room: usize, frame: usize) -> Vec<RequestPart> {
     pieces.sort_by(|a, b| a.topic.cmp(&b.topic));
     let free = room.saturating_sub(frame).max(LEAST_ROOM);
@@ -93,7 +92,7 @@ pub(crate) fn pack(mut pieces: Vec<DiffPiece>, room: usize, frame: usize) -> Vec
         let group: Vec<_> = [first].into_iter().chain(related).flat_map(|piece| piece.cut(free)).collect();
         let group_size: usize = group.iter().map(DiffPiece::size).sum();
         for (index, piece) in group.into_iter().enumerate() {
-            // A group that fits in one part starts a new part rather than being divided.
+            // Related files that would fit in one part start a new part rather than being separated.
             let needed = if index == 0 && group_size <= free { group_size } else { piece.size() };
             if used > 0 && used + needed > free {
                 parts.push(RequestPart { pieces: Vec::new(), room });

@@ -2,7 +2,7 @@
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
-/// As in `.gitignore`, a bare name matches at any depth, and a directory covers its contents.
+/// A set of globs. As in `.gitignore`, a bare name matches at any depth, and a directory covers its contents.
 pub struct PathSet {
     listed: GlobSet,
     /// The patterns that start with `!`, which take paths out of the set.

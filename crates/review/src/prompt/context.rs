@@ -67,7 +67,7 @@ pub(crate) struct ShownPart<'a> {
     pub text: String,
     /// The repository's guidance for these files. It is redacted and escaped.
     pub guidance: String,
-    /// The most bytes for the description, and again for the comments.
+    /// The size limit in bytes for the description. The comments together have the same limit.
     pub prose_room: usize,
 }
 
@@ -117,9 +117,9 @@ impl PromptSubject {
     }
 
     fn write_change(&self, prompt: &mut PromptWriter, part: &ShownPart, redactor: &Redactor) {
-        // A part must not state the size of the whole change, or an edit to any file would invalidate the
-        // cached replies for all parts. The title and description of a local change are made up, and state
-        // just that.
+        // A request for part of the change must not state the size of the whole, or an edit to any file would
+        // invalidate the cached replies for all parts. The title and description of a local change are
+        // generated and state that size, so they are left out too.
         let is_partial = (1..self.change.files.len()).contains(&part.files.len());
         let shows_prose = !is_partial || self.number.is_some();
         prompt.section("metadata", |prompt| {
@@ -127,7 +127,7 @@ impl PromptSubject {
                 self.write_heading(prompt);
             }
             prompt.field("base_branch", &self.base_branch);
-            // Existing prompts call the branch with the change `target_branch`.
+            // Despite its name, `target_branch` is the branch with the change, as existing prompts expect.
             prompt.field("target_branch", &self.head_branch);
             if !is_partial {
                 prompt.field("total_additions", self.additions);

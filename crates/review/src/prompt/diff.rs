@@ -9,7 +9,6 @@ use super::enclosing;
 pub(crate) const LEGEND: &str = "Each line starts with its number in the new file, then + if it was added. \
     A removed line has - and no number. The numbers and signs are not part of the code.";
 
-/// Returns the line that introduces a file's diff.
 pub(crate) fn heading(file: &ChangedFile) -> String {
     let origin = file.old_path.as_deref().map(|old| format!(" from {}", one_line(old))).unwrap_or_default();
     format!("=== {} ({}{origin})", one_line(&file.path), file.status.as_str())

@@ -51,8 +51,8 @@ impl<'a> AgentClient<'a> {
         Ok(agent)
     }
 
-    /// Returns the interface from the agent card below `url`, if it is on the same host. Otherwise returns
-    /// one for each protocol variant, to be tried in turn.
+    /// Returns how to reach the agent, as its self-description ("agent card") under `url` says. If that names
+    /// no address on the same host, returns `url` with each protocol variant, to be tried in turn.
     async fn interfaces_at(&self, url: &str) -> Result<Vec<AgentInterface>, WebError> {
         let listed = match self.card(&join_url(url, CARD_PATH)?).await {
             Ok(card) => wire::interface(&card),
@@ -68,8 +68,8 @@ impl<'a> AgentClient<'a> {
         })
     }
 
-    /// Fetches an agent card. The token is sent only if the host demands one, since the card may be hosted by
-    /// a third party.
+    /// Fetches the JSON in which an agent describes itself. The token is sent only if the host demands one,
+    /// since a third party may host that file.
     async fn card(&self, url: &str) -> Result<ApiDocument, WebError> {
         match self.web.document(WebRequest::new("GET", url)?, self.job).await {
             Err(error) if error.has_status(&[401, 403]) && self.credential.is_some() => {

@@ -23,7 +23,7 @@ pub(super) struct AgentInterface {
     pub(super) tenant: Option<String>,
 }
 
-/// Returns the first interface on an agent card that Visor supports.
+/// Returns the first URL and protocol variant in an agent's self-description that Visor supports.
 pub(super) fn interface(card: &ApiDocument) -> Option<AgentInterface> {
     let is_older = card.json.get("supported_interfaces").is_some();
     let current = with_keys(Value::clone(&card.json), camel_case);

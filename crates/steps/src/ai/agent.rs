@@ -27,7 +27,6 @@ fn is_claude_step(ai: &AiJob) -> bool {
     matches!(ai.job.step().kind, StepKind::ClaudeCode(_))
 }
 
-/// Returns the model that runs `program` for the step.
 pub(super) async fn model(
     ai: &AiJob<'_>,
     program: AgentProgram,
@@ -39,7 +38,7 @@ pub(super) async fn model(
     }
     let (dir, env) = job.program_setting().await?;
     let mut env = env.without(|name| GIT_LOCATION_VARIABLES.contains(&name));
-    // The key is passed on only if the step names its provider, or it could reach the wrong vendor.
+    // The key is passed on only if the step says which vendor it is for, or it could reach the wrong one.
     if let Some(key) = &choice.api_key
         && (is_claude_step(ai) || choice.provider.is_some())
     {
@@ -111,7 +110,7 @@ fn missing_program<'a>(endpoint: &'a McpEndpoint, dir: &Path, env: &Environment)
     seen.find_program(env.expand(command), &dir).is_none().then_some(command)
 }
 
-/// Returns those of the step's keys that grant tools which only Visor's own tool loop can run.
+/// Returns the step's settings that grant tools which only Visor can run, and not `claude` or `codex`.
 fn visors_own_tools(step: &AiStep) -> Vec<String> {
     let keys = [
         ("ai.allowEdit", step.ai.allow_edit.is_some()),

@@ -1,4 +1,4 @@
-//! Gets a step's result from its model: by a planned review, or else by a single question.
+//! Gets a step's result from its model: by a full review through `visor-review`, or by a single question.
 
 use std::sync::Arc;
 

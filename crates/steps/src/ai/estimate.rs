@@ -81,7 +81,7 @@ fn context_sizes(
     }
     let mut planned = plan(&task);
     if let Err(PlanningError::NoRoomForChange { .. }) = planned {
-        // The overhead is only a guess, so the real run may well have room.
+        // The overhead is only a guess, so the real run may have room. Estimate one unsplit request.
         task.settings.split = false;
         planned = plan(&task);
     }

@@ -11,7 +11,7 @@ use visor_review::{EarlierFindings, ModelClient, PreviousReview, ReviewTask};
 use super::settings::AiJob;
 
 impl AiJob<'_> {
-    /// Returns the role that the step gives the model, in its own words or by a `prompt_type`.
+    /// Returns the text that tells the model who it is: the step's `system_prompt`, or its `prompt_type`'s.
     pub fn role(&self) -> Option<&str> {
         let ai = &self.keys.ai;
         if let Some(own) = ai.system_prompt.as_deref().filter(|own| !own.trim().is_empty()) {
@@ -59,7 +59,7 @@ impl AiJob<'_> {
         Some(subject.whole_context(job.redactor()))
     }
 
-    /// Returns the step's review, as far as it is known without a model.
+    /// Returns the input for the step's review, without the parts that depend on which model is asked.
     pub async fn review_task(&self, instructions: String) -> ReviewTask {
         let job = self.job;
         let mut subject = prompt_subject(job.subject().await, job.trigger(), job.has_code_context());
@@ -78,7 +78,7 @@ impl AiJob<'_> {
         }
     }
 
-    /// Returns the step's review by `client`, which builds on what earlier runs found.
+    /// Returns the complete input for a review by `client`, including what earlier runs found.
     pub async fn review_task_for(
         &self,
         client: &ModelClient<'_>,
@@ -95,7 +95,7 @@ impl AiJob<'_> {
         task
     }
 
-    /// Returns the step's last review, if it is enough to review what has changed since.
+    /// Returns the step's last review, if this one may be limited to what has changed since then.
     fn previous_review(&self, client: &ModelClient) -> Option<PreviousReview> {
         let job = self.job;
         let needs_whole_change =

@@ -83,7 +83,7 @@ pub(super) fn model_failure(error: &AiError) -> Failure {
     Failure::new(FailureKind::Model, code, error.to_string())
 }
 
-/// Adds to `output` what the step's requests cost and what the model lacked. A failed step reports this too.
+/// Adds the requests' cost to `output`, and what made the review incomplete, even if the step failed.
 pub(super) fn add_client_log(ai: &AiJob, client: ModelClient, output: &mut StepOutput) {
     let job = ai.job;
     let log = client.log.into_inner();
@@ -120,7 +120,7 @@ pub(super) fn add_client_log(ai: &AiJob, client: ModelClient, output: &mut StepO
     if ai.reviews_change() && !job.has_code_context() {
         output.completeness.add(Shortfall::Unseen, NO_CODE_CONTEXT);
     }
-    // Only a review may say that a finding is fixed. Without this list, the engine would resolve them all.
+    // Only a review may call a finding fixed. With no list, the engine would resolve all earlier findings.
     output.resolved.get_or_insert_default();
 }
 

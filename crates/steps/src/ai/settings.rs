@@ -16,7 +16,7 @@ use visor_review::{DEFAULT_MAX_INPUT_TOKENS, normalize_findings};
 /// A job of an AI step, with the settings that apply to it.
 pub(super) struct AiJob<'a> {
     pub job: &'a Job,
-    /// The step's keys as they are written.
+    /// The step's configuration, before its Liquid is rendered.
     pub keys: &'a AiStep,
     pub choice: ModelChoice,
     pub schema: Option<AnswerSchema>,

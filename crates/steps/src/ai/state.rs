@@ -44,7 +44,7 @@ impl AiRunState {
         pool
     }
 
-    /// An item prefers the conversation about the same item.
+    /// Returns the conversation that `job` continues. A `forEach` item prefers the one about the same item.
     pub fn session_to_continue(&self, job: &Job) -> Option<SharedConversation> {
         let sessions = self.sessions.lock();
         job.step().session_sources().into_iter().find_map(|name| {
@@ -53,7 +53,7 @@ impl AiRunState {
         })
     }
 
-    /// A conversation holds the whole change, so it is kept only if another step may continue it.
+    /// Stores the conversation, but only if another step may continue it, since it holds the whole change.
     pub fn keep_session(&self, job: &Job, session: SharedConversation) {
         if job.step().shares_session(job.config()) {
             self.sessions.lock().insert((job.run_id(), job.step().name.clone(), job.item()), session);

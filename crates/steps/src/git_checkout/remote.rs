@@ -100,7 +100,7 @@ impl GitLogin {
         let user = Some(decoded(url.username())).filter(|user| !user.is_empty());
         let password =
             token.map(str::to_owned).or(url.password().map(decoded)).or(runs_token.map(str::to_owned));
-        // Only a URL with no host refuses these, and an HTTP one always has a host.
+        // These setters fail only for a URL with no host, and an HTTP URL always has one.
         let _ = (url.set_username(""), url.set_password(None));
         if user.is_none() && password.is_none() {
             return Ok(None);

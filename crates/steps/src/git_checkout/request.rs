@@ -147,7 +147,6 @@ impl<'a> CheckoutRequest<'a> {
         self.limit.saturating_sub(self.started.elapsed())
     }
 
-    /// Runs git in `dir`, and returns what it printed.
     async fn run(&self, dir: &Path, args: &[&str]) -> Result<String, CheckoutError> {
         let ran = self.git.at(dir).timeout(self.time_left()).run(args).await;
         ran.map_err(|GitError { command, cause }| match cause {

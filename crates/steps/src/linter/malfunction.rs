@@ -44,7 +44,7 @@ fn is_crash(line: &str) -> bool {
 
 /// True if `line` is an error about the linter itself, such as `cc1: fatal error: …` or `usage: …`.
 fn is_own_error(line: &str) -> bool {
-    // These errors are a finding after all, sum up the findings, or pass on the linter's exit code.
+    // Such lines only report a finding, count the findings, or pass on the linter's exit code.
     let about_findings = regex!(
         r"(?i)^\w+: [^:]+:[0-9]+:|\bexit|\bcommand failed|could not compile|too many warnings|[0-9] (?:\w+ )?(?:error|warning|issue|problem|violation)"
     );
@@ -76,11 +76,11 @@ fn is_other_format(line: &str) -> bool {
 }
 
 impl LinterRun<'_> {
-    /// Returns a message if the linter malfunctioned, so that `selection` is not its verdict on the change.
+    /// Returns a message if the linter malfunctioned, in which case its findings cannot be trusted.
     pub(super) fn malfunction(&self, selection: &SelectedFindings) -> Option<String> {
         let (stdout, stderr) = (without_escapes(&self.exit.stdout), without_escapes(&self.exit.stderr));
-        // Only with `gcc` is standard output searched for errors. In other formats it is a report that may
-        // quote anything.
+        // Standard output is searched for errors only in the `gcc` format. In other formats it is a report
+        // that may quote anything.
         let printed = if self.settings.format == LinterFormat::Gcc { &*stdout } else { "" };
         let lines: Vec<_> = printed.lines().chain(stderr.lines()).map(str::trim_end).collect();
         let code = self.linters_code(&lines);

@@ -1,4 +1,4 @@
-//! Reports credentials that are gone from the files, but remain in the branch's commits or in the index.
+//! Reports credentials that are gone from the files, but remain in the branch's commits or in git's index.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,7 +7,6 @@ use visor_findings::{Finding, LeakedSecret, Severity};
 
 use super::secrets::{Leak, leaks_in_file};
 
-/// How many digits of a commit's id a message shows.
 const SHORT_ID: usize = 7;
 
 /// Adds the credentials in `history` that are not among `findings` yet. Those found before an error are kept.

@@ -19,7 +19,6 @@ const MAX_NAME_BYTES: usize = 80;
 const FIREBASE_FILES: &[&str] =
     &["google-services.json", "GoogleService-Info.plist", "firebase_options.dart"];
 
-/// A credential that was found and should be reported.
 pub(super) struct Leak {
     /// `None` if the credential is in binary data.
     pub line: Option<u32>,

@@ -172,7 +172,7 @@ pub(super) fn source_in(expression: &str) -> Option<String> {
             let path = regex!(r"\[[0-9*]+\]").replace_all(token, ".*").replace("['", ".").replace("']", "");
             let untrusted =
                 is_untrusted(&path) || (calls.last() == Some(&"tojson") && holds_untrusted(&path));
-            // `a && b` yields `a` only when it is empty.
+            // `a && b` yields `a` only when it is empty, so an untrusted `a` cannot inject anything.
             let only_tested = after == "&&" || COMPARISONS.contains(&before) || COMPARISONS.contains(&after);
             if untrusted && !only_tested && open_predicates == 0 {
                 return Some(path);

@@ -41,7 +41,7 @@ pub(super) struct BashPolicy {
 }
 
 impl BashPolicy {
-    /// Checks one command. If it is allowed only by default, adds the options that keep it harmless.
+    /// Fails if the command may not run. To one that only the built-in list allows, adds safety options.
     pub(super) fn admit(&self, words: &mut Vec<String>) -> Result<(), BashRefusal> {
         let command = words.join(" ");
         if let Some(pattern) = self.config.deny.iter().find(|pattern| denies(pattern, words)) {
@@ -78,7 +78,7 @@ impl BashPolicy {
             words.splice(1..1, GIT_PRECAUTIONS.map(String::from));
         } else if words[0] == "grep" {
             if words[1..].iter().any(|word| makes_grep_recurse(word)) {
-                // These go last, because grep obeys the later of a matching `--include` and `--exclude`.
+                // The exclusions go last, because of `--include` and `--exclude` grep obeys the later one.
                 let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
                 let secret_files = dotenv_patterns(&self.folders);
                 words.splice(end..end, secret_files.iter().map(|name| format!("--exclude={name}")));

@@ -35,7 +35,7 @@ pub(super) enum ServerAddress {
 }
 
 impl ServerAddress {
-    /// Returns what error messages call the server.
+    /// Returns the server's name for error messages.
     fn label(&self) -> String {
         match self {
             Self::Program(program) => format!("the MCP server `{}`", program.command),

@@ -45,14 +45,14 @@ pub(super) enum ServerFault {
 }
 
 impl ServerFault {
-    /// Classifies an error in a stream of events that rmcp reads.
+    /// Classifies an error in a stream of server-sent events, as read by the MCP library, rmcp.
     pub(super) fn of_stream(error: &sse_stream::Error) -> Self {
         // The text is the only way to recognise the size error, because rmcp does not export its type.
         let is_too_large = error.to_string().contains("exceeded the maximum size");
         if is_too_large { Self::TooMuchOutput } else { Self::of_transport(error) }
     }
 
-    /// Classifies an error of rmcp's or reqwest's transport.
+    /// Classifies an HTTP error from the MCP library (rmcp) or the HTTP client (reqwest).
     pub(super) fn of_transport(error: &(dyn Error + 'static)) -> Self {
         match error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
             Some(StreamableHttpError::Client(inner)) => Self::of_transport(inner),

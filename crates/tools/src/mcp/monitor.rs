@@ -16,12 +16,12 @@ use crate::shell::tail;
 
 /// How long a server's process may take to exit after its streams have closed.
 const EXIT_DELAY: Duration = Duration::from_millis(500);
-/// The most consecutive lines that are not messages. Some are tolerated, as servers log to standard output.
+/// The most lines in a row that are not JSON-RPC. Some are tolerated, as servers log to standard output.
 const MAX_STRAY_LINES: usize = 10_000;
 
 #[derive(Default)]
 pub(super) struct ServerMonitor {
-    /// What messages call the server.
+    /// The server's name for error messages.
     pub label: String,
     /// The server's process, if Visor started it.
     pub process: OnceLock<ServerProcess>,
@@ -31,7 +31,7 @@ pub(super) struct ServerMonitor {
 }
 
 impl ServerMonitor {
-    /// Waits at most `limit` for `work`. A failure quotes the server's stray output and standard error.
+    /// Waits at most `limit` for `work`. A failure quotes the server's non-MCP output and standard error.
     pub(super) async fn wait_for<T>(
         &self,
         limit: Duration,
@@ -88,7 +88,7 @@ pub(super) struct StreamProblems {
     pub first_stray: OnceLock<String>,
 }
 
-/// Returns the messages among `texts`. The stream ends at the first fault, which is recorded in `problems`.
+/// Parses `texts` as JSON-RPC messages. The stream ends at the first fault, which is recorded in `problems`.
 pub(super) fn read_messages(
     texts: impl Stream<Item = Result<String, ServerFault>> + Send + 'static,
     problems: Arc<StreamProblems>,

@@ -41,7 +41,7 @@ const RESUMPTIONS: usize = 2;
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Error = StreamableHttpError<reqwest::Error>;
 
-/// The URL and the headers of a remote server, with variables expanded.
+/// The URL and the headers of a remote server, with environment variables expanded.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct RemoteServer {
     pub(super) url: Url,

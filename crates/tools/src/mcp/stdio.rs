@@ -64,7 +64,7 @@ impl LocalServer {
     }
 }
 
-/// Returns the possible credentials among the variables that `text` uses, and the passwords of any URLs.
+/// Returns the possible credentials among the environment variables that `text` uses, and any URL's password.
 fn secrets_in(text: &str, env: &Environment) -> Vec<String> {
     let is_harmless = |name: &str| name.rsplit('_').next().is_some_and(|word| HARMLESS_WORDS.contains(&word));
     let values =

@@ -1,4 +1,4 @@
-//! Applies an OpenAPI overlay to a document.
+//! Applies an overlay, which is a list of patches, to an OpenAPI document.
 
 use serde_json::Value;
 use serde_json_path::JsonPath;

@@ -59,7 +59,7 @@ impl<'a> SchemaConverter<'a> {
                 members.collect::<Map<_, _>>().into()
             }
             "items" | "prefixItems" | "additionalProperties" | "allOf" | "anyOf" => self.convert(value),
-            // An unexpanded `$ref` matches any value, so `oneOf` would reject valid arguments.
+            // An unexpanded `$ref` matches anything, so `oneOf` (exactly one) rejects valid arguments.
             "oneOf" => return Some(("anyOf", self.convert(value))),
             "type" if value == "file" => "string".into(),
             "type" if value.is_string() && schema["nullable"] == true => json!([value, "null"]),

@@ -1,4 +1,4 @@
-//! UTCP's `cli` call template: shell commands with `UTCP_ARG_name_UTCP_END` where arguments go.
+//! UTCP tools that run shell commands, in which `UTCP_ARG_name_UTCP_END` marks where an argument goes.
 
 use indexmap::IndexMap;
 use regex::regex;
@@ -59,7 +59,7 @@ pub(super) async fn run(
     let own = own.into_iter().flatten().map(|(name, value)| (name, plain_text(&value)));
     let env = env.without(|name| !is_inherited(name)).with(variables.given.iter()).with(own);
 
-    // UTCP's commands are written for bash. On standard input, the script has no length limit.
+    // UTCP's commands are written for bash. The script goes on standard input, which has no length limit.
     let process = Process::program("bash", ["-s"]).stdin(format!("{{\n{script}\n}} </dev/null\n"));
     let output = process.dir(dir).env(env).timeout(time_limit(job)).run(job.cancellation()).await;
     let output =

@@ -1,4 +1,4 @@
-//! UTCP's `http` and `sse` call templates.
+//! UTCP tools that send an HTTP request, and read a plain reply (`http`) or server-sent events (`sse`).
 
 use std::convert::Infallible;
 use std::time::Duration;

@@ -87,7 +87,7 @@ impl WebRequest {
 }
 
 impl Web {
-    /// Returns a current OAuth2 token for `client`. If the cached one is the `refused` one, it is renewed.
+    /// Returns a valid OAuth2 token for `client`. A cached one is renewed if the server has `refused` it.
     pub(super) async fn oauth_token(
         &self,
         client: &ClientCredentials,

@@ -1,4 +1,4 @@
-//! Turns a tool's arguments into a request, for OpenAPI operations and UTCP call templates.
+//! Turns a tool's arguments into an HTTP request, for OpenAPI and UTCP tools.
 
 use std::time::Duration;
 

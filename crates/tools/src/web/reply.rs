@@ -72,7 +72,7 @@ impl WebReply {
         Ok(structure_or_text(&self.text()))
     }
 
-    /// Makes the error for a reply that is `what` instead of what was expected, quoting its body.
+    /// Makes the error for an unexpected reply. `what` describes the reply, and the body is quoted after it.
     pub fn unexpected(&self, what: &str) -> WebError {
         self.request.bad_reply(self.compression().unwrap_or_else(|| format!("{what}{}", self.excerpt())))
     }

@@ -40,7 +40,7 @@ impl WebRequest {
         let (mut url, headers) = (parse_url(url)?, HeaderMap::new());
         // `user:password@` moves from the URL into a header, where it is masked and kept from other hosts.
         let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-        // These fail only for a URL without a host.
+        // These setters fail only for a URL without a host.
         let _ = (url.set_username(""), url.set_password(None));
         let request = Self {
             method,

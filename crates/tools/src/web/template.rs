@@ -8,7 +8,7 @@ use visor_host::Environment;
 
 use crate::json::strings_in;
 
-/// Expands the variables in `text` and renders its Liquid. Neither pass evaluates the other's output.
+/// Expands the environment variables in `text` and renders its Liquid. Neither evaluates the other's output.
 pub async fn fill(job: &Job, key: &str, text: &str, context: &Context) -> Result<String, Failure> {
     let env = job.env();
     if !text.contains("{{") && !text.contains("{%") {

@@ -61,7 +61,7 @@ pub(super) fn name_of(folder: &Path) -> String {
     slashed(&folder.components().filter(|part| !matches!(part, Component::Prefix(_))).collect::<PathBuf>())
 }
 
-/// Returns how paths in `folder` begin when they reach us. The reading tools remove the leading `/`.
+/// Returns the prefix of the paths in `folder`, without the leading `/`, which the reading tools remove.
 fn prefix(folder: &Path) -> String {
     format!("{}/", name_of(folder)).trim_start_matches('/').to_owned()
 }

@@ -30,8 +30,8 @@ impl ToolGrants {
         let folders: Option<Vec<String>> = or_nothing(job, folders);
         let bash = computed::<BashConfig>(job, "ai_bash_config_js", &step.ai_bash_config_js).await;
         let allow_bash = value(job, "ai.allowBash", &ai.allow_bash).await?;
-        // If the tool is switched on anyway, a failed snippet fails the step, or the commands that it denies
-        // could run.
+        // If `allowBash` is on, a failure of `ai_bash_config_js` fails the step. Otherwise the commands that
+        // it would have denied could run.
         let bash = if allow_bash == Some(true) { bash? } else { or_nothing(job, bash) };
         let mut grants = Self {
             allowed: allowed.or_else(|| ai.allowed_tools.clone()),
@@ -42,7 +42,7 @@ impl ToolGrants {
             folders: [ai.extra_allowed_folders.clone(), folders.unwrap_or_default()].concat(),
         };
         grants.may_edit &= ["edit", "multi_edit", "create"].iter().any(|name| grants.admits_any(&[name]));
-        // If the JavaScript allows any commands, that switches the tool on.
+        // Without `allowBash`, the bash tool is on if `ai_bash_config_js` allows any command.
         let may_run = allow_bash.unwrap_or(!bash.allow.is_empty());
         if may_run && grants.admits_any(&["bash"]) {
             grants.bash = Some(merged(ai.bash_config.clone(), bash));
@@ -85,7 +85,7 @@ async fn computed<T: DeserializeOwned + Default>(
     read_returned(&returned).map_err(|problem| job.invalid_key(key, &problem))
 }
 
-/// Ignores the failure of a snippet that could only have granted more, and notes it in the run's report.
+/// If a `*_js` key that could only grant more access failed, grants nothing and notes that in the report.
 fn or_nothing<T: Default>(job: &Job, computed: Result<T, Failure>) -> T {
     computed.unwrap_or_else(|failure| {
         job.note(&format!("Step `{}` went on without {}", job.full_name(), failure.message));
