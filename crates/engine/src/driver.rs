@@ -17,7 +17,7 @@ use crate::{Failure, Job, RunEvent, spans};
 
 struct Driver<'a> {
     workflow: &'a Arc<WorkflowState>,
-    /// The jobs, hooks and timers. Each ends with what the scheduler must be told.
+    /// The running jobs, hooks and timers. Each returns the message that tells the scheduler how it ended.
     tasks: JoinSet<SchedulerInput>,
     batches: HashMap<StepId, Arc<RunningBatch>>,
     /// Fires when the run is cancelled. It ends hooks directly; jobs are cancelled through the scheduler.
@@ -111,8 +111,8 @@ impl Driver<'_> {
         });
     }
 
-    /// Saves the memory when a step or a hook has ended. Saving after every change would rewrite the file
-    /// once for each item of a long list.
+    /// Saves the memory file when a step or a hook has ended. Saving after every change would rewrite the
+    /// file once for each item of a long list.
     async fn save_memory(&self, step: StepId) {
         if let Err(error) = self.workflow.memory.save(self.cancel).await {
             self.workflow.add_late_failure(step, Failure::execution("memory/error", error.to_string()));

@@ -44,7 +44,7 @@ impl Engine {
         }
     }
 
-    /// Sets what messages call [`RunOptions::timeout`](crate::RunOptions::timeout), such as a flag's name.
+    /// Sets the name that messages use for [`RunOptions::timeout`](crate::RunOptions::timeout), e.g. a flag.
     pub fn name_time_limit(&mut self, setting: &'static str) {
         self.time_limit_name = setting;
     }
@@ -79,7 +79,7 @@ impl Engine {
         self.observers.push(Arc::new(observer));
     }
 
-    /// Lets `tools` call the configuration's tools.
+    /// Registers the code that runs the entries of the configuration's `tools`.
     pub fn register_tools(&mut self, tools: impl ToolHost + 'static) {
         self.tools = Some(Arc::new(tools));
     }

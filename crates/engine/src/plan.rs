@@ -30,7 +30,7 @@ pub struct Selection {
 pub struct SelectionAdvice {
     /// A sentence on how to run the steps that were left out because they have tags.
     pub for_tagged_steps: Option<&'static str>,
-    /// A sentence on what to do instead of joining the names of several steps with commas.
+    /// A sentence for a user who gave `a,b` as one step's name, on how to name several steps.
     pub for_joined_names: Option<&'static str>,
 }
 
@@ -92,7 +92,7 @@ pub struct Plan {
     advice: SelectionAdvice,
     admits_any_tag: bool,
     named: BTreeSet<StepId>,
-    /// The handlers: steps that a `run` list names, and that therefore do not start with the run.
+    /// The handlers: steps named in a hook's `run` list, which therefore do not start by themselves.
     routed_only: BTreeSet<StepId>,
     pub(crate) selected: BTreeSet<StepId>,
     left_out: BTreeMap<StepId, LeftOut>,
@@ -222,9 +222,9 @@ impl Plan {
         self.tags.is_some() && !self.accepts_tags(step)
     }
 
-    /// Returns the steps that a route queues before its `target`: the members of each `depends_on` entry for
-    /// which no step `is_available`, and so on for those steps. A step that overwrites a value in memory is
-    /// never queued this way, because it would undo what a loop has stored there.
+    /// Returns the dependencies, direct or not, that must be queued before a hook's `target` can run: the
+    /// steps of each `depends_on` entry in which no step `is_available`. A step that overwrites a value in
+    /// memory is never queued this way, because it would undo what a loop has stored there.
     pub(crate) fn before_target(
         &self,
         target: StepId,
@@ -238,13 +238,13 @@ impl Plan {
         })
     }
 
-    /// True if a route may queue `step` as a dependent of its target. A handler runs only if it is named.
+    /// True if `step` may run after a hook's target that it depends on. A step that only hooks start may not.
     pub(crate) fn may_follow_target(&self, step: StepId, event: Option<Event>) -> bool {
         let is_handler = self.routed_only.contains(&step) && !self.selected.contains(&step);
         !is_handler && self.accepts_event(step, event) && self.accepts_tags(step)
     }
 
-    /// True if `step` is built in, and the user neither named it nor chose a dependent step of the same type.
+    /// True if `step` is built in, and the user asked neither for it nor for a dependent of the same type.
     pub(crate) fn is_optional(&self, step: StepId) -> bool {
         let type_of = |step: StepId| self.config.steps[step].kind.type_name();
         let is_chosen = |step: StepId| !self.config.steps[step].built_in || self.named.contains(&step);

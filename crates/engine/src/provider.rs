@@ -27,7 +27,7 @@ pub trait Provider: Any + Send + Sync {
         false
     }
 
-    /// True if the step only waits for a child workflow, and so takes no parallelism slot.
+    /// True if the step only waits for a child workflow, and so does not count towards `max_parallelism`.
     fn only_waits(&self) -> bool {
         false
     }
@@ -61,7 +61,7 @@ pub struct StepOutput {
     pub dropped: Vec<Dropped>,
     /// Which changed files the step reviewed.
     pub coverage: Option<Coverage>,
-    /// The ways in which the step did not check the whole change. The engine adds a failure to this itself.
+    /// The ways in which the step did not check the whole change. If the step fails, the engine adds that.
     pub completeness: Completeness,
     /// The model requests and tokens that the step used.
     pub usage: Option<UsageTotal>,

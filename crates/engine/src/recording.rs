@@ -17,7 +17,6 @@ use crate::state::WorkflowState;
 use crate::{Failure, Outcome, Place, RunEvent, StepResult};
 
 impl WorkflowState {
-    /// Returns the result of a step or an item that has an outcome and nothing else.
     pub fn bare_result(&self, step: StepId, outcome: Outcome) -> StepResult {
         let step = self.step(step);
         let mut result = StepResult::bare(&step.name, step.group(), outcome);
@@ -27,7 +26,7 @@ impl WorkflowState {
         result
     }
 
-    /// Removes or softens the shortfalls of `step` that do not leave any of the change unchecked.
+    /// Removes or downgrades those reasons for `step` being incomplete that leave no code unchecked.
     fn relax_shortfalls(&self, step: &Step, completeness: &mut Completeness) {
         use Shortfall::{Blocked, ConditionThrew, Forbidden, NoKey, OptionalKey, SkippedByError, Unseen};
         let run = &self.shared.run;
@@ -40,7 +39,7 @@ impl WorkflowState {
                 completeness.add(SkippedByError, cause);
             }
         }
-        // If programs are allowed, a step can only be unavailable because it has nothing to act on.
+        // If programs are allowed, an "unavailable" step only had nothing to act on, so nothing is missing.
         if !matches!(run.programs, Place::Forbidden(_)) {
             completeness.remove(Forbidden);
         }
@@ -133,7 +132,6 @@ impl WorkflowState {
     }
 }
 
-/// Fills the result of a mapped step with the results of its `items`.
 fn with_items(result: StepResult, items: &[Arc<StepResult>]) -> StepResult {
     let mut result = result.with_sum_of(items);
     if items.iter().any(|item| item.verdict() != Verdict::Skipped) {
@@ -147,7 +145,7 @@ fn with_items(result: StepResult, items: &[Arc<StepResult>]) -> StepResult {
     result.content = contents.collect::<Vec<_>>().join("\n");
     result.output = Some(Arc::new(items.iter().map(|item| item_output(item)).collect()));
 
-    // The step's outcome quotes one item's failure. Reports must list items that failed differently.
+    // The step's outcome shows only one item's failure, so reports must list those that differ from it.
     let rule = result.outcome.failure().map(|failure| &failure.rule);
     let quoted = items.iter().filter_map(|item| item.outcome.failure()).find(|it| Some(&it.rule) == rule);
     for item in items {

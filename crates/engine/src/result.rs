@@ -31,7 +31,7 @@ pub struct StepResult {
     /// What the step found in the code, apart from findings that are suppressed or dismissed.
     pub findings: Vec<Finding>,
     /// The step's earlier findings that this run neither reported nor resolved. They stay open, but the
-    /// step's conditions do not see them.
+    /// step's conditions, such as `fail_if`, do not see them.
     pub held: Vec<OpenFinding>,
     /// The step's earlier findings that this run has closed, by id.
     pub resolved: BTreeMap<String, Resolution>,
@@ -51,7 +51,7 @@ pub struct StepResult {
     pub dropped: Vec<Dropped>,
     /// Which changed files the step reviewed.
     pub coverage: Option<Coverage>,
-    /// The step's failures and the failure conditions that held, in the form in which `issues` lists them.
+    /// The step's failures, and its `failure_conditions` that were true, as entries of `issues`.
     pub problems: Vec<Finding>,
     /// How long the step took. For a mapped step, it is the sum over the items.
     pub duration: Duration,

@@ -31,14 +31,14 @@ pub struct Run {
     pub dir: String,
     /// The code under review, which suppressions and a model's tools read. The engine never evaluates it.
     pub code: Arc<dyn FileSource>,
-    /// The code as it was before the change, from which a review takes the repository's guidance.
+    /// The code before the change, from which a review reads instructions such as `REVIEW.md`.
     pub base: Option<Arc<dyn FileSource>>,
     /// Reads the commits since the last tag, when a template first asks for `release`. It may block.
     pub read_release: Arc<dyn Fn() -> Result<Option<Release>, ChangeError> + Send + Sync>,
     /// Where steps run programs, if they may.
     pub programs: Place,
-    /// The variables that programs start from, if they may not see all of `env`. A step's own `env` can
-    /// still pass on any of the run's variables by name.
+    /// The environment variables that programs get, if they may not see all of `env`. A step's own `env` can
+    /// still pass on any of the run's environment variables by name.
     pub program_env: Option<Environment>,
     /// Set if programs see a merge of `code` into its base, whose line numbers may differ.
     pub trial_merge: Option<Arc<TrialMerge>>,

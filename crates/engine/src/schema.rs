@@ -3,7 +3,6 @@
 use jsonschema::ValidationError;
 use serde_json::Value;
 
-/// The schema itself is not a valid JSON Schema.
 #[derive(Debug, thiserror::Error)]
 #[error("invalid JSON Schema: {0}")]
 pub struct InvalidSchema(#[from] Box<ValidationError<'static>>);

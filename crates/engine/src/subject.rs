@@ -43,9 +43,9 @@ pub struct Subject {
     pub private_files: Vec<ChangedFile>,
     /// The commits that made the change, or why they could not be read. It is `None` if there are none.
     pub history: Option<Result<History, Arc<dyn std::error::Error + Send + Sync>>>,
-    /// The number of lines added, if the subject's source states a total other than its files' sum.
+    /// The number of lines added, if a test fixture states one. It overrides the sum over the files.
     pub stated_additions: Option<u64>,
-    /// The number of lines removed, if the subject's source states a total other than its files' sum.
+    /// The number of lines removed, if a test fixture states one. It overrides the sum over the files.
     pub stated_deletions: Option<u64>,
     /// Why the change could not be read. Steps that review it fail with this message.
     pub unreadable: Option<String>,
@@ -86,7 +86,7 @@ impl Subject {
 
 type Load = Box<dyn FnOnce() -> Subject + Send>;
 
-/// A subject that is loaded when a step first needs it, so that other runs do not have to compute a diff.
+/// A subject that is loaded when a step first needs it, so a run that never needs it computes no diff.
 #[derive(Clone)]
 pub struct LazySubject(Arc<LazyLock<Subject, Load>>);
 

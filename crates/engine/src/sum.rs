@@ -20,7 +20,7 @@ impl StepResult {
             self.suppressed += part.suppressed;
             self.dropped.extend(part.dropped.iter().cloned());
         }
-        // Every item of a mapped workflow step carries over the same earlier findings, so one copy is kept.
+        // When a workflow runs once per item, each run repeats the same earlier findings. Keep one copy.
         let mut seen = HashSet::new();
         self.findings
             .retain(|it| !it.needs_evidence_to_end() || seen.insert((it.id.clone(), it.message.clone())));

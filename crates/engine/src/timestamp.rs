@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 const KEY: &str = "ts";
-/// Used when the output has a `ts` field of its own.
+/// The key that gets the timestamp if the step's output already has a `ts` field.
 const FALLBACK_KEY: &str = "_engine_ts";
 
 pub(crate) fn add(output: &mut Map<String, Value>) {

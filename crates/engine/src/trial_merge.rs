@@ -1,4 +1,4 @@
-//! Translates between the head of a pull request and the trial merge that CI has checked out.
+//! Translates positions between a pull request's head and its merge into the base, which CI checks out.
 //!
 //! Programs see the merge, which includes the base branch's newer commits, so its line numbers can differ.
 //! The diff and all published findings use the paths and line numbers of the head.
@@ -37,7 +37,6 @@ struct LineMap {
 }
 
 impl TrialMerge {
-    /// Takes the files of the `head`, those of the head `merged` into the base, and the head's `change`.
     pub fn new(head: Arc<dyn FileSource>, merged: Arc<dyn FileSource>, change: Arc<Change>) -> Self {
         Self {
             head,

@@ -1,4 +1,4 @@
-//! The settings of a workspace. A key of the configuration outranks a flag, which outranks a variable.
+//! The settings of a workspace. The configuration overrides a flag, which overrides an environment variable.
 
 use std::path::{Path, PathBuf};
 
@@ -40,7 +40,7 @@ impl WorkspaceSettings {
     }
 }
 
-/// On a shared machine the usual folder belongs to whoever ran Visor first, so other users get their own.
+/// Returns the default folder for workspaces. If another user owns the usual one, this user gets their own.
 fn usual_base(env: &Environment) -> PathBuf {
     let usual = env.temp_dir().join("visor-workspaces");
     let user = usual.symlink_metadata().ok().as_ref().and_then(visor_host::own_id_if_foreign);

@@ -6,7 +6,6 @@ use visor_host::{FileError, FileSource};
 
 use crate::{Data, Filter, Object};
 
-/// Finds a Liquid filter by name.
 type Filters = Arc<dyn Fn(&str) -> Option<Filter> + Send + Sync>;
 
 /// The variables, filters and files that a snippet or a template can use. Cloning it is cheap.

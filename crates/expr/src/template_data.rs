@@ -50,7 +50,7 @@ impl minijinja::value::Object for JsonView {
     }
 }
 
-/// Only `Data::Object` and `Data::List` become template objects.
+/// Only `Data::Object` and `Data::List` use this. Other variants are converted to other template values.
 impl minijinja::value::Object for Data {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         if matches!(**self, Data::List(_)) { ObjectRepr::Seq } else { ObjectRepr::Map }

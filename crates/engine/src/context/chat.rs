@@ -35,7 +35,7 @@ fn history(job: &Job, steps: &[Value], options: &Map<String, Value>) -> Value {
     messages.into()
 }
 
-/// Returns who speaks in a step's messages. The filter's options can override the step's usual role.
+/// Returns the role, such as `user`, of a step's messages. The filter's options can override the usual one.
 fn role<'a>(step: &Step, options: &'a Value) -> &'a str {
     let role_map = options["role_map"].as_str().unwrap_or_default();
     let mut pairs = role_map.split(',').filter_map(|pair| pair.split_once('='));
@@ -47,7 +47,8 @@ fn role<'a>(step: &Step, options: &'a Value) -> &'a str {
     configured.or(step.traits.chat_role).or(roles["default"].as_str()).unwrap_or("assistant")
 }
 
-/// Returns a message's text: the first of the candidate fields that is a string, or else the whole output.
+/// Returns a message's text: the field chosen for this step, `text`, `content` or the default field,
+/// whichever is the first to hold a string. If none does, it returns the whole output.
 fn text(step: &str, raw: &Value, fields: &Value) -> String {
     let at = |path: &str| raw.pointer(&format!("/{}", path.replace('.', "/")))?.as_str();
     let paths =

@@ -18,8 +18,8 @@ pub(crate) fn before_step(job: &Job) -> Context {
     for_conditions(job).with("output", json!({"issues": []})).with("issues", json!([]))
 }
 
-/// Returns the variables for `guarantee`, `fail_if` and `failure_conditions`. The counts are those of
-/// `result`, and `outputs` includes it although it is not in the journal yet.
+/// Returns the variables for `guarantee`, `fail_if` and `failure_conditions`. Issue counts cover only
+/// `result`, and `outputs` already includes it although it is not in the journal yet.
 pub(crate) fn after_step(job: &Job, result: &StepResult, output: Data) -> Context {
     let mut job = job.clone();
     Arc::make_mut(&mut job.private_outputs).insert(result.name.clone(), visible_output(result));
@@ -77,7 +77,7 @@ fn with_result(mut context: Context, result: &StepResult, output: Data) -> Conte
     context.with("output", output).with("issues", issues_json(result))
 }
 
-/// Returns the `output` that failure rules see. Whatever the step yielded, it has `issues` and `content`.
+/// Returns the `output` that `fail_if` and `failure_conditions` see. It always has `issues` and `content`.
 pub(crate) fn output_for_rules(result: &StepResult, output: Option<&Value>) -> Data {
     let mut fields = Map::new();
     fields.insert("issues".into(), issues_json(result));
@@ -134,7 +134,7 @@ fn with_step_fields(mut fields: Map<String, Value>, step: &Step) -> Map<String, 
     fields
 }
 
-/// Returns the `metadata` variable, which has the `counts` and facts about the step and the run.
+/// Returns the `metadata` variable: the issue `counts`, and facts about the step and the run.
 pub(super) fn metadata(job: &Job, counts: Map<String, Value>) -> Data {
     let mut fields = with_step_fields(counts, job.step());
     fields.insert("event".into(), subject::event_name(job).into());
@@ -144,7 +144,7 @@ pub(super) fn metadata(job: &Job, counts: Map<String, Value>) -> Data {
     fields.insert("workingDirectory".into(), job.start_dir().to_string_lossy().into());
     let keys: Vec<_> = fields.keys().cloned().chain(["branch", "hasChanges"].map(String::from)).collect();
     let job = job.clone();
-    // These two load the change, so they are computed only when they are read.
+    // `branch` and `hasChanges` need the change to be loaded, so they are computed only when they are read.
     let get = move |key: &str| match key {
         "branch" => Some(data(subject::subject(&job).head.as_str())),
         "hasChanges" => Some(data(!job.run().subject.get().change.files.is_empty())),

@@ -65,7 +65,7 @@ impl Job {
         context
     }
 
-    /// Returns the variables of templates and snippets, with the whole environment as `env`.
+    /// Like [`Job::context`], but `env` has every environment variable, including credentials.
     pub fn context_with_secrets(&self) -> Context {
         self.context().with("env", environment(self.env()))
     }

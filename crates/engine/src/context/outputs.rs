@@ -19,7 +19,7 @@ pub(crate) fn visible_output(result: &StepResult) -> Data {
     }
 }
 
-/// Returns what a caller sees of a step or workflow that it ran directly, as `on_init` does.
+/// Returns the output of a step or workflow called directly, as by `on_init`, or else its issues and content.
 pub(crate) fn yielded_output(StepOutput { output, findings, content, .. }: StepOutput) -> Data {
     output.map_or_else(|| without_output(json!(findings), &content.unwrap_or_default()), data)
 }
@@ -45,13 +45,14 @@ fn names_where(job: &Job, keep: impl Fn(&JournalRecord) -> bool) -> Vec<String> 
     names.filter(|name| record_of(job, name).is_some_and(|record| keep(&record))).cloned().collect()
 }
 
-/// Returns a lazy object whose two functions both read `job`.
+/// Returns an object whose keys and members are computed from `job` when they are read.
 fn job_object(job: &Job, keys: fn(&Job) -> Vec<String>, get: fn(&Job, &str) -> Option<Data>) -> Data {
     let (for_keys, job) = (job.clone(), job.clone());
     lazy_object(move || keys(&for_keys), move |name| get(&job, name))
 }
 
-/// Returns `outputs`, which has each step's latest output. An item's job sees its item of each list.
+/// Returns `outputs`, which has each step's latest output. A job for one item of a list sees that item in
+/// place of the whole list.
 pub(super) fn latest(job: &Job) -> Data {
     let keys = |job: &Job| {
         let mut names = names_where(job, |_| true);
@@ -84,7 +85,7 @@ pub(super) fn output_of(record: &Arc<JournalRecord>, item: Option<usize>) -> Opt
     }
 }
 
-/// Returns the output of a mapped step as a step that is not mapped sees it, with all items together.
+/// Returns the output of a step that ran once per item, as a step that runs only once sees it.
 fn mapped_step_output(record: Arc<JournalRecord>) -> Data {
     const KEYS: [&str; 5] = ["issues", "isForEach", "forEachItems", "forEachItemResults", "content"];
     let get = move |key: &str| match (key, &record.items) {

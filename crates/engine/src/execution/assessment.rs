@@ -26,7 +26,7 @@ struct Assessment<'a> {
     is_condition_met: bool,
 }
 
-/// Builds the job's result from what its provider `yielded`. `failure` is set if the provider failed.
+/// Checks what the provider returned, and builds the job's result. `failure` is set if the provider failed.
 pub(super) async fn assess(job: &Job, yielded: StepOutput, failure: Option<Failure>) -> FinishedJob {
     let provider_succeeded = failure.is_none();
     let mut yielded = findings::process(job, yielded, provider_succeeded).await;
@@ -180,7 +180,7 @@ impl<'a> Assessment<'a> {
         Ok(())
     }
 
-    /// Records a `fail_if` that holds. If its code starts with a `//` comment, that comment is the message.
+    /// Records a `fail_if` that is true. If its code starts with a `//` comment, that comment is the message.
     fn add_fail_if(&mut self, kind: FailureKind, code: &str) {
         let (owner, whose) = match kind {
             FailureKind::GlobalFailIf => ("global", "the top-level "),
@@ -197,7 +197,7 @@ impl<'a> Assessment<'a> {
         self.reject(kind, &format!("{owner}_fail_if"), message);
     }
 
-    /// Records an entry of `failure_conditions` that holds.
+    /// Records an entry of `failure_conditions` that is true. Below the severity `error`, it only warns.
     fn add_condition(&mut self, condition: &FailureCondition) {
         self.is_condition_met = true;
         let (step, name) = (self.job.step(), &condition.name);
@@ -217,7 +217,7 @@ impl<'a> Assessment<'a> {
         }
     }
 
-    /// Decides the job's outcome, which is the first of its most serious failures if it has any.
+    /// Decides the job's outcome: passed, or else its most serious failure (the earliest, in a tie).
     fn finish(self) -> FinishedJob {
         let Self { job, mut result, failures, is_condition_met, .. } = self;
         let step = job.step();
@@ -228,7 +228,8 @@ impl<'a> Assessment<'a> {
             result.rejected_by = None;
         }
         for failure in &failures {
-            // Reports need not list a failure that the outcome quotes, nor a `fail_if` on listed findings.
+            // Reports need not list a failure that the outcome already shows, nor a `fail_if` when the step
+            // has findings, since those explain it.
             let is_explained =
                 worst == Some(failure) || (failure.kind.is_fail_if() && !result.findings.is_empty());
             result.problems.push(Finding { is_explained, ..failure_as_issue(step, failure) });

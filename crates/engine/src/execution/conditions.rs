@@ -21,7 +21,7 @@ pub(super) async fn eval_condition(
     context: &Context,
 ) -> Result<SnippetResult, Failure> {
     let evaluated = job.evaluator().eval(code, context).await;
-    // A misspelt permission level throws every time and would disable its guard, so it fails the step too.
+    // A misspelt permission level always throws, which would disable the check, so it fails the step too.
     let named_unknown_level = job.signals.named_unknown_level.swap(false, Ordering::Relaxed);
     match evaluated {
         Ok(evaluated) => Ok(SnippetResult::Returned(evaluated)),

@@ -1,4 +1,4 @@
-//! Prepares a provider's findings for the step's conditions: normalizes their paths, applies suppression
+//! Prepares a provider's findings for the step's conditions: normalizes their paths, applies `visor-disable`
 //! markers, gives them ids, adds the earlier findings that are still open, and removes the dismissed ones.
 
 use std::collections::HashMap;
@@ -24,7 +24,8 @@ pub(super) async fn process(job: &Job, mut yielded: StepOutput, provider_succeed
     if yielded.findings.is_empty() && earlier.is_empty() {
         yielded.resolved = None;
     } else {
-        // A step that checked the whole change has resolved what it no longer reports, except leaked secrets.
+        // If the step checked the whole change, an earlier finding that it no longer reports counts as fixed.
+        // A leaked secret does not.
         if yielded.resolved.is_none() && provider_succeeded && !yielded.completeness.has_gap() {
             let fixed = earlier.iter().filter(|open| open.finding.secret.is_none());
             yielded.resolved = Some(fixed.map(|open| (open.id().to_owned(), Resolution::Fixed)).collect());
@@ -63,7 +64,7 @@ fn note_unseen_input(job: &Job, StepOutput { completeness, .. }: &mut StepOutput
     }
 }
 
-/// Gives each finding its path from the repository's root, and its lines in the head commit. It reads files.
+/// Makes findings' paths relative to the repository's root, and their lines match the head commit. It blocks.
 fn locate(job: &Job, roots: &[PathBuf], StepOutput { findings, paths_from_root, .. }: &mut StepOutput) {
     let run = job.run();
     let runs_programs = job.workflow.provider(job.id.step).is_some_and(|provider| provider.runs_programs());
@@ -105,7 +106,7 @@ fn merge_with_earlier(job: &Job, mut yielded: StepOutput, earlier: &[OpenFinding
         match findings.iter_mut().find(|finding| finding.id == earlier.id) {
             // The code has not changed, so a model's milder opinion is no reason to lower the severity.
             Some(again) if is_model && again.severity < earlier.severity => *again = earlier,
-            // The rule id is kept, because code scanning opens a new alert when a finding's rule changes.
+            // Keep the old rule id: GitHub code scanning opens a new alert if a finding's rule changes.
             Some(again) if is_model => again.rule_id = earlier.rule_id,
             Some(_) => {}
             None => findings.push(earlier),
@@ -120,7 +121,8 @@ fn merge_with_earlier(job: &Job, mut yielded: StepOutput, earlier: &[OpenFinding
 }
 
 /// Returns the earlier findings that count even if the step does not report them again: every leaked secret,
-/// and a model's findings on unchanged code. An item has none, and a workflow leaves them to its own steps.
+/// and a model's findings on unchanged code. It returns none for a job on one item of a list, or for a step
+/// that calls a workflow, whose inner steps carry their own.
 fn carried_findings(job: &Job, earlier: &[OpenFinding]) -> Vec<Finding> {
     let traits = job.step().traits;
     if job.item().is_some() || traits.runs_workflow {
@@ -140,7 +142,7 @@ fn carried_findings(job: &Job, earlier: &[OpenFinding]) -> Vec<Finding> {
     carried
 }
 
-/// Removes the new and the `carried` findings that suppression markers in the code hide, and counts them.
+/// Removes the new and the earlier (`carried`) findings that `visor-disable` markers hide, and counts them.
 fn suppress(job: &Job, yielded: &mut StepOutput, carried: &mut Vec<Finding>) {
     let run = job.run();
     let change = || &*run.subject.get().change;

@@ -12,7 +12,7 @@ use crate::{Failure, FailureKind, Job, StepError, StepOutput};
 /// How long a cancelled provider may take to stop: enough to signal a process group and then kill it.
 const GRACE_PERIOD: Duration = Duration::from_secs(3);
 
-/// Holds a job's share of the run's parallelism. It is empty while the job only waits for a child workflow.
+/// A job's permit to run under `max_parallelism`. It is empty while the job only waits for a child workflow.
 pub(crate) type Slot = Mutex<Option<OwnedSemaphorePermit>>;
 
 /// Runs the provider of the job's step, without the step's conditions and hooks.
@@ -28,7 +28,7 @@ pub(super) async fn run_provider(job: &Job) -> Result<StepOutput, StepError> {
     if provider.runs_programs() {
         job.shared().workspace().await?;
     }
-    // Items of a step that has its own `max_parallelism` are limited by that, and take no slot of the run's.
+    // If a step has its own `max_parallelism`, only that limits its items, and the run's limit does not.
     let takes_slot = !provider.only_waits() && (job.item().is_none() || job.step().max_parallelism.is_none());
     let slot = Arc::new(Slot::new(if takes_slot { acquire_permit(job).await } else { None }));
     let job = &Job { slot: Arc::downgrade(&slot), ..job.clone() };

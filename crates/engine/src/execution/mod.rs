@@ -1,4 +1,4 @@
-//! Runs one job. Every job takes the same path: `if`, `on_init`, `assume`, the provider, then the assessment.
+//! Runs one job: `if`, `on_init`, `assume`, the provider, then the checks of its result, in that order.
 
 mod assessment;
 mod conditions;
@@ -98,9 +98,9 @@ async fn run(job: &Job, obstacle: Option<Obstacle>, batch: &RunningBatch) -> Res
     }
 }
 
-/// Checks the step's `if` and the scheduler's `obstacle`. A false `if` is reported in preference, because the
-/// step was then not meant to run anyway. That does not apply to an item or to an `if` that counts findings,
-/// where the failed dependency may be the very reason that the `if` is false.
+/// Fails if the step's `if` is false or the scheduler found an `obstacle`, such as a failed dependency. If
+/// both apply, the `if` is reported, since the step was not meant to run anyway. But for an item, or an `if`
+/// that counts findings, the failed dependency is reported, since it may be why the `if` is false.
 async fn check_may_run(job: &Job, obstacle: Option<Obstacle>) -> Result<(), StepError> {
     let condition = conditions::check_if(job).await;
     let is_false = matches!(condition, Err(StepError::Skipped(SkipReason::If { error: None, .. })));

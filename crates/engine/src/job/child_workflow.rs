@@ -20,7 +20,7 @@ use crate::{
 
 impl Job {
     /// Runs `workflow` with `inputs`, and fails if one of its steps fails. The result has the workflow's
-    /// outputs, and the findings, shortfalls and model usage of all its steps.
+    /// outputs, and all its steps' findings, model usage and reasons for being incomplete.
     pub fn run_workflow<'a>(
         &'a self,
         workflow: &'a Arc<Config>,
@@ -48,8 +48,8 @@ impl Job {
         .boxed()
     }
 
-    /// Adds the model usage of a workflow or step that this step `called` to this step's own usage. It is for
-    /// calls of which only the data is kept, such as an `on_init` entry or a tool.
+    /// Adds the model usage of a workflow or step that this step `called` to this step's own usage. Use it
+    /// when only the call's output is kept, as for an `on_init` entry or a tool, so its usage still counts.
     pub fn charge_for(&self, called: &Result<StepOutput, StepError>) {
         let usage = match called {
             Ok(output) => output.usage,
@@ -79,7 +79,7 @@ impl Job {
 
     fn sum_of_child(&self, child: &WorkflowState, results: &[Arc<StepResult>]) -> StepOutput {
         let mut sum = StepResult::default().with_sum_of(results);
-        // A nested workflow that ran nothing does not make this one empty.
+        // A workflow nested in this one may have run no step, but that does not make this one empty.
         sum.completeness.remove(Shortfall::EmptyWorkflow);
         if results.iter().all(|result| result.verdict() == Verdict::Skipped) {
             sum.completeness.add(Shortfall::EmptyWorkflow, "none of the workflow's steps was meant to run");
@@ -107,8 +107,8 @@ impl Job {
         }
     }
 
-    /// Turns the failure of an inner step into a failure of this step. An inner step that could not do its
-    /// work is reported in preference to one whose result a rule rejected.
+    /// Turns the failure of an inner step into a failure of this step. If several failed, one that could not
+    /// do its work is chosen over one whose result was rejected by a rule such as `fail_if`.
     fn failure_among(&self, results: &[Arc<StepResult>]) -> Option<Failure> {
         let failed = results.iter().filter(|result| result.fails_run());
         let failures = failed.filter_map(|result| Some((&result.name, result.outcome.failure()?)));
@@ -195,7 +195,7 @@ fn default_output(workflow: &Config, results: &[Arc<StepResult>]) -> Value {
     match results {
         [only] if workflow.steps.len() == 1 => match only.visible_output() {
             Value::Object(mut fields) => {
-                // The calling step gets a timestamp of its own.
+                // Drop the inner step's timestamp, since the engine adds one for the calling step.
                 remove_timestamp(&mut fields);
                 fields.into()
             }

@@ -16,7 +16,7 @@ impl Job {
         &self.shared().run
     }
 
-    /// The event that the step runs under. A route's `goto_event` replaces the run's own event.
+    /// The event that the step sees: the run's own, or the `goto_event` of the jump that led to the step.
     pub fn event(&self) -> Option<Event> {
         self.params.event.or(self.run().plan.event())
     }
@@ -95,12 +95,12 @@ impl Job {
         self.run().options.debug
     }
 
-    /// True if a missing model key skips any step, and not only the built-in ones.
+    /// True if every step that lacks a model's API key is skipped. Otherwise only built-in steps are.
     pub fn run_skips_without_key(&self) -> bool {
         self.run().options.skip_without_key
     }
 
-    /// True if a missing model key skips this step. Otherwise it fails the step.
+    /// True if this step is skipped when it lacks a model's API key. Otherwise it fails.
     pub fn may_skip_without_key(&self) -> bool {
         self.run_skips_without_key() || self.workflow.plan.is_optional(self.id.step)
     }

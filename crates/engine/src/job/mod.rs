@@ -36,7 +36,7 @@ pub struct Job {
     pub(crate) private_outputs: Arc<IndexMap<String, Data>>,
     pub(crate) cancel: CancellationToken,
     pub(crate) signals: Arc<JobSignals>,
-    /// The parallelism slot that the job's provider runs in.
+    /// The job's permit to run under `max_parallelism`.
     pub(crate) slot: Weak<Slot>,
 }
 

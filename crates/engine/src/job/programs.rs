@@ -19,7 +19,7 @@ impl Job {
         };
         let mut paths = vec![("PWD", working_dir), ("VISOR_ORIGINAL_WORKDIR", self.start_dir())];
         if let Some(workspace) = &workspace {
-            // A git hook sets these, and they would point git in the workspace at the user's repository.
+            // In a git hook, git's environment variables would point at the user's repository, not the copy.
             env = env.without(|name| GIT_LOCATION_VARIABLES.contains(&name));
             let name = workspace.project().file_name().unwrap_or_default();
             paths.extend([
@@ -37,7 +37,7 @@ impl Job {
         &self.run().start_dir
     }
 
-    /// Returns the workspace's folder, which holds the project's copy and other checkouts, if there is one.
+    /// Returns the folder that holds the project's copy and other checkouts, or `None` without a workspace.
     pub async fn workspace_root(&self) -> Result<Option<PathBuf>, StepError> {
         Ok(self.shared().workspace().await?.map(|workspace| workspace.root().to_owned()))
     }
@@ -61,7 +61,7 @@ impl Job {
     }
 
     /// Returns `change` with the paths and line numbers of the files that programs see. Those differ from the
-    /// pull request's own when a trial merge is checked out.
+    /// pull request's own when CI has checked out the pull request merged into its base.
     pub async fn as_programs_see(&self, change: Arc<Change>) -> Arc<Change> {
         let Some(merge) = self.run().trial_merge.clone() else { return change };
         tokio::task::spawn_blocking(move || merge.merged_change()).await.unwrap_or(change)

@@ -31,7 +31,6 @@ const WAIT_AFTER_CANCEL: Duration = Duration::from_secs(2);
 
 type Namespaces = IndexMap<String, Map<String, Value>>;
 
-/// Why a change to the memory, or loading or saving it, failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum MemoryError {
@@ -158,7 +157,7 @@ impl Memory {
         // Changes that could not be saved are forgotten, so that they fail only the step that made them.
         store.unsaved.clear();
         let conflict = store.conflict.take();
-        // Ending the turn locks the store again.
+        // Unlock the store first, because dropping `turn` locks it again.
         drop(store);
         turn.and(saved).and(conflict.map_or(Ok(()), Err))
     }

@@ -4,7 +4,7 @@ use super::file::MemoryFile;
 use super::lock::FileLock;
 use super::{MemoryError, Namespaces};
 
-/// A change to the memory. It is a function, so that it can be repeated on top of another run's save.
+/// A change to the memory. It is a function, so that it can be applied again to what another run has saved.
 type Update = Box<dyn Fn(&mut Namespaces) -> Result<(), MemoryError> + Send>;
 
 #[derive(Default)]
@@ -19,7 +19,7 @@ pub(super) struct MemoryStore {
     /// Set if an unsaved change could not be repeated on top of what another run had saved.
     pub conflict: Option<MemoryError>,
     pub lock: Option<FileLock>,
-    /// How many turns have been taken. A delayed release uses it to see that a new turn has begun.
+    /// How often a step has taken sole use of the file. A delayed unlock is dropped if this has grown since.
     pub turns: u64,
 }
 

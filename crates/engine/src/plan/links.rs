@@ -20,7 +20,7 @@ pub enum LinkAction<'a> {
     RunJs(&'a str),
     /// Jumps to a step, through `goto` or an entry of `transitions`.
     Goto {
-        /// The target. If a transition has none and its condition holds, no later jump is taken.
+        /// The step to jump to. `None` is a transition that, if its condition is true, prevents any jump.
         to: Option<&'a str>,
         /// The condition of a transition.
         when: Option<&'a str>,

@@ -33,9 +33,9 @@ pub struct Outlined<'a> {
 pub enum Participation<'a> {
     /// The step was selected, so it runs unless its conditions or dependencies skip it.
     Planned,
-    /// The step runs only if a hook asks for it, or for a related step.
+    /// The step runs only if a hook starts it, or starts one of its dependencies or dependents.
     OnRequest {
-        /// The target of a route, if this step runs as a dependency or a dependent of that target.
+        /// The step that the hook starts, if that is a dependency or a dependent of this one.
         with: Option<&'a str>,
     },
     /// The step does not run, unless JavaScript in a hook names it.
@@ -140,8 +140,8 @@ impl Plan {
         order
     }
 
-    /// Follows every route that names its target in the configuration, as if each of them were taken. Returns
-    /// the unselected steps that this starts, each with its route's target, which may be the step itself.
+    /// Returns the unselected steps that hooks could start, each with the hook's target that leads to it,
+    /// which may be the step itself. Targets that JavaScript computes are not known, and so are not followed.
     fn reachable_by_routes(&self) -> BTreeMap<StepId, StepId> {
         // A step can lead to different steps under different events, so the search is over pairs of both.
         let mut to_visit: Vec<_> = self.selected.iter().map(|&step| (step, None)).collect();

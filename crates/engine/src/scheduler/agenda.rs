@@ -32,7 +32,7 @@ impl Agenda {
         self.to_revisit.extend(self.waiters.remove(&step).unwrap_or_default());
     }
 
-    /// Removes and returns the first step, at or after `from` in file order, that may be able to go on.
+    /// Removes and returns the first step, at or after `from` in file order, that may no longer have to wait.
     pub fn take(&mut self, from: StepId, has_free_slot: bool) -> Option<StepId> {
         let wants_slot = if has_free_slot { self.waiting_for_slot.range(from..).next() } else { None };
         let step = *self.to_revisit.range(from..).next().into_iter().chain(wants_slot).min()?;

@@ -28,7 +28,6 @@ impl Batch {
 }
 
 impl Scheduler {
-    /// Starts the first run in the step's queue.
     pub(super) fn start(&mut self, step: StepId) {
         let Some(run) = self.states[step].queue.pop_front() else { return };
         let source = self.list_source(step, &run);
@@ -169,7 +168,7 @@ impl Scheduler {
     }
 }
 
-/// Combines the results of a mapped step's items. The step gets the outcome of the first of its worst items.
+/// Combines the results of a mapped step's items. The step gets the worst outcome, the earliest in a tie.
 fn combine(items: &[ResultSummary]) -> ResultSummary {
     let badness = |outcome: &Outcome| match outcome {
         Outcome::Failed(failure) if failure.kind.blocks_dependents() => 5,

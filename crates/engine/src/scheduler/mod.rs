@@ -25,7 +25,7 @@ use crate::graph::StepId;
 use crate::{CancelReason, Outcome, Plan};
 
 pub(crate) struct SchedulerOptions {
-    /// The number of slots. Each active step takes one.
+    /// How many steps may be active at once. Each takes one of these "slots".
     pub parallelism: usize,
     pub fail_fast: bool,
     /// The steps that take no slot, because they only wait for a child workflow.
@@ -89,7 +89,6 @@ impl Scheduler {
         std::mem::take(&mut self.effects)
     }
 
-    /// True if there is nothing left to start or to wait for.
     pub fn is_done(&self) -> bool {
         self.unfinished.is_empty()
     }
@@ -104,7 +103,7 @@ impl Scheduler {
         self.mark_changed(step);
     }
 
-    /// Puts `step` on the agenda and, if it has settled, the steps that wait for it too. This must follow
+    /// Has `step` examined again and, if it has settled, the steps that wait for it too. Call this after
     /// every change to a step's queue or activity, or the scheduler would overlook the change.
     fn mark_changed(&mut self, step: StepId) {
         self.agenda.revisit(step);

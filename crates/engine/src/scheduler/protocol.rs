@@ -43,7 +43,7 @@ pub(crate) struct JobOrder {
     pub params: RouteParams,
     /// The number of items, if the step maps over a list.
     pub item_count: Option<usize>,
-    /// Set if the job must not run. It is started anyway, since a false `if` is the better reason to report.
+    /// Set if the job must not run. The job still evaluates its `if`, which if false is reported instead.
     pub obstacle: Option<Obstacle>,
 }
 
@@ -76,14 +76,13 @@ impl From<Outcome> for ResultSummary {
 }
 
 impl ResultSummary {
-    /// Returns the gravest shortfall for which `matters` is true, as a cause for skipping a dependent step.
+    /// Returns the most serious kind of undone work that `matters` accepts, as a reason to skip a dependent.
     pub fn skip_cause(&self, matters: impl Fn(Shortfall) -> bool) -> Option<Outcome> {
         let (shortfall, cause) = self.completeness.iter().find(|(shortfall, _)| matters(*shortfall))?;
         Some(Outcome::Skipped(SkipReason::Incomplete { shortfall, cause: cause.to_owned() }))
     }
 }
 
-/// Which of a step's routing hooks to evaluate.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum RouteHook {
     Success,

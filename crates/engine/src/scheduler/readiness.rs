@@ -13,7 +13,8 @@ use crate::{Outcome, Plan, SkipReason};
 /// Returns, for each step, the steps that it waits for although they are not in its `depends_on`.
 ///
 /// A step that counts the whole run's findings waits for every step, except other such steps and their
-/// dependents. Any other step waits for the steps whose outputs it reads, if those have a smaller depth.
+/// dependents. Any other step waits for the steps whose outputs it reads, but only for those with a shorter
+/// chain of dependencies than its own.
 pub(crate) fn implied_waits(plan: &Plan) -> Vec<Vec<StepId>> {
     let steps = &plan.config().steps;
     let counters: Vec<_> = (0..steps.len()).filter(|&step| counts_whole_run(&steps[step])).collect();
@@ -53,13 +54,14 @@ impl Scheduler {
         self.plan.graph.dependencies(step).chain(others).rfind(|&other| self.must_wait_for(step, other))
     }
 
-    /// A failure handler does not wait for the failed step, whose retry may be waiting for the handler.
+    /// True if `other` has not settled. But a step that `on_fail` started does not wait for the failed step,
+    /// whose retry may be waiting for it.
     fn must_wait_for(&self, step: StepId, other: StepId) -> bool {
         let handled = self.states[step].queue.front().and_then(|run| run.handles_failure_of);
         handled != Some(other) && !self.states[other].is_settled()
     }
 
-    /// True if `step` has run before and a dependent is active, whose inputs another run would change.
+    /// True if `step` has run before and a dependent is active. A rerun would change that one's inputs.
     pub(super) fn is_read_by_active_step(&self, step: StepId) -> bool {
         self.states[step].starts > 0 && self.plan.graph.is_ancestor_of_any(step, &self.active)
     }
@@ -91,7 +93,7 @@ impl Scheduler {
             }
             reasons.push(self.unmet_dependency(member, item)?);
         }
-        // The target of a route can have dependencies that never ran.
+        // A step that a hook started can have dependencies that never ran.
         if reasons.is_empty() && !choice.iter().any(|&member| self.plan.is_removed_by_tag_filter(member)) {
             let absent = SkipReason::Unavailable("it is not part of this run".to_owned());
             return Some(SkipReason::after(&self.step(*choice.first()?).name, &Outcome::Skipped(absent)));
@@ -128,8 +130,8 @@ impl Scheduler {
         }
     }
 
-    /// Returns why nothing may build on `step` even if it passed: it left out an inner step that was meant to
-    /// run, or it had to judge the change and saw only part of it.
+    /// Returns why the dependents of `step` are skipped even if it passed: its child workflow left out a step
+    /// that was meant to run, or it had to judge the change and saw only part of it.
     pub(super) fn missing_work(&self, step: StepId, summary: &ResultSummary) -> Option<Outcome> {
         let judges_change = || self.step(step).judges_change(self.plan.config());
         summary.skip_cause(|it| it.stops_dependents() || (it == Shortfall::Unseen && judges_change()))

@@ -89,8 +89,8 @@ impl Scheduler {
             if !self.plan.graph.descendants(step).contains(&target) {
                 awaited.push(target);
             } else if retry.is_none() && self.states[step].failure().is_some() {
-                // A jump from a failed step to one of its dependents handles the failure. Otherwise the
-                // failed step would run again as a dependency, and repeat its side effects.
+                // A jump from a failed step to one of its dependents counts as handling the failure. If not,
+                // the failed step would run again as a dependency, and repeat its side effects.
                 run.handles_failure_of = Some(step);
             }
             queued.extend(self.enqueue_target(target, run, Outcome::lets_dependents_run));
@@ -142,8 +142,8 @@ impl Scheduler {
         self.effects.push(Effect::Amend { step, failure });
     }
 
-    /// Queues the `target` of a route, its dependents, and those of its dependencies that have no result for
-    /// which `is_usable` is true. Returns the target and those dependencies.
+    /// Queues a hook's `target`, its dependents, and any of its dependencies that still need to run because
+    /// they have no outcome that `is_usable` accepts. Returns the target and those dependencies.
     fn enqueue_target(
         &mut self,
         target: StepId,

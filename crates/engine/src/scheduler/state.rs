@@ -15,7 +15,6 @@ pub(super) struct StepState {
     pub activity: StepActivity,
     pub last: Option<LastRun>,
     pub on_finish: OnFinish,
-    /// How many times the step has been started.
     pub starts: u32,
     /// The counts for each item by its index, or under `None` for an unmapped step. They are never reset.
     pub counts: HashMap<Option<usize>, RunCounts>,
@@ -35,7 +34,7 @@ pub(super) struct QueuedRun {
     pub params: RouteParams,
     /// True if a route named this step. False if the plan queued it, or a route to a related step did.
     pub is_route_target: bool,
-    /// The failed step whose `on_fail` asked for this run. Depending on that step does not skip the run.
+    /// The failed step whose `on_fail` asked for this run. Its failure does not make this run skip.
     pub handles_failure_of: Option<StepId>,
     /// A step whose list this run maps over, even if that step is not a dependency.
     pub maps_over: Option<StepId>,

@@ -12,7 +12,7 @@ use crate::{Context, Data, Function, List, Object};
 const WHOLE_VALUE: usize = 2 * 1024;
 /// An item of a list that is being read in bulk is sent whole up to about this many bytes.
 const WHOLE_ITEM: usize = 64 * 1024;
-/// JSON that is nested deeper is sent by handle, to keep each message within serde_json's depth limit.
+/// JSON that is nested deeper than this is fetched piece by piece, to stay within serde_json's depth limit.
 const WHOLE_DEPTH: usize = 32;
 
 /// The values that the worker has been given handles to during one task. A handle is an index into `values`.

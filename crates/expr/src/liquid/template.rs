@@ -15,7 +15,6 @@ use crate::{ExprError, SourcePosition, jinja};
 const PROGRAM_NAME: &str = "liquid";
 const MAX_CACHED_BYTES: usize = 4 * crate::limits::MEGABYTE;
 
-/// A Liquid template that has been compiled and loaded into minijinja.
 #[derive(Debug)]
 pub struct LiquidTemplate {
     environment: Environment<'static>,

@@ -15,7 +15,7 @@ pub struct MarkedText {
     text: String,
     /// The parts that are interpolated values. The template's author wrote the rest.
     values: Vec<ValueSpan>,
-    /// True if the `raw` filter was applied, so that the author's parts stay code when this is printed.
+    /// True if the `raw` filter was applied, so what the author wrote stays shell code when this is printed.
     is_raw: bool,
 }
 
@@ -76,7 +76,7 @@ impl MarkedText {
         Ok(())
     }
 
-    /// Appends `other`, keeping each of its parts as code or value.
+    /// Appends `other`, preserving which parts are the author's code and which are interpolated values.
     pub fn extend(&mut self, other: &MarkedText) -> Result<()> {
         other.pieces().into_iter().try_for_each(|piece| self.push(piece))
     }

@@ -64,8 +64,8 @@ fn as_text(code: &str) -> String {
     format!("String(({}\n) ?? '')", code.trim_end_matches(';'))
 }
 
-/// Renders the parts. If a snippet throws, it is rendered as Liquid where it is valid as that, as
-/// `{{ x | json }}` is. Otherwise it is left empty, with a warning.
+/// Renders a command's parts. A snippet that fails as JavaScript is rendered as Liquid if it is valid Liquid,
+/// as `{{ x | json }}` is. Otherwise it is left empty, with a warning.
 pub fn render(parts: &[CommandPart<'_>], job: &EvalJob) -> Result<MarkedText> {
     let mut text = MarkedText::default();
     for part in parts {

@@ -104,8 +104,8 @@ impl ShellScript {
         Ok(())
     }
 
-    /// Writes an unquoted value so that the shell splits it into words, which it knows not to do in
-    /// `NAME=value`. A word that could be a glob is quoted, so it does not expand to file names.
+    /// Writes an unquoted value so that the shell splits it into words as usual (it never does in
+    /// `NAME=value`). A word that could be a glob is quoted, so it does not expand to file names.
     fn words(&mut self, text: &str) -> Result<()> {
         if !text.is_empty() && !text.contains(BLANKS) {
             return self.word(text, Quoting::Unquoted);
@@ -158,7 +158,7 @@ fn integer(text: &str) -> Result<String> {
 }
 
 fn invalid_value(rule: &str, text: &str) -> ExprError {
-    // A long value is not shortened but left out, because part of a secret would escape masking.
+    // A long value is left out rather than cut short, because a secret that is cut would not be masked.
     let shown =
         if text.len() <= 40 { format!("`{text}`") } else { format!("a text of {} bytes", text.len()) };
     ExprError::thrown(format!("a value {rule}, but it is {shown}"))

@@ -16,7 +16,7 @@ const STRING_METHODS: &str = "at charAt charCodeAt codePointAt concat endsWith i
     localeCompare match matchAll normalize padEnd padStart repeat replace replaceAll search slice split \
     startsWith substr substring toLowerCase toUpperCase trim trimEnd trimStart";
 
-/// The JSON of each hybrid value as the parent sent it, for telling whether the snippet has changed it.
+/// The original JSON of each string that holds JSON, kept to tell whether the snippet has changed it.
 #[derive(Default)]
 struct Originals(Vec<WireValue>);
 

@@ -77,7 +77,6 @@ fn load_variable(args: &[JsValue], context: &mut Context) -> JsResult<(JsObject,
     Ok((variables, key))
 }
 
-/// Converts a value that the parent sent into a JavaScript value.
 pub fn import(wire: WireValue, context: &mut Context) -> JsResult<JsValue> {
     match wire {
         WireValue::Undefined => Ok(JsValue::undefined()),
@@ -148,7 +147,7 @@ fn proxy(target: JsObject, source: ProxySource, context: &mut Context) -> JsResu
 fn trap(name: &str, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
     let target = args.get_or_undefined(0).to_object(context)?;
     let imports = imports(context)?;
-    // The entry is taken out of the table, because loading may create more proxies and add them to it.
+    // The entry is taken out while it loads, because loading may add more proxies to `sources`.
     let source = imports.sources.borrow_mut().remove(&target);
     if let Some(mut source) = source {
         if READING_TRAPS.contains(&name) {

@@ -72,7 +72,7 @@ fn serve(mut channel: Channel) -> io::Result<()> {
     let mut snippets = HashMap::new();
     loop {
         // Building a Boa context is most of a small task's cost, so the next one is built before its task
-        // arrives. The old one is collected after the reply, for the same reason.
+        // arrives. To save time too, the old one is garbage-collected only after the reply is sent.
         let mut context =
             new_context(&channel, &setup).map_err(|error| io::Error::other(error.to_string()))?;
         let code = loop {

@@ -94,7 +94,7 @@ impl BodyParser {
             Ok(statements) => statements,
             Err(error) => return self.final_object(code, None).map(Some).ok_or(error),
         };
-        // Boa's parser stops silently at a stray `}`. It has done so if an appended statement goes unnoticed.
+        // Boa's parser silently stops at a stray `}`. To detect that, see if an appended statement is parsed.
         if self.parse(&format!("{code}\n;0")).is_ok_and(|longer| longer.len() == statements.len()) {
             return Err(failure::syntax("a `}` closes nothing"));
         }
@@ -139,8 +139,8 @@ fn statement(item: &StatementListItem) -> Option<&Statement> {
     }
 }
 
-/// Returns the offset of the earliest part of an expression. The expression's own span will not do, since Boa
-/// gives a call only the span of its arguments.
+/// Returns the offset at which an expression starts. Boa's position for the whole expression cannot be used,
+/// because for a call it covers only the arguments.
 fn earliest_offset(expression: &Expression, code: &str) -> usize {
     struct Earliest(ast::Position);
 

@@ -42,7 +42,7 @@ impl<'a> Compiler<'a> {
             let name = cursor.word().ok_or_else(|| cursor.expected("the name of a filter"))?;
             let name = self.constant(name);
             let (positional, named) = self.filter_arguments(cursor)?;
-            // All filters of a chain write to one register, so each intermediate value is freed.
+            // All filters in a chain write to the same temporary variable, which frees each earlier result.
             self.registers = first_register;
             value = self.compute("filter", &[&name, &value, &positional, &named]);
         }

@@ -38,7 +38,7 @@ pub fn template(source: &str) -> Result<JinjaProgram> {
     Ok(compiler.program)
 }
 
-/// Compiles one expression into a program that passes its value to `run.keep`.
+/// Compiles one expression into a program that stores its value for the caller, by calling `run.keep`.
 pub fn expression(source: &str) -> Result<JinjaProgram> {
     let mut compiler = Compiler::default();
     let value = compiler.filtered_value(&mut Cursor::new(source, 0..source.len()))?;
@@ -98,7 +98,7 @@ impl<'a> Compiler<'a> {
         Ok(end)
     }
 
-    /// Compiles the body of `opener` up to one of `ends`, the last of which closes it.
+    /// Compiles the body of the tag `opener` up to a tag named in `ends`. The last name is its closing tag.
     fn body(&mut self, opener: Tag<'a>, ends: &[&str]) -> Result<Tag<'a>> {
         self.statements(ends)?.ok_or_else(|| never_closed(opener))
     }
@@ -125,7 +125,7 @@ impl<'a> Compiler<'a> {
         result
     }
 
-    /// Starts a tag or an output: its code reports errors at `at`, and reuses the registers.
+    /// Starts compiling a tag or a `{{ … }}`. Its errors point to `at`, and temporary variables start afresh.
     fn begin(&mut self, mut at: Cursor<'a>) {
         at.skip_blank();
         self.offset = at.offset;
@@ -143,7 +143,7 @@ impl<'a> Compiler<'a> {
         format!("k[{}]", self.program.constants.len() - 1)
     }
 
-    /// Emits a call of a method of `run`, and returns the name of the register that holds its result.
+    /// Emits `run.method(arguments)`, and returns the name of the temporary variable that holds its result.
     fn compute(&mut self, method: &str, arguments: &[&str]) -> String {
         self.registers += 1;
         let register = format!("r{}", self.registers);

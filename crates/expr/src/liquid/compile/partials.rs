@@ -58,7 +58,7 @@ impl<'a> Compiler<'a> {
         Ok(())
     }
 
-    /// Compiles a file's name into a pair: the name, and whether it was quoted and so may hold Liquid.
+    /// Compiles a file's name into a pair: the name, and whether it is quoted, and so may contain Liquid.
     fn file_name(&mut self, arguments: &mut Cursor<'a>) -> Result<String> {
         match arguments.string() {
             Some(name) => Ok(format!("[{}, true]", self.constant(name))),

@@ -46,8 +46,8 @@ fn is_marked(value: &Value) -> bool {
     value.downcast_object_ref::<MarkedText>().is_some()
 }
 
-/// Joins `parts`. A plain string is recorded as the author's text, but it is printed as code only if the
-/// result is later marked `raw`.
+/// Joins `parts`. A plain string is recorded as written by the template's author, but the shell gets it as
+/// code only if the result later passes through the `raw` filter.
 fn concatenate(parts: impl IntoIterator<Item = Value>) -> Result<MarkedText> {
     let mut whole = MarkedText::default();
     for part in parts {

@@ -178,8 +178,8 @@ impl Rendering {
     }
 }
 
-/// Adds the file's name and the error's position to the message. The `position` field is then free for the
-/// tag that included the file.
+/// Moves an included file's name and the error's position in it into the message, so that `position` can then
+/// point to the tag that included the file.
 fn in_file(path: &str, error: ExprError) -> ExprError {
     const PREFIX: &str = "in the file ";
     let message =

@@ -24,7 +24,6 @@ fn span(tokens: &[ShellToken]) -> Option<Range<u32>> {
 }
 
 impl Lexer<'_> {
-    /// Reads the delimiter that follows `<<`.
     pub(super) fn delimiter(&mut self) -> Result<Delimiter> {
         let strips_tabs = self.eat('-');
         while self.eat(' ') || self.eat('\t') {}

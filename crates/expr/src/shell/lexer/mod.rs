@@ -42,8 +42,9 @@ pub enum Quoting {
     Comment,
 }
 
-/// The replacement for a range of tokens in the final script. `fills_quotes` is true if the value is all
-/// that its quotes hold. A `Literal` is a character of the author's that the shell must not read as syntax.
+/// What replaces a range of tokens in the final script. `fills_quotes` is true if the value is alone in its
+/// quotes, as in `"{{ x }}"`. A `Literal` is a character that the author wrote, and that the shell must not
+/// read as syntax.
 pub enum ScriptEdit {
     Code(String),
     Value { index: u32, quoting: Quoting, fills_quotes: bool },
@@ -111,7 +112,7 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
-    /// Returns a lexer for text that the shell cuts out first and reads later: backticks and here-documents.
+    /// Returns a lexer for text that the shell parses in a second pass: backticks and here-documents.
     fn sub_lexer<'b>(&'b mut self, tokens: &'b [ShellToken]) -> Lexer<'b> {
         Lexer::new(tokens, self.depth, self.edits)
     }
@@ -173,7 +174,7 @@ impl<'a> Lexer<'a> {
         let precedes_value = matches!(self.peek(1), Some(Symbol::Value(_)));
         match self.peek(0) {
             Some(Symbol::Value(index)) => self.value(index, quoting),
-            // The backslash is dropped. It would only have quoted the value's first character.
+            // Drop a backslash before a value. It would only have quoted the value's first character.
             Some(Symbol::Char('\\')) if precedes_value && has_quotes => {
                 self.replace(ScriptEdit::Code(String::new()))
             }
@@ -218,7 +219,7 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
-    /// Reads what follows `(` or `$(`: arithmetic if it has the form `(…))`, and otherwise commands.
+    /// Reads what follows `(` or `$(`. That is arithmetic in `((…))` or `$((…))`, and otherwise commands.
     fn parentheses(&mut self) -> Result<()> {
         if !self.arithmetic_starts.contains(&self.position) {
             return self.commands(true);
