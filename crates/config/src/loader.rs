@@ -28,7 +28,7 @@ pub struct Loader {
     /// The folder of `files` on disk, if they are on disk. Only then may [`Source::Path`] name a file
     /// outside.
     pub root: Option<PathBuf>,
-    /// The variables, of which `VISOR_STRICT_CONFIG_NAME` and `VISOR_NO_REMOTE_EXTENDS` affect loading.
+    /// Environment variables, of which `VISOR_STRICT_CONFIG_NAME` and `VISOR_NO_REMOTE_EXTENDS` matter here.
     pub env: Environment,
     /// Which URLs `extends` and `imports` may name, and the client that downloads them.
     pub remote: RemotePolicy,
@@ -97,12 +97,12 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    /// Returns the configuration as one file that needs no parents, which is what `visor config` prints.
+    /// Returns the configuration as one file with all that it extends merged in, as `visor config` prints it.
     pub fn standalone(&self) -> Standalone {
         let mut tree = self.tree.clone();
         self.relocation.apply(&mut tree);
         spellings::modernise_merged(&mut tree, &self.config);
-        // `extends: default` marks steps as built in. Only those are skipped when no model key is set.
+        // `extends: default` is kept, as only built-in steps are skipped when no model's API key is set.
         let has_built_in = self.config.steps.values().any(|step| step.built_in);
         if has_built_in && let Some(keys) = tree.as_object_mut() {
             keys.shift_insert(0, "extends".into(), "default".into());
@@ -181,8 +181,8 @@ impl Loader {
         Ok((built, origin))
     }
 
-    /// Lists the other configuration files in the folder of `found` that it does not mention, so nothing
-    /// reads.
+    /// Lists the configuration files beside `found` that are ignored, because `found` was discovered first
+    /// and does not mention them.
     fn shadowed_by(&self, found: &Document) -> Vec<String> {
         let PathBase::Folder { dir, .. } = &found.base else { return Vec::new() };
         let unmentioned = Self::FILE_NAMES.into_iter().filter(|name| !found.text.contains(name));

@@ -22,11 +22,11 @@ pub(crate) const SHORTHAND: &str = "$text";
 /// The most mistakes collected from one value. Each one makes the read start over, so there is a limit.
 const MAX_MISTAKES: usize = 50;
 
-/// A value does not have the form that its key takes.
+/// A YAML value that is invalid for its key, such as text where a number is needed.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct ValueError {
-    /// The path of the value. The reader of the innermost value that the error passes through sets it.
+    /// The path of the invalid value. It is filled in by the innermost reader that sees the error.
     pub(crate) path: Option<KeyPath>,
     pub(crate) message: String,
     pub(crate) help: Option<String>,
@@ -37,7 +37,7 @@ impl ValueError {
         Self { path: None, message: message.to_string(), help: None }
     }
 
-    /// True if this error only says that a key is missing, and that key was left out because of `cause`.
+    /// True if this error only says that a key is missing, which was skipped because of the error `cause`.
     fn follows_from(&self, cause: &Self) -> bool {
         let (Some(block), Some(wrong)) = (&self.path, &cause.path) else { return false };
         let Some([Segment::Key(key)]) = wrong.0.strip_prefix(&block.0[..]) else { return false };
@@ -113,7 +113,7 @@ pub fn read_returned<T: DeserializeOwned + Default>(returned: &Value) -> Result<
     }
 }
 
-/// Describes a struct that some YAML keys are read into, so that different structs can be listed together.
+/// The keys and JSON Schema of one struct of the model, as a value, so that a table can list several structs.
 #[derive(Clone, Copy)]
 pub(crate) struct Shape {
     /// Lists the keys that the struct, or one nested in it, accepts. See [`keys_at`].

@@ -9,7 +9,7 @@ const BYTES_PER_CONTROL: usize = 14;
 /// True if `content` is clearly not text. The test is very cheap, and returns false when in doubt.
 pub fn is_binary(content: &[u8]) -> bool {
     let is_utf16 = content.starts_with(b"\xFF\xFE") || content.starts_with(b"\xFE\xFF");
-    // With an even step, the sample could land on the same byte of every fixed-size record.
+    // The stride is odd, since an even one could sample the same byte of every fixed-size record.
     let sample = content.iter().step_by((content.len() / SAMPLE_SIZE) | 1);
     let size = sample.len();
     !is_utf16

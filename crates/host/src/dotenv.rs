@@ -50,7 +50,7 @@ pub fn is_dotenv(path: &str) -> bool {
         || name.split_once("env.").is_some_and(is_variant)
         || folders.split('/').any(|folder| FOLDERS.contains(&folder));
     let is_template = name.split(['.', '-', '_', ' ']).any(|word| TEMPLATE_WORDS.contains(&word));
-    // `.env.dist.local` is the user's own copy of a template.
+    // `.env.dist.local` is the user's own copy of a template, so it holds real values.
     has_name && (!is_template || name.ends_with(".local"))
 }
 
@@ -136,7 +136,7 @@ impl Dotenv {
                 (_, Some(Reference { name, default, length })) => {
                     let known = env.get(name).or(self.variables.get(name).map(String::as_str));
                     let known = if known.is_none_or(str::is_empty) { default.or(known) } else { known };
-                    // A lower-case `$word` is probably part of a password, so it draws no warning.
+                    // An unset lower-case `$word` is probably part of a password, so it draws no warning.
                     let is_intended = rest.starts_with("${") || !name.contains(char::is_lowercase);
                     has_unknown |= known.is_none() && is_intended;
                     (known.unwrap_or(&rest[..length]), length)

@@ -67,7 +67,6 @@ impl Environment {
         which::which_in(name, self.get("PATH"), dir).ok().map(|path| dir.join(path))
     }
 
-    /// Returns the directory for temporary files.
     pub fn temp_dir(&self) -> &Path {
         Path::new(self.non_empty(if cfg!(windows) { "TEMP" } else { "TMPDIR" }).unwrap_or("/tmp"))
     }
@@ -82,7 +81,8 @@ impl Environment {
         self.user_dir("XDG_STATE_HOME", ".local/state")
     }
 
-    /// Relative paths are ignored, because they could point into the repository under review.
+    /// Returns Visor's folder in `$variable`, or else in `below_home` under the home folder. Relative paths
+    /// are ignored, because they could point into the repository under review.
     fn user_dir(&self, variable: &str, below_home: &str) -> Option<PathBuf> {
         let absolute = |name| self.non_empty(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let home = absolute(if cfg!(windows) { "USERPROFILE" } else { "HOME" });

@@ -1,10 +1,9 @@
-//! A read-only tree of files. Code that reads a configuration trusts whichever tree it is given, so the
-//! choice of the tree decides what is trusted.
+//! A read-only tree of files. The configuration loader trusts whichever tree it is given, so the caller
+//! decides what is trusted by choosing the tree, such as a pull request's base commit.
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, is_separator};
 
-/// Why a file could not be read.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum FileError {
     #[error("{path} does not exist")]
@@ -19,7 +18,6 @@ pub enum FileError {
 
 /// Files from a folder, a commit or an API. The methods block. Paths are relative to the root, and use `/`.
 pub trait FileSource: Send + Sync {
-    /// Returns the bytes of the file at `path`.
     fn read(&self, path: &str) -> Result<Vec<u8>, FileError>;
 
     /// Returns the path of every file, apart from `.git` and the files that git ignores.

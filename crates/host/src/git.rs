@@ -19,18 +19,18 @@ use crate::{Environment, OUTPUT_LIMIT, Process, ProcessEnding, ProcessError, Pro
 pub const GIT_LOCATION_VARIABLES: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"];
 
-/// Long enough to clone a very large repository.
+/// The time limit of one git command, long enough to clone a very large repository.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 const VARIABLES: [(&str, &str); 3] = [
-    // A program in a background process group would be suspended if it read the terminal.
+    // Never prompt: git is in a background process group, so reading the terminal would suspend it.
     ("GIT_TERMINAL_PROMPT", "0"),
     ("SSH_ASKPASS_REQUIRE", "force"),
     // Otherwise some commands that only read would still refresh the index on disk.
     ("GIT_OPTIONAL_LOCKS", "0"),
 ];
 const SETTINGS: [(&str, &str); 4] = [
-    // These two settings name programs that a repository could have git run.
+    // Otherwise a repository could make git run its own programs, as hooks or as a file monitor.
     ("core.hooksPath", "/dev/null"),
     ("core.fsmonitor", "false"),
     // Git then escapes the file names that it prints, so names that are not UTF-8 survive decoding.
@@ -38,13 +38,13 @@ const SETTINGS: [(&str, &str); 4] = [
     // A split index would be written into the repository even when a temporary index is in use.
     ("core.splitIndex", "false"),
 ];
-/// Garbage collection would delete commits that were fetched without a ref to name them.
+/// Turns off git's garbage collection, which would delete commits that were fetched without a ref.
 const NO_MAINTENANCE: [(&str, &str); 2] = [("gc.auto", "0"), ("maintenance.auto", "false")];
-/// Maintenance in the background would be killed half-way, along with git's process group.
+/// Keeps git's maintenance in the foreground. In the background it would be killed half-way when git exits.
 const FOREGROUND_MAINTENANCE: [(&str, &str); 2] =
     [("gc.autoDetach", "false"), ("maintenance.autoDetach", "false")];
 
-/// A credential helper that reads the login from variables, so that no argument, URL or file holds it.
+/// A git credential helper that reads the login from the environment, so no argument, URL or file holds it.
 const CREDENTIAL_HELPER: &str =
     r#"!f() { printf 'username=%s\npassword=%s\n' "$VISOR_GIT_USER" "$VISOR_GIT_PASSWORD"; }; f"#;
 
@@ -80,7 +80,7 @@ impl Git {
         Self { dir: dir.into(), ..self.clone() }
     }
 
-    /// Returns a copy whose commands also get `variables`, which may be [`GIT_LOCATION_VARIABLES`].
+    /// Returns a copy with more environment variables, which may include the [`GIT_LOCATION_VARIABLES`].
     pub fn with_env<K: Into<String>, V: Into<String>>(
         &self,
         variables: impl IntoIterator<Item = (K, V)>,

@@ -42,8 +42,8 @@ pub fn link(target: &Path, link: &Path) -> io::Result<()> {
     }
 }
 
-/// Returns the id of this process's user if `file` belongs to someone else. On Windows each user has their
-/// own temporary folder, so it always returns `None`.
+/// Returns the current user's id if `file` belongs to another user. On Windows it always returns `None`,
+/// because each user has their own temporary folder there.
 pub fn own_id_if_foreign(file: &Metadata) -> Option<u32> {
     cfg_select! {
         unix => {

@@ -20,7 +20,7 @@ pub const SHELL: &str = if cfg!(windows) { "sh" } else { "/bin/sh" };
 /// A longer script is given to the shell in a file. Linux refuses an argument of 128 KiB, and on Windows the
 /// quotes in an argument do not reach `sh` intact.
 const LONGEST_INLINE_SCRIPT: usize = if cfg!(windows) { 0 } else { 100_000 };
-/// How long background children may go on writing after the process itself has exited.
+/// How long to keep reading output after the process exits, since its background children may still write.
 pub(crate) const DRAIN: Duration = Duration::from_millis(200);
 
 #[derive(Debug, thiserror::Error)]
@@ -124,7 +124,7 @@ impl Process {
             Ok(runtime) => runtime.block_on(self.run(cancel)),
             Err(cause) => Err(self.error(cause)),
         };
-        // Tokio refuses to start a runtime on a thread that has one, as the caller's thread may.
+        // This needs a new thread: the caller's may already have a Tokio runtime, and cannot start a second.
         std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| resume_unwind(panic))
     }
 

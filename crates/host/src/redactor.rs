@@ -68,7 +68,7 @@ struct KnownSecrets {
 }
 
 impl Redactor {
-    /// What an excerpt of code shows in place of text that only might be a secret.
+    /// What a finding's code excerpt shows in place of a possible secret. It names no kind of credential.
     pub const UNLABELLED_MARKER: &str = "[redacted]";
 
     /// Returns a redactor that knows the secrets in `env`.
@@ -88,7 +88,7 @@ impl Redactor {
             for password in url_passwords::in_value(value) {
                 found.extend(maskable_lines(password));
                 found.extend(maskable_lines(&percent_decode_str(password).decode_utf8_lossy()));
-                // Between `:` and `@`, even a short password cannot be mistaken for other text.
+                // A password is also masked as `:password@`, which is safe even if it is too short alone.
                 found.push((format!(":{password}@"), ":***@"));
             }
         }
@@ -104,7 +104,6 @@ impl Redactor {
         }
     }
 
-    /// Adds `secret` to the known secrets.
     pub fn add(&self, secret: &str) {
         self.add_all(maskable_lines(secret));
     }
@@ -169,12 +168,12 @@ impl Redactor {
         rewrite_json(value, &|key| key.into(), &Self::redact_patterns);
     }
 
-    /// True if `text` has a marker that masking or redacting leaves in place of a secret.
+    /// True if `text` has a placeholder for a hidden secret, such as `***` or `[redacted npm token]`.
     pub fn has_marker(text: &str) -> bool {
         text.contains(MASK) || text.contains(LABEL_START)
     }
 
-    /// True if replacing the code `old` with `new` would write a marker where the code has a secret.
+    /// True if replacing the code `old` with `new` would write a placeholder such as `***` over a secret.
     pub fn adds_marker(old: &str, new: &str) -> bool {
         let markers = [MASK, LABEL_START, Self::UNLABELLED_MARKER];
         markers.iter().any(|marker| new.matches(marker).count() > old.matches(marker).count())

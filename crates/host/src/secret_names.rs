@@ -5,7 +5,7 @@ use crate::Environment;
 /// A variable holds a credential if its name ends in one of these, as `PGPASSWORD` does.
 const SECRET_ENDINGS: &str =
     "ACCESSKEY APIKEY CREDENTIAL CREDENTIALS PASSPHRASE PASSWD PASSWORD PRIVATEKEY SECRET SECRETKEY TOKEN";
-/// These mark a credential only as whole words, so `GIT_ASKPASS` does not count as `PASS`.
+/// These mark a credential only as whole words of a name, so `GIT_ASKPASS` does not count as `PASS`.
 const SECRET_WORDS: &str = "AUTH CREDS DSN PASS PAT PW PWD SSHPASS";
 /// A name that ends in one of these words and `KEY` holds a credential, whatever its value looks like.
 const SECRET_KEYS: &str = "ACCESS ACCOUNT ADMIN API APP AUTH CLIENT DEPLOY ENCRYPTION HMAC JWT LICENSE MASTER \
@@ -77,7 +77,7 @@ pub(crate) fn is_harmless(value: &str) -> bool {
     is_path || is_in(COMMON_VALUES, value)
 }
 
-/// True if a long part of `value` mixes letters with digits, or upper with lower case, as words do not.
+/// True if `value` looks random: a long part of it mixes letters with digits, or upper with lower case.
 pub(crate) fn looks_generated(value: &str) -> bool {
     value.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| {
         let count = |is_kind: fn(&u8) -> bool| run.bytes().filter(is_kind).count();

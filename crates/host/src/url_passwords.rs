@@ -79,7 +79,7 @@ fn seems_real(password: &str) -> bool {
     let is_mixed_case = has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
     let is_template = match password.as_bytes() {
         [b'{' | b'[' | b'(', ..] | [b'$' | b'#', b'{' | b'(', ..] => true,
-        // `$name` is a variable, unless it has upper case, lower case and several digits.
+        // `$name` is taken for a variable, unless it mixes upper case, lower case and several digits.
         [b'$', ..] => !is_mixed_case || password.matches(char::is_numeric).count() < 2,
         [b'%', b'2'..=b'7', second, ..] if second.is_ascii_hexdigit() => false,
         [b'%', ..] => true,

@@ -125,7 +125,7 @@ impl Builder<'_> {
     }
 
     /// Returns the prompt for a step that has none: that of the built-in step of the same name, or else a
-    /// general review. A step without a schema also gets the matching one.
+    /// general review. If the step has no schema either, it gets the one that goes with that prompt.
     fn missing_prompt(&mut self, written: &Written, step: &mut Step) -> Template {
         let site = written.site().at_key();
         let name = &step.name;

@@ -28,7 +28,7 @@ struct StepDefaults {
 }
 
 impl Builder<'_> {
-    /// Builds the configuration that the user asked for, and every workflow that it reaches.
+    /// Builds the top configuration (the one that the user asked for), and every workflow that it uses.
     pub(super) fn top(&mut self, draft: &Draft, document: &Arc<Document>) -> Config {
         self.workflows.enter_top(draft, document);
         self.import_all(draft, &document.base, 0);

@@ -30,7 +30,7 @@ pub(crate) struct WrittenTemplate {
 }
 
 impl Builder<'_> {
-    /// Opens the file at `path`, which is named at `site`, and adds it to the fingerprint. Each is read once.
+    /// Opens the file that `site` names as `path`, and hashes it into the fingerprint. Each is read once.
     pub(super) fn file(&mut self, site: &NoteSite, path: &str) -> Opened {
         let key = format!("{}\0{path}", site.document.name);
         if let Some(document) = self.files.get(&key) {
@@ -91,7 +91,7 @@ impl Builder<'_> {
         self.snippets.push(CodeSnippet { language, text: text.into(), site });
     }
 
-    /// Notes a problem that harms only the step which needs the file or schema, and returns it for that step.
+    /// Notes that a step's file or schema is unusable, and returns `problem` for that step to fail with.
     pub(super) fn unavailable<P: ToString>(&mut self, site: NoteSite, problem: P) -> P {
         self.notes.defect(site, problem.to_string());
         problem

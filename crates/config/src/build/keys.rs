@@ -80,7 +80,7 @@ pub(super) fn note_unknown(draft: &Draft, path: &KeyPath, expected: &[&str], not
 const GATING_KEYS: &str =
     "fail_if failure_conditions halt_execution guarantee assume if depends_on findings schema steps";
 
-/// Returns the entry of [`GATING_KEYS`] that the unknown `key` is a typo of, or a misplaced copy of.
+/// Returns the entry of [`GATING_KEYS`] that the unknown `key` misspells, or has put in the wrong block.
 fn gating_key_meant(block: &[&str], key: &str, expected: &[&str]) -> Option<&'static str> {
     // If the space after a colon is missing, YAML reads `key:value` as one key.
     let name = key.split(':').next().unwrap_or(key);

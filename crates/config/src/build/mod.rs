@@ -62,8 +62,8 @@ struct Builder<'a> {
     fingerprint: Sha256,
 }
 
-/// Builds the configuration in `document`. If that is an edited copy of another, `original` has the other's
-/// top file and its draft, and paths are resolved as if the copy replaced that file.
+/// Builds the configuration in `document`. If that is an edited copy, `original` has the file that it was
+/// copied from, with its merged tree, and paths are resolved as if the copy replaced that file.
 pub(crate) fn build(
     mut opener: Opener,
     strictness: Strictness,
@@ -111,8 +111,8 @@ impl Builder<'_> {
         }
     }
 
-    /// Reads those keys of a block that `T` has, and notes their mistakes. Several types may share a block, so
-    /// the caller must report the block's unknown keys itself. Those of nested blocks are noted here.
+    /// Reads the keys of a YAML mapping that `T` has fields for, and notes invalid values. Other structs may
+    /// read the same mapping, so the caller must report its unknown keys. Nested unknown keys are noted here.
     fn read<T: DeserializeOwned + Default>(&mut self, written: &Written) -> T {
         let Written { draft, path: at, value } = written;
         if value.is_null() {

@@ -1,5 +1,5 @@
-//! Finds the outputs and issue counts that a step uses without `depends_on`, so the scheduler can make it
-//! wait.
+//! Finds the other steps' outputs, and the counts of findings, that a step reads. The scheduler can then make
+//! the step wait for them even without `depends_on`.
 
 use indexmap::IndexSet;
 

@@ -82,7 +82,6 @@ impl Builder<'_> {
         }
     }
 
-    /// Checks that each tool or workflow in a list exists.
     pub(super) fn expect_tools(&mut self, named: &[ToolRef], tools: &Tools, list: &Written) {
         for (index, entry) in named.iter().enumerate() {
             match entry {

@@ -1,4 +1,4 @@
-//! Turns a merged tree into one file that works without its parents, as `visor config` prints it.
+//! Makes the one file that `visor config` prints, which works without its parents (the files it `extends`).
 
 use std::sync::Arc;
 
@@ -20,12 +20,12 @@ const FILE_KEYS: [&str; 9] =
 const WHY_IT_EXTENDS: &str =
     "# The built-in steps are written out below. `extends` lets them be skipped when no model key is set.\n";
 
-/// A configuration with its parents merged in. Saved in place of its top file, it behaves the same.
+/// A configuration with the files that it extends merged in. It can replace the file that was loaded.
 #[derive(Debug, Clone)]
 pub struct Standalone {
-    /// The merged keys. Paths from parents are relative to the top file, and `extends: default` is kept.
+    /// The merged keys. Inherited paths are made relative to the loaded file, and `extends: default` is kept.
     pub tree: Value,
-    /// The files that only a parent could reach. The user must copy them to use this configuration.
+    /// Inherited files that no path in `tree` can reach. The user must copy them to use this configuration.
     pub stranded_files: Vec<String>,
 }
 
@@ -37,7 +37,7 @@ impl Standalone {
     }
 }
 
-/// The changes that make the paths which parents wrote relative to the top file instead.
+/// The edits that make inherited file paths relative to the top file, instead of the parent that wrote them.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Relocation {
     rewrites: Vec<(KeyPath, String)>,
@@ -94,8 +94,8 @@ impl Builder<'_> {
     }
 }
 
-/// Returns the value that `key` needs in `top` to reach `file`, which a parent named as `written`. For a
-/// remote prompt, that is the prompt's text. It returns `None` if no value can reach the file.
+/// Returns what to write under `key` in the file `top` to refer to `file`, which a parent named as `written`.
+/// For a remote prompt, that is the prompt's text. It returns `None` if `top` cannot refer to the file.
 fn reference_to(file: &Document, key: &str, top: &Document, written: &str) -> Option<String> {
     let is_jinja = Syntax::of_file(&file.name) == Syntax::Jinja;
     match (&file.base, &top.base) {

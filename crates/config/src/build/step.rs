@@ -19,8 +19,8 @@ use crate::{
 pub(crate) const OTHER_KEYS: [&str; 5] = ["type", "schema", "output_schema", "template", "reduce"];
 
 impl StepType {
-    /// Returns the structs that hold this type's own keys. They tell a known key from an unknown one, and
-    /// the JSON Schema is made from them, so they must be the structs that [`Builder::kind`] reads.
+    /// Returns the structs that hold this step type's own keys. Unknown keys are detected, and the JSON
+    /// Schema is generated, from this list, so it must match what [`Builder::kind`] reads.
     pub fn shapes(self) -> Vec<Shape> {
         match self {
             Self::Ai => vec![Shape::of::<AiStep>(), Shape::of::<ai::Shortcuts>()],
@@ -152,7 +152,7 @@ impl Builder<'_> {
             let owner = if step_type.ignores_transform(key) {
                 StepType::Command
             } else if known.contains(&key.as_str()) || step_type == StepType::Custom {
-                // Only its provider knows the keys of a custom type, so none counts as unknown.
+                // The keys of a custom type are known only to the code that runs it, so all are accepted.
                 continue;
             } else if let Some(owner) = owner_of(key) {
                 owner

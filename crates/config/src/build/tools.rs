@@ -17,7 +17,7 @@ use crate::{
     suggest,
 };
 
-/// Every value of a tool's `type`, with the struct that holds its keys and the keys of which it needs one.
+/// Each tool `type`: its name, the struct for its keys, and the keys of which at least one must be set.
 pub(crate) const TOOL_TYPES: [(&str, Shape, &[&str]); 5] = [
     ("command", Shape::of::<CommandTool>(), &["exec"]),
     ("api", Shape::of::<ApiTool>(), &["spec"]),
@@ -105,7 +105,7 @@ impl Builder<'_> {
         let keys = INLINE_WORKFLOW_KEYS.iter().chain(&["description"]);
         let tree: Object =
             keys.filter_map(|key| Some(((*key).into(), written.value.get(key)?.clone()))).collect();
-        // The tool counts as written in the file that has its `steps`.
+        // Messages and relative paths use the file that has the tool's `steps`.
         let mut site = written.key("steps").site();
         site.path.0.pop();
         let draft = self.opener.extend(&[], site, tree.into(), &mut self.notes);

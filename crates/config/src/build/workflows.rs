@@ -23,7 +23,7 @@ use crate::{
 pub(super) struct WorkflowRegistry {
     pub drafts: IndexMap<String, Rc<Draft>>,
     imported_files: HashSet<String>,
-    /// The workflow ids that are called, and where. They are checked last, since any file may import them.
+    /// Each call of a workflow by id, and its place. They are checked last, as any file may import that id.
     expected: Vec<(String, NoteSite)>,
     /// The workflows being built for a step's `config` or `overrides`, outermost first. A repeat is a cycle.
     open: Vec<String>,

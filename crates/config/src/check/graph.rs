@@ -72,8 +72,8 @@ impl NameChecker<'_> {
         }
     }
 
-    /// Notes a name that is not a step. One inherited from `routing.defaults` is reported there, and not
-    /// here.
+    /// Notes a mistake if no step is called `name`. A name that a step inherits from `routing.defaults` is
+    /// skipped, because it is reported once at that block.
     fn step(&mut self, at: &Written, name: &str, impact: Impact) {
         let is_checked_here = impact == Impact::Error || !at.value.is_null();
         if is_checked_here && !self.config.steps.contains_key(name) {
@@ -93,7 +93,7 @@ impl NameChecker<'_> {
     }
 }
 
-/// Finds dependency cycles that have no step in common. Each lists its steps, and ends with the first again.
+/// Finds cycles in `depends_on`, no two sharing a step. Each lists its steps, then its first step again.
 fn cycles(config: &Config) -> Vec<Vec<&str>> {
     #[derive(Clone, Copy, PartialEq)]
     enum Visit {

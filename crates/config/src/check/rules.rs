@@ -84,7 +84,7 @@ impl StepRules<'_> {
         self.notes.add(impact, site, format!("step `{}` {problem}", self.step.name));
     }
 
-    /// Notes that a key is missing, and records it as the reason for which the step fails if it is reached.
+    /// Notes that a required key is missing, and keeps the message for the step to fail with when it runs.
     fn note_missing(&mut self, impact: Impact, key: &str, problem: &str) {
         self.note(impact, key, problem);
         self.defect.get_or_insert_with(|| problem.to_owned());

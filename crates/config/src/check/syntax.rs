@@ -31,7 +31,7 @@ pub(crate) struct CodeSnippet {
 }
 
 impl CodeSnippet {
-    /// A run does not check the built-in configuration's code, which saves starting the JavaScript worker.
+    /// False for trivial code and, in a run, for built-in code, which saves starting the JavaScript worker.
     pub fn needs_check(&self, strictness: Strictness) -> bool {
         let is_plain = match self.language {
             Language::JavaScript | Language::Program => matches!(self.text.trim(), "" | "true" | "false"),

@@ -59,7 +59,7 @@ fn check_step(
     }
 }
 
-/// Lists every condition that can fail a step, under either key: its text as a `fail_if`, its severity, and
+/// Lists a step's `fail_if` and `failure_conditions` in one form: the text as a `fail_if`, the severity, and
 /// whether it halts the run. The list is sorted, so that two can be compared.
 fn conditions(step: &Step, config: &Config) -> Vec<(String, Severity, bool)> {
     let fail_ifs = step.fail_if.iter().chain(&config.fail_if);
@@ -84,7 +84,7 @@ fn step_text(step: &Step) -> String {
     format!("{rest:?} {has_definition}")
 }
 
-/// Describes the top-level settings. The fingerprint is left out, because it depends on the spelling.
+/// Returns the top-level settings as text to compare, without the fingerprint, which any respelling changes.
 fn settings_text(config: &Config) -> String {
     let mut rest = Config { fail_if: None, failure_conditions: Vec::new(), ..config.clone() };
     rest.fingerprint.clear();
@@ -93,11 +93,11 @@ fn settings_text(config: &Config) -> String {
     format!("{rest:?} {} {:?}", config.steps.len(), config.workflows.keys())
 }
 
-/// Maps a step's name to one of the steps that would not run if its `fail_if` held, if there is any.
+/// For each step whose failure by `fail_if` would keep other steps from running, names one of those steps.
 pub(super) fn stoppable_dependents(config: &Config) -> HashMap<&str, &str> {
     let can_jump =
         |route: &Route| route.goto.is_some() || route.goto_js.is_some() || !route.transitions.is_empty();
-    // A jump reruns the failed steps that its target depends on, even those with `continue_on_failure`.
+    // A `goto` reruns the failed steps that its target depends on, even those with `continue_on_failure`.
     let has_jumps = config.steps.values().flat_map(Step::routes).any(|(_, route)| can_jump(route));
     let mut dependents = HashMap::new();
     for step in config.steps.values() {

@@ -27,7 +27,7 @@ pub(super) fn as_fail_if(text: &str, block: YamlEntry<'_>) -> Result<Vec<YamlEdi
     let code = entry.value.named("condition").next().map_or(entry.value, |code| code.value);
     let written = &text[code.range.clone()];
 
-    // Where it can, the code keeps the quotes that it was written with.
+    // If possible, the condition is copied as it is written, with its YAML quotes.
     let (value, end) = if message(&condition).is_none() && stands_alone(written, &condition.condition) {
         (written.into(), block.value.range.end)
     } else {
@@ -40,7 +40,7 @@ pub(super) fn as_fail_if(text: &str, block: YamlEntry<'_>) -> Result<Vec<YamlEdi
     Ok(vec![moved, YamlEdit { range: replaced, text: format!(": {value}") }])
 }
 
-/// Returns the `fail_if` that stands for a condition. The leading comment of a `fail_if` is its message.
+/// Returns `condition` as the code of a `fail_if`. Its message becomes a `//` comment on the first line.
 pub(super) fn fail_if_text(condition: &FailureCondition) -> String {
     let comment = message(condition).map(|message| format!("// {message}\n"));
     comment.unwrap_or_default() + condition.condition.trim()
@@ -116,7 +116,7 @@ fn lines_before(text: &str, key: usize, comments: &[&str]) -> String {
     if needs_space { format!(" {lines}") } else { lines }
 }
 
-/// Formats `value` as a YAML scalar. It also returns the offset at which the text that it replaces ends.
+/// Formats `value` as a YAML scalar to replace the value of `block`. Also returns where the old text ends.
 fn format_scalar(text: &str, block: YamlEntry<'_>, value: &str) -> (String, usize) {
     let YamlEntry { key, value: old, owner } = block;
     let is_in_flow = matches!(owner.kind, NodeKind::Mapping { is_flow: true, .. });

@@ -54,7 +54,7 @@ impl Finder<'_> {
     fn config(&mut self, config: &YamlNode) {
         self.rename_keys(config, "", TOP_KEYS);
         self.failure_conditions(config, "", None);
-        // A trial would find the steps with dependents too, but it would take a load for each of them.
+        // Trial loads would also reveal which steps have dependents, but at the cost of one load per step.
         let loaded = self.configs.first().filter(|loaded| loaded.id.as_deref() == value_of(config, "id"));
         let dependents = loaded.map(stoppable_dependents).unwrap_or_default();
         for entry in config.entries() {
@@ -87,7 +87,7 @@ impl Finder<'_> {
         let of_step = &format!(" of `{name}`");
         self.rename_keys(step, of_step, STEP_KEYS);
         self.rename_keys(step, of_step, &[OUTPUT_SCHEMA]);
-        // On a `workflow` step, `args` is the new spelling.
+        // `args` is an old spelling only on an `mcp` step. On a `workflow` step it is the current one.
         let may_be_mcp = value_of(step, "type").is_none_or(|written| written == "mcp");
         let has_args = step.named(MCP_ARGS.0).next().is_some();
         if may_be_mcp && has_args && self.configs.iter().any(|config| starts_mcp_server(config, name)) {
@@ -151,7 +151,7 @@ impl Finder<'_> {
 
     fn add(&mut self, node: &YamlNode, label: String, edits: Result<Vec<YamlEdit>, KeepReason>) {
         let at = node.range.start;
-        // Steps may share a spelling through an alias. It stays if it must stay for any of them.
+        // Steps may share this text through a YAML alias. If any of them needs the old spelling, it is kept.
         if self.survey.found.get(&at).is_none_or(|earlier| earlier.edits.is_ok() && edits.is_err()) {
             self.survey.found.insert(at, OldSpelling { at, label, edits });
         }

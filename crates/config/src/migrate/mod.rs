@@ -96,8 +96,8 @@ fn exact_text(file: &Document) -> Result<String, LoadError> {
     String::from_utf8(bytes).map_err(|_| cannot_migrate(file, "it is not UTF-8; save it so, and try again"))
 }
 
-/// Accepts as many candidates as `check` allows together, and returns the others with the reason for refusing
-/// each. All are tried in one load. If that changes the behaviour, each half of them is tried.
+/// Splits the proposed rewrites into those that `check` accepts together, and the rest with their reasons.
+/// All are tried at once first. A group that `check` refuses is halved, and each half is tried in turn.
 fn accept_most(
     mut candidates: Vec<OldSpelling>,
     text: &str,

@@ -12,7 +12,7 @@ use crate::{
     source::{Document, Opener},
 };
 
-/// Loads one file again and again, each time with another text.
+/// Reloads the file that is being migrated with each proposed text, without writing it to disk.
 pub(super) struct Trial<'a> {
     /// Each load uses a clone of this opener, so a remote parent is downloaded only once.
     opener: Opener<'a>,

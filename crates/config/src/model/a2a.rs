@@ -12,7 +12,7 @@ use super::Object;
 pub struct A2aStep {
     /// The URL of the agent that receives the task.
     pub agent_url: Option<String>,
-    /// The URL of the agent's card, which names its endpoint.
+    /// The URL of the agent's card: the JSON document that describes the agent and gives its endpoint.
     pub agent_card: Option<String>,
     /// The message to send to the agent, as a Liquid template.
     pub message: String,
@@ -31,12 +31,12 @@ pub struct A2aStep {
     /// How many milliseconds to wait between checks of an unfinished task.
     #[default(2000)]
     pub poll_interval: u64,
-    /// How many times `on_input_required` may be sent.
+    /// How many times the step may answer the agent's requests for input with `on_input_required`.
     #[serde(deserialize_with = "super::value::positive")]
     #[schemars(range(min = 1))]
     #[default(1)]
     pub max_turns: usize,
-    /// The reply when the agent asks for input: Liquid over `task`.
+    /// The reply when the agent asks for input, as a Liquid template that can use the agent's `task`.
     pub on_input_required: Option<String>,
 }
 

@@ -20,7 +20,7 @@ pub struct AiStep {
     /// The step's `ai_provider`, `ai_model`, `ai_system_prompt`, `ai_prompt_type` and `ai_max_iterations` are
     /// folded in. The top-level `ai_provider` and `ai_model` are not.
     pub ai: AiOptions,
-    /// A persona line placed before the prompt.
+    /// Who the model should act as. It is put before the prompt, in a line that starts with `Persona:`.
     pub ai_persona: Option<String>,
     /// The earlier conversation with a model that this step continues, if any.
     #[serde(skip)]
@@ -33,7 +33,7 @@ pub struct AiStep {
     pub ai_custom_tools: Vec<ToolRef>,
     /// JavaScript that yields further entries of `ai_custom_tools`.
     pub ai_custom_tools_js: Option<String>,
-    /// JavaScript that yields further servers.
+    /// JavaScript that returns more MCP servers for the model to use.
     pub ai_mcp_servers_js: Option<String>,
     /// JavaScript that replaces `ai.allowedTools`.
     pub ai_allowed_tools_js: Option<String>,
@@ -88,8 +88,8 @@ pub enum SessionMode {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct AiOptions {
-    /// The model's provider: `google`, `anthropic`, `openai`, `bedrock` or `mock`. When absent, the API keys
-    /// decide.
+    /// The model's vendor: `google`, `anthropic`, `openai`, `bedrock` or `mock`. When absent, it is chosen by
+    /// which API keys are set.
     pub provider: Option<Templated<String>>,
     /// The model's name.
     pub model: Option<Templated<String>>,
@@ -111,13 +111,13 @@ pub struct AiOptions {
     pub max_iterations: Option<Templated<u32>>,
     /// Replaces the system prompt; not a template.
     pub system_prompt: Option<String>,
-    /// The name of a built-in persona.
+    /// The name of a built-in role for the model, such as `code-review` or `engineer`.
     pub prompt_type: Option<String>,
     /// A prompt that is sent after the model has answered, to make it check its answer.
     pub completion_prompt: Option<String>,
     /// Leave the pull request or issue out of the prompt.
     pub skip_code_context: Option<Templated<bool>>,
-    /// The tools on offer: names with `*` wildcards, and `!name` to exclude. An empty list offers none.
+    /// The tools that the model may call: names with `*` wildcards, and `!name` to exclude. `[]` allows none.
     #[serde(rename = "allowedTools")]
     pub allowed_tools: Option<Vec<String>>,
     /// Offer the model no tools at all.

@@ -23,7 +23,7 @@ pub struct Config {
     /// The steps by name, in file order.
     #[serde(skip)]
     pub steps: IndexMap<String, Step>,
-    /// Variables for every step. References such as `${NAME}` are expanded when a step runs.
+    /// Environment variables for every step. References such as `${NAME}` are expanded when a step runs.
     pub env: IndexMap<String, String>,
     /// The model provider for AI steps that do not name their own.
     pub ai_provider: Option<String>,
@@ -195,7 +195,8 @@ pub enum MemoryFormat {
     Csv,
 }
 
-/// The isolated copy of the project in which programs run. Flags and variables decide what is not set here.
+/// The isolated copy of the project in which programs run. Command-line flags and environment variables
+/// decide what is not set here.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(rename = "Workspace")]

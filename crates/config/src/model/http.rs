@@ -31,7 +31,7 @@ pub struct HttpStep {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct HttpClientStep {
-    /// The URL: variables are expanded, then it is rendered as Liquid.
+    /// The URL. `${NAME}` is replaced by that environment variable, and the result is rendered as Liquid.
     pub url: Option<String>,
     /// The start of the URL when `url` is absent.
     pub base_url: Option<String>,
@@ -49,9 +49,9 @@ pub struct HttpClientStep {
     pub body: Option<Value>,
     /// How to authenticate the request.
     pub auth: Option<HttpAuth>,
-    /// How fast requests may be sent, and how refused ones are repeated.
+    /// How fast requests may be sent, and how those answered with status 429 are retried.
     pub rate_limit: Option<RateLimit>,
-    /// Save the response to this file, as Liquid, instead of returning it.
+    /// Save the response to this file instead of returning it. The path is a Liquid template.
     pub output_file: Option<String>,
     /// Do not download again if `output_file` exists; true when absent.
     pub skip_if_exists: Option<bool>,

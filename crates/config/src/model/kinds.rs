@@ -51,7 +51,7 @@ pub enum StepKind {
     HttpInput(HttpInputStep),
     /// A step that calls a tool of an MCP server.
     Mcp(McpStep),
-    /// A step that calls a tool which a UTCP manual describes.
+    /// A step that calls a tool from a UTCP manual, a document that lists tools and how to call each.
     Utcp(UtcpStep),
     /// A step that gives a task to another agent over the A2A protocol.
     A2a(A2aStep),
@@ -255,8 +255,8 @@ pub struct WorkflowStep {
     /// Renames the workflow's outputs: each new name maps to an output's name or dotted path. Others are
     /// dropped.
     pub output_mapping: IndexMap<String, String>,
-    /// The workflow of `config` or `workflow` with `overrides` applied, if the step has `config` or
-    /// `overrides`.
+    /// The workflow that was built for this step alone: its `config` file, or its `workflow` with `overrides`
+    /// applied. It is `None` if the step has neither `config` nor `overrides`.
     #[serde(skip)]
     pub definition: Option<Arc<Config>>,
 }

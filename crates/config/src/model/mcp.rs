@@ -34,7 +34,7 @@ pub enum McpEndpoint {
     Stdio {
         command: String,
         args: Vec<String>,
-        /// Extra variables for the program. For an `mcp` step, they are the step's `env`.
+        /// Extra environment variables for the program. For an `mcp` step, they are the step's `env`.
         env: IndexMap<String, String>,
         working_directory: Option<String>,
     },
@@ -77,7 +77,7 @@ pub struct UtcpStep {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct UtcpSource {
-    /// The manual, or a call template (it has `call_template_type`) that leads to one.
+    /// The UTCP manual, which lists the tools, or a mapping with `call_template_type` on how to fetch it.
     pub manual: Resource,
     /// Values for the manual's variables. `${NAME}` is expanded when they are used.
     pub variables: IndexMap<String, String>,
@@ -145,7 +145,7 @@ struct WrittenServer {
     command: Option<String>,
     /// The arguments of the server's program.
     args: Vec<String>,
-    /// Extra variables for the server's program.
+    /// Extra environment variables for the server's program.
     env: IndexMap<String, String>,
     /// The directory to start the program in.
     #[serde(rename = "workingDirectory", alias = "cwd")]

@@ -17,7 +17,7 @@ pub struct ReviewConfig {
     /// Split a large change into several requests that each fit the model's input limit.
     #[default(true)]
     pub split: bool,
-    /// Give the model the repository's guidance files.
+    /// Give the model the repository's instructions for reviewers, such as `REVIEW.md` and `AGENTS.md`.
     #[default(true)]
     pub guidance: bool,
     /// Check that the code which each finding quotes really exists.

@@ -46,13 +46,13 @@ impl Role {
 pub struct Traits {
     /// A model writes its result, so the wording may differ from run to run.
     pub asks_model: bool,
-    /// Visor gives it the diff, so it cannot vouch for a file that is missing from the diff.
+    /// The step is given the diff, so its result says nothing about a file that is missing from the diff.
     pub reads_diff: bool,
     /// It runs a child workflow.
     pub runs_workflow: bool,
-    /// It overwrites a value in memory, so running it again would undo what a loop has stored since.
+    /// The step sets a `memory` value, so running it again would undo what a loop has stored since.
     pub overwrites_memory: bool,
-    /// Who is speaking when its output appears in `chat_history`, unless the template says otherwise.
+    /// The default speaker, `user` or `assistant`, of the step's output in the `chat_history` filter.
     pub chat_role: Option<&'static str>,
 }
 
@@ -103,7 +103,7 @@ impl Step {
         self.on.is_some()
     }
 
-    /// True if the verdict depends on the step: it is a reviewer, a scanner or a linter, has its own
+    /// True if the step can pass or fail the change: it is a reviewer, a scanner or a linter, has its own
     /// `fail_if`, or runs a workflow that contains such a step. `top` is the run's top configuration.
     pub fn judges_change(&self, top: &Config) -> bool {
         self.or_step_within(top, |step| {

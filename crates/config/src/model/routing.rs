@@ -11,7 +11,7 @@ use crate::ValueError;
 #[derive(Debug, Clone, SmartDefault, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Routing {
-    /// How many routed steps, jumps and retries the hooks may ask for, in a run or for one `forEach` item.
+    /// How many times hooks may start a step, jump or retry, in a run or for one `forEach` item.
     #[default(10)]
     pub max_loops: u32,
     /// Default hooks for every step. A step's own hooks override them.
@@ -108,7 +108,7 @@ pub struct RunEntry {
     pub with: Object,
     /// The value of `as`, which is the name that the result gets in `outputs`.
     pub alias: Option<String>,
-    /// True if the entry is only a step's name. A step that a hook names so runs only when a hook calls it.
+    /// True if the entry is a plain step name, not a mapping. That step then runs only when a hook calls it.
     pub bare: bool,
 }
 

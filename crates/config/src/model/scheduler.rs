@@ -62,12 +62,12 @@ impl Config {
 
 /// Reads a cron expression of five fields, or of six with the seconds first.
 pub fn parse_schedule(schedule: &str) -> Result<Cron, ScheduleError> {
-    // By the default rule, `30 2,14 * * *` would fire twice in the hour that daylight saving repeats.
+    // By the library's default, `30 2,14 * * *` would fire twice in the hour that daylight saving repeats.
     let parser = CronParser::builder().sloppy_ranges(true).fixed_time_rule(FixedTimeRule::NoWildcard);
     parser.build().parse(schedule).map_err(ScheduleError)
 }
 
-/// The error of parsing a cron expression. Its message is the cron library's, without a prefix of jargon.
+/// An invalid cron expression. Its message is the cron library's, without the prefix "Component error".
 #[derive(Debug, thiserror::Error)]
 #[error("{}", .0.to_string().replace("Component error: ", ""))]
 pub struct ScheduleError(CronError);

@@ -20,7 +20,7 @@ pub struct HttpServer {
     #[schemars(range(min = 1))]
     #[default(8080)]
     pub port: u16,
-    /// The address to listen on. When absent, every address with `auth`, and loopback without.
+    /// The address to listen on. When absent, all addresses if `auth` is set, and otherwise only loopback.
     pub host: Option<String>,
     /// How requests to the server must authenticate.
     pub auth: ServerAuth,
@@ -68,7 +68,7 @@ impl HttpServer {
     }
 }
 
-/// The credentials of the server. Each may refer to variables, as `${NAME}`.
+/// The credentials that requests must present. Each may use environment variables, as `${NAME}`.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ServerAuth {

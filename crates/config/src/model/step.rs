@@ -97,7 +97,7 @@ pub struct Step {
     #[serde(deserialize_with = "value::timeout")]
     #[schemars(with = "u64")]
     pub timeout: Option<Duration>,
-    /// The step's own variables, which win over the top-level `env`. `${NAME}` is expanded when it runs.
+    /// The step's environment variables, overriding the top-level `env`. `${NAME}` is expanded when it runs.
     pub env: IndexMap<String, String>,
     /// The comment and report section that the result goes to; the step's name when absent.
     pub group: Option<String>,
@@ -121,7 +121,7 @@ pub struct Step {
     /// The other steps whose outputs this step's code, templates or prompt refer to.
     #[serde(skip)]
     pub reads_outputs_of: Vec<String>,
-    /// True if `if` or `assume` uses one of [`ISSUE_COUNTS`], which there count the whole run's findings.
+    /// True if `if` or `assume` uses one of [`ISSUE_COUNTS`], and so reads the whole run's count of findings.
     #[serde(skip)]
     pub counts_run_issues: bool,
 }
@@ -182,7 +182,8 @@ impl Step {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Criticality {
-    /// The step changes something outside the run. It needs contracts, and logical failures are not retried.
+    /// The step changes something outside the run. It needs `assume` or `if` and, if it produces output,
+    /// `schema` or `guarantee`. It is not retried when its result fails a check such as `fail_if`.
     External,
     /// The step decides what else runs. The same rules apply as for `external`.
     Internal,

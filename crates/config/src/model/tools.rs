@@ -89,7 +89,7 @@ pub struct CommandTool {
 pub struct ApiTool {
     /// The OpenAPI document: a path, a URL or a mapping.
     pub spec: Resource,
-    /// OpenAPI overlays, applied in order.
+    /// Patches to the OpenAPI document, in the OpenAPI Overlay format, applied in order.
     pub overlays: Vec<Resource>,
     /// The URL to send requests to, instead of the server that the OpenAPI document names.
     #[serde(alias = "targetUrl")]
@@ -160,8 +160,7 @@ pub enum Resource {
     Json(Arc<Value>),
     /// The URL to download the document from when it is needed. `${NAME}` in it is not yet expanded.
     Url(String),
-    /// The path of a file that is not read yet. After loading, only entries that JavaScript returns have
-    /// this.
+    /// A file that is not read yet. After loading, this occurs only in entries that a `…_js` key returns.
     Path(String),
     /// The reason why the document cannot be used. A step that needs it fails with this message.
     #[default]
@@ -212,7 +211,7 @@ pub enum ToolRef {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct WrittenRef {
-    /// The name of an entry of `tools`, or the id of a workflow. Beside `workflow`, what the tool is called.
+    /// The name of an entry of `tools`, or a workflow's id. If `workflow` is set, the name to offer it under.
     #[serde(alias = "$text")]
     #[schemars(extend("aliases" = ["$text"]))]
     name: Option<String>,

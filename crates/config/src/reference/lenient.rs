@@ -1,4 +1,4 @@
-//! Widens the JSON Schema of a Rust type, so that it accepts all the YAML that the lenient reader accepts.
+//! Changes the JSON Schema of a Rust type to accept the same loose YAML that the loader does.
 
 use schemars::{Schema, transform::transform_subschemas};
 use serde_json::{Value, json};
@@ -8,7 +8,7 @@ use crate::{Object, read::SHORTHAND};
 /// The keyword under which a field or a variant repeats its serde aliases, which schemars does not read.
 const ALIASES: &str = "aliases";
 
-/// Widens `schema` and every schema nested in it.
+/// Makes `schema`, at every depth, accept the loader's loose forms, such as a single value for a list.
 pub(super) fn relax(schema: &mut Schema) {
     let Some(keywords) = schema.as_object_mut() else { return };
     keep_user_text(keywords);
@@ -84,7 +84,8 @@ fn widen_type(keywords: &mut Object) {
     *written = types.into();
 }
 
-/// Adds a struct's aliases as keys, forbids all other keys, and allows its one-scalar form if it has one.
+/// Adds a struct's aliases as keys and forbids all other keys. Also allows a single value in place of the
+/// mapping, if the struct has a [`SHORTHAND`] field.
 fn close_block(keywords: &mut Object) {
     let Some(Value::Object(fields)) = keywords.shift_remove("properties") else { return };
     let mut keys = Object::new();

@@ -158,16 +158,16 @@ fn when_untyped(then: Value) -> Value {
     json!({"if": {"required": ["type"]}, "else": then})
 }
 
-/// Returns the rules that select a block's keys by its `type`. Without a `type`, any type in `implied` may
-/// fit.
+/// Returns the schema rules that choose a step's or tool's allowed keys by its `type`. Without a `type`, it
+/// may have the keys of any one type in `implied`.
 fn by_type(block: &str, types: &[&str], implied: &[&str]) -> Vec<Value> {
     let keys = |name: &&str| reference(&format!("{block}.{name}"));
     let untyped = when_untyped(json!({"anyOf": implied.iter().map(keys).collect::<Value>()}));
     types.iter().map(|name| when_type(name, keys(name))).chain([untyped]).collect()
 }
 
-/// Returns the rules for a step in a file without `extends`: it needs its required keys, and defaults to
-/// `ai`.
+/// Returns the schema rules for a step in a file without `extends`. Such a step inherits nothing, so it must
+/// have its required keys, and without a `type` it is an `ai` step.
 fn whole_step() -> Value {
     let rules = REQUIRED.iter().map(|(step_type, keys, _)| {
         let choices: Value = keys.split('|').map(|key| json!({"required": [key]})).collect();

@@ -5,7 +5,7 @@ use std::{fmt, ops::Range};
 use annotate_snippets::{AnnotationKind, Group, Origin, Renderer, Snippet};
 use serde::Serialize;
 
-/// How many characters of a long line are kept on either side of the column.
+/// How many characters of a long source line are shown on either side of the mistake.
 const EXCERPT_REACH: usize = 200;
 
 /// Whether a diagnostic stops the run.
@@ -19,7 +19,7 @@ pub enum Level {
     Warning,
 }
 
-/// One mistake. `Display` gives it on one line, and [`Diagnostic::render`] with its source.
+/// One mistake. `Display` gives it on one line, and [`Diagnostic::render`] also quotes the file.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Diagnostic {

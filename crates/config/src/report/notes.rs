@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::{Diagnostic, Level, NoteSite};
 use crate::Strictness;
 
-/// The most diagnostics shown for one load. Nobody reads more, and each costs a search of its file.
+/// The most diagnostics shown for one load. Nobody reads more, and finding each one's line takes time.
 const MAX_SHOWN: usize = 200;
 
 /// How much of the configuration a mistake harms, which decides whether it is an error or a warning.
@@ -76,8 +76,8 @@ impl Notes {
         self.add(Impact::Warning, site, message)
     }
 
-    /// Returns "did you mean …?" for the nearest of `names`. There may be very many, so it stops searching
-    /// once there are more messages than will be shown.
+    /// Returns "did you mean …?" for the nearest of `names`. Searching many names is slow, so it returns
+    /// `None` once it has been called more often than messages are shown.
     pub fn suggestion<'a>(
         &mut self,
         name: &str,

@@ -45,7 +45,6 @@ impl NoteSite {
         Self { document: document.clone(), path, highlight: Highlight::Value }
     }
 
-    /// Points at the entry `key` of the mapping at this site.
     pub fn child(&self, key: &str) -> Self {
         Self::value(&self.document, self.path.key(key))
     }

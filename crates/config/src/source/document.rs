@@ -18,8 +18,8 @@ use crate::{
 #[derive(Clone)]
 pub(crate) enum PathBase {
     BuiltIn,
-    /// The folder `dir` within `files`. `prefix` is empty in the repository. For a file outside it, `prefix`
-    /// is the absolute path of `files`, and starts the file's name in messages.
+    /// The folder `dir` within `files`. For a file in the repository, `prefix` is empty. For one outside it,
+    /// `prefix` is the absolute path of `files`, which messages put before the file's name.
     Folder {
         files: Arc<dyn FileSource>,
         dir: String,

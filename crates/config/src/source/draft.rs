@@ -13,11 +13,11 @@ use crate::{
     report::NoteSite,
 };
 
-/// The part of a draft that comes from one file.
+/// The keys that one file, or one workflow step's `overrides`, contributes to a merged configuration.
 struct Layer {
     /// Where `tree` is written.
     at: NoteSite,
-    /// How many leading segments of a path to replace by `at`. It is 1 where `overrides` stands for `steps`.
+    /// How many leading segments of a path are not in the file: 1 for `overrides`, which has no `steps` key.
     skip: usize,
     tree: Value,
 }
@@ -71,8 +71,8 @@ impl Draft {
         Written { draft: self, path: KeyPath::default(), value: &self.tree }
     }
 
-    /// Returns the index of the last layer that sets `path`. If none does, the one with most of the path
-    /// counts.
+    /// Returns the index of the last layer that sets `path`. If none does, it picks the layer that has the
+    /// longest leading part of the path.
     pub fn layer_of(&self, path: &KeyPath) -> usize {
         (0..self.layers.len()).max_by_key(|&at| path.depth_in(&self.layers[at].tree)).unwrap_or(0)
     }

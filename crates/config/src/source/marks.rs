@@ -11,7 +11,7 @@ pub(crate) type Point = (usize, usize);
 /// The start and the end of a piece of text.
 pub(crate) type TextSpan = (Point, Point);
 
-/// A YAML value with its position. An item of a list counts as its own key.
+/// A YAML value with the position of its key. A list item has no key, so its own position is used.
 #[derive(Clone, Copy)]
 pub(crate) struct Marked<'a> {
     pub key: TextSpan,

@@ -6,9 +6,9 @@ use serde_json::Value;
 use super::yaml::into_list;
 use crate::Object;
 
-/// Merges `child` over `parent`. `at` is the path of both, and decides which rule applies.
+/// Merges `child` over `parent`. `at` is their path in the configuration, as some keys merge differently.
 ///
-/// A null stays in the tree, where it reads as absent, so that it also hides what a lower layer sets.
+/// A null stays in the tree, where it reads as absent, so that it also unsets an inherited value.
 pub(super) fn merge(parent: &mut Value, child: Value, at: &[&str]) {
     match (at, parent, child) {
         // An empty `steps:`, step or `env:` does not remove what is inherited.

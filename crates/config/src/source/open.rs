@@ -38,7 +38,7 @@ pub(crate) struct Opener<'a> {
     pub loader: &'a Loader,
     /// The result for each URL. Clones of the opener share it, so that they all see the same remote files.
     downloads: Rc<RefCell<HashMap<Url, Opened>>>,
-    /// A document to return instead of the local file of its name. `visor migrate` tries out edits so.
+    /// Text to use in place of the local file of the same name, so that `visor migrate` can try out edits.
     pub replacement: Option<Arc<Document>>,
     /// The names of the local files that the load has used.
     pub used: BTreeSet<String>,
@@ -127,7 +127,7 @@ impl<'a> Opener<'a> {
         self.download(url.map_err(|cause| OpenError::BadUrl(reference.into(), cause))?)
     }
 
-    /// Opens a prompt, template or other resource, which is named in a file whose base is `from`.
+    /// Opens a prompt, template or other resource. `from` is the location of the file that names it.
     ///
     /// If a remote file names it, it is looked for beside that URL and then in the working directory.
     /// If a local file names it, it is looked for in the working directory and then beside that file.

@@ -16,7 +16,6 @@ pub trait Downloader: Send + Sync {
     fn get(&self, url: &str) -> io::Result<HttpReply>;
 }
 
-/// The response to a [`Downloader::get`].
 #[derive(Debug, Clone, Default)]
 pub struct HttpReply {
     pub status: u16,

@@ -1,7 +1,7 @@
 //! Lists the old spellings of keys and step types, and replaces them with the current ones.
 //!
-//! Most are replaced in each file before it is merged, so that an old key overrides a new one and the
-//! reverse.
+//! Most are replaced in each file before `extends` is merged, so that a file can override an inherited key
+//! whichever spelling each of them uses.
 
 use serde_json::Value;
 
@@ -109,7 +109,7 @@ pub(crate) fn modernise_merged(tree: &mut Value, config: &Config) {
         let Some(ToolKind::Workflow { workflow, .. }) = config.tools.get(name).map(|tool| &tool.kind) else {
             continue;
         };
-        // The load renamed only a copy of a tool's steps. It also gave the warnings, so these are dropped.
+        // Loading respelled only a copy of the tool's steps, and has already warned, so no warning is kept.
         let unused_site = NoteSite::file(&builtin::configuration());
         modernise_steps(tool.get_mut("steps"), &unused_site, &mut Notes::default());
         if let Some(workflow) = config.workflows.get(workflow) {
@@ -123,8 +123,8 @@ fn modernise_merged_steps(steps: Option<&mut Value>, config: &Config) {
         rename_mcp_args(keys, config.steps.get(name));
         let (old, new) = OUTPUT_SCHEMA;
         let schema = keys.get(new).unwrap_or_default();
-        // Beside an inline schema, the old key is ignored. Beside a schema's name, it replaces only the
-        // definition, which `schema` alone cannot say, so it stays.
+        // `output_schema` is ignored if `schema` is inline. If `schema` is a name, `output_schema` replaces
+        // just that schema's definition. `schema` alone cannot express this, so both keys stay.
         if schema.is_object() {
             keys.shift_remove(old);
         } else if schema.is_null() || schema == "plain" {

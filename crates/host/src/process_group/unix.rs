@@ -51,7 +51,7 @@ impl ProcessGroup {
 
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        // The watchdog is told first, since the system may reuse the id of a group that has ended.
+        // The watchdog forgets the group first, since the system may give a dead group's id to another.
         watchdog::forget(self.0);
         self.signal(Signal::KILL);
     }

@@ -34,7 +34,6 @@ for id in $live; do end "$id"; done"#;
 
 static INPUT: OnceLock<ChildStdin> = OnceLock::new();
 
-/// Starts the watchdog, unless it runs already.
 pub(crate) fn start() -> io::Result<()> {
     if INPUT.get().is_some() {
         return Ok(());
@@ -45,7 +44,7 @@ pub(crate) fn start() -> io::Result<()> {
         ))
     };
     let input = command().spawn().map_err(unstarted)?.stdin.ok_or(io::ErrorKind::BrokenPipe)?;
-    // If two threads race, the loser's input is dropped here, and its watchdog ends.
+    // If two threads each started a watchdog, the second one's input is closed here, which ends it.
     let _ = INPUT.set(input);
     Ok(())
 }
