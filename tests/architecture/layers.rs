@@ -1,11 +1,11 @@
-//! Checks in the manifests that each crate depends only on the crates that its row allows.
+//! Checks in the manifests that each crate depends only on the crates that its layer allows.
 
 use std::fs;
 
 use crate::source::product_crates;
 
-/// The rows of `docs/architecture.md`, lowest first. A crate may use only crates in the rows before its own.
-const ROWS: [&[&str]; 12] = [
+/// The layers of `docs/architecture.md`, lowest first. A crate may use only crates in the layers before its own.
+const LAYERS: [&[&str]; 12] = [
     &["host"],
     &["expr", "change"],
     &["findings"],
@@ -20,7 +20,7 @@ const ROWS: [&[&str]; 12] = [
     &["cli"],
 ];
 
-/// Pairs in which the first crate must not use the second, although the rows would allow it.
+/// Pairs in which the first crate must not use the second, although the layers would allow it.
 const STRANGERS: [(&str, &str); 6] = [
     ("review", "engine"),
     ("review", "github"),
@@ -30,8 +30,8 @@ const STRANGERS: [(&str, &str); 6] = [
     ("repair", "steps"),
 ];
 
-fn row_of(name: &str) -> usize {
-    ROWS.iter().position(|row| row.contains(&name)).unwrap_or_else(|| panic!("`{name}` has no row"))
+fn layer_of(name: &str) -> usize {
+    LAYERS.iter().position(|layer| layer.contains(&name)).unwrap_or_else(|| panic!("`{name}` has no layer"))
 }
 
 /// Returns the workspace's crates that `manifest` depends on outside of tests, by their folders' names.
@@ -50,7 +50,7 @@ fn dependencies(manifest: &str) -> Vec<&str> {
 }
 
 fn forbidden_dependencies<'a>(name: &str, manifest: &'a str) -> Vec<&'a str> {
-    let is_forbidden = |used: &&str| row_of(used) >= row_of(name) || STRANGERS.contains(&(name, used));
+    let is_forbidden = |used: &&str| layer_of(used) >= layer_of(name) || STRANGERS.contains(&(name, used));
     dependencies(manifest).into_iter().filter(is_forbidden).collect()
 }
 
