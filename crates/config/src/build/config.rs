@@ -87,6 +87,9 @@ impl Builder<'_> {
         if entries.is_empty() {
             self.notes.warning(steps.site(), "`steps` is empty, so nothing runs");
         }
+        if let Some(route) = &config.routing.defaults.on_fail {
+            self.workflows.expect_targets(&top.key("routing").key("defaults").key("on_fail"), &route.run);
+        }
         let defaults = if config.id.is_some() { self.read(top) } else { StepDefaults::default() };
         for (name, keys) in entries {
             let mut step = self.step(&steps.key(name), config, name);

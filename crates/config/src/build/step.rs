@@ -90,7 +90,10 @@ impl Builder<'_> {
             self.notes.error(written.key("type").site(), message).help(suggest::choices(type_name, &types));
         }
         self.snippets.extend(syntax::in_step(written, step_type));
-        self.workflows.expect_targets(written, &step);
+        let init = step.on_init.iter().map(|init| ("on_init", &init.run));
+        for (hook, entries) in init.chain(step.routes().map(|(hook, route)| (hook, &route.run))) {
+            self.workflows.expect_targets(&written.key(hook), entries);
+        }
 
         apply_type_defaults(&mut step, written, selectors.reduce);
         inherit(&mut step, written, config);

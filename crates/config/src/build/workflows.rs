@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{Builder, inherit_entries};
 use crate::{
-    Config, Object, RunTarget, Step, WorkflowStep, limits,
+    Config, Object, RunEntry, RunTarget, WorkflowStep, limits,
     path::KeyPath,
     read,
     report::NoteSite,
@@ -70,14 +70,11 @@ impl WorkflowRegistry {
         self.expected.push((id.into(), caller.key("workflow").site()));
     }
 
-    /// Records each workflow that a step's hooks call, to check at the end that it exists.
-    pub fn expect_targets(&mut self, written: &Written, step: &Step) {
-        let init = step.on_init.iter().map(|init| ("on_init", &init.run));
-        for (hook, entries) in init.chain(step.routes().map(|(hook, route)| (hook, &route.run))) {
-            for (index, entry) in entries.iter().enumerate() {
-                if let RunTarget::Workflow(id) = &entry.target {
-                    self.expect(id, &written.key(hook).key("run").index(index));
-                }
+    /// Records each workflow in `entries`, the `run` list of `hook`, to check at the end that it exists.
+    pub fn expect_targets(&mut self, hook: &Written, entries: &[RunEntry]) {
+        for (index, entry) in entries.iter().enumerate() {
+            if let RunTarget::Workflow(id) = &entry.target {
+                self.expect(id, &hook.key("run").index(index));
             }
         }
     }

@@ -56,6 +56,13 @@ fn a_standalone_workflow_runs_its_own_steps_and_needs_no_version() {
 }
 
 #[test]
+fn an_unknown_workflow_in_the_default_route_is_reported_once() {
+    let yaml = "routing: {defaults: {on_fail: {run: [{workflow: gone}]}}}
+steps: {a: {type: noop}, b: {type: noop}}";
+    Project::with_files(yaml, &[]).assert_validate_says(&["Error visor.yaml:2:49: unknown workflow `gone`"]);
+}
+
+#[test]
 fn mistakes_in_workflows_are_located() {
     Project::with_files(
         "imports: [w.yaml, absent.yaml]
