@@ -171,3 +171,16 @@ fn sigterm_ends_the_children_removes_the_workspace_and_says_what_did_not_run() {
     wait_until(|| !fs::read_to_string(&stat).is_ok_and(|stat| !stat.contains(") Z")));
     assert_eq!(fs::read_dir(project.scratch("workspaces")).map_or(0, Iterator::count), 0);
 }
+
+#[test]
+fn a_finding_without_a_file_never_touches_a_file_named_system() {
+    let project = Project::new();
+    let text = "# visor-disable-file\n";
+    project.repo.write("system", text);
+    project
+        .repo
+        .write("f.json", r#"[{"message": "m", "line": 1, "severity": "critical", "replacement": "x"}]"#);
+    project.repo.write("visor.yaml", "steps: {d: {type: command, exec: cat f.json}}");
+    project.visor(&["--fix"]).run().exits(1);
+    assert_eq!(std::fs::read_to_string(project.repo.path().join("system")).unwrap(), text);
+}

@@ -71,14 +71,15 @@ impl Finding {
             return None;
         }
 
-        let line = line_number(fields, LINE).unwrap_or(0);
         let rule = texts(fields, RULE).next().unwrap_or(default_rule);
         let severity = texts(fields, SEVERITY).find_map(Severity::from_loose).unwrap_or(Severity::Warning);
-        let mut finding = Self { line, ..Self::system(rule, severity, message) };
+        let mut finding = Self::system(rule, severity, message);
+        // Without a file the lines are dropped, or they would point into a real file named `system`.
         if let Some(file) = texts(fields, FILE).next() {
             finding.file = file.trim_start_matches("./").to_owned();
+            finding.line = line_number(fields, LINE).unwrap_or(0);
+            finding.end_line = line_number(fields, END_LINE).filter(|end| *end >= finding.line.max(1));
         }
-        finding.end_line = line_number(fields, END_LINE).filter(|end| *end >= line.max(1));
         finding.suggestion = texts(fields, &["suggestion"]).next().map(str::to_owned);
         finding.replacement = texts(fields, &["replacement"]).next().map(str::to_owned);
         let mut categories = texts(fields, CATEGORY).map(str::to_lowercase);
