@@ -216,8 +216,14 @@ fn neither_the_agent_nor_verify_can_get_the_token() {
 fn after_the_agent_only_the_push_is_signed_in() {
     let setup = RepairSetup::new();
     let spy = r#"PATH=${PATH#*:}
-        password=$(echo "url=$GITHUB_SERVER_URL" | git credential fill 2>/dev/null | grep password)
-        [ -z "$password$GH_TOKEN" ] || echo "$1 $password" >> "$TRACE"
+        note() {
+          words=$#
+          while [ "$1" = -c ]; do set -- "$@" -c "$2"; shift 2; words=$((words - 2)); done
+          subcommand=$1; shift $words
+          password=$(echo "url=$GITHUB_SERVER_URL" | git "$@" credential fill 2>/dev/null | grep password)
+          [ -z "$password$GH_TOKEN" ] || echo "$subcommand $password" >> "$TRACE"
+        }
+        note "$@"
         exec git "$@""#;
     setup.install("git", spy);
     let ran = setup.codex(FIX_SCRIPT, "Done.").fix(&[]).run().exits(0);

@@ -29,20 +29,19 @@ const VARIABLES: [(&str, &str); 3] = [
     // Otherwise some commands that only read would still refresh the index on disk.
     ("GIT_OPTIONAL_LOCKS", "0"),
 ];
-const SETTINGS: [(&str, &str); 4] = [
+const SETTINGS: [&str; 4] = [
     // Otherwise a repository could make git run its own programs, as hooks or as a file monitor.
-    ("core.hooksPath", "/dev/null"),
-    ("core.fsmonitor", "false"),
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
     // Git then escapes the file names that it prints, so names that are not UTF-8 survive decoding.
-    ("core.quotePath", "true"),
+    "core.quotePath=true",
     // A split index would be written into the repository even when a temporary index is in use.
-    ("core.splitIndex", "false"),
+    "core.splitIndex=false",
 ];
 /// Turns off git's garbage collection, which would delete commits that were fetched without a ref.
-const NO_MAINTENANCE: [(&str, &str); 2] = [("gc.auto", "0"), ("maintenance.auto", "false")];
+const NO_MAINTENANCE: [&str; 2] = ["gc.auto=0", "maintenance.auto=false"];
 /// Keeps git's maintenance in the foreground. In the background it would be killed half-way when git exits.
-const FOREGROUND_MAINTENANCE: [(&str, &str); 2] =
-    [("gc.autoDetach", "false"), ("maintenance.autoDetach", "false")];
+const FOREGROUND_MAINTENANCE: [&str; 2] = ["gc.autoDetach=false", "maintenance.autoDetach=false"];
 
 /// A git credential helper that reads the login from the environment, so no argument, URL or file holds it.
 const CREDENTIAL_HELPER: &str =
@@ -53,7 +52,9 @@ const CREDENTIAL_HELPER: &str =
 pub struct Git {
     dir: PathBuf,
     env: Environment,
-    maintenance: [(&'static str, &'static str); 2],
+    /// Each is `key=value`. They are passed with `-c`, which outranks the settings in inherited variables.
+    settings: Vec<String>,
+    maintenance: [&'static str; 2],
     timeout: Duration,
     output_limit: usize,
     cancel: CancellationToken,
@@ -64,10 +65,8 @@ impl Git {
     pub fn new(dir: impl Into<PathBuf>, env: &Environment) -> Self {
         Self {
             dir: dir.into(),
-            env: env
-                .without(|name| GIT_LOCATION_VARIABLES.contains(&name))
-                .with(VARIABLES)
-                .with_git_settings(SETTINGS),
+            env: env.without(|name| GIT_LOCATION_VARIABLES.contains(&name)).with(VARIABLES),
+            settings: SETTINGS.map(String::from).into(),
             maintenance: NO_MAINTENANCE,
             timeout: DEFAULT_TIMEOUT,
             output_limit: OUTPUT_LIMIT,
@@ -89,8 +88,9 @@ impl Git {
     }
 
     /// Adds a git setting, which outranks those in configuration files.
-    pub fn setting(self, key: &str, value: &str) -> Self {
-        Self { env: self.env.with_git_settings([(key, value)]), ..self }
+    pub fn setting(mut self, key: &str, value: &str) -> Self {
+        self.settings.push(format!("{key}={value}"));
+        self
     }
 
     /// Signs in to the server at `origin`, such as `https://github.com`. No other server gets the password.
@@ -142,9 +142,11 @@ impl Git {
     }
 
     fn process(&self, args: &[&str]) -> Process {
-        Process::program("git", args)
+        let settings = self.settings.iter().map(String::as_str).chain(self.maintenance);
+        let options = settings.flat_map(|setting| ["-c", setting]);
+        Process::program("git", options.chain(args.iter().copied()))
             .dir(&self.dir)
-            .env(self.env.with_git_settings(self.maintenance))
+            .env(self.env.clone())
             .timeout(self.timeout)
             .output_limit(self.output_limit)
     }

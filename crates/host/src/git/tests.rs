@@ -47,3 +47,11 @@ async fn hooks_do_not_run() {
     let git = git.setting("user.name", "Mia").setting("user.email", "mia@example.com");
     git.run(&["commit", "--quiet", "--allow-empty", "--message", "First"]).await.unwrap();
 }
+
+#[tokio::test]
+async fn settings_outrank_those_inherited_from_an_outer_git() {
+    let (_dir, git) = new_repository();
+    let git = git.with_env([("GIT_CONFIG_PARAMETERS", "'core.hookspath=hooks' 'user.name=Outer'")]);
+    assert_eq!(git.run(&["config", "core.hooksPath"]).await.unwrap(), "/dev/null");
+    assert_eq!(git.setting("user.name", "Mia").run(&["config", "user.name"]).await.unwrap(), "Mia");
+}
