@@ -171,6 +171,17 @@ steps:
 }
 
 #[test]
+fn a_request_that_outlasts_the_step_always_gives_the_same_result() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = silent.local_addr().unwrap();
+    let step = |number| format!("  s{number}: {{type: http_client, url: 'http://{address}', timeout: 50}}\n");
+    let ran = agreeable().run(&format!("steps:\n{}", (0..40).map(step).collect::<String>())).exits(1);
+    for number in 0..40 {
+        assert_eq!(output_of(&ran, &format!("s{number}"))["timeout"], true);
+    }
+}
+
+#[test]
 fn a_redirect_takes_neither_headers_nor_a_body_to_another_host() {
     let other = agreeable();
     let elsewhere = format!("{}/landed", other.url);

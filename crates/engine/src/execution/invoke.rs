@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 use tokio::sync::{Mutex, OwnedSemaphorePermit};
@@ -36,11 +36,17 @@ pub(super) async fn run_provider(job: &Job) -> Result<StepOutput, StepError> {
     let Some(limit) = provider.time_limit(job.asked_time_limit()) else { return provider.run(job).await };
     let timed = Job { cancel: job.cancel.child_token(), ..job.clone() };
     let mut work = provider.run(&timed);
-    if let Ok(result) = tokio::time::timeout(limit, &mut work).await {
-        return result;
+    let started = Instant::now();
+    match tokio::time::timeout(limit, &mut work).await {
+        // The provider's own timer, such as a request's, may fire in the same instant. The result is the same.
+        Ok(Err(StepError::Failed { failure, .. }))
+            if failure.kind == FailureKind::Timeout && started.elapsed() >= limit => {}
+        Ok(result) => return result,
+        Err(_) => {
+            timed.cancel.cancel();
+            until_cancelled(&timed, work).await;
+        }
     }
-    timed.cancel.cancel();
-    until_cancelled(&timed, work).await;
     let is_run_limit = job.run().options.timeout == Some(limit);
     let setting = if is_run_limit { job.shared().engine.time_limit_name } else { "`timeout`" };
     let message = format!("timed out after {} ms; raise {setting} to allow longer", limit.as_millis());
