@@ -6,9 +6,10 @@ use serde_json::json;
 use visor::github::{GithubCheckout, Topic};
 use visor::{
     ConfigFiles, Event, EventFilter, FileSource, Loader, LogReporter, Outcome, Plan, Policy, ProgramPlace,
-    Project, Roots, RunInput, RunOptions, RunRequest, RunResult, Secrets, Selection, Source, Strictness,
-    Subject, Trigger,
+    Project, Roots, RunInput, RunOptions, RunRequest, RunResult, Secrets, Selection, SkipReason, Source,
+    StepResult, Strictness, Subject, Trigger,
 };
+use visor_findings::{Dismissals, PriorReview, PriorStep};
 use visor_github::{ACTIONS_BOT, PullRequest};
 use visor_github_reporter::{ChangedPaths, ReviewHistory};
 use visor_host::Folder;
@@ -40,8 +41,8 @@ pub(crate) async fn run(
         outcome.summary.report = Some(request.agent_run(input, trigger, access.token).answer().await?);
         return Ok(());
     }
-    let code = input.code.clone();
-    let result = match plan {
+    let (code, prior) = (input.code.clone(), input.prior.clone());
+    let mut result = match plan {
         Some((plan, files)) => {
             let policy = Policy {
                 config: ConfigFiles::Untrusted(files),
@@ -52,7 +53,21 @@ pub(crate) async fn run(
         }
         None => request.agent_run(input, trigger, access.token).run().await?,
     };
+    add_findings_of_other_steps(&mut result, prior);
     summarize_review(&result, code, outcome)
+}
+
+/// Adds the open findings of the Action's steps that were not part of this review, since they still count.
+fn add_findings_of_other_steps(result: &mut RunResult, prior: PriorReview) {
+    let dismissals = Dismissals::new(&prior.dismissed);
+    for (name, PriorStep { open: mut held, .. }) in prior.steps {
+        held.retain(|open| dismissals.covering(&open.finding).is_none());
+        if !held.is_empty() && result.step(&name).is_none() {
+            let outcome = Outcome::Skipped(SkipReason::Unavailable("only the Action ran it".to_owned()));
+            let step = StepResult { group: name.clone(), name, outcome, held, ..StepResult::default() };
+            result.steps.push(Arc::new(step));
+        }
+    }
 }
 
 struct CheckedOut {

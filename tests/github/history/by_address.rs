@@ -39,3 +39,14 @@ fn a_review_by_address_finds_what_the_action_finds_and_honours_its_dismissals() 
     assert_eq!(ids_found_by_address(&site), [bravo]);
     assert_eq!(site.writes(), writes);
 }
+
+#[test]
+fn a_review_by_address_keeps_the_open_findings_of_a_step_that_it_does_not_run() {
+    let config = "\n  once: {type: ai, schema: code-review, on: [pr_opened], prompt: Find defects.}";
+    let site = with_modules(config, &[("alpha", true), ("bravo", true)]);
+    assert!(ids_found_by_address(&site).is_empty());
+    site.opening().succeeds();
+    let [alpha, bravo] = ["input of alpha", "input of bravo"].map(|message| finding_id(&site, message));
+    site.says(MEMBER, &format!("/visor dismiss {alpha} by design"));
+    assert_eq!(ids_found_by_address(&site), [bravo]);
+}
