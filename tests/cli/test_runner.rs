@@ -119,3 +119,19 @@ tests:
     let passed = each(&run(&project, &[]).exits(1).json(), "passed");
     assert_eq!(passed, serde_json::json!([false, true, true, false, true, true]));
 }
+
+#[test]
+fn a_stage_that_names_only_an_inner_step_starts_its_workflow() {
+    let project = project(
+        "
+steps:
+  outer: {type: workflow, config: child.yaml, criticality: policy}
+tests:
+  defaults: {strict: false}
+  cases:
+    - {name: never, flow: [{event: manual, expect: {calls: [{step: outer.inner, exactly: 0}]}}]}
+    - {name: once, flow: [{event: manual, expect: {calls: [{step: outer.inner, exactly: 1}]}}]}",
+    );
+    project.repo.write("child.yaml", "steps: {inner: {type: script, content: '1'}}");
+    assert_eq!(each(&run(&project, &[]).exits(1).json(), "passed"), serde_json::json!([false, true]));
+}

@@ -137,7 +137,9 @@ fn selected<'a>(config: &'a Config, stage: &Stage) -> Vec<&'a Step> {
     }
     let candidates = config.steps.values().filter(|step| runs_on(step, stage));
     let named: Vec<_> = candidates.clone().filter(|step| wanted.contains(step.name.as_str())).collect();
-    if wanted.is_empty() || (named.is_empty() && !stage.is_in_flow()) { candidates.collect() } else { named }
+    // A step inside a workflow, named `outer.inner`, can be counted only if something starts.
+    let may_start_all = !stage.is_in_flow() || wanted.iter().any(|name| name.contains('.'));
+    if wanted.is_empty() || (named.is_empty() && may_start_all) { candidates.collect() } else { named }
 }
 
 fn runs_on(step: &Step, stage: &Stage) -> bool {
