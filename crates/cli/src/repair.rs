@@ -35,7 +35,9 @@ pub fn main(call: &RepairCall, args: Result<Box<RepairArgs>, clap::Error>) -> Ex
         Err(error) => {
             let text = error.to_string();
             let first_paragraph = text.split("\n\n").next().unwrap_or_default();
-            Err(Error::Usage(first_paragraph.trim_start_matches("error: ").to_owned()))
+            let advice =
+                if error.kind() == ErrorKind::InvalidSubcommand { "; use review, debug or fix" } else { "" };
+            Err(Error::Usage(format!("{}{advice}", first_paragraph.trim_start_matches("error: "))))
         }
     };
     print_summary(call, outcome, result, &redactor)

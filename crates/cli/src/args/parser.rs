@@ -47,7 +47,8 @@ fn with_pull_request(review: Command, repair: &Command) -> Command {
     let missing = repair.get_arguments().filter(|flag| !has_flag(&review, flag));
     let missing: Vec<_> = missing.map(|flag| flag.clone().help_heading("With a pull request")).collect();
     review.version(env!("CARGO_PKG_VERSION")).display_name("visor").args(missing).mut_arg("input", |input| {
-        input.required(false).required_if_eq("json", "true").help("A pull request: its URL, or OWNER/REPO#N")
+        let input = input.required(false).required_if_eq("json", "true").help_heading(None);
+        input.help("A pull request: its URL, or OWNER/REPO#N")
     })
 }
 
@@ -109,7 +110,9 @@ fn get_matches(mut definition: Command, argv: Vec<OsString>) -> Result<ArgMatche
     let is_given = |flag: &Arg| given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine);
     let refused = review.get_arguments().find(|flag| !has_flag(allowed, flag) && is_given(flag));
     let Some(name) = refused.and_then(Arg::get_long) else { return Ok(matches) };
-    Err(review.clone().error(ErrorKind::UnknownArgument, format!("unexpected argument '--{name}' found")))
+    let advice = if given.contains_id("input") { "" } else { "; it needs a pull request to review" };
+    let message = format!("unexpected argument '--{name}' found{advice}");
+    Err(review.clone().error(ErrorKind::UnknownArgument, message))
 }
 
 /// Returns the positions in `argv` of the words that are neither a flag nor the value of one.
