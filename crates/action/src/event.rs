@@ -87,7 +87,7 @@ impl ResolvedEvent {
     }
 }
 
-/// The branch or tag that the workflow runs on.
+/// Returns the subject of a run that has no pull request: the branch or tag that GitHub's workflow runs on.
 fn workflow_ref(session: &Session) -> Topic {
     let job = session.job;
     let head_branch = job.ref_name.clone().unwrap_or_default();

@@ -17,7 +17,7 @@ use crate::setup;
 use crate::stage::{Recording, StageContext};
 use crate::suite::expect::Index;
 
-/// The outputs of each step. In a conversation they add up over the turns; any other stage starts afresh.
+/// Each step's outputs so far. A `conversation` case keeps them from turn to turn, and other cases do not.
 pub(crate) type Histories = HashMap<String, Vec<Value>>;
 
 /// Checks a stage and returns its problems. Its warnings and suggested mocks are added to `case`.

@@ -52,7 +52,7 @@ pub(super) struct Mirror<'a> {
     outside: Vec<PathPair>,
     ignored: Vec<PathPair>,
     links: Vec<PathPair>,
-    /// Maps each copied symbolic link that git tracks to the root of the copied repository that it is in.
+    /// For each symbolic link that git tracks: its path in the copy, and that of its repository or submodule.
     tracked_links: HashMap<PathBuf, PathBuf>,
     too_large: Vec<PathBuf>,
 }
@@ -97,7 +97,7 @@ impl<'a> Mirror<'a> {
         self.finish()
     }
 
-    /// Copies the ignored files and the links. Returns the project's paths that were too large to copy.
+    /// Copies the files that git ignores, and the symbolic links. Returns the paths left out for their size.
     fn finish(mut self) -> Result<Vec<PathBuf>> {
         let ignored = std::mem::take(&mut self.ignored).into_iter();
         let mut ignored: Vec<_> = ignored.map(|pair| (self.allowance.measure(&pair.source), pair)).collect();

@@ -30,7 +30,7 @@ pub(crate) struct WrittenTemplate {
 }
 
 impl Builder<'_> {
-    /// Opens the file that `site` names as `path`, and hashes it into the fingerprint. Each is read once.
+    /// Reads `path`, relative to the file that contains `site`, and adds its text to the configuration's hash.
     pub(super) fn file(&mut self, site: &NoteSite, path: &str) -> Opened {
         let key = format!("{}\0{path}", site.document.name);
         if let Some(document) = self.files.get(&key) {

@@ -42,8 +42,8 @@ impl WorkflowRegistry {
         }
     }
 
-    /// Gives a workflow the top configuration's model settings, variables and tools, unless it sets them
-    /// itself. The first call is for the top configuration, and records it.
+    /// Gives a child workflow each model setting, variable and tool of the top configuration that it does not
+    /// set itself. The first call must be for the top configuration, which is then remembered for later calls.
     pub fn inherit(&mut self, config: &mut Config, draft: &Draft) {
         let top = self.top.get_or_insert_with(|| config.clone());
         config.ai_provider = config.ai_provider.take().or_else(|| top.ai_provider.clone());

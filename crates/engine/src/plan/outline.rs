@@ -194,7 +194,7 @@ impl Plan {
         extra
     }
 
-    /// Returns, for each step that yields a list or maps over one, the `forEach` step that began the list.
+    /// Returns, by step id, the outermost `forEach` step whose items reach that step, which may be itself.
     fn list_origins(&self, scheduled: &BTreeSet<StepId>) -> Vec<Option<StepId>> {
         let mut origins = vec![None; self.config.steps.len()];
         for &id in self.graph.order.iter().filter(|step| scheduled.contains(step)) {

@@ -15,7 +15,7 @@ use super::{StepRecord, StepStatus};
 #[serde(default)]
 pub(crate) struct Baseline {
     pub commit: String,
-    /// The value of [`crate::ReportTarget::settings`] when the review was made.
+    /// Visor's version, the configuration's hash and the base branch. A review is reused only if they match.
     pub settings: String,
     /// The [`digest_of_paths`] of the change that was reviewed.
     pub paths: String,

@@ -34,7 +34,7 @@ impl<S: Send + 'static> Accept<TcpStream, S> for LoggingAcceptor {
         let peer = stream.peer_addr().map_or_else(|_| "a client".to_owned(), |peer| peer.to_string());
         Box::pin(self.0.accept(stream, service).inspect_err(move |error| match error.kind() {
             io::ErrorKind::InvalidData => warn!("the TLS handshake with {peer} failed: {}", explain(error)),
-            // Health probes connect and disconnect at once, so this is not worth a warning.
+            // A handshake that just breaks off is usually a health probe, so it draws no warning.
             _ => debug!("the TLS handshake with {peer} broke off: {error}"),
         }))
     }
