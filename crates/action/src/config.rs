@@ -10,8 +10,8 @@ use crate::event::ResolvedEvent;
 use crate::runner::{WorkflowJob, is_checkout};
 use crate::session::Session;
 
-/// Returns a loader that reads the checkout. If there is no checkout, or a fork could have put files in it, the
-/// loader reads the base repository's commit instead.
+/// Returns a loader that reads the checkout. If there is no checkout, or a fork could have put files in it,
+/// the loader reads the base repository's commit instead.
 pub(crate) async fn loader(session: &Session<'_>, event: &ResolvedEvent) -> Result<Loader, Error> {
     let (job, inputs, env) = (session.job, session.inputs, session.signed_in_env.clone());
     // A workspace with only other files, such as artifacts, must not hide the repository's config.
@@ -25,7 +25,8 @@ pub(crate) async fn loader(session: &Session<'_>, event: &ResolvedEvent) -> Resu
         let base =
             job.sha.as_ref().or(event.topic.pull().map(|pull| &pull.base.sha)).ok_or(Error::NoCheckout)?;
         let mut loader = Loader::new(session.checkout.files(base).await, env);
-        // A fork cannot write outside the workspace, so a `config-path` that points there may be read from disk.
+        // A fork cannot write outside the workspace, so a `config-path` that points there may be read from
+        // disk.
         let is_outside = |path: &Path| path.is_absolute() && !path.starts_with(&job.runner_workspace);
         loader.root = inputs.config_path.as_deref().is_some_and(is_outside).then(|| job.workspace.clone());
         loader

@@ -73,8 +73,8 @@ async fn plan_run(session: &Session<'_>, route: EventRoute<'_>) -> Result<Option
     Ok(Some(PlannedRun { event, plan, is_partial, config_files: loader.files, caveats }))
 }
 
-/// Logs why no step is selected. If the pull request edits its own configuration, which may be the cause, that is
-/// also said in a comment.
+/// Logs why no step is selected. If the pull request edits its own configuration, which may be the cause,
+/// that is also said in a comment.
 async fn explain_empty_plan(session: &Session<'_>, event: &ResolvedEvent, plan: &Plan) -> Result<(), Error> {
     plan.notes().iter().for_each(|note| session.console.text(note));
     if let Some(pull) = event.topic.pull()

@@ -50,7 +50,8 @@ impl ResolvedEvent {
                 let kind = TopicKind::Issue(Box::new((*issue).clone()));
                 (Event::IssueOpened, Topic { kind, head_branch: "issue".to_owned(), ..workflow_ref(session) })
             }
-            // A schedule always starts on the default branch, but its workflow may check out another to audit.
+            // A schedule always starts on the default branch, but its workflow may check out another to
+            // audit.
             EventRoute::Audit => {
                 let commit = session.checkout.head().or_else(|| session.job.sha.clone());
                 (Event::Schedule, Topic { kind: TopicKind::Tree, commit, ..workflow_ref(session) })

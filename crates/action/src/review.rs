@@ -33,7 +33,8 @@ pub(crate) struct PlannedRun {
     pub caveats: Vec<String>,
 }
 
-/// Runs the steps, showing 👀 meanwhile and 👍 afterwards if every step could do its work. An error fails the job.
+/// Runs the steps, showing 👀 meanwhile and 👍 afterwards if every step could do its work. An error fails the
+/// job.
 pub(crate) async fn run_with_reactions(
     session: &Session<'_>,
     planned: PlannedRun,

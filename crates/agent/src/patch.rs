@@ -8,7 +8,8 @@ use crate::verify::Verifier;
 use crate::workflow::reply;
 use crate::{AgentRun, AgentTask, AgentWork, Error};
 
-/// What came of asking the agent for a fix. The parts fail separately, so that work can be saved after a failure.
+/// What came of asking the agent for a fix. The parts fail separately, so that work can be saved after a
+/// failure.
 pub struct PatchAttempt {
     /// The agent's edits. If this is an error, only the clone has all of them.
     pub work: Result<Arc<AgentWork>, Error>,

@@ -1,7 +1,7 @@
 //! Finds work inside submodules, which no commit of the outer repository holds.
 //!
-//! Their repositories are read with libgit2. The `git` program would run any command that the agent had put in
-//! their settings.
+//! Their repositories are read with libgit2. The `git` program would run any command that the agent had put
+//! in their settings.
 
 use std::collections::BTreeMap;
 use std::fs;

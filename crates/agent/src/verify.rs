@@ -13,7 +13,8 @@ use crate::{AgentWork, Error};
 /// Takes the place of the `command` provider in the workflow of `fix`.
 pub(crate) struct Verifier {
     pub work: Arc<AgentWork>,
-    /// Set if the command's edits could not be undone. They are then mixed with the agent's, so nothing may be pushed.
+    /// Set if the command's edits could not be undone. They are then mixed with the agent's, so nothing may
+    /// be pushed.
     pub undo_error: Arc<Mutex<Option<Error>>>,
 }
 
@@ -34,7 +35,8 @@ impl Provider for Verifier {
             }
             Err(error) => {
                 self.undo_error.lock().get_or_insert(error);
-                // The step passes so that the workflow ends. If it failed, the agent would be asked to try again.
+                // The step passes so that the workflow ends. If it failed, the agent would be asked to try
+                // again.
                 Ok(StepOutput::default())
             }
         }

@@ -1,4 +1,5 @@
-//! Copies the agent's edits from the clone into a separate repository, which the agent has never had access to.
+//! Copies the agent's edits from the clone into a separate repository, which the agent has never had access
+//! to.
 //!
 //! Only files and objects are read from the clone. Its hooks and its configuration are not, so nothing
 //! that the agent wrote there runs when we commit and push.
@@ -34,8 +35,8 @@ pub struct AgentWork {
     files: Git,
     /// The commit that the agent started from.
     start: String,
-    /// The tree of the clone before the agent started. It differs from the tree of `start` if `.gitattributes`
-    /// converts a file, for instance its line endings.
+    /// The tree of the clone before the agent started. It differs from the tree of `start` if
+    /// `.gitattributes` converts a file, for instance its line endings.
     untouched: String,
     /// What `--verify` wrote inside submodules, where it cannot be undone.
     written_by_verify: Mutex<Edits>,
@@ -76,8 +77,8 @@ impl AgentWork {
         })
     }
 
-    /// Stages everything that has changed in the clone, committed or not. Ignored files are left out unless the
-    /// agent added them to git.
+    /// Stages everything that has changed in the clone, committed or not. Ignored files are left out unless
+    /// the agent added them to git.
     async fn collect(&self) -> Result<(), Error> {
         let Self { git, files, untouched, .. } = self;
         let excluded = fs::read(self.clone.join(".git/info/exclude")).unwrap_or_default();
@@ -255,7 +256,8 @@ async fn entries(git: &Git, command: &[&str], id_position: usize) -> Result<GitO
     Ok(text(&git.output(command).await?).split('\0').filter_map(entry).collect())
 }
 
-/// Turns a line of `git diff-index` into the line that makes `git update-index --index-info` apply that change.
+/// Turns a line of `git diff-index` into the line that makes `git update-index --index-info` apply that
+/// change.
 fn index_entry(change: &str) -> Option<String> {
     let (fields, path) = change.split_once('\t')?;
     let mut fields = fields.split(' ');

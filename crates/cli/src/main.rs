@@ -62,7 +62,8 @@ fn run(args: Args) -> ExitCode {
     let outcome = mode.and_then(|mode| {
         let runtime = process::new_runtime(env, redactor)?;
         if mode == Mode::GithubActions {
-            // Git refuses a repository that another user owns, and the container's user never owns the checkout.
+            // Git refuses a repository that another user owns, and the container's user never owns the
+            // checkout.
             visor_change::trust_any_owner()?;
         }
         process::block_on(dispatch(args, mode, runtime, bars))?

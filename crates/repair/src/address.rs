@@ -26,8 +26,8 @@ pub struct GithubAddress {
 }
 
 impl GithubAddress {
-    /// Returns `None` for text that is no address on `server`. The short form `owner/repo#7` does not say what
-    /// kind of thing it names, so it gets the kind `shorthand`.
+    /// Returns `None` for text that is no address on `server`. The short form `owner/repo#7` does not say
+    /// what kind of thing it names, so it gets the kind `shorthand`.
     pub(crate) fn parse(input: &str, server: &str, shorthand: AddressKind) -> Result<Option<Self>, Error> {
         if input.contains(char::is_whitespace) {
             return Ok(None);
@@ -78,7 +78,8 @@ fn path_on(server: &str, input: &str) -> Result<Option<String>, Error> {
         return Ok(path.filter(|path| path.starts_with('/')).map(str::to_owned));
     }
     if site(&url).0.as_deref() == Some("github.com") {
-        // The token and the API's address belong to the configured server, and must not be used for github.com.
+        // The token and the API's address belong to the configured server, and must not be used for
+        // github.com.
         return Err(Error::Usage(format!("{input} is not on {server}; unset GITHUB_SERVER_URL to use it")));
     }
     Ok(None)

@@ -186,8 +186,8 @@ impl<'a> IssueFix<'a> {
         Ok(self.pull_url(opened.map_err(failure)?))
     }
 
-    /// Updates the pull request of an earlier run. The description is only added to, and the title is replaced
-    /// only if Visor wrote it.
+    /// Updates the pull request of an earlier run. The description is only added to, and the title is
+    /// replaced only if Visor wrote it.
     async fn update(
         &self,
         work: &AgentWork,

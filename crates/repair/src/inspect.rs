@@ -112,7 +112,8 @@ async fn check_out(
     Ok(CheckedOut { input, trigger, plan })
 }
 
-/// Checks out the head of `pull`. Returns the pull request as the clone has it, and the tip of its base branch.
+/// Checks out the head of `pull`. Returns the pull request as the clone has it, and the tip of its base
+/// branch.
 async fn switch_to_pull(clone: &TemporaryClone, pull: &PullRequest) -> Result<(Topic, String), Error> {
     let number = pull.issue.number;
     clone.switch_to("origin", &format!("refs/pull/{number}/head"), &format!("revisor-pr-{number}")).await?;

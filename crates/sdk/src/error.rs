@@ -7,7 +7,8 @@ use visor_change::ChangeError;
 use visor_config::LoadError;
 use visor_engine::PlanError;
 
-/// Why a run could not begin. A step that fails is no error: it is part of the [`RunResult`](crate::RunResult).
+/// Why a run could not begin. A step that fails is no error: it is part of the
+/// [`RunResult`](crate::RunResult).
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

@@ -24,8 +24,9 @@
 //! | Limit what JavaScript may use | [`VisorBuilder::javascript_worker`] |
 //!
 //! A front end that takes its files or its change from elsewhere fills in a [`RunRequest`], which is what
-//! [`Visor`] does too. [`Project`] does that for a local change, and [`github`] reads a pull request or an issue.
-//! This crate is the one place where a [`Run`] is put together and providers are wired into the [`Engine`].
+//! [`Visor`] does too. [`Project`] does that for a local change, and [`github`] reads a pull request or an
+//! issue. This crate is the one place where a [`Run`] is put together and providers are wired into the
+//! [`Engine`].
 
 #![warn(missing_docs)]
 

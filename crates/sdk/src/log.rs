@@ -45,7 +45,8 @@ fn log_result(result: &StepResult) {
             warn!("{name}: failed, which is tolerated: {}", failure.message)
         }
         Outcome::Failed(failure) => error!("{name}: {}", failure.message),
-        // These two causes skip every step of a review. The report says so once, so the log need not repeat it.
+        // These two causes skip every step of a review. The report says so once, so the log need not repeat
+        // it.
         Outcome::Skipped(reason)
             if matches!(
                 result.outcome.root_cause(),

@@ -24,7 +24,8 @@ pub struct Policy {
     pub secrets: Secrets,
 }
 
-/// The files that the configuration was loaded from. Its templates can read them with `readfile` and `include`.
+/// The files that the configuration was loaded from. Its templates can read them with `readfile` and
+/// `include`.
 #[derive(Clone)]
 pub enum ConfigFiles {
     /// The user, or the repository that runs the job, wrote the configuration.

@@ -163,8 +163,9 @@ impl RunBuilder {
         self.reporter(Listener(listener))
     }
 
-    /// Calls `observer` with the result of every single execution: each item, each retry, and each step of a child
-    /// workflow, which is named `<step>.<inner>`. Events and the run's result have only each step's total.
+    /// Calls `observer` with the result of every single execution: each item, each retry, and each step of a
+    /// child workflow, which is named `<step>.<inner>`. Events and the run's result have only each step's
+    /// total.
     ///
     /// The step waits for it. Secrets are masked.
     pub fn on_execution(mut self, observer: impl Fn(StepResult) + Send + Sync + 'static) -> Self {

@@ -171,7 +171,8 @@ impl VisorBuilder {
         self.evaluator(Evaluator::with_worker(path.into(), vec![crate::WORKER_ARGUMENT.to_owned()]))
     }
 
-    /// Runs JavaScript and templates on `evaluator`, as when your own program calls [`run_worker`](crate::run_worker).
+    /// Runs JavaScript and templates on `evaluator`, as when your own program calls
+    /// [`run_worker`](crate::run_worker).
     pub fn evaluator(self, evaluator: Evaluator) -> Self {
         Self { evaluator, ..self }
     }
@@ -181,7 +182,8 @@ impl VisorBuilder {
         Self { redactor, ..self }
     }
 
-    /// Lets `extends` and `imports` read the URLs that start with one of `prefixes`. By default they read none.
+    /// Lets `extends` and `imports` read the URLs that start with one of `prefixes`. By default they read
+    /// none.
     pub fn allow_remote(mut self, prefixes: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.allowed_remote.extend(prefixes.into_iter().map(Into::into));
         self
@@ -192,7 +194,8 @@ impl VisorBuilder {
         Self { forbids_remote, ..self }
     }
 
-    /// Keeps models' reviews in `folder`, so that unchanged code is not paid for twice. By default none is kept.
+    /// Keeps models' reviews in `folder`, so that unchanged code is not paid for twice. By default none is
+    /// kept.
     pub fn cache(self, folder: impl Into<Option<PathBuf>>) -> Self {
         Self { cache: folder.into(), ..self }
     }

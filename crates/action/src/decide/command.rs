@@ -1,7 +1,7 @@
 //! Reads a slash command out of a comment.
 //!
-//! To add a command, give it a variant of [`CommentCommand`] here, carry it out in `commands.rs`, and list it in
-//! `replies::help`.
+//! To add a command, give it a variant of [`CommentCommand`] here, carry it out in `commands.rs`, and list it
+//! in `replies::help`.
 
 /// Punctuation that people put around a name, including the curly quotes that phones insert.
 const PUNCTUATION: [char; 8] = ['"', '\'', '`', '“', '”', '‘', '’', '.'];

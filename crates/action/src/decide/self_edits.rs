@@ -11,8 +11,8 @@ use super::trust::Trust;
 
 const MAX_NAMED_FILES: usize = 10;
 
-/// Returns the notice for the report if `change` adds a `visor-disable` marker, or touches a file that `config`
-/// was loaded from or could have been.
+/// Returns the notice for the report if `change` adds a `visor-disable` marker, or touches a file that
+/// `config` was loaded from or could have been.
 pub(crate) fn notice(pull: &PullRequest, trust: Trust, config: &Config, change: &Change) -> Option<String> {
     let mut sentences = Vec::new();
     // A job that has secrets never reads a fork's configuration, so edits to it are harmless.

@@ -13,8 +13,8 @@ const MAX_DEPTH: usize = 4;
 
 /// The folder that holds `repository`, or else `workspace`.
 ///
-/// A checkout is recognised by its remote, or by being at one of `commits`. If there are several, the one whose
-/// commit comes first in `commits` is taken.
+/// A checkout is recognised by its remote, or by being at one of `commits`. If there are several, the one
+/// whose commit comes first in `commits` is taken.
 pub(crate) fn find(env: &Environment, workspace: &Path, repository: &RepoName, commits: &[&str]) -> PathBuf {
     let name = repository.to_string().to_lowercase();
     let is_ours = |url: &String| {

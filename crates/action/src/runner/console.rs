@@ -1,5 +1,5 @@
-//! Writes the job's log and its workflow commands, such as `::error::`. Text from elsewhere is escaped, so that
-//! the runner never takes it for a command.
+//! Writes the job's log and its workflow commands, such as `::error::`. Text from elsewhere is escaped, so
+//! that the runner never takes it for a command.
 
 use std::io::Write;
 

@@ -22,7 +22,8 @@ pub(crate) struct WorkflowJob {
     pub payload: Arc<Value>,
     /// `GITHUB_WORKSPACE`.
     pub runner_workspace: PathBuf,
-    /// The folder in the runner's workspace that holds the checkout, or the workspace itself if there is none.
+    /// The folder in the runner's workspace that holds the checkout, or the workspace itself if there is
+    /// none.
     pub workspace: PathBuf,
     /// The commit that GitHub ran the workflow for, which is never a pull request's head.
     pub sha: Option<String>,

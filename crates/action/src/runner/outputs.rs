@@ -75,7 +75,8 @@ impl Outputs {
         }
     }
 
-    /// Appends to the runner's output and summary files, and returns a warning for each that cannot be written.
+    /// Appends to the runner's output and summary files, and returns a warning for each that cannot be
+    /// written.
     pub fn write(&self, env: &Environment, redactor: &Redactor) -> Vec<String> {
         let outputs =
             self.values.iter().map(|(name, value)| assignment(name, &redactor.mask(value))).collect();

@@ -30,7 +30,8 @@ pub(crate) struct WrittenTemplate {
 }
 
 impl Builder<'_> {
-    /// Reads `path`, relative to the file that contains `site`, and adds its text to the configuration's hash.
+    /// Reads `path`, relative to the file that contains `site`, and adds its text to the configuration's
+    /// hash.
     pub(super) fn file(&mut self, site: &NoteSite, path: &str) -> Opened {
         let key = format!("{}\0{path}", site.document.name);
         if let Some(document) = self.files.get(&key) {

@@ -43,7 +43,8 @@ impl WorkflowRegistry {
     }
 
     /// Gives a child workflow each model setting, variable and tool of the top configuration that it does not
-    /// set itself. The first call must be for the top configuration, which is then remembered for later calls.
+    /// set itself. The first call must be for the top configuration, which is then remembered for later
+    /// calls.
     pub fn inherit(&mut self, config: &mut Config, draft: &Draft) {
         let top = self.top.get_or_insert_with(|| config.clone());
         config.ai_provider = config.ai_provider.take().or_else(|| top.ai_provider.clone());

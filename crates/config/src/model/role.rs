@@ -129,7 +129,8 @@ impl Step {
         false
     }
 
-    /// Returns the keys of a step whose type the embedding program defines. Returns `None` for a built-in type.
+    /// Returns the keys of a step whose type the embedding program defines. Returns `None` for a built-in
+    /// type.
     pub fn custom_keys(&self) -> Option<&Object> {
         if let StepKind::Custom { keys, .. } = &self.kind { Some(keys) } else { None }
     }

@@ -62,8 +62,8 @@ impl GithubCheckout {
         self.merge_base(base, head).await
     }
 
-    /// The commits that `head` has made since it branched off `base`. Returns `None` if GitHub says that there
-    /// is only one, since the change itself then shows everything.
+    /// The commits that `head` has made since it branched off `base`. Returns `None` if GitHub says that
+    /// there is only one, since the change itself then shows everything.
     pub(super) async fn commits_between(
         &self,
         base: &str,
@@ -171,7 +171,8 @@ fn file(entry: DiffEntry) -> ChangedFile {
         "renamed" => FileStatus::Renamed,
         _ => FileStatus::Modified,
     };
-    // GitHub leaves the patch out if a file is binary, empty, only renamed or very large. Only git can tell which.
+    // GitHub leaves the patch out if a file is binary, empty, only renamed or very large. Only git can tell
+    // which.
     let patch = entry.patch.map(Patch::Text).filter(|patch| !patch.may_hide_text());
     let patch = patch.unwrap_or_else(|| Patch::Unavailable("GitHub has no patch for it".into()));
     ChangedFile {

@@ -34,8 +34,8 @@ pub struct GithubCheckout {
 }
 
 impl GithubCheckout {
-    /// Opens what a workflow checked out in `dir`. If that is no repository, commits are fetched into a new one
-    /// under `temp_dir`. `env` must let git sign in to `server_url`.
+    /// Opens what a workflow checked out in `dir`. If that is no repository, commits are fetched into a new
+    /// one under `temp_dir`. `env` must let git sign in to `server_url`.
     pub async fn open(
         dir: &Path,
         temp_dir: &Path,
@@ -65,7 +65,8 @@ impl GithubCheckout {
         }
     }
 
-    /// Opens a complete clone, which `git` is signed in to fetch into. Changes are read from it with git alone.
+    /// Opens a complete clone, which `git` is signed in to fetch into. Changes are read from it with git
+    /// alone.
     pub fn of_clone(dir: &Path, client: Client, env: &Environment, git: Git) -> Self {
         let found = Repository::containing(dir, env).map_err(GithubReadError::from);
         let repository = found.and_then(|found| found.ok_or(GithubReadError::NoRepository));

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use visor_change::ChangeError;
 use visor_host::GitError;
 
-/// Why a change or a commit could not be read. It can be cloned, since one failed fetch may fail several steps.
+/// Why a change or a commit could not be read. It can be cloned, since one failed fetch may fail several
+/// steps.
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the messages say it all")]

@@ -29,8 +29,8 @@ const TOOLCHAINS: &str = "AR CC CXX CFLAGS CPPFLAGS CXXFLAGS LDFLAGS CPATH LIBRA
     DENO_DIR PYTHONPATH PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE PYTHONLOCATION VIRTUAL_ENV CONDA CONDA_PREFIX
     PIP_CACHE_DIR PIP_INDEX_URL PIPX_BIN_DIR UV_CACHE_DIR UV_PYTHON UV_PYTHON_INSTALL_DIR
     CLASSPATH GEM_PATH BUNDLE_GEMFILE BUNDLE_PATH ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR DOTNET_NOLOGO";
-/// Settings that Visor itself looks up when it starts an agent program or git. The base URLs must stay: without
-/// them, a key that is meant for a gateway would be sent to the vendor.
+/// Settings that Visor itself looks up when it starts an agent program or git. The base URLs must stay:
+/// without them, a key that is meant for a gateway would be sent to the vendor.
 const VISOR: &str = "MODEL_NAME VISOR_CODEX_PATH VISOR_WORKTREE_PATH ANTHROPIC_BASE_URL OPENAI_BASE_URL";
 
 /// The part of `env` that describes the machine, the job and the toolchains.
@@ -49,8 +49,8 @@ fn has_login(name: &str, value: &str) -> bool {
     (name.ends_with("PROXY") || value.contains("://")) && value.contains(['@', '?'])
 }
 
-/// True for a variable such as `CARGO_HOME`, `GOROOT` or `JAVA_HOME_21_X64`. A folder named by `…_HOME` may not
-/// exist yet, since the tool creates it on its first run.
+/// True for a variable such as `CARGO_HOME`, `GOROOT` or `JAVA_HOME_21_X64`. A folder named by `…_HOME` may
+/// not exist yet, since the tool creates it on its first run.
 fn is_toolchain_home(name: &str, value: &str) -> bool {
     let path = Path::new(value);
     let names_a_folder = name.split('_').any(|word| word.ends_with("HOME") || word.ends_with("ROOT"));

@@ -123,7 +123,8 @@ mod tests {
         time.parse().unwrap()
     }
 
-    /// Simulates a server that reads the clock each minute for a day, and returns the local times it fires at.
+    /// Simulates a server that reads the clock each minute for a day, and returns the local times it fires
+    /// at.
     fn firings(expression: &str, zone: &str, from: &str) -> Vec<String> {
         let (schedule, start) = (schedule(expression, zone), at(from));
         let mut fired = vec![start];
