@@ -59,6 +59,7 @@ fn revisor_definition(visor: &Command) -> Command {
     Command::new("revisor")
         .about("Reviews a pull request, diagnoses a problem or fixes an issue, in a temporary clone")
         .version(env!("CARGO_PKG_VERSION"))
+        .override_usage("revisor [OPTIONS] <COMMAND> <TARGET>...")
         .propagate_version(true)
         .args(fix.get_arguments().filter(|flag| !flag.is_positional()))
         .subcommands([review.args(debug.get_arguments()), debug.clone(), fix.clone()])
