@@ -38,8 +38,7 @@ pub(super) async fn run_provider(job: &Job) -> Result<StepOutput, StepError> {
     let mut work = provider.run(&timed);
     let started = Instant::now();
     match tokio::time::timeout(limit, &mut work).await {
-        // The provider's own timer, such as a request's, may fire in the same instant. The result is the
-        // same.
+        // A provider's own timer, such as a request's, may beat ours. Both must give the same result.
         Ok(Err(StepError::Failed { failure, .. }))
             if failure.kind == FailureKind::Timeout && started.elapsed() >= limit => {}
         Ok(result) => return result,
