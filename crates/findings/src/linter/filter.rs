@@ -20,6 +20,8 @@ pub enum LinterFilter {
     DiffContext,
     /// Those in changed files.
     File,
+    /// Those that the base does not have, in any file.
+    New,
     /// All.
     All,
 }
