@@ -6,60 +6,48 @@ mod diff;
 mod edit;
 mod eslint;
 mod filter;
+mod format;
 mod gcc;
+mod github;
 mod json;
+mod labels;
+mod msvc;
 mod paths;
+mod pattern;
 mod rdjson;
 mod runs;
 mod safety;
 mod sarif;
+mod stylish;
 #[cfg(test)]
 mod tests;
+mod text;
+mod unread;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
-use schemars::JsonSchema;
-use serde::Deserialize;
 use visor_change::Change;
 
 use self::edit::{IndexedText, LinterEdit};
 pub use self::filter::LinterFilter;
 use self::filter::{ChangeFilter, Visibility};
-pub use self::gcc::without_escapes;
+pub use self::format::LinterFormat;
 pub use self::paths::LinterDirs;
 use self::paths::{PathResolver, ResolvedPath};
+pub use self::pattern::{InvalidPattern, LinterPattern};
 use self::runs::ChangedLines;
 use self::safety::Safety;
 pub use self::safety::UnratedFix;
+pub use self::text::without_escapes;
+pub use self::unread::{Leftover, quote};
 use crate::fix::indentation;
 use crate::{Finding, Severity};
 
-/// The rule ids with which Ruff, Flake8, Pylint, mypy, ShellCheck and RuboCop report a syntax error.
-const SYNTAX_ERRORS: &str =
-    "invalid-syntax syntax-error E999 E0001 syntax SC1070 SC1072 SC1073 SC1088 SC1089 Lint/Syntax";
-
-/// How a linter prints its findings.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum LinterFormat {
-    /// SARIF.
-    Sarif,
-    /// Checkstyle's XML.
-    Checkstyle,
-    /// Reviewdog's JSON.
-    Rdjson,
-    /// Reviewdog's JSON, one finding a line.
-    Rdjsonl,
-    /// ESLint's JSON.
-    Eslint,
-    /// Cargo's JSON messages.
-    Cargo,
-    /// `file:line:column: message`.
-    Gcc,
-    /// A formatter's patch.
-    Diff,
-}
+/// The rule ids with which Ruff, Flake8, Pylint, mypy, ShellCheck, RuboCop, stylelint and `tsc` report a syntax
+/// error.
+const SYNTAX_ERRORS: &str = "invalid-syntax syntax-error SyntaxError E999 E0001 syntax SC1070 SC1072 SC1073 \
+    SC1088 SC1089 Lint/Syntax CssSyntaxError TS1002 TS1003 TS1005 TS1109 TS1128";
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {cause}")]
@@ -74,11 +62,12 @@ pub struct LinterReport {
     diagnostics: Vec<LintDiagnostic>,
     /// Why the tool stopped early, if its output says that it did.
     failure: Option<String>,
+    leftover: Leftover,
 }
 
 impl From<Vec<LintDiagnostic>> for LinterReport {
     fn from(diagnostics: Vec<LintDiagnostic>) -> Self {
-        Self { diagnostics, failure: None }
+        Self { diagnostics, ..Self::default() }
     }
 }
 
@@ -100,6 +89,7 @@ pub struct SelectedFindings {
     pub failure: Option<String>,
     /// Fixes that are left out of `findings` until [`Self::add_fixes_rated_safe`] finds them safe.
     pub unrated: Vec<UnratedFix>,
+    pub leftover: Leftover,
 }
 
 /// How much a tool left unchecked because of the error that it reports.
@@ -159,18 +149,9 @@ impl LintDiagnostic {
 }
 
 impl LinterReport {
-    /// Reads a tool's output. Only the `gcc` format looks at standard error.
-    pub fn read(format: LinterFormat, stdout: &str, stderr: &str) -> Result<Self, Unreadable> {
-        let mut report: Self = match format {
-            LinterFormat::Sarif => sarif::read(stdout)?,
-            LinterFormat::Checkstyle => checkstyle::read(stdout)?,
-            LinterFormat::Rdjson => rdjson::read(stdout)?.into(),
-            LinterFormat::Rdjsonl => rdjson::read_lines(stdout)?.into(),
-            LinterFormat::Eslint => eslint::read(stdout)?.into(),
-            LinterFormat::Cargo => cargo::read(stdout)?,
-            LinterFormat::Gcc => [stdout, stderr].into_iter().flat_map(gcc::read).collect::<Vec<_>>().into(),
-            LinterFormat::Diff => diff::read(stdout)?.into(),
-        };
+    /// Reads a tool's output. Only the text formats take findings from standard error.
+    pub fn read(format: &LinterFormat, stdout: &str, stderr: &str) -> Result<Self, Unreadable> {
+        let mut report = format.read(stdout, stderr)?;
         // Compilers repeat themselves for each target that a file is part of.
         let mut seen = HashSet::new();
         report.diagnostics.retain(|LintDiagnostic { finding: it, column, .. }| {
@@ -188,6 +169,10 @@ impl LinterReport {
         self.failure.as_deref()
     }
 
+    pub fn leftover(&self) -> &Leftover {
+        &self.leftover
+    }
+
     /// Resolves paths, filters the findings, and turns their edits into replacements. It blocks on I/O.
     ///
     /// A finding is kept if it is not known whether `change` touches its lines.
@@ -199,7 +184,11 @@ impl LinterReport {
     ) -> SelectedFindings {
         let mut paths = PathResolver::new(dirs);
         let mut scope = ChangeFilter::new(filter, change);
-        let mut selection = SelectedFindings { failure: self.failure, ..SelectedFindings::default() };
+        let mut selection = SelectedFindings {
+            failure: self.failure,
+            leftover: self.leftover,
+            ..SelectedFindings::default()
+        };
         let mut by_file: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for mut diagnostic in self.diagnostics {
             let place = paths.resolve(&mut diagnostic.finding, diagnostic.base.as_deref());

@@ -32,7 +32,7 @@ impl Provider for Command {
             ..ShellCommand::default()
         };
         let mut exit = shell.run(job, &job.context()).await?;
-        if let Some(settings) = step.findings {
+        if let Some(settings) = &step.findings {
             let skipped = chain.and_then(|chain| chain.skipped(&mut exit));
             return linter::output(job, step, settings, &exit, skipped).await?.ok_or_else(|| failure(&exit));
         }

@@ -2,6 +2,7 @@
 
 mod chain;
 mod malfunction;
+mod report;
 mod ruff;
 
 use std::sync::Arc;
@@ -23,7 +24,7 @@ const DID_NOT_CHECK: &str = "the linter did not check the change";
 struct LinterRun<'a> {
     job: &'a Job,
     command: &'a str,
-    settings: LinterFindings,
+    settings: &'a LinterFindings,
     exit: &'a Exit,
     dirs: LinterDirs,
     env: Environment,
@@ -37,28 +38,11 @@ struct LinterRun<'a> {
 pub(crate) async fn output(
     job: &Job,
     step: &CommandStep,
-    settings: LinterFindings,
+    settings: &LinterFindings,
     exit: &Exit,
     skipped: Option<String>,
 ) -> Result<Option<StepOutput>, StepError> {
-    let report = match LinterReport::read(settings.format, &exit.stdout, &exit.stderr) {
-        Ok(report) if exit.code == 0 || !report.is_empty() => report,
-        Ok(report) => {
-            let Some(reason) = report.failure() else { return Ok(None) };
-            let stderr = shell::tail(exit.stderr.trim());
-            let message = format!("{DID_NOT_CHECK}: {reason}; it exited with code {}\n{stderr}", exit.code);
-            return Err(StepError::execution(RULE, message.trim_end()));
-        }
-        Err(error) if exit.code == 0 || !exit.stdout.trim().is_empty() => {
-            let name = format!("{:?}", settings.format).to_lowercase();
-            let mut message = format!("cannot read the output as `findings.format: {name}`: {error}");
-            if exit.code != 0 {
-                message += &format!("; the command {}", exit.failure_text());
-            }
-            return Err(StepError::execution(RULE, message));
-        }
-        Err(_) => return Ok(None),
-    };
+    let Some(report) = report::read(&settings.format, exit)? else { return Ok(None) };
     let (mut change, mut unreadable) = (None, None);
     if settings.filter != LinterFilter::All && !report.is_empty() {
         let subject = job.subject().await;

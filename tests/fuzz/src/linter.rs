@@ -1,9 +1,9 @@
-//! Linters' reports. The input is the name of a format, a report, then the content of `src/a.c`.
+//! Linters' reports. The input is the name of a format or a pattern, a report, then the content of `src/a.c`.
 
 use std::fs;
 
 use visor_change::{Change, ChangedFile};
-use visor_findings::linter::{LinterDirs, LinterFilter, LinterFormat, LinterReport};
+use visor_findings::linter::{LinterDirs, LinterFilter, LinterFormat, LinterReport, Unreadable};
 use visor_findings::{NotFixed, apply_fixes};
 
 const FILE: &str = "src/a.c";
@@ -19,13 +19,24 @@ pub fn check(input: &[u8]) {
         "cargo" => LinterFormat::Cargo,
         "gcc" => LinterFormat::Gcc,
         "diff" => LinterFormat::Diff,
-        _ => return,
+        "msvc" => LinterFormat::Msvc,
+        "github" => LinterFormat::Github,
+        "stylish" => LinterFormat::Stylish,
+        pattern => match pattern.parse() {
+            Ok(pattern) => LinterFormat::Pattern(pattern),
+            Err(_) => return,
+        },
     };
-    let report = match LinterReport::read(format, &printed, "") {
-        Ok(report) if report.is_empty() => return,
+    let names_a_line =
+        |error: &Unreadable| assert!((1..=printed.split('\n').count()).contains(&error.line), "{error}");
+    let report = match LinterReport::read(&format, &printed, "") {
         Ok(report) => report,
-        Err(error) => return assert!((1..=printed.split('\n').count()).contains(&error.line), "{error}"),
+        Err(error) => return names_a_line(&error),
     };
+    report.leftover().finding.iter().for_each(names_a_line);
+    if report.is_empty() {
+        return;
+    }
     let root = tempfile::tempdir().unwrap();
     fs::create_dir(root.path().join("src")).unwrap();
     fs::write(root.path().join(FILE), &code).unwrap();

@@ -1,9 +1,8 @@
-//! The settings of a code review, the budget and prices of models, and how a linter's output is read.
+//! The settings of a code review, and the budget and prices of models.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
-use visor_findings::linter::{LinterFilter, LinterFormat};
 
 use super::{ReviewSkip, Severity, value};
 
@@ -112,16 +111,4 @@ pub struct Price {
     #[serde(deserialize_with = "value::amount")]
     #[schemars(range(min = 0))]
     pub output: f64,
-}
-
-/// The `findings` of a `command` step: a format's name, or a mapping.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-pub struct LinterFindings {
-    /// How the command prints its findings.
-    #[serde(alias = "$text")]
-    #[schemars(extend("aliases" = ["$text"]))]
-    pub format: LinterFormat,
-    /// Which of the linter's findings to keep.
-    #[serde(default)]
-    pub filter: LinterFilter,
 }

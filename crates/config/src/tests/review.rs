@@ -87,7 +87,7 @@ steps:
     assert_eq!(options.max_input_tokens, Some(Templated::Value(9000)));
     assert_eq!(options.price.unwrap().cached_input, Some(0.25));
     let findings = |name: &str| match &config.steps[name].kind {
-        StepKind::Command(step) => step.findings.map(|findings| (findings.format, findings.filter)),
+        StepKind::Command(step) => step.findings.clone().map(|findings| (findings.format, findings.filter)),
         _ => None,
     };
     assert_eq!(findings("b"), Some((LinterFormat::Sarif, LinterFilter::Added)));

@@ -69,7 +69,7 @@ pub(super) fn read(text: &str) -> Result<LinterReport, Unreadable> {
         let cause = error.map_or("a build script or a dependency may be broken", |error| &error.message);
         format!("Cargo's build failed: {cause}")
     });
-    Ok(LinterReport { diagnostics, failure })
+    Ok(LinterReport { failure, ..diagnostics.into() })
 }
 
 fn diagnostic(record: &CargoRecord) -> Option<LintDiagnostic> {

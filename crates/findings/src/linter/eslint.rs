@@ -63,14 +63,7 @@ fn diagnostic(path: &str, it: EslintMessage) -> LintDiagnostic {
     let mut diagnostic =
         LintDiagnostic::new(path, start, it.rule_id.as_deref().unwrap_or("eslint"), severity, &it.message)
             .until((it.end_line, it.end_column));
-    if it.fatal == Some(true) {
-        diagnostic.unchecked = Unchecked::File;
-    }
-    // An unknown rule at the file's first character comes from ESLint's settings, which are then broken.
-    // Anywhere else it comes from a comment in the code, and is an ordinary finding.
-    if it.message.starts_with("Definition for rule ") && it.line <= 1 && it.end_column <= 2 {
-        diagnostic.unchecked = Unchecked::Rest;
-    }
+    mark_unchecked(&mut diagnostic, it.fatal == Some(true), it.end_column);
     diagnostic.finding.suggestion = it.suggestions.into_iter().flatten().next().map(|first| first.desc);
     let offset = |units: i64| Some(TextPosition::Offset(units.try_into().ok()?, Unit::Utf16));
     let edit = |fix: EslintFix| {
@@ -78,4 +71,17 @@ fn diagnostic(path: &str, it: EslintMessage) -> LintDiagnostic {
     };
     diagnostic.fix.extend(it.fix.and_then(edit));
     diagnostic
+}
+
+/// Notes what ESLint left unchecked because of the problem that `diagnostic` reports.
+pub(super) fn mark_unchecked(diagnostic: &mut LintDiagnostic, is_fatal: bool, column: u32) {
+    if is_fatal {
+        diagnostic.unchecked = Unchecked::File;
+    }
+    // An unknown rule at the file's first character comes from ESLint's settings, which are then broken.
+    // Anywhere else it comes from a comment in the code, and is an ordinary finding.
+    let finding = &diagnostic.finding;
+    if finding.message.starts_with("Definition for rule ") && finding.line <= 1 && column <= 2 {
+        diagnostic.unchecked = Unchecked::Rest;
+    }
 }

@@ -1,99 +1,111 @@
 //! Reads lines of the form `file:line:column: message` out of whatever a compiler or a linter prints.
 
-use std::borrow::Cow;
+use regex::regex;
 
-use regex::{Captures, regex};
-
+use super::labels::{Labelled, severity};
+use super::text::{EntryIndent, PrintedLines, ends_like_file, group, indent, number};
 use super::{LintDiagnostic, Unchecked};
 use crate::Severity;
 
-/// The most bytes of notes to keep for one entry. A C++ template error can have hundreds of notes.
-const MAX_NOTES_BYTES: usize = 1000;
-
-/// Returns `text` without a terminal's escape codes for colours and links.
-pub fn without_escapes(text: &str) -> Cow<'_, str> {
-    regex!(r"\x1b\[[0-9;]*[A-Za-z]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b\(B").replace_all(text, "")
+struct GccEntry<'a> {
+    file: &'a str,
+    start: (u32, u32),
+    last_line: u32,
+    labels: Labelled<'a>,
+    /// GCC indents the text of the steps that led to an error, such as `required from here`.
+    is_text_indented: bool,
 }
 
-pub(super) fn read(text: &str) -> Vec<LintDiagnostic> {
-    let mut diagnostics: Vec<LintDiagnostic> = Vec::new();
-    for line in without_escapes(text).split(['\r', '\n']) {
-        let (leading_level, line) = split_leading_level(line.trim_end());
-        // Maven writes a position as `A.java:[2,11]`.
-        let line = regex!(r"^([^\[]+):\[([0-9]+),([0-9]+)\]").replace(line, "$1:$2:$3:");
-        let Some(entry) = parse_entry(&line) else { continue };
-        let level = entry.name("level").or(entry.name("bracketed"));
-        let level = level.map_or(leading_level, |level| level.as_str()).to_lowercase();
-        let (rule, message) = match entry.name("code") {
-            Some(code) => (code.as_str(), entry["text"].to_owned()),
-            None => split_rule(&entry["text"]),
-        };
-        // GCC indents the steps that led to an error, such as `required from here`.
-        if level.is_empty() && rule.is_empty() && entry["gap"].len() > 2 {
+pub(super) fn read(printed: &mut PrintedLines) {
+    let mut nesting = EntryIndent::default();
+    for at in 0..printed.lines.len() {
+        let line = printed.lines[at];
+        let is_detail = nesting.is_detail(line);
+        let before = Labelled::before_path(line.trim());
+        // Maven writes a position as `A.java:[2,11]`, and GHC and HLint a range as `A.hs:(2,1)-(3,9)`.
+        let rest = regex!(r"^([^\[]+):\[([0-9]+),([0-9]+)\]").replace(before.text, "$1:$2:$3:");
+        let rest =
+            regex!(r"^([^(]+):\(([0-9]+),([0-9]+)\)-\(([0-9]+),([0-9]+)\)").replace(&rest, "$1:$2:$3-$4:$5");
+        let Some(entry) = parse_entry(&rest).or_else(|| about_whole_file(before)) else { continue };
+        let Labelled { level, rule, mut text } = entry.labels;
+        let level = if level.is_empty() { before.level } else { level }.to_ascii_lowercase();
+        let rule = if rule.is_empty() { before.rule } else { rule };
+        let is_labelled = !level.is_empty() || !rule.is_empty();
+        // An indented line may be a frame of a stack trace, or a place that the entry above refers to.
+        let is_aside = (is_detail && severity(&level) < Some(Severity::Warning))
+            || (indent(line) > 0 && !is_labelled && !is_plain_path(entry.file));
+        if is_aside || printed.is_excerpt(at) {
             continue;
         }
+        if entry.is_text_indented && !is_labelled {
+            printed.is_read[at] = true;
+            continue;
+        }
+        nesting.start(line);
         // A note explains the entry before it, unless it has a rule of its own, as ShellCheck's do.
-        let is_note = level == "note" && rule.is_empty();
-        if is_note
-            && let Some(last) = diagnostics.last_mut()
-            && last.finding.severity > Severity::Info
-        {
-            let notes = last.finding.suggestion.get_or_insert_default();
-            if notes.len() < MAX_NOTES_BYTES {
-                notes.extend([if notes.is_empty() { "" } else { "\n" }, &message]);
-            }
+        if level == "note" && rule.is_empty() && printed.add_note(at, text) {
             continue;
         }
-        let severity = match level.as_str() {
-            "e" | "error" | "fatal" | "fatal error" => Severity::Error,
-            "" | "w" | "warn" | "warning" => Severity::Warning,
-            _ => Severity::Info,
-        };
-        let number = |name| entry.name(name).and_then(|digits| digits.as_str().parse().ok()).unwrap_or(0);
-        let start = (number("line"), number("column"));
-        let mut diagnostic = LintDiagnostic::new(&entry["file"], start, rule, severity, &message);
+        // GHC and pydocstyle put the message on the next line.
+        let below = printed.lines.get(at + 1).filter(|next| indent(next) > indent(line)).map(|it| it.trim());
+        let below = Labelled::rule_of(below.unwrap_or_default());
+        let is_below = text.is_empty() || (!is_labelled && text.ends_with(':') && !below.rule.is_empty());
+        let rule = if is_below && rule.is_empty() { below.rule } else { rule };
+        if is_below {
+            text = below.text;
+        }
+        // Pylint's codes start with the level, while the `E` of Flake8's shorter ones is about style.
+        let usual = if regex!("^[EF][0-9]{4}$").is_match(rule) { Severity::Error } else { Severity::Warning };
+        let severity = severity(&level).unwrap_or(usual);
+        let mut diagnostic =
+            LintDiagnostic::new(entry.file, entry.start, rule, severity, text).until((entry.last_line, 0));
         if level.starts_with("fatal") {
             diagnostic.unchecked = Unchecked::Rest;
         }
-        diagnostics.push(diagnostic);
+        printed.add(at, diagnostic);
     }
-    diagnostics
 }
 
-fn parse_entry(line: &str) -> Option<Captures<'_>> {
-    let entry = regex!(
-        r"(?x)^(?<file>(?:file://)?(?:/?[A-Za-z]:[\\/])?[^:\s][^:]*):(?<line>[0-9]+)(?::(?<column>[0-9]+):?|:)(?<gap>\s+)
-        (?:
-            # rustc puts its code after the level, as in `error[E0425]:`.
-            (?<level>(?i-u:fatal\x20error|fatal|error|warning|note|info|style|remark))(?:\[(?<code>[!-Z^-~]+)\])?:\s*
-            # yamllint writes `[error]`.
-            | \[(?<bracketed>(?i-u:error|warning))\]\s+
-        )?(?<text>\S.*)"
+fn parse_entry(line: &str) -> Option<GccEntry<'_>> {
+    let place = regex!(
+        r"(?x)^(?:vet:\x20|hadolint:)?
+        (?<file>(?:file://)?(?:/?[A-Za-z]:[\\/])?[^:\s][^:]*):(?<line>[0-9]+)(?:(?<mark>[:.])(?<column>[0-9]+))?
+        (?:[:-](?<last>[0-9]+)[:.][0-9]+ | -(?<until>[0-9]+))?
+        (?<colon>:?)(?<gap>\s*)(?:-\x20)?"
     );
-    // `In file included from a.h:3` and times such as `12:30:05` only look like a finding's `file:line`.
+    let found = place.captures(line)?;
+    let (file, text) = (group(&found, "file"), &line[found.get_match().end()..]);
+    // `In file included from a.h:3`, times such as `12:30:05` and Ruby's stack frames only look like findings.
     let not_a_file = regex!(r"^In file included from |(?:^|[ \[]|[0-9]T)[0-9]{1,2}$");
-    entry.captures(line).filter(|found| !not_a_file.is_match(&found["file"]))
+    if text.is_empty() || not_a_file.is_match(file) || regex!("^in [`']").is_match(text) {
+        return None;
+    }
+    let labels = Labelled::around_message(text);
+    let (has_colon, gap, mark) = (!found["colon"].is_empty(), found["gap"].len(), group(&found, "mark"));
+    // The less punctuation a line has, the more its start must look like a path.
+    let is_usual = gap > 0 && (mark == ":" || (has_colon && mark.is_empty()));
+    let is_terse = (has_colon || (gap > 0 && mark.is_empty()))
+        && (is_plain_path(file) || (ends_like_file(file) && labels.text != text));
+    if !is_usual && !is_terse {
+        return None;
+    }
+    // In `3-5` the second number is a line, and in `3:1-5` a column.
+    let last = if mark.is_empty() { number(&found, "until") } else { number(&found, "last") };
+    let start = (number(&found, "line"), number(&found, "column"));
+    Some(GccEntry { file, start, last_line: last, labels, is_text_indented: gap > 2 })
 }
 
-/// Splits off a level before the path, as sbt, Maven, Checkstyle and Kotlin print it.
-fn split_leading_level(line: &str) -> (&str, &str) {
-    let pattern =
-        regex!(r"^(?i-u:\[(error|warn|warning|info)\]|(error|warning|e|w):)\s+|^(ERROR|WARN|WARNING)\s+");
-    let Some(found) = pattern.captures(line) else { return ("", line) };
-    let level = found.iter().skip(1).flatten().next().map_or("", |level| level.as_str());
-    (level, &line[found.get_match().end()..])
+/// Reads an entry without a line, as in sbt's `[error] src/A.scala: File is too long`.
+fn about_whole_file(before: Labelled<'_>) -> Option<GccEntry<'_>> {
+    let (file, text) = before.text.split_once(": ")?;
+    // A tool's complaints about its own settings look the same, but have no folder or are in another format.
+    let is_entry = matches!(before.level, "error" | "warn") && file.contains('/') && is_plain_path(file);
+    let labels = Labelled { text, ..Labelled::default() };
+    is_entry.then_some(GccEntry { file, start: (0, 0), last_line: 0, labels, is_text_indented: false })
 }
 
-/// Takes the rule's name out of a message, as in `… [-Wunused]`, `F401 …` and `… (errcheck)`.
-fn split_rule(text: &str) -> (&str, String) {
-    let patterns = [
-        regex!(r" +\[([A-Za-z-][!-Z^-~]+)\]$"),
-        regex!(r"^([A-Z]{1,5}[0-9]{3,4}):? (?:\[\*\] )?"),
-        regex!(r" \(([a-z][a-z0-9-]{2,}|[A-Z]{1,5}[0-9]{3,4})\)$"),
-    ];
-    let found = patterns.iter().find_map(|pattern| pattern.captures(text));
-    let Some((whole, rule)) = found.and_then(|found| found.get(0).zip(found.get(1))) else {
-        return ("", text.to_owned());
-    };
-    (rule.as_str(), [&text[..whole.start()], &text[whole.end()..]].concat())
+fn is_plain_path(text: &str) -> bool {
+    ends_like_file(text)
+        && !text.contains([' ', '\t', '"', '\'', '='])
+        && !regex!(r"^\[[^\]]*$").is_match(text)
 }

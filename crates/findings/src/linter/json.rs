@@ -7,7 +7,7 @@ use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::{Unreadable, line_of};
+use super::{Unreadable, line_of, quote};
 use crate::extract::number;
 
 /// Parses every document that starts at a line for which `opens` is true. `xargs` makes a tool print several,
@@ -28,8 +28,10 @@ pub(super) fn documents<T: DeserializeOwned>(
             rest = rest.split_once('\n').map_or("", |(_, after)| after.trim_start());
         }
     }
-    if found.is_empty() && !text.trim().is_empty() {
-        let cause = "this is not the JSON of that format".to_owned();
+    if found.is_empty()
+        && let Some(first) = text.trim_start().lines().next()
+    {
+        let cause = format!("this is not the JSON of that format: {}", quote(first));
         return Err(Unreadable { line: line_of(text, text.trim_start()), cause });
     }
     Ok(found)

@@ -25,38 +25,63 @@ struct SarifLog {
 struct SarifRun<'a> {
     json: &'a Value,
     rules: HashMap<&'a str, &'a Value>,
+    /// The usual level of each kind of notification, by its id.
+    notification_levels: HashMap<&'a str, &'a str>,
 }
 
 pub(super) fn read(text: &str) -> Result<LinterReport, Unreadable> {
     let (mut diagnostics, mut failure) = (Vec::new(), None);
     for json in json::documents::<SarifLog>(text, json::opens_object)?.iter().flat_map(|log| &log.runs) {
-        let components = [&json["tool"]["driver"]].into_iter().chain(list(&json["tool"]["extensions"]));
-        let rules = components.flat_map(|component| list(&component["rules"]));
-        let run =
-            SarifRun { json, rules: rules.filter_map(|rule| Some((rule["id"].as_str()?, rule))).collect() };
+        let levels = descriptors(json, "notifications")
+            .filter_map(|(id, it)| Some((id, it["defaultConfiguration"]["level"].as_str()?)));
+        let run = SarifRun {
+            json,
+            rules: descriptors(json, "rules").collect(),
+            notification_levels: levels.collect(),
+        };
         let open = list(&json["results"]).iter().filter(|result| is_open(result));
         diagnostics.extend(open.map(|result| run.diagnostic(result)));
-        for invocation in list(&json["invocations"]).iter().filter(|it| has_failed(it)) {
-            let errors = || notifications(invocation).filter(|it| it["level"] == "error");
+        for invocation in list(&json["invocations"]) {
+            let errors = run.errors(invocation);
+            if errors.is_empty() && !has_failed(invocation) {
+                continue;
+            }
             let placed =
-                errors().map(|error| run.diagnostic(error)).filter(|it| it.finding.location().is_some());
+                errors.iter().map(|it| run.diagnostic(it)).filter(|it| it.finding.location().is_some());
             let count = diagnostics.len();
             diagnostics.extend(placed.map(|error| LintDiagnostic { unchecked: Unchecked::Rest, ..error }));
             if diagnostics.len() == count {
-                let reason =
-                    errors().chain(notifications(invocation)).find_map(|it| it["message"]["text"].as_str());
+                let said = errors.into_iter().chain(notifications(invocation));
+                let said = said.flat_map(|it| [&it["message"]["text"], &it["exception"]["message"]]);
+                let endings = ["processStartFailureMessage", "exitSignalName", "exitCodeDescription"];
+                let reason = said.chain(endings.map(|key| &invocation[key])).find_map(Value::as_str);
                 failure =
                     Some(format!("the tool says that it failed: {}", reason.unwrap_or("it gives no reason")));
             }
         }
     }
-    Ok(LinterReport { diagnostics, failure })
+    Ok(LinterReport { failure, ..diagnostics.into() })
 }
 
+/// True if the invocation says that it was unsuccessful, did not start, or was ended by a signal.
 fn has_failed(invocation: &Value) -> bool {
-    // An execution error alone is no failure, because tools report one for any file that they cannot parse.
+    let has_text = |key: &str| invocation[key].as_str().is_some_and(|text| !text.is_empty());
     invocation["executionSuccessful"] == false
-        || list(&invocation["toolConfigurationNotifications"]).iter().any(|it| it["level"] == "error")
+        || invocation["executionSuccessful"] == "false"
+        || has_text("processStartFailureMessage")
+        || has_text("exitSignalName")
+        || number(&invocation["exitSignalNumber"]).is_some_and(|signal| signal > 0)
+}
+
+/// Returns the `rules` or the `notifications` that the tool and its extensions describe, with their ids.
+fn descriptors<'a>(run: &'a Value, kind: &'a str) -> impl Iterator<Item = (&'a str, &'a Value)> {
+    let components = [&run["tool"]["driver"]].into_iter().chain(list(&run["tool"]["extensions"]));
+    let all = components.flat_map(move |component| list(&component[kind]));
+    all.filter_map(|it| Some((it["id"].as_str()?, it)))
+}
+
+fn descriptor_id<'a>(reference: &'a Value, descriptors: &'a Value) -> Option<&'a str> {
+    reference["id"].as_str().or(item(descriptors, &reference["index"])["id"].as_str())
 }
 
 fn notifications(invocation: &Value) -> impl Iterator<Item = &Value> {
@@ -80,6 +105,24 @@ fn is_open(result: &Value) -> bool {
 }
 
 impl SarifRun<'_> {
+    /// Returns the notifications of the level `error`. By the standard, any of them means that the run failed.
+    fn errors<'a>(&'a self, invocation: &'a Value) -> Vec<&'a Value> {
+        let descriptors = &self.json["tool"]["driver"]["notifications"];
+        let overrides = list(&invocation["notificationConfigurationOverrides"]).iter();
+        let overrides: HashMap<_, _> = overrides
+            .filter_map(|it| {
+                Some((descriptor_id(&it["descriptor"], descriptors)?, it["configuration"]["level"].as_str()?))
+            })
+            .collect();
+        // A notification without a level has that of its descriptor.
+        let usual = |id| overrides.get(id).or(self.notification_levels.get(id)).copied();
+        let is_error = |it: &&'a Value| {
+            let inherited = || usual(descriptor_id(&it["descriptor"], descriptors)?);
+            it["level"].as_str().or_else(inherited) == Some("error")
+        };
+        notifications(invocation).filter(is_error).collect()
+    }
+
     fn diagnostic(&self, result: &Value) -> LintDiagnostic {
         let id = result["ruleId"].as_str().or(result["rule"]["id"].as_str());
         let by_index = item(&self.json["tool"]["driver"]["rules"], &result["ruleIndex"]);

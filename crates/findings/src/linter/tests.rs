@@ -22,7 +22,7 @@ fn select(
     }
     let dirs = LinterDirs { roots: vec![root.path().to_owned()], working_dir: root.path().join("app") };
     let report = report.replace("ROOT", root.path().to_str().unwrap());
-    LinterReport::read(format, &report, "").unwrap().select(&dirs, filter, change)
+    LinterReport::read(&format, &report, "").unwrap().select(&dirs, filter, change)
 }
 
 fn read(format: LinterFormat, report: impl ToString) -> Vec<String> {
@@ -136,7 +136,7 @@ fn a_file_that_eslint_cannot_parse_is_a_failure_beside_other_results() {
     let notification = json!({"level": "error", "message": {"text": "Parsing error: Unexpected token"}});
     let invocation = json!({"executionSuccessful": false, "toolConfigurationNotifications": [notification]});
     let log = json!({"runs": [{"invocations": [invocation], "results": [{"message": {"text": "m"}}]}]});
-    let report = LinterReport::read(LinterFormat::Sarif, &log.to_string(), "").unwrap();
+    let report = LinterReport::read(&LinterFormat::Sarif, &log.to_string(), "").unwrap();
     assert_eq!(report.failure.unwrap(), "the tool says that it failed: Parsing error: Unexpected token");
 }
 
@@ -177,7 +177,7 @@ fn a_damaged_report_is_refused_with_its_line() {
         (LinterFormat::Cargo, "", "line 1: there is no message from Cargo"),
         (LinterFormat::Diff, "--- a\n+++ a\n@@ -1,2 +1,2 @@\n-x\n", "line 4: the diff ends inside a hunk"),
     ] {
-        let found = LinterReport::read(format, report, "").unwrap_err().to_string();
+        let found = LinterReport::read(&format, report, "").unwrap_err().to_string();
         assert!(found.starts_with(error), "{format:?}: {found}");
     }
 }
@@ -228,7 +228,7 @@ fn positions_are_read_as_scripts_write_them() {
         assert_eq!(read(LinterFormat::Eslint, eslint), [format!("{place} warning eslint m")]);
     }
     let unclear = r#"{"message": "m", "location": {"range": {"start": {"line": "n/a"}}}}"#;
-    let error = LinterReport::read(LinterFormat::Rdjsonl, unclear, "").unwrap_err();
+    let error = LinterReport::read(&LinterFormat::Rdjsonl, unclear, "").unwrap_err();
     assert_eq!(error.to_string(), "line 1: expected the number of a line or a column");
 }
 
@@ -261,7 +261,7 @@ fn a_real_file_named_like_a_placeholder_is_located_and_filtered() {
     fs::write(root.path().join("webhook"), CODE).unwrap();
     let dirs = LinterDirs { roots: vec![root.path().to_owned()], working_dir: root.path().to_owned() };
     let select = |change: &Change| {
-        let report = LinterReport::read(LinterFormat::Gcc, "webhook:3:1: error: m", "").unwrap();
+        let report = LinterReport::read(&LinterFormat::Gcc, "webhook:3:1: error: m", "").unwrap();
         report.select(&dirs, LinterFilter::Added, Some(change)).findings
     };
     let adds_it = Change { files: vec![ChangedFile::added("webhook", CODE.as_bytes())], ..Change::default() };

@@ -1,33 +1,41 @@
 //! Tells a linter that malfunctioned from one that found problems. Both print errors and exit non-zero.
 
 use regex::regex;
-use visor_config::LinterFormat;
 use visor_findings::Severity;
 use visor_findings::linter::{SelectedFindings, without_escapes};
 use visor_tools::shell::tail;
 
+use super::report::cannot_read;
 use super::{DID_NOT_CHECK, LinterRun};
 
 /// A shell reports a program that a signal killed with this exit code plus the signal's number.
 const KILLED: i32 = 128;
 /// Exit codes from this one up mean that `timeout`, Docker or the shell could not run a program to its end.
-const NOT_RUN: i32 = 124;
+pub(super) const NOT_RUN: i32 = 124;
 /// The exit code of `xargs` when a program that it ran exited with 1.
 const XARGS: i32 = 123;
 /// The linters that exit with another code than 1 when they find only warnings, and that code.
-const OTHER_CODES: [(&str, i32); 8] = [
+const OTHER_CODES: [(&str, i32); 16] = [
     ("ansible-lint", 2),
+    ("brakeman", 3),
+    ("buf lint", 100),
+    ("codespell", 65),
     ("detekt", 2),
+    ("haml-lint", 65),
     ("phpcs", 2),
     ("phpmd", 2),
     ("pmd", 4),
+    ("reek", 2),
+    ("slim-lint", 65),
     ("stylelint", 2),
     ("swiftlint", 2),
     ("tflint", 2),
+    ("typos", 2),
+    ("vulture", 3),
 ];
 
 /// True if `line` is how a shell, a wrapper or a runtime says that a program did not start, or crashed.
-fn is_crash(line: &str) -> bool {
+pub(super) fn is_crash(line: &str) -> bool {
     regex!(r#"(?x)
           ^\S+:\x20(?:(?:line\x20)?[0-9]+:\x20)?(?:exec:\x20)?\S+:\x20(?:command\x20)?not\x20found$
         | ^\S*(?:sh|env|xargs|find|make(?:\[[0-9]+\])?):\x20.*:\x20(?:No\x20such\x20file\x20or\x20directory|Permission\x20denied)$
@@ -66,22 +74,14 @@ fn is_refusal(line: &str) -> bool {
     refusal.is_match(line) && !harmless.is_match(line)
 }
 
-/// True if `line` looks like a diagnostic in another format than `gcc`.
-fn is_other_format(line: &str) -> bool {
-    let other_format = regex!(
-        r#"(?xi) ^(?:\{|\[\s*\{|<[?a-z]|@@\x20-|::(?:error|warning)) | ^\s*-->\x20\S+:[0-9] | ^\s+[0-9]+:[0-9]+\s
-        | ^\s*(?:[^\s>$+]\S*\s+)?\S*\.[a-z]\w*(?:\([0-9]+(?:,[0-9]+)?\)\s?:|:[0-9]+(?:[:\s]|$)|"?[:,]?\x20line\x20[0-9])"#
-    );
-    other_format.is_match(line) && !line.contains("://")
-}
-
 impl LinterRun<'_> {
     /// Returns a message if the linter malfunctioned, in which case its findings cannot be trusted.
     pub(super) fn malfunction(&self, selection: &SelectedFindings) -> Option<String> {
         let (stdout, stderr) = (without_escapes(&self.exit.stdout), without_escapes(&self.exit.stderr));
-        // Standard output is searched for errors only in the `gcc` format. In other formats it is a report
+        // Standard output is searched for errors only in the text formats. In the others it is a report
         // that may quote anything.
-        let printed = if self.settings.format == LinterFormat::Gcc { &*stdout } else { "" };
+        let format = &self.settings.format;
+        let printed = if format.is_text() { &*stdout } else { "" };
         let lines: Vec<_> = printed.lines().chain(stderr.lines()).map(str::trim_end).collect();
         let code = self.linters_code(&lines);
 
@@ -96,15 +96,21 @@ impl LinterRun<'_> {
             return Some(format!("{DID_NOT_CHECK}: {reason}"));
         }
         let may_have_failed = code != 0 || self.may_hide_status();
-        if !may_have_failed && self.writes_document() && !stdout.trim().is_empty() {
+        if !may_have_failed && format.is_document() && !stdout.trim().is_empty() {
             return None;
         }
         if let Some(line) = lines.iter().find(|line| is_crash(line)) {
             return Some(format!("the linter did not start, or crashed: {}", tail(line)));
         }
         let is_empty = selection.findings.is_empty() && selection.filtered == 0;
+        if let Some(finding) = &selection.leftover.finding {
+            return Some(cannot_read(format, finding));
+        }
         let mut error = None;
         if may_have_failed || is_empty {
+            // An entry may start with `error:` too.
+            let unread = selection.leftover.lines.iter().map(String::as_str).collect();
+            let lines = if format.is_text() { &unread } else { &lines };
             error = lines.iter().copied().find(|line| is_own_error(line));
         }
         if error.is_none() && is_empty && self.may_hide_status() {
@@ -114,7 +120,7 @@ impl LinterRun<'_> {
             return Some(format!("the linter gave an error of its own: {}", tail(line)));
         }
         match code {
-            0 if is_empty => self.missing_report(stdout.trim(), &lines),
+            0 if is_empty => self.missing_report(stdout.trim()),
             0 => None,
             _ => with_exit(&self.unexplained_code(code, selection)?),
         }
@@ -134,11 +140,6 @@ impl LinterRun<'_> {
         self.command.trim().contains(['|', ';', '\n'])
     }
 
-    /// True if a linter that uses this format prints a report even when it finds nothing.
-    fn writes_document(&self) -> bool {
-        !matches!(self.settings.format, LinterFormat::Gcc | LinterFormat::Diff | LinterFormat::Rdjsonl)
-    }
-
     /// Returns a message if the findings outside the change do not account for the non-zero exit `code`.
     fn unexplained_code(&self, code: i32, selection: &SelectedFindings) -> Option<String> {
         if !selection.findings.is_empty() {
@@ -156,8 +157,9 @@ impl LinterRun<'_> {
         let has_own_code = OTHER_CODES.iter().any(|(name, own)| code == *own && self.command.contains(name));
         // Pylint's exit code is a bit set: 1 means a fatal message, 32 a usage error, and the rest findings.
         let pylint_output = regex!(r": [CRWE][0-9]{4}: |\*{13} Module ");
-        let is_pylint = code % 2 == 0 && code < 32 && pylint_output.is_match(&self.exit.stdout);
-        let means_findings = matches!(code, 1 | XARGS) || has_own_code || is_pylint;
+        let is_pylint = self.command.contains("pylint") || pylint_output.is_match(&self.exit.stdout);
+        let means_findings =
+            matches!(code, 1 | XARGS) || has_own_code || (is_pylint && code % 2 == 0 && code < 32);
         if means_findings || gravest >= Some(Severity::Error) {
             return None;
         }
@@ -168,20 +170,10 @@ impl LinterRun<'_> {
     }
 
     /// Returns a message if a command that succeeded without findings seems to have printed no report.
-    fn missing_report(&self, stdout: &str, lines: &[&str]) -> Option<String> {
+    fn missing_report(&self, stdout: &str) -> Option<String> {
         // `xargs` and `find -exec` do not start the linter if there is no file to check.
         let may_skip = ["xargs", "-exec "].iter().any(|word| self.command.contains(word));
-        if self.writes_document() && stdout.is_empty() && !may_skip {
-            return Some("the command printed no report; if it writes a file, add `; cat FILE`".to_owned());
-        }
-        if self.settings.format != LinterFormat::Gcc {
-            return None;
-        }
-        let output: Vec<_> = if stdout.is_empty() { lines.to_vec() } else { stdout.lines().collect() };
-        let line = tail(output.iter().find(|line| is_other_format(line))?);
-        Some(format!(
-            "no line of the command's output fits `findings.format`, and this one looks like another \
-             format; check the linter's options: {line}"
-        ))
+        (self.settings.format.is_document() && stdout.is_empty() && !may_skip)
+            .then(|| "the command printed no report; if it writes a file, add `; cat FILE`".to_owned())
     }
 }

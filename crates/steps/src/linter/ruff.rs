@@ -76,7 +76,7 @@ async fn safe_patch(
     let rules = rule_flag.captures_iter(command).map(|flag| format!("{}={}", &flag[1], &flag[2]));
     let flags = SAFE_PATCH.into_iter().map(String::from).chain(rules).collect();
     let fixable: Vec<_> = findings.iter().filter(|it| it.replacement.is_some()).collect();
-    Ok(LinterReport::read(LinterFormat::Diff, &ask(run, command, flags, &fixable).await?, "")?)
+    Ok(LinterReport::read(&LinterFormat::Diff, &ask(run, command, flags, &fixable).await?, "")?)
 }
 
 /// Runs Ruff with `flags` on the files of `findings`, set up as in `command`, and returns what it prints.
