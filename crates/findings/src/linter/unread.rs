@@ -31,7 +31,7 @@ static PLACE_AND_LEVEL: LazyLock<Regex> = LazyLock::new(|| {
     with_files(
         r"(?x) (?: \S\([0-9][0-9,\x20-]*\)\x20?: | FILE:[0-9][0-9:]* | [A-Za-z]:[0-9]+:[0-9]+:? | ^[0-9]+:[0-9]+\s )
                [\s\[-]*(?:(?i-u:(?:fatal\x20)?error|warning)(?-u:\b)|[✖⚠])
-        | ^::(?i-u:error|(?:warning|notice)\x20.*file=) | ^\#\#(?:\[error\]|vso\[task\.logissue)",
+        | ^::(?i:error|(?:warning|notice)\x20.*file=) | ^\#\#(?:\[error\]|vso\[task\.logissue)",
     )
 });
 
