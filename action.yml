@@ -58,6 +58,8 @@ inputs:
   fail-fast:
     description: Stop the run when a step fails.
     default: "false"
+  fail-on:
+    description: The least severity at which a finding fails the checks. One of `critical`, `error`, `warning`, `info` and `none`.
   fail-on-critical:
     description: Fail the job when there is a critical finding.
     default: "false"

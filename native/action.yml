@@ -56,6 +56,8 @@ inputs:
   fail-fast:
     description: Stop the run when a step fails.
     default: "false"
+  fail-on:
+    description: The least severity at which a finding fails the checks. One of `critical`, `error`, `warning`, `info` and `none`.
   fail-on-critical:
     description: Fail the job when there is a critical finding.
     default: "false"
@@ -174,6 +176,7 @@ runs:
         INPUT_ADD-LABELS: ${{ inputs.add-labels }}
         INPUT_ADD-REACTIONS: ${{ inputs.add-reactions }}
         INPUT_FAIL-FAST: ${{ inputs.fail-fast }}
+        INPUT_FAIL-ON: ${{ inputs.fail-on }}
         INPUT_FAIL-ON-CRITICAL: ${{ inputs.fail-on-critical }}
         INPUT_FAIL-ON-API-ERROR: ${{ inputs.fail-on-api-error }}
         INPUT_OUTPUT-FORMAT: ${{ inputs.output-format }}

@@ -39,8 +39,8 @@ fn fault(example: &str, files: &[String]) -> Option<String> {
     if yaml.get("jobs").is_some() || yaml["steps"].is_array() {
         return undeclared_input(&yaml);
     }
-    // This is a Docker Compose file, which Visor does not read.
-    if yaml.get("services").is_some() {
+    // These are files of Docker Compose, pre-commit and lefthook, which Visor does not read.
+    if ["services", "repos", "pre-commit"].iter().any(|key| yaml.get(key).is_some()) {
         return None;
     }
     let project = Project::new();

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use visor_testkit::{Fault, ModelApi, ModelReply, Operation, Requests};
 
 use crate::support::action::job::manifest;
+use crate::support::action::review::finding_id;
 use crate::support::action::site::*;
 
 fn three_linters() -> Site {
@@ -222,4 +223,30 @@ fn visor_mode_outranks_the_input_and_flags_outrank_both() {
     site.opening().env("VISOR_MODE", "cli").input("checks", "lint").args(&flags).succeeds().ran(&["types"]);
     assert_eq!(site.check_names(), ["Visor: lint", "Visor: types"]);
     assert_has(&fs::read_to_string(&report).unwrap(), &["\"types\""]);
+}
+
+#[test]
+fn fail_on_sets_what_fails_the_checks_until_it_is_dismissed() {
+    let site = Site::new(&linter("lint", ""));
+    site.report("lint", &[warning(4, "Unused name"), finding("info", 9, "Long line")]);
+    site.opening().succeeds();
+    assert_eq!(site.conclusion("lint"), "success");
+    assert_eq!(site.pushing().input("fail-on", " Warning").succeeds().outputs["verdict"], "failed");
+    assert_eq!(site.conclusion("lint"), "failure");
+    assert!(site.status().starts_with("failure"), "{}", site.status());
+    site.pushing().input("fail-on", "warning").input("create-check", "false").fails("`lint` did not pass");
+
+    // The job of a command need not have the input, since each result remembers its level.
+    site.pushing().input("fail-on", "warning").succeeds();
+    site.says(MEMBER, &format!("/visor dismiss {}", finding_id(&site, "Long line")));
+    assert_eq!(site.conclusion("lint"), "failure");
+    site.says(MEMBER, &format!("/visor dismiss {}", finding_id(&site, "Unused name")));
+    assert_eq!((site.conclusion("lint"), site.status()), ("success".into(), "success: Passed".into()));
+
+    site.report("lint", &[finding("critical", 5, "Data is lost")])
+        .pushing()
+        .input("fail-on", "none")
+        .succeeds();
+    assert_eq!((site.conclusion("lint"), site.status()), ("success".into(), "success: Passed".into()));
+    site.pushing().input("fail-on", "high").fails("must be critical, error, warning, info or none");
 }

@@ -1,6 +1,7 @@
 //! Linters' reports as findings: real tools, and commands that misbehave.
 
 mod failures;
+mod new_findings;
 mod patches;
 mod unsafe_fixes;
 

@@ -112,6 +112,13 @@ async fn request(
     if described.thread().is_none() {
         subject.author = job.event.sender.login.clone();
     }
+    let programs = program_place(session, event, &plan).await;
+    if compares_with_base(&plan)
+        && let Some(seen) = commit_seen_in(&programs)
+    {
+        let found = session.checkout.base_commit(topic, seen).await;
+        subject.base_commit = found.map_err(|error| error.to_string()).transpose();
+    }
     let mut input = topic.load(&session.checkout, Some(&plan), subject).await?;
     if let Err(error) = &comments {
         session.console.warning(&format!("Steps do not see the earlier comments and reviews: {error}"));
@@ -127,7 +134,6 @@ async fn request(
     let is_asked = event.comment().is_some() || event.own_commit.as_ref().is_some_and(|own| own.is_fix);
     let unasked = event.reviewed_pull().filter(|_| !is_asked && plan.event() != Some(Event::PrClosed));
     options.not_reviewed = unasked.and_then(|pull| skip::reason(plan.config(), pull));
-    let programs = program_place(session, event, &plan).await;
     Ok(RunRequest {
         plan,
         trigger: Trigger {
@@ -150,6 +156,22 @@ async fn request(
         },
         options,
     })
+}
+
+/// True if a linter of the configuration has `filter: new`. Any step counts, since a hook may start it.
+fn compares_with_base(plan: &Plan) -> bool {
+    let config = plan.config();
+    let mut steps = config.steps.values().chain(config.workflows.values().flat_map(|it| it.steps.values()));
+    steps.any(|step| step.or_step_within(config, |it| it.traits.compares_with_base))
+}
+
+/// Returns the commit whose files programs see, if any may run.
+fn commit_seen_in(programs: &ProgramPlace) -> Option<&str> {
+    match programs {
+        ProgramPlace::CopyOfCommit { commit, .. } | ProgramPlace::CopyOfMerge { commit, .. } => Some(commit),
+        ProgramPlace::Forbidden(_) => None,
+        _ => Some("HEAD"),
+    }
 }
 
 async fn program_place(session: &Session<'_>, event: &ResolvedEvent, plan: &Plan) -> ProgramPlace {

@@ -26,6 +26,8 @@ pub enum ChangeError {
     CutOff(String),
     #[error("`{head}` and `{base}` have no commit in common; name another base with --base")]
     Unrelated { base: String, head: String },
+    #[error("{0} has a merge conflict, so nothing can be committed yet; resolve it, and stage the file")]
+    Unmerged(String),
     #[error(
         "the repository at {0} belongs to another user; if you trust it, run \
          `git config --global --add safe.directory {0}`"
@@ -33,7 +35,7 @@ pub enum ChangeError {
     Owner(PathBuf),
     #[error("cannot read the git repository: {}", .0.message())]
     Git(git2::Error),
-    #[error("`git {}`, which reads partial and sparse clones for Visor, failed: {}", .0.command, explain(&.0.cause))]
+    #[error("`git {}` failed: {}", .0.command, explain(&.0.cause))]
     Program(GitError),
     #[error("cannot {action} {path}: {cause}")]
     Io { action: &'static str, path: PathBuf, cause: io::Error },

@@ -17,7 +17,8 @@ pub use error::ChangeError;
 pub use hunk::{Hunk, Line, LineKind};
 pub use private_files::PrivateFiles;
 pub use repository::{
-    CommitSummary, History, Release, Repository, Revision, WorkingTreeChange, trust_any_owner,
+    BaseCommit, CommitSummary, History, Release, Repository, Revision, StagedFiles, WorkingTreeChange,
+    trust_any_owner,
 };
 pub use source_file::is_source_name;
 pub use workspace::{OwnedDir, Workspace, WorkspaceOptions, is_rebuildable};

@@ -11,13 +11,22 @@ use crate::{Change, ChangedFile, FileStatus, Patch, Repository};
 
 /// The `.env` files and similar whose current content is not committed. A staged file is still private,
 /// because `git add --all` stages one without the user noticing.
-#[derive(Debug, Clone)]
-pub struct PrivateFiles(Option<Repository>);
+#[derive(Clone)]
+pub struct PrivateFiles {
+    repository: Option<Repository>,
+    /// The staged files, if they are under review in place of those on disk.
+    staged: Option<Arc<dyn FileSource>>,
+}
 
 impl PrivateFiles {
     /// Returns the private files of `repository`. Without a repository, every `.env` file is private.
     pub fn of(repository: Option<Repository>) -> Self {
-        Self(repository)
+        Self { repository, staged: None }
+    }
+
+    /// Returns the private files among those that are `staged` in `repository`.
+    pub fn among_staged(repository: Repository, staged: Arc<dyn FileSource>) -> Self {
+        Self { repository: Some(repository), staged: Some(staged) }
     }
 
     fn contains(&self, path: &str) -> bool {
@@ -26,14 +35,15 @@ impl PrivateFiles {
 
     /// True if the last commit has the file, and the user has not edited it since.
     fn is_unedited(&self, path: &str) -> bool {
-        let Some(repository) = &self.0 else { return false };
+        let Some(repository) = &self.repository else { return false };
         let committed = repository.files_at("HEAD").ok().and_then(|files| files.read_text(path).ok());
-        let on_disk = Folder::new(repository.root()).read_text(path).ok();
-        committed.is_some_and(|committed| on_disk.is_none_or(|text| text.lines().eq(committed.lines())))
+        let disk = Folder::new(repository.root());
+        let current = self.staged.as_deref().unwrap_or(&disk).read_text(path).ok();
+        committed.is_some_and(|committed| current.is_none_or(|text| text.lines().eq(committed.lines())))
     }
 
     fn is_tracked(&self, path: &str) -> bool {
-        self.0.as_ref().is_some_and(|repository| repository.tracks(path).unwrap_or(false))
+        self.repository.as_ref().is_some_and(|repository| repository.tracks(path).unwrap_or(false))
     }
 
     /// Removes the private files from a change that was read from a diff, and returns them.
@@ -56,8 +66,8 @@ impl PrivateFiles {
 
     /// Returns the variables that each private file sets. Outside a repository, only `dir` is searched.
     pub fn variables(&self, dir: &Path) -> Vec<Environment> {
-        let root = self.0.as_ref().map_or(dir, Repository::root);
-        let git = self.0.as_ref().and_then(|repository| repository.open().ok());
+        let root = self.repository.as_ref().map_or(dir, Repository::root);
+        let git = self.repository.as_ref().and_then(|repository| repository.open().ok());
         let (mut found, mut pending) = (Vec::new(), vec![PathBuf::new()]);
         while let Some(folder) = pending.pop() {
             // An ignored folder may hold a million dependencies, so its subfolders are not searched.

@@ -7,6 +7,7 @@ mod merge;
 pub(crate) mod program;
 mod release;
 mod renames;
+mod staged;
 #[cfg(test)]
 mod tests;
 mod tree_files;
@@ -19,6 +20,7 @@ use visor_host::{Environment, FileSource, Folder, Git, MemoryFiles};
 
 pub use self::history::{History, Revision};
 pub use self::release::{CommitSummary, Release};
+pub use self::staged::StagedFiles;
 use self::tree_files::TreeFiles;
 use crate::error::Result;
 use crate::{Change, ChangeError};
@@ -40,6 +42,14 @@ pub struct WorkingTreeChange {
     pub head: String,
     /// The commits since the base, and the staged changes.
     pub history: History,
+}
+
+/// The commit that a change starts from.
+#[derive(Debug, Clone)]
+pub struct BaseCommit {
+    /// A repository that has the commit.
+    pub repository: Repository,
+    pub id: String,
 }
 
 /// Lets this process open repositories that another user owns, as a container's mounted checkout is.

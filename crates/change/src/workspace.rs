@@ -4,6 +4,7 @@
 //! user's branches and leave an entry in their `.git`.
 
 mod allowance;
+mod build_output;
 mod editable;
 mod files;
 pub(crate) mod git_dir;
@@ -11,6 +12,7 @@ mod links;
 mod mirror;
 mod owned_dir;
 mod rebuildable;
+mod reset;
 #[cfg(test)]
 mod tests;
 
@@ -24,9 +26,12 @@ pub(crate) use self::files::{copy_file, readable_entries};
 use self::mirror::{Mirror, MirrorScope};
 pub use self::owned_dir::OwnedDir;
 pub use self::rebuildable::is_rebuildable;
-use crate::Repository;
 use crate::error::{Result, failed_to};
 use crate::repository::{is_partial, program, resolve};
+use crate::{BaseCommit, Repository, StagedFiles};
+
+/// The variable that moves Cargo's build output, and the workspace's folder for its own copy of that.
+const CARGO_TARGET_DIR: (&str, &str) = ("CARGO_TARGET_DIR", ".cargo-target");
 
 /// Where a workspace goes: `<base>/<name>/<project>`.
 #[derive(Debug, Clone)]
@@ -70,16 +75,73 @@ impl Workspace {
             workspace.finish(&start_dir)?;
             return Ok(workspace);
         };
-        let mut workspace = Self::empty(repository.root(), options)?;
-        let git = repository.open()?;
+        let mut workspace = Self::with_history_of(&repository, options)?;
+        workspace.copy_working_tree(&repository, &start_dir, MirrorScope::Everything)?;
+        workspace.finish(repository.root())?;
+        Ok(workspace)
+    }
+
+    /// Creates a workspace that holds the `staged` files, and a copy of the user's ignored files.
+    pub fn of_staged(staged: &StagedFiles, start_dir: &Path, options: &WorkspaceOptions) -> Result<Self> {
+        let repository = &staged.repository;
+        let unstaged = staged.edited_since()?;
+        let scope = if unstaged.is_empty() { MirrorScope::Everything } else { MirrorScope::ForOtherVersion };
+        let mut workspace = Self::with_history_of(repository, options)?;
+        if staged.index().exists() {
+            let index = workspace.project.join(".git/index");
+            copy_file(&staged.index(), &index).map_err(failed_to("create", &index))?;
+        }
+        workspace.copy_working_tree(repository, start_dir, scope)?;
+        reset::to_index(&workspace.project, &unstaged, &repository.env)?;
+        // The start directory is gone if nothing in it is staged.
+        fs::create_dir_all(&workspace.working_dir).map_err(failed_to("create", &workspace.working_dir))?;
+        workspace.finish(repository.root())?;
+        Ok(workspace)
+    }
+
+    /// Creates a workspace that holds the files of `base`, and the ignored files of the working tree that contains
+    /// `start_dir`. That may be another workspace, in which a step has installed the project's dependencies.
+    pub fn of_base(base: &BaseCommit, start_dir: &Path, options: &WorkspaceOptions) -> Result<Self> {
+        let env = &base.repository.env;
+        let source = Repository::containing(start_dir, env)?.unwrap_or_else(|| base.repository.clone());
+        let mut workspace = Self::with_history_of(&source, options)?;
+        workspace.copy_working_tree(&source, start_dir, MirrorScope::ForOtherVersion)?;
+        git_dir::borrow_objects(&base.repository.open()?, &workspace.project.join(".git/objects"))?;
+        reset::to_revision(&workspace.project, &base.id, env)?;
+        let head = workspace.project.join(".git/HEAD");
+        fs::write(&head, format!("{}\n", base.id)).map_err(failed_to("write", &head))?;
+        workspace.finish(base.repository.root())?;
+        Ok(workspace)
+    }
+
+    /// Creates a workspace that has the history and the index of `repository`, and no files yet.
+    fn with_history_of(repository: &Repository, options: &WorkspaceOptions) -> Result<Self> {
+        let (workspace, git) = (Self::empty(repository.root(), options)?, repository.open()?);
         git_dir::create(&git, &workspace.project)?;
         git_dir::copy_index(&git, &workspace.project)?;
-        workspace.mirror(&repository, &start_dir, MirrorScope::Everything)?;
-        let below = start_dir.strip_prefix(repository.root()).unwrap_or(Path::new(""));
-        if workspace.project.join(below).is_dir() {
-            workspace.working_dir.extend(below);
-        }
         Ok(workspace)
+    }
+
+    fn copy_working_tree(
+        &mut self,
+        repository: &Repository,
+        start_dir: &Path,
+        scope: MirrorScope,
+    ) -> Result<()> {
+        let start_dir = visor_host::real_path(start_dir).map_err(failed_to("open", start_dir))?;
+        self.mirror(repository, &start_dir, scope)?;
+        let below = start_dir.strip_prefix(repository.root()).unwrap_or(Path::new(""));
+        if self.project.join(below).is_dir() {
+            self.working_dir.extend(below);
+        }
+        if scope == MirrorScope::ForOtherVersion
+            && let Some(shared) = repository.env.non_empty(CARGO_TARGET_DIR.0).map(Path::new)
+            && shared.is_absolute()
+            && stamps(&self.project).keys().any(|file| file.ends_with("Cargo.toml"))
+        {
+            build_output::copy(shared, &self.root().join(CARGO_TARGET_DIR.1))?;
+        }
+        Ok(())
     }
 
     /// Creates a workspace that holds the files of `revision`, and a copy of the user's ignored files.
@@ -104,7 +166,8 @@ impl Workspace {
     /// Adds the files that git ignores in `repository`, such as its installed dependencies. That may be
     /// another checkout than the one which the workspace was made from.
     pub fn add_ignored_files(&mut self, repository: &Repository) -> Result<()> {
-        self.mirror(repository, repository.root(), MirrorScope::Ignored)
+        self.mirror(repository, repository.root(), MirrorScope::Ignored)?;
+        self.finish(repository.root())
     }
 
     fn empty(source: &Path, options: &WorkspaceOptions) -> Result<Self> {
@@ -119,7 +182,7 @@ impl Workspace {
     fn mirror(&mut self, repository: &Repository, start_dir: &Path, scope: MirrorScope) -> Result<()> {
         let mirror = Mirror::new(repository.root(), self, &repository.env);
         self.too_large = mirror.working_tree(&repository.open()?, start_dir, scope)?;
-        self.finish(repository.root())
+        Ok(())
     }
 
     /// Completes the workspace once the files of the project at `source` are in it.
@@ -133,6 +196,14 @@ impl Workspace {
             )?;
         }
         Ok(())
+    }
+
+    /// Returns `env` with the variables that keep Python and Cargo within the workspace.
+    pub fn adjust(&self, env: &Environment) -> Environment {
+        let python = self.python_path(env.get("PYTHONPATH")).map(|paths| ("PYTHONPATH", paths));
+        let target = Some(self.root().join(CARGO_TARGET_DIR.1)).filter(|folder| folder.is_dir());
+        env.with(python)
+            .with(target.map(|folder| (CARGO_TARGET_DIR.0, folder.to_string_lossy().into_owned())))
     }
 
     /// Returns the value for `PYTHONPATH` with which an editable install of the project leads into the copy.

@@ -15,6 +15,9 @@ pub async fn run(flags: RunFlags, runtime: &Runtime, signals: &SignalWatcher) ->
     let local_only = [
         ("--base", change.base.is_some()),
         ("--diff", change.diff.is_some()),
+        ("--staged", change.staged),
+        ("a path", !change.paths.is_empty()),
+        ("--no-ai", execution.no_ai),
         ("--event", selection.event.is_some()),
         ("--fix", execution.fix),
         ("--dry-run", execution.dry_run),

@@ -4,6 +4,7 @@
 
 mod overwriting;
 mod parser;
+mod paths;
 mod recording;
 mod repair;
 
@@ -13,7 +14,10 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use clap::{Parser, Subcommand, ValueEnum};
-use visor::{Environment, Event, EventFilter, Format, ModelRecording, RunOptions, WorkspaceSettings};
+use visor::{
+    Environment, Event, EventFilter, FailLevel, Format, ModelRecording, NotReviewed, RunOptions,
+    WorkspaceSettings,
+};
 
 pub use self::overwriting::refuse_overwriting;
 pub use self::parser::{CommandLine, RepairCall, definition, parse};
@@ -22,7 +26,10 @@ pub use self::repair::RepairArgs;
 use crate::commands;
 use crate::commands::serve::ScheduleCommand;
 
-const REPAIR_HELP: &str = "In a temporary clone (see `visor fix --help`):
+const REPAIR_HELP: &str =
+    "Paths after `visor` or `visor review` limit the run to those files, folders or globs.
+
+In a temporary clone (see `visor fix --help`):
   visor review <PULL REQUEST>  Review a pull request
   visor debug <URL OR TEXT>    Find the cause of a problem
   visor fix <ISSUE>            Fix an issue, and open a pull request";
@@ -30,7 +37,7 @@ const REPAIR_HELP: &str = "In a temporary clone (see `visor fix --help`):
 /// Reviews a change and automates the work around it, as a YAML pipeline of AI and deterministic steps.
 #[derive(Parser)]
 #[command(name = "visor", version, args_conflicts_with_subcommands = true, args_override_self = true)]
-#[command(after_help = REPAIR_HELP)]
+#[command(after_help = REPAIR_HELP, override_usage = "visor [OPTIONS] [PATH]...\n       visor <COMMAND>")]
 pub struct Args {
     #[command(subcommand)]
     pub command: Option<CliCommand>,
@@ -125,6 +132,8 @@ impl RunFlags {
         RunOptions {
             max_parallelism: execution.max_parallelism.map(NonZeroUsize::get),
             fail_fast: execution.fail_fast,
+            fail_on: execution.fail_on,
+            not_reviewed: execution.no_ai.then_some(NotReviewed::NoAi),
             timeout: execution.timeout.map(|millis| Duration::from_millis(millis.get())),
             debug: output.debug,
             workspace: WorkspaceSettings {
@@ -161,6 +170,12 @@ pub struct ChangeFlags {
     /// Review what changed since the merge base with this revision [default: the default branch]
     #[arg(long, value_name = "REF", conflicts_with = "diff")]
     pub base: Option<String>,
+    /// Review what is staged: steps see exactly what would be committed
+    #[arg(long, alias = "cached", conflicts_with = "diff")]
+    pub staged: bool,
+    /// The files, folders or globs that the run is limited to. `args/paths.rs` reads them.
+    #[arg(skip)]
+    pub paths: Vec<PathBuf>,
     /// Review this unified diff instead of the working tree; `-` is standard input
     #[arg(long, value_name = "FILE")]
     pub diff: Option<PathBuf>,
@@ -204,7 +219,13 @@ pub struct ExecutionFlags {
     /// Print the steps and an estimate of their cost, and run none
     #[arg(long)]
     pub dry_run: bool,
-    /// Ask the model again instead of reusing earlier reviews, and keep nothing
+    /// Leave out the steps that ask a model
+    #[arg(long)]
+    pub no_ai: bool,
+    /// Fail on findings of this severity or worse: critical, error, warning, info or none
+    #[arg(long, value_name = "LEVEL", value_parser = fail_level)]
+    fail_on: Option<FailLevel>,
+    /// Reuse no earlier review, nor a linter's findings in the base, and keep nothing
     #[arg(long)]
     pub no_cache: bool,
     /// Stop at the first failure
@@ -300,6 +321,10 @@ impl Args {
 
 fn trimmed(text: &str) -> Result<String, std::convert::Infallible> {
     Ok(text.trim().to_owned())
+}
+
+fn fail_level(name: &str) -> anyhow::Result<FailLevel> {
+    name.trim().parse().map_err(|_| anyhow!("use {}", FailLevel::NAMES))
 }
 
 /// Parses the value of `--event`: the name of an event, or `all`.

@@ -6,7 +6,7 @@ use tracing::{info, warn};
 use visor::{RunResult, STEP_LOG_TARGET};
 use visor_findings::{apply_fixes, count, visible};
 
-pub fn apply(root: &Path, result: &RunResult) {
+pub fn apply(root: &Path, result: &RunResult, is_staged: bool) {
     if result.interrupted {
         warn!("The run was interrupted, so no fix was applied.");
         return;
@@ -23,5 +23,8 @@ pub fn apply(root: &Path, result: &RunResult) {
     match outcomes.len() {
         0 => info!(target: STEP_LOG_TARGET, "No finding has a fix."),
         total => info!(target: STEP_LOG_TARGET, "Applied {applied} of {}.", count(total, "suggestion")),
+    }
+    if is_staged && applied > 0 {
+        warn!("The fixes are in your files, and are not staged; add them with `git add`.");
     }
 }

@@ -8,8 +8,8 @@ use anyhow::{Context, ensure};
 use indicatif::MultiProgress;
 use tracing::Level;
 use visor::{
-    Change, Format, LocalChange, LogReporter, Report, Roots, RunBuilder, RunOptions, RunResult, Runtime,
-    Selection, SelectionAdvice, Source, TagFilter, Visor,
+    Change, Environment, Format, Loader, LocalChange, LogReporter, Report, Roots, RunBuilder, RunOptions,
+    RunResult, Runtime, Selection, SelectionAdvice, Source, TagFilter, Visor,
 };
 use visor_findings::StepReport;
 
@@ -37,7 +37,15 @@ pub async fn run(
         "--no-publish needs --mode github-actions; a local run publishes nothing"
     );
     let visor = build_visor(flags, runtime, bars)?;
-    let loaded = match visor.load(loading::source(&flags.config, source, &runtime.env)).await {
+    let source = loading::source(&flags.config, source, &runtime.env);
+    if source == Source::Default
+        && let Some(own) = own_configuration(visor.root(), &runtime.env)
+    {
+        tracing::warn!(
+            "`visor review` uses the built-in configuration, and ignores {own}; to use that, run `visor` alone"
+        );
+    }
+    let loaded = match visor.load(source).await {
         Ok(loaded) => loaded,
         Err(error) => return loading::show(&error.diagnostics, runtime).map(|()| false),
     };
@@ -78,9 +86,15 @@ pub async fn run(
     }
     output::write(&report, &flags.output, &*code, runtime)?;
     if flags.execution.fix {
-        fix::apply(visor.root(), &result);
+        fix::apply(visor.root(), &result, flags.change.staged);
     }
     Ok(result.passed())
+}
+
+/// Returns the name of the configuration that a bare `visor` would read, if there is one.
+fn own_configuration<'a>(root: &Path, env: &'a Environment) -> Option<&'a str> {
+    let exists = |name: &&str| root.join(name).is_file() || Path::new(name).is_file();
+    env.non_empty("VISOR_CONFIG_PATH").or_else(|| Loader::FILE_NAMES.into_iter().find(exists))
 }
 
 fn build_visor(flags: &RunFlags, runtime: &Runtime, bars: &MultiProgress) -> anyhow::Result<Visor> {
@@ -111,6 +125,9 @@ pub fn selection(flags: &SelectionFlags) -> Selection {
 }
 
 fn change(flags: &ChangeFlags) -> anyhow::Result<LocalChange> {
+    if flags.staged {
+        return Ok(LocalChange::Staged { since: flags.base.clone() });
+    }
     let Some(path) = &flags.diff else {
         return Ok(flags.base.clone().map_or(LocalChange::Usual, LocalChange::Since));
     };
@@ -131,6 +148,7 @@ fn with_flags(run: RunBuilder, flags: &RunFlags, runtime: &Runtime) -> anyhow::R
     let cache = if flags.execution.no_cache { None } else { runtime.env.cache_dir() };
     Ok(run
         .change(change(&flags.change)?)
+        .paths(&flags.change.paths)
         .code_context((enable_code_context || disable_code_context).then_some(!disable_code_context))
         .options(RunOptions { cache, ..flags.options() })
         .message(flags.execution.message.as_deref().map(message).transpose()?)

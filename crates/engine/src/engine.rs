@@ -9,7 +9,7 @@ use futures::future::join_all;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 use visor_expr::Evaluator;
-use visor_findings::{ChangeSummary, UsageTotal, suppression_note};
+use visor_findings::{ChangeSummary, FailLevel, UsageTotal, count, suppression_note};
 use visor_host::Redactor;
 
 use crate::reporter::Reporters;
@@ -117,6 +117,7 @@ impl Engine {
         let results = workflow.journal.results();
         let mut notes = shared.run.plan.notes();
         notes.extend(shared.run.subject.loaded().and_then(|subject| subject.change.omitted.clone()));
+        notes.extend(shared.run.subject.loaded().and_then(limit_note));
         notes.extend(shared.notes.lock().drain(..));
         notes.extend(suppression_note(results.iter().map(|result| result.suppressed).sum()));
         notes.extend(min_severity_note(results.iter().map(|result| result.below_min_severity).sum()));
@@ -133,10 +134,25 @@ impl Engine {
             duration: shared.started.elapsed(),
             report_errors: Vec::new(),
         };
+        result.notes.extend(fail_level_note(&result, shared.run.options.fail_on));
         result.report_errors = shared.reporters.finish(&result).await;
         spans::end_run(&span, &result);
         result
     }
+}
+
+fn limit_note(subject: &Subject) -> Option<String> {
+    let others =
+        (subject.files_outside_limit > 0).then(|| count(subject.files_outside_limit, "changed file"))?;
+    Some(format!("The run was limited to some paths, which left out {others}."))
+}
+
+/// Returns a sentence if findings fail the run although no step has failed, since nothing else says why.
+fn fail_level_note(result: &RunResult, level: Option<FailLevel>) -> Option<String> {
+    let level =
+        level.filter(|level| result.findings().any(|finding| level.is_reached_by(finding.severity)))?;
+    let has_failure = result.steps.iter().any(|step| step.fails_run());
+    (!has_failure).then(|| format!("The run is set to fail on findings of the severity `{level}` or worse."))
 }
 
 fn summary(subject: &Subject) -> ChangeSummary {

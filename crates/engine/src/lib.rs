@@ -15,6 +15,7 @@ mod job;
 mod journal;
 mod memory;
 mod outcome;
+mod path_limit;
 mod plan;
 mod programs;
 mod provider;
@@ -39,6 +40,7 @@ pub use execution::{min_severity_note, passes_conditions};
 pub use job::Job;
 pub use memory::{Memory, MemoryError};
 pub use outcome::{CancelReason, Failure, FailureKind, Outcome, SkipReason};
+pub use path_limit::PathLimit;
 pub use plan::{
     EventFilter, LeftOut, Link, LinkAction, Omission, Outlined, Participation, Plan, PlanError, Roots,
     Selection, SelectionAdvice,

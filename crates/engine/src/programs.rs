@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::sync::Arc;
 
-use visor_change::Workspace;
+use visor_change::{Workspace, WorkspaceOptions};
 
 use crate::state::SharedState;
 use crate::{Failure, LogLevel, SkipReason, StepError};
@@ -40,6 +40,29 @@ impl SharedState {
         Ok(workspace.clone().transpose()?)
     }
 
+    /// Returns the copy of the change's base, which the first call makes.
+    pub async fn base_workspace(&self) -> Result<Arc<Workspace>, StepError> {
+        let fail = |cause: String| Failure::execution("workspace/error", cause);
+        let own = self.workspace().await?;
+        let mut made = self.base_workspace.lock().await;
+        if let Some(made) = &*made {
+            return Ok(made.clone()?);
+        }
+        let run = &self.run;
+        let Some(Ok(base)) = run.subject.get().base_commit.clone() else {
+            return Err(fail("the change has no base commit".to_owned()).into());
+        };
+        let source = own.as_deref().map_or(&*run.start_dir, Workspace::working_dir).to_owned();
+        let usual = run.options.workspace.resolve(run.plan.config(), &run.env, &run.start_dir);
+        let options = WorkspaceOptions { name: format!("{}-base", usual.name), keep: false, ..usual };
+        let copied =
+            match tokio::task::spawn_blocking(move || Workspace::of_base(&base, &source, &options)).await {
+                Ok(copied) => copied.map(Arc::new).map_err(|error| fail(error.to_string())),
+                Err(panic) => Err(fail(panic.to_string())),
+            };
+        Ok(made.insert(copied).clone()?)
+    }
+
     async fn make_workspace(&self, make: MakeWorkspace) -> Result<Arc<Workspace>, Failure> {
         let made = tokio::task::spawn_blocking(move || make()).await;
         let workspace = made.unwrap_or_else(|panic| Err(panic.into())).map_err(|cause| {
@@ -67,7 +90,13 @@ impl SharedState {
 
     /// Removes the workspace, unless it is to be kept. Returns a note if it was kept, or if edits were lost.
     pub async fn close_workspace(&self) -> Option<String> {
+        let base = self.base_workspace.lock().await.take();
+        if base.is_some() {
+            _ = tokio::task::spawn_blocking(move || drop(base)).await;
+        }
         let workspace = self.workspace.lock().await.take()?.ok()?;
+        let is_optional = matches!(self.run.programs, Place::Isolated(_));
+        let advice = if is_optional { " Set `workspace.enabled: false` to work in place." } else { "" };
         let workspace = Arc::into_inner(workspace)?;
         let close = move || {
             let (project, edited) = (workspace.project().to_owned(), workspace.edited_files());
@@ -77,8 +106,7 @@ impl SharedState {
             }
             let names = first_few(&edited);
             (!edited.is_empty()).then_some(format!(
-                "Steps ran in a copy of the project, and their edits to {names} were discarded. \
-                 Set `workspace.enabled: false` to work in place."
+                "Steps ran in a copy of the project, and their edits to {names} were discarded.{advice}"
             ))
         };
         tokio::task::spawn_blocking(close).await.ok()?

@@ -20,6 +20,7 @@ impl WorkflowState {
     pub fn bare_result(&self, step: StepId, outcome: Outcome) -> StepResult {
         let step = self.step(step);
         let mut result = StepResult::bare(&step.name, step.group(), outcome);
+        result.fail_on = self.shared.run.options.fail_on;
         if !result.completeness.is_empty() {
             self.relax_shortfalls(step, &mut result.completeness);
         }

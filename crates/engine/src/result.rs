@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 use visor_config::NotReviewed;
 use visor_findings::{
-    ChangeSummary, Completeness, Coverage, Dropped, Finding, OpenFinding, Report, Resolution, Shortfall,
-    Status, StepReport, UsageTotal, Verdict,
+    ChangeSummary, Completeness, Coverage, Dropped, FailLevel, Finding, OpenFinding, Report, Resolution,
+    Shortfall, Status, StepReport, UsageTotal, Verdict,
 };
 use visor_host::Redactor;
 
@@ -25,6 +25,8 @@ pub struct StepResult {
     pub outcome: Outcome,
     /// True if the step failed, and `continue_on_failure` lets the run pass anyway.
     pub tolerated: bool,
+    /// The least severity at which a finding fails the step's verdict, if the run has set one.
+    pub fail_on: Option<FailLevel>,
     /// The data that the step yielded.
     pub output: Option<Arc<Value>>,
     /// The text for people: the step's rendered template, or else its list of findings, or its own text.
@@ -91,7 +93,8 @@ impl StepResult {
             Outcome::Passed | Outcome::Failed(_) => Verdict::Passed,
             Outcome::Skipped(_) | Outcome::Cancelled(_) => Verdict::Skipped,
         };
-        of_outcome.with_completeness(&self.completeness).with_findings(self.issues(), &self.held)
+        let level = self.fail_on.unwrap_or_default();
+        of_outcome.with_completeness(&self.completeness).with_findings(&self.findings, &self.held, level)
     }
 
     /// True if the step passed or failed, as opposed to being skipped or cancelled.

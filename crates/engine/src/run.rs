@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 use visor_change::{ChangeError, Release};
 use visor_config::NotReviewed;
-use visor_findings::PriorReview;
+use visor_findings::{FailLevel, PriorReview};
 use visor_host::{Environment, FileSource};
 
 use crate::{LazySubject, Place, Plan, TrialMerge, Trigger, WorkspaceSettings};
@@ -73,17 +73,20 @@ pub struct RunOptions {
     pub max_parallelism: Option<usize>,
     /// Turns fail-fast on, whatever the configuration says.
     pub fail_fast: bool,
+    /// The least severity at which a finding fails the verdict. If it is set, the top-level `fail_if` does not
+    /// see lesser findings.
+    pub fail_on: Option<FailLevel>,
     /// The longest that any step may take. It is also the limit of steps that set no `timeout`.
     pub timeout: Option<Duration>,
     /// Skips every step that has no model key. Otherwise only built-in steps are skipped, and the rest fail.
     pub skip_without_key: bool,
-    /// Why `review.skip` applies to the pull request, if it does. Every step that asks a model is then skipped.
+    /// Why every step that asks a model is skipped, if they are, as by `review.skip`.
     pub not_reviewed: Option<NotReviewed>,
     /// Ignores `VISOR_OUTPUT_HISTORY_LIMIT`, for a workflow that counts its attempts by `outputs_history`.
     pub keep_whole_history: bool,
     /// Adds prompts and replies to the results of AI steps.
     pub debug: bool,
-    /// The folder that keeps reviews for later runs; nothing is kept without one.
+    /// The folder that keeps reviews and linters' findings for later runs; nothing is kept without one.
     pub cache: Option<PathBuf>,
     /// Where a workspace goes, if the run has one.
     pub workspace: WorkspaceSettings,

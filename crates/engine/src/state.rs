@@ -34,13 +34,18 @@ pub(crate) struct SharedState {
     pub slots: Arc<Semaphore>,
     pub was_change_reviewed: AtomicBool,
     pub file_variables: OnceLock<FileVariables>,
+    pub base_file_variables: OnceLock<FileVariables>,
     pub release_variable: OnceLock<Arc<Value>>,
     pub started: Instant,
     /// The sentences that steps have added to the run's report, without repeats.
     pub notes: Mutex<IndexSet<String>>,
-    /// The workspace, or why it could not be made. It is `None` until a step needs it.
-    pub workspace: tokio::sync::Mutex<Option<Result<Arc<Workspace>, Failure>>>,
+    pub workspace: LazyWorkspace,
+    /// A copy of the change's base, for linters to compare with.
+    pub base_workspace: LazyWorkspace,
 }
+
+/// A workspace, or why it could not be made. It is `None` until a step needs it.
+pub(crate) type LazyWorkspace = tokio::sync::Mutex<Option<Result<Arc<Workspace>, Failure>>>;
 
 impl SharedState {
     pub fn new(mut engine: Engine, run: Run, reporters: Reporters) -> Self {
@@ -58,10 +63,12 @@ impl SharedState {
             slots: Arc::new(Semaphore::new(parallelism)),
             was_change_reviewed: AtomicBool::new(false),
             file_variables: OnceLock::new(),
+            base_file_variables: OnceLock::new(),
             release_variable: OnceLock::new(),
             started: Instant::now(),
             notes: Mutex::default(),
             workspace: Default::default(),
+            base_workspace: Default::default(),
         }
     }
 

@@ -35,5 +35,5 @@ pub use rank::{shown_in_full, usefulness};
 pub use report::{ChangeSummary, Report, Status, StepReport, capitalise, count};
 pub use suppress::{Suppressor, adds_marker, suppression_note};
 pub use usage::{UsageTotal, grouped};
-pub use verdict::Verdict;
+pub use verdict::{FailLevel, Verdict};
 pub use visible::{is_bidi_control, visible};

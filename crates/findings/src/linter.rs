@@ -1,5 +1,6 @@
 //! Reads what linters and formatters print into findings with the repository's own paths.
 
+mod base;
 mod cargo;
 mod checkstyle;
 mod diff;
@@ -29,6 +30,7 @@ use std::path::PathBuf;
 
 use visor_change::Change;
 
+pub use self::base::{BaseComparison, FindingOutline};
 use self::edit::{IndexedText, LinterEdit};
 pub use self::filter::LinterFilter;
 use self::filter::{ChangeFilter, Visibility};
@@ -117,6 +119,8 @@ struct LintDiagnostic {
     borders_next: bool,
     /// For a formatter's patch, the changed lines that this entry stands for.
     run: Option<ChangedLines>,
+    /// True if the base of the change is known to have this finding too.
+    is_old: bool,
 }
 
 impl LintDiagnostic {

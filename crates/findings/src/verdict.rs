@@ -1,5 +1,7 @@
 //! The verdict on a result, which every report and the exit code share so that they cannot disagree.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Completeness, Finding, OpenFinding, Severity};
 
 /// What a step's result, or a whole run, says about the change. The variants go from best to worst.
@@ -17,22 +19,61 @@ pub enum Verdict {
     Failed,
 }
 
+/// The least severity at which a finding fails the verdict. GitHub comments store these names.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum FailLevel {
+    /// Any finding fails it.
+    #[strum(to_string = "info", serialize = "any")]
+    Info,
+    /// A warning or worse fails it.
+    Warning,
+    /// An error or worse fails it.
+    Error,
+    /// Only a critical finding fails it.
+    #[default]
+    Critical,
+    /// No finding fails it.
+    #[strum(to_string = "none", serialize = "never")]
+    None,
+}
+
+impl FailLevel {
+    /// The names of the levels, for a message.
+    pub const NAMES: &str = "critical, error, warning, info or none";
+
+    /// True if a finding of this `severity` fails the verdict.
+    pub fn is_reached_by(self, severity: Severity) -> bool {
+        match self {
+            Self::Info => true,
+            Self::Warning => severity >= Severity::Warning,
+            Self::Error => severity >= Severity::Error,
+            Self::Critical => severity >= Severity::Critical,
+            Self::None => false,
+        }
+    }
+}
+
 impl Verdict {
     /// Returns the verdict on several results together.
     pub fn worst(verdicts: impl IntoIterator<Item = Self>) -> Self {
         verdicts.into_iter().max().unwrap_or_default()
     }
 
-    /// Returns `Failed` if any finding is critical, or if one that is `held` over from an earlier run blocks
+    /// Returns `Failed` if any finding reaches `level`, or if one that is `held` over from an earlier run blocks
     /// the change. Otherwise returns this verdict.
     pub fn with_findings<'a>(
         self,
         findings: impl IntoIterator<Item = &'a Finding>,
         held: &[OpenFinding],
+        level: FailLevel,
     ) -> Self {
-        let is_critical = |finding: &Finding| finding.severity == Severity::Critical;
-        let is_blocked = findings.into_iter().any(is_critical)
-            || held.iter().any(|open| open.blocks || is_critical(&open.finding));
+        let fails = |finding: &Finding| level.is_reached_by(finding.severity);
+        let is_blocked =
+            findings.into_iter().any(fails) || held.iter().any(|open| open.blocks || fails(&open.finding));
         if is_blocked { Self::Failed } else { self }
     }
 

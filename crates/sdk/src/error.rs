@@ -18,7 +18,7 @@ pub enum Error {
     /// The steps to run cannot be selected, for example because a named step does not exist.
     #[error(transparent)]
     Plan(#[from] PlanError),
-    /// Git cannot compare with the revision given in [`LocalChange::Since`](crate::LocalChange::Since).
+    /// The change that was asked for cannot be read, as when its base is an unknown revision.
     #[error(transparent)]
     Change(#[from] LocalChangeError),
 }
@@ -30,6 +30,15 @@ pub enum LocalChangeError {
     /// This directory is not in a git repository.
     #[error("{0} is not in a git repository; give the change with --diff")]
     NoRepository(PathBuf),
+    /// A path that the run is limited to is neither on disk nor part of the change.
+    #[error("{0} is no file or folder, and the change deletes none of that name")]
+    NoSuchPath(PathBuf),
+    /// A path that the run is limited to lies outside the project.
+    #[error("{0} is outside the repository; start Visor in the one that holds it")]
+    OutsideProject(PathBuf),
+    /// A glob that the run is limited to is invalid, for this reason.
+    #[error("{0}")]
+    Glob(String),
     /// Git cannot read the repository, or cannot compare the revisions.
     #[error(transparent)]
     Git(Arc<ChangeError>),

@@ -3,6 +3,7 @@
 //! The Action and `visor review <pull request>` both go through [`Topic::load`], so they see the same change,
 //! the same conversation and the same dismissals.
 
+mod base_commit;
 mod change;
 mod checkout;
 mod commits;

@@ -33,7 +33,7 @@
 mod error;
 pub mod github;
 mod log;
-mod own_file;
+mod narrowing;
 mod policy;
 mod project;
 mod remote;
@@ -64,15 +64,15 @@ pub use visor_config::{
 };
 pub use visor_engine::{
     Author, CancelReason, CancellationToken, Comment, Delivery, Engine, EventFilter, Failure, FailureKind,
-    Job, Link, LinkAction, LogLevel, Memory, Omission, Outcome, Outlined, Participation, Plan, PlanError,
-    PlannedStep, Provider, ReportError, Reporter, Roots, Run, RunEvent, RunOptions, RunResult, Selection,
-    SelectionAdvice, SkipReason, StepError, StepOutput, StepResult, Subject, SubjectKind, Trigger,
+    Job, Link, LinkAction, LogLevel, Memory, Omission, Outcome, Outlined, Participation, PathLimit, Plan,
+    PlanError, PlannedStep, Provider, ReportError, Reporter, Roots, Run, RunEvent, RunOptions, RunResult,
+    Selection, SelectionAdvice, SkipReason, StepError, StepOutput, StepResult, Subject, SubjectKind, Trigger,
     WorkspaceSettings,
 };
 pub use visor_expr::{Context, Data, Evaluator, run_worker};
 pub use visor_findings::{
-    ChangeSummary, Completeness, Coverage, Dropped, Finding, Format, OpenFinding, RenderOptions, Report,
-    Severity, Shortfall, Status, StepReport, UsageTotal, Verdict,
+    ChangeSummary, Completeness, Coverage, Dropped, FailLevel, Finding, Format, OpenFinding, RenderOptions,
+    Report, Severity, Shortfall, Status, StepReport, UsageTotal, Verdict,
 };
 pub use visor_host::{Environment, FileError, FileSource, Redactor};
 pub use visor_steps::{

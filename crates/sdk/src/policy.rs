@@ -6,7 +6,7 @@ mod untrusted_config;
 
 use std::sync::Arc;
 
-use visor_change::Repository;
+use visor_change::{Repository, StagedFiles};
 use visor_host::FileSource;
 
 pub use self::secrets::{Secrets, without_github_token};
@@ -58,6 +58,8 @@ pub enum ProgramPlace {
         /// The merge's id.
         commit: String,
     },
+    /// In a workspace that holds the staged files, whatever the configuration says.
+    CopyOfStaged(Arc<StagedFiles>),
     /// Nowhere. Steps that run programs are skipped, and show this reason.
     Forbidden(&'static str),
 }

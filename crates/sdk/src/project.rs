@@ -1,15 +1,19 @@
 //! A project on this machine: its configuration, its change and its workspace.
 
+mod files;
+
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use visor_change::{Change, PrivateFiles, Repository};
-use visor_config::{Event, Loader};
+use visor_change::{Change, PrivateFiles, Repository, WorkingTreeChange};
+use visor_config::{Event, Loader, PathFilter};
 use visor_engine::{LazySubject, Plan, Subject, SubjectKind, Trigger};
-use visor_findings::count;
-use visor_host::{Environment, FileError, FileSource, Folder, MemoryFiles};
+use visor_host::{Environment, FileSource, Folder, MemoryFiles};
 
-use crate::{ConfigFiles, LocalChangeError, Policy, ProgramPlace, RunInput, RunOptions, RunRequest, Secrets};
+use self::files::{LazyFiles, StagedThenDisk};
+use crate::{
+    ConfigFiles, LocalChangeError, Policy, ProgramPlace, RunInput, RunOptions, RunRequest, Secrets, narrowing,
+};
 
 /// Which change a local run reviews.
 #[derive(Debug, Clone, Default)]
@@ -20,6 +24,12 @@ pub enum LocalChange {
     Usual,
     /// The working tree against its merge base with this revision.
     Since(String),
+    /// What `git commit` would commit now, against the last commit or against its merge base with `since`.
+    /// Steps see the staged files, whatever the working tree holds.
+    Staged {
+        /// The revision to compare with, if the branch's commits are to be reviewed too.
+        since: Option<String>,
+    },
     /// This change, whatever the working tree holds.
     Given(Change),
 }
@@ -66,7 +76,21 @@ impl Project {
         let disk: Arc<dyn FileSource> = Arc::new(Folder::new(self.root()));
         let mut code = self.private_files().hide_in(disk.clone());
         let base = Some(self.base_files(&change));
+        let (mut programs, mut config_files) = (ProgramPlace::WorkspaceByDefault, disk);
         let subject = match change {
+            LocalChange::Staged { since } => {
+                let repository = self.repository.clone()?;
+                let staged = Arc::new(repository.staged_files()?);
+                let private_files = PrivateFiles::among_staged(repository, staged.clone());
+                let mut subject = self.subject_of(staged.change(since.as_deref())?, &private_files);
+                if let Some(paths) = staged.paths_edited_in_merge()?.filter(|_| since.is_none()) {
+                    narrowing::limit_subject(&mut subject, paths, PathFilter::default());
+                }
+                code = private_files.hide_in(staged.clone());
+                config_files = Arc::new(StagedThenDisk { staged: staged.clone(), disk: config_files });
+                programs = ProgramPlace::CopyOfStaged(staged);
+                subject.into()
+            }
             LocalChange::Given(mut change) => {
                 let private_files = self.private_files().take_from_diff(&mut change);
                 code = change.new_side(code);
@@ -81,11 +105,7 @@ impl Project {
             trigger: Trigger::default(),
             input: RunInput { code, base, subdirectory, ..RunInput::in_folder(&self.dir, subject) },
             env: self.env.clone(),
-            policy: Policy {
-                config: ConfigFiles::Trusted(disk),
-                programs: ProgramPlace::WorkspaceByDefault,
-                secrets: Secrets::All,
-            },
+            policy: Policy { config: ConfigFiles::Trusted(config_files), programs, secrets: Secrets::All },
             options: RunOptions::default(),
         })
     }
@@ -102,12 +122,13 @@ impl Project {
         })
     }
 
-    /// The files before `change`: those of the merge base, or of `HEAD` for a given diff.
+    /// The files before `change`: those of the merge base, or of `HEAD` for staged work and a given diff.
     fn base_files(&self, change: &LocalChange) -> Arc<dyn FileSource> {
         let since = match change {
             LocalChange::Usual => None,
             LocalChange::Since(base) => Some(base.clone()),
-            LocalChange::Given(_) => Some("HEAD".to_owned()),
+            LocalChange::Staged { since: Some(base) } => Some(base.clone()),
+            LocalChange::Staged { since: None } | LocalChange::Given(_) => Some("HEAD".to_owned()),
         };
         let repository = self.repository.clone();
         Arc::new(LazyFiles(LazyLock::new(move || {
@@ -127,10 +148,16 @@ impl Project {
     }
 
     fn compare(&self, base: Option<&str>) -> Result<Subject, LocalChangeError> {
-        let mut local = self.repository.clone()?.local_change(base)?;
-        let private_files = self.private_files().take_from(&mut local.change);
-        let history = Some(Ok(local.history));
-        Ok(Subject { private_files, history, ..self.describe(local.change, &local.base, &local.head) })
+        Ok(self.subject_of(self.repository.clone()?.local_change(base)?, &self.private_files()))
+    }
+
+    fn subject_of(&self, mut local: WorkingTreeChange, private_files: &PrivateFiles) -> Subject {
+        Subject {
+            private_files: private_files.take_from(&mut local.change),
+            base_commit: local.history.base_commit().map(Ok),
+            history: Some(Ok(local.history)),
+            ..self.describe(local.change, &local.base, &local.head)
+        }
     }
 
     fn whole_tree(&self) -> Result<Subject, LocalChangeError> {
@@ -141,8 +168,7 @@ impl Project {
 
     /// Describes a local change as if it were a pull request, since templates know it as `pr`.
     fn describe(&self, change: Change, base: &str, head: &str) -> Subject {
-        let files = count(change.files.len(), "file");
-        let size = format!("{files}, +{} -{}", change.additions(), change.deletions());
+        let size = narrowing::size(&change);
         Subject {
             title: format!("Local Analysis: {} ({size})", if head.is_empty() { "diff" } else { head }),
             body: format!("A local change: {size}."),
@@ -152,18 +178,5 @@ impl Project {
             change: Arc::new(change),
             ..Subject::default()
         }
-    }
-}
-
-/// Files that are looked for on first use, so that a run with no review pays nothing for them.
-struct LazyFiles<Find>(LazyLock<Arc<dyn FileSource>, Find>);
-
-impl<Find: FnOnce() -> Arc<dyn FileSource> + Send> FileSource for LazyFiles<Find> {
-    fn read(&self, path: &str) -> Result<Vec<u8>, FileError> {
-        self.0.read(path)
-    }
-
-    fn list(&self) -> Result<Vec<String>, FileError> {
-        self.0.list()
     }
 }

@@ -126,6 +126,9 @@ impl RunRequest {
             ProgramPlace::CopyOfMerge { repository, commit } => {
                 Place::Elsewhere(Arc::new(move || Ok(Workspace::at_commit(&repository, &commit, &options)?)))
             }
+            ProgramPlace::CopyOfStaged(staged) => {
+                Place::Elsewhere(Arc::new(move || Ok(Workspace::of_staged(&staged, &start_dir, &options)?)))
+            }
             ProgramPlace::Forbidden(reason) => Place::Forbidden(reason.to_owned()),
         }
     }

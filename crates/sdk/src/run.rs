@@ -1,5 +1,6 @@
 //! The builder with which a user of the SDK sets up one run and starts it.
 
+use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +14,7 @@ use visor_engine::{
 };
 use visor_host::Environment;
 
-use crate::{Error, LocalChange, PreparedRun, RunOptions, Secrets, Visor, own_file};
+use crate::{Error, LocalChange, PreparedRun, RunOptions, Secrets, Visor, narrowing};
 
 /// The settings of a run, from [`Visor::run`]. Awaiting it carries the run out.
 ///
@@ -25,6 +26,7 @@ pub struct RunBuilder {
     config: Arc<Config>,
     selection: Selection,
     change: LocalChange,
+    paths: Vec<PathBuf>,
     trigger: Trigger,
     options: RunOptions,
     code_context: Option<bool>,
@@ -41,6 +43,7 @@ impl RunBuilder {
             config,
             selection: Selection::default(),
             change: LocalChange::Usual,
+            paths: Vec::new(),
             trigger: Trigger::default(),
             code_context: None,
             env: None,
@@ -81,6 +84,12 @@ impl RunBuilder {
     /// Reviews `change`, rather than the working tree against the default branch.
     pub fn change(self, change: LocalChange) -> Self {
         Self { change, ..self }
+    }
+
+    /// Limits the run to these files, folders or globs, which are relative to the [`Visor`]'s directory. The
+    /// change then has no other file, and findings in other files are left out.
+    pub fn paths(self, paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        Self { paths: paths.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// Answers every `human-input` step with `text`, as `--message` does.
@@ -262,7 +271,10 @@ impl RunBuilder {
         let code_context = self.code_context.unwrap_or(names_change || plan.may_review());
         let mut request = self.visor.project.request(plan, self.change)?;
         if let Some(recording) = &self.visor.recording {
-            own_file::leave_out(&mut request.input, self.visor.project.root(), recording.path());
+            narrowing::without_own_file(&mut request.input, self.visor.project.root(), recording.path());
+        }
+        if !self.paths.is_empty() {
+            narrowing::to_paths(&mut request.input, self.visor.project.root(), &self.paths)?;
         }
         request.trigger = self.trigger;
         request.options = self.options;

@@ -1,5 +1,6 @@
 //! For a `command` step with `findings`: reads the linter's report, and narrows it to the change.
 
+mod base;
 mod chain;
 mod malfunction;
 mod report;
@@ -25,6 +26,8 @@ struct LinterRun<'a> {
     job: &'a Job,
     command: &'a str,
     settings: &'a LinterFindings,
+    /// The filter to apply. It differs from that of `settings` if `new` has no base to compare with.
+    filter: LinterFilter,
     exit: &'a Exit,
     dirs: LinterDirs,
     env: Environment,
@@ -42,27 +45,28 @@ pub(crate) async fn output(
     exit: &Exit,
     skipped: Option<String>,
 ) -> Result<Option<StepOutput>, StepError> {
-    let Some(report) = report::read(&settings.format, exit)? else { return Ok(None) };
+    let Some(mut report) = report::read(&settings.format, exit)? else { return Ok(None) };
+    let (dirs, env) = dirs_and_env(job, step).await?;
+    let mut filter = settings.filter;
+    if filter == LinterFilter::New && !report.is_empty() {
+        (report, filter) = base::mark_old_findings(job, step, settings, &dirs, report).await?;
+    }
     let (mut change, mut unreadable) = (None, None);
-    if settings.filter != LinterFilter::All && !report.is_empty() {
+    if !matches!(filter, LinterFilter::All | LinterFilter::New) && !report.is_empty() {
         let subject = job.subject().await;
         match &subject.unreadable {
             Some(cause) => unreadable = Some(cause.to_string()),
             None => change = Some(job.as_programs_see(subject.change.clone()).await),
         }
     }
-    let (dir, env) =
-        shell::rendered_dir_and_env(job, step.working_directory.as_deref(), &job.context()).await?;
-    let dirs =
-        LinterDirs { roots: job.roots().await, working_dir: visor_host::real_path(&dir).unwrap_or(dir) };
-    let run = LinterRun { job, command: &step.exec, settings, exit, dirs, env, change };
+    let run = LinterRun { job, command: &step.exec, settings, filter, exit, dirs, env, change };
     let mut selection = run.select(report).await?;
     ruff::add_safe_fixes(&run, &mut selection).await;
     if settings.format == LinterFormat::Diff {
         ruff::remove_unsafe_fixes(&run, &mut selection.findings).await?;
     }
 
-    log_left_out(job, &selection, unreadable.as_deref());
+    log_left_out(job, &selection, filter, unreadable.as_deref());
     let mut problem = run.malfunction(&selection);
     if problem.is_none() {
         problem = run.left_unchecked(skipped).await;
@@ -76,9 +80,19 @@ pub(crate) async fn output(
     }
 }
 
+/// Returns where the step's command ran, and with which environment.
+async fn dirs_and_env(job: &Job, step: &CommandStep) -> Result<(LinterDirs, Environment), StepError> {
+    let (dir, env) =
+        shell::rendered_dir_and_env(job, step.working_directory.as_deref(), &job.context()).await?;
+    Ok((
+        LinterDirs { roots: job.roots().await, working_dir: visor_host::real_path(&dir).unwrap_or(dir) },
+        env,
+    ))
+}
+
 impl LinterRun<'_> {
     async fn select(&self, report: LinterReport) -> Result<SelectedFindings, Failure> {
-        let (dirs, filter, change) = (self.dirs.clone(), self.settings.filter, self.change.clone());
+        let (dirs, filter, change) = (self.dirs.clone(), self.filter, self.change.clone());
         let select = move || report.select(&dirs, filter, change.as_deref());
         tokio::task::spawn_blocking(select).await.map_err(|error| self.job.invalid_key("findings", &error))
     }
@@ -104,7 +118,7 @@ impl LinterRun<'_> {
 }
 
 /// Tells the user how many findings `findings.filter` left out, or kept because it could not judge them.
-fn log_left_out(job: &Job, selection: &SelectedFindings, unreadable: Option<&str>) {
+fn log_left_out(job: &Job, selection: &SelectedFindings, filter: LinterFilter, unreadable: Option<&str>) {
     if selection.undecided > 0 {
         let cause =
             unreadable.unwrap_or("a path fits several files, or part of the change is too large to list");
@@ -113,9 +127,10 @@ fn log_left_out(job: &Job, selection: &SelectedFindings, unreadable: Option<&str
     }
     if selection.filtered > 0 {
         let left_out = count(selection.filtered, "finding");
-        job.log(LogLevel::Info, &format!("left out {left_out} outside the change (`findings.filter`)"));
+        let why = if filter == LinterFilter::New { "that the base has too" } else { "outside the change" };
+        job.log(LogLevel::Info, &format!("left out {left_out} {why} (`findings.filter`)"));
     }
-    if let Some(example) = selection.unknown_paths.first() {
+    if let Some(example) = selection.unknown_paths.first().filter(|_| filter != LinterFilter::New) {
         let left_out = count(selection.unknown_paths.len(), "finding");
         let text = format!(
             "left out {left_out} in files that the repository does not have, such as {example}; \

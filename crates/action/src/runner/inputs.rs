@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use visor::{Environment, Format, RunOptions};
+use visor::{Environment, FailLevel, Format, RunOptions};
 use visor_config::{AiEffort, OpenAiApi};
 
 use super::GithubLogin;
@@ -122,6 +122,10 @@ impl Inputs {
         let mut options = RunOptions { skip_without_key: true, ..flags.options.clone() };
         if options.max_parallelism.is_none() {
             options.max_parallelism = positive("max-parallelism", input.text("max-parallelism"))?;
+        }
+        if options.fail_on.is_none() {
+            options.fail_on =
+                parse("fail-on", input.text("fail-on"), FailLevel::NAMES, |it| it.parse().ok())?;
         }
         options.debug = options.debug || input.switch("debug", false)?;
         options.fail_fast = options.fail_fast || input.switch("fail-fast", false)?;

@@ -1,4 +1,4 @@
-//! Compares the working tree with a commit, using libgit2.
+//! Compares a commit with the working tree or with another commit, using libgit2.
 
 use std::collections::HashSet;
 use std::fs;
@@ -28,6 +28,14 @@ pub(super) fn working_tree(git: &Repository, base: Option<Oid>) -> Result<Change
         }
         files.add(git, &git.diff_tree_to_workdir(tree.as_ref(), Some(&mut options))?, is_hidden)?;
     }
+    files.into_change()
+}
+
+pub(super) fn commits(git: &Repository, base: Option<Oid>, head: Oid) -> Result<Change, Error> {
+    let tree_of = |commit| git.find_commit(commit)?.tree();
+    let (old, new) = (base.map(tree_of).transpose()?, tree_of(head)?);
+    let mut files = DiffFiles::default();
+    files.add(git, &git.diff_tree_to_tree(old.as_ref(), Some(&new), Some(&mut options()))?, |_| true)?;
     files.into_change()
 }
 

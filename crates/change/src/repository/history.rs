@@ -9,7 +9,7 @@ use std::sync::Arc;
 use git2::{Commit, FileMode, ObjectType, Oid, Revwalk, Sort};
 use visor_host::{FileSource, Git, OUTPUT_LIMIT};
 
-use super::{Repository, if_supported, program};
+use super::{BaseCommit, Repository, if_supported, program};
 use crate::error::Result;
 use crate::{ChangeError, source_file};
 
@@ -45,6 +45,11 @@ impl History {
     /// True if the clone has every commit of the branch. A shallow clone may not.
     pub fn is_complete(&self) -> bool {
         self.repository.open().and_then(|git| self.commits(&git)).is_ok()
+    }
+
+    /// Returns the commit before the branch's first one, unless the repository has no commit yet.
+    pub fn base_commit(&self) -> Option<BaseCommit> {
+        Some(BaseCommit { repository: self.repository.clone(), id: self.base?.to_string() })
     }
 
     /// Returns the files as they were before the branch's first commit.

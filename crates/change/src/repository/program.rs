@@ -33,6 +33,18 @@ pub(super) fn working_tree(program: &Git, git: &Repository, base: Option<Oid>) -
     Change::parse_diff(&program.output_blocking(&args)?)
 }
 
+pub(super) fn commits(program: &Git, base: Option<Oid>, head: Oid) -> Result<Change> {
+    let (base, head) = (tree_name(program, base)?, head.to_string());
+    let args =
+        ["diff-tree", "-r", "--patch", "--find-renames", "--no-ext-diff", "--no-textconv", &base, &head];
+    Change::parse_diff(&program.output_blocking(&args)?)
+}
+
+/// Stores the index as a tree, and returns the tree's id. A partial clone need not have all of its files.
+pub(crate) fn write_tree(program: &Git) -> Result<String> {
+    Ok(visor_host::text(&program.output_blocking(&["write-tree", "--missing-ok"])?).trim().to_owned())
+}
+
 /// Returns `id` as text, or the id of the empty tree if `id` is `None`.
 pub(super) fn tree_name(program: &Git, id: Option<Oid>) -> Result<String> {
     if let Some(id) = id {

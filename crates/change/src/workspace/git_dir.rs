@@ -23,7 +23,7 @@ const SETTINGS: [(&str, &str); 4] = [
     ("maintenance.auto", "false"),
 ];
 
-pub(super) fn create(source: &Repository, project: &Path) -> Result<()> {
+pub(crate) fn create(source: &Repository, project: &Path) -> Result<()> {
     let dir = project.join(".git");
     for below in ["objects/pack", "refs/heads", "refs/tags", "info"] {
         fs::create_dir_all(dir.join(below)).map_err(failed_to("create", &dir))?;
@@ -48,12 +48,13 @@ pub(super) fn create(source: &Repository, project: &Path) -> Result<()> {
 
 /// Sets up the folder `objects` so that git can read the objects of `source` through it, but not add to them.
 pub(crate) fn borrow_objects(source: &Repository, objects: &Path) -> Result<()> {
-    let borrowed = path_to_git(&source.commondir().join("objects"));
-    write(&objects.join("info/alternates"), &[&borrowed[..], b"\n"].concat())
+    let (list, borrowed) =
+        (objects.join("info/alternates"), path_to_git(&source.commondir().join("objects")));
+    write(&list, &[&fs::read(&list).unwrap_or_default()[..], &borrowed[..], b"\n"].concat())
 }
 
 /// Copies the staged changes, and the state of a merge that is in progress.
-pub(super) fn copy_index(source: &Repository, project: &Path) -> Result<()> {
+pub(crate) fn copy_index(source: &Repository, project: &Path) -> Result<()> {
     let entries = fs::read_dir(source.path()).map_err(failed_to("read", source.path()))?;
     let names: Vec<String> =
         entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();

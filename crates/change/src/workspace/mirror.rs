@@ -14,7 +14,7 @@ use visor_host::{Environment, link, path_from_git, real_path};
 use super::allowance::{Allowance, LIMITS, holds_workspaces};
 use super::files::{LARGE_FILE, copy_file, entries, readable_entries, tolerate_unreadable};
 use super::rebuildable::is_rebuildable;
-use super::{Workspace, editable, git_dir, links};
+use super::{Workspace, build_output, editable, git_dir, links};
 use crate::error::{Result, failed_to};
 use crate::repository::{if_supported, program};
 
@@ -24,6 +24,8 @@ const LINKED: &str = ".linked";
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum MirrorScope {
     Everything,
+    /// Everything is copied, and will then be turned into another version of the code.
+    ForOtherVersion,
     /// Only ignored files are copied, because the code has been checked out from a commit.
     Ignored,
 }
@@ -150,7 +152,12 @@ impl<'a> Mirror<'a> {
                         continue;
                     }
                 }
-                if is_cache {
+                if is_cache
+                    && scope == MirrorScope::ForOtherVersion
+                    && build_output::is_build_output(&pair.source)
+                {
+                    build_output::copy(&pair.source, &pair.copy)?;
+                } else if is_cache {
                     self.share(&pair)?;
                 } else if is_ignored {
                     self.ignored.push(pair);

@@ -1,15 +1,15 @@
 //! The one definition of the command line, from which parsing, help and completions all come.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args as _, Command, CommandFactory, FromArgMatches};
 use visor_repair::RepairCommand;
 
-use super::Args;
 use super::repair::{FIX_HEADING, RepairArgs};
+use super::{Args, CliCommand, paths};
 
 /// The parsed command line. clap also returns a request for help or the version as an error.
 pub enum CommandLine {
@@ -48,7 +48,7 @@ fn with_pull_request(review: Command, repair: &Command) -> Command {
     let missing: Vec<_> = missing.map(|flag| flag.clone().help_heading("With a pull request")).collect();
     review.version(env!("CARGO_PKG_VERSION")).display_name("visor").args(missing).mut_arg("input", |input| {
         let input = input.required(false).required_if_eq("json", "true").help_heading(None);
-        input.help("A pull request: its URL, or OWNER/REPO#N")
+        input.help("A pull request, by its URL or OWNER/REPO#N; or the paths to limit a local review to")
     })
 }
 
@@ -70,10 +70,14 @@ fn revisor_definition(visor: &Command) -> Command {
 pub fn parse(mut argv: Vec<OsString>) -> CommandLine {
     let visor = definition();
     let is_revisor = argv.first().is_some_and(|path| Path::new(path).file_stem() == Some("revisor".as_ref()));
-    let operands = operand_positions(&argv, &visor);
+    let json = argv.iter().any(|word| word == "--json");
+    let mut operands = operand_positions(&argv, &visor);
+    let paths = if is_revisor || json { Vec::new() } else { paths::take(&mut argv, &operands, &visor) };
+    if !paths.is_empty() {
+        operands = operand_positions(&argv, &visor);
+    }
     let named = operands.first().and_then(|&position| visor.find_subcommand(&argv[position]));
     let command = named.and_then(|named| repair_command(named.get_name()));
-    let json = argv.iter().any(|word| word == "--json");
     let is_repair = match command {
         _ if is_revisor => true,
         Some(RepairCommand::Review) => json || operands.len() > 1,
@@ -97,8 +101,16 @@ pub fn parse(mut argv: Vec<OsString>) -> CommandLine {
                 RepairArgs::from_arg_matches(given).map(|args| Box::new(RepairArgs { command, ..args }));
             CommandLine::Repair(RepairCall { json: given.get_flag("json"), ..call }, args)
         }
-        _ => CommandLine::General(Args::from_arg_matches(&matches).map(Box::new)),
+        _ => CommandLine::General(Args::from_arg_matches(&matches).map(|args| with_paths(args, paths))),
     }
+}
+
+fn with_paths(mut args: Args, paths: Vec<PathBuf>) -> Box<Args> {
+    match &mut args.command {
+        Some(CliCommand::Review(flags)) => flags.change.paths = paths,
+        _ => args.run.change.paths = paths,
+    }
+    Box::new(args)
 }
 
 /// Runs clap, and then refuses the flags of `review` that belong to its other form: those of a local run

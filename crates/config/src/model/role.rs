@@ -48,6 +48,8 @@ pub struct Traits {
     pub asks_model: bool,
     /// The step is given the diff, so its result says nothing about a file that is missing from the diff.
     pub reads_diff: bool,
+    /// It may run its program on the change's base too, to tell new findings from old ones.
+    pub compares_with_base: bool,
     /// It runs a child workflow.
     pub runs_workflow: bool,
     /// The step sets a `memory` value, so running it again would undo what a loop has stored since.
@@ -153,6 +155,8 @@ fn traits_of(step: &Step) -> Traits {
     Traits {
         asks_model,
         reads_diff: matches!(kind, StepKind::Scan(_)) || (asks_model && step.role.is_about_change()),
+        compares_with_base: matches!(kind, StepKind::Command(command)
+            if command.findings.as_ref().is_some_and(|it| it.filter == super::LinterFilter::New)),
         runs_workflow: matches!(kind, StepKind::Workflow(_)),
         overwrites_memory: matches!(kind, StepKind::Memory(memory) if memory.operation == MemoryOperation::Set),
         chat_role: match kind {

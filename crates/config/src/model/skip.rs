@@ -40,9 +40,11 @@ pub struct PullFacts<'a> {
     pub from_fork: bool,
 }
 
-/// Why `review.skip` applies to a pull request. `Display` completes the words "not reviewed: ".
+/// Why no model is asked: mostly, a rule of `review.skip`. `Display` completes the words "not reviewed: ".
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum NotReviewed {
+    /// The user has switched models off for this run.
+    NoAi,
     Draft,
     /// The label, as the pull request has it.
     Label(String),
@@ -57,6 +59,7 @@ pub enum NotReviewed {
 impl fmt::Display for NotReviewed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::NoAi => f.write_str("models are switched off for this run"),
             Self::Draft => f.write_str("the pull request is a draft"),
             Self::Label(label) => write!(f, "the pull request has the label `{label}`"),
             Self::Author(login) => write!(f, "the pull request's author is `{login}`"),

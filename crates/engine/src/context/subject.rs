@@ -6,7 +6,7 @@ use std::sync::Arc;
 use chrono::{SecondsFormat, Utc};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
-use visor_change::{ChangedFile, FileStatus};
+use visor_change::{Change, ChangedFile, FileStatus};
 use visor_config::Event;
 use visor_expr::Data;
 
@@ -47,21 +47,39 @@ const LARGE_CHANGE: u32 = 50;
 
 /// The changed files in the form that expressions read. They are converted once for the whole run.
 pub(crate) struct FileVariables {
+    change: Arc<Change>,
     each: Vec<Data>,
     list: Data,
     names: Data,
 }
 
 fn file_variables(job: &Job) -> &FileVariables {
-    job.shared().file_variables.get_or_init(|| {
+    let shared = job.shared();
+    let variables = if job.is_at_base { &shared.base_file_variables } else { &shared.file_variables };
+    variables.get_or_init(|| {
         let subject = job.run().subject.get();
         if let Some(problem) = &subject.unreadable {
             job.log(LogLevel::Warn, &format!("`files` is empty: {problem}"));
         }
-        let each: Vec<_> = subject.change.files.iter().map(|it| file(it, job.has_code_context())).collect();
-        let names: Value = subject.change.files.iter().map(|file| file.path.as_str()).collect();
-        FileVariables { list: Data::list(each.iter().cloned()), each, names: names.into() }
+        let change =
+            if job.is_at_base { Arc::new(as_in_base(&subject.change)) } else { subject.change.clone() };
+        let each: Vec<_> = change.files.iter().map(|it| file(it, job.has_code_context())).collect();
+        let names: Value = change.files.iter().map(|file| file.path.as_str()).collect();
+        FileVariables { change, list: Data::list(each.iter().cloned()), each, names: names.into() }
     })
+}
+
+/// Returns the changed files that the base has, by their names there, so that a command which lints `files`
+/// finds them all.
+fn as_in_base(change: &Change) -> Change {
+    let existing = change.files.iter().filter(|file| file.status != FileStatus::Added);
+    let before = |file: &ChangedFile| ChangedFile {
+        path: file.path_before().to_owned(),
+        old_path: None,
+        status: FileStatus::Modified,
+        ..file.clone()
+    };
+    Change { files: existing.map(before).collect(), omitted: None }
 }
 
 /// Returns the run's subject. The first call loads its files, and logs a warning if they cannot be read.
@@ -71,7 +89,8 @@ pub(super) fn subject(job: &Job) -> &Subject {
 }
 
 fn files(job: &Job) -> impl ExactSizeIterator<Item = (&ChangedFile, &Data)> {
-    job.run().subject.get().change.files.iter().zip(&file_variables(job).each)
+    let variables = file_variables(job);
+    variables.change.files.iter().zip(&variables.each)
 }
 
 fn file(file: &ChangedFile, with_patch: bool) -> Data {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use visor_config::{FailureCondition, Role, SchemaDefinition, Step};
-use visor_expr::Data;
+use visor_expr::{Context, Data};
 use visor_findings::{Finding, Severity, Shortfall, bullet_list, tally};
 
 use super::conditions::{SnippetResult, eval_condition};
@@ -79,13 +79,9 @@ impl<'a> Assessment<'a> {
         } else {
             rules.retain(|rule| !matches!(rule, FailureRule::OwnFailIf(_)));
         }
-        if rules.is_empty() {
-            return Ok(());
-        }
-        let whole_list = self.whole_output.as_ref().filter(|whole| whole.is_array());
-        let output = context::output_for_rules(&self.result, self.result.output.as_deref().or(whole_list));
-        let context = context::after_step(self.job, &self.result, output);
-        for rule in rules {
+        // Every rule sees the result as it was before the first, which may add a problem to it.
+        let contexts: Vec<_> = rules.iter().map(|rule| self.context_for(*rule)).collect();
+        for (rule, context) in rules.into_iter().zip(contexts) {
             if rule.is_met(self.job, &context).await? {
                 match rule {
                     FailureRule::OwnFailIf(code) => self.add_fail_if(FailureKind::FailIf, code),
@@ -95,6 +91,13 @@ impl<'a> Assessment<'a> {
             }
         }
         Ok(())
+    }
+
+    fn context_for(&self, rule: FailureRule) -> Context {
+        let result = rule.view_of(&self.result);
+        let whole_list = self.whole_output.as_ref().filter(|whole| whole.is_array());
+        let output = context::output_for_rules(&result, result.output.as_deref().or(whole_list));
+        context::after_step(self.job, &result, output)
     }
 
     fn reject(&mut self, kind: FailureKind, rule: &str, message: String) {

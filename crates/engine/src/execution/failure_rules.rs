@@ -1,6 +1,7 @@
 //! The rules that can reject a step's result: `fail_if` and `failure_conditions`. They are checked when the
 //! step ends, and can be checked again after the run, for example when a finding has been dismissed.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -32,6 +33,17 @@ impl<'a> FailureRule<'a> {
             Self::OwnFailIf(code) | Self::GlobalFailIf(code) => code,
             Self::Condition(condition) => &condition.condition,
         }
+    }
+
+    /// Returns `result` as the rule sees it. A run's own level of severity outranks the top-level `fail_if`, so
+    /// the findings below that level are hidden from it.
+    pub fn view_of(self, result: &StepResult) -> Cow<'_, StepResult> {
+        let (Self::GlobalFailIf(_), Some(level)) = (self, result.fail_on) else {
+            return Cow::Borrowed(result);
+        };
+        let mut view = result.clone();
+        view.findings.retain(|finding| level.is_reached_by(finding.severity));
+        Cow::Owned(view)
     }
 
     /// True for a failure condition that only adds a warning when it holds.
@@ -78,11 +90,11 @@ pub async fn passes_conditions(
     result: &StepResult,
 ) -> Option<bool> {
     let read_unknown = Arc::new(AtomicBool::new(false));
-    let context = context::after_run(step, result, &read_unknown);
     for rule in FailureRule::all_of(config, step) {
         if rule.only_warns() {
             continue;
         }
+        let context = context::after_run(step, &rule.view_of(result), &read_unknown);
         let is_met = evaluator.eval(rule.code(), &context).await.ok()?.truthy;
         if read_unknown.load(Ordering::Relaxed) {
             return None;

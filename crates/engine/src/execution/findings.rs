@@ -44,6 +44,7 @@ pub(super) async fn process(job: &Job, mut yielded: StepOutput, provider_succeed
         let (roots, job) = (job.roots().await, job.clone());
         let task = tokio::task::spawn_blocking(move || {
             locate(&job, &roots, &mut yielded);
+            policy::leave_out_other_files(&job, &mut yielded);
             let mut yielded = merge_with_earlier(&job, yielded, &earlier);
             policy::leave_out_lesser_findings(&job, &mut yielded, &earlier);
             yielded

@@ -1,4 +1,5 @@
-//! Applies the settings that leave a step or a finding out: `review.skip`, `paths` and `review.min_severity`.
+//! Applies the settings that leave a step or a finding out: `review.skip`, `paths`, `review.min_severity`,
+//! and the paths that the user has limited the run to.
 
 use std::collections::HashSet;
 
@@ -26,6 +27,13 @@ pub(super) async fn check_paths(job: &Job) -> Result<(), SkipReason> {
         return Ok(());
     }
     Err(SkipReason::Paths(job.step().paths.clone()))
+}
+
+/// Removes the findings in the files that the run is not for.
+pub(super) fn leave_out_other_files(job: &Job, yielded: &mut StepOutput) {
+    if let Some(subject) = job.run().subject.loaded() {
+        yielded.findings.retain(|finding| finding.path().is_none_or(|path| subject.path_limit.covers(path)));
+    }
 }
 
 /// Removes and counts the findings below the step's `min_severity`. One that was open from an `earlier` run is

@@ -95,7 +95,7 @@ impl Job {
         self.run().base.as_ref()
     }
 
-    /// The folder in which reviews are cached for later runs.
+    /// The folder in which results are cached for later runs.
     pub fn cache(&self) -> Option<&Path> {
         self.run().options.cache.as_deref()
     }

@@ -43,6 +43,8 @@ pub struct Job {
     pub(crate) private_outputs: Arc<IndexMap<String, Data>>,
     pub(crate) cancel: CancellationToken,
     pub(crate) signals: Arc<JobSignals>,
+    /// True if programs and the variable `files` are those of the change's base. See [`Job::at_base`].
+    pub(crate) is_at_base: bool,
     /// The job's permit to run under `max_parallelism`.
     pub(crate) slot: Weak<Slot>,
 }
@@ -73,6 +75,7 @@ impl Job {
             private_outputs: Arc::default(),
             cancel,
             signals: Arc::default(),
+            is_at_base: false,
             slot: Weak::new(),
         }
     }

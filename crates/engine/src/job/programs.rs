@@ -9,9 +9,21 @@ use visor_host::{Environment, GIT_LOCATION_VARIABLES};
 use crate::{Job, StepError};
 
 impl Job {
+    /// Returns this job as it would be without the change: its programs run in a copy of
+    /// [`Subject::base_commit`](crate::Subject::base_commit), and `files` lists the changed files that exist there.
+    #[must_use]
+    pub fn at_base(&self) -> Self {
+        Self { is_at_base: true, ..self.clone() }
+    }
+
+    async fn workspace(&self) -> Result<Option<Arc<Workspace>>, StepError> {
+        let shared = self.shared();
+        if self.is_at_base { shared.base_workspace().await.map(Some) } else { shared.workspace().await }
+    }
+
     /// Returns the working directory and the environment for a program that this step starts.
     pub async fn program_setting(&self) -> Result<(PathBuf, Environment), StepError> {
-        let workspace = self.shared().workspace().await?;
+        let workspace = self.workspace().await?;
         let working_dir = workspace.as_deref().map_or(self.start_dir(), Workspace::working_dir);
         let mut env = match &self.run().program_env {
             Some(restricted) => self.workflow.with_configured_env(restricted, self.id.step),
@@ -21,7 +33,7 @@ impl Job {
         if let Some(workspace) = &workspace {
             // In a git hook, git's environment variables would point at the user's repository, not the copy.
             env = env.without(|name| GIT_LOCATION_VARIABLES.contains(&name));
-            env = env.with(workspace.python_path(env.get("PYTHONPATH")).map(|paths| ("PYTHONPATH", paths)));
+            env = workspace.adjust(&env);
             let name = workspace.project().file_name().unwrap_or_default();
             paths.extend([
                 ("VISOR_WORKSPACE_ROOT", workspace.root()),
@@ -40,12 +52,12 @@ impl Job {
 
     /// Returns the folder that holds the project's copy and other checkouts, or `None` without a workspace.
     pub async fn workspace_root(&self) -> Result<Option<PathBuf>, StepError> {
-        Ok(self.shared().workspace().await?.map(|workspace| workspace.root().to_owned()))
+        Ok(self.workspace().await?.map(|workspace| workspace.root().to_owned()))
     }
 
     /// Returns the top directory of the project in which programs run, with links resolved.
     pub async fn project_root(&self) -> Result<PathBuf, StepError> {
-        let workspace = self.shared().workspace().await?;
+        let workspace = self.workspace().await?;
         let working_dir = workspace.as_deref().map_or(self.start_dir(), Workspace::working_dir);
         let root = working_dir.ancestors().nth(self.run().depth()).unwrap_or(working_dir);
         visor_host::real_path(root)
@@ -56,7 +68,8 @@ impl Job {
     /// original's, each with and without links resolved.
     pub async fn roots(&self) -> Vec<PathBuf> {
         let original = self.start_dir().ancestors().nth(self.run().depth()).map(Path::to_owned);
-        let workspace = self.shared().workspace.lock().await.clone().and_then(Result::ok);
+        let made = if self.is_at_base { &self.shared().base_workspace } else { &self.shared().workspace };
+        let workspace = made.lock().await.clone().and_then(Result::ok);
         let roots = workspace.map(|workspace| workspace.project().to_owned()).into_iter().chain(original);
         roots.flat_map(|root| visor_host::real_path(&root).into_iter().chain([root])).collect()
     }

@@ -109,7 +109,7 @@ fn unfinished(steps: &[StepReport]) -> Vec<Unfinished<'_>> {
                 Status::Passed => step.completeness.gap().map(|(_, cause)| cause),
                 _ => Some(step.detail.as_deref().or(step.skip_reason.as_deref()).unwrap_or_default()),
             };
-            // A step that fails only because of a critical finding needs no entry: the finding explains it.
+            // A step that fails only because of a finding's severity needs no entry: the finding explains it.
             let Some(cause) = cause.map(str::trim) else { continue };
             let is_tolerated = step.tolerated && step.status == Status::Failed;
             let label = if is_tolerated { "failed (tolerated)" } else { wanted };

@@ -52,6 +52,9 @@ impl<'a> ChangeFilter<'a> {
 
     pub(super) fn visibility_of(&mut self, diagnostic: &LintDiagnostic) -> Visibility {
         let finding = &diagnostic.finding;
+        if self.filter == LinterFilter::New {
+            return if diagnostic.is_old { Visibility::Hidden } else { Visibility::Shown };
+        }
         if self.filter == LinterFilter::All || finding.path().is_none() {
             return Visibility::Shown;
         }

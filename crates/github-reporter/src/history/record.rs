@@ -8,8 +8,8 @@ use serde_json::Value;
 use visor_engine::FailureKind::{Condition, FailIf, GlobalFailIf};
 use visor_engine::{Outcome, SkipReason, StepResult};
 use visor_findings::{
-    Completeness, Coverage, Covered, Finding, OpenFinding, Resolution, Severity, Shortfall, SkippedFor,
-    UsageTotal, Verdict, bullet_list, markdown,
+    Completeness, Coverage, Covered, FailLevel, Finding, OpenFinding, Resolution, Severity, Shortfall,
+    SkippedFor, UsageTotal, Verdict, bullet_list, markdown,
 };
 use visor_github::Conclusion;
 use visor_host::Redactor;
@@ -39,6 +39,9 @@ pub(crate) struct StepRecord {
     pub status: StepStatus,
     /// Why the step did not pass, in words.
     pub detail: String,
+    /// The least severity at which a finding fails the step, if its run had set one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fail_on: Option<FailLevel>,
     pub commit: String,
     /// When the step's run began, in milliseconds since the epoch.
     pub started: u64,
@@ -163,6 +166,7 @@ impl StepRecord {
             step: result.name.clone(),
             status: StepStatus::of(result, target.secrets_withheld),
             detail: shorten(detail_of(result).trim(), MAX_DETAIL_BYTES),
+            fail_on: result.fail_on,
             commit: target.commit.clone(),
             started: target.started,
             searches_change: step.searches_change(),
@@ -212,11 +216,13 @@ impl StepRecord {
     }
 
     pub fn verdict(&self) -> Verdict {
-        // The least severe findings are omitted first, but a step can have more critical ones than fit.
-        if self.omitted[severity_index(Severity::Critical)] > 0 {
+        let level = self.fail_on.unwrap_or_default();
+        // The least severe findings are omitted first, but a step can have more that fail it than fit.
+        let mut omitted = Severity::DESCENDING.into_iter().zip(self.omitted);
+        if omitted.any(|(severity, count)| count > 0 && level.is_reached_by(severity)) {
             return Verdict::Failed;
         }
-        self.status.verdict().with_findings(self.issues.all(), &self.held)
+        self.status.verdict().with_findings(&self.issues.findings, &self.held, level)
     }
 
     pub fn conclusion(&self) -> Conclusion {

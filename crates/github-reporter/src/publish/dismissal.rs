@@ -211,6 +211,7 @@ impl GithubPublisher {
             output: record.rejected.as_ref().and_then(|rejected| rejected.output.clone()).map(Arc::new),
             content: if record.content.is_empty() { bullet_list(&findings) } else { record.content.clone() },
             findings,
+            fail_on: record.fail_on,
             ..StepResult::bare(&step.name, step.group(), Outcome::Passed)
         };
         passes_conditions(&self.evaluator, &self.config, step, &result).await

@@ -108,10 +108,15 @@ impl GithubCheckout {
             Some(head) if head == commit => return true,
             Some(_) => {}
         }
+        self.parents("HEAD").await.get(1).is_some_and(|merged| merged == commit)
+    }
+
+    /// The ids of the parents of `commit`, or none if it is not here.
+    pub(super) async fn parents(&self, commit: &str) -> Vec<String> {
         // In a shallow clone, only a commit's raw text still names its parents.
-        let raw = self.git.run(&["cat-file", "commit", "HEAD"]).await.unwrap_or_default();
+        let raw = self.git.run(&["cat-file", "commit", commit]).await.unwrap_or_default();
         let header = raw.lines().take_while(|line| !line.is_empty());
-        header.filter_map(|line| line.strip_prefix("parent ")).nth(1) == Some(commit)
+        header.filter_map(|line| line.strip_prefix("parent ")).map(str::to_owned).collect()
     }
 
     /// Fetches `commit` if it is missing, and returns the repository that has it.

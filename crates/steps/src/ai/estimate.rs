@@ -55,9 +55,11 @@ impl<'a> CostEstimator<'a> {
         Self { run, cached: HashSet::new() }
     }
 
-    /// Returns the estimate for `step`, or `None` if it is not an AI step. It blocks while it reads the change.
+    /// Returns the estimate for `step`, or `None` if it asks no model. It blocks while it reads the change.
     pub fn estimate(&mut self, step: &Step) -> Result<Option<Estimate>, EstimateError> {
-        let Some(keys) = step.kind.ai() else { return Ok(None) };
+        let Some(keys) = step.kind.ai().filter(|_| self.run.options.not_reviewed.is_none()) else {
+            return Ok(None);
+        };
         let (run, config) = (self.run, self.run.plan.config());
         let overhead = OVERHEAD_BYTES + keys.prompt.text.as_ref().map_or(0, |text| text.len());
         let own =

@@ -1,0 +1,124 @@
+//! Reads what the next commit would hold, without writing to the user's repository.
+//!
+//! The staged files become a commit in a scratch repository that borrows the user's objects. The `git` program
+//! builds its tree, because libgit2 cannot read a split or sparse index.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use git2::{Oid, Signature};
+use tempfile::TempDir;
+use visor_host::{FileError, FileSource, path_from_git};
+
+use super::{History, Repository, WorkingTreeChange, base, diff, if_supported, program};
+use crate::error::{Result, failed_to};
+use crate::workspace::{copy_file, git_dir};
+use crate::{Change, ChangeError};
+
+const UNTOUCHED_INDEX: &str = ".git/untouched-index";
+
+/// The files in git's index at one moment. Staging more afterwards does not change them.
+pub struct StagedFiles {
+    pub(crate) repository: Repository,
+    scratch: Repository,
+    commit: Oid,
+    files: Arc<dyn FileSource>,
+    _folder: TempDir,
+}
+
+impl Repository {
+    /// Returns the files that `git commit` would commit now.
+    pub fn staged_files(&self) -> Result<StagedFiles> {
+        let (git, temp_dir) = (self.open()?, self.env.temp_dir());
+        let folder = tempfile::tempdir_in(temp_dir).map_err(failed_to("create a folder in", temp_dir))?;
+        let scratch = Self { root: folder.path().to_owned(), env: self.env.clone() };
+        git_dir::create(&git, &scratch.root)?;
+        git_dir::copy_index(&git, &scratch.root)?;
+        // `git commit --all` and `git commit FILE` commit from a temporary index, which they name for hooks.
+        let named = self.env.non_empty("GIT_INDEX_FILE").map(|path| self.root.join(path));
+        if let Some(index) = named.or(Some(git.path().join("index")).filter(|index| index.exists())) {
+            // Writing the tree rewrites the scratch index, which then no longer tells which files were edited.
+            for copy in [".git/index", UNTOUCHED_INDEX] {
+                copy_file(&index, &scratch.root.join(copy)).map_err(failed_to("read", &index))?;
+            }
+        }
+        let unmerged = scratch.program().output_blocking(&["ls-files", "--unmerged", "-z"])?;
+        if let Some((_, rest)) = visor_host::text(&unmerged).split_once('\t') {
+            return Err(ChangeError::Unmerged(rest.split('\0').next().unwrap_or_default().to_owned()));
+        }
+        let tree = program::write_tree(&scratch.program())?.parse()?;
+        let (git, visor) = (scratch.open()?, Signature::now("Visor", "visor@localhost")?);
+        let commit = git.commit(None, &visor, &visor, "", &git.find_tree(tree)?, &[])?;
+        let files = scratch.files_at(&commit.to_string())?;
+        Ok(StagedFiles { repository: self.clone(), scratch, commit, files, _folder: folder })
+    }
+}
+
+impl StagedFiles {
+    /// Compares the files with the last commit, or with its merge base with `base`.
+    pub fn change(&self, base: Option<&str>) -> Result<WorkingTreeChange> {
+        let git = self.repository.open()?;
+        let has_commit = self.repository.head_commit().is_some();
+        let base = base::choose(&git, base.or(has_commit.then_some("HEAD")))?;
+        let history = History {
+            repository: self.repository.clone(),
+            head: git.refname_to_id("HEAD").ok(),
+            base: base.commit,
+            includes_index: false,
+        };
+        let change = self.difference_from(base.commit)?;
+        Ok(WorkingTreeChange { change, base: base.name, head: base::head_name(&git), history })
+    }
+
+    fn difference_from(&self, base: Option<Oid>) -> Result<Change> {
+        let (git, program) = (self.scratch.open()?, self.scratch.program());
+        if let Some(change) = if_supported(&git, diff::commits(&git, base, self.commit))? {
+            return Ok(change);
+        }
+        let change = program::commits(&program, base, self.commit)?;
+        Ok(diff::reveal_text(change, &*self.scratch.files_at_or_none(base)?, self)?)
+    }
+
+    /// While a merge is being committed, returns the paths that differ from the branch that is merged in. Any
+    /// other change is that branch's work, which was committed before.
+    pub fn paths_edited_in_merge(&self) -> Result<Option<HashSet<String>>> {
+        if !self.scratch.root.join(".git/MERGE_HEAD").exists() {
+            return Ok(None);
+        }
+        let args = ["diff-tree", "-r", "--name-only", "-z", "MERGE_HEAD", &self.commit.to_string(), "--"];
+        let paths = self.scratch.program().output_blocking(&args)?;
+        Ok(Some(String::from_utf8_lossy(&paths).split_terminator('\0').map(str::to_owned).collect()))
+    }
+
+    /// Returns the path of our copy of the index.
+    pub(crate) fn index(&self) -> PathBuf {
+        self.scratch.root.join(UNTOUCHED_INDEX)
+    }
+
+    /// Returns the tracked files that are not on disk as they were staged.
+    pub(crate) fn edited_since(&self) -> Result<Vec<PathBuf>> {
+        let program =
+            self.repository.program().with_env([("GIT_INDEX_FILE", self.index().to_string_lossy())]);
+        let paths = program.output_blocking(&["diff", "--name-only", "-z", "--no-renames"])?;
+        Ok(paths
+            .split(|byte| *byte == 0)
+            .filter(|path| !path.is_empty())
+            .map(|path| path_from_git(path).into_owned())
+            .collect())
+    }
+}
+
+impl FileSource for StagedFiles {
+    fn read(&self, path: &str) -> Result<Vec<u8>, FileError> {
+        self.files.read(path)
+    }
+
+    fn list(&self) -> Result<Vec<String>, FileError> {
+        self.files.list()
+    }
+
+    fn real_path(&self, path: &str) -> Result<String, FileError> {
+        self.files.real_path(path)
+    }
+}
