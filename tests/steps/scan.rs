@@ -2,6 +2,7 @@
 
 mod attributes;
 mod history;
+mod kinds;
 
 use crate::support::{Project, RunOutput};
 

@@ -5,6 +5,7 @@ mod conflicts;
 mod direction;
 mod history;
 mod secrets;
+mod test_code;
 #[cfg(test)]
 mod tests;
 mod workflow;

@@ -110,3 +110,36 @@ fn a_colour_code_does_not_hide_a_token() {
     }
     assert!(ids(&format!("32m{token}")).is_empty());
 }
+
+#[test]
+fn every_pattern_compiles_and_captures_its_secret() {
+    for kind in kinds::TOKENS {
+        assert!(kind.compile().captures_len() > 1, "{}", kind.id);
+    }
+}
+
+#[test]
+fn a_checksum_is_verified_and_a_token_is_hidden_even_if_it_is_wrong() {
+    let part = "q8Zr3LmV0p";
+    for token in [
+        format!("ghp_{}2pigpr", part.repeat(3)),
+        format!("npm_{}2pigpr", part.repeat(3)),
+        format!("glpat-{}.01.0u137r365", part.repeat(3)),
+        format!("ATATT3{}=C0F9A785", part.repeat(12)),
+        format!("glsa_{}Xa_97e7da2d", part.repeat(3)),
+    ] {
+        assert_eq!(find(&token)[0].has_valid_checksum, Some(true), "{token}");
+        let altered = token.replacen('q', "w", 1);
+        assert_eq!(find(&altered)[0].has_valid_checksum, Some(false), "{token}");
+        assert!(!Redactor::redact_patterns(&altered).contains(part));
+    }
+    for without in [format!("glpat-{}", random(20)), format!("ghr_{}", random(76))] {
+        assert_eq!(find(&without)[0].has_valid_checksum, None);
+    }
+}
+
+#[test]
+fn a_prefix_that_starts_a_line_of_a_private_key_is_not_a_second_credential() {
+    let key = pem("PRIVATE KEY", &[random(64), format!("AIza{}", random(60))]);
+    assert_eq!(ids(&key), ["private-key"]);
+}

@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
+use regex::regex;
 use visor_change::ChangedFile;
 use visor_findings::{Finding, Severity};
 use visor_host::FileSource;
 
 use super::has_extension;
+use super::test_code::{is_fixture_path, is_test_path};
 
 const OPENING: &str = "<<<<<<< ";
 const CLOSING: &str = ">>>>>>> ";
@@ -41,6 +43,15 @@ pub(super) fn check(file: &ChangedFile, code: &dyn FileSource) -> Vec<Finding> {
         let examples = fenced_lines(&code.read_text(&file.path).unwrap_or_default());
         findings.retain(|conflict| !examples.contains(&conflict.line));
     }
+    if !findings.is_empty() && is_test_path(&file.path) {
+        // A test of merging holds conflicts on purpose. A merge can leave one there too, so it is still reported.
+        let is_fixture = is_fixture_path(&file.path);
+        let strings = string_lines(file, &code.read_text(&file.path).unwrap_or_default());
+        for conflict in findings.iter_mut().filter(|conflict| is_fixture || strings.contains(&conflict.line))
+        {
+            conflict.severity = Severity::Warning;
+        }
+    }
     findings
 }
 
@@ -58,6 +69,35 @@ fn fenced_lines(markdown: &str) -> HashSet<u32> {
         is_fenced ^= ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
         if is_fenced {
             lines.insert(number);
+        }
+    }
+    lines
+}
+
+/// Returns the numbers of the lines that start inside a string of several lines, or inside a here-document.
+fn string_lines(file: &ChangedFile, source: &str) -> HashSet<u32> {
+    let opening = regex!(r#"(?-u)"""|'{3}|`|R"\(|r\#"|"\\$|<<<?[-~]?\\?['"]?([A-Z][A-Z_]+)\b"#);
+    let has_backtick_strings = has_extension(file, &["go", "js", "jsx", "mjs", "cjs", "ts", "tsx", "mts"]);
+    let mut lines = HashSet::new();
+    let mut closing: Option<&str> = None;
+    for (number, mut rest) in (1..).zip(source.lines()) {
+        if closing.is_some() {
+            lines.insert(number);
+        }
+        loop {
+            if let Some(end) = closing {
+                let Some((_, after)) = rest.split_once(end) else { break };
+                (closing, rest) = (None, after);
+            }
+            let Some(start) = opening.captures(rest) else { break };
+            rest = &rest[start.get_match().end()..];
+            closing = match start.get_match().as_str() {
+                "`" if !has_backtick_strings => None,
+                "R\"(" => Some(")\""),
+                "r#\"" => Some("\"#"),
+                "\"\\" => Some("\""),
+                quotes => Some(start.get(1).map_or(quotes, |label| label.as_str())),
+            };
         }
     }
     lines

@@ -3,6 +3,7 @@
 use visor_change::ChangedFile;
 use visor_findings::{Finding, Severity, is_bidi_control};
 
+use super::test_code::is_test_path;
 use super::{has_extension, security_finding};
 
 const OVERRIDES: [char; 2] = ['\u{202D}', '\u{202E}'];
@@ -22,7 +23,9 @@ pub(super) fn check(file: &ChangedFile) -> Vec<Finding> {
             u32::from(first)
         );
         let advice = "Delete it, or write it as an escape sequence.";
-        Some(security_finding(file, number, ("bidi-character", Severity::Error), message, advice))
+        // Tests of text handling hold these characters on purpose. Tests also run, so they are still reported.
+        let severity = if is_test_path(&file.path) { Severity::Warning } else { Severity::Error };
+        Some(security_finding(file, number, ("bidi-character", severity), message, advice))
     };
     file.added_lines().filter(|(_, text)| !text.is_ascii()).filter_map(suspect).collect()
 }

@@ -1,23 +1,20 @@
 //! Reports credentials, without quoting them.
 
+mod excerpt;
+mod lookalikes;
+mod public;
+mod rating;
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashSet;
 
+use regex::regex;
 use visor_change::{ChangedFile, Hunk, LineKind};
 use visor_findings::{Finding, LeakedSecret, Severity};
 use visor_host::credentials::{self, CredentialKind, CredentialMatch};
 
 use super::security_finding;
-
-/// If a private key's path or variable name has one of these words, the key is taken to be for tests.
-const TEST_WORDS: &[&str] =
-    &["test", "tests", "testdata", "testing", "spec", "fixture", "fixtures", "example", "examples", "sample"];
-/// The start of a Rust test module. Everything after it in the file counts as test code.
-const RUST_TESTS: &str = "\nmod test";
-/// How far before a credential its variable's name is looked for.
-const MAX_NAME_BYTES: usize = 80;
-/// Firebase's settings ship inside apps, so their API keys are public by design.
-const FIREBASE_FILES: &[&str] =
-    &["google-services.json", "GoogleService-Info.plist", "firebase_options.dart"];
 
 pub(super) struct Leak {
     /// `None` if the credential is in binary data.
@@ -46,7 +43,7 @@ pub(super) fn check_whole(file: &ChangedFile, content: &[u8]) -> Vec<Finding> {
 /// Returns the credentials in `content`, whether it is text or binary data.
 pub(super) fn leaks_in_file(path: &str, content: &[u8]) -> Vec<Leak> {
     let search = |text: &str| {
-        let tests_start = text.find(RUST_TESTS);
+        let tests_start = test_module_start(path, text);
         let (mut line, mut counted) = (1, 0);
         let with_line = |credential: CredentialMatch| {
             line += text[counted..credential.range.start].matches('\n').count() as u32;
@@ -76,7 +73,8 @@ fn leaks_in_hunk(path: &str, hunk: &Hunk) -> Vec<Leak> {
         }
         text.extend([line.text, "\n"]);
     }
-    let tests_start = if hunk.header.contains("@@ mod test") { Some(0) } else { text.find(RUST_TESTS) };
+    let tests_start =
+        test_module_start(path, hunk.header).map(|_| 0).or_else(|| test_module_start(path, &text));
     let on_added_line = |credential: CredentialMatch| {
         let range = &credential.range;
         let (line, bytes) = added.get(added.partition_point(|(_, bytes)| bytes.end <= range.start))?;
@@ -85,8 +83,17 @@ fn leaks_in_hunk(path: &str, hunk: &Hunk) -> Vec<Leak> {
     credentials::find(&text).into_iter().filter_map(on_added_line).collect()
 }
 
-/// Rates a credential. A private key among tests is only `info`, since anyone can generate one. A token is
-/// critical anywhere, because a real service issued it.
+/// Returns where a Rust file's module of tests starts. By custom it is the last thing in the file.
+fn test_module_start(path: &str, text: &str) -> Option<usize> {
+    if !path.ends_with(".rs") {
+        return None;
+    }
+    let start = regex!(
+        r"(?m-u)(?:^|@@ )(?:mod (?:tests?|tests?_\w+|\w+_tests?)|#\[cfg\(test\)\]\s*(?:pub[a-z()]* )?mod \w+) \{"
+    );
+    start.find(text).map(|module| module.start())
+}
+
 fn leak(
     path: &str,
     text: &str,
@@ -94,27 +101,15 @@ fn leak(
     credential: &CredentialMatch,
     line: u32,
 ) -> Option<Leak> {
-    let (kind, start) = (credential.kind, credential.range.start);
-    if kind.id == "google-api-key" && FIREBASE_FILES.iter().any(|name| path.ends_with(name)) {
-        return None;
-    }
-    let before = &text[text.ceil_char_boundary(start.saturating_sub(MAX_NAME_BYTES))..start];
-    let is_for_tests = has_test_word(path)
-        || tests_start.is_some_and(|tests| tests < start)
-        || before.rsplit('\n').next().is_some_and(has_test_word);
-    let severity = if kind.id == "private-key" && is_for_tests { Severity::Info } else { Severity::Critical };
-    Some(Leak { line: Some(line), kind, severity, digest: credential.digest(text) })
-}
-
-fn has_test_word(text: &str) -> bool {
-    let mut words = text.split(|c: char| !c.is_ascii_alphanumeric());
-    words.any(|word| TEST_WORDS.iter().any(|test| word.eq_ignore_ascii_case(test)))
+    let in_test_module = tests_start.is_some_and(|start| start < credential.range.start);
+    let severity = rating::rate(path, text, credential, in_test_module)?;
+    Some(Leak { line: Some(line), kind: credential.kind, severity, digest: credential.digest(text) })
 }
 
 fn finding(file: &ChangedFile, Leak { line, kind, severity, digest }: Leak) -> Finding {
     let (message, advice) = match severity {
         Severity::Info => (
-            "This private key is committed among tests or examples.".to_owned(),
+            format!("This {} is committed among tests or examples.", kind.name),
             "Make sure that it protects nothing real.",
         ),
         _ => (

@@ -5,7 +5,7 @@ use visor_config::ScanRule;
 use visor_findings::Finding;
 use visor_host::MemoryFiles;
 
-use super::workflow::source_in;
+use super::workflow::expression::source_in;
 use super::{UserRule, scan_files};
 
 const WORKFLOW: &str = ".github/workflows/ci.yml";
@@ -29,7 +29,7 @@ fn scan_file(file: ChangedFile, on_disk: impl Into<Vec<u8>>) -> Vec<String> {
     [brief(scanned.findings), scanned.gaps].concat()
 }
 
-fn new_file(path: &str, text: &str) -> Vec<String> {
+pub(super) fn new_file(path: &str, text: &str) -> Vec<String> {
     scan_file(ChangedFile::added(path, text.as_bytes()), text)
 }
 
@@ -185,4 +185,57 @@ fn a_users_rule_applies_to_its_paths() {
     assert_eq!(matched(&["*.js", "!deep/"]), ["a.js", "src/b.js"]);
     assert_eq!(matched(&["src/*.js"]), ["src/b.js"]);
     assert_eq!(matched(&["./src/deep/", "**/*.ts"]), ["src/deep/c.js", "src/d.ts"]);
+}
+
+#[test]
+fn the_script_of_github_script_is_code_and_that_of_another_action_is_not() {
+    let workflow = "\
+steps:
+- uses: actions/github-script@v7
+  env:
+    script: $TITLE
+  with:
+    github-token: $TITLE
+    script: |
+      const title = process.env.TITLE
+      core.info(`$TITLE`)
+- with:
+    script: core.info('$TITLE')
+  uses: 'Actions/GitHub-Script@60a0d83' # v7
+-
+  with:
+    script: $TITLE
+  uses: some/action@v1
+- uses: actions/github-script@v7
+  with: { retries: 1, script: 'f($TITLE)' }
+- { uses: actions/github-script@v7, with: { script: 'f($TITLE)' } }
+- { uses: some/action@v1, with: { script: 'f($TITLE)', run: '$TITLE' } }
+"
+    .replace("$TITLE", "${{ github.event.issue.title }}");
+    let expected =
+        |severity: &str| [9, 11, 18, 19].map(|line| format!("{line} {severity} workflow-injection"));
+    assert_eq!(new_file(WORKFLOW, &workflow), expected("error"));
+    assert_eq!(new_file(WORKFLOW, &workflow.replace('\n', "\r\n")), expected("error"));
+    assert_eq!(new_file(".github/workflows/test.yml", &workflow), expected("error"));
+    assert_eq!(new_file(".github/actions/test/action.yml", &workflow), expected("error"));
+    assert_eq!(new_file("testdata/app/.github/workflows/ci.yml", &workflow), expected("warning"));
+
+    let patch = "@@ -8,1 +8,2 @@\n     with:\n+      script: f('${{ github.head_ref }}')";
+    assert_eq!(edited(WORKFLOW, patch, ""), ["9 warning workflow-injection"]);
+}
+
+#[test]
+fn a_conflict_or_an_override_in_a_tests_data_does_not_block() {
+    let conflict = "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> topic\n";
+    assert_eq!(new_file("merge/testdata/a.go", conflict), ["1 warning merge-conflict"]);
+    for (path, opening, closing) in [
+        ("tests/test_a.py", "A = \"\"\"", "\"\"\""),
+        ("a_test.go", "a := `", "`"),
+        ("tests/a.rs", "let a = r#\"", "\"#;"),
+        ("t/merge.sh", "cat >a <<-\\EOF", "EOF"),
+    ] {
+        let text = format!("{opening}\n{conflict}{closing}\n{conflict}");
+        assert_eq!(new_file(path, &text), ["2 warning merge-conflict", "8 error merge-conflict"], "{path}");
+    }
+    assert_eq!(new_file("tests/urls.json", "\"a\u{202E}b\""), ["1 warning bidi-character"]);
 }
