@@ -146,6 +146,13 @@ impl LazySubject {
         Self(Arc::new(LazyLock::new(Box::new(load))))
     }
 
+    /// Returns a subject that counts as loaded from the start, so that its `path_limit` holds for every step.
+    pub fn ready(subject: Subject) -> Self {
+        let ready = Self::from(subject);
+        ready.get();
+        ready
+    }
+
     /// Returns the subject. The first call blocks while it is loaded.
     pub fn get(&self) -> &Subject {
         &self.0

@@ -42,7 +42,7 @@ pub(crate) fn to_paths(input: &mut RunInput, root: &Path, paths: &[PathBuf]) -> 
     let moved = subject.change.files.iter().filter(|file| limit.covers(file.path_before()));
     named.extend(moved.map(|file| file.path.clone()));
     limit_subject(&mut subject, named, globs);
-    input.subject = subject.into();
+    input.subject = LazySubject::ready(subject);
     Ok(())
 }
 
@@ -71,11 +71,13 @@ pub(crate) fn without_own_file(input: &mut RunInput, root: &Path, file: &Path) {
     let Some(path) = inside() else { return };
     input.code = Arc::new(WithoutFile { files: input.code.clone(), hidden: path.clone() });
     let whole = input.subject.clone();
-    input.subject = LazySubject::new(move || {
+    let is_loaded = whole.loaded().is_some();
+    let without = move || {
         let mut subject = whole.get().clone();
         retain_files(&mut subject, |file| file.path != path);
         subject
-    });
+    };
+    input.subject = if is_loaded { LazySubject::ready(without()) } else { LazySubject::new(without) };
 }
 
 /// Removes from the change the files that are not `wanted`, and returns how many those were.

@@ -89,7 +89,7 @@ impl Project {
                 code = private_files.hide_in(staged.clone());
                 config_files = Arc::new(StagedThenDisk { staged: staged.clone(), disk: config_files });
                 programs = ProgramPlace::CopyOfStaged(staged);
-                subject.into()
+                LazySubject::ready(subject)
             }
             LocalChange::Given(mut change) => {
                 let private_files = self.private_files().take_from_diff(&mut change);

@@ -35,7 +35,7 @@ fn a_deletion_is_caught_in_another_file_and_old_debt_stays_quiet() {
     project.repo.git(&["mv", "b.txt", "c.txt"]);
     project.repo.write("a.txt", "def one\n").write("c.txt", "# b\n# more\nuse one\n  use debt\n");
     assert!(found(&project.run(&[]).exits(0)).is_empty());
-    assert_eq!(fs::read_dir(project.scratch("workspaces")).unwrap().count(), 0);
+    assert!(!project.scratch("workspaces").exists());
 }
 
 #[test]
