@@ -241,12 +241,18 @@ fn fail_on_sets_what_fails_the_checks_until_it_is_dismissed() {
     site.says(MEMBER, &format!("/visor dismiss {}", finding_id(&site, "Long line")));
     assert_eq!(site.conclusion("lint"), "failure");
     site.says(MEMBER, &format!("/visor dismiss {}", finding_id(&site, "Unused name")));
-    assert_eq!((site.conclusion("lint"), site.status()), ("success".into(), "success: Passed, with 1 finding".into()));
+    assert_eq!(
+        (site.conclusion("lint"), site.status()),
+        ("success".into(), "success: Passed, with 1 finding".into())
+    );
 
     site.report("lint", &[finding("critical", 5, "Data is lost")])
         .pushing()
         .input("fail-on", "none")
         .succeeds();
-    assert_eq!((site.conclusion("lint"), site.status()), ("success".into(), "success: Passed, with 1 finding".into()));
+    assert_eq!(
+        (site.conclusion("lint"), site.status()),
+        ("success".into(), "success: Passed, with 1 finding".into())
+    );
     site.pushing().input("fail-on", "high").fails("must be critical, error, warning, info or none");
 }

@@ -83,6 +83,7 @@ impl Project {
                 let staged = Arc::new(repository.staged_files()?);
                 let private_files = PrivateFiles::among_staged(repository, staged.clone());
                 let mut subject = self.subject_of(staged.change(since.as_deref())?, &private_files);
+                subject.title = subject.title.replacen("Local Analysis", "Staged work", 1);
                 if let Some(paths) = staged.paths_edited_in_merge()?.filter(|_| since.is_none()) {
                     narrowing::limit_subject(&mut subject, paths, PathFilter::default());
                 }
