@@ -3,6 +3,7 @@
 mod failures;
 mod new_findings;
 mod patches;
+mod text;
 mod unsafe_fixes;
 
 use std::fs::File;

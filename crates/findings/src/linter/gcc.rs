@@ -77,7 +77,9 @@ fn parse_entry(line: &str) -> Option<GccEntry<'_>> {
     let (file, text) = (group(&found, "file"), &line[found.get_match().end()..]);
     // `In file included from a.h:3`, times such as `12:30:05` and Ruby's stack frames only look like findings.
     let not_a_file = regex!(r"^In file included from |(?:^|[ \[]|[0-9]T)[0-9]{1,2}$");
-    if text.is_empty() || not_a_file.is_match(file) || regex!("^in [`']").is_match(text) {
+    // So do Python's warnings about the linter's own code.
+    let is_about_tool = file.contains("/lib/python") && regex!("^[A-Z][A-Za-z]+Warning: ").is_match(text);
+    if text.is_empty() || is_about_tool || not_a_file.is_match(file) || regex!("^in [`']").is_match(text) {
         return None;
     }
     let labels = Labelled::around_message(text);
@@ -98,7 +100,7 @@ fn parse_entry(line: &str) -> Option<GccEntry<'_>> {
 /// Reads an entry without a line, as in sbt's `[error] src/A.scala: File is too long`.
 fn about_whole_file(before: Labelled<'_>) -> Option<GccEntry<'_>> {
     let (file, text) = before.text.split_once(": ")?;
-    // A tool's complaints about its own settings look the same, but have no folder or are in another format.
+    // Without a folder it may be a Java class or a program, and Maven's `[ERROR]` is about the build.
     let is_entry = matches!(before.level, "error" | "warn") && file.contains('/') && is_plain_path(file);
     let labels = Labelled { text, ..Labelled::default() };
     is_entry.then_some(GccEntry { file, start: (0, 0), last_line: 0, labels, is_text_indented: false })

@@ -31,8 +31,9 @@ impl<'a> Labelled<'a> {
     pub fn before_path(line: &'a str) -> Self {
         // Only a few words count without punctuation, since a path may start with `style guide`.
         let mut labels = Self { text: line, ..Self::default() };
-        let is_bare_level =
-            |word: &str, _: &str| regex!("^(?:error|warn|warning|ERROR|WARN|WARNING|INFO)$").is_match(word);
+        let is_bare_level = |word: &str, _: &str| {
+            regex!("^(?:error|warn|warning|Error|Warning|ERROR|WARN|WARNING|INFO)$").is_match(word)
+        };
         let rules = [code(), bracketed_name(), regex!(r"^\((?<rule>[A-Za-z@][!-'*-~]+)\) +")];
         labels.take_level(is_bare_level);
         labels.take_rule(&rules);
@@ -42,15 +43,17 @@ impl<'a> Labelled<'a> {
 
     /// Reads the labels around a message, as in `warning: … [-Wunused]` and `DL3008 warning: …`.
     pub fn around_message(text: &'a str) -> Self {
-        // A word without punctuation may start the message, as in `error strings should not be capitalized`.
+        // A word without punctuation may be part of a sentence, as it often is from Go's linters.
         let is_bare_level = |word: &str, rest: &str| {
-            let is_set_apart = regex!(r#"^(?:\s\s|\s[A-Z'"`\[])"#).is_match(rest);
-            !word.contains(char::is_lowercase) || (is_set_apart && !word.contains(char::is_uppercase))
+            let continues = regex!("^ (?:strings?|should|var|type|return|returned|is|was|value|message) ");
+            !word.contains(char::is_lowercase)
+                || rest.starts_with("  ")
+                || (matches!(word, "error" | "warning" | "info") && !continues.is_match(rest))
         };
         let mut labels = Self { text, ..Self::default() };
         if !labels.take_level(is_bare_level) {
             let mut coded = labels;
-            if coded.take_rule(&[code()]) && coded.take_level(|_, _| false) {
+            if coded.take_rule(&[code(), bracketed_name()]) && coded.take_level(|_, _| false) {
                 labels = coded;
             }
         }
@@ -131,9 +134,9 @@ impl<'a> Labelled<'a> {
         if !self.rule.is_empty() {
             return false;
         }
-        let Some(found) = spellings.iter().find_map(|spelling| spelling.captures(self.text)) else {
-            return false;
-        };
+        // Reek ends its messages with a link in brackets.
+        let mut fitting = spellings.iter().filter_map(|spelling| spelling.captures(self.text));
+        let Some(found) = fitting.find(|found| !group(found, "rule").contains("://")) else { return false };
         let whole = found.get_match();
         self.rule = group(&found, "rule");
         self.text = if whole.start() == 0 { &self.text[whole.end()..] } else { &self.text[..whole.start()] };

@@ -22,6 +22,16 @@ pub(super) fn read(printed: &mut PrintedLines) {
         let Some(row) = parse_row(printed.lines[at]) else {
             if !line.is_empty() {
                 heading = may_be_heading(printed, at).then_some(at);
+                // Rows below what may be an odd path, such as `my script`, stay unread. They must not go to
+                // the file before.
+                let follows_blank = at > 0 && printed.lines[at - 1].trim().is_empty();
+                if heading.is_none()
+                    && follows_blank
+                    && indent(printed.lines[at]) == 0
+                    && !line.contains("  ")
+                {
+                    file = None;
+                }
             }
             continue;
         };
@@ -62,7 +72,7 @@ fn parse_row(line: &str) -> Option<StylishRow<'_>> {
     })
 }
 
-/// True unless the line continues a message of several lines.
+/// True if the line may be a path, and is not a banner or part of a message of several lines.
 fn may_be_heading(printed: &PrintedLines, at: usize) -> bool {
     let (line, path) = (printed.lines[at], path_in(printed.lines[at]));
     let follows_row = at > 0 && printed.is_read[at - 1];
@@ -70,7 +80,7 @@ fn may_be_heading(printed: &PrintedLines, at: usize) -> bool {
         return !follows_row || indent(line) <= 2;
     }
     // The last line of such a message has the rule in a column of its own.
-    indent(line) <= 1 && !path.contains("  ") && (!follows_row || ends_like_file(path) || !path.contains(' '))
+    indent(line) <= 1 && !path.contains("  ") && (ends_like_file(path) || !path.contains(' '))
 }
 
 /// TSLint and XO add the position of the first finding to the path, for terminals to link to.

@@ -1,5 +1,7 @@
 //! Each format as tools really print it, against a small repository on disk.
 
+mod plain_text;
+
 use std::fs;
 
 use serde_json::json;

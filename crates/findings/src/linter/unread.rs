@@ -31,6 +31,8 @@ static PLACE_AND_LEVEL: LazyLock<Regex> = LazyLock::new(|| {
     with_files(
         r"(?x) (?: \S\([0-9][0-9,\x20-]*\)\x20?: | FILE:[0-9][0-9:]* | [A-Za-z]:[0-9]+:[0-9]+:? | ^[0-9]+:[0-9]+\s )
                [\s\[-]*(?:(?i-u:(?:fatal\x20)?error|warning)(?-u:\b)|[✖⚠])
+        # The position may be damaged.
+        | ^\S*FILE[|:;(]\S*[|:;)]\s*(?i-u:error|warning)[|:;\s]
         | ^::(?i:error|(?:warning|notice)\x20.*file=) | ^\#\#(?:\[error\]|vso\[task\.logissue)",
     )
 });
@@ -43,7 +45,9 @@ static PLACE: LazyLock<Regex> = LazyLock::new(|| {
           ^(?:\S+\s+|[a-z-]+:)?["']?FILE["']?
           (?: \([0-9][0-9,\x20-]*\)\x20?: | :?\x20?\[[0-9]+,\x20?[0-9]+\] | :[0-9]+(?:[:.,-][0-9]+)*(?:[\]:]\s*[^\s0-9]|:?\s+\S)
             | [|;,\t\#][0-9]+[|;,:\s]+[A-Za-z0-9] | \s\s+[0-9]+\s\s+[A-Za-z] )
-        | FILE:[0-9]+:[0-9]+:?\x20+\S
+        | ^FILE(?:(?:\x20-|:)\x20[0-9]+(?::|\x20-)|(?:@|[\#\x20]L)[0-9]+[:\s]) | ^[A-Za-z./][^\s:]*:[0-9]+:\x20+\S
+        # A place inside a sentence.
+        | FILE:[0-9]+:[0-9]+:?\x20+\S | (?:[(\[]|\x20(?:at|in)\x20)FILE:[0-9] | ^Line\x20[0-9]+[0-9:]*:\s
         | FILE(?:[^A-Za-z0-9].*)?(?-u:\b)(?i-u:line)[\x20=:]+[0-9] | (?i-u:\bline)\x20[0-9]+\x20(?:of|in)\x20FILE
         # The place on a line of its own, or a row below the file's name.
         | ^(?:-->|[┌╭][─▸\[]+|,-+\[|Location:)\x20?\S.*:[0-9]
@@ -63,6 +67,8 @@ fn is_chatter(line: &str) -> bool {
         # Warnings of Python, Ruby, Perl and the shell about the linter's own code.
         | :[0-9]+:\x20[A-Z][A-Za-z]+Warning:\x20 | ^/\S*/(?:gems|site-packages|lib/ruby)/\S+:[0-9]+:\x20warning:
         | \x20at\x20\S+\x20line\x20[0-9]+\.$ | setlocale
+        # A host's port, an image's tag, and the summary of `tsc --pretty`.
+        | \.(?:com|org|net|io)(?:/\S*)?:[0-9.]+(?:[\s)]|$) | ^Found\x20[0-9]+\x20
         # A note without a rule explains another entry.
         | [0-9)]:\x20note:\x20.*[^\]]$
         "#
