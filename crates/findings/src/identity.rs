@@ -103,6 +103,12 @@ fn anchor_all(findings: &mut [Finding], origin: &FindingOrigin) -> Vec<Unidentif
     unidentified
 }
 
+/// True if two findings are one line of a linter's output, which was once read whole as the message. A format or
+/// a pattern that takes the rule and the severity out of it must not undo a dismissal.
+fn is_read_more_closely(old: &Finding, new: &Finding) -> bool {
+    old.rule_id.rsplit('/').next() == Some("lint") && old.message.contains(&new.message)
+}
+
 /// Gives each earlier id to the most similar new finding on the same line of code.
 fn inherit_on_same_line(findings: &mut [Finding], unidentified: &[Unidentified], origin: &FindingOrigin) {
     let dismissed =
@@ -129,7 +135,11 @@ fn inherit_on_same_line(findings: &mut [Finding], unidentified: &[Unidentified],
                     same_rule || overlap >= if same_category { 25 } else { 60 }
                 }
                 (true, false) => keywords.agrees_with(theirs),
-                (false, true) => same_rule || (old.rule_id == finding.rule_id && overlap >= 25),
+                (false, true) => {
+                    same_rule
+                        || (old.rule_id == finding.rule_id && overlap >= 25)
+                        || is_read_more_closely(old, finding)
+                }
                 (false, false) => false,
             };
             let likeness =

@@ -68,6 +68,13 @@ fn identical_lines_have_their_own_ids_whichever_are_reported() {
 }
 
 #[test]
+fn a_dismissal_holds_when_the_rule_is_taken_out_of_a_linters_message() {
+    let prior = dismissing("lint", CODE, at(2, ("lint", "C: Style/Semicolon: Do not use semicolons.")));
+    let findings = vec![at(2, ("Style/Semicolon", "Do not use semicolons.")), at(2, UNCHECKED)];
+    assert_eq!(open("lint", CODE, findings, &prior), [(2, UNCHECKED.1.to_owned())]);
+}
+
+#[test]
 fn a_dismissal_covers_the_reworded_problem_and_no_other_on_its_line() {
     let prior = dismissing("review", CODE, at(2, INJECTION));
     let other = [(2, UNCHECKED.1.to_owned())];
