@@ -3,10 +3,11 @@
 //! The lists hold lower-case words, separated by spaces.
 
 /// Words that mark a test or an example, besides those that start or end with `test`.
-const TEST_WORDS: &str = "bench benches benchmark benchmarks cypress demo demos dummy e2e example examples fake \
-    fakes fixture fixtures fuzz fuzzer fuzzers fuzzing golden mock mockdata mocks playground playwright regress \
-    sample sampledata samples snakeoil spec specs stub stubs tutorial tutorials";
-/// Words that start with `test`, or whose starts do, and are not about tests.
+const TEST_WORDS: &str = "bench benches benchmark benchmarks bogo conformance cypress demo demos dummy e2e \
+    example examples fake fakes fixture fixtures fuzz fuzzer fuzzers fuzzing golden mock mockdata mocks \
+    playground playwright regress sample sampledata samples snakeoil spec specs stub stubs tutorial tutorials \
+    wycheproof";
+/// The starts of words that begin with `test` and are not about tests.
 const OTHER_STARTS: &str = "testam testim testflight testnet";
 /// Words that end with `test`, and are not about tests. `ttest` covers `attest`, `hottest` and the like.
 const OTHER_ENDINGS: &str = "latest contest protest detest ttest pentest speedtest greatest fastest shortest \

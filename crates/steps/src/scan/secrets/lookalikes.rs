@@ -1,5 +1,7 @@
 //! Recognises texts that have a credential's shape by chance, or because someone imitated one.
 
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine as _};
+
 use super::excerpt::Excerpt;
 
 /// For each letter from `a` to `z`, the letters that commonly follow it in English. These pairs make up about
@@ -67,7 +69,14 @@ pub(super) fn is_typed_by_hand(secret: &str) -> bool {
     const WORDS: &str = "test Test TEST fake Fake FAKE mock Mock MOCK secret Secret SECRET token Token TOKEN \
         invalid password deadbeef 1234567 abcdefg ABCDEFG 0000000 a1b2c3 A1B2C3 a1B2c3 A1b2C3 1a2b3c abc123";
     let repeats_start = secret.split_at_checked(8).is_some_and(|(start, rest)| rest.contains(start));
-    repeats_start || WORDS.split(' ').any(|word| secret.contains(word))
+    repeats_start || WORDS.split(' ').any(|word| secret.contains(word)) || encodes_words(secret)
+}
+
+/// True if `secret` is plain words in Base64. Real tokens may encode text too, but that is JSON or has a random part.
+fn encodes_words(secret: &str) -> bool {
+    let decoded = BASE64_STANDARD_NO_PAD.decode(secret.trim_end_matches('=')).unwrap_or_default();
+    let is_plain = decoded.iter().all(|byte| byte.is_ascii_alphanumeric() || b" -_".contains(byte));
+    is_plain && str::from_utf8(&decoded).is_ok_and(|text| !text.is_empty() && is_predictable(text))
 }
 
 /// True if the token is a piece of a longer text in Base64, on one line or wrapped.

@@ -50,6 +50,12 @@ fn a_token_without_a_checksum_blocks_in_tests_unless_it_is_shown_to_be_made_up()
         assert_rated("info", "tests/a.py", &typed, &["k = '$'"]);
         assert_rated("critical", "a.py", &typed, &["k = '$'"]);
     }
+    assert_rated(
+        "info",
+        "a_test.go",
+        &["whsec_", "bm90aGluZyB0byBzZWUgaW4gdGhpcyBvbmUgaGVyZQ=="].concat(),
+        &["$"],
+    );
 }
 
 #[test]
