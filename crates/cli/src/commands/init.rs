@@ -4,7 +4,10 @@ mod detect;
 mod files;
 mod linters;
 mod render;
+mod setup;
+mod step;
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
@@ -13,8 +16,8 @@ use anyhow::{Context, bail};
 use visor::{Loader, Runtime};
 use visor_findings::visible;
 
+use self::detect::DetectedLinters;
 use self::files::OwnFiles;
-use self::linters::LinterStep;
 use crate::output;
 use crate::process::current_project;
 
@@ -40,7 +43,8 @@ pub async fn run(flags: InitFlags, runtime: &Runtime) -> anyhow::Result<bool> {
     let project = current_project(runtime)?;
     let root = project.root();
     let files = OwnFiles::of(root)?;
-    let steps = detect::steps(&files);
+    let linters = detect::linters(&files, runtime).await;
+    let steps = &linters.steps;
     let kept_config = existing_config(root, &project.loader().dir);
     let kept_workflow = existing_workflow(root);
 
@@ -48,10 +52,10 @@ pub async fn run(flags: InitFlags, runtime: &Runtime) -> anyhow::Result<bool> {
     match &kept_config {
         Some(config) => say(&format!("  Kept {config}, which is already there."))?,
         None => {
-            create(root, CONFIG, &render::config(&steps)?)?;
-            let linters = steps.iter().map(|step| step.name.as_str()).collect::<Vec<_>>().join(", ");
+            create(root, CONFIG, &render::config(steps)?)?;
+            let names = steps.iter().map(|step| step.name.as_str()).collect::<Vec<_>>().join(", ");
             let none = ". No language here has a linter that Visor knows";
-            let rest = if steps.is_empty() { none.to_owned() } else { format!(", and {linters}") };
+            let rest = if steps.is_empty() { none.to_owned() } else { format!(", and {names}") };
             say(&format!("  Wrote {CONFIG}: the built-in review{rest}."))?;
         }
     }
@@ -59,14 +63,14 @@ pub async fn run(flags: InitFlags, runtime: &Runtime) -> anyhow::Result<bool> {
         Some(workflow) => say(&format!("  Kept {workflow}, which is already there."))?,
         None => {
             let config_path = kept_config.as_deref().filter(|path| path.contains('/'));
-            create(root, WORKFLOW, &render::workflow(&steps, &files, config_path)?)?;
+            create(root, WORKFLOW, &render::workflow(steps, &files, config_path)?)?;
             say(&format!("  Wrote {WORKFLOW}."))?;
         }
     }
 
     let is_new = kept_config.is_none();
     let notes =
-        if is_new { notes(&steps, &files, kept_workflow.as_deref(), runtime).await } else { Vec::new() };
+        if is_new { notes(&linters, &files, kept_workflow.as_deref()) } else { Vec::new() };
     say_all("Note:", &notes)?;
     say_all("Next:", &next_steps(root, is_new, kept_workflow.is_none())).map(|()| true)
 }
@@ -119,20 +123,22 @@ fn create(root: &Path, name: &str, text: &str) -> anyhow::Result<()> {
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Returns warnings about the new configuration: linters that are missing, and configurations that it hides.
-async fn notes(
-    steps: &[LinterStep],
-    files: &OwnFiles,
-    kept_workflow: Option<&str>,
-    runtime: &Runtime,
-) -> Vec<String> {
-    let mut notes = Vec::new();
-    for step in steps {
-        if !step.is_installed(&files.root, runtime).await {
-            notes.push(format!("The step {} will fail for now. {}", step.name, step.install_advice()));
-        }
+/// Returns warnings about the new configuration: linters that are missing or left out, and what it hides.
+fn notes(linters: &DetectedLinters, files: &OwnFiles, kept_workflow: Option<&str>) -> Vec<String> {
+    let mut missing: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for step in linters.steps.iter().filter(|step| !step.is_installed) {
+        missing.entry((step.is_optional(), step.linter.program, step.linter.advice)).or_default().push(&*step.name);
     }
-    if !steps.is_empty()
+    let mut notes = Vec::new();
+    for ((is_optional, program, advice), names) in missing {
+        let effect = if is_optional { "will check nothing and say so" } else { "will fail" };
+        notes.push(format!("`{program}` is not installed: {advice}. Until then, {} {effect}.", names.join(", ")));
+    }
+    if !linters.left_out.is_empty() {
+        let checks = linters.left_out.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+        notes.push(format!("These checks of the project got no step: {checks}."));
+    }
+    if !linters.steps.is_empty()
         && let Some(workflow) = kept_workflow
     {
         notes.push(format!(

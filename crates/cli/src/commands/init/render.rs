@@ -2,74 +2,68 @@
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment};
+use regex::regex;
 use serde_json::{Value, json};
 
-use super::detect::{depends_on, node_install};
-use super::files::{NOT_LINTED, OwnFiles};
-use super::linters::{Linter, LinterStep};
+use super::files::OwnFiles;
+use super::setup::setups;
+use super::step::LinterStep;
 
 /// A template for the repository's root. Without it, a step's folder would depend on where Visor is run.
 const ROOT: &str = "{{ repositoryRoot }}";
 
 pub fn config(steps: &[LinterStep]) -> anyhow::Result<String> {
+    let mut explained = std::collections::HashSet::new();
     let describe = |step: &LinterStep| {
+        let is_plain = |path: &str| regex!(r"^[\w/.][\w/.-]*[A-Za-z/]$").is_match(path) && path.contains(['/', '.']);
+        let paths = step.paths.iter().map(|path| if is_plain(path) { path.clone() } else { quoted(path) });
         json!({
             "name": step.name,
-            "linter": step.linter,
-            "dir": quoted(format!("{ROOT}/{}", step.dir).trim_end_matches('/')),
-            "path": step.path_assignment(),
-            "probe": step.probe(),
-            "missing": step.install_advice(),
+            "about": explained.insert(step.linter.about).then_some(step.linter.about),
+            "paths": paths.collect::<Vec<_>>().join(", "),
+            "dir": (!step.dir.is_empty()).then(|| quoted(&format!("{ROOT}/{}", step.dir))),
+            "exec": exec(&step.script()),
+            "findings": format!("{{{}, filter: new}}", step.linter.report),
+            "is_strict": step.is_strict,
+            "is_optional": step.is_optional(),
         })
     };
-    let steps: Vec<_> = steps.iter().map(describe).collect();
-    let (foreign, for_find) = (NOT_LINTED.join(","), NOT_LINTED.join(" -o -name "));
-    let values = json!({"steps": steps, "foreign": foreign, "foreign_for_find": for_find});
+    let values = json!({"steps": steps.iter().map(describe).collect::<Vec<_>>(), "root": quoted(ROOT)});
     render(include_str!("../../../../../defaults/init/visor.yaml.j2"), values)
+}
+
+/// Returns the YAML for a step's `exec`, in which nothing of `script` is read as Liquid.
+fn exec(script: &str) -> String {
+    let script = if script.contains("{%") {
+        // A `raw` block could be ended from within.
+        regex!(r"\{[{%]").replace_all(script, r#"{{ "$0" | raw }}"#)
+    } else {
+        regex!(r"\{\{.*\}\}|\{\{").replace_all(script, "{% raw %}$0{% endraw %}")
+    };
+    let is_block = script.contains('\n') || yaml_text(&script) != script;
+    if is_block && !script.contains(|it: char| it.is_control() && it != '\n') {
+        format!("|\n      {}", script.replace('\n', "\n      "))
+    } else {
+        yaml_text(&script)
+    }
 }
 
 /// Renders the GitHub workflow. `config_path` is given if the Action would not find the configuration itself.
 pub fn workflow(steps: &[LinterStep], files: &OwnFiles, config_path: Option<&str>) -> anyhow::Result<String> {
-    let mut setups = Vec::new();
-    for setup in steps.iter().flat_map(|step| setups_of(step, files)) {
-        if !setups.contains(&setup) {
-            setups.push(setup);
-        }
-    }
-    let installs_for_project = setups.iter().any(|setup| setup["reads_project"] == true);
-    let values = json!({"installs_for_project": installs_for_project, "setups": setups, "has_linters": !steps.is_empty(), "config_path": config_path.map(quoted)});
+    let setups = setups(steps, files);
+    let values = json!({
+        "installs_for_project": setups.iter().any(|setup| setup["reads_project"] == true),
+        "setups": setups,
+        "has_linters": !steps.is_empty(),
+        "config_path": config_path.map(quoted),
+    });
     render(include_str!("../../../../../defaults/init/workflow.yml.j2"), values)
 }
 
-/// Returns the workflow steps that install this linter on a GitHub runner.
-fn setups_of(step: &LinterStep, files: &OwnFiles) -> Vec<Value> {
-    // What a step with `reads_project` installs depends on the files that are checked out.
-    let run = |command: &str, dir: &str| json!({"run": command, "dir": (!dir.is_empty()).then(|| quoted(dir)), "reads_project": true});
-    match step.linter {
-        // This runs in the project's folder, so that rustup adds Clippy to the project's own toolchain.
-        Linter::Clippy => vec![run("rustup component add clippy", &step.dir)],
-        Linter::Ruff | Linter::RuffStarter => vec![json!({"run": "pipx install ruff"})],
-        Linter::GoVet => {
-            vec![json!({"action": "actions/setup-go@v6", "inputs": ["go-version: stable", "cache: false"]})]
-        }
-        // GitHub's Ubuntu runners come with ShellCheck.
-        Linter::Shellcheck => Vec::new(),
-        Linter::Eslint | Linter::EslintStarter | Linter::Tsc | Linter::TscBuild => {
-            let is_pinned = files.has("", ".nvmrc");
-            let version = if is_pinned { "node-version-file: .nvmrc" } else { "node-version: lts/*" };
-            let node =
-                json!({"action": "actions/setup-node@v6", "inputs": [version], "reads_project": is_pinned});
-            let unlisted =
-                step.linter.node_package().filter(|package| !depends_on(files, &step.dir, package));
-            // Our starter rules need only ESLint, so the project's packages are installed only if ESLint is
-            // one of them.
-            let needs_packages = step.linter != Linter::EslintStarter || unlisted.is_none();
-            let (dir, install) = node_install(files, &step.dir);
-            let packages = if needs_packages { install.map(|command| run(command, dir)) } else { None };
-            let program = unlisted.map(|package| json!({"run": format!("npm install --global {package}")}));
-            [Some(node), packages, program].into_iter().flatten().collect()
-        }
-    }
+/// Returns `text` as a YAML value, in quotes only if it needs them.
+pub fn yaml_text(text: &str) -> String {
+    let reads_back = serde_yaml::from_str::<Value>(&format!("key: {text}")).is_ok_and(|it| it["key"] == text);
+    if reads_back { text.into() } else { quoted(text) }
 }
 
 /// Quotes `text` for YAML, in which every JSON string is valid.
