@@ -72,6 +72,7 @@ fn a_workspaces_members_get_steps_but_its_samples_do_not() {
         ("apps/template-engine/a.ts", ""),
     ];
     let expected = [
+        "eslint: eslint . --ignore-pattern 'apps/**' ",
         "eslint-apps-template-engine: eslint apps/template-engine ",
         "eslint-apps-a: npm run --silent lint",
         "tsc-apps-template-engine: tsc --noEmit",

@@ -10,7 +10,7 @@ use super::{found, init, install, project};
 fn a_rust_project_is_reviewed_and_a_build_broken_from_afar_fails() {
     let old = "pub fn old() -> u8 {\n    return one();\n}\n";
     let manifest = "[package]\nname = 'a'\nversion = '0.1.0'\nedition = '2021'\n";
-    let project = project(&[("Cargo.toml", manifest), ("src/lib.rs", old)]);
+    let project = project(&[("Cargo.toml", manifest), ("src/lib.rs", &format!("{old}fn one() -> u8 {{\n    1\n}}\n"))]);
     init(&project);
     // The run has another home, in which rustup would find no toolchain.
     let sysroot = Command::new("rustc").args(["--print", "sysroot"]).output().unwrap().stdout;
@@ -72,7 +72,9 @@ debugger;
     let built = ["dist/b.js", "web/vendor/c.js", "d.min.js"].map(|path| (path, "debugger;\n"));
     let project = project(&[&[("package.json", "{}"), ("a.js", code)], &built[..]].concat());
     init(&project);
-    assert_eq!(found(&project.run(&["--event", "schedule"]).exits(0), "eslint"), [""; 0]);
+    let ran = project.run(&["--event", "schedule"]).exits(0);
+    assert_eq!(ran.step("eslint")["status"], "passed");
+    assert_eq!(found(&ran, "eslint"), [""; 0]);
 }
 
 #[test]

@@ -83,7 +83,8 @@ impl PythonTool {
         dirs.insert("");
         dirs.retain(|dir| {
             let is_hook = matches!(self.linter, RUFF | FLAKE8) && files.text(dir, ".pre-commit-config.yaml").contains(&hook);
-            code.contains(dir)
+            // Ruff's settings also count for the code that is yet to be written.
+            (code.contains(dir) || self.linter == RUFF && self.settings_in(files, dir).is_some())
                 && (is_hook || self.settings_in(files, dir).is_some() || recipe_arguments(files, dir, self.start).is_some())
         });
         dirs
