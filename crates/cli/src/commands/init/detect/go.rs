@@ -17,6 +17,12 @@ const VET: &str = "go vet ./...";
 const GOLANGCI_RUN: &str =
     "golangci-lint run --fix=false --allow-parallel-runners --max-issues-per-linter 0 --max-same-issues 0";
 
+/// golangci-lint's cache would give back findings with the paths of an earlier run's copy of the code, and would
+/// hand those to the user's own runs too. The rest of the cache is worth keeping: it saves most of the time.
+const OWN_CACHE: &str = r#"# Cached findings name the folder of an earlier run, so this step has its own cache and drops them.
+export GOLANGCI_LINT_CACHE="$(go env GOCACHE)-visor"
+grep -rls --null -F .go "$GOLANGCI_LINT_CACHE" | xargs -0 rm -f"#;
+
 pub fn detect(files: &OwnFiles, found: &mut DetectedLinters) {
     let is_manifest = |name: &str| name == "go.mod" || name == "vendor.mod";
     let (all, own) = (files.folders_with(is_manifest), files.projects_with(is_manifest));
@@ -39,6 +45,9 @@ pub fn detect(files: &OwnFiles, found: &mut DetectedLinters) {
         paths.extend(nearest_below(dir, &all).into_iter().map(except));
         let alone = if is_outside_workspace(files, dir) { "GOWORK=off" } else { "" };
         let mut step = LinterStep::new(linter, dir, command_line(&[alone, CACHEABLE, &command]), paths);
+        if linter != GO_VET {
+            step.commands.insert(0, OWN_CACHE.into());
+        }
         if !files.has(dir, "go.mod") {
             // Docker's projects keep their manifest under another name, and link to it before they run Go.
             step.commands.insert(0, "ln -s vendor.mod go.mod 2>/dev/null; ln -s vendor.sum go.sum 2>/dev/null".into());
@@ -50,6 +59,7 @@ pub fn detect(files: &OwnFiles, found: &mut DetectedLinters) {
 /// If `step` runs golangci-lint, returns one that runs `go vet` on the same module.
 pub fn stand_in(step: &LinterStep) -> Option<LinterStep> {
     let mut commands = step.commands.clone();
+    commands.retain(|command| command != OWN_CACHE);
     let last = commands.last_mut()?;
     last.replace_range(last.find(GOLANGCI_RUN)?.., VET);
     Some(LinterStep { linter: GO_VET, commands, is_strict: true, ..step.clone() })
