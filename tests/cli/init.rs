@@ -80,7 +80,10 @@ fn steps(project: &Project) -> serde_json::Map<String, Value> {
 
 /// Writes a shell script that git ignores, to stand in for a program.
 fn install(project: &Project, path: &str, script: &str) {
-    project.repo.write(".git/info/exclude", "node_modules\n.venv\n").write(path, format!("#!/bin/sh\n{script}\n"));
+    project
+        .repo
+        .write(".git/info/exclude", "node_modules\n.venv\n")
+        .write(path, format!("#!/bin/sh\n{script}\n"));
     fs::set_permissions(project.repo.path().join(path), fs::Permissions::from_mode(0o755)).unwrap();
 }
 
@@ -221,7 +224,13 @@ fn the_projects_own_copy_of_a_linter_is_found_wherever_visor_starts() {
     assert!(!project.visor(&["init"]).env("PATH", &path).run().exits(0).stdout.contains("will fail"));
     project.repo.write("a/b/c.js", "");
     project.visor(&[]).env("PATH", &path).run().exits(0).traces(&["b"]);
-    project.visor(&[]).env("PATH", &path).dir(project.repo.path().join("a")).run().exits(0).traces(&["b", "b"]);
+    project
+        .visor(&[])
+        .env("PATH", &path)
+        .dir(project.repo.path().join("a"))
+        .run()
+        .exits(0)
+        .traces(&["b", "b"]);
 }
 
 #[test]

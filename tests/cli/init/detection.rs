@@ -29,17 +29,32 @@ fn assert_commands(files: &[(&str, &str)], starts: &[&str]) -> Project {
 fn a_script_runs_as_it_is_only_if_it_neither_writes_nor_watches() {
     for (scripts, expected) in [
         (json!({"lint": "eslint src"}), &["eslint: npm run --silent lint -- --format json"][..]),
-        (json!({"lint": "eslint --fix -f stylish \"a b\" --cache"}), &["eslint: eslint \"a b\" --format json"]),
+        (
+            json!({"lint": "eslint --fix -f stylish \"a b\" --cache"}),
+            &["eslint: eslint \"a b\" --format json"],
+        ),
         (json!({"lint": "eslint .", "prelint": "prettier --write ."}), &["eslint: eslint . --format json"]),
-        (json!({"lint": "npm run js -- --fix && npm run lint", "js": "npx eslint lib"}), &["eslint: eslint lib --format json"]),
+        (
+            json!({"lint": "npm run js -- --fix && npm run lint", "js": "npx eslint lib"}),
+            &["eslint: eslint lib --format json"],
+        ),
         (json!({"check": "biome check --write ."}), &["biome: biome check . --reporter=github"]),
-        (json!({"lint": "run-p lint:*", "lint:a": "oxlint --fix src"}), &["oxlint: oxlint src --format github"]),
+        (
+            json!({"lint": "run-p lint:*", "lint:a": "oxlint --fix src"}),
+            &["oxlint: oxlint src --format github"],
+        ),
         (
             json!({"typecheck": "tsc --watch && cd e2e && tsc -p a.json"}),
             &["tsc: tsc --noEmit --pretty false\ntsc -p e2e/a.json --noEmit"],
         ),
-        (json!({"check": "svelte-kit sync && svelte-check"}), &["svelte-check: svelte-kit sync && svelte-check --output"]),
-        (json!({"lint": "eslint --rule '{{ a }}: {% b'  --fix"}), &["eslint: eslint --rule '{{ \"{{\" | raw }} a }}"]),
+        (
+            json!({"check": "svelte-kit sync && svelte-check"}),
+            &["svelte-check: svelte-kit sync && svelte-check --output"],
+        ),
+        (
+            json!({"lint": "eslint --rule '{{ a }}: {% b'  --fix"}),
+            &["eslint: eslint --rule '{{ \"{{\" | raw }} a }}"],
+        ),
         (json!({"lint": "node tools/lint.js"}), &["lint: npm run --silent lint"]),
         (json!({"lint": "node tools/lint.js --fix"}), &[]),
         (json!({"lint": "prettier -w .", "check": "vitest", "typecheck": "vue-cli-service lint"}), &[]),
@@ -50,7 +65,8 @@ fn a_script_runs_as_it_is_only_if_it_neither_writes_nor_watches() {
 
 #[test]
 fn what_gets_no_step_is_named() {
-    let manifest = json!({"scripts": {"lint": "prettier --check . && eslint --max-warnings 0 ."}}).to_string();
+    let manifest =
+        json!({"scripts": {"lint": "prettier --check . && eslint --max-warnings 0 ."}}).to_string();
     let project = project(&[("package.json", &manifest)]);
     init(&project).prints("got no step: `prettier`");
     assert_eq!(steps(&project)["eslint"]["fail_if"], "output.issues.length > 0");
@@ -58,7 +74,8 @@ fn what_gets_no_step_is_named() {
 
 #[test]
 fn a_workspaces_members_get_steps_but_its_samples_do_not() {
-    let root = json!({"workspaces": ["apps/*", "apps/*/test/*"], "scripts": {"lint": "turbo lint"}}).to_string();
+    let root =
+        json!({"workspaces": ["apps/*", "apps/*/test/*"], "scripts": {"lint": "turbo lint"}}).to_string();
     let member = r#"{"scripts": {"lint": "eslint ."}}"#;
     let files = [
         ("package.json", &*root),
@@ -93,9 +110,15 @@ fn python_is_checked_by_the_tools_that_it_has_settings_for() {
     for (settings, expected) in [
         (("setup.cfg", "[flake8]\r\nmax-line-length = 100\r\n"), &["flake8: flake8 "][..]),
         ((".pylintrc", ""), &["pylint: pylint "]),
-        (("pyproject.toml", "[tool]\nruff.fix = true\npylint = {}\n"), &["ruff: ruff check --no-cache --no-fix"]),
+        (
+            ("pyproject.toml", "[tool]\nruff.fix = true\npylint = {}\n"),
+            &["ruff: ruff check --no-cache --no-fix"],
+        ),
         (("pyrightconfig.json", "{}"), &["ruff: ", "pyright: pyright"]),
-        (("Makefile", "lint:\n\t@uv run mypy --pretty --strict app\n"), &["ruff: ", "mypy: mypy --no-pretty --strict app"]),
+        (
+            ("Makefile", "lint:\n\t@uv run mypy --pretty --strict app\n"),
+            &["ruff: ", "mypy: mypy --no-pretty --strict app"],
+        ),
     ] {
         assert_commands(&[("app/a.py", ""), settings], expected);
     }

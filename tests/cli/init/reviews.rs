@@ -10,7 +10,8 @@ use super::{found, init, install, project};
 fn a_rust_project_is_reviewed_and_a_build_broken_from_afar_fails() {
     let old = "pub fn old() -> u8 {\n    return one();\n}\n";
     let manifest = "[package]\nname = 'a'\nversion = '0.1.0'\nedition = '2021'\n";
-    let project = project(&[("Cargo.toml", manifest), ("src/lib.rs", &format!("{old}fn one() -> u8 {{\n    1\n}}\n"))]);
+    let project =
+        project(&[("Cargo.toml", manifest), ("src/lib.rs", &format!("{old}fn one() -> u8 {{\n    1\n}}\n"))]);
     init(&project);
     // The run has another home, in which rustup would find no toolchain.
     let sysroot = Command::new("rustc").args(["--print", "sysroot"]).output().unwrap().stdout;
@@ -126,7 +127,10 @@ fn a_new_error_of_an_optional_linter_fails_the_run() {
     init(&project);
     assert_eq!(project.run(&[]).exits(0).step("actionlint")["filtered"], 1);
     project.repo.write(".github/workflows/ci.yml", format!("{job}    needs: nothing\n"));
-    assert_eq!(found(&project.run(&[]).exits(1), "actionlint"), [".github/workflows/ci.yml:3 actionlint/job-needs"]);
+    assert_eq!(
+        found(&project.run(&[]).exits(1), "actionlint"),
+        [".github/workflows/ci.yml:3 actionlint/job-needs"]
+    );
 }
 
 #[test]
@@ -172,7 +176,10 @@ fn an_audit_counts_only_the_advisories_that_the_change_brings_in() {
             let via = json!({"name": name, "title": "Overflow", "severity": "high", "url": "https://example.com/1"});
             (name.to_string(), json!({"via": [via, "another"]}))
         };
-        format!("{:#}\n", json!({"vulnerabilities": names.iter().map(entry).collect::<serde_json::Map<_, _>>()}))
+        format!(
+            "{:#}\n",
+            json!({"vulnerabilities": names.iter().map(entry).collect::<serde_json::Map<_, _>>()})
+        )
     };
     let project = project(&[("package.json", "{}"), ("package-lock.json", &lock(&["old"]))]);
     // This npm asks no registry. Its report is the lock file.

@@ -69,8 +69,7 @@ pub async fn run(flags: InitFlags, runtime: &Runtime) -> anyhow::Result<bool> {
     }
 
     let is_new = kept_config.is_none();
-    let notes =
-        if is_new { notes(&linters, &files, kept_workflow.as_deref()) } else { Vec::new() };
+    let notes = if is_new { notes(&linters, &files, kept_workflow.as_deref()) } else { Vec::new() };
     say_all("Note:", &notes)?;
     say_all("Next:", &next_steps(root, is_new, kept_workflow.is_none())).map(|()| true)
 }
@@ -127,12 +126,18 @@ fn create(root: &Path, name: &str, text: &str) -> anyhow::Result<()> {
 fn notes(linters: &DetectedLinters, files: &OwnFiles, kept_workflow: Option<&str>) -> Vec<String> {
     let mut missing: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for step in linters.steps.iter().filter(|step| !step.is_installed) {
-        missing.entry((step.is_optional(), step.linter.program, step.linter.advice)).or_default().push(&*step.name);
+        missing
+            .entry((step.is_optional(), step.linter.program, step.linter.advice))
+            .or_default()
+            .push(&*step.name);
     }
     let mut notes = Vec::new();
     for ((is_optional, program, advice), names) in missing {
         let effect = if is_optional { "will check nothing and say so" } else { "will fail" };
-        notes.push(format!("`{program}` is not installed: {advice}. Until then, {} {effect}.", names.join(", ")));
+        notes.push(format!(
+            "`{program}` is not installed: {advice}. Until then, {} {effect}.",
+            names.join(", ")
+        ));
     }
     if !linters.left_out.is_empty() {
         let checks = linters.left_out.iter().map(String::as_str).collect::<Vec<_>>().join(", ");

@@ -24,7 +24,8 @@ pub struct DetectedLinters {
 
 pub async fn linters(files: &OwnFiles, runtime: &Runtime) -> DetectedLinters {
     let mut found = DetectedLinters::default();
-    for detect in [rust::detect, python::detect, node::detect, go::detect, loose_files::detect, audit::detect] {
+    for detect in [rust::detect, python::detect, node::detect, go::detect, loose_files::detect, audit::detect]
+    {
         detect(files, &mut found);
     }
     let (mut steps, mut probed) = (Vec::new(), HashMap::new());

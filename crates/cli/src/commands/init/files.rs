@@ -50,15 +50,15 @@ impl OwnFiles {
         let all = Folder::new(root).list().context("cannot list the repository's files")?;
         let vendored = vendored(&files.text("", ".gitattributes"));
         let folders: BTreeSet<&str> = all.iter().flat_map(|path| folders_above(path)).collect();
-        let is_excluded = |folder: &&str| {
-            NOT_LINTED.contains(&split(folder).1) || root.join(folder).join(".git").exists()
-        };
+        let is_excluded =
+            |folder: &&str| NOT_LINTED.contains(&split(folder).1) || root.join(folder).join(".git").exists();
         let excluded: BTreeSet<_> =
             folders.into_iter().filter(|it| !it.is_empty()).filter(is_excluded).collect();
         let is_own = |path: &&String| {
             // Such a name cannot go into the generated files, where Liquid or GitHub would read it as code.
             let is_unwritable = path.contains("{{") || path.contains("{%") || path.contains(char::is_control);
-            !is_unwritable && !folders_above(path).any(|folder| excluded.contains(folder))
+            !is_unwritable
+                && !folders_above(path).any(|folder| excluded.contains(folder))
                 && !vendored.matched_path_or_any_parents(path, false).is_ignore()
         };
         files.paths = all.iter().filter(is_own).cloned().collect();
@@ -109,14 +109,25 @@ impl OwnFiles {
     }
 
     /// Yields the names of the files directly in `folder` that begin with `start`.
-    pub fn names_starting_with<'a>(&'a self, folder: &str, start: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    pub fn names_starting_with<'a>(
+        &'a self,
+        folder: &str,
+        start: &str,
+    ) -> impl Iterator<Item = &'a str> + use<'a> {
         let length = folder.len();
-        self.starting_with(join(folder, start)).map(split).filter(move |it| it.0.len() == length).map(|it| it.1)
+        self.starting_with(join(folder, start))
+            .map(split)
+            .filter(move |it| it.0.len() == length)
+            .map(|it| it.1)
     }
 
     /// Returns an entry of `paths` for each of `names` that is in `folder`.
     pub fn settings_in(&self, folder: &str, names: &[&str]) -> Vec<String> {
-        names.iter().filter(|name| self.has(folder, name)).map(|name| directly_in(folder, &as_glob(name))).collect()
+        names
+            .iter()
+            .filter(|name| self.has(folder, name))
+            .map(|name| directly_in(folder, &as_glob(name)))
+            .collect()
     }
 
     /// Like [`Self::settings_in`], for `folder` and all above it.

@@ -25,7 +25,9 @@ pub enum Installer {
     /// The project's Node packages, and the one that is given if the project does not list it.
     NodePackage(Option<&'static str>),
     /// From PyPI. A linter that follows imports needs the project's packages too.
-    Python { follows_imports: bool },
+    Python {
+        follows_imports: bool,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,11 +72,21 @@ const fn python(program: &'static str, report: &'static str, follows_imports: bo
     }
 }
 
-const fn optional(program: &'static str, report: &'static str, installer: Installer, advice: &'static str) -> Linter {
+const fn optional(
+    program: &'static str,
+    report: &'static str,
+    installer: Installer,
+    advice: &'static str,
+) -> Linter {
     Linter { when_missing: WhenMissing::Tolerated, advice, ..linter(program, report, installer) }
 }
 
-const fn audit(program: &'static str, report: &'static str, installer: Installer, advice: &'static str) -> Linter {
+const fn audit(
+    program: &'static str,
+    report: &'static str,
+    installer: Installer,
+    advice: &'static str,
+) -> Linter {
     Linter {
         name: "audit",
         about: "Advisories about dependencies. This needs the network, and may send their names to a service.",
@@ -161,7 +173,8 @@ pub const GOLANGCI_V1: Linter = Linter {
     ..GOLANGCI
 };
 
-pub const SHELLCHECK: Linter = optional("shellcheck", GCC, Installer::Preinstalled, "install the package `shellcheck`");
+pub const SHELLCHECK: Linter =
+    optional("shellcheck", GCC, Installer::Preinstalled, "install the package `shellcheck`");
 pub const HADOLINT: Linter = optional(
     "hadolint",
     SARIF,
@@ -187,7 +200,8 @@ pub const CARGO_AUDIT: Linter = audit(
     Installer::Command("cargo install --locked cargo-audit"),
     "run `cargo install --locked cargo-audit`",
 );
-pub const UV_AUDIT: Linter = audit("uv", SARIF, Installer::Command("pipx install uv"), "run `pipx install uv`");
+pub const UV_AUDIT: Linter =
+    audit("uv", SARIF, Installer::Command("pipx install uv"), "run `pipx install uv`");
 pub const OSV_AUDIT: Linter = audit(
     "osv-scanner",
     SARIF,

@@ -15,7 +15,8 @@ const ROOT: &str = "{{ repositoryRoot }}";
 pub fn config(steps: &[LinterStep]) -> anyhow::Result<String> {
     let mut explained = std::collections::HashSet::new();
     let describe = |step: &LinterStep| {
-        let is_plain = |path: &str| regex!(r"^[\w/.][\w/.-]*[A-Za-z/]$").is_match(path) && path.contains(['/', '.']);
+        let is_plain =
+            |path: &str| regex!(r"^[\w/.][\w/.-]*[A-Za-z/]$").is_match(path) && path.contains(['/', '.']);
         let paths = step.paths.iter().map(|path| if is_plain(path) { path.clone() } else { quoted(path) });
         json!({
             "name": step.name,

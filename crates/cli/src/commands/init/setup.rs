@@ -30,7 +30,11 @@ pub fn setups(steps: &[LinterStep], files: &OwnFiles) -> Vec<Value> {
     let mut steps: Vec<_> = steps.iter().collect();
     steps.sort_by_key(|step| step.linter.when_missing == super::linters::WhenMissing::Tolerated);
     let mut seen = std::collections::HashSet::new();
-    steps.iter().flat_map(|step| setups_of(step, files)).filter(|setup| seen.insert(setup.to_string())).collect()
+    steps
+        .iter()
+        .flat_map(|step| setups_of(step, files))
+        .filter(|setup| seen.insert(setup.to_string()))
+        .collect()
 }
 
 /// A command whose result depends on the files that are checked out.
@@ -52,7 +56,8 @@ fn setups_of(step: &LinterStep, files: &OwnFiles) -> Vec<Value> {
         // This runs in the project's folder, so that rustup adds Clippy to the project's own toolchain.
         Installer::Rustup => vec![for_project("rustup component add clippy", &step.dir)],
         Installer::Go(package) => {
-            let go = json!({"action": "actions/setup-go@v6", "inputs": ["go-version: stable", "cache: false"]});
+            let go =
+                json!({"action": "actions/setup-go@v6", "inputs": ["go-version: stable", "cache: false"]});
             [go].into_iter().chain(package.map(|it| for_runner(&format!("go install {it}")))).collect()
         }
         Installer::Node => vec![node],
@@ -63,7 +68,11 @@ fn setups_of(step: &LinterStep, files: &OwnFiles) -> Vec<Value> {
             let (dir, install) = node_install(files, &step.dir);
             let packages = install.filter(|_| needs_packages).map(|command| for_project(command, dir));
             let program = unlisted.map(|package| for_runner(&format!("npm install --global {package}")));
-            let yarn = step.commands.iter().any(|it| it.contains("yarn run ")).then(|| for_runner("corepack enable"));
+            let yarn = step
+                .commands
+                .iter()
+                .any(|it| it.contains("yarn run "))
+                .then(|| for_runner("corepack enable"));
             [Some(node), packages, program, yarn].into_iter().flatten().collect()
         }
         Installer::Python { follows_imports } => python(step, files, follows_imports),
@@ -73,21 +82,24 @@ fn setups_of(step: &LinterStep, files: &OwnFiles) -> Vec<Value> {
 fn python(step: &LinterStep, files: &OwnFiles, follows_imports: bool) -> Vec<Value> {
     let program = step.linter.program;
     let alone = for_runner(&format!("pipx install {program}"));
-    let locked = ancestors(&step.dir).find_map(|dir| Some((dir, PYTHON_INSTALLERS.iter().find(|it| files.has(dir, it.0))?)));
+    let locked = ancestors(&step.dir)
+        .find_map(|dir| Some((dir, PYTHON_INSTALLERS.iter().find(|it| files.has(dir, it.0))?)));
     match locked {
         Some((dir, (lock, install))) if files.text(dir, lock).contains(&format!("\"{program}\"")) => {
             vec![for_project(install, dir)]
         }
         _ if !follows_imports => vec![alone],
         _ => {
-            let lists = files.names_starting_with(&step.dir, "requirements").filter(|name| name.ends_with(".txt"));
+            let lists =
+                files.names_starting_with(&step.dir, "requirements").filter(|name| name.ends_with(".txt"));
             let mut wanted: Vec<_> = lists.map(|name| format!("-r {}", shell_word(name))).collect();
             let is_package = !files.document(&step.dir, "pyproject.toml")["project"].is_null();
             wanted.extend((is_package || files.has(&step.dir, "setup.py")).then(|| "-e .".into()));
             if wanted.is_empty() {
                 return vec![alone];
             }
-            let install = format!("python3 -m venv .venv && .venv/bin/pip install {program} {}", wanted.join(" "));
+            let install =
+                format!("python3 -m venv .venv && .venv/bin/pip install {program} {}", wanted.join(" "));
             vec![for_project(&install, &step.dir)]
         }
     }
@@ -95,7 +107,9 @@ fn python(step: &LinterStep, files: &OwnFiles, follows_imports: bool) -> Vec<Val
 
 /// True if a `package.json` in or above `dir` lists the package `name` as a dependency.
 fn depends_on(files: &OwnFiles, dir: &str, name: &str) -> bool {
-    let lists = |package: Value| ["dependencies", "devDependencies"].iter().any(|list| package[list].get(name).is_some());
+    let lists = |package: Value| {
+        ["dependencies", "devDependencies"].iter().any(|list| package[list].get(name).is_some())
+    };
     ancestors(dir).any(|dir| lists(files.document(dir, "package.json")))
 }
 
@@ -107,7 +121,8 @@ pub fn node_install<'a>(files: &OwnFiles, dir: &'a str) -> (&'a str, Option<&'st
         Some((dir, Some(*command)))
     });
     let unlocked = || {
-        let workspace = ancestors(dir).find(|dir| !files.document(dir, "package.json")["workspaces"].is_null());
+        let workspace =
+            ancestors(dir).find(|dir| !files.document(dir, "package.json")["workspaces"].is_null());
         workspace.or_else(|| ancestors(dir).find(|dir| files.has(dir, "package.json")))
     };
     locked.or_else(|| Some((unlocked()?, Some("npm install --no-package-lock")))).unwrap_or((dir, None))

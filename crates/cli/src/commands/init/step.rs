@@ -80,7 +80,8 @@ impl LinterStep {
     }
 
     pub async fn finds_linter(&self, root: &Path, runtime: &Runtime) -> bool {
-        let shell = visor_host::Process::shell(self.probe()).dir(root.join(&self.dir)).env(runtime.env.clone());
+        let shell =
+            visor_host::Process::shell(self.probe()).dir(root.join(&self.dir)).env(runtime.env.clone());
         let probed = shell.timeout(Duration::from_secs(30)).run(&runtime.cancel).await;
         probed.is_ok_and(|output| output.ending == ProcessEnding::Exited(0))
     }
@@ -88,7 +89,8 @@ impl LinterStep {
 
 /// Quotes `text` as one word for the shell.
 pub fn shell_word(text: &str) -> String {
-    let is_plain = !text.is_empty() && text.chars().all(|it| it.is_alphanumeric() || "/._-@=:,+".contains(it));
+    let is_plain =
+        !text.is_empty() && text.chars().all(|it| it.is_alphanumeric() || "/._-@=:,+".contains(it));
     if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 

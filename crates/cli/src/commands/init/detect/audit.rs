@@ -22,14 +22,23 @@ const LOCK_FILES: [(&str, &str, Linter); 11] = [
 
 pub fn detect(files: &OwnFiles, found: &mut DetectedLinters) {
     for (lock, manifest, linter) in LOCK_FILES {
-        for dir in files.projects_with(|name| name == lock).into_iter().filter(|dir| files.has(dir, manifest)) {
+        for dir in files.projects_with(|name| name == lock).into_iter().filter(|dir| files.has(dir, manifest))
+        {
             let command = match linter {
                 CARGO_AUDIT => "cargo audit --format sarif".to_owned(),
                 UV_AUDIT => "uv audit --frozen --output-format sarif".to_owned(),
-                NPM_AUDIT => as_lines("npm", lock, "Object.values(report.vulnerabilities).flatMap((it) => it.via)", "name"),
+                NPM_AUDIT => as_lines(
+                    "npm",
+                    lock,
+                    "Object.values(report.vulnerabilities).flatMap((it) => it.via)",
+                    "name",
+                ),
                 PNPM_AUDIT => as_lines("pnpm", lock, "Object.values(report.advisories)", "module_name"),
                 // Go's versions are in the manifest, and `go.sum` has only checksums.
-                _ => format!("osv-scanner scan --format sarif --lockfile {}", if lock == "go.sum" { manifest } else { lock }),
+                _ => format!(
+                    "osv-scanner scan --format sarif --lockfile {}",
+                    if lock == "go.sum" { manifest } else { lock }
+                ),
             };
             let paths = vec![directly_in(dir, lock), directly_in(dir, manifest)];
             found.steps.push(LinterStep::new(linter, dir, command, paths));

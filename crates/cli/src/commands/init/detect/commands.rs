@@ -65,13 +65,18 @@ pub fn without_options(args: &[String], options: &str) -> Words {
 pub fn recipe_arguments(files: &OwnFiles, dir: &str, program: &str) -> Option<Words> {
     let program: Vec<_> = program.split(' ').collect();
     let names = ["Makefile", "makefile", "GNUmakefile", "justfile", "Justfile"];
-    let recipes = names.map(|name| files.text(dir, name)).join("\n").replace("\r\n", "\n").replace("\\\n", " ");
-    let target = regex!(r"(?m)^(?:lint|check|type-?check|types|clippy|ruff|flake8|pylint|mypy):.*\n((?:[ \t].*\n)+)");
+    let recipes =
+        names.map(|name| files.text(dir, name)).join("\n").replace("\r\n", "\n").replace("\\\n", " ");
+    let target =
+        regex!(r"(?m)^(?:lint|check|type-?check|types|clippy|ruff|flake8|pylint|mypy):.*\n((?:[ \t].*\n)+)");
     // Variables, and commands that run in another folder, cannot be copied.
-    let lines = target.captures_iter(&recipes).filter_map(|found| found.get(1)).flat_map(|it| it.as_str().lines());
+    let lines =
+        target.captures_iter(&recipes).filter_map(|found| found.get(1)).flat_map(|it| it.as_str().lines());
     let lines = lines.filter(|line| !regex!(r"[$#]|\{\{|\bcd ").is_match(line));
     lines.flat_map(|line| split_script(line.trim_start_matches(['\t', ' ', '@', '-']))).find_map(|words| {
-        let start = words.iter().position(|word| !is_among(word, "uv poetry pdm pipenv run uvx python python3 -m"))?;
+        let start = words
+            .iter()
+            .position(|word| !is_among(word, "uv poetry pdm pipenv run uvx python python3 -m"))?;
         let (name, args) = words[start..].split_at_checked(program.len())?;
         (name == program.as_slice()).then(|| args.to_vec())
     })

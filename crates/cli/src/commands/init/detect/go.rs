@@ -9,13 +9,14 @@ use crate::commands::init::linters::{GO_VET, GOLANGCI, GOLANGCI_V1};
 use crate::commands::init::step::{LinterStep, anywhere_in, except};
 
 const SETTINGS: [&str; 4] = [".golangci.yml", ".golangci.yaml", ".golangci.toml", ".golangci.json"];
-const MANIFESTS: [&str; 7] = ["go.mod", "go.sum", "vendor.mod", "vendor.sum", "vendor/modules.txt", "go.work", "go.work.sum"];
+const MANIFESTS: [&str; 7] =
+    ["go.mod", "go.sum", "vendor.mod", "vendor.sum", "vendor/modules.txt", "go.work", "go.work.sum"];
 /// Go's cache is keyed by the code's folder, which is new in each run, unless paths are trimmed.
 const CACHEABLE: &str = r#"GOFLAGS="$GOFLAGS -trimpath""#;
 const VET: &str = "go vet ./...";
-/// By default golangci-lint lists only a few findings of a kind, which could all be old ones.
-const GOLANGCI_RUN: &str =
-    "golangci-lint run --fix=false --allow-parallel-runners --max-issues-per-linter 0 --max-same-issues 0";
+/// By default golangci-lint lists only a few findings of a kind, which could all be old ones. The time limit
+/// is the step's, since a project's own may be too short for the first run.
+const GOLANGCI_RUN: &str = "golangci-lint run --fix=false --timeout 15m --allow-parallel-runners --max-issues-per-linter 0 --max-same-issues 0";
 
 /// golangci-lint's cache would give back findings with the paths of an earlier run's copy of the code, and would
 /// hand those to the user's own runs too. The rest of the cache is worth keeping: it saves most of the time.
@@ -31,13 +32,17 @@ pub fn detect(files: &OwnFiles, found: &mut DetectedLinters) {
         let mut paths = vec![anywhere_in(dir, "*.go")];
         paths.extend(files.settings_in(dir, &MANIFESTS[..5]));
         paths.extend(files.settings_for(dir, &MANIFESTS[5..]));
-        let settings = ancestors(dir).find_map(|dir| Some((dir, *SETTINGS.iter().find(|it| files.has(dir, it))?)));
+        let settings =
+            ancestors(dir).find_map(|dir| Some((dir, *SETTINGS.iter().find(|it| files.has(dir, it))?)));
         let (linter, command) = match settings {
             None => (GO_VET, VET.to_owned()),
             Some((above, name)) => {
                 paths.extend(files.settings_in(above, &[name]));
                 match files.document(above, name)["version"].to_string().contains('2') {
-                    true => (GOLANGCI, format!("{GOLANGCI_RUN} --show-stats=false --output.checkstyle.path stdout")),
+                    true => (
+                        GOLANGCI,
+                        format!("{GOLANGCI_RUN} --show-stats=false --output.checkstyle.path stdout"),
+                    ),
                     false => (GOLANGCI_V1, format!("{GOLANGCI_RUN} --out-format checkstyle")),
                 }
             }
@@ -50,7 +55,8 @@ pub fn detect(files: &OwnFiles, found: &mut DetectedLinters) {
         }
         if !files.has(dir, "go.mod") {
             // Docker's projects keep their manifest under another name, and link to it before they run Go.
-            step.commands.insert(0, "ln -s vendor.mod go.mod 2>/dev/null; ln -s vendor.sum go.sum 2>/dev/null".into());
+            step.commands
+                .insert(0, "ln -s vendor.mod go.mod 2>/dev/null; ln -s vendor.sum go.sum 2>/dev/null".into());
         }
         found.steps.push(step);
     }
@@ -70,7 +76,9 @@ fn modules_with_code<'a>(files: &'a OwnFiles, modules: &Folders<'a>) -> Folders<
     let mut found = Folders::new();
     for path in files.paths().filter(|path| path.ends_with(".go")) {
         let Some(module) = ancestors(path).find(|dir| modules.contains(dir)) else { continue };
-        if found.contains(module) || relative(module, path).split('/').any(|name| name.starts_with(['_', '.'])) {
+        if found.contains(module)
+            || relative(module, path).split('/').any(|name| name.starts_with(['_', '.']))
+        {
             continue;
         }
         let (dir, name) = split(path);
@@ -89,7 +97,8 @@ fn is_outside_workspace(files: &OwnFiles, module: &str) -> bool {
     ancestors(module).find(|dir| files.has(dir, "go.work")).is_some_and(|root| {
         let text = files.text(root, "go.work");
         let lines = text.lines().map(|line| line.split("//").next().unwrap_or_default());
-        let mut words = lines.flat_map(|line| line.split([' ', '\t', '"', '(', ')'])).filter(|it| !it.is_empty());
+        let mut words =
+            lines.flat_map(|line| line.split([' ', '\t', '"', '(', ')'])).filter(|it| !it.is_empty());
         !words.any(|word| visor_host::join_path(root, word).is_ok_and(|path| path == module))
     })
 }

@@ -12,7 +12,9 @@ use self::packages::{NodePackage, settings_files};
 use self::split::SharedRun;
 use self::tools::{ESLINT, LinterCall, NodeTool, TOOLS, TSC};
 use super::DetectedLinters;
-use crate::commands::init::files::{Folders, OwnFiles, ancestors, folders_above, is_inside, is_sample, relative};
+use crate::commands::init::files::{
+    Folders, OwnFiles, ancestors, folders_above, is_inside, is_sample, relative,
+};
 
 const JAVASCRIPT: [&str; 4] = ["js", "cjs", "mjs", "jsx"];
 const TYPESCRIPT: [&str; 4] = ["ts", "cts", "mts", "tsx"];
@@ -35,13 +37,17 @@ pub fn detect(files: &OwnFiles, found: &mut DetectedLinters) {
         }
     }
     // Our own rules would overlap with a project's own, wherever in the package those apply.
-    let linted = found.steps[start..].iter().filter(|step| !TOOLS.iter().any(|it| it.checks_types && it.linter == step.linter));
+    let linted = found.steps[start..]
+        .iter()
+        .filter(|step| !TOOLS.iter().any(|it| it.checks_types && it.linter == step.linter));
     let linted: Vec<_> = linted.map(|step| step.dir.clone()).collect();
     let (linted, around): (Folders, Folders) =
         (linted.iter().map(String::as_str).collect(), linted.iter().flat_map(|dir| ancestors(dir)).collect());
     let mut covered = linted.clone();
     for (&dir, package) in &projects.packages {
-        found.left_out.extend(package.scripts.left_out.iter().map(|program| format!("`{program}` (in package.json)")));
+        found
+            .left_out
+            .extend(package.scripts.left_out.iter().map(|program| format!("`{program}` (in package.json)")));
         for name in &package.scripts.opaque {
             // Such a script most likely wraps the linter that already has a step, and prints another format.
             if name == "lint" && linted.contains(dir) {
@@ -72,7 +78,9 @@ impl<'a> NodeProjects<'a> {
             holder(dir).into_iter().for_each(|parent| children.entry(parent).or_default().push(dir));
             own_code.insert(dir, Vec::new());
         }
-        for path in files.paths().filter(|path| has_extension(path, &JAVASCRIPT) || has_extension(path, &TYPESCRIPT)) {
+        for path in
+            files.paths().filter(|path| has_extension(path, &JAVASCRIPT) || has_extension(path, &TYPESCRIPT))
+        {
             if let Some(dir) = holder(path)
                 && !is_sample(folders_above(relative(dir, path)).next().unwrap_or_default())
             {
@@ -92,14 +100,16 @@ impl<'a> NodeProjects<'a> {
     }
 
     fn has_settings(&self, tool: &NodeTool, dir: &str) -> bool {
-        let in_manifest = tool.linter == ESLINT.linter && !self.packages[dir].manifest["eslintConfig"].is_null();
+        let in_manifest =
+            tool.linter == ESLINT.linter && !self.packages[dir].manifest["eslintConfig"].is_null();
         in_manifest || !settings_files(self.files, dir, tool).is_empty()
     }
 
     /// Returns the runs of `tool` that belong to the package in `dir`.
     fn calls(&self, tool: &'static NodeTool, dir: &'a str) -> Vec<LinterCall> {
         let package = &self.packages[dir];
-        let uses = |package: &NodePackage| package.scripts.calls.iter().any(|it| it.tool.linter == tool.linter);
+        let uses =
+            |package: &NodePackage| package.scripts.calls.iter().any(|it| it.tool.linter == tool.linter);
         let scripted = package.scripts.calls.iter().filter(|call| call.tool.linter == tool.linter);
         let scripted: Vec<_> = scripted.cloned().collect();
         // A workspace that lints its members itself never runs their scripts, which may be out of date.
@@ -149,7 +159,9 @@ impl<'a> NodeProjects<'a> {
         if settings.contains("\"references\"") {
             return (!members_check).then(|| LinterCall::new(&TSC, dir, "--build"));
         }
-        let has_code = |dir| self.has_code(dir, &TYPESCRIPT) || settings.contains("checkJs") && self.has_code(dir, &JAVASCRIPT);
+        let has_code = |dir| {
+            self.has_code(dir, &TYPESCRIPT) || settings.contains("checkJs") && self.has_code(dir, &JAVASCRIPT)
+        };
         // Where the members have their own, this file is mostly the base that they extend.
         let is_project = match members_check {
             true => has_code(dir) && regex::regex!(r#""(?:include|files)""#).is_match(&settings),
@@ -161,10 +173,12 @@ impl<'a> NodeProjects<'a> {
     fn add_steps(&self, tool: &'static NodeTool, dir: &'a str, found: &mut DetectedLinters) {
         let mut calls = self.calls(tool, dir);
         let children = &self.children[dir];
-        let (apart, sharing): (Vec<&str>, Vec<&str>) = children.iter().partition(|it| !self.calls(tool, it).is_empty());
+        let (apart, sharing): (Vec<&str>, Vec<&str>) =
+            children.iter().partition(|it| !self.calls(tool, it).is_empty());
         if tool.is_compiler() {
             calls.iter_mut().for_each(|call| call.move_up_to(dir));
-            let leaves_members = self.packages[dir].scripts.delegates_types || self.packages[dir].scripts.calls.is_empty();
+            let leaves_members =
+                self.packages[dir].scripts.delegates_types || self.packages[dir].scripts.calls.is_empty();
             let skipped = if leaves_members { &apart[..] } else { &[] };
             for together in calls.chunk_by(|a, b| a.dir == b.dir) {
                 found.steps.push(self.step(together, dir, dir, skipped));
@@ -173,17 +187,23 @@ impl<'a> NodeProjects<'a> {
         }
         let members: Vec<_> = sharing.into_iter().filter(|child| self.packages[child].is_member).collect();
         for call in &calls {
-            let can_split = tool.linter == ESLINT.linter && call.dir == dir && !(members.is_empty() && apart.is_empty());
+            let can_split =
+                tool.linter == ESLINT.linter && call.dir == dir && !(members.is_empty() && apart.is_empty());
             let Some(run) = SharedRun::of(call).filter(|_| can_split) else {
                 found.steps.push(self.step(std::slice::from_ref(call), dir, dir, &[]));
                 continue;
             };
             let split_off: Vec<_> = members.iter().chain(&apart).copied().collect();
-            let ignored: Vec<_> = self.shortened(&split_off).iter().map(|it| relative(dir, it).to_owned()).collect();
-            let own = self.own_code.iter().filter(|(it, _)| is_inside(it, dir) && !ancestors(it).any(|it| split_off.contains(&it)));
+            let ignored: Vec<_> =
+                self.shortened(&split_off).iter().map(|it| relative(dir, it).to_owned()).collect();
+            let own = self
+                .own_code
+                .iter()
+                .filter(|(it, _)| is_inside(it, dir) && !ancestors(it).any(|it| split_off.contains(&it)));
             let own = own.flat_map(|(_, paths)| paths).map(|path| relative(dir, path));
             let rest = run.for_rest(&ignored, own).map(|part| (part, dir, &split_off[..]));
-            let parts = members.iter().filter_map(|it| Some((run.for_member(relative(dir, it))?, *it, &[][..])));
+            let parts =
+                members.iter().filter_map(|it| Some((run.for_member(relative(dir, it))?, *it, &[][..])));
             for (part, scope, skipped) in rest.into_iter().chain(parts) {
                 let mut step = self.step(&[part], dir, scope, skipped);
                 step.is_strict = call.is_strict();

@@ -3,7 +3,8 @@
 use super::DetectedLinters;
 use super::commands::{command_line, is_among, recipe_arguments, without_options};
 use crate::commands::init::files::{
-    Folders, NOT_LINTED, OwnFiles, ancestors, folders_above, is_inside, nearest_below, outermost, relative, split,
+    Folders, NOT_LINTED, OwnFiles, ancestors, folders_above, is_inside, nearest_below, outermost, relative,
+    split,
 };
 use crate::commands::init::linters::{FLAKE8, Linter, MYPY, PYLINT, PYRIGHT, RUFF, RUFF_STARTER};
 use crate::commands::init::step::{LinterStep, anywhere_in, except, shell_word};
@@ -40,7 +41,14 @@ const TOOLS: [PythonTool; 5] = [
     },
     PythonTool {
         linter: PYLINT,
-        settings: &[".pylintrc", "pylintrc", ".pylintrc.toml", "pylintrc.toml", "pyproject.toml", "setup.cfg"],
+        settings: &[
+            ".pylintrc",
+            "pylintrc",
+            ".pylintrc.toml",
+            "pylintrc.toml",
+            "pyproject.toml",
+            "setup.cfg",
+        ],
         start: "pylint",
         options: "--output-format text --msg-template '{path}:{line}:{column}: {category}: {msg} [{symbol}]'",
         replaced: "--output-format= -f= --msg-template= --output=",
@@ -82,10 +90,13 @@ impl PythonTool {
         let mut dirs = files.projects_with(is_candidate);
         dirs.insert("");
         dirs.retain(|dir| {
-            let is_hook = matches!(self.linter, RUFF | FLAKE8) && files.text(dir, ".pre-commit-config.yaml").contains(&hook);
+            let is_hook = matches!(self.linter, RUFF | FLAKE8)
+                && files.text(dir, ".pre-commit-config.yaml").contains(&hook);
             // Ruff's settings also count for the code that is yet to be written.
             (code.contains(dir) || self.linter == RUFF && self.settings_in(files, dir).is_some())
-                && (is_hook || self.settings_in(files, dir).is_some() || recipe_arguments(files, dir, self.start).is_some())
+                && (is_hook
+                    || self.settings_in(files, dir).is_some()
+                    || recipe_arguments(files, dir, self.start).is_some())
         });
         dirs
     }
@@ -95,10 +106,13 @@ impl PythonTool {
             Some(own) if !own.is_empty() => without_options(&own, self.replaced).join(" "),
             _ => self.default_arguments(files, dir),
         };
-        let mut paths = vec![anywhere_in(dir, if self.linter == RUFF { "*.{py,pyi,ipynb}" } else { "*.{py,pyi}" })];
+        let mut paths =
+            vec![anywhere_in(dir, if self.linter == RUFF { "*.{py,pyi,ipynb}" } else { "*.{py,pyi}" })];
         paths.extend(files.settings_for(dir, self.settings));
         if self.linter == RUFF {
-            paths.retain(|path| !path.ends_with(".toml") || !is_inside(split(path.trim_start_matches('/')).0, dir));
+            paths.retain(|path| {
+                !path.ends_with(".toml") || !is_inside(split(path.trim_start_matches('/')).0, dir)
+            });
             paths.push(anywhere_in(dir, "{pyproject,ruff,.ruff}.toml"));
         }
         paths.extend(files.settings_for(dir, &LOCK_FILES));
@@ -112,7 +126,8 @@ impl PythonTool {
 
     fn default_arguments(&self, files: &OwnFiles, dir: &str) -> String {
         let settings = self.settings_in(files, dir).unwrap_or_default().1;
-        let names_files = regex::regex!(r#"(?m)^(?:files|packages|modules) *[=:]|"(?:files|packages|modules)":"#);
+        let names_files =
+            regex::regex!(r#"(?m)^(?:files|packages|modules) *[=:]|"(?:files|packages|modules)":"#);
         match self.linter {
             // Flake8 looks into virtual environments. The option would replace the setting of its name.
             FLAKE8 if !regex::regex!("extend[-_]exclude").is_match(&settings) => {
@@ -128,7 +143,8 @@ impl PythonTool {
 pub fn detect(files: &OwnFiles, found: &mut DetectedLinters) {
     let code = files.projects_with(|name| name.ends_with(".py"));
     let around_code: Folders = code.iter().flat_map(|dir| ancestors(dir)).collect();
-    let [ruff, flake8, mut pylint, mypy, mut pyright] = TOOLS.each_ref().map(|tool| tool.users(files, &around_code));
+    let [ruff, flake8, mut pylint, mypy, mut pyright] =
+        TOOLS.each_ref().map(|tool| tool.users(files, &around_code));
     // A second tool for the same job is slow, and its settings are often there only for an editor.
     for (second, name, first) in [(&mut pylint, "Pylint", &ruff), (&mut pyright, "Pyright", &mypy)] {
         second.retain(|dir| {
@@ -151,7 +167,9 @@ pub fn detect(files: &OwnFiles, found: &mut DetectedLinters) {
             false => LinterStep { linter: RUFF_STARTER, ..TOOLS[0].step(files, dir, &rules) },
         };
         if !has_settings {
-            step.paths.extend(flake8.union(&pylint).filter(|it| **it != dir && is_inside(it, dir)).map(|it| except(it)));
+            step.paths.extend(
+                flake8.union(&pylint).filter(|it| **it != dir && is_inside(it, dir)).map(|it| except(it)),
+            );
         }
         found.steps.push(step);
     }
@@ -172,10 +190,14 @@ fn own_code(files: &OwnFiles, dir: &str) -> String {
     let roots = code.iter().filter(|it| is_inside(it, dir)).filter_map(|folder| {
         let inside = || ancestors(folder).take_while(|it| *it != dir);
         let source = inside().filter(|it| split(it).1 == "src").last();
-        source.or_else(|| inside().find(|it| packages.contains(it) && !folders_above(it).any(|it| packages.contains(it))))
+        source.or_else(|| {
+            inside().find(|it| packages.contains(it) && !folders_above(it).any(|it| packages.contains(it)))
+        })
     });
     let roots: Folders = roots.map(|root| relative(dir, root)).collect();
-    let roots = outermost(&roots).into_iter().filter(|root| !root.split('/').any(|it| is_among(it, "test tests docs")));
+    let roots = outermost(&roots)
+        .into_iter()
+        .filter(|root| !root.split('/').any(|it| is_among(it, "test tests docs")));
     let words = roots.map(shell_word).collect::<Vec<_>>().join(" ");
     if words.is_empty() { ".".into() } else { words }
 }

@@ -9,8 +9,14 @@ use crate::commands::init::linters::CLIPPY;
 use crate::commands::init::step::{LinterStep, anywhere_in, except, shell_word};
 
 const SOURCES: &str = "{*.rs,Cargo.toml,Cargo.lock}";
-const SETTINGS: [&str; 6] =
-    ["clippy.toml", ".clippy.toml", "rust-toolchain", "rust-toolchain.toml", ".cargo/config.toml", ".cargo/config"];
+const SETTINGS: [&str; 6] = [
+    "clippy.toml",
+    ".clippy.toml",
+    "rust-toolchain",
+    "rust-toolchain.toml",
+    ".cargo/config.toml",
+    ".cargo/config",
+];
 
 pub fn detect(files: &OwnFiles, found: &mut DetectedLinters) {
     let roots = workspaces(files);
@@ -63,5 +69,7 @@ fn alias(files: &OwnFiles, dir: &str) -> Option<Words> {
         let (first, args) = words.split_first()?;
         (first == "clippy").then(|| (name, args.to_vec()))
     });
-    clippy.min_by_key(|(name, args)| (name != "lint", args.iter().any(|it| it == "--fix"))).map(|(_, args)| args)
+    clippy
+        .min_by_key(|(name, args)| (name != "lint", args.iter().any(|it| it == "--fix")))
+        .map(|(_, args)| args)
 }

@@ -19,24 +19,31 @@ pub struct NodePackage {
 /// Returns the packages by their folders. A folder with a linter's settings counts, if no package holds it.
 pub fn packages(files: &OwnFiles) -> BTreeMap<&str, NodePackage> {
     let all = files.folders_with(|name| name == "package.json");
-    let workspaces: BTreeMap<_, _> = all.iter().filter_map(|dir| Some((*dir, members(files, dir)?))).collect();
+    let workspaces: BTreeMap<_, _> =
+        all.iter().filter_map(|dir| Some((*dir, members(files, dir)?))).collect();
     let mut packages = BTreeMap::new();
     for &dir in &all {
-        let lists = |root| workspaces.get(root).is_some_and(|it| it.matched(relative(root, dir), true).is_ignore());
+        let lists =
+            |root| workspaces.get(root).is_some_and(|it| it.matched(relative(root, dir), true).is_ignore());
         let is_member = folders_above(dir).any(lists);
         // A member may well be called `template-engine` or `examples`.
         let is_real = !is_sample(dir) || is_member && !is_sample(&format!("{}/member", split(dir).0));
         if is_real {
             let manifest = files.document(dir, "package.json");
-            packages.insert(dir, NodePackage { scripts: PackageScripts::of(&manifest, dir), manifest, is_member });
+            packages.insert(
+                dir,
+                NodePackage { scripts: PackageScripts::of(&manifest, dir), manifest, is_member },
+            );
         }
     }
-    let is_settings = |name: &str| TOOLS.iter().flat_map(|tool| tool.settings).any(|start| name.starts_with(start));
+    let is_settings =
+        |name: &str| TOOLS.iter().flat_map(|tool| tool.settings).any(|start| name.starts_with(start));
     let configured: Folders = files.projects_with(is_settings);
     for dir in configured {
         let is_held = ancestors(dir).any(|dir| packages.contains_key(dir));
         if !is_held || !settings_files(files, dir, &ESLINT).is_empty() {
-            let bare = NodePackage { manifest: Value::Null, scripts: PackageScripts::default(), is_member: false };
+            let bare =
+                NodePackage { manifest: Value::Null, scripts: PackageScripts::default(), is_member: false };
             packages.entry(dir).or_insert(bare);
         }
     }

@@ -10,9 +10,11 @@ use crate::commands::init::detect::commands::{Words, is_among, split_script, unq
 
 /// The names of scripts that check code. Only those of the first list may run a program that we do not know.
 const MAIN_NAMES: &str = "lint typecheck type-check check";
-const OTHER_NAMES: &str = "check-types check:types types:check lint:types lint:tsc tsc test:types test:lint test:eslint eslint";
+const OTHER_NAMES: &str =
+    "check-types check:types types:check lint:types lint:tsc tsc test:types test:lint test:eslint eslint";
 /// Commands that write the generated types which a type checker needs, into a folder that git ignores.
-const PREPARATIONS: [&str; 5] = ["svelte-kit sync", "astro sync", "nuxt prepare", "next typegen", "react-router typegen"];
+const PREPARATIONS: [&str; 5] =
+    ["svelte-kit sync", "astro sync", "nuxt prepare", "next typegen", "react-router typegen"];
 /// How deep scripts may call each other.
 const MAX_DEPTH: usize = 16;
 
@@ -60,18 +62,25 @@ impl ScriptReader<'_> {
         let known = self.found.calls.len();
         self.read(name, &[], 0);
         let (unknown, delegates) = (std::mem::take(&mut self.unknown), std::mem::take(&mut self.delegates));
-        *if name == "lint" { &mut self.found.delegates_lint } else { &mut self.found.delegates_types } |= delegates;
+        *if name == "lint" { &mut self.found.delegates_lint } else { &mut self.found.delegates_types } |=
+            delegates;
         if !is_among(name, MAIN_NAMES) || unknown.is_empty() {
             return;
         }
         // The script as a whole may run only if we saw all that it does.
         let text = self.scripts.get(name).and_then(Value::as_str).unwrap_or_default();
         let calls_others = split_script(text).len() != unknown.len();
-        let has_hooks = ["pre", "post"].iter().any(|hook| self.scripts.contains_key(&format!("{hook}{name}")));
-        if self.found.calls.len() == known && !calls_others && !has_hooks && unknown.iter().all(|it| only_reads(it)) {
+        let has_hooks =
+            ["pre", "post"].iter().any(|hook| self.scripts.contains_key(&format!("{hook}{name}")));
+        if self.found.calls.len() == known
+            && !calls_others
+            && !has_hooks
+            && unknown.iter().all(|it| only_reads(it))
+        {
             self.found.opaque.push(name.into());
         } else {
-            let program = |words: &Words| words[..words.len().min(if words[0] == "node" { 2 } else { 1 })].join(" ");
+            let program =
+                |words: &Words| words[..words.len().min(if words[0] == "node" { 2 } else { 1 })].join(" ");
             self.found.left_out.extend(unknown.iter().map(program));
         }
     }
@@ -91,16 +100,28 @@ impl ScriptReader<'_> {
             let Some((program, args)) = command.split_first() else { continue };
             let program = program.rsplit('/').next().unwrap_or_default();
             if program == "cd" {
-                let Some(Ok(next)) = args.first().map(|to| visor_host::join_path(&dir, &unquoted(to))) else { return };
+                let Some(Ok(next)) = args.first().map(|to| visor_host::join_path(&dir, &unquoted(to))) else {
+                    return;
+                };
                 dir = next;
             } else if PREPARATIONS.contains(&command.join(" ").as_str()) {
                 preparations.push(command.join(" "));
             } else if let Some(tool) = NodeTool::for_command(program, args) {
-                let has_hook = ["pre", "post"].iter().any(|hook| self.scripts.contains_key(&format!("{hook}{name}")));
+                let has_hook =
+                    ["pre", "post"].iter().any(|hook| self.scripts.contains_key(&format!("{hook}{name}")));
                 let script = (is_alone && !has_hook).then(|| name.clone());
                 let (dir, preparations) = (dir.clone(), preparations.clone());
-                self.found.calls.push(LinterCall { tool, dir, variables, preparations, args: args.to_vec(), script });
-            } else if runs_members_scripts(program, args) || dir != self.dir && is_among(program, "npm pnpm yarn bun") {
+                self.found.calls.push(LinterCall {
+                    tool,
+                    dir,
+                    variables,
+                    preparations,
+                    args: args.to_vec(),
+                    script,
+                });
+            } else if runs_members_scripts(program, args)
+                || dir != self.dir && is_among(program, "npm pnpm yarn bun")
+            {
                 self.delegates = true;
             } else if let Some((names, extra)) = self.called_scripts(program, args) {
                 names.iter().for_each(|name| self.read(name, extra, depth + 1));
@@ -116,9 +137,11 @@ impl ScriptReader<'_> {
             let patterns: Vec<_> = args.iter().map(|word| unquoted(word)).collect();
             let prefix = regex!("^(?:npm|pnpm|yarn|bun)(?::| run | )");
             let is_named = |name: &&String| {
-                patterns.iter().map(|it| prefix.replace(it, "")).any(|pattern| match pattern.split_once('*') {
-                    Some((start, _)) => name.starts_with(start),
-                    None => **name == pattern,
+                patterns.iter().map(|it| prefix.replace(it, "")).any(|pattern| {
+                    match pattern.split_once('*') {
+                        Some((start, _)) => name.starts_with(start),
+                        None => **name == pattern,
+                    }
                 })
             };
             return Some((self.scripts.keys().filter(is_named).cloned().collect(), &[]));
@@ -144,7 +167,11 @@ fn without_launchers(words: &[String]) -> (Words, &[String]) {
             }
             "cross-env" | "env" | "npx" | "bunx" | "--" | "--no-install" | "--yes" | "-y" => after,
             "pnpm" | "yarn" | "npm" if second == "exec" => &after[1..],
-            "pnpm" | "yarn" | "bun" if NodeTool::for_command(second, after.get(1..).unwrap_or_default()).is_some() => after,
+            "pnpm" | "yarn" | "bun"
+                if NodeTool::for_command(second, after.get(1..).unwrap_or_default()).is_some() =>
+            {
+                after
+            }
             _ => break,
         };
     }
@@ -152,7 +179,9 @@ fn without_launchers(words: &[String]) -> (Words, &[String]) {
 }
 
 fn runs_members_scripts(program: &str, args: &[String]) -> bool {
-    let selects = regex!(r"^(?:-r|-F|-C|-ws?|--recursive|--filter|--dir|--prefix|--cwd|(?:--)?workspaces?|recursive)(?:=|$)");
+    let selects = regex!(
+        r"^(?:-r|-F|-C|-ws?|--recursive|--filter|--dir|--prefix|--cwd|(?:--)?workspaces?|recursive)(?:=|$)"
+    );
     is_among(program, "turbo nx lerna wsrun moon")
         || is_among(program, "npm pnpm yarn bun") && args.iter().any(|word| selects.is_match(word))
 }
@@ -165,5 +194,6 @@ fn only_reads(words: &[String]) -> bool {
         | ^(?:prettier|oxfmt|dprint|next|ng|expo|gts|vue-cli-service|npm|pnpm|yarn|bun|rm|git)\b | --test\b"
     );
     let option = regex!(r"(?i)^(?:-[wi]$|--(?:.*-)?(?:fix|autofix|write|watch|apply|update|in-place))");
-    !program.is_match(&words[..words.len().min(2)].join(" ")) && !words.iter().any(|word| option.is_match(word))
+    !program.is_match(&words[..words.len().min(2)].join(" "))
+        && !words.iter().any(|word| option.is_match(word))
 }

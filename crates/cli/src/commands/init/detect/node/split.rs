@@ -54,16 +54,25 @@ impl<'a> SharedRun<'a> {
     }
 
     /// Returns the run for what lies outside the `ignored` folders, or `None` if it reaches none of `files`.
-    pub fn for_rest<'f>(&self, ignored: &[String], mut files: impl Iterator<Item = &'f str>) -> Option<LinterCall> {
-        let anchored: Vec<_> = self.targets.iter().map(|it| if is_root(it) { ".".into() } else { format!("/{it}") }).collect();
+    pub fn for_rest<'f>(
+        &self,
+        ignored: &[String],
+        mut files: impl Iterator<Item = &'f str>,
+    ) -> Option<LinterCall> {
+        let anchored: Vec<_> =
+            self.targets.iter().map(|it| if is_root(it) { ".".into() } else { format!("/{it}") }).collect();
         let reached = PathSet::new(&anchored).ok()?;
         files.find(|path| reached.contains(path))?;
-        let ignored = ignored.iter().map(|dir| format!("--ignore-pattern {}", shell_word(&format!("{dir}/**"))));
-        Some(self.with(self.targets.iter().map(|it| shell_word(if is_root(it) { "." } else { it })).chain(ignored)))
+        let ignored =
+            ignored.iter().map(|dir| format!("--ignore-pattern {}", shell_word(&format!("{dir}/**"))));
+        Some(self.with(
+            self.targets.iter().map(|it| shell_word(if is_root(it) { "." } else { it })).chain(ignored),
+        ))
     }
 
     fn with(&self, args: impl Iterator<Item = String>) -> LinterCall {
-        let options = self.options.iter().filter(|it| *it != MAY_BE_EMPTY).cloned().chain([MAY_BE_EMPTY.into()]);
+        let options =
+            self.options.iter().filter(|it| *it != MAY_BE_EMPTY).cloned().chain([MAY_BE_EMPTY.into()]);
         LinterCall { args: args.chain(options).collect(), script: None, ..self.call.clone() }
     }
 }

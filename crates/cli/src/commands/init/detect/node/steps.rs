@@ -42,7 +42,10 @@ impl NodeProjects<'_> {
         step.commands = match first.through_script() {
             _ if self.is_plug_and_play(home) => {
                 let program = linter.program;
-                calls.iter().map(|call| call.command().replacen(program, &format!("yarn run -T {program}"), 1)).collect()
+                calls
+                    .iter()
+                    .map(|call| call.command().replacen(program, &format!("yarn run -T {program}"), 1))
+                    .collect()
             }
             Some(command) if can_use_npm => vec![command],
             _ => calls.iter().map(LinterCall::command).collect(),
@@ -54,7 +57,8 @@ impl NodeProjects<'_> {
 
     /// Returns a step for a script whose programs we do not know.
     pub(super) fn script_step(&self, dir: &str, script: &str) -> LinterStep {
-        let mut paths = if dir.is_empty() { vec![".".into(), "!*.md".into()] } else { self.code_paths(OWN_SCRIPT, dir) };
+        let mut paths =
+            if dir.is_empty() { vec![".".into(), "!*.md".into()] } else { self.code_paths(OWN_SCRIPT, dir) };
         paths.extend(self.lock_file(dir));
         let name = ["check", "typecheck", "type-check"].into_iter().find(|name| *name == script);
         let linter = match name {
@@ -62,7 +66,8 @@ impl NodeProjects<'_> {
             Some(_) => Linter { name: "typecheck", report: "format: msvc", ..OWN_SCRIPT },
             None => OWN_SCRIPT,
         };
-        let command = if self.is_plug_and_play(dir) { format!("yarn run {script}") } else { run_script(script) };
+        let command =
+            if self.is_plug_and_play(dir) { format!("yarn run {script}") } else { run_script(script) };
         LinterStep::new(linter, dir, command, paths)
     }
 
@@ -91,7 +96,8 @@ impl NodeProjects<'_> {
     /// Returns the `node_modules/.bin` of `dir`, and those of the packages above it up to the lock file.
     fn program_dirs(&self, dir: &str) -> Vec<String> {
         let installed_in = node_install(self.files, dir).0;
-        let has_modules = |(up, it): &(usize, &str)| *up == 0 || *it == installed_in || self.packages.contains_key(it);
+        let has_modules =
+            |(up, it): &(usize, &str)| *up == 0 || *it == installed_in || self.packages.contains_key(it);
         let top = ancestors(dir).filter(|it| self.packages.get(it).is_some_and(|it| it.is_member)).last();
         let reaches = |(_, it): &(usize, &str)| top.is_some() || it.len() >= installed_in.len();
         let folders = ancestors(dir).enumerate().take_while(reaches).filter(has_modules);
@@ -102,7 +108,9 @@ impl NodeProjects<'_> {
     fn is_plug_and_play(&self, dir: &str) -> bool {
         let root = node_install(self.files, dir).0;
         self.files.text(root, "yarn.lock").contains("\n__metadata:")
-            && self.files.document(root, ".yarnrc.yml")["nodeLinker"].as_str().is_none_or(|linker| linker == "pnp")
+            && self.files.document(root, ".yarnrc.yml")["nodeLinker"]
+                .as_str()
+                .is_none_or(|linker| linker == "pnp")
     }
 
     /// Replaces packages with their parent folder, where that holds no other file.
@@ -111,7 +119,8 @@ impl NodeProjects<'_> {
         let parents: Folders = packages.iter().map(|dir| split(dir).0).collect();
         let is_full = |parent: &&str| {
             let mut below = self.files.paths_below(parent);
-            !self.packages.contains_key(parent) && below.all(|path| ancestors(path).any(|dir| listed.contains(dir)))
+            !self.packages.contains_key(parent)
+                && below.all(|path| ancestors(path).any(|dir| listed.contains(dir)))
         };
         let full: Folders = parents.into_iter().filter(is_full).collect();
         listed.iter().map(|dir| if full.contains(split(dir).0) { split(dir).0 } else { dir }).collect()

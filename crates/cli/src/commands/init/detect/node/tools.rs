@@ -63,7 +63,14 @@ pub static TOOLS: [&NodeTool; 9] = [
         replaced: "--formatter= -f= --output-file= -o= --max-warnings= --cache --cache-location=",
         checks_types: false,
     },
-    &NodeTool { linter: linters::XO, settings: &[], default_args: "", options: "--reporter json", replaced: "--reporter= --open", checks_types: false },
+    &NodeTool {
+        linter: linters::XO,
+        settings: &[],
+        default_args: "",
+        options: "--reporter json",
+        replaced: "--reporter= --open",
+        checks_types: false,
+    },
     &TSC,
     &NodeTool { linter: linters::VUE_TSC, settings: &[], ..TSC },
     &NodeTool { linter: linters::TSGO, settings: &[], ..TSC },
@@ -112,7 +119,8 @@ impl LinterCall {
 
     /// True if the project lets no warning pass.
     pub fn is_strict(&self) -> bool {
-        regex::regex!(r"--max-warnings[ =]0\b|--(?:deny|error-on|fail-on)-warnings").is_match(&self.args.join(" "))
+        regex::regex!(r"--max-warnings[ =]0\b|--(?:deny|error-on|fail-on)-warnings")
+            .is_match(&self.args.join(" "))
     }
 
     pub fn safe_args(&self) -> Words {
@@ -121,7 +129,8 @@ impl LinterCall {
 
     fn options(&self) -> String {
         // `--build` refuses `--noEmit` for projects that depend on each other.
-        let needs_no_emit = self.tool.is_compiler() && !self.args.iter().any(|it| is_among(it, "-b --build --noEmit"));
+        let needs_no_emit =
+            self.tool.is_compiler() && !self.args.iter().any(|it| is_among(it, "-b --build --noEmit"));
         command_line(&[if needs_no_emit { "--noEmit" } else { "" }, self.tool.options])
     }
 
@@ -132,7 +141,12 @@ impl LinterCall {
     }
 
     pub fn command(&self) -> String {
-        let parts = [self.variables.join(" "), self.tool.linter.program.into(), self.safe_args().join(" "), self.options()];
+        let parts = [
+            self.variables.join(" "),
+            self.tool.linter.program.into(),
+            self.safe_args().join(" "),
+            self.options(),
+        ];
         let linter = command_line(&parts.each_ref().map(String::as_str));
         self.preparations.iter().cloned().chain([linter]).collect::<Vec<_>>().join(" && ")
     }
