@@ -155,6 +155,15 @@ fn cargo_is_run_as_its_alias_says_and_for_packages_outside_the_workspace_too() {
 }
 
 #[test]
+fn benchmarks_that_need_a_nightly_compiler_are_not_built() {
+    let files = [("Cargo.toml", "[package]\n"), ("benches/a.rs", "#![feature(test)]\n")];
+    assert_commands(
+        &files,
+        &["clippy: cargo clippy --quiet --message-format json --workspace --bins --tests"],
+    );
+}
+
+#[test]
 fn go_modules_get_steps_only_if_they_have_code() {
     let files = [
         ("go.work", "use (\n\t./a // ./b\n)\n"),

@@ -35,9 +35,18 @@ pub fn detect(files: &OwnFiles, found: &mut DetectedLinters) {
         let is_strict = warned != lints;
         let warned = warned.replace("-W warnings", "");
         let lints = if warned.trim().is_empty() { String::new() } else { format!("-- {}", warned.trim()) };
-        let options = if options.is_empty() { "--workspace --all-targets" } else { &options };
+        let options = if options.is_empty() { default_targets(files, dir) } else { &options };
         let command = command_line(&["cargo clippy --quiet --message-format json", options, &lints]);
         found.steps.push(LinterStep { is_strict, ..LinterStep::new(CLIPPY, dir, command, paths) });
+    }
+}
+
+/// Leaves out the benchmarks if one needs a nightly compiler, since it would fail the build.
+fn default_targets(files: &OwnFiles, dir: &str) -> &'static str {
+    let is_bench = |path: &&str| path.ends_with(".rs") && path.split('/').any(|name| name == "benches");
+    match files.paths_below(dir).filter(is_bench).any(|path| files.text("", path).contains("#![feature(")) {
+        true => "--workspace --bins --tests --examples",
+        false => "--workspace --all-targets",
     }
 }
 
