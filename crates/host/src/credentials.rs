@@ -67,7 +67,9 @@ pub fn find(text: &str) -> Vec<CredentialMatch> {
 fn tokens(text: &str) -> impl Iterator<Item = CredentialMatch> {
     TOKENS.find(text).into_iter().filter_map(|ShapeMatch { kind, range, secret }| {
         let has_valid_checksum = kind.checksum.and_then(|checksum| checksum.verify(&text[range.clone()]));
-        let is_real = has_valid_checksum == Some(true) || !is_placeholder(&text[secret.clone()]);
+        let value = &text[secret.clone()];
+        let is_template = kind.id == "database-password" && crate::url_passwords::is_template(value);
+        let is_real = has_valid_checksum == Some(true) || !(is_template || is_placeholder(value));
         is_real.then(|| CredentialMatch {
             kind,
             hidden: vec![range.clone()],
@@ -96,8 +98,9 @@ fn private_keys(text: &str) -> impl Iterator<Item = CredentialMatch> {
         let hidden = key_body(text, header.end());
         let (first, last) = (hidden.first()?, hidden.last()?);
         let size: usize = hidden.iter().map(Range::len).sum();
-        // The smallest real key, Ed25519, takes one line of 64 characters.
-        let real = size >= 60 && !is_placeholder(&text[first.clone()]);
+        // The smallest real key, Ed25519, takes one line of 64 characters, or of 48 in PuTTY's format.
+        let smallest = if header.as_bytes().starts_with(b"-") { 60 } else { 44 };
+        let real = size >= smallest && !is_placeholder(&text[first.clone()]);
         let (range, secret) = (header.start()..last.end, first.clone());
         real.then_some(CredentialMatch {
             kind: &PRIVATE_KEY,
@@ -116,7 +119,7 @@ fn key_body(text: &str, from: usize) -> Vec<Range<usize>> {
     const MAX_GAP: usize = 200;
 
     let rest = &text[from..];
-    let footer = rest.find("-----").unwrap_or(rest.len());
+    let footer = regex!("-----|Private-(?:MAC|Lines)").find(rest).map_or(rest.len(), |it| it.start());
     let mut body: Vec<Range<usize>> = Vec::new();
     let mut short_runs = Vec::new();
     let mut end = from;

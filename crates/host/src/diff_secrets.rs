@@ -8,13 +8,9 @@ use regex::Regex;
 /// Matches the line that git quotes in a hunk's header: a line of a key, or any other, which git cuts at 80 bytes.
 static HUNK_HEADER: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?m)^@@ -[0-9,]+ \+[0-9,]+ @@(?:( [A-Za-z0-9+/=]{40,})\r?$|( [^\r\n]+))"));
-/// Matches the setting for an AWS secret key in a list of names and values, with its old and its new value.
-static AWS_VALUES: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r#"(?i-u:secret[_.-]?access[_.-]?key|aws[_.-]?secret(?:[_.-]?key)?)"?\r?((?:\n[-+][ \t]*value.*){1,2})"#,
-    )
-});
-static AWS_VALUE: LazyLock<Regex> = LazyLock::new(|| regex(r"[A-Za-z0-9/+]{40}"));
+/// Matches the removed value in a list of names and values, and the value that is added in its place.
+static CHANGED_VALUES: LazyLock<Regex> =
+    LazyLock::new(|| regex(r#"\n-([ \t"]*[Vv]alue.*)(?:\n\+([ \t"]*[Vv]alue.*))?"#));
 static KEY_FOOTER: LazyLock<Regex> = LazyLock::new(|| regex(r"-----END [A-Z0-9 ]*PRIVATE KEY"));
 /// Matches a line that holds nothing but Base64, however it is signed, indented or quoted.
 static BASE64_LINE: LazyLock<Regex> =
@@ -43,13 +39,16 @@ pub(crate) fn find(text: &str) -> Vec<(Range<usize>, Option<&'static str>)> {
                 .map(|line| (after_name(line)..line.end(), None)),
         );
     }
-    for values in AWS_VALUES.captures_iter(text).filter_map(|setting| setting.get(1)) {
-        let keys = AWS_VALUE.find_iter(values.as_str());
-        found.extend(
-            keys.map(|key| {
-                (values.start() + key.start()..values.start() + key.end(), Some("AWS secret key"))
-            }),
-        );
+    for values in CHANGED_VALUES.captures_iter(text) {
+        let name = text[..values.get_match().start()].rsplit('\n').next().unwrap_or_default();
+        for value in values.iter().skip(1).flatten() {
+            for credential in crate::credentials::find(&format!("{name}\n{}", value.as_str())) {
+                if let Some(offset) = credential.range.start.checked_sub(name.len() + 1) {
+                    let start = value.start() + offset;
+                    found.push((start..start + credential.range.len(), Some(credential.kind.name)));
+                }
+            }
+        }
     }
     for footer in KEY_FOOTER.find_iter(text) {
         found.extend(
@@ -97,12 +96,17 @@ mod tests {
     }
 
     #[test]
-    fn both_values_of_a_rotated_aws_key_are_hidden() {
+    fn both_values_of_a_rotated_key_are_hidden() {
         let (old, new) = ("q8Zr3LmV0p".repeat(4), "Xa7Kd2Wn5t".repeat(4));
         let diff = format!("   - name: AWS_SECRET_ACCESS_KEY\n-    value: {old}\n+    value: {new}\n");
         let hidden = "value: [redacted AWS secret key]";
         let expected = format!("   - name: AWS_SECRET_ACCESS_KEY\n-    {hidden}\n+    {hidden}\n");
         assert_eq!(Redactor::redact_patterns(&diff), expected);
+        let other = |text: &str| text.replace("AWS_SECRET_ACCESS_KEY", "COHERE_API_KEY");
+        assert_eq!(
+            Redactor::redact_patterns(&other(&diff)),
+            other(&expected).replace("AWS secret key", "Cohere API key")
+        );
     }
 
     #[test]

@@ -75,19 +75,23 @@ fn is_image_digest(text: &str) -> bool {
 
 /// True if `password` is neither a template, such as `${PASSWORD}`, nor a plain word.
 fn seems_real(password: &str) -> bool {
+    let is_word = password.bytes().all(|byte| byte.is_ascii_lowercase() || b"_-".contains(&byte))
+        || password.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+    password.contains(|c: char| c.is_ascii_alphanumeric()) && !is_template(password) && !is_word
+}
+
+/// True if `password` stands for a value that is filled in later, as `${PASSWORD}` and `%(password)s` do.
+pub(crate) fn is_template(password: &str) -> bool {
     let has = |is_kind: fn(&u8) -> bool| password.as_bytes().iter().any(is_kind);
     let is_mixed_case = has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
-    let is_template = match password.as_bytes() {
+    match password.as_bytes() {
         [b'{' | b'[' | b'(', ..] | [b'$' | b'#', b'{' | b'(', ..] => true,
         // `$name` is taken for a variable, unless it mixes upper case, lower case and several digits.
         [b'$', ..] => !is_mixed_case || password.matches(char::is_numeric).count() < 2,
         [b'%', b'2'..=b'7', second, ..] if second.is_ascii_hexdigit() => false,
         [b'%', ..] => true,
         _ => ["{}", "[]", "()"].iter().any(|pair| pair.chars().all(|bracket| password.contains(bracket))),
-    };
-    let is_word = password.bytes().all(|byte| byte.is_ascii_lowercase() || b"_-".contains(&byte))
-        || password.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
-    has(u8::is_ascii_alphanumeric) && !is_template && !is_word
+    }
 }
 
 /// Returns the passwords in the value of an environment variable. Unlike source code, such a value is never a

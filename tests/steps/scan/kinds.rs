@@ -25,6 +25,7 @@ aws-secret-key aws_secret_access_key = <a40>
 aws-secret-key \\\"awsSecretKey\\\":\\\"<a40>\\\"
 azure-client-secret <a3>8Q~<a34>
 azure-key <a52>JQQJ99<a26>
+azure-sas-token ?sp=rw&sv=2022-11-02&sr=c&sig=<a43>%3D
 azure-shared-access-key SharedAccessKeyName=root;SharedAccessKey=<a43>=
 azure-storage-key AccountName=shop;AccountKey=<a86>==;
 bedrock-key ABSKQmVkcm9ja0FQSUtleS<a108>
@@ -39,11 +40,14 @@ clojars-token CLOJARS_<h60>
 cloudflare-token cfut_<a40><h8>
 cloudflare-token CLOUDFLARE_API_TOKEN=<a40>
 cohere-key cohere_api_key: <a40>
+cohere-key cohere.Client('<a40>')
 crates-io-token cio<a32>
 database-password mongodb+srv://shop:<a16>@cluster0.k3x9q.mongodb.net/shop
+database-password Server=shop.database.windows.net;User ID=app;Password=<a16>;
 databricks-token dapi<h32>
 datadog-key DD_API_KEY=<h32>
 deepseek-key deepseekApiKey = 'sk-<h32>'
+deepseek-key OpenAI(api_key='sk-<h32>', base_url='https://api.deepseek.com')
 digitalocean-token dop_v1_<h64>
 discord-token MT<a24>.<a6>.<a38>
 discord-token DISCORD_TOKEN=<a24>.<a6>.<a27>
@@ -80,6 +84,7 @@ mailgun-key api:key-<h32>
 mailgun-key MAILGUN_API_KEY=<h32>-<h8>-<h8>
 mapbox-token sk.eyJ<a60>.<a22>
 mistral-key MISTRAL_API_KEY=<a32>
+mistral-key Mistral(timeout=5, api_key='<a32>')
 mongodb-atlas-secret mdb_sa_sk_<a40>
 neon-key napi_<l64>
 netlify-token nfp_<a36>
@@ -113,6 +118,8 @@ sentry-token sntryu_<h64>
 shopify-token shpat_<h32>
 slack-token xoxb-<d12>-<d13>-<a24>
 slack-webhook https://hooks.slack.com/services/T<U8>/B<U8>/<a24>
+slack-webhook https:\\/\\/hooks.slack.com\\/services\\/T<U8>\\/B<U8>\\/<a24>
+slack-webhook https://hooks.slack.com/triggers/T<U8>/<d13>/<h32>
 snyk-token SNYK_TOKEN=<h8>-<h4>-<h4>-<h4>-<h12>
 sonar-token squ_<h40>
 sourcegraph-token sgp_<h16>_<h40>
@@ -129,7 +136,7 @@ telegram-token https://api.telegram.org/bot<d10>:AA<a33>/getMe
 telegram-token TELEGRAM_BOT_TOKEN=<d10>:<a35>
 terraform-token <a14>.atlasv1.<a67>
 together-key tgp_v1_<a43>
-twilio-key SK<h32>
+twilio-key account_sid = 'AC<h16><h16>'; auth_token = '<h32>'
 twilio-key TWILIO_AUTH_TOKEN=<h32>
 vault-token hvs.<a95>
 vercel-token vcp_<a56>

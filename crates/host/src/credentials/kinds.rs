@@ -10,8 +10,18 @@ use super::shape::{CredentialKind, labelled, marked, prefixed};
 
 const UUID: &str = r"\h{8}-\h{4}-\h{4}-\h{4}-\h{12}";
 
-pub(super) static PRIVATE_KEY: CredentialKind =
-    marked("private-key", "private key", "PRIVATE", r"-----BEGIN (?:[A-Z0-9]+ )*PRIVATE KEY(?: BLOCK)?-----");
+/// The hosts of managed databases. A password for any other host is too often a local default.
+const MANAGED_DATABASES: &str = ".mongodb.net .rds.amazonaws.com .neon.tech .supabase.co .supabase.com .upstash.io \
+    .redislabs.com .redis-cloud.com .aivencloud.com .db.ondigitalocean.com .database.azure.com .database.windows.net \
+    .cockroachlabs.cloud .rlwy.net -postgres.render.com";
+
+/// What precedes the secret lines of a key in PEM's format, or in PuTTY's.
+pub(super) static PRIVATE_KEY: CredentialKind = marked(
+    "private-key",
+    "private key",
+    "PRIVATE Private-Lines",
+    r"-----BEGIN (?:[A-Z0-9]+ )*PRIVATE KEY(?: BLOCK)?-----|Private-Lines: \d+",
+);
 
 #[rustfmt::skip]
 pub(super) static TOKENS: &[CredentialKind] = &[
@@ -37,7 +47,7 @@ pub(super) static TOKENS: &[CredentialKind] = &[
     // Package registries.
     prefixed("npm-token", "npm token", "npm_", r"\a{36,}").with(Checksum::Base62),
     marked("npm-token", "legacy npm token", "_authToken npm_token",
-        r#"(?i:_authToken|npm_token)[ \t"':=]{1,8}(\h{8}-\h{4}-\h{4}-\h{4}-\h{12})\b"#),
+        r"(?i:_authToken|npm_token)\=(\h{8}-\h{4}-\h{4}-\h{4}-\h{12})\b"),
     // The prefixes go on with the Base64 of `pypi.org` and of `test.pypi.org`.
     prefixed("pypi-token", "PyPI token", "pypi-AgEIcHlwaS5vcmc pypi-AgENdGVzdC5weXBpLm9yZw", r"[\w-]{50,}"),
     prefixed("rubygems-key", "RubyGems API key", "rubygems_", r"\h{48}\b"),
@@ -50,14 +60,16 @@ pub(super) static TOKENS: &[CredentialKind] = &[
     // Clouds and hosting.
     prefixed("aws-access-key", "AWS access key", "AKIA ASIA", r"[A-Z0-9]{16}\b"),
     marked("aws-secret-key", "AWS secret key", "secret",
-        r#"(?i:secret[_.-]?access[_.-]?key|aws[_.-]?secret(?:[_.-]?key)?)(?:"?\r?\n[+ \t]*value)?[ \t"'\\\]:=>,(]{1,12}([\a/+]{40})(?:[^\a/+]|$)"#),
+        r"(?i:secret[_.-]?access[_.-]?key|aws[_.-]?secret(?:[_.-]?key)?)\=([\a/+]{40})(?:[^\a/+]|$)"),
     prefixed("google-api-key", "Google API key", "AIza", r"[\w-]{35,}"),
     prefixed("google-client-secret", "Google OAuth client secret", "GOCSPX-", r"[\w-]{28,}"),
     prefixed("google-oauth-token", "Google OAuth access token", "ya29.", r"(?:[a-z]\.)?[\w-]{50,}"),
     prefixed("google-oauth-token", "Google OAuth refresh token", "1//0", r"[\w-]{80,}"),
     marked("azure-storage-key", "Azure storage or Cosmos DB key", "accountkey AccountKey accountKey account_key storage_key",
-        r#"(?i:account_?key|storage_key)[ \t"':=]{1,8}([\a+/]{86}==)"#),
+        r"(?i:account_?key|storage_key)\=([\a+/]{86}==)"),
     marked("azure-shared-access-key", "Azure shared access key", "SharedAccessKey=", r"SharedAccessKey=([\a+/]{43}=)"),
+    marked("azure-sas-token", "Azure shared access signature", "sv=20",
+        r#"sv=20\d\d-\d\d-\d\d[^\s"']*?sig=((?:[\a+/]|%2[BbFf]){43}(?:=|%3[Dd]))"#),
     marked("azure-client-secret", "Microsoft Entra client secret", "7Q~ 8Q~", r"([\w~.-]{3}[78]Q~[\w~.-]{31,34})"),
     // Azure DevOps, Azure OpenAI and other services share this format.
     marked("azure-key", "Azure service key", "JQQJ99", r"(\a{52}JQQJ99\a{26,30})"),
@@ -88,11 +100,10 @@ pub(super) static TOKENS: &[CredentialKind] = &[
         r"[\a+/]{120,}={0,2}"),
 
     // Databases.
-    // The hosts are those of managed services. A password for any other host is too often a local default.
-    marked("database-password", "database password",
-        ".mongodb.net .rds.amazonaws.com .neon.tech .supabase.co .upstash.io .redislabs.com .redis-cloud.com \
-         .aivencloud.com .db.ondigitalocean.com .database.azure.com .cockroachlabs.cloud .rlwy.net -postgres.render.com",
-        r"(?:postgres(?:ql)?|mysql|mongodb|rediss?)(?:\+\w+)?://[\w.%-]*:([\w%!~.-]{8,})@[\w.-]+(?:\.mongodb\.net|\.rds\.amazonaws\.com|\.neon\.tech|\.supabase\.com?|\.upstash\.io|\.redislabs\.com|\.redis-cloud\.com|\.aivencloud\.com|\.db\.ondigitalocean\.com|\.database\.azure\.com|\.cockroachlabs\.cloud|\.rlwy\.net|-postgres\.render\.com)\b"),
+    marked("database-password", "database password", MANAGED_DATABASES,
+        r#"(?:postgres(?:ql)?|mysql|mongodb|rediss?)(?:\+\w+)?:\/\/[\w.%@-]*:([[:graph:]--["'`<>\\,/]]{8,})@[\w.-]+\m\b"#),
+    marked("database-password", "database password", MANAGED_DATABASES,
+        r#"\m\b[^\n"'`]*?[?&; ](?i:password|pwd)=([[:graph:]--["'`<>\\,;&]]{8,})"#),
     prefixed("mongodb-atlas-secret", "MongoDB Atlas service account secret", "mdb_sa_sk_", r"[\w-]{40,}"),
     prefixed("supabase-key", "Supabase secret key", "sb_secret_", r"[\w-]{31,}"),
     prefixed("supabase-key", "Supabase access token", "sbp_", r"[a-z0-9]{40}\b"),
@@ -124,24 +135,30 @@ pub(super) static TOKENS: &[CredentialKind] = &[
     prefixed("wandb-key", "Weights & Biases API key", "wandb_v1_", r"\w{77}\b"),
     labelled("wandb-key", "Weights & Biases API key", "wandb", r"\h{40}"),
     labelled("deepseek-key", "DeepSeek API key", "deepseek DeepSeek", r"sk-\h{32}"),
+    // DeepSeek is called through OpenAI's client, with another address.
+    marked("deepseek-key", "DeepSeek API key", "api.deepseek.com", r"(sk-\h{32})\b[^()]{1,60}\m|\m[^()]{1,60}(sk-\h{32})\b"),
     labelled("mistral-key", "Mistral API key", "mistral", r"\a{32}"),
     labelled("cohere-key", "Cohere API key", "cohere", r"\a{40}"),
     labelled("elevenlabs-key", "ElevenLabs API key", "elevenlabs ElevenLabs", r"sk_\h{48}"),
 
     // Chat, mail and social networks.
     prefixed("slack-token", "Slack token", "xoxa- xoxb- xoxc- xoxe- xoxp- xoxr- xoxs- xapp-", r"\d+-[\a-]{24,}"),
-    prefixed("slack-webhook", "Slack webhook URL", "hooks.slack.com/services/", r"T\w+/B\w+/(\a{23,})"),
-    prefixed("discord-webhook", "Discord webhook URL", "discord.com/api/webhooks/ discordapp.com/api/webhooks/",
-        r"\d{17,20}/([\w-]{60,})"),
+    prefixed("slack-webhook", "Slack webhook URL", "hooks.slack.com",
+        r"\/(?:services\/T\w+\/B\w+|triggers\/[TE]\w+\/\d+|workflows\/T\w+\/A\w+\/\d+)\/(\a{23,})"),
+    prefixed("discord-webhook", "Discord webhook URL", "discord.com discordapp.com",
+        r"\/api\/webhooks\/\d{17,20}\/([\w-]{60,})"),
     // The token starts with the bot's numeric id in Base64.
     prefixed("discord-token", "Discord bot token", "MT Mj Mz ND NT Nj Nz OD OT", r"\a{22,26}\.[\w-]{6}\.[\w-]{27,}"),
     labelled("discord-token", "Discord bot token", "discord", r"\a{24,28}\.[\w-]{6}\.[\w-]{27,}"),
     marked("telegram-token", "Telegram bot token", ":AA", r"((?:bot)?\d{8,10}:AA[\w-]{32,33})(?:[^\w-]|$)"),
     labelled("telegram-token", "Telegram bot token", "telegram", r"\d{8,10}:[\w-]{35}"),
-    marked("teams-webhook", "Microsoft Teams webhook URL", "/IncomingWebhook/",
-        r"office\.com/webhook(?:b2)?/[\h@-]+/IncomingWebhook/(\h{32}/[\w/-]{36,})"),
+    marked("teams-webhook", "Microsoft Teams webhook URL", "/IncomingWebhook",
+        r"office\.com\/webhook(?:b2)?\/[\h@-]+\/IncomingWebhook\/(\h{32}\/(?:[\w-]|\/){36,})"),
     prefixed("twilio-key", "Twilio API key", "SK", r"\h{32}\b"),
     labelled("twilio-key", "Twilio auth token", "twilio", r"\h{32}"),
+    // The secret that follows the id of an account or of a key.
+    marked("twilio-key", "Twilio secret", r#""AC 'AC =AC "SK 'SK =SK account_sid accountSid AccountSid"#,
+        r#"\b(?:AC|SK)\h{32}(?:["'],\s*["']|:|[^()]{1,60}?(?i:token|secret)\=)(\a{32})\b"#),
     prefixed("sendgrid-key", "SendGrid API key", "SG.", r"[\w-]{22}\.[\w-]{43,}"),
     prefixed("mailgun-key", "Mailgun API key", "key-", r"[a-z0-9]{32}\b"),
     labelled("mailgun-key", "Mailgun API key", "mailgun", r"\h{32}-\h{8}-\h{8}"),
@@ -150,7 +167,7 @@ pub(super) static TOKENS: &[CredentialKind] = &[
     prefixed("resend-key", "Resend API key", "re_", r"\a{8}_\a{24}\b"),
     prefixed("facebook-token", "Facebook access token", "EAA", r"[B-Z]\a{90,}"),
     marked("facebook-token", "Facebook app secret", "facebook fb_app",
-        r#"(?i:(?:facebook|fb)[_.-]?(?:app|client)?[_.-]?secret)[ \t"':=]{1,8}(\h{32})\b"#),
+        r"(?i:(?:facebook|fb)[_.-]?(?:app|client)?[_.-]?secret)\=(\h{32})\b"),
     prefixed("x-bearer-token", "X bearer token", "AAAAAAAAAAAAAAAAAAAAA", r"[\a%]{20,60}%3D(\a{50})\b"),
 
     // Payments and shops.
@@ -182,5 +199,5 @@ pub(super) static TOKENS: &[CredentialKind] = &[
     prefixed("mapbox-token", "Mapbox secret token", "sk.eyJ", r"[\w-]{40,}\.[\w-]{22,}"),
     labelled("okta-token", "Okta API token", "okta", r"00[\w-]{40}"),
     marked("algolia-key", "Algolia admin key", "algolia",
-        r#"(?i:algolia[_.-]?(?:admin|write)[_.-]?(?:api[_.-]?)?key)[ \t"':=]{1,8}(\h{32})\b"#),
+        r"(?i:algolia[_.-]?(?:admin|write)[_.-]?(?:api[_.-]?)?key)\=(\h{32})\b"),
 ];

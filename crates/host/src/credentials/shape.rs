@@ -13,6 +13,20 @@ use super::checksum::Checksum;
 
 /// Every token has at least this many bytes after its prefix.
 const SHORTEST_BODY: usize = 16;
+/// What may stand between the name of a setting and its value.
+const ASSIGNMENT: &str = r#"(?x:
+    (?: [\x20\t"'`\\\[\]:=>,()|?&!.]*
+        (?i: \r?\n[+\x20\t"]*value | value                        # A pair of a name and a value.
+           | str | string | static | final | optional | secretstr  # A type.
+           | default | or | unwrap_or )                            # A fallback.
+    )*
+    (?: [\x20\t"'`\\\[\]:=>,()|?!]+ | :- )
+    (?: \r?\n[+\x20\t]*["'] )?
+)"#;
+/// What follows a vendor's name in the name of a setting, as in `VENDOR_API_KEY`.
+const SETTING: &str = r"(?:[_.-]?(?:api|auth|access|app|application|bot))*[_.-]?(?:key|token|secret)";
+/// What follows it in a call of the vendor's library, as in `vendor.Client(` and `Vendor(api_key`.
+const CALL: &str = r"[\w.]*(?:client(?:v\d)?\(|\((?:[^()]*?[\s,{])??(?:api_?key|key|(?:api_?|auth_?)?token))";
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct CredentialKind {
@@ -23,7 +37,8 @@ pub struct CredentialKind {
     form: Form,
     /// Texts, separated by spaces, of which every match holds one.
     markers: &'static str,
-    /// An ASCII regular expression, in which `\a` is a letter or a digit and `\h` a hexadecimal digit.
+    /// An ASCII regular expression, in which `\a` is a letter or a digit, `\h` a hexadecimal digit, `\m` one of the
+    /// markers, `\=` an [`ASSIGNMENT`], and `\/` a slash that JSON may have escaped.
     pattern: &'static str,
     pub(super) checksum: Option<Checksum>,
 }
@@ -46,7 +61,7 @@ pub(super) const fn prefixed(
 }
 
 /// A `value` that looks like any hash, and so counts only in a setting that is named after one of `vendors`, such
-/// as `VENDOR_API_KEY`.
+/// as `VENDOR_API_KEY`, or as the key that is passed to a vendor's client.
 pub(super) const fn labelled(
     id: &'static str,
     name: &'static str,
@@ -73,14 +88,17 @@ impl CredentialKind {
 
     pub(super) fn compile(&self) -> Regex {
         let markers = self.markers.split(' ').map(regex::escape).collect::<Vec<_>>().join("|");
-        let pattern = self.pattern.replace(r"\a", "[[:alnum:]]").replace(r"\h", "[[:xdigit:]]");
         let pattern = match self.form {
-            Form::Prefixed => format!("(?:{markers})({pattern})"),
-            Form::Labelled => format!(
-                r#"(?i:(?:{markers})(?:[_.-]?(?:api|auth|access|app|application|bot))*[_.-]?(?:key|token|secret))[ \t"'\\\]:=>,]{{1,12}}({pattern})(?:[^\w/+-]|$)"#
-            ),
-            Form::Marked => pattern,
+            Form::Prefixed => format!(r"\m({})", self.pattern),
+            Form::Labelled => format!(r"(?i:\m(?:{SETTING}|{CALL}))\=({})(?:[^\w/+-]|$)", self.pattern),
+            Form::Marked => self.pattern.to_owned(),
         };
+        let pattern = pattern
+            .replace(r"\a", "[[:alnum:]]")
+            .replace(r"\h", "[[:xdigit:]]")
+            .replace(r"\/", r"\\*/")
+            .replace(r"\=", ASSIGNMENT)
+            .replace(r"\m", &format!("(?:{markers})"));
         RegexBuilder::new(&pattern).unicode(false).build().expect("the pattern is a constant")
     }
 
@@ -154,7 +172,7 @@ impl ShapeSearch {
 
 /// False for most of what follows a prefix such as `pat` or `re_` in ordinary code.
 fn may_be_body(rest: &[u8]) -> bool {
-    let is_in_token = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-./+=%".contains(byte);
+    let is_in_token = |byte: &u8| byte.is_ascii_alphanumeric() || br"_-./\+=%".contains(byte);
     rest.get(..SHORTEST_BODY).is_some_and(|body| body.iter().all(is_in_token))
 }
 

@@ -143,3 +143,53 @@ fn a_prefix_that_starts_a_line_of_a_private_key_is_not_a_second_credential() {
     let key = pem("PRIVATE KEY", &[random(64), format!("AIza{}", random(60))]);
     assert_eq!(ids(&key), ["private-key"]);
 }
+
+#[test]
+fn a_key_is_known_by_its_name_however_it_is_assigned() {
+    for (name, id) in [("AWS_SECRET_ACCESS_KEY", "aws-secret-key"), ("COHERE_API_KEY", "cohere-key")] {
+        let found = |form: &str| ids(&form.replace("NAME", name).replace('%', &random(40)));
+        for form in [
+            "NAME: Final[str] = '%'",
+            "const NAME: &'static str = \"%\";",
+            "const NAME: string =\n  '%'",
+            "var NAME string = `%`",
+            "process.env.NAME || '%'",
+            "os.getenv('NAME', '%')",
+            "os.getenv('NAME') or '%'",
+            "config('NAME', default='%')",
+            "${NAME:-%}",
+            "{\"name\": \"NAME\", \"value\": \"%\"}",
+            "\"name\": \"NAME\",\r\n  \"value\": \"%\"",
+            "<add key=\"NAME\" value=\"%\" />",
+            "- name: NAME\n  value: %",
+        ] {
+            assert_eq!(found(form), [id], "{form}");
+        }
+        for form in ["NAME=\ncommit=%", "NAME = load()\n%", "f(NAME, commit='%')"] {
+            assert_eq!(found(form), [""; 0], "{form}");
+        }
+    }
+}
+
+#[test]
+fn a_managed_databases_password_may_hold_any_sign_but_is_no_template() {
+    for form in [
+        "mysql://app:PW@db.c9k.rds.amazonaws.com/a",
+        "jdbc:mysql://db.c9k.rds.amazonaws.com/a?password=PW&b=c",
+    ] {
+        for sign in ["$", "*", "@", "#", "%24"] {
+            let text = form.replace("PW", &[random(5), random(6)].join(sign));
+            assert_eq!(Redactor::redact_patterns(&text), form.replace("PW", "[redacted database password]"));
+        }
+        for template in ["$DB_PASSWORD", "${db.password}", "{quote(word)}", "%(password)s", "********"] {
+            assert_eq!(ids(&form.replace("PW", template)), [""; 0], "{template}");
+        }
+    }
+}
+
+#[test]
+fn only_the_private_lines_of_a_putty_key_are_hidden() {
+    let file =
+        |key: &str| format!("Public-Lines: 1\n{}\nPrivate-Lines: 1\n{key}\nPrivate-MAC: 9f3c", random(64));
+    assert_eq!(Redactor::redact_patterns(&file(&random(48))), file("[redacted private key]"));
+}

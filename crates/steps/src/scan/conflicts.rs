@@ -15,6 +15,10 @@ const CLOSING: &str = ">>>>>>> ";
 
 /// Returns one finding for each conflict. A lone `=======` is ignored, because it also underlines headings.
 pub(super) fn check(file: &ChangedFile, code: &dyn FileSource) -> Vec<Finding> {
+    // Searching the patch is much cheaper than splitting it into lines.
+    if !file.patch.text().is_some_and(|patch| patch.contains(OPENING) || patch.contains(CLOSING)) {
+        return Vec::new();
+    }
     let mut findings: Vec<Finding> = Vec::new();
     let (mut open, mut quoted) = (false, false);
     for (number, text) in file.added_lines() {

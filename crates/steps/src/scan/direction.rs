@@ -11,6 +11,9 @@ const TERMINATORS: [char; 2] = ['\u{202C}', '\u{2069}'];
 const TRANSLATIONS: &[&str] = &["arb", "ftl", "po", "pot", "resx", "strings", "xlf", "xliff"];
 
 pub(super) fn check(file: &ChangedFile) -> Vec<Finding> {
+    if file.patch.text().is_none_or(str::is_ascii) {
+        return Vec::new();
+    }
     let is_translation = has_extension(file, TRANSLATIONS);
     let suspect = |(number, text): (u32, &str)| {
         let first = text.chars().find(|c| is_bidi_control(*c))?;

@@ -68,7 +68,7 @@ fn digests(content: &[u8]) -> HashSet<String> {
 
 /// Makes the finding for a credential in an earlier version of `path`. It has no line, because the file has
 /// changed since.
-fn finding(revision: &Revision, path: &str, Leak { line, kind, severity, digest }: Leak) -> Finding {
+fn finding(revision: &Revision, path: &str, Leak { line, kind, severity, digest, .. }: Leak) -> Finding {
     let name = kind.name;
     let place = line.map(|line| format!(" on line {line}")).unwrap_or_default();
     let what = match &revision.commit {
@@ -81,8 +81,11 @@ fn finding(revision: &Revision, path: &str, Leak { line, kind, severity, digest 
              from the index unless you stage the file again."
         ),
     };
-    let advice =
-        if severity == Severity::Info { "Make sure that it protects nothing real." } else { "Revoke it." };
+    let advice = if severity == Severity::Critical {
+        "Revoke it."
+    } else {
+        "Make sure that it protects nothing real."
+    };
     let finding = Finding::new(path, 0, kind.id, severity, format!("{what} {advice}"));
     with_secret(finding, digest, Some(revision.commit.as_deref().unwrap_or("index").to_owned()))
 }

@@ -15,12 +15,14 @@ use visor_findings::{Finding, LeakedSecret, Severity};
 use visor_host::credentials::{self, CredentialKind, CredentialMatch};
 
 use super::security_finding;
+use rating::Rating;
 
 pub(super) struct Leak {
     /// `None` if the credential is in binary data.
     pub line: Option<u32>,
     pub kind: &'static CredentialKind,
     pub severity: Severity,
+    reason: &'static str,
     pub digest: String,
 }
 
@@ -102,21 +104,17 @@ fn leak(
     line: u32,
 ) -> Option<Leak> {
     let in_test_module = tests_start.is_some_and(|start| start < credential.range.start);
-    let severity = rating::rate(path, text, credential, in_test_module)?;
-    Some(Leak { line: Some(line), kind: credential.kind, severity, digest: credential.digest(text) })
+    let Rating { severity, reason } = rating::rate(path, text, credential, in_test_module)?;
+    Some(Leak { line: Some(line), kind: credential.kind, severity, reason, digest: credential.digest(text) })
 }
 
-fn finding(file: &ChangedFile, Leak { line, kind, severity, digest }: Leak) -> Finding {
-    let (message, advice) = match severity {
-        Severity::Info => (
-            format!("This {} is committed among tests or examples.", kind.name),
-            "Make sure that it protects nothing real.",
-        ),
-        _ => (
-            format!("This {} is exposed to everyone who can read the repository.", kind.name),
-            "Revoke it, since it stays in the history once pushed. Read the new one from the environment \
-             or a secret store.",
-        ),
+fn finding(file: &ChangedFile, Leak { line, kind, severity, reason, digest }: Leak) -> Finding {
+    let message = format!("This {} {reason}.", kind.name);
+    let advice = if severity == Severity::Critical {
+        "Revoke it, since it stays in the history once pushed. Read the new one from the environment or a secret \
+         store."
+    } else {
+        "Make sure that it protects nothing real."
     };
     let secret = Some(LeakedSecret { digest, found_in: None });
     Finding { secret, ..security_finding(file, line.unwrap_or(0), (kind.id, severity), message, advice) }

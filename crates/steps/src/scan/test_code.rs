@@ -2,11 +2,13 @@
 //!
 //! The lists hold lower-case words, separated by spaces.
 
+use regex::regex;
+
 /// Words that mark a test or an example, besides those that start or end with `test`.
 const TEST_WORDS: &str = "bench benches benchmark benchmarks bogo conformance cypress demo demos dummy e2e \
     example examples fake fakes fixture fixtures fuzz fuzzer fuzzers fuzzing golden mock mockdata mocks \
     playground playwright regress sample sampledata samples snakeoil spec specs stub stubs tutorial tutorials \
-    wycheproof";
+    tst wycheproof jmh microbench microbenchmarks";
 /// The starts of words that begin with `test` and are not about tests.
 const OTHER_STARTS: &str = "testam testim testflight testnet";
 /// Words that end with `test`, and are not about tests. `ttest` covers `attest`, `hottest` and the like.
@@ -24,15 +26,35 @@ const DATA_EXTENSIONS: &str = "diff expected golden in input out output patch sn
 
 /// True if the file is part of a test, a test's helpers or data, or an example.
 pub(super) fn is_test_path(path: &str) -> bool {
+    // What is below `src/main/` ships, whatever its package is called.
+    let path = regex!(r"(?:^|/)src/(?:main|[a-z]+Main)/").split(path).next().unwrap_or_default();
+    // These hold a word for tests or examples by chance.
+    let by_chance = regex!(
+        r"(?x-u)
+          [a-z0-9.-]+\.(?:com|org|net|io|dev|app|ai|co|cloud|de|eu|fr|uk|us)(?:[./]|$)  # A host's name.
+        | \b(?:com|org)/example/                                                        # Java's default package.
+        | api[/_-]specs?/ | \.spec$                                                     # A specification."
+    );
+    // These mark tests only in their place. Elsewhere `integration` may be one with a vendor, and `qa` a deployment.
+    let by_place = regex!(
+        r"(?x-u)
+          ^(?:t|integration|acceptance|qa)/
+        | (?:^|/)(?:src/it|(?:features|spec)/(?:support|step_definitions)|__snapshots__|Specs?|\.storybook)(?:/|$)
+        | [a-z0-9]IT(?:Case)?\.(?:java|kt|scala|groovy)$
+        | \.(?:cy|stories|story)\.[a-z]+$"
+    );
     // In these languages, `PaySpec` is a test. In others it is more often a specification.
     let has_specs = [".scala", ".groovy", ".kt", ".swift", ".hs"].iter().any(|ending| path.ends_with(ending));
     let is_product_spec = |word: &str| matches!(word, "Spec" | "Specs") && !has_specs;
-    // Further down, folders of these names hold other things, such as integrations with vendors.
-    let is_in_top_folder =
-        ["t/", "integration/", "acceptance/"].iter().any(|folder| path.starts_with(folder));
-    is_in_top_folder
-        || path.split('/').any(|part| matches!(part, "__snapshots__" | "Spec" | "Specs"))
-        || words(path).any(|word| is_test_word(word) && !is_product_spec(word))
+    by_place.is_match(path)
+        || words(&by_chance.replace_all(path, "/")).any(|word| is_test_word(word) && !is_product_spec(word))
+}
+
+/// True if the file is a page of a manual: prose in a folder such as `docs/`.
+pub(super) fn is_manual_path(path: &str) -> bool {
+    let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+    folders.split('/').any(|folder| is_among(folder, "doc docs documentation"))
+        && name.rsplit_once('.').is_some_and(|(_, extension)| is_among(extension, "adoc markdown md mdx rst"))
 }
 
 /// True if the file is data that a test reads, rather than code that it runs.
@@ -100,7 +122,9 @@ mod tests {
             "shoptest/a.key testutil/a.key internal/testcerts/a.go httptest/a.go a_test.go conftest.py \
              src/androidTest/a.pem src/testFixtures/a Pay.UnitTests/a.pem TLSTests/a PayTest.kt PaySpec.scala \
              __mocks__/a.js __fixtures__/a a.spec.ts spec/a.rb t/certs/a e2e/a E2E/a unittests/a testsuite/a \
-             test2/a integration/a examples/a Samples/a fuzz/a benches/a clienttest/a __snapshots__/a.snap",
+             test2/a integration/a examples/a Samples/a fuzz/a microbench/a benches/a clienttest/a __snapshots__/a.snap \
+             src/it/resources/a PayIT.java features/support/a tst/a qa/a a.cy.ts a.stories.tsx api/spec/support/a \
+             api_spec.rb testdata/example.com.key examples/shop/src/main/A.java src/test/java/com/example/A.java",
             is_test_path,
         );
     }
@@ -110,7 +134,9 @@ mod tests {
         assert_all(
             "latest/a.key deploy/Latest/a releaselatest/a contest/a contests/a attestation/a attest/a attesting/a \
              protest/a fastest/a greatest/a testimonials/a testament/a testnet/a PodSpec.java inspect/a \
-             src/integration/a src/t/a db/snapshots/a democracy/a é/a",
+             src/integration/a src/t/a db/snapshots/a democracy/a é/a src/main/java/com/example/demo/A.java \
+             src/com/example/A.java certs/test.acme.io.key deploy/example.com/a.pem api/spec/a.json rpm/app.spec \
+             deploy/qa/a.key locales/it/a AUDIT.java",
             |path| !is_test_path(path),
         );
     }

@@ -132,7 +132,7 @@ fn an_expression_is_untrusted_only_if_the_text_reaches_its_result() {
         "contains(a, 'b') && github.event.issue.title || ''",
         "toJSON(github.event)",
     ] {
-        assert!(source_in(expression).is_some(), "{expression}");
+        assert!(source_in(expression, false).is_some(), "{expression}");
     }
     for expression in [
         "github.event.pull_request.number",
@@ -143,7 +143,7 @@ fn an_expression_is_untrusted_only_if_the_text_reaches_its_result() {
         "'github.head_ref'",
         "steps.github.head_ref",
     ] {
-        assert_eq!(source_in(expression), None, "{expression}");
+        assert_eq!(source_in(expression, false), None, "{expression}");
     }
 }
 
@@ -238,4 +238,30 @@ fn a_conflict_or_an_override_in_a_tests_data_does_not_block() {
         assert_eq!(new_file(path, &text), ["2 warning merge-conflict", "8 error merge-conflict"], "{path}");
     }
     assert_eq!(new_file("tests/urls.json", "\"a\u{202E}b\""), ["1 warning bidi-character"]);
+}
+
+#[test]
+fn json_is_safe_in_the_code_of_a_script_but_not_in_its_strings() {
+    let found = |script: &str| {
+        let step = format!("steps:\n- uses: actions/github-script@v7\n  with:\n    script: {script}\n");
+        let step = step.replace('~', "\n      ").replace("JSON!", "${{ toJSON(github.event.issue.title) }}");
+        new_file(WORKFLOW, &step).len()
+    };
+    for safe in
+        ["|~const t = JSON!;", "|~// It's fine~f('a', `${b}`, { t: JSON! }, JSON!)", "'f(''a'', JSON!)'"]
+    {
+        assert_eq!(found(safe), 0, "{safe}");
+    }
+    for open in [
+        "f('JSON!')",
+        "|~f(\"a\\\" JSON!\")",
+        "|~f(`a~JSON!`)",
+        "|~f(`${a ? `JSON!` : ''}`)",
+        "|~/* JSON! */",
+        "'f(''JSON!'')'",
+        "f(${{ fromJSON(toJSON(github.head_ref)) }})",
+    ] {
+        assert_eq!(found(open), 1, "{open}");
+    }
+    assert_eq!(new_file(WORKFLOW, "steps:\n- run: echo ${{ toJSON(github.head_ref) }}").len(), 1);
 }

@@ -1,6 +1,7 @@
 //! Reports untrusted `${{ }}` in the scripts of workflows and composite actions.
 
 pub(super) mod expression;
+mod javascript;
 mod scripts;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,6 +13,7 @@ use visor_host::FileSource;
 use super::test_code::{is_fixture_path, is_test_path};
 use super::{has_extension, security_finding};
 use expression::source_in;
+use javascript::ScriptPosition;
 use scripts::{ScriptLanguage, WorkflowScript, scripts};
 
 const RULE: &str = "workflow-injection";
@@ -27,13 +29,16 @@ pub(super) fn check(file: &ChangedFile, code: &dyn FileSource) -> Vec<Finding> {
     for script in scripts(&known_lines(file, &whole)) {
         let mut line = script.first_line;
         let mut rest = script.text.as_str();
+        let mut position = ScriptPosition::start_of(rest);
         while let Some((before, after)) = rest.split_once("${{") {
             let (expression, after) = after.split_once("}}").unwrap_or((after, ""));
             let first = line + before.matches('\n').count() as u32;
             line = first + expression.matches('\n').count() as u32;
             rest = after;
+            position.advance(before);
+            let json_is_safe = script.language == ScriptLanguage::JavaScript && position.is_in_code();
             if let Some(number) = added.range(first..=line).next()
-                && let Some(source) = source_in(expression)
+                && let Some(source) = source_in(expression, json_is_safe)
             {
                 findings.push(finding(file, *number, &source, &script));
             }

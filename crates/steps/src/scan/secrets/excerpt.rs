@@ -43,6 +43,15 @@ impl<'a> Excerpt<'a> {
         self.after.lines().nth(1).unwrap_or_default()
     }
 
+    /// Returns the URL or the connection string that holds the credential, without the credential.
+    pub fn url(&self) -> String {
+        const ENDS: [char; 4] = ['"', '\'', '`', '\n'];
+        let before = self.before.rsplit(ENDS).next().unwrap_or_default();
+        let before = before.rsplit("://").next().unwrap_or_default();
+        let after = self.after.split(|c: char| c.is_whitespace() || ENDS.contains(&c)).next();
+        [before, after.unwrap_or_default()].concat()
+    }
+
     /// Returns the code that leads up to the credential, such as `var key = []byte(`. It is on the line above if the
     /// credential starts its own line.
     pub fn declaration(&self) -> &'a str {

@@ -1,6 +1,7 @@
 //! Recognises texts that have a credential's shape by chance, or because someone imitated one.
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine as _};
+use regex::regex;
 
 use super::excerpt::Excerpt;
 
@@ -31,11 +32,19 @@ pub(super) fn is_lookalike(kind: &str, excerpt: &Excerpt) -> bool {
             excerpt.before.ends_with(['-', '_', '/', '.'])
                 || !(line.contains("api") || mentions_mail(excerpt))
         }
+        "database-password" if is_sample_login(excerpt) => true,
         // These prefixes are common in the Base64 of binary data, in which zeros become `AAAA`.
         "square-token" | "facebook-token" if excerpt.secret.contains("AAAA") => true,
         _ => is_predictable(excerpt.secret),
     };
     is_other || HASH_LABELS.iter().any(|label| excerpt.before.ends_with(label)) || is_in_blob(excerpt)
+}
+
+/// True if a database's host or its password is one that a manual would print.
+fn is_sample_login(excerpt: &Excerpt) -> bool {
+    let host = regex!(r"(?i-u)(?:example|123456789|xxxx)[\w.-]*\.[a-z]+\.[a-z]+");
+    let password = regex!(r"(?i-u)^[a-z_-]*(?:password|passwd|secret)[a-z_-]*(?:123\d*)?$");
+    host.is_match(&excerpt.url()) || password.is_match(excerpt.secret)
 }
 
 fn mentions_mail(excerpt: &Excerpt) -> bool {

@@ -1,5 +1,8 @@
 //! Recognises credentials that are meant to be seen, although others of their shape are secret.
 
+use chrono::Utc;
+use regex::regex;
+
 use super::excerpt::Excerpt;
 use crate::scan::test_code::{is_among, words};
 
@@ -7,6 +10,8 @@ use crate::scan::test_code::{is_among, words};
 const WELL_KNOWN: &[(&str, &str)] = &[
     ("azure-storage-key", "Eby8vdM02xNOcqFlqUwJ"), // The storage emulator, Azurite.
     ("azure-storage-key", "C2y6yDjf5/R+ob0N8A7C"), // The emulator of Cosmos DB.
+    ("database-password", "D1fficultP"),           // MongoDB's manual.
+    ("database-password", "AbC123dEf"),            // Neon's manual.
     ("grafana-token", "yscW25imSKJIuav8zF37"),
     ("private-key", "MIIEogIBAAKCAQEA6NF8iallvQVp22WDkTky"), // Vagrant's insecure key.
     ("stripe-key", "MfKQ9r8GKYqrTwjUPD8I"),                  // The example of Standard Webhooks.
@@ -50,8 +55,9 @@ const SECRET_WORDS: &str = "admin ai fcm gemini genai private secret server vert
 pub(super) fn is_public(path: &str, kind: &str, excerpt: &Excerpt) -> bool {
     let is_well_known = WELL_KNOWN.iter().any(|(id, part)| *id == kind && excerpt.secret.contains(part));
     is_well_known
+        || (kind == "azure-sas-token" && has_expired(excerpt))
         || (kind == "google-api-key" && is_client_key(path, excerpt))
-        || (kind == "aws-access-key" && is_in_signature(excerpt))
+        || (kind == "aws-access-key" && (is_in_signature(excerpt) || is_in_upload_form(excerpt)))
 }
 
 /// True if a Google API key is that of a Firebase app, or one that a browser or an app sends to Google Maps.
@@ -92,4 +98,20 @@ fn is_in_signature(excerpt: &Excerpt) -> bool {
         excerpt.line_before().contains("Signature=") || excerpt.line_after().contains("Signature=");
     date.is_some_and(|date| date.iter().all(u8::is_ascii_digit))
         || (excerpt.before.ends_with("AWSAccessKeyId=") && is_signed)
+}
+
+/// True if an AWS key id is the field of a form with which browsers upload to S3.
+fn is_in_upload_form(excerpt: &Excerpt) -> bool {
+    let start = excerpt.before.rsplit(['<', '>']).next().unwrap_or_default();
+    let tag = [start, excerpt.after.split('>').next().unwrap_or_default()].concat().to_ascii_lowercase();
+    let around = [excerpt.before, excerpt.after].concat().to_ascii_lowercase();
+    let is_signed = around.contains("policy") && around.contains("signature");
+    (tag.starts_with("input") && tag.contains("awsaccesskeyid"))
+        || (excerpt.line_before().contains("AWSAccessKeyId") && is_signed)
+}
+
+/// True if the last day of a shared access signature has passed.
+fn has_expired(excerpt: &Excerpt) -> bool {
+    let (url, today) = (excerpt.url(), Utc::now().date_naive().to_string());
+    regex!(r"(?-u)(?:\b|u0026)se=(\d{4}-\d\d-\d\d)").captures(&url).is_some_and(|end| end[1] < *today)
 }

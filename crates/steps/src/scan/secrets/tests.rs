@@ -40,6 +40,10 @@ fn a_token_without_a_checksum_blocks_in_tests_unless_it_is_shown_to_be_made_up()
         "mock_client = Client('$')",
         "get('https://example.com/?key=$')",
         "fake = 'a'\n'$'",
+        "# real key, not a fake\nkey = '$'",
+        "key = '$' # This isn't a dummy",
+        "# TODO: replace with a dummy key before commit\nkey = '$'",
+        "key = '$' # must be revoked",
         "# Renew it when it has expired.\nkey = '$'",
     ];
     assert_rated("critical", "tests/a.py", &key, &real);
@@ -98,6 +102,8 @@ fn an_aws_key_id_is_harmless_in_a_signature_and_as_a_word() {
         ["?X-Amz-Credential=$%2F20260101%2Feu", "Credential=$/20260101/", "?AWSAccessKeyId=$&Signature=a"];
     assert_rated("", "a.md", &id, &signed);
     assert_rated("critical", "a.md", &id, &["$", "AWSAccessKeyId=$", &format!("$/{}", &RANDOM[..40])]);
+    assert_rated("", "a.html", &id, &["<input name=\"AWSAccessKeyId\" value=\"$\">"]);
+    assert_rated("critical", "web.config", &id, &["<add key=\"AWSAccessKeyId\" value=\"$\"/>"]);
     let word = ["ASIA", "PACIFICSOUTHEAST"].concat();
     assert_rated("", "a.py", &word, &["AWS_REGION = '$'"]);
     assert_rated("critical", "a.py", &word, &["AWS_ACCESS_KEY_ID = '$'"]);
@@ -132,4 +138,53 @@ fn the_key_of_an_emulator_is_not_a_leak() {
     let emulator = ["Eby8vdM02xNOcqFlqUwJ", &RANDOM[..66], "=="].concat();
     assert_rated("", "compose.yml", &emulator, &["AccountKey=$;"]);
     assert_rated("critical", "compose.yml", &random("", 86), &["AccountKey=$==;"]);
+}
+
+#[test]
+fn a_lowered_finding_says_why() {
+    let text = format!("k = '{}' # revoked", random("sk_live_", 24));
+    let found = super::check(&visor_change::ChangedFile::added("tests/a.py", text.as_bytes()));
+    assert!(found[0].message.ends_with("its comment says that it does not work."), "{}", found[0].message);
+}
+
+#[test]
+fn a_key_in_a_manual_is_a_warning_and_one_that_google_issued_blocks_everywhere() {
+    let key = format!("-----BEGIN {0} KEY-----\\n{1}\\n-----END {0} KEY-----", "PRIVATE", &RANDOM[..64]);
+    assert_rated("warning", "docs/tls.md", &key, &["$"]);
+    assert_rated("critical", "README.md", &key, &["$"]);
+    assert_rated("critical", "docs/deploy.pem", &key, &["$"]);
+    let account = |id: &str, project: &str| {
+        let address = format!("ci@{project}.iam.gserviceaccount.com");
+        format!(r#"{{"private_key_id": "{id}", "private_key": "$", "client_email": "{address}"}}"#)
+    };
+    let id = "9f3c71e0a85d24b6e07b5a1c93f8d46271c0e5a9";
+    assert_rated("critical", "tests/sa.json", &key, &[&account(id, "shop")]);
+    assert_rated("info", "tests/sa.json", &key, &[&account("1", "shop"), &account(id, "fake-project")]);
+}
+
+#[test]
+fn a_manuals_database_url_is_not_a_leak() {
+    let url = |host: &str| format!("postgres://app:$@{host}.rds.amazonaws.com/example");
+    let password = random("", 16);
+    assert_rated("critical", "a.md", &password, &[&url("db.c9k")]);
+    assert_rated("", "a.md", &password, &[&url("db.example"), &url("db.123456789012.us-east-1")]);
+    for sample in ["mypassword", "MySecret123", "AbC123dEf"] {
+        assert_rated("", "a.md", sample, &[&url("db.c9k")]);
+    }
+}
+
+#[test]
+fn a_token_that_opens_little_by_itself_is_a_warning() {
+    let id = ["SK", "9f3c71e0a85d24b6", "e07b5a1c93f8d462"].concat();
+    assert_rated("warning", "a.py", &id, &["sid = '$'"]);
+    assert_rated("warning critical", "a.py", &id, &[&format!("Client('$', '{}')", random("", 32))]);
+    let signature = random("sv=2022-11-02&sig=", 43) + "%3D";
+    assert_rated("warning", "a.py", &signature, &["https://a.blob.core.windows.net/b?sp=r&$"]);
+    assert_rated(
+        "critical",
+        "a.py",
+        &signature,
+        &["https://a.blob.core.windows.net/b?sp=rw&se=2999-01-01&$"],
+    );
+    assert_rated("", "a.py", &signature, &["https://a.blob.core.windows.net/b?sp=rw&se=2020-01-01&$"]);
 }

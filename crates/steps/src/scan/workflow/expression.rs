@@ -25,7 +25,8 @@ const PREDICATES: &[&str] = &["contains", "startswith", "endswith"];
 const COMPARISONS: &[&str] = &["==", "!=", "<", "<=", ">", ">=", "!"];
 
 /// Returns the first value that an outsider wrote and that can reach the result of `expression`.
-pub(in crate::scan) fn source_in(expression: &str) -> Option<String> {
+/// `json_is_safe` says that the result lands in JavaScript's code, where JSON is a mere literal.
+pub(in crate::scan) fn source_in(expression: &str, json_is_safe: bool) -> Option<String> {
     let expression = expression.to_ascii_lowercase();
     let token = regex!(r"'[^']*'|[a-z_](?:[a-z0-9_.*-]|\['[a-z_]+'\]|\[[0-9*]+\])*|&&|\|\||[=!<>]=?|[(),]");
     let tokens: Vec<&str> = token.find_iter(&expression).map(|token| token.as_str()).collect();
@@ -45,7 +46,8 @@ pub(in crate::scan) fn source_in(expression: &str) -> Option<String> {
                 is_untrusted(&path) || (calls.last() == Some(&"tojson") && holds_untrusted(&path));
             // `a && b` yields `a` only when it is empty, so an untrusted `a` cannot inject anything.
             let only_tested = after == "&&" || COMPARISONS.contains(&before) || COMPARISONS.contains(&after);
-            if untrusted && !only_tested && open_predicates == 0 {
+            let is_literal = json_is_safe && calls.first() == Some(&"tojson");
+            if untrusted && !only_tested && !is_literal && open_predicates == 0 {
                 return Some(path);
             }
         }
