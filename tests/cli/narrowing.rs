@@ -28,6 +28,7 @@ fn paths_limit_the_change_and_the_findings() {
         project.repo.write(path, "warning: odd\n");
     }
     project.repo.remove("gone.md");
+    std::os::unix::fs::symlink("src", project.repo.path().join("link")).unwrap();
     let absolute = project.repo.path().join("a.txt");
     for (args, expected) in [
         (&["src"][..], "src/b.txt src/deep/[id],c.txt"),
@@ -37,6 +38,7 @@ fn paths_limit_the_change_and_the_findings() {
         (&["--", "test"], "test/e.txt"),
         (&["src/*.txt"], "src/b.txt"),
         (&["*b.txt"], "src/b.txt"),
+        (&["link/b.txt"], "src/b.txt"),
         (&["gone.md"], ""),
     ] {
         let ran = project.run(args).exits(0).logs("limited to some paths");
@@ -46,6 +48,8 @@ fn paths_limit_the_change_and_the_findings() {
     assert_eq!(files_with_findings(&below, "lint"), "a.txt src2/d.txt");
 
     project.run(&["a.txt", "scr"]).exits(1).logs("scr is no file or folder");
+    project.run(&["scr"]).exits(1).logs("scr is no file or folder");
+    project.visor(&["--staged", "test"]).run().exits(0).prints("No file at the given paths has changed");
     project.run(&["../other.txt"]).exits(1).logs("is outside the repository");
     project.visor(&["valdate"]).run().exits(1).logs("validate");
 }

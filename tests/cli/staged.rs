@@ -148,5 +148,33 @@ fn a_merge_is_judged_by_what_differs_from_both_sides() {
     project.repo.git(&["add", "README.md"]);
     project.visor(&["--staged"]).run().exits(1).prints("scan/merge-conflict");
     project.repo.write("README.md", "both\n").git(&["add", "README.md"]);
-    project.visor(&["--staged"]).run().exits(0).prints("left out 1 changed file");
+    project.visor(&["--staged"]).run().exits(0).prints("left out 1 file of the merged branch");
+}
+
+#[test]
+fn a_fix_leaves_a_file_that_has_edits_which_are_not_staged() {
+    let exec = json!("for f in a b; do sed s/old/new/ $f | diff -u $f -; done");
+    let project =
+        Project::with_config(&format!("steps: {{lint: {{type: command, exec: {exec}, findings: diff}}}}"));
+    project.repo.write("a", "old\n").write("b", "old\n").git(&["add", "."]);
+    project.repo.write("b", "old\nmore\n");
+    project.run(&["--staged", "--fix"]).logs("Did not fix b: it has edits that are not staged");
+    assert_eq!([project.repo.read("a"), project.repo.read("b")], ["new\n", "old\nmore\n"]);
+    assert_eq!(project.repo.git(&["show", ":a"]), "old");
+}
+
+#[test]
+fn what_git_overlooks_on_disk_is_not_seen_either() {
+    let project = project_running("cat local; ./run.sh; ls", "");
+    let repo = &project.repo;
+    repo.write("local", "shared\n").write(".gitattributes", "* text=auto eol=lf\n").commit("Add");
+    repo.git(&["config", "core.fileMode", "false"]);
+    repo.git(&["update-index", "--skip-worktree", "local"]);
+    repo.write("local", "my own\n").write("run.sh", "#!/bin/sh\r\necho ran\r\n");
+    repo.git(&["add", "--chmod=+x", "run.sh"]);
+    repo.git(&["init", "--quiet", "nested"]);
+    assert_eq!(
+        shown(&project.run(&["--staged"]).exits(0)),
+        ["shared", "ran", "local", "run.sh", "visor.yaml"]
+    );
 }

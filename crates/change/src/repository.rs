@@ -134,6 +134,15 @@ impl Repository {
         Ok(!inside.is_empty() && (0..=3).any(|stage| index.get_path(Path::new(&inside), stage).is_some()))
     }
 
+    /// True if `file`, an absolute path, is in the working tree and git ignores it.
+    pub fn ignores(&self, file: &Path) -> bool {
+        let inside = visor_host::real_path(file)
+            .ok()
+            .and_then(|it| Some(it.strip_prefix(&self.root).ok()?.to_owned()));
+        let inside = inside.filter(|path| !path.starts_with(".git"));
+        inside.is_some_and(|path| self.open().is_ok_and(|git| git.is_path_ignored(path).unwrap_or(false)))
+    }
+
     /// True if the clone has the commit, so that it can be read without a fetch.
     pub fn has_commit(&self, revision: &str) -> bool {
         self.open().is_ok_and(|git| resolve(&git, revision).is_ok())

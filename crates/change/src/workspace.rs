@@ -5,11 +5,13 @@
 
 mod allowance;
 mod build_output;
+mod derived;
 mod editable;
 mod files;
 pub(crate) mod git_dir;
 mod links;
 mod mirror;
+mod other_version;
 mod owned_dir;
 mod rebuildable;
 mod reset;
@@ -24,14 +26,12 @@ use visor_host::Environment;
 
 pub(crate) use self::files::{copy_file, readable_entries};
 use self::mirror::{Mirror, MirrorScope};
+use self::other_version::{CARGO_TARGET_COPY, CARGO_TARGET_DIR};
 pub use self::owned_dir::OwnedDir;
 pub use self::rebuildable::is_rebuildable;
+use crate::Repository;
 use crate::error::{Result, failed_to};
 use crate::repository::{is_partial, program, resolve};
-use crate::{BaseCommit, Repository, StagedFiles};
-
-/// The variable that moves Cargo's build output, and the workspace's folder for its own copy of that.
-const CARGO_TARGET_DIR: (&str, &str) = ("CARGO_TARGET_DIR", ".cargo-target");
 
 /// Where a workspace goes: `<base>/<name>/<project>`.
 #[derive(Debug, Clone)]
@@ -81,39 +81,6 @@ impl Workspace {
         Ok(workspace)
     }
 
-    /// Creates a workspace that holds the `staged` files, and a copy of the user's ignored files.
-    pub fn of_staged(staged: &StagedFiles, start_dir: &Path, options: &WorkspaceOptions) -> Result<Self> {
-        let repository = &staged.repository;
-        let unstaged = staged.edited_since()?;
-        let scope = if unstaged.is_empty() { MirrorScope::Everything } else { MirrorScope::ForOtherVersion };
-        let mut workspace = Self::with_history_of(repository, options)?;
-        if staged.index().exists() {
-            let index = workspace.project.join(".git/index");
-            copy_file(&staged.index(), &index).map_err(failed_to("create", &index))?;
-        }
-        workspace.copy_working_tree(repository, start_dir, scope)?;
-        reset::to_index(&workspace.project, &unstaged, &repository.env)?;
-        // The start directory is gone if nothing in it is staged.
-        fs::create_dir_all(&workspace.working_dir).map_err(failed_to("create", &workspace.working_dir))?;
-        workspace.finish(repository.root())?;
-        Ok(workspace)
-    }
-
-    /// Creates a workspace that holds the files of `base`, and the ignored files of the working tree that contains
-    /// `start_dir`. That may be another workspace, in which a step has installed the project's dependencies.
-    pub fn of_base(base: &BaseCommit, start_dir: &Path, options: &WorkspaceOptions) -> Result<Self> {
-        let env = &base.repository.env;
-        let source = Repository::containing(start_dir, env)?.unwrap_or_else(|| base.repository.clone());
-        let mut workspace = Self::with_history_of(&source, options)?;
-        workspace.copy_working_tree(&source, start_dir, MirrorScope::ForOtherVersion)?;
-        git_dir::borrow_objects(&base.repository.open()?, &workspace.project.join(".git/objects"))?;
-        reset::to_revision(&workspace.project, &base.id, env)?;
-        let head = workspace.project.join(".git/HEAD");
-        fs::write(&head, format!("{}\n", base.id)).map_err(failed_to("write", &head))?;
-        workspace.finish(base.repository.root())?;
-        Ok(workspace)
-    }
-
     /// Creates a workspace that has the history and the index of `repository`, and no files yet.
     fn with_history_of(repository: &Repository, options: &WorkspaceOptions) -> Result<Self> {
         let (workspace, git) = (Self::empty(repository.root(), options)?, repository.open()?);
@@ -133,13 +100,6 @@ impl Workspace {
         let below = start_dir.strip_prefix(repository.root()).unwrap_or(Path::new(""));
         if self.project.join(below).is_dir() {
             self.working_dir.extend(below);
-        }
-        if scope == MirrorScope::ForOtherVersion
-            && let Some(shared) = repository.env.non_empty(CARGO_TARGET_DIR.0).map(Path::new)
-            && shared.is_absolute()
-            && stamps(&self.project).keys().any(|file| file.ends_with("Cargo.toml"))
-        {
-            build_output::copy(shared, &self.root().join(CARGO_TARGET_DIR.1))?;
         }
         Ok(())
     }
@@ -201,9 +161,8 @@ impl Workspace {
     /// Returns `env` with the variables that keep Python and Cargo within the workspace.
     pub fn adjust(&self, env: &Environment) -> Environment {
         let python = self.python_path(env.get("PYTHONPATH")).map(|paths| ("PYTHONPATH", paths));
-        let target = Some(self.root().join(CARGO_TARGET_DIR.1)).filter(|folder| folder.is_dir());
-        env.with(python)
-            .with(target.map(|folder| (CARGO_TARGET_DIR.0, folder.to_string_lossy().into_owned())))
+        let target = Some(self.root().join(CARGO_TARGET_COPY)).filter(|folder| folder.is_dir());
+        env.with(python).with(target.map(|folder| (CARGO_TARGET_DIR, folder.to_string_lossy().into_owned())))
     }
 
     /// Returns the value for `PYTHONPATH` with which an editable install of the project leads into the copy.

@@ -86,7 +86,7 @@ pub async fn run(
     }
     output::write(&report, &flags.output, &*code, runtime)?;
     if flags.execution.fix {
-        fix::apply(visor.root(), &result, flags.change.staged);
+        fix::apply(visor.root(), &result, flags.change.staged.then_some(&*code));
     }
     Ok(result.passed())
 }

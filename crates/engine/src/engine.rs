@@ -9,7 +9,7 @@ use futures::future::join_all;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 use visor_expr::Evaluator;
-use visor_findings::{ChangeSummary, FailLevel, UsageTotal, count, suppression_note};
+use visor_findings::{ChangeSummary, FailLevel, UsageTotal, suppression_note};
 use visor_host::Redactor;
 
 use crate::reporter::Reporters;
@@ -117,7 +117,7 @@ impl Engine {
         let results = workflow.journal.results();
         let mut notes = shared.run.plan.notes();
         notes.extend(shared.run.subject.loaded().and_then(|subject| subject.change.omitted.clone()));
-        notes.extend(shared.run.subject.loaded().and_then(limit_note));
+        notes.extend(shared.run.subject.loaded().into_iter().flat_map(|subject| subject.notes.clone()));
         notes.extend(shared.notes.lock().drain(..));
         notes.extend(suppression_note(results.iter().map(|result| result.suppressed).sum()));
         notes.extend(min_severity_note(results.iter().map(|result| result.below_min_severity).sum()));
@@ -139,12 +139,6 @@ impl Engine {
         spans::end_run(&span, &result);
         result
     }
-}
-
-fn limit_note(subject: &Subject) -> Option<String> {
-    let others =
-        (subject.files_outside_limit > 0).then(|| count(subject.files_outside_limit, "changed file"))?;
-    Some(format!("The run was limited to some paths, which left out {others}."))
 }
 
 /// Returns a sentence if findings fail the run although no step has failed, since nothing else says why.

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::sync::Arc;
 
-use visor_change::{Workspace, WorkspaceOptions};
+use visor_change::{BaseCommit, Workspace, WorkspaceOptions};
 
 use crate::state::SharedState;
 use crate::{Failure, LogLevel, SkipReason, StepError};
@@ -40,27 +40,24 @@ impl SharedState {
         Ok(workspace.clone().transpose()?)
     }
 
-    /// Returns the copy of the change's base, which the first call makes.
-    pub async fn base_workspace(&self) -> Result<Arc<Workspace>, StepError> {
-        let fail = |cause: String| Failure::execution("workspace/error", cause);
+    /// Returns the copy of `base`, which the first call makes.
+    pub async fn base_workspace(&self, base: &Arc<BaseCommit>) -> Result<Arc<Workspace>, StepError> {
         let own = self.workspace().await?;
-        let mut made = self.base_workspace.lock().await;
-        if let Some(made) = &*made {
-            return Ok(made.clone()?);
+        let mut made = self.base_workspaces.lock().await;
+        if !made.contains_key(&base.id) {
+            let (run, commit) = (&self.run, base.clone());
+            let source = own.as_deref().map_or(&*run.start_dir, Workspace::working_dir).to_owned();
+            let usual = run.options.workspace.resolve(run.plan.config(), &run.env, &run.start_dir);
+            let options = WorkspaceOptions { name: format!("{}-base", usual.name), keep: false, ..usual };
+            let change = run.subject.get().change.clone();
+            let copy =
+                move || Workspace::of_base(&commit, &change, &source, &options).map_err(|it| it.to_string());
+            let copied =
+                tokio::task::spawn_blocking(copy).await.unwrap_or_else(|panic| Err(panic.to_string()));
+            let copied = copied.map(Arc::new).map_err(|cause| Failure::execution("workspace/error", cause));
+            made.insert(base.id.clone(), copied);
         }
-        let run = &self.run;
-        let Some(Ok(base)) = run.subject.get().base_commit.clone() else {
-            return Err(fail("the change has no base commit".to_owned()).into());
-        };
-        let source = own.as_deref().map_or(&*run.start_dir, Workspace::working_dir).to_owned();
-        let usual = run.options.workspace.resolve(run.plan.config(), &run.env, &run.start_dir);
-        let options = WorkspaceOptions { name: format!("{}-base", usual.name), keep: false, ..usual };
-        let copied =
-            match tokio::task::spawn_blocking(move || Workspace::of_base(&base, &source, &options)).await {
-                Ok(copied) => copied.map(Arc::new).map_err(|error| fail(error.to_string())),
-                Err(panic) => Err(fail(panic.to_string())),
-            };
-        Ok(made.insert(copied).clone()?)
+        Ok(made[&base.id].clone()?)
     }
 
     async fn make_workspace(&self, make: MakeWorkspace) -> Result<Arc<Workspace>, Failure> {
@@ -90,9 +87,9 @@ impl SharedState {
 
     /// Removes the workspace, unless it is to be kept. Returns a note if it was kept, or if edits were lost.
     pub async fn close_workspace(&self) -> Option<String> {
-        let base = self.base_workspace.lock().await.take();
-        if base.is_some() {
-            _ = tokio::task::spawn_blocking(move || drop(base)).await;
+        let bases = std::mem::take(&mut *self.base_workspaces.lock().await);
+        if !bases.is_empty() {
+            _ = tokio::task::spawn_blocking(move || drop(bases)).await;
         }
         let workspace = self.workspace.lock().await.take()?.ok()?;
         let is_optional = matches!(self.run.programs, Place::Isolated(_));

@@ -1,5 +1,6 @@
 //! The state of a run: what all of its workflows share, and what each workflow has for itself.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -39,13 +40,11 @@ pub(crate) struct SharedState {
     pub started: Instant,
     /// The sentences that steps have added to the run's report, without repeats.
     pub notes: Mutex<IndexSet<String>>,
-    pub workspace: LazyWorkspace,
-    /// A copy of the change's base, for linters to compare with.
-    pub base_workspace: LazyWorkspace,
+    /// The workspace, or why it could not be made. It is `None` until a step needs it.
+    pub workspace: tokio::sync::Mutex<Option<Result<Arc<Workspace>, Failure>>>,
+    /// The same for the copies of the commits that linters compare the change with, by the commits' ids.
+    pub base_workspaces: tokio::sync::Mutex<HashMap<String, Result<Arc<Workspace>, Failure>>>,
 }
-
-/// A workspace, or why it could not be made. It is `None` until a step needs it.
-pub(crate) type LazyWorkspace = tokio::sync::Mutex<Option<Result<Arc<Workspace>, Failure>>>;
 
 impl SharedState {
     pub fn new(mut engine: Engine, run: Run, reporters: Reporters) -> Self {
@@ -68,7 +67,7 @@ impl SharedState {
             started: Instant::now(),
             notes: Mutex::default(),
             workspace: Default::default(),
-            base_workspace: Default::default(),
+            base_workspaces: Default::default(),
         }
     }
 

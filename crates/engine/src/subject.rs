@@ -48,13 +48,15 @@ pub struct Subject {
     pub change: Arc<Change>,
     /// The user's own `.env` files, which would be part of the change but must never reach a model.
     pub private_files: Vec<ChangedFile>,
-    /// The files that the run is limited to.
-    pub path_limit: PathLimit,
-    /// How many changed files `path_limit` has taken out of `change`.
-    pub files_outside_limit: usize,
+    /// The files that the user has limited the run to.
+    pub path_limit: Option<Arc<PathLimit>>,
+    /// Sentences for the report about the files that were left out of `change` on purpose.
+    pub notes: Vec<String>,
     /// The commit that holds what programs see but for the change, or why it could not be fetched. It is `None`
     /// if there is no such commit, as for a diff, or if no step needs it.
     pub base_commit: Option<Result<BaseCommit, String>>,
+    /// If the change is a merge, its other parent. What that one has is as old as what the base has.
+    pub merged_commit: Option<BaseCommit>,
     /// The commits that made the change, or why they could not be read. It is `None` if there are none.
     pub history: Option<Result<History, Arc<dyn std::error::Error + Send + Sync>>>,
     /// The messages of the change's commits, once they are known. Read them with [`Self::commit_messages`].

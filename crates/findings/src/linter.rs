@@ -49,7 +49,7 @@ use crate::{Finding, Severity};
 /// The rule ids with which Ruff, Flake8, Pylint, mypy, ShellCheck, RuboCop, stylelint and `tsc` report a syntax
 /// error.
 const SYNTAX_ERRORS: &str = "invalid-syntax syntax-error SyntaxError E999 E0001 syntax SC1070 SC1072 SC1073 \
-    SC1088 SC1089 Lint/Syntax CssSyntaxError TS1002 TS1003 TS1005 TS1109 TS1128";
+    SC1088 SC1089 Lint/Syntax CssSyntaxError TS1002 TS1003 TS1005 TS1109 TS1110 TS1127 TS1128 TS1160 TS1434 TS17008";
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {cause}")]
@@ -101,6 +101,8 @@ enum Unchecked {
     Nothing,
     /// The file with the error was not checked, as happens after a syntax error.
     File,
+    /// The other files in its folder were not checked either, as in a Go package that does not compile.
+    Folder,
     /// Nothing after the error was checked, as happens after a missing header.
     Rest,
 }
@@ -134,7 +136,14 @@ impl LintDiagnostic {
             "" => Finding::system(rule, severity, message),
             _ => Finding::new(file, line, rule, severity, message),
         };
-        let unchecked = if is_syntax_error { Unchecked::File } else { Unchecked::Nothing };
+        let unchecked = match rule {
+            // `tsc` checks no types while any file has a syntax error, and golangci-lint runs no linter while any
+            // package does not compile.
+            _ if is_syntax_error && rule.starts_with("TS") => Unchecked::Rest,
+            "typecheck" => Unchecked::Rest,
+            _ if is_syntax_error => Unchecked::File,
+            _ => Unchecked::Nothing,
+        };
         Self { finding, column, unchecked, ..Self::default() }
     }
 
@@ -204,7 +213,7 @@ impl LinterReport {
             };
             let is_hidden = matches!(visibility, Visibility::Hidden);
             let stops_the_check = match diagnostic.unchecked {
-                Unchecked::Nothing => false,
+                Unchecked::Nothing | Unchecked::Folder => false,
                 // An error without a line means that the tool's settings refuse the whole file.
                 Unchecked::File => diagnostic.finding.line == 0 && !is_hidden,
                 Unchecked::Rest => true,

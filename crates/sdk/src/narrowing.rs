@@ -1,10 +1,10 @@
-//! Narrows a local change: to the paths that the user named, and to files other than Visor's own.
+//! Narrows a local change: to the paths that the user named, to a merge's own edits, and to files other than Visor's own.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use visor_change::{Change, ChangedFile};
+use visor_change::{BaseCommit, Change, ChangedFile};
 use visor_config::PathFilter;
 use visor_engine::{LazySubject, PathLimit, Subject};
 use visor_findings::count;
@@ -23,6 +23,9 @@ pub(crate) fn to_paths(input: &mut RunInput, root: &Path, paths: &[PathBuf]) -> 
             [&*file.path, file.path_before()].iter().any(|changed| Path::new(changed).starts_with(&path))
         };
         if root.join(&path).symlink_metadata().is_ok() || subject.change.files.iter().any(is_at_or_below) {
+            // Git knows a file only by the path that has no link in it.
+            let real = real_path(root.join(&path)).ok();
+            named.extend(real.and_then(|real| from_root(&real, "", root)));
             named.insert(path);
         } else if path.contains(['*', '?']) {
             // As in git, a pattern without a folder matches at any depth below the start directory.
@@ -37,21 +40,39 @@ pub(crate) fn to_paths(input: &mut RunInput, root: &Path, paths: &[PathBuf]) -> 
         }
     }
     let globs = PathFilter::new(&globs).map_err(|error| LocalChangeError::Glob(error.to_string()))?;
+    let mut limit = PathLimit { paths: named, globs };
     // A renamed file may be named by its old path, and its findings have the new one.
-    let limit = PathLimit::default().narrowed(named.clone(), globs.clone());
     let moved = subject.change.files.iter().filter(|file| limit.covers(file.path_before()));
-    named.extend(moved.map(|file| file.path.clone()));
-    limit_subject(&mut subject, named, globs);
+    let moved: Vec<_> = moved.map(|file| file.path.clone()).collect();
+    limit.paths.extend(moved);
+
+    subject.private_files.retain(|file| limit.covers(&file.path));
+    let left_out = retain_files(&mut subject, |file| limit.covers(&file.path));
+    if subject.change.files.is_empty() && subject.private_files.is_empty() {
+        subject.notes.push("No file at the given paths has changed, or git ignores them.".to_owned());
+    }
+    if left_out > 0 {
+        let files = count(left_out, "changed file");
+        subject.notes.push(format!("The run was limited to some paths, which left out {files}."));
+    }
+    subject.path_limit = Some(Arc::new(limit));
     input.subject = LazySubject::ready(subject);
     Ok(())
 }
 
-/// Limits `subject` to the files that are among `paths`, are in a folder among them, or match `globs`.
-pub(crate) fn limit_subject(subject: &mut Subject, paths: HashSet<String>, globs: PathFilter) {
-    let limit = subject.path_limit.clone().narrowed(paths, globs);
-    subject.private_files.retain(|file| limit.covers(&file.path));
-    subject.files_outside_limit += retain_files(subject, |file| limit.covers(&file.path));
-    subject.path_limit = limit;
+/// Limits the change that a merge commits to the paths that differ from the `merged` commit too. The other files are
+/// that branch's work, which was committed before.
+pub(crate) fn to_own_edits(subject: &mut Subject, merged: BaseCommit, differing: &HashSet<PathBuf>) {
+    let is_own = |file: &ChangedFile| differing.contains(Path::new(&file.path));
+    subject.private_files.retain(is_own);
+    let left_out = retain_files(subject, is_own);
+    if left_out > 0 {
+        let files = count(left_out, "file");
+        subject.notes.push(format!(
+            "A merge is judged by its own edits, which left out {files} of the merged branch."
+        ));
+    }
+    subject.merged_commit = Some(merged);
 }
 
 /// Returns `typed` as a path from the repository's root, or `None` if it leads outside.

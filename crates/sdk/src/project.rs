@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use visor_change::{Change, PrivateFiles, Repository, WorkingTreeChange};
-use visor_config::{Event, Loader, PathFilter};
+use visor_config::{Event, Loader};
 use visor_engine::{LazySubject, Plan, Subject, SubjectKind, Trigger};
 use visor_host::{Environment, FileSource, Folder, MemoryFiles};
 
@@ -84,8 +84,8 @@ impl Project {
                 let private_files = PrivateFiles::among_staged(repository, staged.clone());
                 let mut subject = self.subject_of(staged.change(since.as_deref())?, &private_files);
                 subject.title = subject.title.replacen("Local Analysis", "Staged work", 1);
-                if let Some(paths) = staged.paths_edited_in_merge()?.filter(|_| since.is_none()) {
-                    narrowing::limit_subject(&mut subject, paths, PathFilter::default());
+                if let Some((merged, differing)) = staged.merged_commit()?.filter(|_| since.is_none()) {
+                    narrowing::to_own_edits(&mut subject, merged, &differing);
                 }
                 code = private_files.hide_in(staged.clone());
                 config_files = Arc::new(StagedThenDisk { staged: staged.clone(), disk: config_files });

@@ -52,7 +52,7 @@ pub(crate) async fn output(
         (report, filter) = base::mark_old_findings(job, step, settings, &dirs, report).await?;
     }
     let (mut change, mut unreadable) = (None, None);
-    if !matches!(filter, LinterFilter::All | LinterFilter::New) && !report.is_empty() {
+    if filter != LinterFilter::All && !report.is_empty() {
         let subject = job.subject().await;
         match &subject.unreadable {
             Some(cause) => unreadable = Some(cause.to_string()),

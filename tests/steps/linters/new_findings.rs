@@ -110,6 +110,107 @@ fn nothing_is_lost_or_cached_if_the_base_cannot_be_linted() {
 }
 
 #[test]
+fn a_merge_is_blamed_only_for_what_neither_side_has() {
+    let project = with_old_debt("sh lint.sh *.txt");
+    project.repo.branch("theirs").write("c.txt", "use two\nuse their-debt\n").commit("Theirs");
+    project.repo.git(&["switch", "main"]);
+    project.repo.write("a.txt", "def one\n").commit("Ours");
+    project.repo.git(&["merge", "--no-commit", "theirs"]);
+    assert_eq!(found(&project.run(&["--staged"])), ["c.txt:1 lint/lint"]);
+}
+
+#[test]
+fn the_base_is_not_given_what_was_generated_from_the_change() {
+    let exec = "cat a.txt >> node_modules/.tmp/log; grep -q one dist/a.js && grep -q . dist/old.js || echo b.txt:2: $(ls dist)";
+    let project = with_old_debt(exec);
+    project.repo.write(".gitignore", "dist\nnode_modules\n").commit("Ignore");
+    project.repo.write("dist/old.js", "x\n").write("node_modules/.tmp/log", "");
+    let long_ago = std::time::UNIX_EPOCH;
+    fs::File::open(project.repo.path().join("dist/old.js")).unwrap().set_modified(long_ago).unwrap();
+    project.repo.write("a.txt", "def two\n").write("dist/a.js", "def two\n");
+    let ran = project.run(&[]).logs("newer than the change, such as dist/a.js");
+    assert_eq!(found(&ran), ["b.txt:2 lint/lint"]);
+    // Only the run on the user's own code has written among their packages.
+    assert_eq!(project.repo.read("node_modules/.tmp/log"), "def two\n");
+}
+
+#[test]
+fn an_absolute_path_or_a_variable_leads_into_the_base() {
+    let project = with_old_debt("true");
+    let root = project.repo.path().display().to_string();
+    for folder in [&root, "\"$PROJECT\"", "$VISOR_ORIGINAL_WORKDIR/."] {
+        let step = format!(
+            "{{type: command, exec: {}, findings: {NEW}}}",
+            json!(format!("cd {folder} && sh lint.sh *.txt"))
+        );
+        project
+            .repo
+            .write("visor.yaml", format!("version: '1.0'\nsteps: {{lint: {step}}}"))
+            .write("a.txt", "");
+        assert_eq!(
+            found(&project.visor(&["-o", "json"]).env("PROJECT", &root).run()),
+            ["b.txt:2 lint/lint"],
+            "{folder}"
+        );
+    }
+}
+
+#[test]
+fn the_cache_follows_a_variable_and_an_ignored_file_of_the_command() {
+    let project = project("grep -Hn -e $WORD -f words a.txt | sed 's/:/: /2'", NEW);
+    project.repo.write(".gitignore", "words\n").write("a.txt", "one\ntwo\nthree\n").commit("Add");
+    project.repo.write("b.txt", "x\n");
+    for (word, words) in [("one", "one\n"), ("two", "one\n"), ("two", "one\nthree\n")] {
+        if fs::read_to_string(project.repo.path().join("words")).ok().as_deref() != Some(words) {
+            project.repo.write("words", words);
+        }
+        assert!(found(&project.visor(&["-o", "json"]).env("WORD", word).run()).is_empty(), "{word} {words}");
+    }
+}
+
+#[test]
+fn an_old_finding_does_not_excuse_more_than_itself() {
+    for (format, before, after, code) in [
+        // An old error that keeps the checker from the change.
+        ("msvc", "old.ts(1,1): error TS1109: Expression expected.", None, 1),
+        ("gcc", "vet: ./old.ts:1:1: undefined: nope", None, 1),
+        ("gcc", "new.ts:1:1: E999 SyntaxError: bad", None, 1),
+        ("gcc", "old.ts:1:1: E999 SyntaxError: bad", None, 0),
+        ("gcc", "old.ts:1:1: warning: odd", Some("old.ts:1:1: error: odd"), 1),
+        ("gcc", "old.ts:1:1: error: odd", Some("old.ts:1:1: warning: odd"), 0),
+        (
+            "msvc",
+            "old.ts(1,1): error TS2322: No.\n  See 'a'.",
+            Some("old.ts(1,1): error TS2322: No.\n  See 'b'."),
+            1,
+        ),
+    ] {
+        let project = project("cat report; exit 1", &format!("{{format: {format}, filter: new}}"));
+        project.repo.write("old.ts", "x\n").write("new.ts", "x\n").write("report", before).commit("Add");
+        project.repo.write("new.ts", "x\ny\n").write("report", after.unwrap_or(before));
+        assert_eq!(project.run(&["--fail-on", "info"]).code, Some(code), "{before}");
+    }
+}
+
+#[test]
+fn a_formatters_old_finding_does_not_cover_the_new_lines_beside_it() {
+    let project = project("sed 's/=/ = /' a.py | diff -u a.py -", "{format: diff, filter: new}");
+    project.repo.write("a.py", "x=1\n").commit("Add");
+    project.repo.write("a.py", "# Note\nx=1\n");
+    assert!(found(&project.run(&[])).is_empty());
+    project.repo.write("a.py", "x=1\ny=2\n");
+    assert_eq!(found(&project.run(&[])), ["a.py:1 lint/format"]);
+}
+
+#[test]
+fn old_debt_in_an_ignored_file_stays_quiet() {
+    let project = with_old_debt("sh lint.sh *.txt");
+    project.repo.write(".git/info/exclude", "generated.txt\n").write("b.txt", "").commit("Mend");
+    project.repo.write("generated.txt", "use debt\n").write("c.txt", "x\n");
+    assert!(found(&project.run(&[]).traces(&["lint", "lint"])).is_empty());
+}
+
+#[test]
 fn a_diff_has_no_base_so_its_added_lines_count() {
     let project = with_old_debt("sh lint.sh *.txt");
     project.repo.write("a.txt", "def one\nuse typo\n").commit("Edit");

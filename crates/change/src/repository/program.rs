@@ -1,9 +1,9 @@
 //! Runs the `git` program where libgit2 cannot read the repository: in partial and sparse clones.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use git2::{Oid, Repository};
-use visor_host::{Environment, Git};
+use visor_host::{Environment, Git, path_from_git};
 
 use super::if_supported;
 use crate::Change;
@@ -38,6 +38,13 @@ pub(super) fn commits(program: &Git, base: Option<Oid>, head: Oid) -> Result<Cha
     let args =
         ["diff-tree", "-r", "--patch", "--find-renames", "--no-ext-diff", "--no-textconv", &base, &head];
     Change::parse_diff(&program.output_blocking(&args)?)
+}
+
+/// Runs a command that prints paths, each of which ends in a NUL.
+pub(crate) fn paths(program: &Git, args: &[&str]) -> Result<Vec<PathBuf>> {
+    let printed = program.output_blocking(args)?;
+    let paths = printed.split(|byte| *byte == 0).filter(|path| !path.is_empty());
+    Ok(paths.map(|path| path_from_git(path).into_owned()).collect())
 }
 
 /// Stores the index as a tree, and returns the tree's id. A partial clone need not have all of its files.

@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use git2::{Oid, Signature};
 use tempfile::TempDir;
-use visor_host::{FileError, FileSource, path_from_git};
+use visor_host::{FileError, FileSource, Folder};
 
-use super::{History, Repository, WorkingTreeChange, base, diff, if_supported, program};
+use super::{BaseCommit, History, Repository, WorkingTreeChange, base, diff, if_supported, program, resolve};
 use crate::error::{Result, failed_to};
 use crate::workspace::{copy_file, git_dir};
 use crate::{Change, ChangeError};
@@ -80,15 +80,13 @@ impl StagedFiles {
         Ok(diff::reveal_text(change, &*self.scratch.files_at_or_none(base)?, self)?)
     }
 
-    /// While a merge is being committed, returns the paths that differ from the branch that is merged in. Any
-    /// other change is that branch's work, which was committed before.
-    pub fn paths_edited_in_merge(&self) -> Result<Option<HashSet<String>>> {
-        if !self.scratch.root.join(".git/MERGE_HEAD").exists() {
-            return Ok(None);
-        }
-        let args = ["diff-tree", "-r", "--name-only", "-z", "MERGE_HEAD", &self.commit.to_string(), "--"];
-        let paths = self.scratch.program().output_blocking(&args)?;
-        Ok(Some(String::from_utf8_lossy(&paths).split_terminator('\0').map(str::to_owned).collect()))
+    /// While a merge is being committed, returns the commit that is merged in, and the paths that differ from it.
+    pub fn merged_commit(&self) -> Result<Option<(BaseCommit, HashSet<PathBuf>)>> {
+        let Ok(id) = resolve(&self.scratch.open()?, "MERGE_HEAD") else { return Ok(None) };
+        let merged = BaseCommit { repository: self.repository.clone(), id: id.to_string() };
+        let args = ["diff-tree", "-r", "--name-only", "-z", &merged.id, &self.commit.to_string()];
+        let paths = program::paths(&self.scratch.program(), &args)?;
+        Ok(Some((merged, paths.into_iter().collect())))
     }
 
     /// Returns the path of our copy of the index.
@@ -96,16 +94,29 @@ impl StagedFiles {
         self.scratch.root.join(UNTOUCHED_INDEX)
     }
 
-    /// Returns the tracked files that are not on disk as they were staged.
-    pub(crate) fn edited_since(&self) -> Result<Vec<PathBuf>> {
-        let program =
-            self.repository.program().with_env([("GIT_INDEX_FILE", self.index().to_string_lossy())]);
-        let paths = program.output_blocking(&["diff", "--name-only", "-z", "--no-renames"])?;
-        Ok(paths
-            .split(|byte| *byte == 0)
-            .filter(|path| !path.is_empty())
-            .map(|path| path_from_git(path).into_owned())
-            .collect())
+    /// Returns the staged files that are not on disk as a checkout would write them.
+    pub(crate) fn differing_on_disk(&self) -> Result<Vec<PathBuf>> {
+        let (root, objects) = (&self.repository.root, self.scratch.root.join(".git/objects"));
+        let places = [("GIT_INDEX_FILE", self.index()), ("GIT_OBJECT_DIRECTORY", objects)];
+        let places = places.map(|(name, path)| (name, path.to_string_lossy().into_owned()));
+        let mut git = self.repository.program().with_env(places);
+        if cfg!(unix) {
+            git = git.setting("core.fileMode", "true");
+        }
+        let mut differing = program::paths(&git, &["diff", "--name-only", "-z", "--no-renames"])?;
+
+        // Git overlooks the edits of a file that is marked `skip-worktree`, and the line endings that it converts.
+        let flagged = program::paths(&git, &["ls-files", "-z", "-t"])?;
+        let skipped = flagged.iter().filter_map(|entry| entry.to_str()?.strip_prefix("S "));
+        let staged = program::paths(&git, &["diff", "--cached", "--name-only", "-z", "--no-renames"])?;
+        let differs = |path: &&str| {
+            Folder::new(root)
+                .read(path)
+                .is_ok_and(|on_disk| self.read(path).is_ok_and(|staged| staged != on_disk))
+        };
+        let suspects = skipped.chain(staged.iter().filter_map(|path| path.to_str()));
+        differing.extend(suspects.filter(differs).map(PathBuf::from));
+        Ok(differing)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Gives a workspace its own build output, if it holds other code than the user's files do.
 //!
-//! Cargo and Maven take any output that is newer than its source to be up to date. If we built other code into
+//! Cargo, Maven and `tsc --build` take any output that is newer than its source to be up to date. If we built other code into
 //! the user's folder, their next build would replay our result.
 
 use std::fs;
@@ -13,6 +13,8 @@ use crate::error::{Result, failed_to};
 
 /// The shared folders whose content is made from the project's own code, and is not checked against it again.
 const NAMES: [&str; 4] = ["target", "_build", ".svelte-kit", ".nuxt"];
+/// The hidden folders of `node_modules` that hold installed packages. Tools write into any other.
+const PACKAGE_STORES: [&str; 5] = [".bin", ".bun", ".deno", ".pnpm", ".store"];
 /// The large folders of Cargo that it makes again if it needs them.
 const CARGO_SKIPPED: [&str; 4] = ["incremental", "doc", "package", "tmp"];
 const CARGO_LIBRARIES: [&str; 6] = ["rlib", "rmeta", "so", "dylib", "dll", "o"];
@@ -23,6 +25,13 @@ pub(super) fn is_build_output(dir: &Path) -> bool {
     NAMES.iter().any(|name| dir.ends_with(name)) || is_cargos(dir)
 }
 
+/// True if `dir` is a folder such as `node_modules/.tmp` or `node_modules/.prisma`.
+pub(super) fn is_output_among_packages(dir: &Path) -> bool {
+    let name = dir.file_name().unwrap_or_default().to_string_lossy();
+    let is_among_packages = dir.parent().is_some_and(|parent| parent.ends_with("node_modules"));
+    is_among_packages && name.starts_with('.') && !PACKAGE_STORES.contains(&&*name) && dir.is_dir()
+}
+
 fn is_cargos(dir: &Path) -> bool {
     dir.join(".rustc_info.json").exists()
 }
@@ -30,6 +39,10 @@ fn is_cargos(dir: &Path) -> bool {
 /// Copies the build output in `source` to `copy`. Cargo's libraries and programs are only linked to: it
 /// replaces such a file, and never writes into it.
 pub(super) fn copy(source: &Path, copy: &Path) -> Result<()> {
+    // This one can hold gigabytes, and tools do without it.
+    if source.ends_with("node_modules/.cache") {
+        return fs::create_dir_all(copy).map_err(failed_to("create", copy));
+    }
     let is_cargos = is_cargos(source);
     let mut pending = vec![(source.to_owned(), copy.to_owned(), 0)];
     while let Some((source, copy, depth)) = pending.pop() {

@@ -57,6 +57,7 @@ pub(super) struct Mirror<'a> {
     /// For each symbolic link that git tracks: its path in the copy, and that of its repository or submodule.
     tracked_links: HashMap<PathBuf, PathBuf>,
     too_large: Vec<PathBuf>,
+    scope: MirrorScope,
 }
 
 impl<'a> Mirror<'a> {
@@ -71,6 +72,7 @@ impl<'a> Mirror<'a> {
             links: Vec::new(),
             tracked_links: HashMap::new(),
             too_large: Vec::new(),
+            scope: MirrorScope::Everything,
         }
     }
 
@@ -81,7 +83,8 @@ impl<'a> Mirror<'a> {
         start_dir: &Path,
         scope: MirrorScope,
     ) -> Result<Vec<PathBuf>> {
-        self.copy_code(&self.project.clone(), git, start_dir, scope)?;
+        self.scope = scope;
+        self.copy_code(&self.project.clone(), git, start_dir)?;
         self.finish()
     }
 
@@ -120,13 +123,7 @@ impl<'a> Mirror<'a> {
         Ok(self.too_large.iter().map(from_top).collect())
     }
 
-    fn copy_code(
-        &mut self,
-        top: &PathPair,
-        git: &Repository,
-        start_dir: &Path,
-        scope: MirrorScope,
-    ) -> Result<()> {
+    fn copy_code(&mut self, top: &PathPair, git: &Repository, start_dir: &Path) -> Result<()> {
         let tracked = tracked_paths(git, &top.source, self.env)?;
         let mut pending = vec![PathBuf::new()];
         while let Some(dir) = pending.pop() {
@@ -143,7 +140,7 @@ impl<'a> Mirror<'a> {
                     && file.is_dir()
                     && is_rebuildable(&pair.source)
                     && (is_ignored || git.is_path_ignored(path.join("anything"))?);
-                if scope == MirrorScope::Ignored {
+                if self.scope == MirrorScope::Ignored {
                     let checked_out = fs::symlink_metadata(&pair.copy).ok();
                     if file.is_dir() && checked_out.as_ref().is_some_and(Metadata::is_dir) {
                         pending.push(path.clone());
@@ -152,12 +149,7 @@ impl<'a> Mirror<'a> {
                         continue;
                     }
                 }
-                if is_cache
-                    && scope == MirrorScope::ForOtherVersion
-                    && build_output::is_build_output(&pair.source)
-                {
-                    build_output::copy(&pair.source, &pair.copy)?;
-                } else if is_cache {
+                if is_cache {
                     self.share(&pair)?;
                 } else if is_ignored {
                     self.ignored.push(pair);
@@ -167,7 +159,7 @@ impl<'a> Mirror<'a> {
                     }
                     self.copy_file(pair, &file)?;
                 } else if let Some(inner) = create_folder(&pair)? {
-                    self.copy_code(&pair, &inner, start_dir, scope)?;
+                    self.copy_code(&pair, &inner, start_dir)?;
                 } else {
                     pending.push(path);
                 }
@@ -220,6 +212,9 @@ impl<'a> Mirror<'a> {
     }
 
     fn share(&mut self, cache: &PathPair) -> Result<()> {
+        if self.scope == MirrorScope::ForOtherVersion && build_output::is_build_output(&cache.source) {
+            return build_output::copy(&cache.source, &cache.copy);
+        }
         let adjusted = editable::folders_to_adjust(&cache.source, &self.project.source);
         self.share_part(cache, &cache.source, &adjusted)
     }
@@ -236,7 +231,11 @@ impl<'a> Mirror<'a> {
             let pair = dir.join(&name);
             let holds_adjusted = adjusted.iter().any(|folder| folder.starts_with(&pair.source));
             let links_to_code = || dir.source == cache && self.has_link_to_code(&pair.source, cache);
-            if file.is_dir() && (holds_adjusted || links_to_code()) {
+            if self.scope == MirrorScope::ForOtherVersion
+                && build_output::is_output_among_packages(&pair.source)
+            {
+                build_output::copy(&pair.source, &pair.copy)?;
+            } else if file.is_dir() && (holds_adjusted || links_to_code()) {
                 self.share_part(&pair, cache, adjusted)?;
             } else if file.is_dir() || file.len() > LARGE_FILE {
                 link(&pair.source, &pair.copy).map_err(failed_to("create", &pair.copy))?;

@@ -11,24 +11,41 @@ use visor_host::{Environment, Git, path_from_git};
 use crate::error::{Result, failed_to};
 use crate::repository::program;
 
+/// Removes the untracked files. Installed packages stay, even if the project forgot to ignore them.
+const CLEAN: [&str; 5] = ["clean", "--force", "-d", "--quiet", "--exclude=node_modules"];
 const SUBMODULE_MODE: &[u8] = b"160000 ";
 
-/// Makes the copy at `project` hold just the files in its index, and the ignored ones. The `edited` files
-/// are known to differ from the index.
-pub(super) fn to_index(project: &Path, edited: &[PathBuf], env: &Environment) -> Result<()> {
-    // Git compares the copy's files only by their size and the second of their last edit. A missing file is
-    // always restored.
-    for file in edited.iter().map(|path| project.join(path)).filter(|file| is_plain_file(file, project)) {
-        fs::remove_file(&file).map_err(failed_to("remove", &file))?;
+/// Makes the copy at `project` hold just the files in its index, and the ignored ones. The `differing` files are
+/// known not to be as a checkout would write them.
+pub(super) fn to_index(project: &Path, differing: &[PathBuf], env: &Environment) -> Result<()> {
+    /// More paths than this could make a command line too long for Windows.
+    const PATHS_PER_CALL: usize = 100;
+
+    let git = git_of_copy(project, env);
+    // Git may take such a file for unchanged, but it always restores a missing one.
+    let mut removed = Vec::new();
+    for path in differing.iter().filter(|path| is_plain_file(&project.join(path), project)) {
+        fs::remove_file(project.join(path)).map_err(failed_to("remove", path))?;
+        removed.extend(path.to_str());
     }
-    to_revision(project, &program::write_tree(&git_of_copy(project, env))?, env)
+    for paths in removed.chunks(PATHS_PER_CALL) {
+        git.output_blocking(&[&["update-index", "--no-skip-worktree", "--"], paths].concat())?;
+    }
+    // The second `--force` also removes untracked repositories.
+    git.output_blocking(&[&CLEAN[..], &["--force"]].concat())?;
+    to_revision(project, &program::write_tree(&git)?, env)
+}
+
+/// Returns the ignored files of the copy, and the folders that are ignored whole.
+pub(super) fn ignored(project: &Path, env: &Environment) -> Result<Vec<PathBuf>> {
+    let args = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+    program::paths(&git_of_copy(project, env), &args)
 }
 
 /// Makes the copy at `project` hold just the files of `revision`, and the ignored ones.
 pub(super) fn to_revision(project: &Path, revision: &str, env: &Environment) -> Result<()> {
     let git = git_of_copy(project, env);
-    // Installed packages stay even if the project forgot to ignore them.
-    git.output_blocking(&["clean", "--force", "-d", "--quiet", "--exclude=node_modules"])?;
+    git.output_blocking(&CLEAN)?;
     git.output_blocking(&["read-tree", "--reset", "-u", "--no-recurse-submodules", revision])?;
     if !project.join(".gitmodules").exists() {
         return Ok(());

@@ -13,13 +13,18 @@ pub(super) fn take(argv: &mut Vec<OsString>, operands: &[usize], visor: &Command
     let dashes = argv.iter().position(|word| word == "--").unwrap_or(argv.len());
     let before_dashes = operands.iter().copied().filter(|&position| position < dashes);
     let mut positions: Vec<_> = before_dashes.chain(dashes + 1..argv.len()).collect();
-    let command_at = |position: usize| visor.find_subcommand(&argv[position]).filter(|_| position < dashes);
-    match positions.first().and_then(|&first| command_at(first)) {
+    let Some(&first) = positions.first() else { return Vec::new() };
+    // `--staged` belongs to no subcommand but `review`, so a word after it is a path, whatever its name.
+    let follows_staged = argv[..first].iter().any(|word| word == "--staged");
+    match visor.find_subcommand(&argv[first]).filter(|_| first < dashes) {
         Some(command) if command.get_name() == "review" => _ = positions.remove(0),
-        Some(_) => return Vec::new(),
-        None => {}
+        Some(_) if !follows_staged => return Vec::new(),
+        _ => {}
     }
-    if !positions.first().is_some_and(|&first| looks_like_path(Path::new(&argv[first]))) {
+    let Some(&first) = positions.first() else { return Vec::new() };
+    // No subcommand may follow a flag either, so such a word is at worst a misspelt path.
+    let must_be_path = (2..dashes).contains(&first) && operands.first() == Some(&first);
+    if !must_be_path && !looks_like_path(Path::new(&argv[first])) {
         return Vec::new();
     }
     let paths = positions.iter().map(|&position| PathBuf::from(&argv[position])).collect();

@@ -55,14 +55,14 @@ pub(crate) struct FileVariables {
 
 fn file_variables(job: &Job) -> &FileVariables {
     let shared = job.shared();
-    let variables = if job.is_at_base { &shared.base_file_variables } else { &shared.file_variables };
+    let variables = if job.base.is_some() { &shared.base_file_variables } else { &shared.file_variables };
     variables.get_or_init(|| {
         let subject = job.run().subject.get();
         if let Some(problem) = &subject.unreadable {
             job.log(LogLevel::Warn, &format!("`files` is empty: {problem}"));
         }
         let change =
-            if job.is_at_base { Arc::new(as_in_base(&subject.change)) } else { subject.change.clone() };
+            if job.base.is_some() { Arc::new(as_in_base(&subject.change)) } else { subject.change.clone() };
         let each: Vec<_> = change.files.iter().map(|it| file(it, job.has_code_context())).collect();
         let names: Value = change.files.iter().map(|file| file.path.as_str()).collect();
         FileVariables { change, list: Data::list(each.iter().cloned()), each, names: names.into() }

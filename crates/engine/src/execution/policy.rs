@@ -31,8 +31,8 @@ pub(super) async fn check_paths(job: &Job) -> Result<(), SkipReason> {
 
 /// Removes the findings in the files that the run is not for.
 pub(super) fn leave_out_other_files(job: &Job, yielded: &mut StepOutput) {
-    if let Some(subject) = job.run().subject.loaded() {
-        yielded.findings.retain(|finding| finding.path().is_none_or(|path| subject.path_limit.covers(path)));
+    if let Some(limit) = job.run().subject.loaded().and_then(|subject| subject.path_limit.as_ref()) {
+        yielded.findings.retain(|finding| finding.path().is_none_or(|path| limit.covers(path)));
     }
 }
 

@@ -18,6 +18,7 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
+use visor_change::BaseCommit;
 use visor_config::{Config, Step};
 use visor_expr::Data;
 use visor_findings::{UsageTotal, visible};
@@ -43,8 +44,8 @@ pub struct Job {
     pub(crate) private_outputs: Arc<IndexMap<String, Data>>,
     pub(crate) cancel: CancellationToken,
     pub(crate) signals: Arc<JobSignals>,
-    /// True if programs and the variable `files` are those of the change's base. See [`Job::at_base`].
-    pub(crate) is_at_base: bool,
+    /// Set if programs and the variable `files` are those of this commit. See [`Job::at_base`].
+    pub(crate) base: Option<Arc<BaseCommit>>,
     /// The job's permit to run under `max_parallelism`.
     pub(crate) slot: Weak<Slot>,
 }
@@ -75,7 +76,7 @@ impl Job {
             private_outputs: Arc::default(),
             cancel,
             signals: Arc::default(),
-            is_at_base: false,
+            base: None,
             slot: Weak::new(),
         }
     }

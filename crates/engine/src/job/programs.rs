@@ -3,22 +3,24 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use visor_change::{Change, Workspace};
+use visor_change::{BaseCommit, Change, Workspace, is_rebuildable};
 use visor_host::{Environment, GIT_LOCATION_VARIABLES};
 
 use crate::{Job, StepError};
 
 impl Job {
-    /// Returns this job as it would be without the change: its programs run in a copy of
-    /// [`Subject::base_commit`](crate::Subject::base_commit), and `files` lists the changed files that exist there.
+    /// Returns this job as it would be without the change: its programs run in a copy of `base`, and `files` lists
+    /// the changed files that exist there.
     #[must_use]
-    pub fn at_base(&self) -> Self {
-        Self { is_at_base: true, ..self.clone() }
+    pub fn at_base(&self, base: BaseCommit) -> Self {
+        Self { base: Some(Arc::new(base)), ..self.clone() }
     }
 
     async fn workspace(&self) -> Result<Option<Arc<Workspace>>, StepError> {
-        let shared = self.shared();
-        if self.is_at_base { shared.base_workspace().await.map(Some) } else { shared.workspace().await }
+        match &self.base {
+            Some(base) => self.shared().base_workspace(base).await.map(Some),
+            None => self.shared().workspace().await,
+        }
     }
 
     /// Returns the working directory and the environment for a program that this step starts.
@@ -42,7 +44,28 @@ impl Job {
             ]);
         }
         let variables = paths.into_iter().map(|(name, path)| (name, path.to_string_lossy().into_owned()));
-        Ok((working_dir.to_owned(), env.with(variables)))
+        let mut env = env.with(variables);
+        if self.base.is_some() {
+            // Otherwise `cd "$GITHUB_WORKSPACE"` would lead back to the change, and all its findings would look old.
+            let roots = self.roots().await;
+            let moved = env
+                .iter()
+                .filter_map(|(name, value)| Some((name.to_owned(), folder_in_copy(value, &roots)?)));
+            env = env.with(moved.collect::<Vec<_>>());
+        }
+        Ok((working_dir.to_owned(), env))
+    }
+
+    /// Returns `command` with each absolute path of a folder of the project replaced by that of the workspace's.
+    pub async fn with_workspace_folders(&self, command: &str) -> Result<String, StepError> {
+        self.workspace().await?;
+        let roots = self.roots().await;
+        let is_separator = |c: char| c.is_whitespace() || "\"';&|()=".contains(c);
+        let moved = command.split_inclusive(is_separator).map(|piece| {
+            let word = piece.trim_end_matches(is_separator);
+            folder_in_copy(word, &roots).map_or(piece.to_owned(), |folder| folder + &piece[word.len()..])
+        });
+        Ok(moved.collect())
     }
 
     /// The directory in which the run was started. To start a program, use [`Job::program_setting`] instead.
@@ -68,8 +91,11 @@ impl Job {
     /// original's, each with and without links resolved.
     pub async fn roots(&self) -> Vec<PathBuf> {
         let original = self.start_dir().ancestors().nth(self.run().depth()).map(Path::to_owned);
-        let made = if self.is_at_base { &self.shared().base_workspace } else { &self.shared().workspace };
-        let workspace = made.lock().await.clone().and_then(Result::ok);
+        let workspace = match &self.base {
+            Some(base) => self.shared().base_workspaces.lock().await.get(&base.id).cloned(),
+            None => self.shared().workspace.lock().await.clone(),
+        };
+        let workspace = workspace.and_then(Result::ok);
         let roots = workspace.map(|workspace| workspace.project().to_owned()).into_iter().chain(original);
         roots.flat_map(|root| visor_host::real_path(&root).into_iter().chain([root])).collect()
     }
@@ -80,4 +106,13 @@ impl Job {
         let Some(merge) = self.run().trial_merge.clone() else { return change };
         tokio::task::spawn_blocking(move || merge.merged_change()).await.unwrap_or(change)
     }
+}
+
+/// If `path` is a folder below one of `roots`, returns that folder below the first, which is the workspace's. The
+/// folders of installed dependencies stay where they are.
+fn folder_in_copy(path: &str, roots: &[PathBuf]) -> Option<String> {
+    let inside = roots.iter().find_map(|root| Path::new(path).strip_prefix(root).ok())?;
+    let copy: PathBuf = roots[0].join(inside).components().collect();
+    let is_installed = Path::new(path).ancestors().take(inside.components().count()).any(is_rebuildable);
+    (copy.is_dir() && !is_installed).then(|| copy.to_string_lossy().into_owned())
 }

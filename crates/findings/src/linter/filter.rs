@@ -1,6 +1,7 @@
 //! Decides which of a linter's findings concern the change.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use regex::regex;
 use schemars::JsonSchema;
@@ -52,6 +53,10 @@ impl<'a> ChangeFilter<'a> {
 
     pub(super) fn visibility_of(&mut self, diagnostic: &LintDiagnostic) -> Visibility {
         let finding = &diagnostic.finding;
+        // An error that kept changed code from being checked is shown, however old it is.
+        if self.hides_changed_code(diagnostic) {
+            return Visibility::Shown;
+        }
         if self.filter == LinterFilter::New {
             return if diagnostic.is_old { Visibility::Hidden } else { Visibility::Shown };
         }
@@ -61,11 +66,7 @@ impl<'a> ChangeFilter<'a> {
         let Some((file, lines)) = self.files.get_mut(finding.file.as_str()) else {
             return if self.lists_every_file { Visibility::Hidden } else { Visibility::Undecided };
         };
-        // An error that stopped the file from being checked is shown even if it is on an unchanged line.
-        if self.filter == LinterFilter::File
-            || finding.line == 0
-            || diagnostic.unchecked != Unchecked::Nothing
-        {
+        if self.filter == LinterFilter::File || finding.line == 0 {
             return Visibility::Shown;
         }
         if !matches!(file.patch, Patch::Text(_)) {
@@ -85,9 +86,20 @@ impl<'a> ChangeFilter<'a> {
         }
     }
 
+    fn hides_changed_code(&self, diagnostic: &LintDiagnostic) -> bool {
+        let path = diagnostic.finding.file.as_str();
+        let is_beside = |file: &&str| Path::new(file).parent() == Path::new(path).parent();
+        match diagnostic.unchecked {
+            Unchecked::Nothing => false,
+            Unchecked::File | Unchecked::Rest => self.files.contains_key(path),
+            Unchecked::Folder => self.files.keys().any(is_beside),
+        }
+    }
+
     /// True if some changed file's path ends with `path`, which could not be resolved to one file.
     pub(super) fn may_be_changed(&self, path: &str) -> bool {
-        self.files.keys().any(|file| file.strip_suffix(path).is_some_and(|above| above.ends_with('/')))
+        let ends_with_path = |file: &&str| file.strip_suffix(path).is_some_and(|above| above.ends_with('/'));
+        self.filter != LinterFilter::New && self.files.keys().any(ends_with_path)
     }
 }
 

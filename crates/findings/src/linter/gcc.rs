@@ -54,13 +54,18 @@ pub(super) fn read(printed: &mut PrintedLines) {
         if is_below {
             text = below.text;
         }
+        // `go vet` puts its name only before a compiler's error.
+        let does_not_compile = line.starts_with("vet: ");
         // Pylint's codes start with the level, while the `E` of Flake8's shorter ones is about style.
-        let usual = if regex!("^[EF][0-9]{4}$").is_match(rule) { Severity::Error } else { Severity::Warning };
+        let is_error = does_not_compile || regex!("^[EF][0-9]{4}$").is_match(rule);
+        let usual = if is_error { Severity::Error } else { Severity::Warning };
         let severity = severity(&level).unwrap_or(usual);
         let mut diagnostic =
             LintDiagnostic::new(entry.file, entry.start, rule, severity, text).until((entry.last_line, 0));
         if level.starts_with("fatal") {
             diagnostic.unchecked = Unchecked::Rest;
+        } else if does_not_compile {
+            diagnostic.unchecked = Unchecked::Folder;
         }
         printed.add(at, diagnostic);
     }
@@ -85,7 +90,9 @@ fn parse_entry(line: &str) -> Option<GccEntry<'_>> {
     let labels = Labelled::around_message(text);
     let (has_colon, gap, mark) = (!found["colon"].is_empty(), found["gap"].len(), group(&found, "mark"));
     // The less punctuation a line has, the more its start must look like a path.
-    let is_usual = gap > 0 && (mark == ":" || (has_colon && mark.is_empty()));
+    let is_sentence =
+        file.contains(' ') && !ends_like_file(file) && !file.contains('/') && labels.text == text;
+    let is_usual = gap > 0 && (mark == ":" || (has_colon && mark.is_empty() && !is_sentence));
     let is_terse = (has_colon || (gap > 0 && mark.is_empty()))
         && (is_plain_path(file) || (ends_like_file(file) && labels.text != text));
     if !is_usual && !is_terse {

@@ -48,6 +48,7 @@ static PLACE: LazyLock<Regex> = LazyLock::new(|| {
         | ^FILE(?:(?:\x20-|:)\x20[0-9]+(?::|\x20-)|(?:@|[\#\x20]L)[0-9]+[:\s]) | ^[A-Za-z./][^\s:]*:[0-9]+:\x20+\S
         # A place inside a sentence.
         | FILE:[0-9]+:[0-9]+:?\x20+\S | (?:[(\[]|\x20(?:at|in)\x20)FILE:[0-9] | ^Line\x20[0-9]+[0-9:]*:\s
+        | ^In\x20.+\x20line\x20[0-9]+:$
         | FILE(?:[^A-Za-z0-9].*)?(?-u:\b)(?i-u:line)[\x20=:]+[0-9] | (?i-u:\bline)\x20[0-9]+\x20(?:of|in)\x20FILE
         # The place on a line of its own, or a row below the file's name.
         | ^(?:-->|[┌╭][─▸\[]+|,-+\[|Location:)\x20?\S.*:[0-9]

@@ -47,30 +47,40 @@ pub(super) async fn mark_old_findings(
             return Ok((report, LinterFilter::Added));
         }
     };
-    let files_of =
-        |base: BaseCommit| Ok((base.repository.files_at(&base.id).map_err(|it| it.to_string())?, base));
-    let (base_files, base) = match base.and_then(files_of) {
-        Ok(found) => found,
+    let base = match base {
+        Ok(base) => base,
         Err(cause) => {
             warn_of_old_findings(job, &cause);
             return Ok((report, LinterFilter::New));
         }
     };
-    let head = Arc::new(Folder::new(dirs.roots.first().unwrap_or(&dirs.working_dir)));
-    let versions =
-        CodeVersions { base: base_files, head, change: job.as_programs_see(subject.change.clone()).await };
-
+    let head: Arc<dyn FileSource> = Arc::new(Folder::new(dirs.roots.first().unwrap_or(&dirs.working_dir)));
+    let change = job.as_programs_see(subject.change.clone()).await;
     let (mut report, findings) = outlined(job, report, dirs).await?;
-    let findings = Arc::new(findings);
-    let own = findings.clone();
-    if versions.compare(job, move |comparison| comparison.are_all_in_new_code(&own)).await? {
-        return Ok((report, LinterFilter::New));
+    let (mut is_old, mut problems) = (vec![false; findings.len()], Vec::new());
+    for commit in [base].into_iter().chain(subject.merged_commit.clone()) {
+        let base = match commit.repository.files_at(&commit.id) {
+            Ok(files) => files,
+            Err(error) => {
+                problems.push(error.to_string());
+                continue;
+            }
+        };
+        let versions = CodeVersions { base, head: head.clone(), change: change.clone() };
+        let open = findings.iter().zip(&is_old).filter(|(_, is_old)| !**is_old);
+        let open: Vec<_> = open.map(|(finding, _)| finding.clone()).collect();
+        if versions.compare(job, move |comparison| comparison.are_all_in_new_code(&open)).await? {
+            continue;
+        }
+        let in_base = findings_in_base(&job.at_base(commit.clone()), step, settings, &commit).await?;
+        problems.extend(in_base.problem);
+        let own = findings.clone();
+        let found =
+            versions.compare(job, move |comparison| comparison.find_old(&own, &in_base.findings)).await?;
+        is_old.iter_mut().zip(found).for_each(|(is_old, is_found)| *is_old |= is_found);
     }
-    let BaseFindings { findings: in_base, problem } =
-        findings_in_base(&job.at_base(), step, settings, &base).await?;
-    let is_old = versions.compare(job, move |comparison| comparison.find_old(&findings, &in_base)).await?;
-    if let Some(cause) = problem.filter(|_| is_old.contains(&false)) {
-        warn_of_old_findings(job, &cause);
+    if let Some(cause) = problems.first().filter(|_| is_old.contains(&false)) {
+        warn_of_old_findings(job, cause);
     }
     report.mark_old(&is_old);
     Ok((report, LinterFilter::New))
@@ -104,7 +114,7 @@ async fn findings_in_base(
     if let Some(cache) = cache.clone()
         && let Some(findings) = blocking(job, move || cache.read()).await?
     {
-        job.log(LogLevel::Debug, "the base's findings come from the cache");
+        job.log(LogLevel::Info, &format!("the findings of the base, {:.7}, come from the cache", base.id));
         return Ok(BaseFindings { findings, problem: None });
     }
     job.report_progress("linting the base");
@@ -127,9 +137,8 @@ async fn findings_in_base(
 
 async fn lint(job: &Job, step: &CommandStep, settings: &LinterFindings) -> Result<BaseFindings, StepError> {
     let (stdin, dir) = (step.stdin.as_deref(), step.working_directory.as_deref());
-    let exit = ShellCommand { exec: &step.exec, stdin, dir, ..ShellCommand::default() }
-        .run(job, &job.context())
-        .await?;
+    let exec = &job.with_workspace_folders(&step.exec).await?;
+    let exit = ShellCommand { exec, stdin, dir, ..ShellCommand::default() }.run(job, &job.context()).await?;
     let Some(report) = report::read(&settings.format, &exit)? else {
         return Ok(BaseFindings { problem: Some(exit.failure_text()), ..BaseFindings::default() });
     };

@@ -12,6 +12,11 @@ use visor_host::FileError;
 /// If comparing two versions of a file takes longer than this, a less exact diff is used.
 const DIFF_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// How many runs of three lines contain any one line.
+pub(super) const WINDOWS: usize = 3;
+/// A line with this many characters besides white space is unlikely to be written twice by chance.
+const LONG_LINE: usize = 30;
+
 /// Names a line so that it has the same name in both versions of its file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum LineOrigin {
@@ -30,6 +35,25 @@ pub(super) struct LinePlace {
     pub origin: LineOrigin,
     /// The line's [`squeezed`] text, if the file has such a line.
     pub text: Option<u64>,
+    /// Hashes of the line together with the two above it, its two neighbours, and the two below it.
+    pub windows: Option<[u64; WINDOWS]>,
+    pub is_long: bool,
+    pub is_indented: bool,
+}
+
+impl LinePlace {
+    /// Describes `lines[at]`. `texts` are the squeezed `lines`.
+    fn of(lines: &[&str], texts: &[u64], at: usize, origin: LineOrigin) -> Self {
+        let window =
+            |above: usize| hash_of(&texts[at.saturating_sub(above)..texts.len().min(at + WINDOWS - above)]);
+        Self {
+            origin,
+            text: Some(texts[at]),
+            windows: Some([2, 1, 0].map(window)),
+            is_long: lines[at].split_whitespace().map(str::len).sum::<usize>() >= LONG_LINE,
+            is_indented: lines[at].starts_with(char::is_whitespace),
+        }
+    }
 }
 
 pub(super) struct FileVersions {
@@ -45,24 +69,33 @@ impl FileVersions {
         let is_new = matches!(before, Err(FileError::NotFound { .. })) && after.is_ok();
         let (before, after) = (before.unwrap_or_default(), after.unwrap_or_default());
         let (old, new): (Vec<_>, Vec<_>) = (before.lines().collect(), after.lines().collect());
+        let [old_texts, new_texts] =
+            [&old, &new].map(|lines| lines.iter().map(|it| squeezed(it)).collect::<Vec<_>>());
         let mut versions = Self { is_new, before: Vec::new(), after: Vec::new() };
         let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_slices(&old, &new);
         for (edit, operation) in diff.ops().iter().enumerate() {
             let (tag, old_range, new_range) = operation.as_tag_tuple();
             let first_old = old_range.start;
-            let place = |(offset, text): (usize, &&str)| {
-                let origin = match tag {
-                    DiffTag::Equal => LineOrigin::Kept((first_old + offset + 1) as u32),
-                    DiffTag::Replace => LineOrigin::Edited(edit),
-                    DiffTag::Insert => LineOrigin::Inserted,
-                    DiffTag::Delete => LineOrigin::Removed,
-                };
-                LinePlace { origin, text: Some(squeezed(text)) }
+            let origin = |offset: usize| match tag {
+                DiffTag::Equal => LineOrigin::Kept((first_old + offset + 1) as u32),
+                DiffTag::Replace => LineOrigin::Edited(edit),
+                DiffTag::Insert => LineOrigin::Inserted,
+                DiffTag::Delete => LineOrigin::Removed,
             };
-            versions.before.extend(old[old_range].iter().enumerate().map(place));
-            versions.after.extend(new[new_range].iter().enumerate().map(place));
+            let (before, after) = (old_range.enumerate(), new_range.enumerate());
+            versions
+                .before
+                .extend(before.map(|(offset, at)| LinePlace::of(&old, &old_texts, at, origin(offset))));
+            versions
+                .after
+                .extend(after.map(|(offset, at)| LinePlace::of(&new, &new_texts, at, origin(offset))));
         }
         versions
+    }
+
+    /// Stands for a file whose old version cannot be read. All of its lines then count as one place.
+    pub fn unknown() -> Self {
+        Self { is_new: false, before: Vec::new(), after: Vec::new() }
     }
 
     pub fn before(&self, line: u32) -> LinePlace {
@@ -81,18 +114,24 @@ impl FileVersions {
 
 fn place_among(places: &[LinePlace], line: u32) -> LinePlace {
     // Line 0 stands for the whole file, and a line past the end for the end. Both exist in every version.
-    let missing = match line {
-        0 => 0,
-        _ if places.is_empty() => line,
-        _ => u32::MAX,
-    };
+    let origin = LineOrigin::Kept(if line == 0 { 0 } else { u32::MAX });
     let found = (line as usize).checked_sub(1).and_then(|index| places.get(index));
-    found.copied().unwrap_or(LinePlace { origin: LineOrigin::Kept(missing), text: None })
+    found.copied().unwrap_or(LinePlace {
+        origin,
+        text: None,
+        windows: None,
+        is_long: false,
+        is_indented: false,
+    })
 }
 
 /// Returns a hash of a line without its white space, which stays the same if the line is indented anew.
 pub(super) fn squeezed(line: &str) -> u64 {
+    hash_of(line.split_whitespace().collect::<String>())
+}
+
+fn hash_of(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
-    line.split_whitespace().collect::<String>().hash(&mut hasher);
+    value.hash(&mut hasher);
     hasher.finish()
 }

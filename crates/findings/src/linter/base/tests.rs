@@ -16,6 +16,7 @@ fn lint(files: Files) -> Vec<FindingOutline> {
                 let message = format!("`{word}` on line {line} of {path}");
                 found.push(FindingOutline::of(
                     &Finding::new(*path, line, "r", Severity::Error, message),
+                    "",
                     &dirs,
                 ));
             }
@@ -32,6 +33,9 @@ fn compare(before: Files, after: Files, renamed: Option<(&str, &str)>) -> (Vec<S
         let new = after.iter().find(|(name, _)| name == path).map_or("", |(_, text)| text);
         let patch = similar::TextDiff::from_lines(*old, new).unified_diff().to_string();
         change.files.push(ChangedFile::new(*path, FileStatus::Modified, Patch::Text(patch)));
+    }
+    for (path, text) in after.iter().filter(|(path, _)| before.iter().all(|(old, _)| old != path)) {
+        change.files.push(ChangedFile::added(*path, text.as_bytes()));
     }
     if let Some((old, new)) = renamed {
         let file = ChangedFile::new(new, FileStatus::Renamed, Patch::Text(String::new()));
@@ -52,7 +56,15 @@ fn only_what_an_edit_of_one_file_caused_is_new() {
     for (case, before, after, new, needs_base) in [
         ("shifted", "a\nbad\n", "a\nb\nbad\n", &[][..], true),
         ("on an edited line", "a\nx bad\n", "a\ny bad\n", &[], true),
-        ("moved and indented", "a\nx bad\nb\nc\n", "a\nb\nc\n  x bad\n", &[], true),
+        ("moved alone", "a\nx bad\nb\nc\n", "a\nb\nc\nx bad\n", &[], true),
+        ("moved in a block", "a\nf\n bad\n g\n1\n2\n3\n4\n", "a\n1\n2\n3\n4\n f\n  bad\n  g\n", &[], true),
+        (
+            "short, and made anew elsewhere",
+            "a\n bad\nb\nc\n ok\nd\n",
+            "a\n ok\nb\nc\n bad\nd\n",
+            &["f:5"],
+            true,
+        ),
         ("with other line endings", "a\nbad\n", "a\r\nbad\r\n", &[], true),
         ("appended", "a\n", "a\nbad\n", &["f:2"], false),
         ("in place of good code", "a\nb\n", "a\nbad\n", &["f:2"], true),
@@ -76,7 +88,9 @@ fn only_what_an_edit_of_one_file_caused_is_new() {
 fn an_old_finding_follows_its_code_to_another_file() {
     let before = [("src/one", "a\nx bad\n")];
     assert_eq!(compare(&before, &[("src/two", "a\nx bad\n")], Some(("src/one", "src/two"))), (vec![], true));
-    assert_eq!(compare(&before, &[("src/one", "a\n"), ("src/two", "x bad\n")], None), (vec![], true));
+    assert_eq!(compare(&before, &[("src/one", ""), ("src/two", "a\nx bad\n")], None), (vec![], true));
+    let unrelated = compare(&before, &[("src/one", ""), ("src/two", "b\nx bad\nc\n")], None);
+    assert_eq!(unrelated, (vec!["src/two:2".to_owned()], true));
     let copied = compare(&before, &[before[0], ("src/two", "x bad\n")], None);
     assert_eq!(copied, (vec!["src/two:1".to_owned()], true));
     assert_eq!(compare(&[], &before, None), (vec!["src/one:2".to_owned()], false));
@@ -85,7 +99,7 @@ fn an_old_finding_follows_its_code_to_another_file() {
 #[test]
 fn a_number_within_an_id_or_a_version_tells_findings_apart() {
     let dirs = LinterDirs { roots: Vec::new(), working_dir: "".into() };
-    let kind = |text: &str| FindingOutline::of(&Finding::system("r", Severity::Error, text), &dirs).kind;
+    let kind = |text: &str| FindingOutline::of(&Finding::system("r", Severity::Error, text), "", &dirs).kind;
     assert_ne!(kind("CVE-2030-1"), kind("CVE-2030-2"));
     assert_ne!(kind("left-pad 1.2.3"), kind("left-pad 1.2.4"));
     assert_eq!(kind("too long (90 > 88)."), kind("too long (120 > 88)."));

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use regex::regex;
 use sha2::{Digest, Sha256};
-use visor_change::BaseCommit;
+use visor_change::{BaseCommit, Repository};
 use visor_config::{CommandStep, LinterFindings};
 use visor_engine::Job;
 use visor_findings::linter::FindingOutline;
@@ -53,11 +53,15 @@ impl BaseCache {
         let dir = step.working_directory.as_deref().unwrap_or_default();
         let dir = job.start_dir().join(job.render("working_directory", dir, &context).await.ok()?.trim());
         let env = job.env().clone();
-        let names = job.config().env.keys().chain(job.step().env.keys());
+        let configured = job.config().env.keys().chain(job.step().env.keys()).map(String::as_str);
+        let named = regex!(r"\$\{?[A-Za-z_][0-9A-Za-z_]*").find_iter(&script);
+        let names = configured.chain(named.map(|name| name.as_str().trim_start_matches(['$', '{'])));
         let variables: Vec<_> = names.map(|name| (name, env.get(name))).collect();
         let mut key =
             format!("{:?}", (env!("CARGO_PKG_VERSION"), &base.id, &script, stdin, &dir, settings, variables));
-        key += &tokio::task::spawn_blocking(move || installed_versions(&script, &dir, &env)).await.ok()?;
+        let repository = base.repository.clone();
+        let versions = move || installed_versions(&script, &dir, &env, &repository);
+        key += &tokio::task::spawn_blocking(versions).await.ok()?;
         Some(Self { folder, key: hex::encode(Sha256::digest(key)) })
     }
 
@@ -84,16 +88,19 @@ fn is_expired(file: &Path) -> bool {
     written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > LIFETIME))
 }
 
-/// Returns a text that changes when a program that `script` names, or a package of the project, is installed
-/// anew. A new version of a linter finds more in old code, and that must not look new.
-fn installed_versions(script: &str, dir: &Path, env: &Environment) -> String {
+/// Returns a text that changes when a package of the project is installed anew, or a program or an ignored file that
+/// `script` names. A new version of a linter, or of its settings, finds more in old code, and that must not look new.
+fn installed_versions(script: &str, dir: &Path, env: &Environment, repository: &Repository) -> String {
     let words = regex!(r"[0-9A-Za-z_./-]+").find_iter(script).map(|word| word.as_str()).take(MAX_WORDS);
-    // A relative path leads into the repository, whose files the commit already stands for.
-    let names = words.filter(|word| word.starts_with('/') || !word.contains('/')).collect::<BTreeSet<_>>();
-    let programs = names.into_iter().filter_map(|name| env.find_program(name, dir));
+    let words: BTreeSet<_> = words.collect();
+    // Any other relative path leads to a file of the repository, which the commit already stands for.
+    let ignored =
+        words.iter().map(|word| dir.join(word)).filter(|file| file.is_file() && repository.ignores(file));
+    let names = words.iter().filter(|word| word.starts_with('/') || !word.contains('/'));
+    let programs = names.filter_map(|name| env.find_program(name, dir));
     let records = dir.ancestors().flat_map(|dir| INSTALL_RECORDS.map(|record| dir.join(record)));
     let mut text = String::new();
-    for path in programs.chain(records) {
+    for path in programs.chain(ignored).chain(records) {
         if let Ok(file) = fs::metadata(&path) {
             _ = write!(text, "{:?}", (path, file.len(), file.modified().ok()));
         }
