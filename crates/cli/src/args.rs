@@ -251,7 +251,7 @@ pub struct WorkspaceFlags {
     /// Put workspaces in .visor-workspaces under the current directory
     #[arg(long)]
     pub workspace_here: bool,
-    /// The workspace's folder name [default: a random one]
+    /// The workspace's folder name [default: one made from the current directory]
     #[arg(long, value_name = "NAME")]
     pub workspace_name: Option<String>,
     /// The project's folder name within the workspace

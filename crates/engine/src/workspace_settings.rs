@@ -1,5 +1,6 @@
 //! The settings of a workspace. The configuration overrides a flag, which overrides an environment variable.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use visor_change::WorkspaceOptions;
@@ -31,13 +32,21 @@ impl WorkspaceSettings {
         let name = setting(&keys.name, &self.name, "VISOR_WORKSPACE_NAME");
         WorkspaceOptions {
             base: base.map_or_else(|| usual_base(env), |base| start_dir.join(base)),
-            name: name.unwrap_or_else(|| format!("{:016x}", fastrand::u64(..))),
+            name: name.unwrap_or_else(|| usual_name(start_dir)),
             project: setting(&keys.main_project_name, &self.project, "VISOR_WORKSPACE_PROJECT"),
             keep: self.keep
                 || keys.cleanup_on_exit == Some(false)
                 || env.flag("VISOR_KEEP_WORKSPACE") == Some(true),
         }
     }
+}
+
+/// Returns a name that is the same in each run from `start_dir`. Tools such as Go and golangci-lint tie their caches
+/// to the code's path, and would start cold in a folder that is new each time.
+fn usual_name(start_dir: &Path) -> String {
+    let mut hasher = DefaultHasher::new();
+    start_dir.hash(&mut hasher);
+    format!("{:016x}", hasher.finish())
 }
 
 /// Returns the default folder for workspaces. If another user owns the usual one, this user gets their own.

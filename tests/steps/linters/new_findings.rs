@@ -268,3 +268,12 @@ fn a_pull_request_is_not_blamed_for_what_its_base_branch_has_gained() {
         assert_lacks(&comment, &["debt is undefined", "later is undefined"]);
     }
 }
+
+#[test]
+fn the_change_and_the_base_each_have_one_path_so_that_tools_find_their_caches() {
+    let project = with_old_debt("pwd >> $TRACE; TRACE=/dev/null sh lint.sh *.txt");
+    project.repo.write("c.txt", "x\n");
+    project.run(&["--no-cache"]);
+    let paths = project.run(&["--no-cache"]).trace;
+    assert!(paths.len() == 4 && paths[0] != paths[1] && paths[..2] == paths[2..], "{paths:?}");
+}

@@ -11,18 +11,14 @@ use crate::commands::init::step::{LinterStep, anywhere_in, except};
 const SETTINGS: [&str; 4] = [".golangci.yml", ".golangci.yaml", ".golangci.toml", ".golangci.json"];
 const MANIFESTS: [&str; 7] =
     ["go.mod", "go.sum", "vendor.mod", "vendor.sum", "vendor/modules.txt", "go.work", "go.work.sum"];
-/// Go's cache is keyed by the code's folder, which is new in each run, unless paths are trimmed.
-const CACHEABLE: &str = r#"GOFLAGS="$GOFLAGS -trimpath""#;
 const VET: &str = "go vet ./...";
 /// By default golangci-lint lists only a few findings of a kind, which could all be old ones. The time limit
 /// is the step's, since a project's own may be too short for the first run.
 const GOLANGCI_RUN: &str = "golangci-lint run --fix=false --timeout 15m --allow-parallel-runners --max-issues-per-linter 0 --max-same-issues 0";
 
-/// golangci-lint's cache would give back findings with the paths of an earlier run's copy of the code, and would
-/// hand those to the user's own runs too. The rest of the cache is worth keeping: it saves most of the time.
-const OWN_CACHE: &str = r#"# Cached findings name the folder of an earlier run, so this step has its own cache and drops them.
-export GOLANGCI_LINT_CACHE="$(go env GOCACHE)-visor"
-grep -rls --null -F .go "$GOLANGCI_LINT_CACHE" | xargs -0 rm -f"#;
+/// golangci-lint caches findings with their absolute paths, and gives them back for the same code in any other folder.
+/// The user's files, the workspace and the base therefore each need their own cache.
+const OWN_CACHE: &str = r#"export GOLANGCI_LINT_CACHE="$(go env GOCACHE)-lint$PWD""#;
 
 pub fn detect(files: &OwnFiles, found: &mut DetectedLinters) {
     let is_manifest = |name: &str| name == "go.mod" || name == "vendor.mod";
@@ -49,7 +45,7 @@ pub fn detect(files: &OwnFiles, found: &mut DetectedLinters) {
         };
         paths.extend(nearest_below(dir, &all).into_iter().map(except));
         let alone = if is_outside_workspace(files, dir) { "GOWORK=off" } else { "" };
-        let mut step = LinterStep::new(linter, dir, command_line(&[alone, CACHEABLE, &command]), paths);
+        let mut step = LinterStep::new(linter, dir, command_line(&[alone, &command]), paths);
         if linter != GO_VET {
             step.commands.insert(0, OWN_CACHE.into());
         }
