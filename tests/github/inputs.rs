@@ -241,10 +241,7 @@ fn fail_on_sets_what_fails_the_checks_until_it_is_dismissed() {
     site.says(MEMBER, &format!("/visor dismiss {}", finding_id(&site, "Long line")));
     assert_eq!(site.conclusion("lint"), "failure");
     site.says(MEMBER, &format!("/visor dismiss {}", finding_id(&site, "Unused name")));
-    assert_eq!(
-        (site.conclusion("lint"), site.status()),
-        ("success".into(), "success: Passed, with 1 finding".into())
-    );
+    assert_eq!((site.conclusion("lint"), site.status()), ("success".into(), "success: Passed".into()));
 
     site.report("lint", &[finding("critical", 5, "Data is lost")])
         .pushing()

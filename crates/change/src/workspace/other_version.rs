@@ -55,7 +55,7 @@ impl Workspace {
         let removed = derived::remove(project, reset::ignored(project, env)?, source.root(), change)?;
         if let Some(example) = removed.iter().min() {
             let example = example.display();
-            tracing::info!(
+            tracing::warn!(
                 "the base is linted without ignored code that is newer than the change, such as {example}"
             );
         }
