@@ -65,7 +65,7 @@ fn each_pattern_of_the_manual_reads_its_linter() {
     let project = Project::with_config(&serde_yaml::to_string(&config).unwrap());
     project.repo.write("a.c", "1\n2\n");
     for (name, printed, _) in SAMPLES {
-        project.repo.write(&format!("{name}.txt"), printed);
+        project.repo.write(format!("{name}.txt"), printed);
     }
     let ran = project.run(&[]).exits(0);
     for (name, _, expected) in SAMPLES {
