@@ -1,6 +1,7 @@
 //! `visor init`: the files that it writes or keeps.
 
 mod detection;
+mod habits;
 mod reviews;
 
 use std::fs;

@@ -6,7 +6,7 @@ use super::{assert_valid, bare_path, init, install, project, steps};
 use crate::support::Project;
 
 /// Describes each generated step as `name: command`, without the variables that the command starts with.
-fn commands(project: &Project) -> Vec<String> {
+pub fn commands(project: &Project) -> Vec<String> {
     let variables = regex::regex!(r#"PATH=\S+\s|GOFLAGS="[^"]*" "#);
     let describe = |(name, step): (String, serde_json::Value)| {
         format!("{name}: {}", variables.replace(step["exec"].as_str().unwrap(), "").trim_end())
@@ -15,7 +15,7 @@ fn commands(project: &Project) -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_commands(files: &[(&str, &str)], starts: &[&str]) -> Project {
+pub fn assert_commands(files: &[(&str, &str)], starts: &[&str]) -> Project {
     let project = project(files);
     project.visor(&["init"]).env("PATH", bare_path(&project)).run().exits(0);
     assert_valid(&project);
@@ -55,6 +55,7 @@ fn a_script_runs_as_it_is_only_if_it_neither_writes_nor_watches() {
             json!({"lint": "eslint --rule '{{ a }}: {% b'  --fix"}),
             &["eslint: eslint --rule '{{ \"{{\" | raw }} a }}"],
         ),
+        (json!({"test": "standard --fix lib && tsc && tape t.js"}), &["standard: standard lib --verbose"]),
         (json!({"lint": "node tools/lint.js"}), &["lint: npm run --silent lint"]),
         (json!({"lint": "node tools/lint.js --fix"}), &[]),
         (json!({"lint": "prettier -w .", "check": "vitest", "typecheck": "vue-cli-service lint"}), &[]),
@@ -89,7 +90,7 @@ fn a_workspaces_members_get_steps_but_its_samples_do_not() {
         ("apps/template-engine/a.ts", ""),
     ];
     let expected = [
-        "eslint: eslint . --ignore-pattern 'apps/**' ",
+        "eslint: eslint . --ignore-pattern 'apps/template-engine/**' --ignore-pattern 'apps/a/**' ",
         "eslint-apps-template-engine: eslint apps/template-engine ",
         "eslint-apps-a: npm run --silent lint",
         "tsc-apps-template-engine: tsc --noEmit",

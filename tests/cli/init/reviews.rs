@@ -165,7 +165,8 @@ fn only_the_touched_members_of_a_workspace_are_linted() {
     project.run(&[]).exits(0).traces(&["packages/[b], c/**/*.js"]);
     project.repo.write("eslint.config.js", "// Stricter\n");
     project.run(&[]).exits(0);
-    assert_eq!(project.trace().len(), 3);
+    // Each member runs, and so does the step for those that are added later.
+    assert_eq!(project.trace().len(), 4);
 }
 
 #[test]

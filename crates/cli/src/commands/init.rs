@@ -3,6 +3,7 @@
 mod detect;
 mod files;
 mod linters;
+mod pins;
 mod render;
 mod setup;
 mod step;
@@ -143,6 +144,7 @@ fn notes(linters: &DetectedLinters, files: &OwnFiles, kept_workflow: Option<&str
         let checks = linters.left_out.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
         notes.push(format!("These checks of the project got no step: {checks}."));
     }
+    notes.extend(linters.notes.iter().cloned());
     if !linters.steps.is_empty()
         && let Some(workflow) = kept_workflow
     {

@@ -6,6 +6,7 @@ mod go;
 mod loose_files;
 mod node;
 mod python;
+mod recipes;
 mod rust;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -20,6 +21,16 @@ pub struct DetectedLinters {
     pub steps: Vec<LinterStep>,
     /// The project's own checks that got no step.
     pub left_out: BTreeSet<String>,
+    /// Sentences about what else the steps do not follow.
+    pub notes: BTreeSet<String>,
+}
+
+/// Lists the first few of `names`, and counts the rest.
+fn some_of(names: &[&str]) -> String {
+    match names.split_at_checked(3) {
+        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
 }
 
 pub async fn linters(files: &OwnFiles, runtime: &Runtime) -> DetectedLinters {
@@ -53,7 +64,8 @@ pub async fn linters(files: &OwnFiles, runtime: &Runtime) -> DetectedLinters {
 
 /// Names a step after its linter and folder, as in `eslint-apps-web`, and adds a number if that is taken.
 fn unique_name(step: &LinterStep, taken: &mut HashSet<String>) -> String {
-    let name = format!("{}/{}", step.linter.name, step.scope.trim_start_matches("packages/"));
+    let start = if step.name.is_empty() { step.linter.name } else { &step.name };
+    let name = format!("{start}/{}", step.scope.trim_start_matches("packages/"));
     let words = name.split(|it: char| !it.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let plain = words.collect::<Vec<_>>().join("-").to_lowercase();
     let mut choices = [plain.clone()].into_iter().chain((2..).map(|number| format!("{plain}-{number}")));

@@ -131,6 +131,14 @@ pub const BIOME: Linter = node("biome", "@biomejs/biome", GITHUB);
 pub const OXLINT: Linter = node("oxlint", "oxlint", GITHUB);
 pub const STYLELINT: Linter = node("stylelint", "stylelint", "format: stylish");
 pub const XO: Linter = node("xo", "xo", "format: eslint");
+pub const STANDARD: Linter = Linter {
+    lacks_severities: true,
+    ..node(
+        "standard",
+        "standard",
+        r"pattern: '^ +(?<file>\S.*?):(?<line>\d+):(?<column>\d+): (?<message>.+)'",
+    )
+};
 pub const TSC: Linter = node("tsc", "typescript", MSVC);
 pub const VUE_TSC: Linter = node("vue-tsc", "vue-tsc", MSVC);
 pub const TSGO: Linter = node("tsgo", "@typescript/native-preview", MSVC);

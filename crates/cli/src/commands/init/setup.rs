@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::files::{OwnFiles, ancestors};
 use super::linters::{ESLINT_STARTER, Installer, PNPM_AUDIT};
+use super::pins::requirements;
 use super::render::yaml_text;
 use super::step::{LinterStep, shell_word};
 
@@ -81,7 +82,13 @@ fn setups_of(step: &LinterStep, files: &OwnFiles) -> Vec<Value> {
 
 fn python(step: &LinterStep, files: &OwnFiles, follows_imports: bool) -> Vec<Value> {
     let program = step.linter.program;
-    let alone = for_runner(&format!("pipx install {program}"));
+    let packages: Vec<_> = requirements(files, &step.dir, program).iter().map(|it| shell_word(it)).collect();
+    let alone = for_runner(&match &packages[..] {
+        [own, plugins @ ..] if !plugins.is_empty() => {
+            format!("pipx install {own} && pipx inject {program} {}", plugins.join(" "))
+        }
+        _ => format!("pipx install {}", packages.concat()),
+    });
     let locked = ancestors(&step.dir)
         .find_map(|dir| Some((dir, PYTHON_INSTALLERS.iter().find(|it| files.has(dir, it.0))?)));
     match locked {
@@ -98,15 +105,18 @@ fn python(step: &LinterStep, files: &OwnFiles, follows_imports: bool) -> Vec<Val
             if wanted.is_empty() {
                 return vec![alone];
             }
-            let install =
-                format!("python3 -m venv .venv && .venv/bin/pip install {program} {}", wanted.join(" "));
+            let install = format!(
+                "python3 -m venv .venv && .venv/bin/pip install {} {}",
+                packages.join(" "),
+                wanted.join(" ")
+            );
             vec![for_project(&install, &step.dir)]
         }
     }
 }
 
 /// True if a `package.json` in or above `dir` lists the package `name` as a dependency.
-fn depends_on(files: &OwnFiles, dir: &str, name: &str) -> bool {
+pub fn depends_on(files: &OwnFiles, dir: &str, name: &str) -> bool {
     let lists = |package: Value| {
         ["dependencies", "devDependencies"].iter().any(|list| package[list].get(name).is_some())
     };

@@ -11,7 +11,7 @@ use super::linters::{Linter, WhenMissing};
 
 #[derive(Clone)]
 pub struct LinterStep {
-    /// It is empty until all steps are known, since it must be unique.
+    /// Until all steps are known, it is empty, or holds a start for the name in place of the linter's.
     pub name: String,
     pub linter: Linter,
     /// The folder that the command runs in, relative to the repository's root.
@@ -75,6 +75,11 @@ impl LinterStep {
             // Cargo's subcommands must be run, because rustup's proxy for Clippy is on `PATH` even if Clippy
             // is not installed. The variable stops rustup from downloading a toolchain.
             program if program.contains(' ') => format!("RUSTUP_AUTO_INSTALL=0 {program} --version"),
+            // With Plug'n'Play, Yarn installs one file that maps the packages, and no programs.
+            _ if self.commands.iter().any(|it| it.contains("yarn run -T ")) => {
+                let maps = self.program_dirs.iter().map(|it| it.replace("node_modules/.bin", ".pnp.cjs"));
+                maps.map(|map| format!("test -f {map}")).collect::<Vec<_>>().join(" || ")
+            }
             program => format!("{}\ncommand -v {program}", self.path_assignment().unwrap_or_default()),
         }
     }

@@ -41,7 +41,12 @@ pub fn detect(files: &OwnFiles, found: &mut DetectedLinters) {
                 ),
             };
             let paths = vec![directly_in(dir, lock), directly_in(dir, manifest)];
-            found.steps.push(LinterStep::new(linter, dir, command, paths));
+            let mut step = LinterStep::new(linter, dir, command, paths);
+            if LOCK_FILES.iter().filter(|it| files.has(dir, it.0) && files.has(dir, it.1)).count() > 1 {
+                let manager = lock.split(['.', '-']).next().unwrap_or_default();
+                step.name = format!("audit-{}", if manager == "package" { "npm" } else { manager });
+            }
+            found.steps.push(step);
         }
     }
 }

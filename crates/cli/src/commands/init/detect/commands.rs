@@ -2,8 +2,6 @@
 
 use regex::regex;
 
-use crate::commands::init::files::OwnFiles;
-
 /// The options with which a linter rewrites files, keeps running, or hides what it finds.
 const UNWANTED_SWITCHES: &str = "--fix --fix-only --fix-dry-run --fix-suggestions --fix-dangerously --write --apply \
     --apply-unsafe --unsafe --unsafe-fixes --suppress-all --prune-suppressions --add-noqa --allow-dirty \
@@ -61,25 +59,19 @@ pub fn without_options(args: &[String], options: &str) -> Words {
     kept
 }
 
-/// Returns the arguments that a target such as `lint` in the Makefile or justfile of `dir` gives to `program`.
-pub fn recipe_arguments(files: &OwnFiles, dir: &str, program: &str) -> Option<Words> {
-    let program: Vec<_> = program.split(' ').collect();
-    let names = ["Makefile", "makefile", "GNUmakefile", "justfile", "Justfile"];
-    let recipes =
-        names.map(|name| files.text(dir, name)).join("\n").replace("\r\n", "\n").replace("\\\n", " ");
-    let target =
-        regex!(r"(?m)^(?:lint|check|type-?check|types|clippy|ruff|flake8|pylint|mypy):.*\n((?:[ \t].*\n)+)");
-    // Variables, and commands that run in another folder, cannot be copied.
-    let lines =
-        target.captures_iter(&recipes).filter_map(|found| found.get(1)).flat_map(|it| it.as_str().lines());
-    let lines = lines.filter(|line| !regex!(r"[$#]|\{\{|\bcd ").is_match(line));
-    lines.flat_map(|line| split_script(line.trim_start_matches(['\t', ' ', '@', '-']))).find_map(|words| {
-        let start = words
-            .iter()
-            .position(|word| !is_among(word, "uv poetry pdm pipenv run uvx python python3 -m"))?;
-        let (name, args) = words[start..].split_at_checked(program.len())?;
-        (name == program.as_slice()).then(|| args.to_vec())
-    })
+/// If the command runs `program`, which may be several words, returns its arguments.
+pub fn arguments_of(words: &[String], program: &str) -> Option<Words> {
+    let (program, subcommand) = program.split_once(' ').unwrap_or((program, ""));
+    let name = |word: &str| word.rsplit('/').next().unwrap_or_default().to_owned();
+    let is_launcher = |word: &str| {
+        is_among(&name(word), "uv poetry pdm pipenv run uvx python python3")
+            || regex!(r"^(?:-|\w+=|\$[({]\w+[)}]$)").is_match(word)
+    };
+    let start = words.iter().position(|word| !is_launcher(word))?;
+    let (first, args) = words[start..].split_first()?;
+    let skipped = usize::from(!subcommand.is_empty());
+    (name(first) == program && (skipped == 0 || args.first()? == subcommand))
+        .then(|| args[skipped..].to_vec())
 }
 
 /// Joins the parts of a command that are not empty.

@@ -24,6 +24,9 @@ pub fn detect(files: &OwnFiles, found: &mut DetectedLinters) {
     let is_manifest = |name: &str| name == "go.mod" || name == "vendor.mod";
     let (all, own) = (files.folders_with(is_manifest), files.projects_with(is_manifest));
     let with_code = modules_with_code(files, &all);
+    if own.intersection(&with_code).count() > 1 || files.has("", "go.work") {
+        found.notes.insert("A Go module that is added later needs a step of its own: copy another's.".into());
+    }
     for dir in own.intersection(&with_code) {
         let mut paths = vec![anywhere_in(dir, "*.go")];
         paths.extend(files.settings_in(dir, &MANIFESTS[..5]));

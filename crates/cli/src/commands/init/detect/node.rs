@@ -1,5 +1,6 @@
 //! The steps for JavaScript and TypeScript: what a package's scripts run, or else what it has settings for.
 
+mod gaps;
 mod packages;
 mod scripts;
 mod split;
@@ -10,11 +11,13 @@ use std::collections::BTreeMap;
 
 use self::packages::{NodePackage, settings_files};
 use self::split::SharedRun;
-use self::tools::{ESLINT, LinterCall, NodeTool, TOOLS, TSC};
+use self::tools::{ESLINT, LinterCall, NodeTool, TOOLS, TSC, TSGO};
 use super::DetectedLinters;
 use crate::commands::init::files::{
     Folders, OwnFiles, ancestors, folders_above, is_inside, is_sample, relative,
 };
+use crate::commands::init::linters::OXLINT;
+use crate::commands::init::setup::depends_on;
 
 const JAVASCRIPT: [&str; 4] = ["js", "cjs", "mjs", "jsx"];
 const TYPESCRIPT: [&str; 4] = ["ts", "cts", "mts", "tsx"];
@@ -66,6 +69,8 @@ pub fn detect(files: &OwnFiles, found: &mut DetectedLinters) {
             covered.insert(dir);
         }
     }
+    found.steps[start..].iter_mut().for_each(|step| projects.relax_if_unlisted(step));
+    projects.note_gaps(found);
 }
 
 impl<'a> NodeProjects<'a> {
@@ -102,7 +107,10 @@ impl<'a> NodeProjects<'a> {
     fn has_settings(&self, tool: &NodeTool, dir: &str) -> bool {
         let in_manifest =
             tool.linter == ESLINT.linter && !self.packages[dir].manifest["eslintConfig"].is_null();
-        in_manifest || !settings_files(self.files, dir, tool).is_empty()
+        // oxlint needs no settings, so a project that depends on it uses it.
+        let is_listed =
+            tool.linter == OXLINT && !self.packages[dir].manifest["devDependencies"]["oxlint"].is_null();
+        in_manifest || is_listed || !settings_files(self.files, dir, tool).is_empty()
     }
 
     /// Returns the runs of `tool` that belong to the package in `dir`.
@@ -154,10 +162,13 @@ impl<'a> NodeProjects<'a> {
             return None;
         }
         let settings = self.files.text(dir, "tsconfig.json");
+        let is_native = depends_on(self.files, dir, "@typescript/native-preview")
+            && !depends_on(self.files, dir, "typescript");
+        let compiler = if is_native { &TSGO } else { &TSC };
         let members_check = self.children[dir].iter().any(|child| self.files.has(child, "tsconfig.json"));
         // Plain `tsc` would check nothing, and pass, if the file only refers to other projects.
         if settings.contains("\"references\"") {
-            return (!members_check).then(|| LinterCall::new(&TSC, dir, "--build"));
+            return (!members_check).then(|| LinterCall::new(compiler, dir, "--build"));
         }
         let has_code = |dir| {
             self.has_code(dir, &TYPESCRIPT) || settings.contains("checkJs") && self.has_code(dir, &JAVASCRIPT)
@@ -167,7 +178,7 @@ impl<'a> NodeProjects<'a> {
             true => has_code(dir) && regex::regex!(r#""(?:include|files)""#).is_match(&settings),
             false => has_code(dir) || self.children[dir].iter().any(|child| has_code(child)),
         };
-        is_project.then(|| LinterCall::new(&TSC, dir, ""))
+        is_project.then(|| LinterCall::new(compiler, dir, ""))
     }
 
     fn add_steps(&self, tool: &'static NodeTool, dir: &'a str, found: &mut DetectedLinters) {
@@ -194,8 +205,7 @@ impl<'a> NodeProjects<'a> {
                 continue;
             };
             let split_off: Vec<_> = members.iter().chain(&apart).copied().collect();
-            let ignored: Vec<_> =
-                self.shortened(&split_off).iter().map(|it| relative(dir, it).to_owned()).collect();
+            let ignored: Vec<_> = split_off.iter().map(|it| relative(dir, it).to_owned()).collect();
             let own = self
                 .own_code
                 .iter()

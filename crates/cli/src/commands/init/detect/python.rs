@@ -1,12 +1,16 @@
 //! The linters and type checkers for which a Python project has settings, or else Ruff with our rules.
 
+mod arguments;
+
+use self::arguments::{hook_calls, own_code};
 use super::DetectedLinters;
-use super::commands::{command_line, is_among, recipe_arguments, without_options};
+use super::commands::{command_line, is_among, without_options};
+use super::recipes::{OwnCall, recipe_calls};
 use crate::commands::init::files::{
-    Folders, NOT_LINTED, OwnFiles, ancestors, folders_above, is_inside, nearest_below, outermost, relative,
-    split,
+    Folders, NOT_LINTED, OwnFiles, ancestors, is_inside, nearest_below, outermost, relative, split,
 };
 use crate::commands::init::linters::{FLAKE8, Linter, MYPY, PYLINT, PYRIGHT, RUFF, RUFF_STARTER};
+use crate::commands::init::pins::hooks_for;
 use crate::commands::init::step::{LinterStep, anywhere_in, except, shell_word};
 
 const MANIFESTS: &str = "pyproject.toml setup.py setup.cfg requirements.txt ruff.toml .ruff.toml";
@@ -84,28 +88,54 @@ impl PythonTool {
     }
 
     /// Returns the folders whose code the project checks with this tool.
-    fn users<'a>(&self, files: &'a OwnFiles, code: &Folders<'_>) -> Folders<'a> {
-        let hook = format!("id: {}", self.linter.program);
+    fn users<'a>(&self, files: &'a OwnFiles, code: &Folders<'_>, recipes: &'a [OwnCall]) -> Folders<'a> {
         let is_candidate = |name: &str| self.settings.contains(&name) || is_among(name, MANIFESTS);
         let mut dirs = files.projects_with(is_candidate);
         dirs.insert("");
+        dirs.extend(recipes.iter().map(|call| call.dir.as_str()));
         dirs.retain(|dir| {
             let is_hook = matches!(self.linter, RUFF | FLAKE8)
-                && files.text(dir, ".pre-commit-config.yaml").contains(&hook);
+                && !hooks_for(files, dir, self.linter.program).is_empty();
             // Ruff's settings also count for the code that is yet to be written.
             (code.contains(dir) || self.linter == RUFF && self.settings_in(files, dir).is_some())
                 && (is_hook
                     || self.settings_in(files, dir).is_some()
-                    || recipe_arguments(files, dir, self.start).is_some())
+                    || recipes.iter().any(|call| call.dir == *dir))
         });
         dirs
     }
 
-    fn step(&self, files: &OwnFiles, dir: &str, extra: &str) -> LinterStep {
-        let args = match recipe_arguments(files, dir, self.start) {
-            Some(own) if !own.is_empty() => without_options(&own, self.replaced).join(" "),
-            _ => self.default_arguments(files, dir),
-        };
+    /// Returns a step for each way in which the project runs this tool in `dir`.
+    fn steps(
+        &self,
+        files: &OwnFiles,
+        dir: &str,
+        extra: &str,
+        recipes: &[OwnCall],
+        found: &mut DetectedLinters,
+    ) -> Vec<LinterStep> {
+        let mut calls: Vec<_> = recipes.iter().filter(|call| call.dir == dir).cloned().collect();
+        if calls.is_empty() {
+            calls = hook_calls(files, dir, self.start, found);
+        }
+        if calls.is_empty() {
+            calls.push(OwnCall::default());
+        }
+        let mut steps = Vec::<LinterStep>::new();
+        for call in calls {
+            let own = without_options(&call.args, self.replaced).join(" ");
+            let is_whole = !call.args.is_empty() && (!call.is_partial || call.names_code(files));
+            let default =
+                if is_whole { String::new() } else { self.default_arguments(files, dir, &own, found) };
+            let step = self.step(files, dir, &command_line(&[extra, &own, &default]));
+            if steps.iter().all(|it| it.commands != step.commands) {
+                steps.push(step);
+            }
+        }
+        steps
+    }
+
+    fn step(&self, files: &OwnFiles, dir: &str, args: &str) -> LinterStep {
         let mut paths =
             vec![anywhere_in(dir, if self.linter == RUFF { "*.{py,pyi,ipynb}" } else { "*.{py,pyi}" })];
         paths.extend(files.settings_for(dir, self.settings));
@@ -116,7 +146,7 @@ impl PythonTool {
             paths.push(anywhere_in(dir, "{pyproject,ruff,.ruff}.toml"));
         }
         paths.extend(files.settings_for(dir, &LOCK_FILES));
-        let command = command_line(&[self.start, self.options, extra, &args]);
+        let command = command_line(&[self.start, self.options, args]);
         // The members of a uv workspace share the environment beside its lock file.
         let shared = ancestors(dir).position(|dir| LOCK_FILES.iter().any(|name| files.has(dir, name)));
         let mut program_dirs = vec![".venv/bin".to_owned(), "venv/bin".to_owned()];
@@ -124,8 +154,14 @@ impl PythonTool {
         LinterStep { program_dirs, ..LinterStep::new(self.linter, dir, command, paths) }
     }
 
-    fn default_arguments(&self, files: &OwnFiles, dir: &str) -> String {
-        let settings = self.settings_in(files, dir).unwrap_or_default().1;
+    fn default_arguments(
+        &self,
+        files: &OwnFiles,
+        dir: &str,
+        own: &str,
+        found: &mut DetectedLinters,
+    ) -> String {
+        let settings = self.settings_in(files, dir).unwrap_or_default().1 + own;
         let names_files =
             regex::regex!(r#"(?m)^(?:files|packages|modules) *[=:]|"(?:files|packages|modules)":"#);
         match self.linter {
@@ -133,8 +169,8 @@ impl PythonTool {
             FLAKE8 if !regex::regex!("extend[-_]exclude").is_match(&settings) => {
                 "--extend-exclude .venv,venv,node_modules".into()
             }
-            MYPY if !names_files.is_match(&settings) => own_code(files, dir),
-            PYLINT => format!("--recursive y {}", own_code(files, dir)),
+            MYPY if !names_files.is_match(&settings) => own_code(files, dir, "mypy", found),
+            PYLINT => format!("--recursive y {}", own_code(files, dir, "Pylint", found)),
             _ => String::new(),
         }
     }
@@ -143,8 +179,9 @@ impl PythonTool {
 pub fn detect(files: &OwnFiles, found: &mut DetectedLinters) {
     let code = files.projects_with(|name| name.ends_with(".py"));
     let around_code: Folders = code.iter().flat_map(|dir| ancestors(dir)).collect();
+    let recipes = TOOLS.each_ref().map(|tool| recipe_calls(files, tool.start, found));
     let [ruff, flake8, mut pylint, mypy, mut pyright] =
-        TOOLS.each_ref().map(|tool| tool.users(files, &around_code));
+        std::array::from_fn(|at| TOOLS[at].users(files, &around_code, &recipes[at]));
     // A second tool for the same job is slow, and its settings are often there only for an editor.
     for (second, name, first) in [(&mut pylint, "Pylint", &ruff), (&mut pyright, "Pyright", &mypy)] {
         second.retain(|dir| {
@@ -159,45 +196,41 @@ pub fn detect(files: &OwnFiles, found: &mut DetectedLinters) {
     let by_others = |dir: &str| ancestors(dir).any(|dir| flake8.contains(dir) || pylint.contains(dir));
     let homes = code.iter().filter(|dir| !by_others(dir));
     let homes = homes.map(|dir| ancestors(dir).find(|dir| projects.contains(dir)).unwrap_or_default());
-    for dir in outermost(&homes.chain(ruff.iter().copied()).collect()) {
+    let mut dirs = outermost(&homes.chain(ruff.iter().copied()).collect());
+    // It cannot find their arguments, though.
+    dirs.extend(recipes[0].iter().map(|call| call.dir.as_str()).filter(|dir| ruff.contains(dir)));
+    for &dir in &dirs {
         let has_settings = ruff.iter().any(|it| is_inside(it, dir) || is_inside(dir, it));
-        let rules = format!("{STARTER_RULES} --extend-exclude {}", NOT_LINTED.join(","));
-        let mut step = match has_settings {
-            true => TOOLS[0].step(files, dir, ""),
-            false => LinterStep { linter: RUFF_STARTER, ..TOOLS[0].step(files, dir, &rules) },
+        let apart = nearest_below(dir, &dirs);
+        let excluded = apart
+            .iter()
+            .map(|it| format!("--extend-exclude {}", shell_word(&format!("./{}", relative(dir, it)))));
+        let extra = match has_settings {
+            true => excluded.collect::<Vec<_>>().join(" "),
+            false => format!("{STARTER_RULES} --extend-exclude {}", NOT_LINTED.join(",")),
         };
-        if !has_settings {
-            step.paths.extend(
-                flake8.union(&pylint).filter(|it| **it != dir && is_inside(it, dir)).map(|it| except(it)),
-            );
-        }
-        found.steps.push(step);
-    }
-    for (tool, dirs) in TOOLS[1..].iter().zip([flake8, pylint, mypy, pyright]) {
-        for dir in &dirs {
-            let mut step = tool.step(files, dir, "");
-            step.paths.extend(nearest_below(dir, &dirs).into_iter().map(except));
+        for mut step in TOOLS[0].steps(files, dir, &extra, &recipes[0], found) {
+            step.paths.extend(apart.iter().copied().map(except));
+            if !has_settings {
+                step.linter = RUFF_STARTER;
+                step.paths.extend(
+                    flake8.union(&pylint).filter(|it| **it != dir && is_inside(it, dir)).map(|it| except(it)),
+                );
+            }
             found.steps.push(step);
         }
     }
-}
-
-/// Returns the arguments that name a project's own packages. A bare `.` would take in its tests and examples,
-/// whose modules often share names, which mypy refuses.
-fn own_code(files: &OwnFiles, dir: &str) -> String {
-    let code = files.projects_with(|name| name.ends_with(".py"));
-    let packages = files.projects_with(|name| name == "__init__.py");
-    let roots = code.iter().filter(|it| is_inside(it, dir)).filter_map(|folder| {
-        let inside = || ancestors(folder).take_while(|it| *it != dir);
-        let source = inside().filter(|it| split(it).1 == "src").last();
-        source.or_else(|| {
-            inside().find(|it| packages.contains(it) && !folders_above(it).any(|it| packages.contains(it)))
-        })
-    });
-    let roots: Folders = roots.map(|root| relative(dir, root)).collect();
-    let roots = outermost(&roots)
-        .into_iter()
-        .filter(|root| !root.split('/').any(|it| is_among(it, "test tests docs")));
-    let words = roots.map(shell_word).collect::<Vec<_>>().join(" ");
-    if words.is_empty() { ".".into() } else { words }
+    for ((tool, recipes), dirs) in TOOLS.iter().zip(&recipes).skip(1).zip([flake8, pylint, mypy, pyright]) {
+        let program = tool.linter.program;
+        let is_named = found.left_out.iter().any(|it| it.to_lowercase().starts_with(program));
+        if dirs.is_empty() && !is_named && !hooks_for(files, "", program).is_empty() {
+            found.left_out.insert(format!("the pre-commit hook `{program}`"));
+        }
+        for dir in &dirs {
+            for mut step in tool.steps(files, dir, "", recipes, found) {
+                step.paths.extend(nearest_below(dir, &dirs).into_iter().map(except));
+                found.steps.push(step);
+            }
+        }
+    }
 }

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::DetectedLinters;
-use super::commands::{Words, command_line, recipe_arguments, split_script, without_options};
+use super::commands::{Words, command_line, split_script, without_options};
+use super::recipes::recipe_calls;
 use crate::commands::init::files::{Folders, OwnFiles, ancestors, folders_above, nearest_below, relative};
 use crate::commands::init::linters::CLIPPY;
 use crate::commands::init::step::{LinterStep, anywhere_in, except, shell_word};
@@ -20,25 +21,34 @@ const SETTINGS: [&str; 6] = [
 
 pub fn detect(files: &OwnFiles, found: &mut DetectedLinters) {
     let roots = workspaces(files);
+    let recipes = recipe_calls(files, "cargo clippy", found);
     for dir in &roots {
         let mut paths = vec![anywhere_in(dir, SOURCES)];
         paths.extend(files.settings_for(dir, &SETTINGS));
         paths.extend(nearest_below(dir, &roots).into_iter().map(except));
 
-        let own = alias(files, dir).or_else(|| recipe_arguments(files, dir, "cargo clippy"));
-        let own = without_options(&own.unwrap_or_default(), "--message-format= --quiet -q");
-        let mut halves = own.splitn(2, |word| word == "--");
-        let options = halves.next().unwrap_or_default().join(" ");
-        let lints = halves.next().unwrap_or_default().join(" ");
-        // A denied lint ends the build, so old debt in one crate would hide the crates that depend on it.
-        let warned = regex::regex!("(^| )(?:-D|-F|--deny[ =]|--forbid[ =]) ?").replace_all(&lints, "$1-W ");
-        let is_strict = warned != lints;
-        let warned = warned.replace("-W warnings", "");
-        let lints = if warned.trim().is_empty() { String::new() } else { format!("-- {}", warned.trim()) };
-        let options = if options.is_empty() { default_targets(files, dir) } else { &options };
-        let command = command_line(&["cargo clippy --quiet --message-format json", options, &lints]);
-        found.steps.push(LinterStep { is_strict, ..LinterStep::new(CLIPPY, dir, command, paths) });
+        let own: Vec<_> = recipes.iter().filter(|it| it.dir == *dir).map(|it| it.args.clone()).collect();
+        let calls = match alias(files, dir) {
+            None if !own.is_empty() => own,
+            alias => vec![alias.unwrap_or_default()],
+        };
+        found.steps.extend(calls.iter().map(|args| step(files, dir, args, paths.clone())));
     }
+}
+
+fn step(files: &OwnFiles, dir: &str, args: &[String], paths: Vec<String>) -> LinterStep {
+    let own = without_options(args, "--message-format= --quiet -q");
+    let mut halves = own.splitn(2, |word| word == "--");
+    let options = halves.next().unwrap_or_default().join(" ");
+    let lints = halves.next().unwrap_or_default().join(" ");
+    // A denied lint ends the build, so old debt in one crate would hide the crates that depend on it.
+    let warned = regex::regex!("(^| )(?:-D|-F|--deny[ =]|--forbid[ =]) ?").replace_all(&lints, "$1-W ");
+    let is_strict = warned != lints;
+    let warned = warned.replace("-W warnings", "");
+    let lints = if warned.trim().is_empty() { String::new() } else { format!("-- {}", warned.trim()) };
+    let options = if options.is_empty() { default_targets(files, dir) } else { &options };
+    let command = command_line(&["cargo clippy --quiet --message-format json", options, &lints]);
+    LinterStep { is_strict, ..LinterStep::new(CLIPPY, dir, command, paths) }
 }
 
 /// Leaves out the benchmarks if one needs a nightly compiler, since it would fail the build.

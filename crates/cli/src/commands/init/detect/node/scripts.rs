@@ -53,6 +53,13 @@ impl PackageScripts {
         for name in MAIN_NAMES.split(' ').chain(OTHER_NAMES.split(' ')).chain(parts) {
             reader.read_entry_point(name);
         }
+        // Small packages often lint only as a part of their tests.
+        if reader.found.opaque.is_empty() && reader.found.calls.iter().all(|call| call.tool.checks_types) {
+            let known = reader.found.calls.len();
+            ["pretest", "test", "posttest"].into_iter().for_each(|name| reader.read(name, &[], 0));
+            let in_tests = reader.found.calls.split_off(known);
+            reader.found.calls.extend(in_tests.into_iter().filter(|call| !call.tool.checks_types));
+        }
         reader.found
     }
 }

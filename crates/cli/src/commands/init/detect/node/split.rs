@@ -53,7 +53,8 @@ impl<'a> SharedRun<'a> {
         (!targets.is_empty()).then(|| self.with(targets.iter().map(|it| shell_word(it))))
     }
 
-    /// Returns the run for what lies outside the `ignored` folders, or `None` if it reaches none of `files`.
+    /// Returns the run for what lies outside the `ignored` folders, or `None` if it reaches none of `files`
+    /// and could reach no member that is added later.
     pub fn for_rest<'f>(
         &self,
         ignored: &[String],
@@ -62,7 +63,12 @@ impl<'a> SharedRun<'a> {
         let anchored: Vec<_> =
             self.targets.iter().map(|it| if is_root(it) { ".".into() } else { format!("/{it}") }).collect();
         let reached = PathSet::new(&anchored).ok()?;
-        files.find(|path| reached.contains(path))?;
+        let spans_members = |target: &String| {
+            ignored.iter().any(|dir| !is_inside(target, dir) && narrowed(target, dir).is_some())
+        };
+        if !self.targets.iter().any(spans_members) {
+            files.find(|path| reached.contains(path))?;
+        }
         let ignored =
             ignored.iter().map(|dir| format!("--ignore-pattern {}", shell_word(&format!("{dir}/**"))));
         Some(self.with(

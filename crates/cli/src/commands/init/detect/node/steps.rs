@@ -3,7 +3,7 @@
 use super::NodeProjects;
 use super::packages::settings_files;
 use super::tools::{ESLINT, LinterCall, run_script};
-use crate::commands::init::files::{Folders, NOT_LINTED, ancestors, split};
+use crate::commands::init::files::{NOT_LINTED, ancestors};
 use crate::commands::init::linters::{BIOME, ESLINT_STARTER, Linter, OWN_SCRIPT, STYLELINT};
 use crate::commands::init::setup::{NODE_INSTALLERS, node_install};
 use crate::commands::init::step::{LinterStep, except, whole_folder};
@@ -32,10 +32,11 @@ impl NodeProjects<'_> {
             paths.extend(self.files.settings_in(home, &["package.json", ".eslintignore"]));
         }
         paths.extend(self.lock_file(home));
-        paths.extend(self.shortened(skipped).into_iter().map(except));
+        paths.extend(skipped.iter().copied().map(except));
 
         let mut step = LinterStep::new(linter, &first.dir, "", paths);
-        (step.scope, step.is_strict) = (scope.into(), calls.iter().any(LinterCall::is_strict));
+        step.scope = scope.into();
+        step.is_strict |= calls.iter().any(LinterCall::is_strict);
         step.program_dirs = self.program_dirs(&first.dir);
         // npm refuses to run a script in a package that asks for another manager.
         let can_use_npm = calls.len() == 1 && self.packages[home].manifest["devEngines"].is_null();
@@ -111,18 +112,5 @@ impl NodeProjects<'_> {
             && self.files.document(root, ".yarnrc.yml")["nodeLinker"]
                 .as_str()
                 .is_none_or(|linker| linker == "pnp")
-    }
-
-    /// Replaces packages with their parent folder, where that holds no other file.
-    pub(super) fn shortened<'d>(&self, packages: &[&'d str]) -> Folders<'d> {
-        let listed: Folders = packages.iter().copied().collect();
-        let parents: Folders = packages.iter().map(|dir| split(dir).0).collect();
-        let is_full = |parent: &&str| {
-            let mut below = self.files.paths_below(parent);
-            !self.packages.contains_key(parent)
-                && below.all(|path| ancestors(path).any(|dir| listed.contains(dir)))
-        };
-        let full: Folders = parents.into_iter().filter(is_full).collect();
-        listed.iter().map(|dir| if full.contains(split(dir).0) { split(dir).0 } else { dir }).collect()
     }
 }

@@ -37,7 +37,9 @@ pub static TSC: NodeTool = NodeTool {
     checks_types: true,
 };
 
-pub static TOOLS: [&NodeTool; 9] = [
+pub static TSGO: NodeTool = NodeTool { linter: linters::TSGO, settings: &[], ..TSC };
+
+pub static TOOLS: [&NodeTool; 10] = [
     &ESLINT,
     &NodeTool {
         linter: linters::BIOME,
@@ -71,9 +73,17 @@ pub static TOOLS: [&NodeTool; 9] = [
         replaced: "--reporter= --open",
         checks_types: false,
     },
+    &NodeTool {
+        linter: linters::STANDARD,
+        settings: &[],
+        default_args: "",
+        options: "--verbose",
+        replaced: "--verbose -v",
+        checks_types: false,
+    },
     &TSC,
     &NodeTool { linter: linters::VUE_TSC, settings: &[], ..TSC },
-    &NodeTool { linter: linters::TSGO, settings: &[], ..TSC },
+    &TSGO,
     &NodeTool {
         linter: linters::SVELTE_CHECK,
         settings: &[],
