@@ -117,8 +117,9 @@ fn after_a_kill_programs_end_and_the_next_run_removes_only_what_was_left() {
     };
     let (kept, rescued) = (killed(&["--keep-workspace"]), project.scratch("workspaces/rescued"));
     fs::rename(killed(&[]), &rescued).unwrap();
-    let left = killed(&[]);
-    assert!(left.exists());
+    // The next run takes over the name of the folder that was left, so a file in it shows that it was removed.
+    let left = killed(&[]).join("file");
+    fs::write(&left, "").unwrap();
 
     fs::remove_file(&pipe).unwrap();
     let runs = [(); 2].map(|()| start(&project, &[]));
