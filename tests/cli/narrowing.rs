@@ -48,6 +48,7 @@ fn paths_limit_the_change_and_the_findings() {
     assert_eq!(files_with_findings(&below, "lint"), "a.txt src2/d.txt");
 
     project.run(&["a.txt", "scr"]).exits(1).logs("scr is no file or folder");
+    project.run(&["a.txt"]).logs("`lint` also has 4 findings outside the given paths");
     project.run(&["scr"]).exits(1).logs("scr is no file or folder");
     project.visor(&["--staged", "test"]).run().exits(0).prints("No file at the given paths has changed");
     project.run(&["../other.txt"]).exits(1).logs("is outside the repository");

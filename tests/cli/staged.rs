@@ -178,3 +178,12 @@ fn what_git_overlooks_on_disk_is_not_seen_either() {
         ["shared", "ran", "local", "run.sh", "visor.yaml"]
     );
 }
+
+#[test]
+fn python_neither_reads_the_users_compiled_files_nor_syncs_their_environment() {
+    let project = project_running("echo $UV_NO_SYNC $(ls __pycache__)", "");
+    project.repo.write(".gitignore", "__pycache__\n.venv\n").write("a.py", "x = 2\n").git(&["add", "."]);
+    project.repo.write("a.py", "x = 1\n").write("__pycache__/a.pyc", "").write(".venv/pyvenv.cfg", "");
+    assert_eq!(shown(&project.run(&["--staged"])), ["1"]);
+    assert_eq!(shown(&project.run(&[])), ["a.pyc"]);
+}

@@ -26,7 +26,6 @@ use visor_host::Environment;
 
 pub(crate) use self::files::{copy_file, readable_entries};
 use self::mirror::{Mirror, MirrorScope};
-use self::other_version::{CARGO_TARGET_COPY, CARGO_TARGET_DIR};
 pub use self::owned_dir::OwnedDir;
 pub use self::rebuildable::is_rebuildable;
 use crate::Repository;
@@ -54,6 +53,8 @@ pub struct Workspace {
     /// The state of the files when the workspace was created, for detecting edits.
     original: Stamps,
     too_large: Vec<PathBuf>,
+    /// The environment variables that keep build tools from writing to the user's folders.
+    variables: Vec<(&'static str, String)>,
 }
 
 /// Each file's size, mode and time of modification.
@@ -136,7 +137,14 @@ impl Workspace {
         let own_name = source.file_name().unwrap_or_default().to_string_lossy();
         let project = root.path().join(one_component(options.project.as_deref().unwrap_or(&own_name)));
         let working_dir = project.clone();
-        Ok(Self { root, project, working_dir, original: Stamps::new(), too_large: Vec::new() })
+        Ok(Self {
+            root,
+            project,
+            working_dir,
+            original: Stamps::new(),
+            too_large: Vec::new(),
+            variables: Vec::new(),
+        })
     }
 
     fn mirror(&mut self, repository: &Repository, start_dir: &Path, scope: MirrorScope) -> Result<()> {
@@ -158,11 +166,10 @@ impl Workspace {
         Ok(())
     }
 
-    /// Returns `env` with the variables that keep Python and Cargo within the workspace.
+    /// Returns `env` with the variables that keep Python and build tools within the workspace.
     pub fn adjust(&self, env: &Environment) -> Environment {
         let python = self.python_path(env.get("PYTHONPATH")).map(|paths| ("PYTHONPATH", paths));
-        let target = Some(self.root().join(CARGO_TARGET_COPY)).filter(|folder| folder.is_dir());
-        env.with(python).with(target.map(|folder| (CARGO_TARGET_DIR, folder.to_string_lossy().into_owned())))
+        env.with(python).with(self.variables.clone())
     }
 
     /// Returns the value for `PYTHONPATH` with which an editable install of the project leads into the copy.

@@ -128,10 +128,20 @@ fn the_base_is_not_given_what_was_generated_from_the_change() {
     let long_ago = std::time::UNIX_EPOCH;
     fs::File::open(project.repo.path().join("dist/old.js")).unwrap().set_modified(long_ago).unwrap();
     project.repo.write("a.txt", "def two\n").write("dist/a.js", "def two\n");
-    let ran = project.run(&[]).logs("newer than the change, such as dist/a.js");
+    let ran = project.run(&[]).logs("may be built from the change, such as dist/a.js");
     assert_eq!(found(&ran), ["b.txt:2 lint/lint"]);
     // Only the run on the user's own code has written among their packages.
     assert_eq!(project.repo.read("node_modules/.tmp/log"), "def two\n");
+}
+
+#[test]
+fn the_base_keeps_generated_code_that_the_change_cannot_have_caused() {
+    let project = with_old_debt("test -f models.py && sh lint.sh *.txt");
+    project.repo.write(".gitignore", "models.py\n").commit("Ignore");
+    project.repo.write("a.txt", "def one\n").write("models.py", "x = 1\n");
+    assert!(found(&project.run(&[]).traces(&["lint", "lint"])).is_empty());
+    project.repo.write("schema.proto", "x\n").write("models.py", "x = 2\n");
+    project.run(&["--no-cache"]).logs("such as models.py");
 }
 
 #[test]

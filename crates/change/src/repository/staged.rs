@@ -8,13 +8,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use git2::{Oid, Signature};
-use tempfile::TempDir;
 use visor_host::{FileError, FileSource, Folder};
 
 use super::{BaseCommit, History, Repository, WorkingTreeChange, base, diff, if_supported, program, resolve};
 use crate::error::{Result, failed_to};
 use crate::workspace::{copy_file, git_dir};
-use crate::{Change, ChangeError};
+use crate::{Change, ChangeError, OwnedDir};
 
 const UNTOUCHED_INDEX: &str = ".git/untouched-index";
 
@@ -24,14 +23,15 @@ pub struct StagedFiles {
     scratch: Repository,
     commit: Oid,
     files: Arc<dyn FileSource>,
-    _folder: TempDir,
+    _folder: OwnedDir,
 }
 
 impl Repository {
     /// Returns the files that `git commit` would commit now.
     pub fn staged_files(&self) -> Result<StagedFiles> {
         let (git, temp_dir) = (self.open()?, self.env.temp_dir());
-        let folder = tempfile::tempdir_in(temp_dir).map_err(failed_to("create a folder in", temp_dir))?;
+        OwnedDir::remove_leftovers(temp_dir);
+        let folder = OwnedDir::create(temp_dir, "visor-staged", false)?;
         let scratch = Self { root: folder.path().to_owned(), env: self.env.clone() };
         git_dir::create(&git, &scratch.root)?;
         git_dir::copy_index(&git, &scratch.root)?;

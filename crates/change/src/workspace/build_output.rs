@@ -12,7 +12,7 @@ use super::files::{LARGE_FILE, copy_file, readable_entries, tolerate_unreadable}
 use crate::error::{Result, failed_to};
 
 /// The shared folders whose content is made from the project's own code, and is not checked against it again.
-const NAMES: [&str; 4] = ["target", "_build", ".svelte-kit", ".nuxt"];
+const NAMES: [&str; 5] = ["target", "_build", ".svelte-kit", ".nuxt", "__pycache__"];
 /// The hidden folders of `node_modules` that hold installed packages. Tools write into any other.
 const PACKAGE_STORES: [&str; 5] = [".bin", ".bun", ".deno", ".pnpm", ".store"];
 /// The large folders of Cargo that it makes again if it needs them.
@@ -39,8 +39,9 @@ fn is_cargos(dir: &Path) -> bool {
 /// Copies the build output in `source` to `copy`. Cargo's libraries and programs are only linked to: it
 /// replaces such a file, and never writes into it.
 pub(super) fn copy(source: &Path, copy: &Path) -> Result<()> {
-    // This one can hold gigabytes, and tools do without it.
-    if source.ends_with("node_modules/.cache") {
+    // Tools do without these. The first can hold gigabytes, and Python takes its own for current if the source has the
+    // same size and was saved in the same second.
+    if source.ends_with("node_modules/.cache") || source.ends_with("__pycache__") {
         return fs::create_dir_all(copy).map_err(failed_to("create", copy));
     }
     let is_cargos = is_cargos(source);

@@ -9,9 +9,9 @@ use crate::error::{Result, failed_to};
 use crate::{BaseCommit, Change, Repository, StagedFiles};
 
 /// The variable that moves Cargo's build output.
-pub(super) const CARGO_TARGET_DIR: &str = "CARGO_TARGET_DIR";
+const CARGO_TARGET_DIR: &str = "CARGO_TARGET_DIR";
 /// The workspace's folder for its own copy of that output.
-pub(super) const CARGO_TARGET_COPY: &str = ".cargo-target";
+const CARGO_TARGET_COPY: &str = ".cargo-target";
 
 impl Workspace {
     /// Creates a workspace that holds the `staged` files, and a copy of the user's ignored files.
@@ -31,6 +31,7 @@ impl Workspace {
         // The start directory is gone if nothing in it is staged.
         fs::create_dir_all(&workspace.working_dir).map_err(failed_to("create", &workspace.working_dir))?;
         workspace.finish(repository.root())?;
+        workspace.protect_python_environment();
         Ok(workspace)
     }
 
@@ -53,14 +54,26 @@ impl Workspace {
         let head = project.join(".git/HEAD");
         fs::write(&head, format!("{}\n", base.id)).map_err(failed_to("write", &head))?;
         let removed = derived::remove(project, reset::ignored(project, env)?, source.root(), change)?;
-        if let Some(example) = removed.iter().min() {
-            let example = example.display();
+        if let Some(example) =
+            removed.iter().filter(|path| path.extension() != Some("tsbuildinfo".as_ref())).min()
+        {
             tracing::warn!(
-                "the base is linted without ignored code that is newer than the change, such as {example}"
+                "the base is linted without ignored code that may be built from the change, such as {}, so old \
+                 findings may be shown; to avoid that, build it in the linter's own command",
+                example.display()
             );
         }
         workspace.finish(base.repository.root())?;
+        workspace.protect_python_environment();
         Ok(workspace)
+    }
+
+    /// Keeps `uv run` from installing this version of the project into the virtual environment that it shares with
+    /// the user.
+    fn protect_python_environment(&mut self) {
+        if self.original.keys().any(|file| file.ends_with(".venv/pyvenv.cfg")) {
+            self.variables.push(("UV_NO_SYNC", "1".to_owned()));
+        }
     }
 
     fn copy_for_other_version(&mut self, repository: &Repository, start_dir: &Path) -> Result<()> {
@@ -70,7 +83,9 @@ impl Workspace {
                 if shared.is_absolute()
                     && stamps(&self.project).keys().any(|file| file.ends_with("Cargo.toml")) =>
             {
-                build_output::copy(shared, &self.root().join(CARGO_TARGET_COPY))
+                let copy = self.root().join(CARGO_TARGET_COPY);
+                self.variables.push((CARGO_TARGET_DIR, copy.to_string_lossy().into_owned()));
+                build_output::copy(shared, &copy)
             }
             _ => Ok(()),
         }

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use visor_findings::{OpenFinding, Resolution, count};
+use visor_findings::{Finding, OpenFinding, Resolution, count};
 
 use crate::{Job, SkipReason, StepOutput};
 
@@ -29,10 +29,18 @@ pub(super) async fn check_paths(job: &Job) -> Result<(), SkipReason> {
     Err(SkipReason::Paths(job.step().paths.clone()))
 }
 
-/// Removes the findings in the files that the run is not for.
+/// Removes the findings in the files that the run is not for, and says how many those were.
 pub(super) fn leave_out_other_files(job: &Job, yielded: &mut StepOutput) {
     if let Some(limit) = job.run().subject.loaded().and_then(|subject| subject.path_limit.as_ref()) {
-        yielded.findings.retain(|finding| finding.path().is_none_or(|path| limit.covers(path)));
+        let is_outside = |finding: &mut Finding| finding.path().is_some_and(|path| !limit.covers(path));
+        let left_out = yielded.findings.extract_if(.., is_outside).count();
+        if left_out > 0 {
+            job.note(&format!(
+                "`{}` also has {} outside the given paths.",
+                job.full_name(),
+                count(left_out, "finding")
+            ));
+        }
     }
 }
 

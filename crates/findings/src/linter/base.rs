@@ -36,6 +36,8 @@ impl FindingOutline {
         // The two versions are linted in different folders, and a file may have been renamed.
         let paths = dirs.roots.iter().filter_map(|root| root.to_str()).chain(finding.path());
         let message = paths.fold([&finding.message, detail].join("\0"), |text, path| text.replace(path, ""));
+        // A message may quote code, whose quotes a formatter may have changed.
+        let message = message.replace('\'', "\"");
         let digest = Sha256::digest(format!("{}\0{}", finding.rule_id, without_numbers(&message)));
         Self {
             file: finding.file.clone(),

@@ -4,9 +4,9 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::RangeInclusive;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use similar::{DiffTag, TextDiff};
+use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 use visor_host::FileError;
 
 /// If comparing two versions of a file takes longer than this, a less exact diff is used.
@@ -20,7 +20,7 @@ const LONG_LINE: usize = 30;
 /// Names a line so that it has the same name in both versions of its file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum LineOrigin {
-    /// The line is unchanged, and has this number in the base.
+    /// The line is unchanged but for its layout, and has this number in the base.
     Kept(u32),
     /// The line is in the file's edit of this index, where it takes the place of others or gives way to them.
     Edited(usize),
@@ -72,8 +72,9 @@ impl FileVersions {
         let [old_texts, new_texts] =
             [&old, &new].map(|lines| lines.iter().map(|it| squeezed(it)).collect::<Vec<_>>());
         let mut versions = Self { is_new, before: Vec::new(), after: Vec::new() };
-        let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_slices(&old, &new);
-        for (edit, operation) in diff.ops().iter().enumerate() {
+        let deadline = Some(Instant::now() + DIFF_TIMEOUT);
+        let diff = capture_diff_slices_deadline(Algorithm::Myers, &old_texts, &new_texts, deadline);
+        for (edit, operation) in diff.iter().enumerate() {
             let (tag, old_range, new_range) = operation.as_tag_tuple();
             let first_old = old_range.start;
             let origin = |offset: usize| match tag {
@@ -125,9 +126,9 @@ fn place_among(places: &[LinePlace], line: u32) -> LinePlace {
     })
 }
 
-/// Returns a hash of a line without its white space, which stays the same if the line is indented anew.
+/// Returns a hash of a line that stays the same if a formatter changes its white space or its quotes.
 pub(super) fn squeezed(line: &str) -> u64 {
-    hash_of(line.split_whitespace().collect::<String>())
+    hash_of(line.split_whitespace().collect::<String>().replace('\'', "\""))
 }
 
 fn hash_of(value: impl Hash) -> u64 {

@@ -66,6 +66,13 @@ fn only_what_an_edit_of_one_file_caused_is_new() {
             true,
         ),
         ("with other line endings", "a\nbad\n", "a\r\nbad\r\n", &[], true),
+        (
+            "formatted",
+            "a\n 'b'\n x bad\n c\n y bad\n",
+            "a\n  \"b\"\n  x bad\n  c\n  y  bad\n  z bad\n",
+            &["f:6"],
+            true,
+        ),
         ("appended", "a\n", "a\nbad\n", &["f:2"], false),
         ("in place of good code", "a\nb\n", "a\nbad\n", &["f:2"], true),
         ("copied", "a\nbad\nb\n", "a\nbad\nb\nbad\n", &["f:4"], true),
