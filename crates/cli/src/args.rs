@@ -26,7 +26,7 @@ pub use self::repair::RepairArgs;
 use crate::commands;
 use crate::commands::serve::ScheduleCommand;
 
-const REPAIR_HELP: &str =
+const OTHER_FORMS_HELP: &str =
     "Paths after `visor` or `visor review` limit the run to those files, folders or globs.
 
 In a temporary clone (see `visor fix --help`):
@@ -37,7 +37,7 @@ In a temporary clone (see `visor fix --help`):
 /// Reviews a change and automates the work around it, as a YAML pipeline of AI and deterministic steps.
 #[derive(Parser)]
 #[command(name = "visor", version, args_conflicts_with_subcommands = true, args_override_self = true)]
-#[command(after_help = REPAIR_HELP, override_usage = "visor [OPTIONS] [PATH]...\n       visor <COMMAND>")]
+#[command(after_help = OTHER_FORMS_HELP, override_usage = "visor [OPTIONS] [PATH]...\n       visor <COMMAND>")]
 pub struct Args {
     #[command(subcommand)]
     pub command: Option<CliCommand>,
@@ -54,7 +54,7 @@ pub enum CliCommand {
     /// Say which models and credentials a run would use, and try each with a tiny request
     Doctor(commands::doctor::DoctorFlags),
     /// Review the local change with the built-in configuration
-    #[command(alias = "code-review", after_help = REPAIR_HELP, args_override_self = true)]
+    #[command(alias = "code-review", after_help = OTHER_FORMS_HELP, args_override_self = true)]
     Review(Box<RunFlags>),
     /// Run the YAML test suites of a configuration
     Test(commands::test::TestFlags),

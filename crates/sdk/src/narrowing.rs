@@ -1,4 +1,5 @@
-//! Narrows a local change: to the paths that the user named, to a merge's own edits, and to files other than Visor's own.
+//! Narrows a local change: to the paths that the user named, to a merge's own edits, and to files other
+//! than Visor's own.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};

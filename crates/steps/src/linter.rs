@@ -90,11 +90,18 @@ async fn dirs_and_env(job: &Job, step: &CommandStep) -> Result<(LinterDirs, Envi
     ))
 }
 
+/// Does `work`, which reads files, on a thread that may block.
+async fn blocking<T: Send + 'static>(
+    job: &Job,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Failure> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| job.invalid_key("findings", &error))
+}
+
 impl LinterRun<'_> {
     async fn select(&self, report: LinterReport) -> Result<SelectedFindings, Failure> {
         let (dirs, filter, change) = (self.dirs.clone(), self.filter, self.change.clone());
-        let select = move || report.select(&dirs, filter, change.as_deref());
-        tokio::task::spawn_blocking(select).await.map_err(|error| self.job.invalid_key("findings", &error))
+        blocking(self.job, move || report.select(&dirs, filter, change.as_deref())).await
     }
 
     /// Returns a message if the command ran properly, but part of the change still went unchecked.

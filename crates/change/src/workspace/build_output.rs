@@ -1,7 +1,7 @@
 //! Gives a workspace its own build output, if it holds other code than the user's files do.
 //!
-//! Cargo, Maven and `tsc --build` take any output that is newer than its source to be up to date. If we built other code into
-//! the user's folder, their next build would replay our result.
+//! Cargo, Maven and `tsc --build` take any output that is newer than its source to be up to date. If we built
+//! other code into the user's folder, their next build would replay our result.
 
 use std::fs;
 use std::path::Path;

@@ -12,7 +12,7 @@ use visor_host::{FileSource, Folder};
 use visor_tools::shell::ShellCommand;
 
 use self::cache::BaseCache;
-use super::{LinterRun, dirs_and_env, report};
+use super::{LinterRun, blocking, dirs_and_env, report};
 
 /// What the linter found in the base. If it malfunctioned there, the findings may be incomplete.
 #[derive(Default)]
@@ -40,18 +40,15 @@ pub(super) async fn mark_old_findings(
 ) -> Result<(LinterReport, LinterFilter), StepError> {
     let subject = job.subject().await;
     let base = match &subject.base_commit {
-        Some(base) => base.clone(),
+        Some(Ok(base)) => base.clone(),
+        Some(Err(cause)) => {
+            warn_of_old_findings(job, cause);
+            return Ok((report, LinterFilter::New));
+        }
         None if subject.kind == SubjectKind::Tree => return Ok((report, LinterFilter::All)),
         None => {
             job.log(LogLevel::Warn, "the change has no base commit, so `filter: new` works as `added` does");
             return Ok((report, LinterFilter::Added));
-        }
-    };
-    let base = match base {
-        Ok(base) => base,
-        Err(cause) => {
-            warn_of_old_findings(job, &cause);
-            return Ok((report, LinterFilter::New));
         }
     };
     let head: Arc<dyn FileSource> = Arc::new(Folder::new(dirs.roots.first().unwrap_or(&dirs.working_dir)));
@@ -160,11 +157,4 @@ async fn outlined(
         (report, findings)
     };
     blocking(job, outline).await
-}
-
-async fn blocking<T: Send + 'static>(
-    job: &Job,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, Failure> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| job.invalid_key("findings", &error))
 }
